@@ -1,0 +1,57 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+BUILD_INPUTS := pyproject.toml setup.py CMakeLists.txt package.xml scripts/node \
+	$(wildcard interfaces/*/* launch/*.py)
+
+# The environment in .venv brings its own ROS, which a sourced one must not mix with.
+unexport AMENT_PREFIX_PATH CMAKE_PREFIX_PATH COLCON_PREFIX_PATH LD_LIBRARY_PATH PYTHONPATH
+unexport RMW_IMPLEMENTATION _ROS_WHEELS_BOOTSTRAP_COMPLETE
+
+.PHONY: demo setup check test lock clean
+.NOTPARALLEL:
+
+demo: .venv/twinloop.done
+	$(BIN)/twinloop demo --out out/demo
+
+setup: .venv/twinloop.done .venv/dev.done
+
+check: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/mypy setup.py launch/cell.launch.py --ignore-missing-imports --allow-subclassing-any
+	$(BIN)/lint-imports
+
+test: check
+	$(BIN)/pytest
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "twinloop needs Python 3.11 or newer. Try: make PYTHON=python3.12" >&2; exit 2; }
+	$(PYTHON) -m venv .venv || { rm -rf .venv; exit 2; }
+
+.venv/%.done: requirements/%.txt | $(BIN)/python
+	@echo "Installing $<. This needs the network, once."
+	$(PIP) --require-hashes --no-deps -r $<
+	@touch $@
+
+.venv/twinloop.done: .venv/standalone.done $(BUILD_INPUTS)
+	@echo "Building twinloop's ROS interfaces. This takes a minute or two, once."
+	$(PIP) --no-build-isolation --no-deps --no-index --editable .
+	@touch $@
+
+.SECONDARY:
+
+LOCK = $(BIN)/uv pip compile --quiet --generate-hashes --no-header --no-annotate \
+	--python-version 3.11 --python-platform x86_64-manylinux_2_39
+BUILD_REQUIRES = $(BIN)/python -c 'import tomllib; \
+	print(*tomllib.load(open("pyproject.toml", "rb"))["build-system"]["requires"], sep="\n")'
+
+lock:
+	$(BUILD_REQUIRES) | $(LOCK) - pyproject.toml --extra standalone -o requirements/standalone.txt
+	$(LOCK) pyproject.toml -c requirements/standalone.txt -o requirements/runtime.txt
+	$(LOCK) pyproject.toml --extra dev -c requirements/standalone.txt -o requirements/dev.txt
+
+clean:
+	rm -rf .venv build out *.egg-info

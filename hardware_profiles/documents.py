@@ -1,0 +1,162 @@
+"""Reads the YAML files that people edit, profiles and packs, into validated models."""
+
+import codecs
+import difflib
+import re
+from pathlib import Path
+from typing import Any, ClassVar, TypeVar
+
+import yaml
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic_core import ErrorDetails
+
+from twinloop_types.errors import InputError
+
+MAX_BYTES = 256 * 1024
+MAX_DEPTH = 24
+MAX_VALUES = 20_000
+MAX_REPORTED = 10
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Document(Section):
+    NEWEST_FORMAT: ClassVar[int]
+    format: int
+
+
+DocumentT = TypeVar("DocumentT", bound=Document)
+
+
+def _not_a_flag(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError(f"expected a number, found {value}")
+    return value
+
+
+NOT_A_FLAG = BeforeValidator(_not_a_flag)
+"""YAML reads `yes` and `on` as true, which would otherwise pass for the number 1."""
+
+
+def read_document(path: Path, schema: type[DocumentT]) -> DocumentT:
+    text = _read_text(path)
+    try:
+        _check_size(path, text)
+        root = yaml.compose(text, yaml.SafeLoader)
+        if not isinstance(root, yaml.MappingNode):
+            raise InputError(f"{path}:1: expected `key: value` lines, starting with `format`.")
+        _check_keys(path, root)
+        content = yaml.safe_load(text)
+    except (yaml.YAMLError, ValueError) as error:
+        mark = getattr(error, "problem_mark", None)
+        place = f"{path}:{mark.line + 1}" if mark else str(path)
+        cause = getattr(error, "problem", None) or str(error).splitlines()[0]
+        raise InputError(
+            f"{place}: not valid YAML: {cause}. Check the quotes, and indent with spaces."
+        ) from error
+    version = content.get("format")
+    if isinstance(version, int) and not 1 <= version <= schema.NEWEST_FORMAT:
+        raise InputError(
+            f"{path}:{_line(root, ('format',))}: format is {version}; this twinloop reads formats "
+            f"1 to {schema.NEWEST_FORMAT}. Upgrade twinloop if the file is newer."
+        )
+    try:
+        return schema.model_validate(content)
+    except ValidationError as error:
+        problems = error.errors()
+        lines = [
+            f"{path}:{_line(root, problem['loc'])}: {explain(problem, problems)}"
+            for problem in problems[:MAX_REPORTED]
+        ]
+        raise InputError("\n".join(lines)) from error
+
+
+def explain(problem: ErrorDetails, problems: list[ErrorDetails]) -> str:
+    """One sentence for a validation problem; `problems` lets a typo be paired with its key."""
+    # Parts in angle brackets only say which member of a union was tried.
+    key = ".".join(str(part) for part in problem["loc"] if not str(part).startswith("<"))
+    if problem["type"] == "missing":
+        return f"{key} is missing. Add it."
+    if problem["type"] == "extra_forbidden":
+        absent = [str(other["loc"][-1]) for other in problems if other["type"] == "missing"]
+        close = difflib.get_close_matches(str(problem["loc"][-1]), absent, n=1)
+        remedy = f"Did you mean {close[0]}?" if close else "Correct or remove it."
+        return f"{key} is not a known key. {remedy}"
+    if problem["type"] == "value_error":
+        cause = problem["msg"].removeprefix("Value error, ")
+        return f"{key}: {cause}." if key else f"{cause}."
+    cause = problem["msg"].replace("Input should", "it should")
+    return f"{key} is {problem['input']!r:.60}; {cause}."
+
+
+def _read_text(path: Path) -> str:
+    try:
+        if not path.is_file():
+            raise InputError(f"{path}: no such file. Check the path.")
+        with path.open("rb") as file:
+            raw = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{path}: cannot read it ({error.strerror}). Check the path.") from error
+    if len(raw) > MAX_BYTES:
+        raise InputError(f"{path}: larger than {MAX_BYTES // 1024} KiB. Is it the right file?")
+    wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = raw.decode("utf-16" if wide else "utf-8-sig")
+    except UnicodeDecodeError:
+        text = raw.decode("cp1252", errors="replace")
+    # Pasting from a web page brings no-break spaces; editors leave tabs at the ends of lines.
+    text = re.sub(r"\r\n?", "\n", text.replace("\u00a0", " "))
+    return "\n".join(line.rstrip(" \t") for line in text.split("\n"))
+
+
+def _check_size(path: Path, text: str) -> None:
+    """Bound nesting and alias expansion from the event stream, before anything recurses."""
+    sizes: dict[str | None, int] = {}
+    open_collections: list[tuple[str | None, int]] = []
+    count = 0
+    for event in yaml.parse(text, yaml.SafeLoader):
+        place = f"{path}:{event.start_mark.line + 1}"
+        if isinstance(event, yaml.CollectionStartEvent):
+            open_collections.append((event.anchor, count))
+            sizes[event.anchor] = MAX_VALUES + 1  # An alias inside its own anchor never ends.
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, count_before = open_collections.pop()
+            sizes[anchor] = count - count_before
+        count += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
+        if len(open_collections) > MAX_DEPTH:
+            raise InputError(f"{place}: nested more than {MAX_DEPTH} deep. Flatten it.")
+        if count > MAX_VALUES:
+            raise InputError(f"{place}: expands to more than {MAX_VALUES} values. Shorten it.")
+
+
+def _check_keys(path: Path, node: yaml.Node) -> None:
+    if isinstance(node, yaml.SequenceNode):
+        for item in node.value:
+            _check_keys(path, item)
+    elif isinstance(node, yaml.MappingNode):
+        seen: dict[str, int] = {}
+        for key, value in node.value:
+            name, line = str(key.value), key.start_mark.line + 1
+            if name in seen:
+                raise InputError(
+                    f"{path}:{line}: {name} is already set on line {seen[name]}. Keep one."
+                )
+            seen[name] = line
+            _check_keys(path, value)
+
+
+def _line(root: yaml.Node, location: tuple[Any, ...]) -> int:
+    """The line of the deepest key along `location` that the file has."""
+    node, line = root, root.start_mark.line
+    for part in location:
+        if isinstance(node, yaml.MappingNode):
+            for key, value in node.value:
+                if key.value == str(part):
+                    node, line = value, key.start_mark.line
+                    break
+        elif isinstance(node, yaml.SequenceNode) and part in range(len(node.value)):
+            node = node.value[part]
+            line = node.start_mark.line
+    return int(line) + 1

@@ -1,0 +1,3 @@
+# An empty code means no fault.
+string code
+string message

@@ -1,0 +1,12 @@
+uint8 HALT=0
+uint8 MOVE_TOOL=1
+uint8 MOVE_JOINTS=2
+uint8 GRIP=3
+uint8 SYNC_ROPE=4
+
+uint64 id  # Above the request_id of the latest TwinState.
+uint8 kind
+geometry_msgs/Pose tool  # MOVE_TOOL, in the base frame.
+float64[] joints_rad     # MOVE_JOINTS, in the profile's order.
+float64 speed            # Both moves: 0.01 to 1, of the profile's working speeds.
+float64 gap_m            # GRIP.

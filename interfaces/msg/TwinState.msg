@@ -1,0 +1,13 @@
+std_msgs/Header header
+string mode        # waiting, ready, moving, braking or held.
+Fault fault        # The latched fault; while waiting, what is waited for.
+uint64 request_id  # The last request taken. It is finished once the mode is ready.
+Fault refusal      # Why that request was not carried out.
+float64[] twin_rad
+float64[] measured_rad
+geometry_msgs/Pose tool  # From the measured joints.
+float64 gap_m            # Measured; NaN while the gripper is silent.
+float64 gap_command_m
+float64 lag_rad                    # How far the worst joint is from its command.
+geometry_msgs/Point[] rope_points  # The twin's rope; empty until synchronized.
+float64 rope_error_m               # Mean distance to the seen rope; NaN when not measured.

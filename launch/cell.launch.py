@@ -1,0 +1,45 @@
+"""ros2 launch twinloop cell.launch.py [profile:=...] [robot:=sim|external]"""
+
+from launch import LaunchContext, LaunchDescription
+from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
+from launch_ros.actions import Node
+
+from twinloop_cli.table import CLOCKS, DEFAULT_PROFILE, FAULTS, ROBOTS, cell_nodes
+
+
+def _nodes(context: LaunchContext) -> list[Node]:
+    chosen = context.launch_configurations
+    return [
+        Node(
+            package="twinloop",
+            executable="node",
+            exec_name=node.role,
+            arguments=[node.role],
+            parameters=[node.parameters],
+            additional_env=node.environment,
+            output="screen",
+            on_exit=Shutdown(reason=f"the {node.role} ended"),
+        )
+        for node in cell_nodes(
+            profile=chosen["profile"],
+            robot=chosen["robot"],
+            clock=chosen["clock"],
+            seed=int(chosen["seed"]),
+            fault=chosen["fault"],
+        )
+    ]
+
+
+def generate_launch_description() -> LaunchDescription:
+    arguments = [
+        ("profile", DEFAULT_PROFILE, None, "A shipped name or a YAML file."),
+        ("robot", "sim", ROBOTS, "The plant, or a driver of yours."),
+        ("clock", "real", CLOCKS, "Real time, or lockstep on /clock."),
+        ("seed", "0", None, "The plant's scene."),
+        ("fault", "none", FAULTS, "A fault to inject into that scene."),
+    ]
+    declared = [
+        DeclareLaunchArgument(name, default_value=default, choices=choices, description=text)
+        for name, default, choices, text in arguments
+    ]
+    return LaunchDescription([*declared, OpaqueFunction(function=_nodes)])

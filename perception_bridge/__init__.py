@@ -1,0 +1,1 @@
+"""Sensor data in, rope and contact estimates out."""

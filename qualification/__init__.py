@@ -1,0 +1,1 @@
+"""Seeded trials, judged from the plant's truth and recorded."""

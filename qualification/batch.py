@@ -1,0 +1,65 @@
+"""Seeded trials in the one-process host, on one core or several."""
+
+import multiprocessing
+import signal
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from hardware_profiles.schema import Profile
+from qualification.host import LocalCell
+from qualification.trial import Trial, TrialSpec
+from skill_executor.executor import SkillRun
+from twinloop_types.process import die_with_parent
+
+
+def run_trial(profile: Profile, spec: TrialSpec, folder: Path | None = None) -> dict[str, Any]:
+    """The trial's summary. With a folder, its whole record is kept there."""
+    started_s = time.perf_counter()
+    cell = LocalCell(profile, spec.seed, spec.fault)
+    trial = Trial(spec, profile, cell.plant.truth())
+    path = folder and trial.new_path(folder)
+    if path:
+        trial.save(path, 0.0)
+    run = cell.executor.start(spec.skill, spec.parameters, cell.now_s)
+    while not trial.finished:  # The pack's timeout bounds this.
+        cell.tick()
+        if isinstance(run, SkillRun):
+            trial.progress, trial.result = run.progress, run.result
+        else:
+            trial.result = run
+        trial.observe(cell.plant.truth())
+    wall_s = time.perf_counter() - started_s
+    if path:
+        trial.save(path, wall_s)
+    return trial.summary(wall_s)
+
+
+def run_trials(
+    profile: Profile, specs: Sequence[TrialSpec], workers: int = 1, folder: Path | None = None
+) -> Iterator[dict[str, Any]]:
+    """In the order given. The results do not depend on the number of workers."""
+    run = partial(run_trial, profile, folder=folder)
+    if min(workers, len(specs)) <= 1:
+        yield from map(run, specs)
+        return
+    others = set(multiprocessing.active_children())
+    pool = ProcessPoolExecutor(
+        min(workers, len(specs)), multiprocessing.get_context("spawn"), _start_worker
+    )
+    try:
+        yield from pool.map(run, specs)
+    except BaseException:
+        for worker in set(multiprocessing.active_children()) - others:
+            worker.terminate()
+        raise
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _start_worker() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
+    die_with_parent()

@@ -1,0 +1,73 @@
+"""The whole cell in one process: no ROS, in lockstep, and exactly repeatable from a seed."""
+
+from hardware_profiles.schema import Profile
+from perception_bridge.contact import ContactObserver
+from perception_bridge.rope import RopeObserver
+from sim_bridge.plant.faults import InjectedFault
+from sim_bridge.plant.plant import Plant, Readings
+from sim_bridge.plant.scene import draw_scene
+from sim_bridge.twin.twin import Twin, TwinOutput
+from sim_bridge.world.cell import TIMESTEP_S
+from skill_executor.executor import Executor
+
+
+class LocalCell:
+    """Wires the nodes' logic together as the topics do, and passes nothing that they would not."""
+
+    def __init__(
+        self, profile: Profile, seed: int, fault: InjectedFault = InjectedFault.NONE
+    ) -> None:
+        scene = draw_scene(profile, seed)
+        self.plant = Plant(profile, scene, fault)
+        self.twin = Twin(profile)
+        self.rope_observer = RopeObserver(profile)
+        self.contact_observer = ContactObserver(profile)
+        self.executor = Executor(profile, external=False)
+        self._steps = 0
+        self._steps_per_tick = round(profile.control.period_s / TIMESTEP_S)
+
+        told = scene.told_base_from_eyelet
+        self.twin.set_fixture(told)
+        self.rope_observer.set_fixture(told, self.now_s)
+        self.executor.context.base_from_eyelet = told
+        self.twin.feedback.program_running = True
+
+    @property
+    def now_s(self) -> float:
+        return self._steps * TIMESTEP_S
+
+    def tick(self) -> TwinOutput:
+        """One control period."""
+        for _ in range(self._steps_per_tick):
+            self._steps += 1
+            self.deliver(self.plant.step(self.now_s))
+        output, context = self.twin.tick(self.now_s), self.executor.context
+        self.command(output)
+        context.latest_twin = output.state
+        if contact := self.contact_observer.update(output.state, self.now_s):
+            context.latest_contact = contact
+            self.twin.observe_contact(contact)
+        for request in self.executor.tick(self.now_s):
+            self.twin.request(request, self.now_s)
+        return output
+
+    def deliver(self, readings: Readings) -> None:
+        now_s, context = self.now_s, self.executor.context
+        for sample in readings.joints:
+            self.twin.feedback.observe_joints(sample, now_s)
+        if readings.speed_scaling_percent is not None:
+            self.twin.feedback.observe_speed_scaling(readings.speed_scaling_percent)
+        if readings.wrench:
+            self.contact_observer.observe_wrench(readings.wrench, now_s)
+        if readings.touch:
+            self.contact_observer.observe_touch(readings.touch, now_s)
+        if readings.frame:
+            rope = self.rope_observer.observe(readings.frame, context.latest_twin, now_s)
+            context.latest_rope = rope
+            self.twin.observe_rope(rope)
+
+    def command(self, output: TwinOutput) -> None:
+        if output.trajectory and (reason := self.plant.command_arm(output.trajectory, self.now_s)):
+            raise RuntimeError(f"the controller rejected the twin's trajectory: {reason}")
+        if output.finger_rad is not None:
+            self.plant.command_gripper(output.finger_rad)

@@ -1,0 +1,1 @@
+"""The simulated robot cell. Only the trial judge and tests may look inside."""

@@ -1,0 +1,169 @@
+"""Draws a threading scene, with every hidden value, from a seed.
+
+Reported figures rest on these draws. Each concern has its own random stream, so a new hidden
+value belongs in a new stream, where it leaves the existing scenes as they are.
+"""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import mujoco
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from hardware_profiles.schema import Cell, Profile
+from sim_bridge.world.cell import TIMESTEP_S, add_table, set_physics
+from sim_bridge.world.rope import SEGMENTS, Rope, RopeMaterial, add_rope
+from twinloop_types.errors import InputError
+from twinloop_types.geometry import Array, Pose, heading_rad, unit, yaw_rotation
+
+EYELET_AREA_M = (0.3, 0.2)
+"""Along x and y, centred on the profile's eyelet."""
+EYELET_TURN_RAD = np.radians(30)
+TIP_TURN_RAD = np.radians(60)
+TIP_AHEAD_M = (0.08, 0.16)
+TIP_ASIDE_M = 0.08
+TOLD_ERROR_M = 0.002
+TOLD_ERROR_RAD = np.radians(1)
+CAMERA_ERROR_M = (0.002, 0.005)
+CAMERA_ERROR_RAD = np.radians(0.5)
+SERVO_LAG_S = (0.02, 0.06)
+TABLE_FRICTION = (0.5, 0.9)
+_SETTLE_S = 1.6
+_CURVES, _PLACES = 40, 25
+
+
+class Stream(IntEnum):
+    ROPE = 1
+    EYELET = 2
+    CURVE = 3
+    HARDWARE = 4
+    IMAGES = 5
+    WRIST = 6
+    TOUCH = 7
+    FAULT = 8
+
+
+def random_stream(seed: int, stream: Stream) -> np.random.Generator:
+    return np.random.default_rng([seed, stream])
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Scene:
+    seed: int
+    rope: RopeMaterial
+    rope_points_m: Array
+    """At rest on the table, tip first."""
+    pad_friction: float
+    table_friction: float
+    base_from_eyelet: Pose
+    bore_radius_m: float
+    base_from_camera: Pose
+    servo_lag_s: float
+    told_base_from_eyelet: Pose
+    """The only value here that the rest of the cell is given."""
+
+
+def draw_scene(profile: Profile, seed: int, *, eyelet_as_declared: bool = False) -> Scene:
+    """With `eyelet_as_declared`, the told pose is the profile's and needs no announcing."""
+    cell, rope_class = profile.cell, profile.cell.rope
+    random = random_stream(seed, Stream.ROPE)
+    rope = RopeMaterial(
+        length_m=random.uniform(*rope_class.length_m),
+        diameter_m=random.uniform(*rope_class.diameter_m),
+        modulus_pa=float(np.exp(random.uniform(*np.log(rope_class.modulus_pa)))),
+        density_kg_m3=random.uniform(*rope_class.density_kg_m3),
+    )
+    pad_friction = random.uniform(*rope_class.pad_friction)
+    table_friction = random.uniform(*TABLE_FRICTION)
+
+    random = random_stream(seed, Stream.EYELET)
+    bore_radius_m = random.uniform(*cell.eyelet.bore_m) / 2
+    offset_m = np.append(random.uniform(-0.5, 0.5, 2) * EYELET_AREA_M, 0.0)
+    turn = yaw_rotation(random.uniform(-EYELET_TURN_RAD, EYELET_TURN_RAD))
+    error = Pose(
+        unit(random.normal(size=3)) * TOLD_ERROR_M * random.uniform() ** (1 / 3),
+        yaw_rotation(random.uniform(-TOLD_ERROR_RAD, TOLD_ERROR_RAD)),
+    )
+    declared = cell.eyelet.pose
+    eyelet = (
+        declared @ error.inverse()
+        if eyelet_as_declared
+        else Pose(declared.position_m + offset_m, turn @ declared.rotation)
+    )
+
+    random = random_stream(seed, Stream.HARDWARE)
+    mounting_error = Pose(
+        unit(random.normal(size=3)) * random.uniform(*CAMERA_ERROR_M),
+        Rotation.from_rotvec(unit(random.normal(size=3)) * CAMERA_ERROR_RAD).as_matrix(),
+    )
+    return Scene(
+        seed=seed,
+        rope=rope,
+        rope_points_m=_lay_rope(cell, rope, table_friction, eyelet, seed),
+        pad_friction=pad_friction,
+        table_friction=table_friction,
+        base_from_eyelet=eyelet,
+        bore_radius_m=bore_radius_m,
+        base_from_camera=profile.camera.optical_pose.pose @ mounting_error,
+        servo_lag_s=random.uniform(*SERVO_LAG_S),
+        told_base_from_eyelet=eyelet @ error,
+    )
+
+
+def _lay_rope(cell: Cell, rope: RopeMaterial, friction: float, eyelet: Pose, seed: int) -> Array:
+    """Let a curve relax first and place it afterwards, so the drawn heading is the real one."""
+    random = random_stream(seed, Stream.CURVE)
+    for _ in range(_CURVES):
+        curve_m = _settle(cell, rope, friction, _random_curve(cell, rope, random))
+        if _doubles_back(curve_m):
+            continue
+        from_tip_m = curve_m - [*curve_m[0, :2], 0]
+        for _ in range(_PLACES):
+            heading = heading_rad(eyelet.rotation[:, 0]) + random.uniform(-1, 1) * TIP_TURN_RAD
+            ahead_m, aside_m = random.uniform(*TIP_AHEAD_M), random.uniform(-1, 1) * TIP_ASIDE_M
+            tip_m = eyelet.apply(np.array([-ahead_m, aside_m, 0])) * [1, 1, 0]
+            turn = yaw_rotation(heading - heading_rad(curve_m[0] - curve_m[1]))
+            points_m = Pose(tip_m, turn).apply(from_tip_m)
+            before_eyelet = eyelet.inverse().apply(points_m)[:, 0].max() <= -TIP_AHEAD_M[0] / 2
+            if before_eyelet and cell.in_work_area(points_m).all():
+                return points_m
+    raise InputError(
+        f"Seed {seed}: no room for a {rope.length_m:.2f} m rope before the eyelet. "
+        "In the profile, widen cell.work_x_m and cell.work_y_m or move cell.eyelet."
+    )
+
+
+def _random_curve(cell: Cell, rope: RopeMaterial, random: np.random.Generator) -> Array:
+    """The heading is a sum of half-waves, which leaves the free ends unbent."""
+    along = (np.arange(SEGMENTS) + 0.5) / SEGMENTS
+    bend_rad = random.choice([-1, 1]) * random.uniform(0.8, 1.8)
+    amplitudes_rad = np.array([bend_rad, *(random.normal(size=2) * [0.6, 0.4])])
+    headings_rad = amplitudes_rad @ np.cos(np.pi * np.outer([1, 2, 3], along))
+    steps = np.stack([np.cos(headings_rad), np.sin(headings_rad), 0 * along], axis=1)
+    points_m = np.vstack([np.zeros(3), np.cumsum(steps, axis=0)]) * rope.length_m / SEGMENTS
+    points_m[:, 2] = cell.table_height_m + rope.diameter_m / 2
+    return points_m
+
+
+def _settle(cell: Cell, material: RopeMaterial, friction: float, points_m: Array) -> Array:
+    spec = mujoco.MjSpec()
+    add_table(spec, cell, friction)
+    add_rope(spec, material, cell.rope.rgb)
+    set_physics(spec)
+    model = spec.compile()
+    data = mujoco.MjData(model)
+    rope = Rope(model, data)
+    rope.lay(points_m)
+    # Let go gently, as a hand would; a stiff rope that snaps free overshoots to straight.
+    steps = round(_SETTLE_S / TIMESTEP_S)
+    for step in range(steps):
+        mujoco.mj_step(model, data)
+        data.qvel *= min(1.0, 0.92 + 0.16 * step / steps)
+    return rope.points_m()
+
+
+def _doubles_back(points_m: Array) -> bool:
+    """Whether stretches far apart along the rope lie within 40 mm of each other."""
+    first, second = np.triu_indices(len(points_m), k=5)
+    return bool(np.linalg.norm(points_m[first] - points_m[second], axis=1).min() < 0.04)

@@ -1,0 +1,1 @@
+"""The plant's and the twin's nodes."""

@@ -1,0 +1,53 @@
+"""Forward and inverse kinematics of the profile's arm."""
+
+import mink
+import numpy as np
+
+from hardware_profiles.schema import Profile
+from sim_bridge.world.robot import robot_spec
+from twinloop_types.faults import FaultCode, FaultError
+from twinloop_types.geometry import Array, Pose
+
+_ITERATIONS = 25
+_TOLERANCE = 2e-5
+"""Metres and radians together."""
+_MAX_STEP_RAD = 0.4
+
+
+class Kinematics:
+    def __init__(self, profile: Profile) -> None:
+        model = robot_spec(profile).compile()
+        self._site = profile.arm.tool_site
+        self._qpos = [model.joint(name).qposadr[0] for name in profile.arm.names]
+        self._dofs = [model.joint(name).dofadr[0] for name in profile.arm.names]
+        self._configuration = mink.Configuration(model)
+        self._task = mink.FrameTask(self._site, "site", position_cost=1.0, orientation_cost=1.0)
+        self._limits = [mink.ConfigurationLimit(model, min_distance_from_limits=0.02)]
+
+    def forward(self, positions_rad: Array) -> Pose:
+        self._set(positions_rad)
+        site = self._configuration.data.site(self._site)
+        return Pose(site.xpos.copy(), site.xmat.reshape(3, 3).copy())
+
+    def inverse(self, base_from_tool: Pose, near_rad: Array) -> Array:
+        target = np.concatenate([base_from_tool.quat_wxyz, base_from_tool.position_m])
+        self._task.set_target(mink.SE3(target))
+        positions_rad = near_rad
+        for _ in range(_ITERATIONS):
+            self._set(positions_rad)
+            if np.linalg.norm(self._task.compute_error(self._configuration)) < _TOLERANCE:
+                return positions_rad
+            try:
+                step_rad = mink.solve_ik(
+                    self._configuration, [self._task], 1.0, "daqp", 1e-6, limits=self._limits
+                )[self._dofs]
+            except mink.NoSolutionFound:
+                break
+            positions_rad = positions_rad + step_rad / max(1, abs(step_rad).max() / _MAX_STEP_RAD)
+        place = np.array2string(base_from_tool.position_m, precision=3)
+        raise FaultError(FaultCode.UNREACHABLE, f"the tool cannot take that pose at {place} m")
+
+    def _set(self, positions_rad: Array) -> None:
+        qpos = self._configuration.model.qpos0.copy()
+        qpos[self._qpos] = positions_rad
+        self._configuration.update(qpos)

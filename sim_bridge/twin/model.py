@@ -1,0 +1,159 @@
+"""The twin's physics. It knows the profile and what perception reports, and nothing else."""
+
+from dataclasses import replace
+
+import mujoco
+import numpy as np
+
+from hardware_profiles.schema import Profile
+from sim_bridge.world.cell import TIMESTEP_S, World
+from sim_bridge.world.rope import SEGMENTS, RopeMaterial
+from twinloop_types import polyline
+from twinloop_types.estimates import RopeEstimate
+from twinloop_types.geometry import Array, Pose
+
+_TABLE_FRICTION = 0.7
+_PARKING_M = 20.0
+"""Until it is first seen, the rope lies this far away."""
+_PULL_RAD_S = 60.0
+"""The natural frequency of the springs that correct the rope."""
+_PULL_REACH_M = 0.01
+"""The springs saturate here, at about four times a segment's weight."""
+_PULL_LIFE_S = 0.2
+_WHOLE_ROPE_M = 0.02
+
+
+class TwinModel:
+    def __init__(self, profile: Profile) -> None:
+        self._cell = cell = profile.cell
+        self._material = RopeMaterial(
+            length_m=cell.rope.length_m[1],
+            diameter_m=cell.rope.diameter_m[1],
+            modulus_pa=float(np.sqrt(np.prod(cell.rope.modulus_pa))),
+            density_kg_m3=float(np.mean(cell.rope.density_kg_m3)),
+        )
+        self._world = World(
+            profile,
+            base_from_eyelet=cell.eyelet.pose,
+            bore_radius_m=cell.eyelet.nominal_radius_m,
+            rope=self._material,
+            pad_friction=float(np.mean(cell.rope.pad_friction)),
+            table_friction=_TABLE_FRICTION,
+        )
+        self.robot = self._world.robot
+        self.reset(profile.arm.per_joint("home_rad"), profile.gripper.opening[0][0])
+
+    @property
+    def healthy(self) -> bool:
+        return self._world.healthy
+
+    def reset(self, positions_rad: Array, finger_rad: float) -> None:
+        """Put the arm where the real one is, and forget the rope."""
+        mujoco.mj_resetData(self._world.model, self._world.data)
+        height_m = self._cell.table_height_m + self._material.diameter_m / 2
+        self._world.rope.lay(np.array([[_PARKING_M, y, height_m] for y in (0.0, 1.0)]))
+        self.robot.place(positions_rad, finger_rad)
+        self._setpoint_rad = positions_rad
+        self._unspent_s = 0.0
+        self._rope_known = False
+        self._pull_left_s = 0.0
+        self._pull_to_m = np.zeros((SEGMENTS, 3))
+        self._pulled = np.zeros((SEGMENTS, 1))
+
+    def set_eyelet(self, base_from_eyelet: Pose) -> None:
+        eyelet = self._world.model.body("eyelet")
+        eyelet.pos, eyelet.quat = base_from_eyelet.position_m, base_from_eyelet.quat_wxyz
+
+    def advance(self, setpoint_rad: Array, finger_rad: float, elapsed_s: float) -> None:
+        self._unspent_s += elapsed_s
+        steps = round(self._unspent_s / TIMESTEP_S)
+        if steps <= 0:
+            return
+        self._unspent_s -= steps * TIMESTEP_S
+        centres_m = self._world.rope.centres_m()
+        for between_rad in np.linspace(self._setpoint_rad, setpoint_rad, steps + 1)[1:]:
+            self.robot.drive(between_rad, finger_rad)
+            if self._pull_left_s > 0:
+                centres_m = self._pull(centres_m)
+            self._world.step()
+        self._setpoint_rad = setpoint_rad
+
+    def collision(self) -> str | None:
+        """What the robot touches, other than the rope and its own pads."""
+        world, pads = self._world, self.robot.pads
+        rope = world.rope.geoms
+        pairs = world.data.contact.geom
+        pairs = pairs[((pairs < rope.start) | (pairs >= rope.stop)).all(axis=1)]
+        for pair in pairs.tolist():
+            if sorted(pair) != sorted(pads):
+                first, second = (
+                    world.model.geom(geom).name
+                    or world.model.body(world.model.geom_bodyid[geom]).name
+                    for geom in pair
+                )
+                return f"{first} against {second}"
+        return None
+
+    def rope_points_m(self) -> Array:
+        return self._world.rope.points_m() if self._rope_known else np.empty((0, 3))
+
+    def sync_rope(self, estimate: RopeEstimate) -> None:
+        rope_class = self._cell.rope
+        self._material = replace(
+            self._material,
+            length_m=float(np.clip(polyline.length_m(estimate.points_m), *rope_class.length_m)),
+            diameter_m=float(np.clip(estimate.diameter_m, *rope_class.diameter_m)),
+        )
+        points_m = estimate.points_m.copy()
+        lying_m = self._cell.table_height_m + self._material.diameter_m / 2
+        points_m[:, 2] = np.maximum(points_m[:, 2], lying_m)
+        self._world.rope.resize(self._material)
+        self._world.rope.lay(points_m)
+        self._rope_known = True
+        self.release_rope()
+
+    def correct_rope(self, estimate: RopeEstimate) -> float:
+        """Pull the rope towards where it was seen, and return how far off it is on average.
+
+        The pull is a weak force, so it cannot drag the rope through the fixture or the fingers.
+        When the twin's rope is caught where the real one is not, the error stays up until
+        `sync_rope`.
+        """
+        if not (self._rope_known and estimate.found):
+            return float("nan")
+        centres_m, seen_m = self._world.rope.centres_m(), estimate.points_m
+        seen_length_m = polyline.length_m(seen_m)
+        if abs(seen_length_m - self._material.length_m) < _WHOLE_ROPE_M:
+            arcs_m = (np.arange(SEGMENTS) + 0.5) / SEGMENTS * seen_length_m
+            arcs_m = min(
+                (arcs_m, arcs_m[::-1]),
+                key=lambda arcs: float(
+                    np.square(polyline.point_at(seen_m, arcs) - centres_m).sum()
+                ),
+            )
+        else:  # An end is hidden, so only the distance across the rope means anything.
+            arcs_m, _ = polyline.project(seen_m, centres_m)
+        visible = np.interp(arcs_m, polyline.arc_lengths_m(seen_m), estimate.visible) > 0.5
+        visible &= (arcs_m > 1e-6) & (arcs_m < seen_length_m - 1e-6)
+        if not visible.any():
+            return float("nan")
+        self._pull_to_m, self._pulled = polyline.point_at(seen_m, arcs_m), 1.0 * visible[:, None]
+        self._pull_left_s = _PULL_LIFE_S
+        return float(np.linalg.norm(self._pull_to_m - centres_m, axis=1)[visible].mean())
+
+    def release_rope(self) -> None:
+        self._pull_left_s = 0.0
+        self._world.data.xfrc_applied[:] = 0
+
+    def _pull(self, last_centres_m: Array) -> Array:
+        rope = self._world.rope
+        centres_m = rope.centres_m()
+        stretch_m = (self._pull_to_m - centres_m).clip(-_PULL_REACH_M, _PULL_REACH_M)
+        velocity_m_s = (centres_m - last_centres_m) / TIMESTEP_S
+        acceleration_m_s2 = _PULL_RAD_S * (_PULL_RAD_S * stretch_m - 2 * velocity_m_s)
+        masses_kg = self._pulled * (self._material.mass_kg / SEGMENTS)
+        self._world.data.xfrc_applied[rope.bodies, :3] = masses_kg * acceleration_m_s2
+        self._pull_left_s -= TIMESTEP_S
+        if self._pull_left_s <= 0:
+            self.release_rope()
+        return centres_m

@@ -1,0 +1,117 @@
+"""Rest-to-rest paths for the twin's arm, as joint setpoints over the path's own time."""
+
+from typing import Protocol
+
+import numpy as np
+import ruckig
+from scipy.spatial.transform import Rotation
+
+from hardware_profiles.schema import Profile
+from sim_bridge.twin.kinematics import Kinematics
+from twinloop_types.faults import FaultCode, FaultError
+from twinloop_types.geometry import Array, Pose
+from twinloop_types.motion import MoveJoints, MoveTool
+
+_ACCELERATION_SHARE = 0.5
+"""Of the joints' limit, so that the command filter has some left to track with."""
+_RAMP_S = 0.12
+_MAX_JUMP_RAD = 0.2
+
+
+class Path(Protocol):
+    duration_s: float
+
+    def setpoint_rad(self, time_s: float) -> Array: ...
+
+
+class _Timing:
+    """Progress from 0 to 1. Each limit is (distance, greatest speed, greatest acceleration)."""
+
+    def __init__(self, limits: list[tuple[float, float, float]]) -> None:
+        request = ruckig.InputParameter(1)
+        acceleration = min(most / max(distance, 1e-4) for distance, _, most in limits)
+        request.current_position, request.target_position = [0.0], [1.0]
+        request.max_velocity = [min(most / max(distance, 1e-4) for distance, most, _ in limits)]
+        request.max_acceleration, request.max_jerk = [acceleration], [acceleration / _RAMP_S]
+        self._curve = ruckig.Trajectory(1)
+        ruckig.Ruckig(1).calculate(request, self._curve)
+        self.duration_s = float(self._curve.duration)
+
+    def at(self, time_s: float) -> float:
+        return float(self._curve.at_time(min(time_s, self.duration_s))[0][0])
+
+
+def _joint_limits(
+    profile: Profile, travel_rad: Array, speed_rad_s: float
+) -> list[tuple[float, float, float]]:
+    return [
+        (
+            abs(distance_rad),
+            min(speed_rad_s, joint.max_velocity_rad_s / 2),
+            _ACCELERATION_SHARE * joint.max_acceleration_rad_s2,
+        )
+        for distance_rad, joint in zip(travel_rad.tolist(), profile.arm.joints, strict=True)
+    ]
+
+
+def _check_speed(speed: float) -> None:
+    if not 0.01 <= speed <= 1:
+        raise FaultError(FaultCode.BAD_GOAL, f"speed is {speed}; give a fraction from 0.01 to 1")
+
+
+class JointPath:
+    def __init__(self, profile: Profile, start_rad: Array, move: MoveJoints) -> None:
+        _check_speed(move.speed)
+        joints = profile.arm.joints
+        if len(move.positions_rad) != len(joints):
+            raise FaultError(FaultCode.BAD_GOAL, f"give {len(joints)} joint positions")
+        for joint, position_rad in zip(joints, move.positions_rad, strict=True):
+            if not joint.range_rad[0] + 0.01 <= position_rad <= joint.range_rad[1] - 0.01:
+                raise FaultError(
+                    FaultCode.UNREACHABLE, f"{position_rad:.3f} rad is beyond {joint.name}'s range"
+                )
+        self._start_rad, self._travel_rad = start_rad, move.positions_rad - start_rad
+        speed_rad_s = move.speed * profile.control.joint_speed_rad_s
+        self._timing = _Timing(_joint_limits(profile, self._travel_rad, speed_rad_s))
+        self.duration_s = self._timing.duration_s
+
+    def setpoint_rad(self, time_s: float) -> Array:
+        return self._start_rad + self._timing.at(time_s) * self._travel_rad
+
+
+class ToolPath:
+    """A straight line, turning about one axis."""
+
+    def __init__(
+        self, profile: Profile, kinematics: Kinematics, start_rad: Array, move: MoveTool
+    ) -> None:
+        _check_speed(move.speed)
+        control, goal = profile.control, move.base_from_tool
+        if not (np.isfinite(goal.position_m).all() and np.isfinite(goal.rotation).all()):
+            raise FaultError(FaultCode.BAD_GOAL, "the tool's pose is not finite")
+        self._kinematics, self._last_rad = kinematics, start_rad
+        self._start = kinematics.forward(start_rad)
+        self._travel_m = goal.position_m - self._start.position_m
+        self._turn_rad = Rotation.from_matrix(goal.rotation @ self._start.rotation.T).as_rotvec()
+        end_rad = start_rad
+        for fraction in (0.25, 0.5, 0.75, 1.0):  # Refuse what is out of reach before moving.
+            end_rad = kinematics.inverse(self._pose(fraction), end_rad)
+        line = (
+            float(np.linalg.norm(self._travel_m)),
+            move.speed * control.tool_speed_m_s,
+            control.tool_acceleration_m_s2,
+        )
+        joints = _joint_limits(profile, end_rad - start_rad, move.speed * control.joint_speed_rad_s)
+        self._timing = _Timing([line, *joints])
+        self.duration_s = self._timing.duration_s
+
+    def setpoint_rad(self, time_s: float) -> Array:
+        next_rad = self._kinematics.inverse(self._pose(self._timing.at(time_s)), self._last_rad)
+        if np.abs(next_rad - self._last_rad).max() > _MAX_JUMP_RAD:
+            raise FaultError(FaultCode.UNREACHABLE, "the line passes too near a singular pose")
+        self._last_rad = next_rad
+        return next_rad
+
+    def _pose(self, fraction: float) -> Pose:
+        turn = Rotation.from_rotvec(fraction * self._turn_rad).as_matrix()
+        return Pose(self._start.position_m + fraction * self._travel_m, turn @ self._start.rotation)

@@ -1,0 +1,1 @@
+"""MuJoCo building blocks. The twin and the plant share this code and no parameters."""

@@ -1,0 +1,127 @@
+"""A rope as a chain of capsules with two hinges a joint: it bends, but cannot twist or stretch."""
+
+from dataclasses import dataclass
+
+import mujoco
+import numpy as np
+
+from twinloop_types import polyline
+from twinloop_types.geometry import Array, Pose, unit
+
+SEGMENTS = 25
+DAMPING_S = 0.03
+"""Joint damping over joint stiffness."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RopeMaterial:
+    length_m: float
+    diameter_m: float
+    modulus_pa: float
+    density_kg_m3: float
+
+    @property
+    def bending_stiffness_nm2(self) -> float:
+        return self.modulus_pa * np.pi * self.diameter_m**4 / 64
+
+    @property
+    def mass_kg(self) -> float:
+        return self.density_kg_m3 * np.pi * self.diameter_m**2 / 4 * self.length_m
+
+
+def add_rope(spec: mujoco.MjSpec, material: RopeMaterial, rgb: tuple[int, int, int]) -> None:
+    """Each segment's frame is at its centre, with x along the rope."""
+    segment_m = material.length_m / SEGMENTS
+    stiffness = material.bending_stiffness_nm2 / segment_m
+    body = spec.worldbody.add_body(name="rope_0")
+    body.add_joint(type=mujoco.mjtJoint.mjJNT_FREE, armature=0)
+    for index in range(SEGMENTS):
+        if index:
+            body = body.add_body(name=f"rope_{index}", pos=[segment_m, 0, 0])
+            for axis in ([0, 0, 1], [0, 1, 0]):
+                body.add_joint(
+                    type=mujoco.mjtJoint.mjJNT_HINGE,
+                    pos=[-segment_m / 2, 0, 0],
+                    axis=axis,
+                    stiffness=stiffness,
+                    damping=DAMPING_S * stiffness,
+                    armature=0,
+                )
+        body.add_geom(
+            name=f"rope_{index}",
+            type=mujoco.mjtGeom.mjGEOM_CAPSULE,
+            size=[material.diameter_m / 2, segment_m / 2, 0],
+            quat=[1, 0, 1, 0],
+            mass=material.mass_kg / SEGMENTS,
+            rgba=[*(channel / 255 for channel in rgb), 1],
+        )
+
+
+class Rope:
+    """The rope's part of a compiled model."""
+
+    def __init__(self, model: mujoco.MjModel, data: mujoco.MjData) -> None:
+        self._model, self._data = model, data
+        body, geom = model.body("rope_0"), model.geom("rope_0")
+        joint = body.jntadr[0]
+        qpos, dof = model.jnt_qposadr[joint], model.jnt_dofadr[joint]
+        hinges = 2 * (SEGMENTS - 1)
+        self.bodies = slice(body.id, body.id + SEGMENTS)
+        self.geoms = slice(geom.id, geom.id + SEGMENTS)
+        self._hinges = slice(joint + 1, joint + 1 + hinges)
+        self._qpos = slice(qpos, qpos + 7 + hinges)
+        self._dofs = slice(dof, dof + 6 + hinges)
+
+    @property
+    def segment_m(self) -> float:
+        return 2 * float(self._model.geom_size[self.geoms.start, 1])
+
+    def centres_m(self) -> Array:
+        return np.array(self._data.xpos[self.bodies])
+
+    def directions(self) -> Array:
+        return np.array(self._data.xmat[self.bodies, 0::3])
+
+    def points_m(self) -> Array:
+        """The ends of the segments, shape (SEGMENTS + 1, 3)."""
+        centres_m, halves_m = self.centres_m(), self.directions() * self.segment_m / 2
+        return np.vstack([centres_m - halves_m, centres_m[-1] + halves_m[-1]])
+
+    def lay(self, points_m: Array) -> None:
+        """Put the rope, at rest, along a curve. For setting a scene up or resynchronizing."""
+        nodes_m = polyline.resample(points_m, SEGMENTS + 1)
+        directions = [unit(edge) for edge in np.diff(nodes_m, axis=0)]
+        frame, _ = _bend(np.eye(3), directions[0])
+        root = Pose(nodes_m[0] + directions[0] * self.segment_m / 2, frame)
+        qpos = [*root.position_m, *root.quat_wxyz]
+        for direction in directions[1:]:
+            frame, angles_rad = _bend(frame, direction)
+            qpos.extend(angles_rad)
+        self._data.qpos[self._qpos] = qpos
+        self._data.qvel[self._dofs] = 0
+        self._data.qacc_warmstart[self._dofs] = 0
+        mujoco.mj_forward(self._model, self._data)
+
+    def resize(self, material: RopeMaterial) -> None:
+        """Change the rope in place, since compiling would stall the control loop.
+
+        Collision bounds stay as compiled, so compile with the longest and thickest rope.
+        """
+        model, segment_m = self._model, material.length_m / SEGMENTS
+        stiffness = material.bending_stiffness_nm2 / segment_m
+        mass_ratio = material.mass_kg / model.body_mass[self.bodies].sum()
+        model.geom_size[self.geoms, :2] = material.diameter_m / 2, segment_m / 2
+        model.body_pos[self.bodies.start + 1 : self.bodies.stop, 0] = segment_m
+        model.jnt_pos[self._hinges, 0] = -segment_m / 2
+        model.jnt_stiffness[self._hinges] = stiffness
+        model.dof_damping[self._dofs.start + 6 : self._dofs.stop] = DAMPING_S * stiffness
+        model.body_mass[self.bodies] *= mass_ratio
+        model.body_inertia[self.bodies] *= mass_ratio
+        mujoco.mj_setConst(model, mujoco.MjData(model))
+
+
+def _bend(frame: Array, direction: Array) -> tuple[Array, tuple[float, float]]:
+    """The yaw and pitch that turn a frame's x onto a direction, and the frame that results."""
+    x, y, z = frame.T @ direction
+    yaw, pitch = float(np.arctan2(y, x)), float(-np.arcsin(np.clip(z, -1, 1)))
+    return frame @ Pose.from_rpy((0, 0, 0), (0, pitch, yaw)).rotation, (yaw, pitch)

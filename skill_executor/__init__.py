@@ -1,0 +1,1 @@
+"""Runs skill packs as behaviour trees, with recoveries."""

@@ -1,0 +1,117 @@
+"""All that a step can know and do. Waits are generators, which yield once a tick."""
+
+from collections.abc import Callable, Generator
+from typing import TypeAlias, TypeVar
+
+from hardware_profiles.schema import Profile
+from twinloop_types.estimates import ContactEstimate, Purchase, RopeEstimate
+from twinloop_types.faults import FaultCode, FaultError
+from twinloop_types.geometry import Array
+from twinloop_types.motion import Command, Halt, MotionRequest, TwinMode, TwinState
+
+T = TypeVar("T")
+Wait: TypeAlias = Generator[None, None, T]
+
+STALE_S = 0.5
+_ACKNOWLEDGE_S = 2.0
+_MOTION_S = 120.0
+"""Generous, because a slow arm is not a fault. The twin reports a stalled one far sooner."""
+_IMAGE_S = 2.0
+
+
+class Context:
+    def __init__(self, profile: Profile) -> None:
+        self.profile = profile
+        self.now_s = 0.0
+        self.base_from_eyelet = profile.cell.eyelet.pose
+        self.latest_twin: TwinState | None = None
+        self.latest_rope: RopeEstimate | None = None
+        self.latest_contact: ContactEstimate | None = None
+        self.outbox: list[MotionRequest] = []
+        self.gripping = False
+        """While set, lost purchase or a snag interrupts whatever step is running."""
+        self.tip_in_tool_m: Array | None = None
+        """Where the tip lay when it was gripped. The gripper may hide it until it has turned."""
+        self._request_id = 0
+
+    @property
+    def twin(self) -> TwinState:
+        if self.latest_twin is None or self.now_s - self.latest_twin.stamp_s > STALE_S:
+            raise FaultError(FaultCode.NOT_READY, "the twin is not reporting its state")
+        return self.latest_twin
+
+    @property
+    def contact(self) -> ContactEstimate:
+        if self.latest_contact is None or self.now_s - self.latest_contact.stamp_s > STALE_S:
+            topics = f"{self.profile.touch.topic} and {self.profile.wrist.topic}"
+            raise FaultError(FaultCode.SENSOR_STALE, f"no fresh contact estimate from {topics}")
+        return self.latest_contact
+
+    def check_conditions(self) -> None:
+        """Raise if something that must hold throughout a skill does not."""
+        if fault := self.twin.fault:
+            raise FaultError(fault.code, fault.message)
+        contact = self.contact
+        if not self.gripping:
+            return
+        if contact.purchase is not Purchase.HELD:
+            how = "is sliding in" if contact.purchase is Purchase.SLIPPING else "has left"
+            raise FaultError(FaultCode.GRASP_SLIPPED, f"the rope {how} the fingers")
+        if contact.shear_n > self.profile.cell.rope.max_tension_n / 2:
+            raise FaultError(FaultCode.SNAGGED, f"the rope resists with {contact.shear_n:.1f} N")
+
+    def until(
+        self, condition: Callable[[], bool], timeout_s: float, code: FaultCode, what: str
+    ) -> Wait[None]:
+        deadline_s = self.now_s + timeout_s
+        while not condition():
+            if self.now_s >= deadline_s:
+                raise FaultError(code, f"waited {timeout_s:g} s for {what}")
+            yield
+
+    def pause(self, duration_s: float) -> Wait[None]:
+        end_s = self.now_s + duration_s
+        while self.now_s < end_s:
+            yield
+
+    def do(self, command: Command) -> Wait[None]:
+        """Ask the twin for something, and wait until the robot has done it."""
+        self._request_id = sent = max(self._request_id, self.twin.request_id) + 1
+        self.outbox.append(MotionRequest(sent, command))
+        name = type(command).__name__
+        yield from self.until(
+            lambda: self.twin.request_id >= sent,
+            _ACKNOWLEDGE_S,
+            FaultCode.TIMED_OUT,
+            f"the twin to take a {name} request",
+        )
+        yield from self.until(
+            lambda: self.twin.mode not in (TwinMode.MOVING, TwinMode.BRAKING),
+            _MOTION_S,
+            FaultCode.TIMED_OUT,
+            f"the robot to finish a {name} request",
+        )
+        if self.twin.request_id != sent and not isinstance(command, Halt):
+            raise FaultError(FaultCode.INTERRUPTED, "another client sent the twin a request")
+        if refusal := self.twin.refusal:
+            raise FaultError(refusal.code, refusal.message)
+
+    def see_rope(self) -> Wait[RopeEstimate]:
+        """The rope in an image taken from now on."""
+        asked_s = self.now_s
+        while self.now_s < asked_s + _IMAGE_S:
+            yield
+            rope = self.latest_rope
+            if rope and rope.stamp_s >= asked_s and rope.found and rope.registered:
+                return rope
+        rope, waited = self.latest_rope, f"waited {_IMAGE_S:g} s for"
+        if rope is None or rope.stamp_s < asked_s:
+            topic = self.profile.camera.color_topic
+            raise FaultError(FaultCode.SENSOR_STALE, f"{waited} a rope estimate from {topic}")
+        if not rope.registered:
+            raise FaultError(
+                FaultCode.FIXTURE_NOT_SEEN,
+                f"{waited} the camera to find the table and the eyelet where they are declared",
+            )
+        color = self.profile.cell.rope.color
+        raise FaultError(FaultCode.ROPE_NOT_SEEN, f"{waited} the camera to see a {color} rope")

@@ -1,0 +1,181 @@
+"""The steps of threading a rope through an eyelet."""
+
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from hardware_profiles.documents import NOT_A_FLAG
+from skill_executor.context import Context, Wait
+from skill_executor.steps.base import Check, Distance, Step
+from skill_executor.steps.eyelet_geometry import Passage, find_passage, tip_first
+from skill_executor.steps.handling import at_height, grip_from_above, safe_height_m
+from twinloop_types import polyline
+from twinloop_types.estimates import Purchase
+from twinloop_types.faults import FaultCode, FaultError
+from twinloop_types.geometry import Array, Pose, heading_rad, wrap_rad, yaw_rotation
+from twinloop_types.motion import MoveTool
+
+_RING_CLEARANCE_M = 0.006
+"""Between pad and ring. It covers the 2 mm to which the eyelet's place is known."""
+_TIP_STANDOFF_M = 0.015
+_ALIGN_LOOKS = 4
+_MAX_OVERHANG_M = 0.13
+_CARRY_SPEED = 0.6
+_INSERT_SPEED = 0.25
+
+
+def _standoff_m(context: Context) -> float:
+    """The nearest that the tool's centre comes to the eyelet's plane."""
+    profile = context.profile
+    return profile.gripper.pad_width_m / 2 + profile.cell.eyelet.wire_radius_m + _RING_CLEARANCE_M
+
+
+def _see_passage(context: Context) -> Wait[Passage | None]:
+    rope = yield from context.see_rope()
+    radius_m = context.profile.cell.eyelet.bore_m[1] / 2
+    return find_passage(rope.points_m, context.base_from_eyelet, radius_m)
+
+
+def _see_held_tip(context: Context) -> Wait[Array]:
+    """The rope from the end that sticks out of the fingers."""
+    rope = yield from context.see_rope()
+    tool_m = context.twin.base_from_tool.position_m
+    arcs_m, _ = polyline.project(rope.points_m, tool_m[None])
+    from_first_m, from_last_m = float(arcs_m[0]), polyline.length_m(rope.points_m) - arcs_m[0]
+    if not _standoff_m(context) < min(from_first_m, from_last_m) < _MAX_OVERHANG_M:
+        raise FaultError(FaultCode.TIP_NOT_ALIGNED, "the camera cannot see the rope's tip")
+    return rope.points_m if from_first_m < from_last_m else rope.points_m[::-1]
+
+
+def _turned(tool: Pose, from_direction: Array, to_direction: Array) -> Pose:
+    turn = yaw_rotation(wrap_rad(heading_rad(to_direction) - heading_rad(from_direction)))
+    return Pose(tool.position_m, turn @ tool.rotation)
+
+
+class Grasp(Step):
+    """Grip the rope near the end that lies closer to the eyelet."""
+
+    from_tip_m: Distance
+
+    def run(self, context: Context) -> Wait[None]:
+        rope = yield from context.see_rope()
+        points_m = tip_first(rope.points_m, context.base_from_eyelet.position_m)
+        direction = polyline.direction_at(points_m, self.from_tip_m, 0.03)
+        yield from grip_from_above(context, polyline.point_at(points_m, self.from_tip_m), direction)
+        context.tip_in_tool_m = context.twin.base_from_tool.inverse().apply(points_m[0])
+
+
+class AlignTip(Step):
+    """Carry the tip to just before the bore, and correct by eye until it is on the axis."""
+
+    tolerance_m: Distance = 0.002
+
+    def run(self, context: Context) -> Wait[None]:
+        eyelet = context.base_from_eyelet
+        axis = eyelet.rotation[:, 0]
+        target_m = eyelet.position_m - _TIP_STANDOFF_M * axis
+        yield from self._carry(context, target_m - 0.01 * axis, axis)
+        for _ in range(_ALIGN_LOOKS):
+            tip_m = (yield from _see_held_tip(context))[0]
+            error_m = target_m - tip_m
+            if np.linalg.norm(error_m) < self.tolerance_m:
+                return
+            tool = context.twin.base_from_tool
+            turned = _turned(tool, tip_m - tool.position_m, axis)
+            turned_tip_m = turned.apply(tool.inverse().apply(tip_m))
+            yield from context.do(MoveTool(turned.shifted(target_m - turned_tip_m), _CARRY_SPEED))
+        raise FaultError(
+            FaultCode.TIP_NOT_ALIGNED,
+            f"the tip was {np.linalg.norm(error_m) * 1e3:.0f} mm off at the last of "
+            f"{_ALIGN_LOOKS} looks",
+        )
+
+    def _carry(self, context: Context, target_m: Array, axis: Array) -> Wait[None]:
+        if context.tip_in_tool_m is None:
+            raise FaultError(FaultCode.TIP_NOT_ALIGNED, "no `grasp` step has gripped a tip")
+        tool = context.twin.base_from_tool
+        tip_m = tool.apply(context.tip_in_tool_m)
+        goal = _turned(tool, tip_m - tool.position_m, axis)
+        goal = goal.shifted(target_m - goal.apply(context.tip_in_tool_m))
+        # A rope that starts beside or beyond the eyelet has to be carried over it.
+        ahead_m = context.base_from_eyelet.inverse().apply(np.array([tip_m, tool.position_m]))[:, 0]
+        over = ahead_m.max() > -_TIP_STANDOFF_M
+        height_m = safe_height_m(context) if over else float(goal.position_m[2])
+        yield from context.do(MoveTool(at_height(tool, height_m), _CARRY_SPEED))
+        yield from context.do(MoveTool(at_height(goal, height_m), _CARRY_SPEED))
+        if over:
+            yield from context.do(MoveTool(goal, _CARRY_SPEED))
+
+
+class Insert(Step):
+    """Push the tip through the bore until the fingers nearly touch the ring."""
+
+    def run(self, context: Context) -> Wait[None]:
+        eyelet = context.base_from_eyelet
+        axis = eyelet.rotation[:, 0]
+        points_m = yield from _see_held_tip(context)
+        tool = context.twin.base_from_tool
+        # Each part of a drooping rope should be in the bore's middle as it passes.
+        held_m = float(polyline.project(points_m, tool.position_m[None])[0][0])
+        for arc_m in (0.005, held_m - _standoff_m(context)):
+            goal = tool.shifted(eyelet.position_m - polyline.point_at(points_m, arc_m))
+            too_near_m = (goal.position_m - eyelet.position_m) @ axis + _standoff_m(context)
+            yield from context.do(MoveTool(goal.shifted(-max(too_near_m, 0) * axis), _INSERT_SPEED))
+        if not (yield from _see_passage(context)):
+            raise FaultError(FaultCode.BORE_MISSED, "the tip is not seen beyond the bore")
+
+
+class Regrasp(Step):
+    """Grip the end that has come through, on the far side."""
+
+    def run(self, context: Context) -> Wait[None]:
+        passage = yield from _see_passage(context)
+        standoff_m = _standoff_m(context)
+        if passage is None or passage.through_m < standoff_m:
+            raise FaultError(FaultCode.BORE_MISSED, "too little rope is through the bore to grip")
+        arc_m = min(max(passage.through_m - standoff_m - 0.003, 0.0), 0.025)
+        point_m = polyline.point_at(passage.points_m, arc_m)
+        direction = polyline.direction_at(passage.points_m, arc_m, 0.03)
+        eyelet = context.base_from_eyelet
+        beyond_m = eyelet.inverse().apply(point_m)[0]
+        if beyond_m < 2 * standoff_m:  # Keep the pads square to the ring, and off it.
+            direction = eyelet.rotation[:, 0]
+            point_m = point_m + max(standoff_m - beyond_m, 0) * direction
+        yield from grip_from_above(context, point_m, direction)
+
+
+class PullThrough(Step):
+    """Draw the held end along the eyelet's axis, this far from its plane, and lay it down."""
+
+    distance_m: Distance
+
+    def run(self, context: Context) -> Wait[None]:
+        eyelet, tool = context.base_from_eyelet, context.twin.base_from_tool
+        goal = Pose(eyelet.apply(np.array([self.distance_m, 0, 0])), tool.rotation)
+        height_m = context.profile.cell.table_height_m + 0.012
+        yield from context.do(MoveTool(at_height(goal, height_m), 2 * _INSERT_SPEED))
+
+
+class Threaded(Check):
+    """The released rope passes through the bore, with enough on each side, and stays so."""
+
+    through_m: Distance
+    behind_m: Distance
+    for_s: Annotated[float, Field(ge=0, le=10), NOT_A_FLAG] = 0.0
+
+    def objection(self, context: Context) -> Wait[str | None]:
+        first_s = None
+        while first_s is None or context.now_s - first_s < self.for_s:
+            passage = yield from _see_passage(context)
+            first_s = context.now_s if first_s is None else first_s
+            if context.contact.purchase is not Purchase.NONE:
+                return "the gripper has not let go"
+            if passage is None:
+                return "the rope does not pass through the bore"
+            if passage.through_m < self.through_m or passage.behind_m < self.behind_m:
+                return (
+                    f"{passage.through_m * 1e3:.0f} mm of rope is through the bore and "
+                    f"{passage.behind_m * 1e3:.0f} mm is behind it"
+                )
+        return None

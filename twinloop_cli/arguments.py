@@ -1,0 +1,61 @@
+"""Options that several commands share, and the checks made before anything starts."""
+
+import importlib.util
+import os
+import re
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from twinloop_cli.table import FAULTS, MAX_SEED
+from twinloop_types.errors import InputError
+
+MAX_TRIALS = 100_000
+_MAX_DOMAIN = 232
+
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+ProfileName = Annotated[str, typer.Option("--profile", help="A shipped name or a YAML file.")]
+Skill = Annotated[str, typer.Argument(help="A shipped name, such as thread_rope, or a folder.")]
+Parameters = Annotated[
+    list[str] | None, typer.Option("--param", metavar="K=V", help="A parameter of the skill.")
+]
+FaultName = Annotated[str, typer.Option("--fault", help=f"To inject: {', '.join(FAULTS)}.")]
+Seed = Annotated[int, typer.Option(min=0, max=MAX_SEED, help="The plant's scene.")]
+
+
+def seed_range(text: str) -> range:
+    match = re.fullmatch(r"\s*(\d{1,10})\s*:\s*(\d{1,10})\s*", text)
+    seeds = range(int(match[1]), int(match[2])) if match else range(0)
+    if not seeds or seeds[-1] > MAX_SEED:
+        raise InputError(
+            f"--seeds is {text!r}. Write A:B for seeds A to B-1, with 0 <= A < B <= {MAX_SEED + 1}."
+        )
+    if len(seeds) > MAX_TRIALS:
+        raise InputError(f"--seeds asks for {len(seeds)} trials. Run at most {MAX_TRIALS} at once.")
+    return seeds
+
+
+def checked_goal(skill: str, pairs: list[str] | None) -> tuple[str, dict[str, str]]:
+    """The skill as another process will find it, and its parameters."""
+    from skill_executor.pack import load_pack, shipped_skills
+
+    parameters: dict[str, str] = {}
+    for pair in pairs or []:
+        name, equals, value = (part.strip() for part in pair.partition("="))
+        if not equals or name in parameters:
+            raise InputError(f"--param is {pair!r}. Write NAME=VALUE, once for each name.")
+        parameters[name] = value
+    load_pack(skill).bind(parameters)
+    return skill if skill in shipped_skills() else str(Path(skill).absolute()), parameters
+
+
+def require_ros() -> None:
+    if importlib.util.find_spec("rclpy") is None:
+        raise InputError(
+            "This command needs rclpy. Source a ROS 2 installation, or install twinloop with its "
+            "`standalone` extra."
+        )
+    domain = os.environ.get("ROS_DOMAIN_ID") or "0"
+    if not (domain.isdecimal() and int(domain) <= _MAX_DOMAIN):
+        raise InputError(f"ROS_DOMAIN_ID is {domain!r}. Set it to 0 to {_MAX_DOMAIN}, or unset it.")

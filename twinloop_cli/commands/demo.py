@@ -1,0 +1,63 @@
+"""`twinloop demo`."""
+
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from twinloop_cli.arguments import Json, Seed, require_ros
+from twinloop_cli.isolation import private_graph
+from twinloop_cli.output import ProgressLines, answer, describe, note
+from twinloop_cli.processes import CellProcesses, stop_requests
+from twinloop_cli.table import DEFAULT_PROFILE, cell_nodes
+from twinloop_types.files import home, writable_folder, write_atomically
+
+_SEED = 1003
+_START_S = 90.0
+
+
+def demo(
+    out: Annotated[
+        Path | None, typer.Option(help="For the pictures and the record. [default: state folder]")
+    ] = None,
+    seed: Seed = _SEED,
+    as_json: Json = False,
+) -> None:
+    """Thread a rope through a forced slip, on a private ROS 2 graph with a simulated robot."""
+    started_s = time.monotonic()
+    folder = writable_folder((out or home() / "demo").absolute())
+    writable_folder(home() / "trials")
+    nodes = cell_nodes(profile=DEFAULT_PROFILE, robot="sim", clock="lockstep")
+    with private_graph() as namespace, stop_requests() as stop:
+        require_ros()
+        note(f"Starting {', '.join(node.role for node in nodes)} on a private ROS 2 graph.")
+        with CellProcesses(nodes, namespace, log_level="error") as processes:
+            from twinloop_cli.ros.client import connect
+
+            def watch() -> None:
+                if stop.is_set():
+                    raise KeyboardInterrupt
+                processes.check()
+
+            with connect(namespace, watch) as cell:
+                note(f"Staging seed {seed}. The first grasp will be made to slip.")
+                trial, record = cell.run_trial(
+                    "thread_rope", seed, "slip", ProgressLines(), _START_S
+                )
+
+    from hardware_profiles.loading import load_profile
+    from qualification.picture import draw_trial
+
+    note("Drawing the trial.")
+    write_atomically(folder / "trial.json", Path(record).read_bytes())
+    animation, picture = draw_trial(load_profile(DEFAULT_PROFILE), Path(record), folder)
+    answer(
+        {**trial, "record": record, "animation": str(animation), "picture": str(picture)},
+        f"thread_rope {describe(trial)}.\n"
+        f"{trial['sim_s']:.0f} s simulated, {time.monotonic() - started_s:.0f} s in all.\n"
+        f"Animation: {animation}\nPicture:   {picture}",
+        as_json=as_json,
+    )
+    if trial["outcome"] != "succeeded" or not trial["judged_success"]:
+        raise typer.Exit(1)

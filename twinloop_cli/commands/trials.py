@@ -1,0 +1,54 @@
+"""`twinloop trials`."""
+
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from twinloop_cli.arguments import (
+    FaultName,
+    Json,
+    Parameters,
+    ProfileName,
+    Skill,
+    checked_goal,
+    seed_range,
+)
+from twinloop_cli.output import answer, describe, note
+from twinloop_cli.table import DEFAULT_PROFILE
+from twinloop_types.files import writable_folder
+
+
+def trials(
+    skill: Skill,
+    profile: ProfileName = DEFAULT_PROFILE,
+    seeds: Annotated[str, typer.Option(metavar="A:B", help="Seeds A to B-1.")] = "0:10",
+    fault: FaultName = "none",
+    workers: Annotated[int, typer.Option(min=1, max=256, help="Processes to use.")] = 1,
+    param: Parameters = None,
+    out: Annotated[Path | None, typer.Option(help="Keep each trial's record here.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Run seeded, simulated trials without ROS. The same seed gives the same trial."""
+    started_s, chosen = time.monotonic(), seed_range(seeds)
+    from hardware_profiles.loading import load_profile
+    from qualification.batch import run_trials
+    from qualification.trial import TrialSpec
+    from sim_bridge.plant.faults import injected_fault
+
+    skill, parameters = checked_goal(skill, param)
+    specs = [TrialSpec(skill, seed, injected_fault(fault), parameters) for seed in chosen]
+    done = []
+    for trial in run_trials(load_profile(profile), specs, workers, out and writable_folder(out)):
+        done.append(trial)
+        note(f"[{len(done)}/{len(specs)}] seed {trial['seed']}: {describe(trial)}")
+    successes = sum(trial["judged_success"] for trial in done)
+    false = sum(trial["outcome"] == "succeeded" and not trial["judged_success"] for trial in done)
+    wall_s = round(time.monotonic() - started_s, 3)
+    answer(
+        {"trials": done, "judged_successes": successes, "false_successes": false, "wall_s": wall_s},
+        f"{successes} of {len(done)} threaded in simulation, with {false} false claims of success "
+        f"({wall_s:.0f} s).",
+        as_json=as_json,
+    )

@@ -1,0 +1,54 @@
+"""The `twinloop` command. Exit status: 0 done, 1 the answer is no, 2 input refused."""
+
+import json
+import sys
+
+import typer
+
+from twinloop_cli.commands import demo, operate, trials, up
+from twinloop_cli.output import explain_error, note
+from twinloop_types.process import prepare_libraries
+
+app = typer.Typer(
+    help="Run robot skills through a MuJoCo twin, and judge them in seeded trials.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    demo.demo,
+    up.up,
+    operate.run,
+    operate.stop,
+    operate.resume,
+    operate.status,
+    trials.trials,
+):
+    app.command()(command)
+
+
+def main() -> int:
+    prepare_libraries()
+    try:
+        status = app(prog_name="twinloop", standalone_mode=False) or 0
+        return _fail("Interrupted.", status) if status == 130 else int(status)
+    except typer.TyperException as error:
+        return _fail(error.format_message(), 2)
+    except (KeyboardInterrupt, typer.Abort):
+        return _fail("Interrupted.", 130)
+    except BrokenPipeError:
+        return 1
+    except Exception as error:
+        return _fail(*explain_error(error))
+
+
+def _fail(message: str, status: int) -> int:
+    note(message)
+    if "--json" in sys.argv:
+        print(json.dumps({"error": message}))
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main())

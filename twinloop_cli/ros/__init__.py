@@ -1,0 +1,1 @@
+"""The command's clients of a running cell."""

@@ -1,0 +1,142 @@
+"""Talks to a running cell. Every wait has a deadline."""
+
+import json
+import os
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import rclpy
+from rclpy.action import ActionClient
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
+from std_srvs.srv import Trigger
+from twinloop import msg
+from twinloop.action import ExecuteSkill, RunTrial
+
+from twinloop_types.errors import CellError
+from twinloop_types.motion import TwinState
+from twinloop_types.outcomes import Progress, SkillResult
+from twinloop_types.ros import messages, names, qos
+
+CELL_S = 20.0
+_SILENCE_S = 20.0
+
+
+class CellClient:
+    def __init__(self, node: Node, watch: Callable[[], None]) -> None:
+        """`watch` is called during every wait, and may raise to end it."""
+        self._node, self._watch = node, watch
+        self._spinner = SingleThreadedExecutor(context=node.context)
+        self._spinner.add_node(node)
+
+    def execute_skill(
+        self,
+        skill: str,
+        parameters: Mapping[str, str],
+        show: Callable[[Progress], None],
+        cancel: Callable[[], bool],
+    ) -> SkillResult:
+        goal = ExecuteSkill.Goal(skill=skill, parameters=messages.parameters_to_msg(parameters))
+        client = ActionClient(self._node, ExecuteSkill, names.EXECUTE_SKILL)
+        self._until(lambda: client.server_is_ready() or cancel(), CELL_S, self._cell("executor"))
+        if cancel():
+            raise KeyboardInterrupt
+        return messages.result_from_msg(self._act(client, goal, show, cancel, _SILENCE_S))
+
+    def run_trial(
+        self, skill: str, seed: int, fault: str, show: Callable[[Progress], None], wait_s: float
+    ) -> tuple[dict[str, Any], str]:
+        """The trial's summary, and the path of its record."""
+        client = ActionClient(self._node, RunTrial, names.RUN_TRIAL)
+        self._until(client.server_is_ready, wait_s, self._cell("qualification node"))
+        goal = RunTrial.Goal(skill=skill, seed=seed, fault=fault)
+        result = self._act(client, goal, show, lambda: False, wait_s)
+        if result.error:
+            raise CellError(result.error)
+        return json.loads(result.summary_json), result.record_path
+
+    def trigger(self, service: str) -> tuple[bool, str]:
+        client = self._node.create_client(Trigger, service)
+        self._until(client.service_is_ready, CELL_S, self._cell("twin"))
+        reply = client.call_async(Trigger.Request())
+        self._until(reply.done, CELL_S, f"a reply from {service}")
+        return reply.result().success, reply.result().message
+
+    def twin_state(self, wanted: Callable[[TwinState], bool], what: str) -> TwinState:
+        """The first state from now on that is wanted."""
+        states: list[TwinState] = []
+
+        def on_state(message: msg.TwinState) -> None:
+            if wanted(state := messages.twin_state_from_msg(message)):
+                states.append(state)
+
+        heard = self._node.create_subscription(
+            msg.TwinState, names.TWIN_STATE, on_state, qos.sensor(1)
+        )
+        try:
+            self._until(lambda: bool(states), CELL_S, self._cell(what))
+        finally:
+            self._node.destroy_subscription(heard)
+        return states[0]
+
+    def _act(
+        self,
+        client: ActionClient,
+        goal: Any,
+        show: Callable[[Progress], None],
+        cancel: Callable[[], bool],
+        silence_s: float,
+    ) -> Any:
+        news: list[Progress] = []
+        sent = client.send_goal_async(
+            goal, lambda message: news.append(messages.progress_from_msg(message.feedback.progress))
+        )
+        self._until(sent.done, CELL_S, "the cell to take the goal")
+        ended, cancelled = sent.result().get_result_async(), False
+        while not ended.done():
+            self._until(
+                lambda: bool(news or ended.done() or (cancel() and not cancelled)),  # noqa: B023
+                silence_s,
+                "word from the cell on its goal",
+            )
+            while news:
+                show(news.pop(0))
+            if cancel() and not cancelled:
+                sent.result().cancel_goal_async()
+                cancelled = True
+        return ended.result().result
+
+    def _cell(self, part: str) -> str:
+        domain = self._node.context.get_domain_id()
+        return f"a cell's {part} in ROS domain {domain}. Start one with `twinloop up`"
+
+    def _until(self, condition: Callable[[], bool], timeout_s: float, what: str) -> None:
+        deadline_s = time.monotonic() + timeout_s
+        while not condition():
+            self._watch()
+            if time.monotonic() > deadline_s:
+                raise CellError(f"Waited {timeout_s:g} s for {what}.")
+            self._spinner.spin_once(timeout_sec=0.05)
+
+
+@contextmanager
+def connect(namespace: str = "/", watch: Callable[[], None] = lambda: None) -> Iterator[CellClient]:
+    context = rclpy.Context()
+    rclpy.init(
+        args=["--ros-args", "--disable-external-lib-logs"],
+        context=context,
+        signal_handler_options=rclpy.SignalHandlerOptions.NO,
+    )
+    node = Node(
+        f"twinloop_client_{os.getpid()}",
+        namespace=namespace,
+        context=context,
+        start_parameter_services=False,
+    )
+    try:
+        yield CellClient(node, watch)
+    finally:
+        node.destroy_node()
+        rclpy.shutdown(context=context)

@@ -1,0 +1,48 @@
+"""Runs one node: `python -m twinloop_cli.ros.node_main ROLE --ros-args ...`."""
+
+import importlib
+import signal
+import sys
+import threading
+
+from twinloop_cli.output import explain_error
+from twinloop_cli.table import NODE_CLASSES
+from twinloop_types.process import prepare_libraries
+
+
+def main() -> int:
+    # Our own handlers: rclpy's would close the context before a hold could be sent.
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+    role = sys.argv[1] if len(sys.argv) > 1 else ""
+    if role not in NODE_CLASSES:
+        print(f"Give the node's role first: {', '.join(NODE_CLASSES)}.", file=sys.stderr)
+        return 2
+    prepare_libraries()
+    try:
+        _run(role, stop)
+    except Exception as error:
+        message, status = explain_error(error)
+        print(f"{role}: {message}", file=sys.stderr)
+        return status
+    return 0
+
+
+def _run(role: str, stop: threading.Event) -> None:
+    import rclpy
+
+    module, name = NODE_CLASSES[role].split(":")
+    node_class = getattr(importlib.import_module(module), name)
+    rclpy.init(signal_handler_options=rclpy.SignalHandlerOptions.NO)
+    try:
+        node = node_class()
+        node.stopping = stop.is_set
+        node.run()
+        node.destroy_node()
+    finally:
+        rclpy.shutdown()
+
+
+if __name__ == "__main__":
+    sys.exit(main())

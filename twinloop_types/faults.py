@@ -1,0 +1,70 @@
+"""Why a motion or a skill ended early."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class FaultCode(StrEnum):
+    # A pack may recover from these.
+    ROPE_NOT_SEEN = "rope_not_seen"
+    FIXTURE_NOT_SEEN = "fixture_not_seen"
+    GRASP_MISSED = "grasp_missed"
+    GRASP_SLIPPED = "grasp_slipped"
+    TIP_NOT_ALIGNED = "tip_not_aligned"
+    BORE_MISSED = "bore_missed"
+    SNAGGED = "snagged"
+    NOT_VERIFIED = "not_verified"
+    UNREACHABLE = "unreachable"
+    SENSOR_STALE = "sensor_stale"
+
+    # The supervisor latches these until `resume`.
+    STOPPED = "stopped"
+    ROBOT_STOPPED = "robot_stopped"
+    ARM_STATE_LOST = "arm_state_lost"
+    ARM_STALLED = "arm_stalled"
+    DIVERGED = "diverged"
+    OVERLOAD = "overload"
+    TWIN_COLLISION = "twin_collision"
+    TWIN_UNSTABLE = "twin_unstable"
+    OTHER_DRIVER = "other_driver"
+
+    # These refuse or end a goal, and neither latch nor recover.
+    BAD_GOAL = "bad_goal"
+    BUSY = "busy"
+    NOT_READY = "not_ready"
+    CELL_UNCONFIRMED = "cell_unconfirmed"
+    TIMED_OUT = "timed_out"
+    INTERRUPTED = "interrupted"
+
+
+RECOVERABLE = frozenset(
+    {
+        FaultCode.ROPE_NOT_SEEN,
+        FaultCode.FIXTURE_NOT_SEEN,
+        FaultCode.GRASP_MISSED,
+        FaultCode.GRASP_SLIPPED,
+        FaultCode.TIP_NOT_ALIGNED,
+        FaultCode.BORE_MISSED,
+        FaultCode.SNAGGED,
+        FaultCode.NOT_VERIFIED,
+        FaultCode.UNREACHABLE,
+        FaultCode.SENSOR_STALE,
+    }
+)
+
+
+@dataclass(frozen=True)
+class Fault:
+    code: FaultCode
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.code}: {self.message}"
+
+
+class FaultError(Exception):
+    """Carries a fault out of a step or a motion."""
+
+    def __init__(self, code: FaultCode, message: str) -> None:
+        super().__init__(message)
+        self.fault = Fault(code, message)

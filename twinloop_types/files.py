@@ -1,0 +1,41 @@
+"""Where state lives, and how it is written."""
+
+import os
+import tempfile
+from pathlib import Path
+
+from twinloop_types.errors import InputError
+
+
+def home() -> Path:
+    if chosen := os.environ.get("TWINLOOP_HOME"):
+        return Path(chosen).expanduser().absolute()
+    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "twinloop"
+
+
+def writable_folder(folder: Path) -> Path:
+    """Create `folder` and prove that it takes files, before any work depends on it."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise InputError(
+            f"{folder}: cannot write here ({error.strerror}). Choose a writable folder."
+        ) from error
+    return folder
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """After a crash, `path` holds either its old content or all of the new."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}.part")
+    try:
+        with draft.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        draft.unlink(missing_ok=True)
+        raise InputError(
+            f"{path}: cannot write it ({error.strerror}). Free some space or choose another folder."
+        ) from error

@@ -1,0 +1,82 @@
+"""What a skill may ask of the twin, and what the twin reports back."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import TypeAlias
+
+from twinloop_types.faults import Fault
+from twinloop_types.geometry import Array, Pose
+
+
+@dataclass(frozen=True, eq=False)
+class MoveTool:
+    """A straight line. `speed` is a fraction of the profile's working speeds."""
+
+    base_from_tool: Pose
+    speed: float = 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class MoveJoints:
+    positions_rad: Array
+    speed: float = 1.0
+
+
+@dataclass(frozen=True)
+class Grip:
+    """Done when the fingers reach the gap or stop short of it."""
+
+    gap_m: float
+
+
+@dataclass(frozen=True)
+class Halt:
+    """Brake and hold, without latching a fault."""
+
+
+@dataclass(frozen=True)
+class SyncRope:
+    """Lay the twin's rope where perception last saw the real one."""
+
+
+Command: TypeAlias = MoveTool | MoveJoints | Grip | Halt | SyncRope
+
+
+@dataclass(frozen=True)
+class MotionRequest:
+    id: int
+    command: Command
+
+
+class TwinMode(StrEnum):
+    WAITING = "waiting"
+    """The robot has not been heard yet."""
+    READY = "ready"
+    MOVING = "moving"
+    BRAKING = "braking"
+    HELD = "held"
+    """At rest with a latched fault."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TwinState:
+    stamp_s: float
+    mode: TwinMode
+    fault: Fault | None
+    """The latched fault; while WAITING, what is waited for."""
+    request_id: int
+    """The last request taken. It is finished once the mode is READY."""
+    refusal: Fault | None
+    """Why that request was not carried out."""
+    twin_rad: Array
+    measured_rad: Array
+    base_from_tool: Pose
+    """From the measured joints."""
+    gap_m: float
+    """Measured; NaN while the gripper is silent."""
+    gap_command_m: float
+    lag_rad: float
+    rope_points_m: Array
+    """The twin's rope; empty until it has been synchronized."""
+    rope_error_m: float
+    """Mean distance from the last image's rope to the twin's; NaN when not measured."""

@@ -1,0 +1,52 @@
+"""How a skill is going, and how it ended."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from twinloop_types.faults import Fault
+
+
+class Outcome(StrEnum):
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+    REJECTED = "rejected"
+
+
+@dataclass(frozen=True)
+class Recovery:
+    fault: Fault
+    step: str
+    elapsed_s: float
+
+    def to_json(self) -> dict[str, object]:
+        return {
+            "fault": self.fault.code.value,
+            "message": self.fault.message,
+            "step": self.step,
+            "elapsed_s": round(self.elapsed_s, 3),
+        }
+
+
+@dataclass(frozen=True)
+class Progress:
+    step: str
+    attempt: int
+    recovering_from: Fault | None
+    elapsed_s: float
+
+
+@dataclass(frozen=True)
+class SkillResult:
+    outcome: Outcome
+    fault: Fault | None
+    recoveries: tuple[Recovery, ...] = ()
+    elapsed_s: float = 0.0
+
+    def to_json(self) -> dict[str, object]:
+        return {
+            "outcome": self.outcome.value,
+            "fault": self.fault.code.value if self.fault else None,
+            "message": self.fault.message if self.fault else None,
+            "recoveries": [recovery.to_json() for recovery in self.recoveries],
+        }

@@ -1,0 +1,21 @@
+"""Settings that every twinloop process makes for itself. Safe to import before numpy."""
+
+import ctypes
+import os
+import signal
+
+_PR_SET_PDEATHSIG = 1
+
+
+def prepare_libraries() -> None:
+    """Call before importing numpy, OpenCV or MuJoCo."""
+    # Nothing here draws with GL, and a machine may have none to load.
+    os.environ.setdefault("MUJOCO_GL", "disable")
+    # The arrays are small: thread pools would only spin against the other nodes.
+    for name in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
+        os.environ.setdefault(name, "1")
+
+
+def die_with_parent() -> None:
+    """Have Linux send this process SIGTERM when its parent ends, even by SIGKILL."""
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)

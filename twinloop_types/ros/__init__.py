@@ -1,0 +1,1 @@
+"""What every node shares: names, message conversions and the tick loop."""

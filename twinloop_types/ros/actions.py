@@ -1,0 +1,51 @@
+"""An action server for work that a tick loop carries out."""
+
+from collections.abc import Callable
+from typing import Any
+
+from rclpy.action import ActionServer, CancelResponse
+from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.node import Node
+from rclpy.task import Future
+
+
+class Goal:
+    def __init__(self, handle: Any, ended: Future) -> None:
+        self.request = handle.request
+        self._handle, self._ended = handle, ended
+
+    @property
+    def cancel_requested(self) -> bool:
+        return bool(self._handle.is_cancel_requested)
+
+    def report(self, feedback: Any) -> None:
+        self._handle.publish_feedback(feedback)
+
+    def end(self, result: Any, *, succeeded: bool, cancelled: bool = False) -> None:
+        self._ended.set_result((result, succeeded, cancelled))
+
+
+def serve(node: Node, action_type: type, name: str, begin: Callable[[Goal], None]) -> ActionServer:
+    """Every goal is accepted, since a goal that ROS rejects cannot carry the reason."""
+
+    async def execute(handle: Any) -> Any:
+        ended = Future(executor=node.executor)
+        ended.add_done_callback(lambda _: None)  # Scheduling this wakes the executor.
+        begin(Goal(handle, ended))
+        result, succeeded, cancelled = await ended
+        if succeeded:
+            handle.succeed()
+        elif cancelled and handle.is_cancel_requested:
+            handle.canceled()
+        else:
+            handle.abort()
+        return result
+
+    return ActionServer(
+        node,
+        action_type,
+        name,
+        execute_callback=execute,
+        cancel_callback=lambda _: CancelResponse.ACCEPT,
+        callback_group=ReentrantCallbackGroup(),
+    )

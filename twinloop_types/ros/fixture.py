@@ -1,0 +1,25 @@
+"""Hears where the eyelet is declared to be, when that is not where the profile puts it."""
+
+from geometry_msgs.msg import PoseStamped
+from rclpy.node import Node
+
+from twinloop_types.geometry import Pose
+from twinloop_types.ros import names, qos
+from twinloop_types.ros.basic import pose_from_msg
+from twinloop_types.ros.node import Inbox
+
+
+class FixtureInbox:
+    def __init__(self, node: Node, base_frame: str) -> None:
+        self._inbox = Inbox(node, PoseStamped, names.FIXTURE, qos.LATCHED)
+        self._base_frame, self._logger = base_frame, node.get_logger()
+
+    def take(self) -> Pose | None:
+        for message in self._inbox.drain():
+            try:
+                if message.header.frame_id != self._base_frame:
+                    raise ValueError(f"its frame_id must be {self._base_frame}")
+                return pose_from_msg(message.pose)
+            except ValueError as error:
+                self._logger.error(f"Ignoring a pose on {names.FIXTURE}: {error}.")
+        return None

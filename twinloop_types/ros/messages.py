@@ -1,0 +1,193 @@
+"""twinloop's own messages, to and from plain values."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from twinloop import msg
+from twinloop.action import ExecuteSkill
+
+from twinloop_types.estimates import ContactEstimate, Purchase, RopeEstimate
+from twinloop_types.faults import Fault, FaultCode
+from twinloop_types.motion import (
+    Command,
+    Grip,
+    Halt,
+    MotionRequest,
+    MoveJoints,
+    MoveTool,
+    SyncRope,
+    TwinMode,
+    TwinState,
+)
+from twinloop_types.outcomes import Outcome, Progress, Recovery, SkillResult
+from twinloop_types.ros.basic import (
+    header,
+    points_from_msg,
+    points_to_msg,
+    pose_from_msg,
+    pose_to_msg,
+    to_seconds,
+)
+from twinloop_types.ros.signals import doubles
+
+
+def fault_to_msg(fault: Fault | None) -> msg.Fault:
+    return msg.Fault(code=fault.code.value, message=fault.message) if fault else msg.Fault()
+
+
+def fault_from_msg(message: msg.Fault) -> Fault | None:
+    return Fault(FaultCode(message.code), message.message) if message.code else None
+
+
+def parameters_to_msg(parameters: Mapping[str, str]) -> list[msg.Parameter]:
+    return [msg.Parameter(name=name, value=value) for name, value in parameters.items()]
+
+
+def parameters_from_msg(parameters: list[msg.Parameter]) -> dict[str, str]:
+    return {parameter.name: parameter.value for parameter in parameters}
+
+
+def request_to_msg(request: MotionRequest) -> msg.MotionRequest:
+    message = msg.MotionRequest(id=request.id, kind=msg.MotionRequest.HALT)
+    match request.command:
+        case MoveTool(pose, speed):
+            message.kind, message.speed = message.MOVE_TOOL, float(speed)
+            message.tool = pose_to_msg(pose)
+        case MoveJoints(positions_rad, speed):
+            message.kind, message.speed = message.MOVE_JOINTS, float(speed)
+            message.joints_rad = doubles(positions_rad)
+        case Grip(gap_m):
+            message.kind, message.gap_m = message.GRIP, float(gap_m)
+        case SyncRope():
+            message.kind = message.SYNC_ROPE
+    return message
+
+
+def request_from_msg(message: msg.MotionRequest) -> MotionRequest:
+    """Raises ValueError for an unknown kind or a malformed pose."""
+    command: Command
+    match message.kind:
+        case msg.MotionRequest.HALT:
+            command = Halt()
+        case msg.MotionRequest.MOVE_TOOL:
+            command = MoveTool(pose_from_msg(message.tool), message.speed)
+        case msg.MotionRequest.MOVE_JOINTS:
+            command = MoveJoints(np.array(message.joints_rad), message.speed)
+        case msg.MotionRequest.GRIP:
+            command = Grip(message.gap_m)
+        case msg.MotionRequest.SYNC_ROPE:
+            command = SyncRope()
+        case _:
+            raise ValueError(f"{message.kind} is not a kind of request")
+    return MotionRequest(message.id, command)
+
+
+def twin_state_to_msg(state: TwinState, frame: str) -> msg.TwinState:
+    return msg.TwinState(
+        header=header(state.stamp_s, frame),
+        mode=state.mode.value,
+        fault=fault_to_msg(state.fault),
+        request_id=state.request_id,
+        refusal=fault_to_msg(state.refusal),
+        twin_rad=doubles(state.twin_rad),
+        measured_rad=doubles(state.measured_rad),
+        tool=pose_to_msg(state.base_from_tool),
+        gap_m=state.gap_m,
+        gap_command_m=state.gap_command_m,
+        lag_rad=state.lag_rad,
+        rope_points=points_to_msg(state.rope_points_m),
+        rope_error_m=state.rope_error_m,
+    )
+
+
+def twin_state_from_msg(message: msg.TwinState) -> TwinState:
+    return TwinState(
+        stamp_s=to_seconds(message.header.stamp),
+        mode=TwinMode(message.mode),
+        fault=fault_from_msg(message.fault),
+        request_id=message.request_id,
+        refusal=fault_from_msg(message.refusal),
+        twin_rad=np.array(message.twin_rad),
+        measured_rad=np.array(message.measured_rad),
+        base_from_tool=pose_from_msg(message.tool),
+        gap_m=message.gap_m,
+        gap_command_m=message.gap_command_m,
+        lag_rad=message.lag_rad,
+        rope_points_m=points_from_msg(message.rope_points),
+        rope_error_m=message.rope_error_m,
+    )
+
+
+def rope_to_msg(rope: RopeEstimate, frame: str) -> msg.RopeEstimate:
+    return msg.RopeEstimate(
+        header=header(rope.stamp_s, frame),
+        points=points_to_msg(rope.points_m),
+        visible=rope.visible.tolist(),
+        diameter_m=rope.diameter_m,
+        registered=rope.registered,
+    )
+
+
+def rope_from_msg(message: msg.RopeEstimate) -> RopeEstimate:
+    return RopeEstimate(
+        to_seconds(message.header.stamp),
+        points_from_msg(message.points),
+        np.array(message.visible, bool),
+        message.diameter_m,
+        message.registered,
+    )
+
+
+def contact_to_msg(contact: ContactEstimate) -> msg.ContactEstimate:
+    return msg.ContactEstimate(
+        header=header(contact.stamp_s),
+        purchase=contact.purchase.value,
+        normal_n=contact.normal_n,
+        shear_n=contact.shear_n,
+        wrist_load_n=contact.wrist_load_n,
+    )
+
+
+def contact_from_msg(message: msg.ContactEstimate) -> ContactEstimate:
+    return ContactEstimate(
+        to_seconds(message.header.stamp),
+        Purchase(message.purchase),
+        message.normal_n,
+        message.shear_n,
+        message.wrist_load_n,
+    )
+
+
+def progress_to_msg(progress: Progress) -> msg.SkillProgress:
+    return msg.SkillProgress(
+        step=progress.step,
+        attempt=progress.attempt,
+        recovering_from=fault_to_msg(progress.recovering_from),
+        elapsed_s=progress.elapsed_s,
+    )
+
+
+def progress_from_msg(message: msg.SkillProgress) -> Progress:
+    cause = fault_from_msg(message.recovering_from)
+    return Progress(message.step, message.attempt, cause, message.elapsed_s)
+
+
+def result_to_msg(result: SkillResult) -> ExecuteSkill.Result:
+    return ExecuteSkill.Result(
+        outcome=result.outcome.value,
+        fault=fault_to_msg(result.fault),
+        recoveries=[
+            msg.Recovery(fault=fault_to_msg(each.fault), step=each.step, elapsed_s=each.elapsed_s)
+            for each in result.recoveries
+        ],
+        elapsed_s=result.elapsed_s,
+    )
+
+
+def result_from_msg(message: ExecuteSkill.Result) -> SkillResult:
+    recoveries = tuple(
+        Recovery(Fault(FaultCode(each.fault.code), each.fault.message), each.step, each.elapsed_s)
+        for each in message.recoveries
+    )
+    fault = fault_from_msg(message.fault)
+    return SkillResult(Outcome(message.outcome), fault, recoveries, message.elapsed_s)

@@ -1,0 +1,75 @@
+"""What passes between twinloop and a robot's drivers, whether real or simulated."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from twinloop_types.geometry import Array
+
+
+@dataclass(frozen=True, eq=False)
+class JointSample:
+    """Any subset of the joints, in any order. Velocities may be empty."""
+
+    names: tuple[str, ...]
+    positions_rad: Array
+    velocities_rad_s: Array
+
+
+@dataclass(frozen=True, eq=False)
+class TrajectoryPoint:
+    """All but the positions may be empty."""
+
+    time_s: float
+    positions_rad: Array
+    velocities_rad_s: Array
+    accelerations_rad_s2: Array
+    has_effort: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Trajectory:
+    names: tuple[str, ...]
+    points: tuple[TrajectoryPoint, ...]
+    start_s: float = 0.0
+    """Zero means on arrival."""
+
+
+@dataclass(frozen=True, eq=False)
+class Wrench:
+    """What the surroundings and gravity apply to the tool, in the sensor's frame."""
+
+    force_n: Array
+    torque_nm: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Touch:
+    force_n: Array
+    """Shape (2 pads, rows, columns, 3): normal, shear across the pad, shear towards its tip."""
+
+
+@dataclass(frozen=True)
+class Intrinsics:
+    width_px: int
+    height_px: int
+    fx_px: float
+    fy_px: float
+    cx_px: float
+    cy_px: float
+
+    def rays(self, columns: Array, rows: Array) -> Array:
+        """Rays through pixels, in the optical frame, with z = 1."""
+        x, y = (columns - self.cx_px) / self.fx_px, (rows - self.cy_px) / self.fy_px
+        return np.stack([x, y, np.ones_like(x)], axis=-1)
+
+
+@dataclass(frozen=True, eq=False)
+class RgbdFrame:
+    stamp_s: float
+    """When it was taken, by the camera's clock."""
+    rgb: NDArray[np.uint8]
+    depth_mm: NDArray[np.uint16]
+    """Aligned to the colour image; 0 where there is no reading."""
+    intrinsics: Intrinsics
