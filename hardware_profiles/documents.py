@@ -117,7 +117,7 @@ def _check_size(path: Path, text: str) -> None:
     open_collections: list[tuple[str | None, int]] = []
     count = 0
     for event in yaml.parse(text, yaml.SafeLoader):
-        place = f"{path}:{event.start_mark.line + 1}"
+        place = f"{path}:{event.start_mark.line + 1 if event.start_mark else 1}"
         if isinstance(event, yaml.CollectionStartEvent):
             open_collections.append((event.anchor, count))
             sizes[event.anchor] = MAX_VALUES + 1  # An alias inside its own anchor never ends.

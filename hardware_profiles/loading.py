@@ -15,7 +15,8 @@ def load_profile(name_or_path: str) -> Profile:
     path = shipped.get(name_or_path, Path(name_or_path))
     if path.name == name_or_path and not path.suffix and not path.exists():
         raise InputError(
-            f"No profile {name_or_path!r}. Give a YAML file, or one of: {', '.join(sorted(shipped))}."
+            f"No profile {name_or_path!r}. "
+            f"Give a YAML file, or one of: {', '.join(sorted(shipped))}."
         )
     profile = read_document(path, Profile)
     models = {model.stem: model for model in SHIPPED_MODELS.glob("*.xml")}

@@ -30,8 +30,9 @@ class Centreline:
     visible: Mask
 
 
-def fit_centreline(cloud_m: Array) -> Centreline | None:
-    backbone_m = _backbone(cloud_m)
+def fit_centreline(cloud_m: Array, focus_m: Array | None = None) -> Centreline | None:
+    """Of pieces too far apart to bridge, the one nearest to `focus_m`, or else the largest."""
+    backbone_m = _backbone(cloud_m, focus_m)
     if backbone_m is None:
         return None
     line_m = backbone_m
@@ -47,7 +48,7 @@ def fit_centreline(cloud_m: Array) -> Centreline | None:
     return Centreline(polyline.resample(line_m, POINTS), support > 0)
 
 
-def _backbone(cloud_m: Array) -> Array | None:
+def _backbone(cloud_m: Array, focus_m: Array | None) -> Array | None:
     """The longest path in a spanning tree of the cloud's voxels, which steps across gaps."""
     if not len(cloud_m):
         return None
@@ -62,6 +63,8 @@ def _backbone(cloud_m: Array) -> Array | None:
     tree = csgraph.minimum_spanning_tree(np.where(gaps_m < MAX_HIDDEN_M, gaps_m, 0))
     _, pieces = csgraph.connected_components(tree, directed=False)
     end = int(np.argmax(pieces == np.bincount(pieces).argmax()))
+    if focus_m is not None:
+        end = int(np.linalg.norm(nodes_m - focus_m, axis=1).argmin())
     for _ in range(2):  # The node farthest from any node is one end of the longest path.
         distances_m, parents = csgraph.dijkstra(
             tree, directed=False, indices=end, return_predecessors=True

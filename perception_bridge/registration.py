@@ -9,7 +9,7 @@ from scipy.optimize import least_squares
 from scipy.spatial.transform import Rotation
 
 from hardware_profiles.schema import Cell
-from twinloop_types.geometry import Array, Mask, Pose
+from twinloop_types.geometry import Array, Mask, Pose, unit
 from twinloop_types.signals import RgbdFrame
 
 MAX_ERROR_M = 0.025
@@ -36,7 +36,9 @@ def register(
     centre_m = levelled.inverse().apply(base_from_eyelet.position_m)
     around_m = levelled.apply(_points_around(frame, usable, centre_m, reach_m))
     around_m = around_m[around_m[:, 2] > cell.table_height_m + _ABOVE_TABLE_M]
-    offset_m = _eyelet_offset(base_from_eyelet.inverse().apply(around_m), cell, reach_m)
+    eyelet_from_base = base_from_eyelet.inverse()
+    sight = -unit(eyelet_from_base.apply(levelled.position_m))
+    offset_m = _eyelet_offset(eyelet_from_base.apply(around_m), sight, cell, reach_m)
     if offset_m is None:
         return None
     # The table has already fixed the height, and more exactly than the eyelet is declared.
@@ -79,22 +81,27 @@ def _points_around(frame: RgbdFrame, usable: Mask, centre_m: Array, reach_m: flo
     return back_project(frame, rows + top, columns + left)
 
 
-def _eyelet_offset(points_m: Array, cell: Cell, reach_m: float) -> Array | None:
+def _eyelet_offset(points_m: Array, sight: Array, cell: Cell, reach_m: float) -> Array | None:
     """Where the ring and its post are seen, in the frame of where they are declared."""
     points_m = points_m[np.linalg.norm(points_m, axis=1) < reach_m]
     if len(points_m) < _MIN_EYELET_POINTS:
         return None
     wire_m = cell.eyelet.wire_radius_m
 
-    def from_surface_m(guess: Array) -> Array:
-        x, y, z = (points_m - guess[:3]).T
+    def off_wire_m(guess: Array, seen_m: Array, radius_m: float) -> Array:
+        x, y, z = (seen_m - guess[:3]).T
         ring_m = guess[3] + wire_m
         to_ring_m = np.hypot(x, np.hypot(y, z) - ring_m)
         to_post_m = np.hypot(np.hypot(x, y), np.maximum(z + ring_m, 0))
-        return np.asarray(np.minimum(to_ring_m, to_post_m) - wire_m)
+        return np.asarray(np.minimum(to_ring_m, to_post_m) - radius_m)
 
-    start = [*np.median(points_m[:, :2], axis=0), 0, cell.eyelet.nominal_radius_m]
-    fit = least_squares(from_surface_m, start, loss="soft_l1", f_scale=0.001, x_scale=0.001)
+    # The wire's axis first: a fit to its surface alone can settle on the far side of it.
+    guess = [*np.median(points_m[:, :2], axis=0), 0, cell.eyelet.nominal_radius_m]
+    for target in ((points_m + np.pi / 4 * wire_m * sight, 0.0), (points_m, wire_m)):
+        fit = least_squares(
+            off_wire_m, guess, args=target, loss="soft_l1", f_scale=0.001, x_scale=0.001, ftol=1e-3
+        )
+        guess = fit.x
     least_m, most_m = cell.eyelet.bore_m
     fits = (
         (np.abs(fit.fun) < _SURFACE_M).mean() >= _MIN_INLIER_SHARE

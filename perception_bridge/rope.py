@@ -52,7 +52,9 @@ class RopeObserver:
         cloud_m = self.base_from_camera.apply(optical_m)
         heights_m = cloud_m[:, 2] - self._profile.cell.table_height_m
         plausible = (heights_m > _HEIGHTS_M[0]) & (heights_m < _HEIGHTS_M[1])
-        line = fit_centreline(cloud_m[plausible])
+        closed = twin and twin.gap_command_m < self._profile.cell.rope.diameter_m[0]
+        focus_m = twin.base_from_tool.position_m if twin and closed else None
+        line = fit_centreline(cloud_m[plausible], focus_m)
         if line is None:
             return nothing
 

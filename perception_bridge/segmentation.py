@@ -19,7 +19,8 @@ def color_mask(rgb: NDArray[np.uint8], color: tuple[int, int, int]) -> NDArray[n
     for centre in (hue - 180, hue, hue + 180):  # Reds lie on both sides of the circle's seam.
         low, high = max(centre - _HUE_TOLERANCE, 0), min(centre + _HUE_TOLERANCE, 179)
         if low <= high:
-            mask |= cv2.inRange(
+            matches = cv2.inRange(
                 hsv, np.array([low, saturation // 2, _MIN_VALUE]), np.array([high, 255, 255])
             )
+            mask |= np.asarray(matches, np.uint8)
     return mask

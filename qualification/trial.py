@@ -66,7 +66,12 @@ class Trial:
     def summary(self, wall_s: float) -> dict[str, Any]:
         """An unfinished trial is `aborted`, and never a success."""
         start, end = self._start, self._latest
-        aborted = {"outcome": "aborted", "fault": None, "message": None, "recoveries": []}
+        aborted: dict[str, Any] = {
+            "outcome": "aborted",
+            "fault": None,
+            "message": None,
+            "recoveries": [],
+        }
         return {
             "skill": self.spec.skill,
             "profile": self._profile_name,

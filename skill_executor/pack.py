@@ -20,6 +20,7 @@ MAX_RETRIES = 20
 
 BuiltT = TypeVar("BuiltT", Step, Check)
 Values = Mapping[str, float]
+Place = tuple[str | int, ...]
 
 
 class Parameter(Section):
@@ -106,8 +107,9 @@ class RecoveryBranch(Section):
     @field_validator("faults")
     @classmethod
     def _are_recoverable(cls, codes: tuple[FaultCode, ...]) -> tuple[FaultCode, ...]:
-        for code in set(codes) - RECOVERABLE:
-            raise ValueError(f"no pack may handle {code}; use {', '.join(sorted(RECOVERABLE))}")
+        if others := set(codes) - RECOVERABLE:
+            choices = ", ".join(sorted(RECOVERABLE))
+            raise ValueError(f"no pack may handle {min(others)}; use {choices}")
         return codes
 
 
@@ -126,11 +128,33 @@ class Pack(Document):
     @model_validator(mode="after")
     def _every_call_can_be_built(self) -> Self:
         """At both ends of every parameter's range, so that no accepted goal fails on them."""
-        entries = [*self.procedure, *(e for branch in self.recoveries for e in branch.do)]
+        calls = [*_calls(self.procedure, ("procedure",)), (("verifier",), self.verifier)]
+        for index, branch in enumerate(self.recoveries):
+            calls += _calls(branch.do, ("recoveries", index, "do"))
         for end in (0, 1):
             values = {name: parameter.range[end] for name, parameter in self.parameters.items()}
-            for call in (*_calls(entries), self.verifier):
-                call.build(values)
+            for place, call in calls:
+                try:
+                    call.build(values)
+                except ValueError as error:
+                    raise ValidationError.from_exception_data(
+                        "Pack",
+                        [
+                            {
+                                "type": "value_error",
+                                "loc": place,
+                                "input": 0,
+                                "ctx": {"error": error},
+                            }
+                        ],
+                    ) from error
+        return self
+
+    @model_validator(mode="after")
+    def _one_recovery_a_fault(self) -> Self:
+        codes = [code for branch in self.recoveries for code in branch.faults]
+        if repeated := {code for code in codes if codes.count(code) > 1}:
+            raise ValueError(f"recoveries list {min(repeated)} twice; keep one")
         return self
 
     def bind(self, given: Mapping[str, str]) -> dict[str, float]:
@@ -150,13 +174,15 @@ class Pack(Document):
         return values
 
 
-def _calls(entries: list[StepCall | Branch]) -> Iterator[StepCall | CheckCall]:
-    for entry in entries:
+def _calls(
+    entries: tuple[StepCall | Branch, ...], place: Place
+) -> Iterator[tuple[Place, StepCall | CheckCall]]:
+    for index, entry in enumerate(entries):
         if isinstance(entry, Branch):
-            yield entry.unless
-            yield from _calls(list(entry.do))
+            yield (*place, index, "unless"), entry.unless
+            yield from _calls(entry.do, (*place, index, "do"))
         else:
-            yield entry
+            yield (*place, index), entry
 
 
 def shipped_skills() -> list[str]:

@@ -79,7 +79,10 @@ class _Claim(Behaviour):
     def update(self) -> Status:
         journal, fault = self._journal, self._journal.fault
         spent = self._used >= self._branch.attempts or len(journal.recoveries) >= self._budget
-        if fault is None or fault.code not in self._branch.faults or spent:
+        if fault is None or fault.code not in self._branch.faults:
+            return Status.FAILURE
+        if spent:
+            journal.fault = Fault(fault.code, f"{fault.message}, and no retry is left")
             return Status.FAILURE
         self._used += 1
         elapsed_s = self._context.now_s - journal.started_s

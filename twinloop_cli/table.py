@@ -50,6 +50,5 @@ def cell_nodes(
     environment = {reach: os.environ.get(reach, "LOCALHOST")}
     plant = {**shared, "seed": seed, "fault": fault, "peers": ["twin", "perception", "executor"]}
     return [
-        NodeSpec(role, plant if role == "plant" else shared, environment)  # type: ignore[arg-type]
-        for role in NODE_CLASSES
+        NodeSpec(role, plant if role == "plant" else shared, environment) for role in NODE_CLASSES
     ]

@@ -50,9 +50,9 @@ gripper:
 
 camera:
   frame: camera_color_optical_frame
-  optical_pose:
-    position_m: [1.15, -0.02, 0.88]
-    rpy_rad: [-2.51, 0.0, 1.5708]
+  optical_pose:  # Across the table from the arm, and side-on to the threading.
+    position_m: [1.28, 0.24, 0.8]
+    rpy_rad: [-2.36, 0.0, 1.915]
   width_px: 640
   height_px: 480
   focal_px: 615.0

@@ -1,4 +1,4 @@
-"""The twin's side of a driver: a trajectory topic for the arm, a forward controller for the hand."""
+"""The twin's side of a driver: the arm's trajectory topic and the hand's forward controller."""
 
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Bool, Float64, Float64MultiArray

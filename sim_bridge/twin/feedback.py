@@ -44,6 +44,11 @@ class RobotFeedback:
     def positions_rad(self) -> np.ndarray:
         return self._positions_rad[:-1].copy()
 
+    @property
+    def stopped(self) -> bool:
+        """The robot has stopped itself, or has not yet said that it runs."""
+        return not (self.speed_scaling and self.program_running)
+
     def finger_rad(self, now_s: float) -> float | None:
         fresh = now_s - self._heard_s[-1] <= _GRIPPER_TIMEOUT_S
         return float(self._positions_rad[-1]) if fresh else None

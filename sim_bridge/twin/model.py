@@ -1,18 +1,16 @@
 """The twin's physics. It knows the profile and what perception reports, and nothing else."""
 
-from dataclasses import replace
-
 import mujoco
 import numpy as np
 
 from hardware_profiles.schema import Profile
+from sim_bridge.twin.rope_belief import TABLE_FRICTION, believed_material, without_end_caps
 from sim_bridge.world.cell import TIMESTEP_S, World
 from sim_bridge.world.rope import SEGMENTS, RopeMaterial
 from twinloop_types import polyline
 from twinloop_types.estimates import RopeEstimate
 from twinloop_types.geometry import Array, Pose
 
-_TABLE_FRICTION = 0.7
 _PARKING_M = 20.0
 """Until it is first seen, the rope lies this far away."""
 _PULL_RAD_S = 60.0
@@ -38,7 +36,7 @@ class TwinModel:
             bore_radius_m=cell.eyelet.nominal_radius_m,
             rope=self._material,
             pad_friction=float(np.mean(cell.rope.pad_friction)),
-            table_friction=_TABLE_FRICTION,
+            table_friction=TABLE_FRICTION,
         )
         self.robot = self._world.robot
         self.reset(profile.arm.per_joint("home_rad"), profile.gripper.opening[0][0])
@@ -57,8 +55,8 @@ class TwinModel:
         self._unspent_s = 0.0
         self._rope_known = False
         self._pull_left_s = 0.0
-        self._pull_to_m = np.zeros((SEGMENTS, 3))
-        self._pulled = np.zeros((SEGMENTS, 1))
+        self._pull_to_m: Array = np.zeros((SEGMENTS, 3))
+        self._pulled: Array = np.zeros((SEGMENTS, 1))
 
     def set_eyelet(self, base_from_eyelet: Pose) -> None:
         eyelet = self._world.model.body("eyelet")
@@ -98,13 +96,8 @@ class TwinModel:
         return self._world.rope.points_m() if self._rope_known else np.empty((0, 3))
 
     def sync_rope(self, estimate: RopeEstimate) -> None:
-        rope_class = self._cell.rope
-        self._material = replace(
-            self._material,
-            length_m=float(np.clip(polyline.length_m(estimate.points_m), *rope_class.length_m)),
-            diameter_m=float(np.clip(estimate.diameter_m, *rope_class.diameter_m)),
-        )
-        points_m = estimate.points_m.copy()
+        self._material = believed_material(estimate, self._cell, self._material)
+        points_m = without_end_caps(estimate.points_m, self._material.diameter_m)
         lying_m = self._cell.table_height_m + self._material.diameter_m / 2
         points_m[:, 2] = np.maximum(points_m[:, 2], lying_m)
         self._world.rope.resize(self._material)
@@ -121,10 +114,11 @@ class TwinModel:
         """
         if not (self._rope_known and estimate.found):
             return float("nan")
-        centres_m, seen_m = self._world.rope.centres_m(), estimate.points_m
+        centres_m = self._world.rope.centres_m()
+        seen_m = without_end_caps(estimate.points_m, self._material.diameter_m)
         seen_length_m = polyline.length_m(seen_m)
         if abs(seen_length_m - self._material.length_m) < _WHOLE_ROPE_M:
-            arcs_m = (np.arange(SEGMENTS) + 0.5) / SEGMENTS * seen_length_m
+            arcs_m: Array = (np.arange(SEGMENTS) + 0.5) / SEGMENTS * seen_length_m
             arcs_m = min(
                 (arcs_m, arcs_m[::-1]),
                 key=lambda arcs: float(

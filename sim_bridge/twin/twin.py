@@ -59,10 +59,11 @@ class Twin:
         self._refusal: Fault | None = None
         self._request_id = 0
         self._last_s: float | None = None
-        self._still_since_s = self._hold_by_s = math.inf
+        self._rope_still_s = self._hold_by_s = math.inf
         self._rope: RopeEstimate | None = None
         self._rope_error_m = math.nan
         self._load_n = 0.0
+        self._has_led = False
 
     def set_fixture(self, base_from_eyelet: Pose) -> None:
         self.model.set_eyelet(base_from_eyelet)
@@ -72,8 +73,8 @@ class Twin:
 
     def observe_rope(self, estimate: RopeEstimate) -> None:
         self._rope = estimate
-        # Images are late and the twin is early: only at rest do the two show the same moment.
-        if self._mode is TwinMode.READY and estimate.stamp_s >= self._still_since_s:
+        # Images are late and the twin is early, so they agree only while the rope is left alone.
+        if estimate.stamp_s >= self._rope_still_s:
             self._rope_error_m = self.model.correct_rope(estimate)
 
     def request(self, request: MotionRequest, now_s: float) -> None:
@@ -90,9 +91,9 @@ class Twin:
     def stop(self, fault: Fault) -> None:
         """Brake, hold, and latch. The first cause is kept. The gripper keeps its grip."""
         self._fault = self._fault or fault
-        if self._mode is TwinMode.MOVING:
+        if self._mode in (TwinMode.READY, TwinMode.MOVING):
             self._brake()
-        elif self._mode is not TwinMode.BRAKING:
+        elif self._mode is TwinMode.WAITING:
             self._mode = TwinMode.HELD
 
     def resume(self, now_s: float) -> Fault | None:
@@ -116,7 +117,7 @@ class Twin:
         if self._mode is TwinMode.WAITING:
             self.resume(now_s)
         if self._mode in (TwinMode.WAITING, TwinMode.HELD):
-            return TwinOutput(self._state(now_s), None, None)
+            return TwinOutput(self._state(now_s), self._keep_hold(now_s), None)
 
         # Speed scaling slows the controller's clock, so it slows ours.
         elapsed_s *= self.feedback.speed_scaling or 0.0
@@ -173,9 +174,11 @@ class Twin:
             case MoveTool():
                 path = ToolPath(self._profile, self._kinematics, self._setpoint_rad, command)
                 self._activity = Travel(path)
-        self._mode, self._rope_error_m = TwinMode.MOVING, math.nan
+        self._mode = TwinMode.MOVING
         self._sync = SyncMonitor(self._profile, self._filter.state[0], now_s)
-        self.model.release_rope()
+        if self._profile.gripper.gap_m(self._finger_rad) <= self._profile.cell.rope.diameter_m[1]:
+            self._rope_still_s, self._rope_error_m = math.inf, math.nan
+            self.model.release_rope()
 
     def _simulate(self, elapsed_s: float) -> None:
         if isinstance(self._activity, Travel):
@@ -195,10 +198,11 @@ class Twin:
 
     def _lead(self, travel: Travel, now_s: float) -> Trajectory:
         robot = self.model.robot
+        self._has_led = True
         self._filter.follow(robot.positions_rad, robot.velocities_rad_s)
         short_rad = np.abs(self._setpoint_rad - self.feedback.positions_rad).max()
         if travel.overrun_s >= 0 and short_rad <= self._profile.control.settled_rad:
-            self._activity, self._mode, self._still_since_s = None, TwinMode.READY, now_s
+            self._finish(now_s)
         elif travel.overrun_s > _CONVERGE_S and self._twin_is_blocked():
             self.stop(Fault(FaultCode.TWIN_COLLISION, "in the twin, the rope blocks the arm"))
         return self._filter.trajectory()
@@ -213,7 +217,7 @@ class Twin:
         except FaultError as error:
             self._refusal, ended = error.fault, True
         if ended:
-            self._activity, self._mode, self._still_since_s = None, TwinMode.READY, now_s
+            self._finish(now_s)
         return self._finger_rad
 
     def _brake(self) -> None:
@@ -223,7 +227,7 @@ class Twin:
         """Brake along the plan, then target the measured pose so that nothing is left to chase."""
         feedback = self.feedback
         # A stopped robot would take its old motion up again when released, so replace it at once.
-        frozen = not (feedback.speed_scaling and feedback.program_running) or (
+        frozen = feedback.stopped or (
             self._fault is not None and self._fault.code is FaultCode.ARM_STALLED
         )
         if not (frozen or self._filter.at_rest):
@@ -233,18 +237,36 @@ class Twin:
         converged = self._sync.lag_rad <= self._profile.control.settled_rad
         if not (frozen or converged or now_s >= self._hold_by_s):
             return None
-        measured_rad = feedback.positions_rad
-        self._rest_at(measured_rad, now_s)
-        if not feedback.arm_is_fresh(now_s):  # An old pose is no place to send the arm.
-            return None
-        still = np.zeros_like(measured_rad)
-        hold = TrajectoryPoint(_HOLD_POINT_S, measured_rad, still, still)
+        self._rest_at(feedback.positions_rad, now_s)
+        return self._hold(now_s)
+
+    def _keep_hold(self, now_s: float) -> Trajectory | None:
+        """A stopped arm may coast or be jogged. It must not return to an old hold on release."""
+        moved_rad = np.abs(self.feedback.positions_rad - self._setpoint_rad).max()
+        if (
+            self._has_led
+            and self.feedback.stopped
+            and moved_rad > self._profile.control.settled_rad
+        ):
+            self._setpoint_rad = self.feedback.positions_rad
+            return self._hold(now_s)
+        return None
+
+    def _hold(self, now_s: float) -> Trajectory | None:
+        if self.feedback.other_driver or not self.feedback.arm_is_fresh(now_s):
+            return None  # An old pose is no place to send the arm.
+        still = np.zeros_like(self._setpoint_rad)
+        hold = TrajectoryPoint(_HOLD_POINT_S, self._setpoint_rad, still, still)
         return Trajectory(self._profile.arm.names, (hold,))
 
     def _rest_at(self, positions_rad: np.ndarray, now_s: float) -> None:
-        self._setpoint_rad, self._still_since_s = positions_rad, now_s
+        self._setpoint_rad = positions_rad
         self._filter.reset(positions_rad)
         self._sync = SyncMonitor(self._profile, positions_rad, now_s)
+        self._finish(now_s)
+
+    def _finish(self, now_s: float) -> None:
+        self._activity, self._rope_still_s = None, min(self._rope_still_s, now_s)
         self._mode = TwinMode.HELD if self._fault else TwinMode.READY
 
     def _state(self, now_s: float) -> TwinState:

@@ -1,5 +1,7 @@
 """The profile's robot as a MuJoCo model with position servos."""
 
+import logging
+
 import mujoco
 import numpy as np
 
@@ -14,6 +16,8 @@ _FULL_GRIP_RAD = 0.02
 
 
 def robot_spec(profile: Profile) -> mujoco.MjSpec:
+    # By default MuJoCo warns on standard output, and into a file in the working folder.
+    mujoco.set_mju_user_warning(logging.getLogger("mujoco").warning)
     try:
         spec = mujoco.MjSpec.from_file(str(profile.model))
         spec.copy().compile()

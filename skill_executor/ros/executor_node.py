@@ -47,7 +47,8 @@ class ExecutorNode(CellNode):
         context = self._skills.context
         context.base_from_eyelet = self._fixture.take() or context.base_from_eyelet
         for message in self._twin.drain():
-            context.latest_twin = messages.twin_state_from_msg(message)
+            if self._requests.get_subscription_count():  # Until then a request would be lost.
+                context.latest_twin = messages.twin_state_from_msg(message)
         for message in self._rope.drain():
             context.latest_rope = messages.rope_from_msg(message)
         for message in self._contact.drain():

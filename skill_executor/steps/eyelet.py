@@ -9,7 +9,7 @@ from hardware_profiles.documents import NOT_A_FLAG
 from skill_executor.context import Context, Wait
 from skill_executor.steps.base import Check, Distance, Step
 from skill_executor.steps.eyelet_geometry import Passage, find_passage, tip_first
-from skill_executor.steps.handling import at_height, grip_from_above, safe_height_m
+from skill_executor.steps.handling import OPEN_GAP_M, at_height, grip_from_above, safe_height_m
 from twinloop_types import polyline
 from twinloop_types.estimates import Purchase
 from twinloop_types.faults import FaultCode, FaultError
@@ -18,9 +18,9 @@ from twinloop_types.motion import MoveTool
 
 _RING_CLEARANCE_M = 0.006
 """Between pad and ring. It covers the 2 mm to which the eyelet's place is known."""
+_FINGER_SWING_M = OPEN_GAP_M / 2 + 0.007
 _TIP_STANDOFF_M = 0.015
 _ALIGN_LOOKS = 4
-_MAX_OVERHANG_M = 0.13
 _CARRY_SPEED = 0.6
 _INSERT_SPEED = 0.25
 
@@ -37,20 +37,28 @@ def _see_passage(context: Context) -> Wait[Passage | None]:
     return find_passage(rope.points_m, context.base_from_eyelet, radius_m)
 
 
+def _gripped_tip_m(context: Context) -> Array:
+    """Where the tip would be if it had not moved in the fingers, nor drooped."""
+    if context.tip_in_tool_m is None:
+        raise FaultError(FaultCode.TIP_NOT_ALIGNED, "no `grasp` step has gripped a tip")
+    return context.twin.base_from_tool.apply(context.tip_in_tool_m)
+
+
 def _see_held_tip(context: Context) -> Wait[Array]:
     """The rope from the end that sticks out of the fingers."""
     rope = yield from context.see_rope()
-    tool_m = context.twin.base_from_tool.position_m
-    arcs_m, _ = polyline.project(rope.points_m, tool_m[None])
-    from_first_m, from_last_m = float(arcs_m[0]), polyline.length_m(rope.points_m) - arcs_m[0]
-    if not _standoff_m(context) < min(from_first_m, from_last_m) < _MAX_OVERHANG_M:
+    expected_m = _gripped_tip_m(context)
+    points_m = tip_first(rope.points_m, expected_m)
+    overhang_m = np.linalg.norm(expected_m - context.twin.base_from_tool.position_m)
+    if np.linalg.norm(points_m[0] - expected_m) > overhang_m / 2:
         raise FaultError(FaultCode.TIP_NOT_ALIGNED, "the camera cannot see the rope's tip")
-    return rope.points_m if from_first_m < from_last_m else rope.points_m[::-1]
+    return points_m
 
 
-def _turned(tool: Pose, from_direction: Array, to_direction: Array) -> Pose:
-    turn = yaw_rotation(wrap_rad(heading_rad(to_direction) - heading_rad(from_direction)))
-    return Pose(tool.position_m, turn @ tool.rotation)
+def _pointing(tool: Pose, tip_m: Array, target_m: Array, axis: Array) -> Pose:
+    """The tool's pose that puts the held tip on a target, heading along an axis."""
+    turn = yaw_rotation(heading_rad(axis) - heading_rad(tip_m - tool.position_m))
+    return Pose(target_m - turn @ (tip_m - tool.position_m), turn @ tool.rotation)
 
 
 class Grasp(Step):
@@ -81,10 +89,8 @@ class AlignTip(Step):
             error_m = target_m - tip_m
             if np.linalg.norm(error_m) < self.tolerance_m:
                 return
-            tool = context.twin.base_from_tool
-            turned = _turned(tool, tip_m - tool.position_m, axis)
-            turned_tip_m = turned.apply(tool.inverse().apply(tip_m))
-            yield from context.do(MoveTool(turned.shifted(target_m - turned_tip_m), _CARRY_SPEED))
+            goal = _pointing(context.twin.base_from_tool, tip_m, target_m, axis)
+            yield from context.do(MoveTool(goal, _CARRY_SPEED))
         raise FaultError(
             FaultCode.TIP_NOT_ALIGNED,
             f"the tip was {np.linalg.norm(error_m) * 1e3:.0f} mm off at the last of "
@@ -92,12 +98,8 @@ class AlignTip(Step):
         )
 
     def _carry(self, context: Context, target_m: Array, axis: Array) -> Wait[None]:
-        if context.tip_in_tool_m is None:
-            raise FaultError(FaultCode.TIP_NOT_ALIGNED, "no `grasp` step has gripped a tip")
-        tool = context.twin.base_from_tool
-        tip_m = tool.apply(context.tip_in_tool_m)
-        goal = _turned(tool, tip_m - tool.position_m, axis)
-        goal = goal.shifted(target_m - goal.apply(context.tip_in_tool_m))
+        tool, tip_m = context.twin.base_from_tool, _gripped_tip_m(context)
+        goal = _pointing(tool, tip_m, target_m, axis)
         # A rope that starts beside or beyond the eyelet has to be carried over it.
         ahead_m = context.base_from_eyelet.inverse().apply(np.array([tip_m, tool.position_m]))[:, 0]
         over = ahead_m.max() > -_TIP_STANDOFF_M
@@ -117,10 +119,10 @@ class Insert(Step):
         points_m = yield from _see_held_tip(context)
         tool = context.twin.base_from_tool
         # Each part of a drooping rope should be in the bore's middle as it passes.
-        held_m = float(polyline.project(points_m, tool.position_m[None])[0][0])
+        held_m = float(np.linalg.norm(points_m[0] - tool.position_m))
         for arc_m in (0.005, held_m - _standoff_m(context)):
             goal = tool.shifted(eyelet.position_m - polyline.point_at(points_m, arc_m))
-            too_near_m = (goal.position_m - eyelet.position_m) @ axis + _standoff_m(context)
+            too_near_m = float((goal.position_m - eyelet.position_m) @ axis) + _standoff_m(context)
             yield from context.do(MoveTool(goal.shifted(-max(too_near_m, 0) * axis), _INSERT_SPEED))
         if not (yield from _see_passage(context)):
             raise FaultError(FaultCode.BORE_MISSED, "the tip is not seen beyond the bore")
@@ -134,26 +136,32 @@ class Regrasp(Step):
         standoff_m = _standoff_m(context)
         if passage is None or passage.through_m < standoff_m:
             raise FaultError(FaultCode.BORE_MISSED, "too little rope is through the bore to grip")
-        arc_m = min(max(passage.through_m - standoff_m - 0.003, 0.0), 0.025)
-        point_m = polyline.point_at(passage.points_m, arc_m)
-        direction = polyline.direction_at(passage.points_m, arc_m, 0.03)
         eyelet = context.base_from_eyelet
-        beyond_m = eyelet.inverse().apply(point_m)[0]
-        if beyond_m < 2 * standoff_m:  # Keep the pads square to the ring, and off it.
-            direction = eyelet.rotation[:, 0]
-            point_m = point_m + max(standoff_m - beyond_m, 0) * direction
+        axis = eyelet.rotation[:, 0]
+        arc_m = float(np.clip(passage.through_m - standoff_m - 0.01, 0.008, 0.025))
+        point_m = polyline.point_at(passage.points_m, arc_m)
+        direction = -polyline.direction_at(passage.points_m, arc_m, 0.03)
+        beyond_m = float((point_m - eyelet.position_m) @ axis)
+        # Pads that lie along the rope do not lever it against the ring. But turning them swings
+        # an open finger towards the ring, so turn only as far as there is room.
+        room = (beyond_m - standoff_m) / _FINGER_SWING_M
+        if room < 1:
+            most_rad = np.arcsin(max(room, 0.0))
+            turn_rad = wrap_rad(heading_rad(direction) - heading_rad(axis))
+            direction = yaw_rotation(float(np.clip(turn_rad, -most_rad, most_rad))) @ axis
+            point_m = point_m + max(standoff_m - beyond_m, 0.0) * axis
         yield from grip_from_above(context, point_m, direction)
 
 
 class PullThrough(Step):
-    """Draw the held end along the eyelet's axis, this far from its plane, and lay it down."""
+    """Draw the held end along the eyelet's axis, to this far from its plane."""
 
     distance_m: Distance
 
     def run(self, context: Context) -> Wait[None]:
         eyelet, tool = context.base_from_eyelet, context.twin.base_from_tool
         goal = Pose(eyelet.apply(np.array([self.distance_m, 0, 0])), tool.rotation)
-        height_m = context.profile.cell.table_height_m + 0.012
+        height_m = float(tool.position_m[2])  # Level, so that the rope is not bent over the ring.
         yield from context.do(MoveTool(at_height(goal, height_m), 2 * _INSERT_SPEED))
 
 

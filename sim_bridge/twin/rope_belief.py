@@ -1,0 +1,49 @@
+"""What one look at a rope says about which rope of its class it is."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from hardware_profiles.schema import Cell
+from sim_bridge.world.rope import RopeMaterial
+from twinloop_types import polyline
+from twinloop_types.estimates import RopeEstimate
+from twinloop_types.geometry import Array
+
+TABLE_FRICTION = 0.7
+_GRAVITY_M_S2 = 9.81
+_NODES = 13
+_SHARE_OF_BOUND = 0.5
+"""The bound needs all the friction pushing the same way, which a rope at rest seldom has."""
+
+
+def without_end_caps(points_m: Array, diameter_m: float) -> Array:
+    """A camera sees a capsule chain to its rounded ends, a radius beyond its last nodes."""
+    radius_m, length_m = diameter_m / 2, polyline.length_m(points_m)
+    return polyline.point_at(points_m, np.linspace(radius_m, length_m - radius_m, len(points_m)))
+
+
+def believed_material(estimate: RopeEstimate, cell: Cell, before: RopeMaterial) -> RopeMaterial:
+    diameter_m = float(np.clip(estimate.diameter_m, *cell.rope.diameter_m))
+    length_m = polyline.length_m(estimate.points_m) - diameter_m
+    material = replace(
+        before, diameter_m=diameter_m, length_m=float(np.clip(length_m, *cell.rope.length_m))
+    )
+    lying = estimate.points_m[:, 2].max() < cell.table_height_m + 2 * diameter_m
+    if not (lying and estimate.visible.all()):
+        return material
+    typical_pa = float(np.sqrt(np.prod(cell.rope.modulus_pa)))
+    modulus_pa = _SHARE_OF_BOUND * _stiffest_pa(estimate.points_m, material)
+    return replace(material, modulus_pa=max(min(modulus_pa, typical_pa), cell.rope.modulus_pa[0]))
+
+
+def _stiffest_pa(points_m: Array, material: RopeMaterial) -> float:
+    """The greatest modulus at which the table's friction could hold a rope in this curve."""
+    edges_m = np.diff(polyline.resample(points_m, _NODES)[:, :2], axis=0)
+    step_m = material.length_m / (_NODES - 1)
+    curvatures = np.abs(np.diff(np.unwrap(np.arctan2(edges_m[:, 1], edges_m[:, 0])))) / step_m
+    to_end_m = step_m * np.minimum(np.arange(1, _NODES - 1), np.arange(_NODES - 2, 0, -1))
+    friction_n_m = TABLE_FRICTION * _GRAVITY_M_S2 * material.mass_kg / material.length_m
+    stiffness_nm2 = friction_n_m * to_end_m**2 / 2 / np.maximum(curvatures, 1e-3)
+    # The outermost nodes hold almost no moment, so there noise would decide.
+    return float(material.modulus_pa * stiffness_nm2[1:-1].min() / material.bending_stiffness_nm2)

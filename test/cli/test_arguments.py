@@ -1,0 +1,65 @@
+import os
+import socket
+import subprocess
+
+import pytest
+
+from twinloop_cli.isolation import domains_in_use, private_graph
+from twinloop_cli.table import cell_nodes
+
+from support import COMMAND, twinloop
+
+
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [
+        ("trials thread_rope --seeds 5", "Write A:B"),
+        ("trials thread_rope --seeds 5:5", "Write A:B"),
+        ("trials thread_rope --seeds 0:9999999", "at most 100000"),
+        ("trials thread_rope --workers 0", "--workers"),
+        ("trials thread_rope --fault slipp", "one of: none, slip, jaws_open"),
+        ("trials thread_rope --profile missing.yaml", "missing.yaml: no such file"),
+        ("trials knot", "one of: thread_rope"),
+        ("run thread_rope --param pull_m", "NAME=VALUE"),
+        ("run thread_rope --param pull_m=5", "from 0.1 to 0.2"),
+        ("up --robot smi", "one of: sim, external"),
+        ("up --robot external --clock lockstep", "need the plant"),
+        ("up --profile ur5", "one of: ur5e_2f85"),
+        ("demo --out /dev/null/x", "cannot write here"),
+        ("dmeo", "demo"),
+    ],
+)
+def test_refused_input_exits_2_with_the_remedy(arguments, complaint):
+    with private_graph():
+        status, document, errors = twinloop(*arguments.split())
+    assert status == 2
+    assert complaint in document["error"]
+    assert complaint in errors
+
+
+def test_help_loads_no_heavy_library():
+    command = [COMMAND[0], "-X", "importtime", *COMMAND[1:], "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True, timeout=60)
+    assert "trials" in done.stdout
+    assert not {"numpy", "rclpy", "pydantic"} & set(done.stderr.split())
+
+
+def test_an_external_cell_has_no_plant():
+    roles = {
+        robot: [node.role for node in cell_nodes(profile="ur5e_2f85", robot=robot)]
+        for robot in ("sim", "external")
+    }
+    assert roles["sim"] == ["plant", *roles["external"]]
+
+
+def test_a_private_graph_avoids_other_domains_and_every_way_off_the_machine(monkeypatch):
+    monkeypatch.setenv("ROS_AUTOMATIC_DISCOVERY_RANGE", "SUBNET")
+    monkeypatch.setenv("ROS_STATIC_PEERS", "robot.invalid")
+    with private_graph(), socket.socket(type=socket.SOCK_DGRAM) as participant:
+        busy = int(os.environ["ROS_DOMAIN_ID"])
+        assert os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] == "LOCALHOST"
+        assert "ROS_STATIC_PEERS" not in os.environ
+        assert busy not in domains_in_use()
+        participant.bind(("127.0.0.1", 7410 + 250 * busy))
+        assert busy in domains_in_use()
+    assert os.environ["ROS_STATIC_PEERS"] == "robot.invalid"

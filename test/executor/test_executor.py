@@ -1,0 +1,120 @@
+import numpy as np
+import pytest
+
+from sim_bridge.plant.faults import InjectedFault
+from skill_executor.executor import Executor, SkillRun
+from twinloop_types.faults import Fault, FaultCode
+from twinloop_types.motion import TwinMode
+from twinloop_types.outcomes import Outcome
+
+from support import Rig, write_pack
+
+RETRY = "recoveries: [{faults: [not_verified], attempts: %d, do: [{step: release}]}]\n"
+
+
+@pytest.fixture
+def rig(profile):
+    return Rig(profile)
+
+
+def start(rig):
+    return rig.executor.start("thread_rope", {}, rig.now_s)
+
+
+def test_a_procedure_that_ends_is_no_success_until_verified(rig, tmp_path):
+    result = rig.run_skill(write_pack(tmp_path, "[{step: look}]"))
+    assert (result.outcome, result.fault.code) == (Outcome.FAILED, FaultCode.NOT_VERIFIED)
+
+
+@pytest.mark.parametrize(("attempts", "budget"), [(2, 5), (5, 2)])
+def test_retries_end_with_the_smaller_budget(rig, tmp_path, attempts, budget):
+    pack = write_pack(tmp_path, "[{step: release}]", RETRY % attempts + f"retry_budget: {budget}")
+    result = rig.run_skill(pack)
+    assert [recovery.step for recovery in result.recoveries] == ["verify"] * 2
+    assert "no retry is left" in result.fault.message
+
+
+@pytest.mark.parametrize("after_s", [0.0, 1.8], ids=["at_once", "at_speed"])
+def test_a_cancel_stops_the_arm_and_the_next_goal_runs(rig, after_s):
+    run = start(rig)
+    rig.run_for(after_s)
+    assert start(rig).fault.code is FaultCode.BUSY
+    run.cancel()
+    run.cancel()
+    rig.run_until(lambda: run.result, 1.5)
+    assert (run.result.outcome, run.result.fault) == (Outcome.CANCELLED, None)
+    assert np.abs(rig.plant.world.robot.velocities_rad_s).max() < 0.02
+    again = start(rig)
+    rig.run_until(lambda: again.progress.step == "align_tip", 10)
+
+
+def test_a_slip_is_felt_and_its_recovery_can_be_cancelled(profile):
+    rig = Rig(profile, fault=InjectedFault.SLIP)
+    run = start(rig)
+    friction = rig.plant.world.model.geom_friction[rig.plant.world.robot.pads[0]]
+    rig.run_until(lambda: friction[0] < 0.01, 10)
+    assert rig.plant.truth().rope_points_m[3, 2] > 0.01
+    rig.run_until(lambda: run.progress.attempt == 2, 0.5)
+    assert run.progress.recovering_from.code is FaultCode.GRASP_SLIPPED
+    rig.run_for(0.6)
+    assert rig.plant.truth().rope_points_m[:, 2].max() < 0.005  # It really fell.
+    assert friction[0] >= 0.5
+    run.cancel()
+    rig.run_until(lambda: run.result, 1.5)
+    assert (run.result.outcome, len(run.result.recoveries)) == (Outcome.CANCELLED, 1)
+
+
+def test_a_rope_that_resists_is_let_go_within_the_valid_tension(rig, profile):
+    run, world = start(rig), rig.plant.world
+    rig.run_until(lambda: run.progress.step == "align_tip", 10)
+    rig.run_for(0.6)
+    for load_n in np.arange(0.1, 3, 0.05):
+        world.data.xfrc_applied[world.rope.bodies.start + 6, 2] = -load_n
+        rig.tick()
+        if run.progress.attempt == 2:
+            break
+    assert run.progress.recovering_from.code is FaultCode.SNAGGED
+    assert rig.plant.truth().peak_tension_n < profile.cell.rope.max_tension_n
+
+
+def test_no_pack_recovers_from_a_supervisors_fault_and_goals_wait_for_resume(rig):
+    run = start(rig)
+    rig.run_for(1.8)
+    rig.twin.stop(Fault(FaultCode.STOPPED, "test"))
+    rig.run_until(lambda: run.result, 1.5)
+    assert (run.result.fault.code, run.result.recoveries) == (FaultCode.STOPPED, ())
+    assert rig.state.mode is TwinMode.HELD
+    refused = rig.run_skill("thread_rope", timeout_s=0.1)
+    assert refused.outcome is Outcome.REJECTED
+    assert "resume" in refused.fault.message
+
+
+@pytest.mark.parametrize(("sensor", "topic"), [("frame", "image_raw"), ("touch", "taxels")])
+def test_a_sensor_that_falls_silent_fails_the_goal_by_name(rig, sensor, topic):
+    rig.run_for(0.3)
+    rig.muted = {sensor}
+    result = rig.run_skill("thread_rope", timeout_s=3)
+    assert (result.outcome, result.fault.code) == (Outcome.FAILED, FaultCode.SENSOR_STALE)
+    assert topic in result.fault.message
+
+
+def test_a_misdeclared_fixture_fails_before_the_arm_leaves_home(rig):
+    wrong = rig.executor.context.base_from_eyelet.shifted(np.array([0.1, 0, 0]))
+    rig.rope_observer.set_fixture(wrong, 0.0)
+    assert rig.run_skill("thread_rope").fault.code is FaultCode.FIXTURE_NOT_SEEN
+    assert rig.arm_rad == pytest.approx(rig.home_rad, abs=1e-3)
+
+
+def test_a_goal_without_a_twin_is_rejected_in_bounded_time(profile):
+    executor = Executor(profile, external=False)
+    run = executor.start("thread_rope", {}, 0.0)
+    assert not any(executor.tick(now_s) for now_s in range(12))
+    assert (run.result.outcome, run.result.fault.code) == (Outcome.REJECTED, FaultCode.NOT_READY)
+
+
+def test_an_external_cell_runs_skills_only_once_confirmed(profile):
+    refused = Executor(profile, external=True).start("thread_rope", {}, 0.0)
+    assert refused.fault.code is FaultCode.CELL_UNCONFIRMED
+    cell = profile.cell.model_copy(update={"confirmed": True})
+    confirmed = Executor(profile.model_copy(update={"cell": cell}), external=True)
+    assert isinstance(confirmed.start("thread_rope", {}, 0.0), SkillRun)

@@ -1,0 +1,47 @@
+import pytest
+
+from skill_executor.pack import load_pack
+from twinloop_types.errors import InputError
+
+from support import PACK_TEXT, edited, line_of
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "complaint"),
+    [
+        ("step: insert", "step: insret", "'insret' is unknown; use one of look,"),
+        ("verifier: {check: threaded", "verifier: {check: look", "use one of threaded"),
+        ("$pull_m", "$pul_m", "declare it under `parameters`"),
+        ("distance_m: $pull_m", "distance: 0.1", "Did you mean distance_m?"),
+        ("distance_m: $pull_m", "distance_m: 120", "less than or equal to 0.5"),
+        ("faults: [rope_not_seen]", "faults: [diverged]", "no pack may handle diverged"),
+        ("attempts: 3", "attempts: 1000", "less than or equal to 20"),
+        ("retry_budget: 4", "retry_budget: .inf", "retry_budget is inf"),
+        ("format: 1", "format: 9", "Upgrade twinloop"),
+    ],
+)
+def test_a_bad_pack_is_refused_with_its_line(tmp_path, old, new, complaint):
+    (tmp_path / "pack.yaml").write_text(edited(PACK_TEXT, old, new))
+    with pytest.raises(InputError) as refusal:
+        load_pack(str(tmp_path))
+    assert f"pack.yaml:{line_of(PACK_TEXT, old)}: " in str(refusal.value)
+    assert complaint in str(refusal.value)
+
+
+def test_parameters_default_and_override():
+    values = load_pack("thread_rope").bind({"pull_m": "0.15"})
+    assert values == {"grasp_from_tip_m": 0.07, "pull_m": 0.15}
+
+
+@pytest.mark.parametrize(
+    "given", [{"pull": "0.1"}, {"pull_m": "nan"}, {"pull_m": "1"}, {"pull_m": ""}]
+)
+def test_a_bad_parameter_is_refused(given):
+    with pytest.raises(InputError, match="pull_m"):
+        load_pack("thread_rope").bind(given)
+
+
+@pytest.mark.parametrize("name", ["knot", "", "a\0b", "x" * 5000])
+def test_an_unknown_skill_lists_the_shipped_ones(name):
+    with pytest.raises(InputError, match="one of: thread_rope"):
+        load_pack(name)
