@@ -20,7 +20,6 @@ check: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/mypy setup.py launch/cell.launch.py --ignore-missing-imports --allow-subclassing-any
 	$(BIN)/lint-imports
 
 test: check

@@ -50,13 +50,13 @@ class BuildInterfaces(build_ext):
         for stale in (work, staged):  # CMake's cache would point into an earlier build's prefix.
             shutil.rmtree(stale, ignore_errors=True)
         configure = [
-            *("cmake", "-S", ROOT, "-B", work, "-G", "Ninja", "-Wno-dev"),
+            *("cmake", "-S", str(ROOT), "-B", str(work), "-G", "Ninja", "-Wno-dev"),
             f"-DCMAKE_INSTALL_PREFIX={staged}",
             f"-DPython3_EXECUTABLE={sys.executable}",
             "-DBUILD_TESTING=OFF",
             "-DTWINLOOP_FOR_PIP=ON",
         ]
-        for command in (configure, ["cmake", "--build", work, "--target", "install"]):
+        for command in (configure, ["cmake", "--build", str(work), "--target", "install"]):
             subprocess.run(command, env=environment, check=True)
         return staged
 

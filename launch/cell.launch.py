@@ -1,7 +1,8 @@
 """ros2 launch twinloop cell.launch.py [profile:=...] [robot:=sim|external]"""
 
-from launch import LaunchContext, LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
+from launch.launch_context import LaunchContext
+from launch.launch_description import LaunchDescription
 from launch_ros.actions import Node
 
 from twinloop_cli.table import CLOCKS, DEFAULT_PROFILE, FAULTS, ROBOTS, cell_nodes
