@@ -9,11 +9,13 @@ from twinloop_cli.output import explain_error
 from twinloop_cli.table import NODE_CLASSES
 from twinloop_types.process import prepare_libraries
 
+_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
 
 def main() -> int:
     # Our own handlers: rclpy's would close the context before a hold could be sent.
     stop = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in _SIGNALS:
         signal.signal(number, lambda *_: stop.set())
     role = sys.argv[1] if len(sys.argv) > 1 else ""
     if role not in NODE_CLASSES:
@@ -26,6 +28,9 @@ def main() -> int:
         message, status = explain_error(error)
         print(f"{role}: {message}", file=sys.stderr)
         return status
+    finally:
+        for number in _SIGNALS:  # Python drops handlers as it exits, and launch may signal again.
+            signal.signal(number, signal.SIG_IGN)
     return 0
 
 
