@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+from collections.abc import Sequence
 from importlib import metadata
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from setuptools import Distribution, setup
 from setuptools.command.build_ext import build_ext
 
 ROOT = Path(__file__).parent.resolve()
+DATA_FILES: list[tuple[str, Sequence[str]]] = []  # Known only once CMake has run.
 
 
 class BuildInterfaces(build_ext):
@@ -32,7 +34,7 @@ class BuildInterfaces(build_ext):
             skipped = shutil.ignore_patterns("__pycache__", "*.c")
             target = Path(self.build_lib, "twinloop")
             shutil.copytree(package, target, ignore=skipped, dirs_exist_ok=True)
-        self.distribution.data_files[:] = [(str(folder), [str(file)]) for folder, file in data]
+        DATA_FILES[:] = [(str(folder), [str(file)]) for folder, file in data]
 
     def _cmake(self) -> Path:
         # Under pip's build isolation the ROS wheels are not in sys.prefix.
@@ -71,4 +73,4 @@ class WithNativeCode(Distribution):
     has_data = has_data_files  # The name that an editable install asks by.
 
 
-setup(cmdclass={"build_ext": BuildInterfaces}, distclass=WithNativeCode, data_files=[])
+setup(cmdclass={"build_ext": BuildInterfaces}, distclass=WithNativeCode, data_files=DATA_FILES)

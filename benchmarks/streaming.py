@@ -35,7 +35,7 @@ def measure(profile: Profile, seed: int) -> tuple[float, float]:
     goal_rad = profile.arm.per_joint("home_rad") + np.eye(6)[0]
     cell.twin.request(MotionRequest(1, MoveJoints(goal_rad)), cell.now_s)
     while cell.now_s < 2.5:
-        lags_rad.append(cell.tick().state.lag_rad)
+        lags_rad.append(cell.tick().lag_rad)
     return float(np.abs(np.diff(cell.pan_rad, 2)).max() / TIMESTEP_S**2), max(lags_rad)
 
 

@@ -87,7 +87,7 @@ def _extended(line_m: Array) -> Array:
 
 def _spline(arcs_m: Array, cloud_m: Array) -> BSpline:
     """Least squares with a penalty on bending, which also carries the line across gaps."""
-    spans = int(np.ptp(arcs_m) / _KNOT_SPACING_M) + 1
+    spans = int((np.ptp(arcs_m) + 1e-6) / _KNOT_SPACING_M) + 1
     knots_m = arcs_m.min() - 1e-9 + np.arange(-3, spans + 4) * _KNOT_SPACING_M
     basis = BSpline.design_matrix(arcs_m, knots_m, 3)
     bending = np.diff(np.eye(spans + 3), 2, axis=0)

@@ -12,6 +12,7 @@ from twinloop_types.signals import Touch, Wrench
 
 _GRAVITY_M_S2 = np.array([0.0, 0.0, -9.81])
 _SMOOTHING_S = 0.04
+_WRIST_TIMEOUT_S = 0.5
 _TARE_S = 0.5
 _MAX_TARE_N = 8.0
 """Once tared, a sudden load above this is a load and not drift."""
@@ -31,7 +32,7 @@ class ContactObserver:
     def __init__(self, profile: Profile) -> None:
         self._profile = profile
         self._taxel_along_m = np.arange(profile.touch.rows) * profile.touch.pitch_m
-        self._touch: Touch | None = None
+        self._touch = Touch(np.zeros((2, profile.touch.rows, profile.touch.columns, 3)))
         self._shear_n = np.zeros(2)
         self._force_n: Array | None = None
         self._offset_n: Array | None = None
@@ -57,8 +58,8 @@ class ContactObserver:
             self._wrench_s = now_s
 
     def update(self, twin: TwinState, now_s: float) -> ContactEstimate | None:
-        """None until the arm and both sensors have been heard."""
-        if self._touch is None or self._force_n is None or twin.mode is TwinMode.WAITING:
+        """None until the arm and the wrist have been heard. Overload needs no touch sensor."""
+        if self._force_n is None or twin.mode is TwinMode.WAITING:
             return None
         elapsed_s, self._last_s = max(now_s - self._last_s, 0.0), now_s
         normal_n = self._touch.force_n[..., 0]
@@ -70,7 +71,7 @@ class ContactObserver:
             purchase=self._purchase,
             normal_n=float(normal_n.sum() / 2),
             shear_n=float(np.linalg.norm(self._shear_n)),
-            wrist_load_n=load_n,
+            wrist_load_n=load_n if now_s - self._wrench_s < _WRIST_TIMEOUT_S else math.nan,
         )
 
     def _wrist_load_n(self, force_n: Array, twin: TwinState, elapsed_s: float) -> float:
@@ -92,7 +93,7 @@ class ContactObserver:
             normal_n.sum(axis=(1, 2)).min() > _GRIP_SHARE * profile.gripper.force_n
             and twin.gap_m > thinnest_m / 2
         )
-        if twin.gap_command_m > thinnest_m:  # Letting go on purpose.
+        if twin.gap_command_m > thinnest_m and not squeezed:  # Let go on purpose.
             self._purchase, self._squeezed_s = Purchase.NONE, None
         elif not squeezed:
             self._squeezed_s = None

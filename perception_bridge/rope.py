@@ -16,6 +16,7 @@ from twinloop_types.motion import TwinState
 from twinloop_types.signals import RgbdFrame
 
 _REGISTER_EVERY_S = 2.0
+_MAX_MISSES = 3
 _TOOL_CLEARANCE_M = 0.15
 """Nearer than this, the fingers could be taken for the eyelet."""
 _MAX_ROPE_PIXELS = 20_000
@@ -33,14 +34,14 @@ class RopeObserver:
         """The cell has been rearranged, so earlier images and corrections no longer hold."""
         self._base_from_eyelet = base_from_eyelet
         self.base_from_camera = self._profile.camera.optical_pose.pose
-        self._registered, self._register_at_s = False, now_s
+        self._registered, self._misses, self._register_at_s = False, 0, now_s
 
     def observe(self, frame: RgbdFrame, twin: TwinState | None, now_s: float) -> RopeEstimate:
         # From arrival and the declared latency, so that the camera's clock is never trusted.
         stamp_s = now_s - self._profile.camera.max_latency_s
         mask = color_mask(frame.rgb, self._profile.cell.rope.rgb)
         if stamp_s >= self._register_at_s and twin:
-            self._register(frame, mask, stamp_s, twin.base_from_tool.position_m)
+            self._register(frame, mask, stamp_s, twin)
         nothing = RopeEstimate(
             stamp_s, np.empty((0, 3)), np.empty(0, bool), math.nan, self._registered
         )
@@ -81,13 +82,20 @@ class RopeObserver:
             np.square(points_m[::-1] - last_m).sum() < np.square(points_m - last_m).sum()
         )
 
-    def _register(self, frame: RgbdFrame, mask: np.ndarray, stamp_s: float, tool_m: Array) -> None:
+    def _register(
+        self, frame: RgbdFrame, mask: np.ndarray, stamp_s: float, twin: TwinState
+    ) -> None:
+        tool_m = twin.base_from_tool.position_m
         if np.linalg.norm(tool_m - self._base_from_eyelet.position_m) < _TOOL_CLEARANCE_M:
             return
         usable = (cv2.dilate(mask, np.ones((3, 3), np.uint8)) == 0) & (frame.depth_mm > 0)
         calibrated = self._profile.camera.optical_pose.pose
         corrected = register(frame, usable, calibrated, self._profile.cell, self._base_from_eyelet)
+        at_home = np.allclose(twin.measured_rad, self._profile.arm.per_joint("home_rad"), atol=0.05)
         if corrected:
-            self.base_from_camera, self._registered = corrected, True
-        if self._registered:
+            self.base_from_camera, self._registered, self._misses = corrected, True, 0
+        elif at_home:  # The arm hides nothing from there, so something has moved.
+            self._misses += 1
+            self._registered &= self._misses < _MAX_MISSES
+        if corrected or (self._registered and not at_home):
             self._register_at_s = stamp_s + _REGISTER_EVERY_S

@@ -6,9 +6,10 @@ from perception_bridge.rope import RopeObserver
 from sim_bridge.plant.faults import InjectedFault
 from sim_bridge.plant.plant import Plant, Readings
 from sim_bridge.plant.scene import draw_scene
-from sim_bridge.twin.twin import Twin, TwinOutput
+from sim_bridge.twin.twin import Commands, Twin
 from sim_bridge.world.cell import TIMESTEP_S
 from skill_executor.executor import Executor
+from twinloop_types.motion import TwinState
 
 
 class LocalCell:
@@ -27,7 +28,7 @@ class LocalCell:
         self._steps_per_tick = round(profile.control.period_s / TIMESTEP_S)
 
         told = scene.told_base_from_eyelet
-        self.twin.set_fixture(told)
+        self.twin.model.set_eyelet(told)
         self.rope_observer.set_fixture(told, self.now_s)
         self.executor.context.base_from_eyelet = told
         self.twin.feedback.program_running = True
@@ -36,20 +37,20 @@ class LocalCell:
     def now_s(self) -> float:
         return self._steps * TIMESTEP_S
 
-    def tick(self) -> TwinOutput:
+    def tick(self) -> TwinState:
         """One control period."""
         for _ in range(self._steps_per_tick):
             self._steps += 1
             self.deliver(self.plant.step(self.now_s))
-        output, context = self.twin.tick(self.now_s), self.executor.context
-        self.command(output)
-        context.latest_twin = output.state
-        if contact := self.contact_observer.update(output.state, self.now_s):
+        now_s, context = self.now_s, self.executor.context
+        context.latest_twin = state = self.twin.tick(now_s)
+        self.command(self.twin.commands(now_s))
+        if contact := self.contact_observer.update(state, now_s):
             context.latest_contact = contact
-            self.twin.observe_contact(contact)
-        for request in self.executor.tick(self.now_s):
-            self.twin.request(request, self.now_s)
-        return output
+            self.twin.feedback.observe_load(contact.wrist_load_n, now_s)
+        for request in self.executor.tick(now_s):
+            self.twin.request(request, now_s)
+        return state
 
     def deliver(self, readings: Readings) -> None:
         now_s, context = self.now_s, self.executor.context
@@ -66,7 +67,7 @@ class LocalCell:
             context.latest_rope = rope
             self.twin.observe_rope(rope)
 
-    def command(self, output: TwinOutput) -> None:
+    def command(self, output: Commands) -> None:
         if output.trajectory and (reason := self.plant.command_arm(output.trajectory, self.now_s)):
             raise RuntimeError(f"the controller rejected the twin's trajectory: {reason}")
         if output.finger_rad is not None:

@@ -14,7 +14,8 @@ Wait: TypeAlias = Generator[None, None, T]
 
 STALE_S = 0.5
 _ACKNOWLEDGE_S = 2.0
-_MOTION_S = 120.0
+_LEASE_S = 0.5
+_MOTION_S = 600.0
 """Generous, because a slow arm is not a fault. The twin reports a stalled one far sooner."""
 _IMAGE_S = 2.0
 
@@ -75,22 +76,26 @@ class Context:
             yield
 
     def do(self, command: Command) -> Wait[None]:
-        """Ask the twin for something, and wait until the robot has done it."""
-        self._request_id = sent = max(self._request_id, self.twin.request_id) + 1
-        self.outbox.append(MotionRequest(sent, command))
-        name = type(command).__name__
-        yield from self.until(
-            lambda: self.twin.request_id >= sent,
-            _ACKNOWLEDGE_S,
-            FaultCode.TIMED_OUT,
-            f"the twin to take a {name} request",
-        )
-        yield from self.until(
-            lambda: self.twin.mode not in (TwinMode.MOVING, TwinMode.BRAKING),
-            _MOTION_S,
-            FaultCode.TIMED_OUT,
-            f"the robot to finish a {name} request",
-        )
+        """Ask the twin for something, and wait until the robot has done it.
+
+        The request is repeated meanwhile, and the twin halts if the repeats stop. The first goes
+        out before anything can raise, so that a halt is sent even to a twin that seems dead.
+        """
+        known = self.latest_twin.request_id if self.latest_twin else 0
+        self._request_id = sent = max(self._request_id, known) + 1
+        name, sent_s, repeat_s = type(command).__name__, self.now_s, self.now_s
+        while True:
+            if self.now_s >= repeat_s:
+                self.outbox.append(MotionRequest(sent, command, _LEASE_S))
+                repeat_s = self.now_s + _LEASE_S / 5
+            taken = self.twin.request_id >= sent
+            if taken and self.twin.mode not in (TwinMode.MOVING, TwinMode.BRAKING):
+                break
+            timeout_s, what = (_MOTION_S, "finish") if taken else (_ACKNOWLEDGE_S, "take")
+            if self.now_s - sent_s > timeout_s:
+                message = f"waited {timeout_s:g} s for the twin to {what} a {name} request"
+                raise FaultError(FaultCode.TIMED_OUT, message)
+            yield
         if self.twin.request_id != sent and not isinstance(command, Halt):
             raise FaultError(FaultCode.INTERRUPTED, "another client sent the twin a request")
         if refusal := self.twin.refusal:

@@ -71,10 +71,9 @@ class Rig(LocalCell):
             super().command(output)
 
     def tick(self):
-        output = super().tick()
-        self.state = output.state
+        self.state = super().tick()
         self.path_rad.append(self.arm_rad)
-        return output
+        return self.state
 
     @property
     def arm_rad(self):

@@ -45,6 +45,12 @@ def private_graph() -> Iterator[str]:
             ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST",
             SKIP_DEFAULT_XML_FILE="1",
         )
+        if not _loopback_is_up():  # As in an empty network namespace: use shared memory alone.
+            os.environ.update(
+                ROS_AUTOMATIC_DISCOVERY_RANGE="SYSTEM_DEFAULT",
+                RMW_IMPLEMENTATION="rmw_fastrtps_cpp",
+                FASTDDS_BUILTIN_TRANSPORTS="SHM",
+            )
         try:
             yield f"/private_{secrets.token_hex(8)}"
         finally:
@@ -60,6 +66,16 @@ def domains_in_use() -> set[int]:
             for row in Path(table).read_text().splitlines()[1:]:
                 ports.add(int(row.split()[1].rpartition(":")[2], 16))
     return {(port - _FIRST_PORT) // _PORTS_PER_DOMAIN for port in ports}
+
+
+def _loopback_is_up() -> bool:
+    with socket.socket(type=socket.SOCK_DGRAM) as probe:
+        try:
+            probe.bind(("127.0.0.1", 0))
+            probe.connect(probe.getsockname())
+        except OSError:
+            return False
+    return True
 
 
 def _claim_domain(claim: socket.socket) -> int:

@@ -40,4 +40,4 @@ class ContactEstimate:
     shear_n: float
     """The load that the pads carry together."""
     wrist_load_n: float
-    """The wrist force, less the tool's weight and the sensor's offset."""
+    """The wrist force, less the tool's weight and the sensor's offset. NaN if it is silent."""

@@ -15,6 +15,7 @@ class FaultCode(StrEnum):
     SNAGGED = "snagged"
     NOT_VERIFIED = "not_verified"
     UNREACHABLE = "unreachable"
+    WOULD_COLLIDE = "would_collide"
     SENSOR_STALE = "sensor_stale"
 
     # The supervisor latches these until `resume`.
@@ -26,6 +27,7 @@ class FaultCode(StrEnum):
     OVERLOAD = "overload"
     TWIN_COLLISION = "twin_collision"
     TWIN_UNSTABLE = "twin_unstable"
+    TWIN_LATE = "twin_late"
     OTHER_DRIVER = "other_driver"
 
     # These refuse or end a goal, and neither latch nor recover.
@@ -33,6 +35,7 @@ class FaultCode(StrEnum):
     BUSY = "busy"
     NOT_READY = "not_ready"
     CELL_UNCONFIRMED = "cell_unconfirmed"
+    GRIPPER_STUCK = "gripper_stuck"
     TIMED_OUT = "timed_out"
     INTERRUPTED = "interrupted"
 
@@ -48,6 +51,7 @@ RECOVERABLE = frozenset(
         FaultCode.SNAGGED,
         FaultCode.NOT_VERIFIED,
         FaultCode.UNREACHABLE,
+        FaultCode.WOULD_COLLIDE,
         FaultCode.SENSOR_STALE,
     }
 )

@@ -46,6 +46,8 @@ Command: TypeAlias = MoveTool | MoveJoints | Grip | Halt | SyncRope
 class MotionRequest:
     id: int
     command: Command
+    lease_s: float = 0.0
+    """If not zero, the motion halts unless the request is repeated within this time."""
 
 
 class TwinMode(StrEnum):

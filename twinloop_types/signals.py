@@ -15,6 +15,8 @@ class JointSample:
     names: tuple[str, ...]
     positions_rad: Array
     velocities_rad_s: Array
+    stamp_s: float = 0.0
+    """By the driver's clock, so good only for telling samples apart. Zero if it gives none."""
 
 
 @dataclass(frozen=True, eq=False)

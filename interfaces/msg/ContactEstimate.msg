@@ -2,4 +2,4 @@ std_msgs/Header header  # When the older of the touch and wrist sensors was last
 string purchase         # none, held, slipping or lost.
 float64 normal_n        # The mean of the two pads.
 float64 shear_n         # The load that the pads carry together.
-float64 wrist_load_n    # Less the tool's weight and the sensor's offset.
+float64 wrist_load_n    # Less the tool's weight and the sensor's offset; NaN if it is silent.

@@ -6,6 +6,7 @@ uint8 SYNC_ROPE=4
 
 uint64 id  # Above the request_id of the latest TwinState.
 uint8 kind
+float64 lease_s  # If not 0, the motion halts unless this message is repeated within this time.
 geometry_msgs/Pose tool  # MOVE_TOOL, in the base frame.
 float64[] joints_rad     # MOVE_JOINTS, in the profile's order.
 float64 speed            # Both moves: 0.01 to 1, of the profile's working speeds.

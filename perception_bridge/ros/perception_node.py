@@ -13,10 +13,9 @@ from twinloop_types.motion import TwinState
 from twinloop_types.ros import messages, names, qos, signals
 from twinloop_types.ros.basic import to_seconds
 from twinloop_types.ros.fixture import FixtureInbox
-from twinloop_types.ros.node import CellNode
+from twinloop_types.ros.node import COMPLAIN_EVERY_S, CellNode
 
 _UNPAIRED_IMAGES = 3
-_COMPLAIN_EVERY_S = 5.0
 
 
 class PerceptionNode(CellNode):
@@ -44,21 +43,20 @@ class PerceptionNode(CellNode):
     def _tick(self, now_s: float) -> None:
         if fixture := self._fixture.take():
             self._rope.set_fixture(fixture, now_s)
-        for message in self._twin_inbox.drain():
-            self._twin = messages.twin_state_from_msg(message)
-        for sense in (self._feel, self._see):
-            try:
-                sense(now_s)
-            except ValueError as error:
-                self.get_logger().error(
-                    f"Skipping a sensor message: {error}.", throttle_duration_sec=_COMPLAIN_EVERY_S
-                )
+        self._twin = next(self._twin_inbox.read(messages.twin_state_from_msg), self._twin)
+        self._feel(now_s)
+        try:
+            self._see(now_s)
+        except ValueError as error:
+            self.get_logger().error(
+                f"Skipping a camera frame: {error}.", throttle_duration_sec=COMPLAIN_EVERY_S
+            )
 
     def _feel(self, now_s: float) -> None:
-        for message in self._wrench_inbox.drain():
-            self._contact.observe_wrench(signals.wrench_from_msg(message), now_s)
-        for message in self._touch_inbox.drain():
-            self._contact.observe_touch(signals.touch_from_msg(message), now_s)
+        for wrench in self._wrench_inbox.read(signals.wrench_from_msg):
+            self._contact.observe_wrench(wrench, now_s)
+        for touch in self._touch_inbox.read(signals.touch_from_msg):
+            self._contact.observe_touch(touch, now_s)
         if self._twin and (contact := self._contact.update(self._twin, now_s)):
             self._contacts.publish(messages.contact_to_msg(contact))
 

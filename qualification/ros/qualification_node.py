@@ -29,8 +29,9 @@ from twinloop_types.ros.node import CellNode
 _POLL_S = 0.05
 _START_S = 60.0
 _REPLY_S = 20.0
-_SETTLE_S = 0.4
-"""Simulated time for the new scene's pose and readings to reach every node."""
+_SETTLE_S = 0.7
+"""Simulated time for the new scene's pose and readings to reach every node, and for the twin to
+believe the arm again after its jump home."""
 
 
 class QualificationNode(CellNode):

@@ -5,9 +5,9 @@ from std_msgs.msg import Bool, Float64, Float64MultiArray
 from trajectory_msgs.msg import JointTrajectory
 
 from hardware_profiles.schema import Profile
-from sim_bridge.ros.other_drivers import UNIDENTIFIED, other_drivers, plant_count
+from sim_bridge.ros.other_drivers import UNIDENTIFIED, other_drivers, plant_count, twin_count
 from sim_bridge.twin.feedback import RobotFeedback
-from sim_bridge.twin.twin import TwinOutput
+from sim_bridge.twin.twin import Commands
 from twinloop_types.ros import qos, signals
 from twinloop_types.ros.node import CellNode
 
@@ -40,13 +40,16 @@ class Driver:
         for message in self._running.drain() if self._running else ():
             feedback.program_running = message.data
         feedback.listening = self._arm.get_subscription_count() > 0
-        if self._node.simulated:
+        feedback.other_driver = None
+        if twin_count(self._node, self._profile) > 1:
+            feedback.other_driver = "another twin"
+        elif self._node.simulated:
             others = other_drivers(self._node, self._profile)
             feedback.other_driver = min(others - {UNIDENTIFIED}, default=None)
             feedback.listening &= plant_count(self._node, self._profile) > 0
             self._muted = bool(others)
 
-    def write(self, output: TwinOutput) -> None:
+    def write(self, output: Commands) -> None:
         if self._muted:
             return
         if output.trajectory:

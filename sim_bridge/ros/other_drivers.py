@@ -24,3 +24,8 @@ def other_drivers(node: Node, profile: Profile) -> set[str]:
 def plant_count(node: Node, profile: Profile) -> int:
     takers = node.get_subscriptions_info_by_topic(profile.arm.command_topic)
     return sum(end.node_name == _PLANT for end in takers)
+
+
+def twin_count(node: Node, profile: Profile) -> int:
+    senders = node.get_publishers_info_by_topic(profile.arm.command_topic)
+    return sum(end.node_name == names.node_name("twin") for end in senders)

@@ -38,20 +38,17 @@ class TwinNode(CellNode):
         twin = self._twin
         self._driver.read(twin.feedback, now_s)
         if fixture := self._fixture.take():
-            twin.set_fixture(fixture)
-        for message in self._rope.drain():
-            twin.observe_rope(messages.rope_from_msg(message))
-        for message in self._contact.drain():
-            twin.observe_contact(messages.contact_from_msg(message))
-        for message in self._requests.drain():
-            try:
-                twin.request(messages.request_from_msg(message), now_s)
-            except ValueError as error:
-                twin.refuse(message.id, Fault(FaultCode.BAD_GOAL, str(error)))
-        output = twin.tick(now_s)
-        self._driver.write(output)
-        self._states.publish(messages.twin_state_to_msg(output.state, self._frame))
-        self._log_change(output.state)
+            twin.model.set_eyelet(fixture)
+        for rope in self._rope.read(messages.rope_from_msg):
+            twin.observe_rope(rope)
+        for contact in self._contact.read(messages.contact_from_msg):
+            twin.feedback.observe_load(contact.wrist_load_n, now_s)
+        for request in self._requests.read(messages.request_from_msg):
+            twin.request(request, now_s)
+        state = twin.tick(now_s)
+        self._driver.write(twin.commands(self.now_s))
+        self._states.publish(messages.twin_state_to_msg(state, self._frame))
+        self._log_change(state)
 
     def _log_change(self, state: TwinState) -> None:
         before, self._state = self._state, state

@@ -1,17 +1,21 @@
 """One request being carried out."""
 
+from hardware_profiles.schema import Gripper
 from sim_bridge.twin.paths import Path
 from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.geometry import Array
+from twinloop_types.motion import Grip, MoveJoints, MoveTool
 
 _FINGER_START_S = 0.3
 """A gripper may take this long to react, so stillness before then means nothing."""
 _FINGER_STILL_S = 0.15
-_FINGER_TOLERANCE_RAD = 0.008
+_FINGER_TOLERANCE_M = 0.0008
+_STUCK_M = 0.003
 
 
 class Travel:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, move: MoveJoints | MoveTool, path: Path) -> None:
+        self.move = move
         self._path, self._time_s = path, 0.0
 
     def advance(self, paced_s: float) -> Array:
@@ -27,15 +31,25 @@ class Travel:
 class FingerMove:
     """Judged from position alone, since grippers report no useful velocity."""
 
-    def __init__(self, target_rad: float, start_rad: float, now_s: float) -> None:
-        self._target_rad, self._last_rad = target_rad, start_rad
+    def __init__(self, gripper: Gripper, grip: Grip, start_rad: float | None, now_s: float) -> None:
+        if not 0 <= grip.gap_m <= gripper.max_gap_m:
+            raise FaultError(FaultCode.BAD_GOAL, f"the gripper cannot open to {grip.gap_m} m")
+        self._gripper = gripper
+        self.target_rad = gripper.joint_rad(grip.gap_m)
+        self._target_m, self._last_m = self._gap_m(self.target_rad), self._gap_m(start_rad)
         self._still_by_s = now_s + _FINGER_START_S + _FINGER_STILL_S
 
     def ended(self, finger_rad: float | None, now_s: float) -> bool:
+        """Closing may end early, on an object. Opening may not."""
+        gap_m = self._gap_m(finger_rad)
+        if abs(gap_m - self._last_m) > _FINGER_TOLERANCE_M:
+            self._last_m, self._still_by_s = gap_m, now_s + _FINGER_STILL_S
+        if now_s >= self._still_by_s and gap_m < self._target_m - _STUCK_M:
+            message = f"the fingers did not open past {gap_m * 1e3:.0f} mm"
+            raise FaultError(FaultCode.GRIPPER_STUCK, message)
+        return abs(gap_m - self._target_m) < _FINGER_TOLERANCE_M or now_s >= self._still_by_s
+
+    def _gap_m(self, finger_rad: float | None) -> float:
         if finger_rad is None:
-            raise FaultError(FaultCode.SENSOR_STALE, "the gripper stopped reporting its position")
-        if abs(finger_rad - self._last_rad) > _FINGER_TOLERANCE_RAD:
-            self._last_rad, self._still_by_s = finger_rad, now_s + _FINGER_STILL_S
-        return (
-            abs(finger_rad - self._target_rad) < _FINGER_TOLERANCE_RAD or now_s >= self._still_by_s
-        )
+            raise FaultError(FaultCode.SENSOR_STALE, "the gripper is not reporting its position")
+        return self._gripper.gap_m(finger_rad)

@@ -113,20 +113,19 @@ class CommandFilter:
         if ((low_rad <= rest_rad) & (rest_rad <= high_rad)).all():
             self._plan, self._time_s = plan, 0.0
 
-    def trajectory(self) -> Trajectory:
-        """The rest of the plan.
+    def trajectory(self, delay_s: float = 0.0, speed_scaling: float = 1.0) -> Trajectory:
+        """The rest of the plan, for sending `delay_s` after the last `advance`.
 
         The controller restarts each message from the measured pose, which lags. A first point
         one controller cycle away puts its setpoint straight back on the plan; a later one would
         cut a sawtooth as deep as the lag.
         """
-        left_s = max(self._plan.duration_s - self._time_s - self._first_point_s, 0.0)
-        count = int(left_s / _POINT_SPACING_S) + 2
-        times_s = self._first_point_s + _POINT_SPACING_S * np.arange(count)
-        return Trajectory(
-            self._names,
-            tuple(TrajectoryPoint(t, *self._plan.at(self._time_s + t)) for t in times_s.tolist()),
-        )
+        start_s = self._time_s + delay_s * speed_scaling
+        first_s = self._first_point_s * speed_scaling
+        count = int(max(self._plan.duration_s - start_s - first_s, 0.0) / _POINT_SPACING_S) + 2
+        times_s = first_s + _POINT_SPACING_S * np.arange(count)
+        points = (TrajectoryPoint(t, *self._plan.at(start_s + t)) for t in times_s.tolist())
+        return Trajectory(self._names, tuple(points))
 
     def _to_velocity(
         self, start: State, velocity_rad_s: Array, max_rad_s2: Array | None = None

@@ -1,14 +1,20 @@
 """What the robot last reported, and whether that can be trusted now."""
 
 import math
+from collections import deque
 
 import numpy as np
 
 from hardware_profiles.schema import Profile
 from twinloop_types.faults import Fault, FaultCode
+from twinloop_types.geometry import Array
 from twinloop_types.signals import JointSample
 
-_GRIPPER_TIMEOUT_S = 0.5
+_SENSOR_TIMEOUT_S = 0.5
+_ARRIVAL_JITTER_S = 0.05
+_DISTRUST_S = 0.5
+"""After an impossible reading, how long the stream must be sane before it is believed."""
+_SPEED_TICKS = 3
 
 
 class RobotFeedback:
@@ -16,33 +22,59 @@ class RobotFeedback:
 
     def __init__(self, profile: Profile) -> None:
         self._profile = profile
-        self._slots = {
-            name: i for i, name in enumerate((*profile.arm.names, profile.gripper.joint))
-        }
-        self._positions_rad = np.append(profile.arm.per_joint("home_rad"), 0.0)
-        self._heard_s = np.full(len(self._slots), -np.inf)
-        self.speed_scaling = None if profile.arm.speed_scaling_topic else 1.0
-        self.program_running = None if profile.arm.program_running_topic else True
+        arm = profile.arm
+        self._slots = {name: slot for slot, name in enumerate((*arm.names, profile.gripper.joint))}
+        self._max_rad_s = [*arm.per_joint("max_velocity_rad_s").tolist(), math.inf]
+        self._positions_rad = [*arm.per_joint("home_rad").tolist(), 0.0]
+        self._heard_s = [-math.inf] * len(self._slots)
+        self._stamps_s = [0.0] * len(self._slots)
+        self._recent: deque[tuple[float, Array]] = deque(maxlen=_SPEED_TICKS)
+        self._jumped, self._jumped_s = "", -math.inf
+        self._load_n, self._load_s = 0.0, -math.inf
+        self.speed_rad_s = 0.0
+        """Of the fastest joint, from positions: drivers' velocities may be missing."""
+        self.speed_scaling = None if arm.speed_scaling_topic else 1.0
+        self.program_running = None if arm.program_running_topic else True
         self.listening = True
         """Whether the controller has subscribed to our commands."""
         self.other_driver: str | None = None
-        """A node, other than the plant, that drives a cell which should be simulated."""
+        """A node that should not share the arm's topics: a second twin, or beside the plant, any
+        other driver."""
 
     def observe_joints(self, sample: JointSample, now_s: float) -> None:
-        """Merge by name. Unknown joints and positions that are not numbers are passed over."""
+        """Merge by name. Unknown joints, NaN and repeats of an old sample are passed over."""
         if len(sample.names) != len(sample.positions_rad):
             return
         for name, position_rad in zip(sample.names, sample.positions_rad.tolist(), strict=True):
             slot = self._slots.get(name)
-            if slot is not None and math.isfinite(position_rad):
-                self._positions_rad[slot], self._heard_s[slot] = position_rad, now_s
+            if slot is None or not math.isfinite(position_rad):
+                continue
+            if sample.stamp_s and sample.stamp_s == self._stamps_s[slot]:
+                continue
+            reach_rad = self._max_rad_s[slot] * (now_s - self._heard_s[slot] + _ARRIVAL_JITTER_S)
+            if abs(position_rad - self._positions_rad[slot]) > reach_rad:
+                self._jumped, self._jumped_s = name, now_s
+            self._positions_rad[slot], self._heard_s[slot] = position_rad, now_s
+            self._stamps_s[slot] = sample.stamp_s
 
     def observe_speed_scaling(self, percent: float) -> None:
         self.speed_scaling = min(max(percent / 100, 0.0), 1.0) if math.isfinite(percent) else 0.0
 
+    def observe_load(self, load_n: float, now_s: float) -> None:
+        self._load_n, self._load_s = load_n, now_s
+
+    def update(self) -> None:
+        """Once a tick."""
+        heard_s = max(self._heard_s[:-1])
+        if math.isfinite(heard_s) and not (self._recent and self._recent[-1][0] >= heard_s):
+            self._recent.append((heard_s, self.positions_rad))
+            then_s, then_rad = self._recent[0]
+            travel_rad = float(np.abs(self.positions_rad - then_rad).max())
+            self.speed_rad_s = travel_rad / max(heard_s - then_s, 1e-3)
+
     @property
-    def positions_rad(self) -> np.ndarray:
-        return self._positions_rad[:-1].copy()
+    def positions_rad(self) -> Array:
+        return np.array(self._positions_rad[:-1])
 
     @property
     def stopped(self) -> bool:
@@ -50,27 +82,37 @@ class RobotFeedback:
         return not (self.speed_scaling and self.program_running)
 
     def finger_rad(self, now_s: float) -> float | None:
-        fresh = now_s - self._heard_s[-1] <= _GRIPPER_TIMEOUT_S
-        return float(self._positions_rad[-1]) if fresh else None
+        return self._positions_rad[-1] if now_s - self._heard_s[-1] <= _SENSOR_TIMEOUT_S else None
 
-    def arm_is_fresh(self, now_s: float) -> bool:
-        return bool(now_s - self._heard_s[:-1].min() <= self._profile.control.state_timeout_s)
+    def believable(self, now_s: float) -> bool:
+        return self._doubt_about_pose(now_s) is None
 
     def doubt(self, now_s: float) -> Fault | None:
         """Why the arm must not be moved, if there is a reason."""
-        arm = self._profile.arm
-        if self.other_driver:
-            return Fault(
-                FaultCode.OTHER_DRIVER,
-                f"{self.other_driver} drives an arm on this graph, beside the simulated one",
-            )
-        if not self.arm_is_fresh(now_s):
-            joint = arm.names[int(self._heard_s[:-1].argmin())]
-            return Fault(FaultCode.ARM_STATE_LOST, f"no fresh {joint} on {arm.state_topic}")
+        arm, most_n = self._profile.arm, self._profile.control.max_load_n
+        if fault := self._doubt_about_pose(now_s):
+            return fault
+        if self._load_n > most_n and now_s - self._load_s <= _SENSOR_TIMEOUT_S:
+            return Fault(FaultCode.OVERLOAD, f"{self._load_n:.0f} N on the wrist; at most {most_n}")
         if not self.listening:
             return Fault(FaultCode.ROBOT_STOPPED, f"nothing subscribes to {arm.command_topic}")
         if not self.program_running:
             return Fault(FaultCode.ROBOT_STOPPED, f"{arm.program_running_topic} is not true")
         if not self.speed_scaling:
             return Fault(FaultCode.ROBOT_STOPPED, f"{arm.speed_scaling_topic} is not above 0")
+        return None
+
+    def _doubt_about_pose(self, now_s: float) -> Fault | None:
+        arm, oldest_s = self._profile.arm, min(self._heard_s[:-1])
+        if self.other_driver:
+            return Fault(FaultCode.OTHER_DRIVER, f"{self.other_driver} also uses the arm's topics")
+        if now_s - oldest_s > self._profile.control.state_timeout_s:
+            joint = arm.names[self._heard_s.index(oldest_s)]
+            return Fault(FaultCode.ARM_STATE_LOST, f"no fresh {joint} on {arm.state_topic}")
+        if now_s - self._jumped_s < _DISTRUST_S:
+            return Fault(
+                FaultCode.ARM_STATE_LOST,
+                f"{self._jumped} jumps faster than it can move; do two nodes publish it on "
+                f"{arm.state_topic}?",
+            )
         return None

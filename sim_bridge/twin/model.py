@@ -1,5 +1,7 @@
 """The twin's physics. It knows the profile and what perception reports, and nothing else."""
 
+from itertools import pairwise
+
 import mujoco
 import numpy as np
 
@@ -9,6 +11,7 @@ from sim_bridge.world.cell import TIMESTEP_S, World
 from sim_bridge.world.rope import SEGMENTS, RopeMaterial
 from twinloop_types import polyline
 from twinloop_types.estimates import RopeEstimate
+from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.geometry import Array, Pose
 
 _PARKING_M = 20.0
@@ -19,6 +22,9 @@ _PULL_REACH_M = 0.01
 """The springs saturate here, at about four times a segment's weight."""
 _PULL_LIFE_S = 0.2
 _WHOLE_ROPE_M = 0.02
+_SWEEP_RAD = 0.01
+"""At full reach, the tool moves about 10 mm between checks."""
+_DEEPER_M = 0.0003
 
 
 class TwinModel:
@@ -39,6 +45,11 @@ class TwinModel:
             table_friction=TABLE_FRICTION,
         )
         self.robot = self._world.robot
+        self._scratch = mujoco.MjData(self._world.model)
+        geoms = np.arange(self._world.model.ngeom)
+        self._is_rope = np.isin(geoms, geoms[self._world.rope.geoms])
+        self._is_pad = np.isin(geoms, self.robot.pads)
+        self._allowed_depth_m = 0.0
         self.reset(profile.arm.per_joint("home_rad"), profile.gripper.opening[0][0])
 
     @property
@@ -76,21 +87,39 @@ class TwinModel:
             self._world.step()
         self._setpoint_rad = setpoint_rad
 
+    def allow_path(self, knots_rad: list[Array]) -> None:
+        """Raise if the robot would hit something on the way. It may back out of a contact."""
+        model, scratch = self._world.model, self._scratch
+        scratch.qpos[:] = self._world.data.qpos
+        poses_rad = [knots_rad[0]]
+        for start_rad, end_rad in pairwise(knots_rad):
+            steps = int(np.abs(end_rad - start_rad).max() / _SWEEP_RAD) + 1
+            poses_rad.extend(np.linspace(start_rad, end_rad, steps + 1)[1:])
+        for index, pose_rad in enumerate(poses_rad):
+            scratch.qpos[self.robot.qpos] = pose_rad
+            mujoco.mj_kinematics(model, scratch)
+            mujoco.mj_collision(model, scratch)
+            depth_m, what = self._deepest_contact(scratch)
+            if index == 0:
+                self._allowed_depth_m = depth_m and depth_m + _DEEPER_M
+            elif depth_m > self._allowed_depth_m:
+                raise FaultError(FaultCode.WOULD_COLLIDE, f"that motion would bring {what}")
+
     def collision(self) -> str | None:
-        """What the robot touches, other than the rope and its own pads."""
-        world, pads = self._world, self.robot.pads
-        rope = world.rope.geoms
-        pairs = world.data.contact.geom
-        pairs = pairs[((pairs < rope.start) | (pairs >= rope.stop)).all(axis=1)]
-        for pair in pairs.tolist():
-            if sorted(pair) != sorted(pads):
-                first, second = (
-                    world.model.geom(geom).name
-                    or world.model.body(world.model.geom_bodyid[geom]).name
-                    for geom in pair
-                )
-                return f"{first} against {second}"
-        return None
+        depth_m, what = self._deepest_contact(self._world.data)
+        return what if depth_m > self._allowed_depth_m else None
+
+    def _deepest_contact(self, data: mujoco.MjData) -> tuple[float, str]:
+        """Of the robot, with anything but the rope, or one pad with the other."""
+        model, pairs = self._world.model, data.contact.geom
+        counts = ~(self._is_rope[pairs].any(axis=1) | self._is_pad[pairs].all(axis=1))
+        if not counts.any():
+            return 0.0, ""
+        deepest = np.flatnonzero(counts)[data.contact.dist[counts].argmin()]
+        names = (
+            model.geom(g).name or model.body(model.geom_bodyid[g]).name for g in pairs[deepest]
+        )
+        return max(-float(data.contact.dist[deepest]), 1e-9), " against ".join(names)
 
     def rope_points_m(self) -> Array:
         return self._world.rope.points_m() if self._rope_known else np.empty((0, 3))

@@ -16,10 +16,13 @@ _ACCELERATION_SHARE = 0.5
 """Of the joints' limit, so that the command filter has some left to track with."""
 _RAMP_S = 0.12
 _MAX_JUMP_RAD = 0.2
+_KNOTS = 8
 
 
 class Path(Protocol):
     duration_s: float
+    knots_rad: list[Array]
+    """Poses between which the path is nearly straight in the joints."""
 
     def setpoint_rad(self, time_s: float) -> Array: ...
 
@@ -71,6 +74,7 @@ class JointPath:
                     FaultCode.UNREACHABLE, f"{position_rad:.3f} rad is beyond {joint.name}'s range"
                 )
         self._start_rad, self._travel_rad = start_rad, move.positions_rad - start_rad
+        self.knots_rad = [start_rad, move.positions_rad]
         speed_rad_s = move.speed * profile.control.joint_speed_rad_s
         self._timing = _Timing(_joint_limits(profile, self._travel_rad, speed_rad_s))
         self.duration_s = self._timing.duration_s
@@ -93,15 +97,17 @@ class ToolPath:
         self._start = kinematics.forward(start_rad)
         self._travel_m = goal.position_m - self._start.position_m
         self._turn_rad = Rotation.from_matrix(goal.rotation @ self._start.rotation.T).as_rotvec()
-        end_rad = start_rad
-        for fraction in (0.25, 0.5, 0.75, 1.0):  # Refuse what is out of reach before moving.
-            end_rad = kinematics.inverse(self._pose(fraction), end_rad)
+        self.knots_rad = [start_rad]
+        for knot in range(1, _KNOTS + 1):  # Refuse what is out of reach before moving.
+            self.knots_rad.append(kinematics.inverse(self._pose(knot / _KNOTS), self.knots_rad[-1]))
+        # Timed as if the joints turned throughout as fast as on their busiest stretch.
+        travel_rad = _KNOTS * np.abs(np.diff(self.knots_rad, axis=0)).max(axis=0)
         line = (
             float(np.linalg.norm(self._travel_m)),
             move.speed * control.tool_speed_m_s,
             control.tool_acceleration_m_s2,
         )
-        joints = _joint_limits(profile, end_rad - start_rad, move.speed * control.joint_speed_rad_s)
+        joints = _joint_limits(profile, travel_rad, move.speed * control.joint_speed_rad_s)
         self._timing = _Timing([line, *joints])
         self.duration_s = self._timing.duration_s
 

@@ -1,4 +1,4 @@
-"""Tells an arm that is merely behind from one that has stalled or gone elsewhere."""
+"""Tells an arm that is merely behind from one that has let go, stalled or gone elsewhere."""
 
 import numpy as np
 
@@ -8,48 +8,61 @@ from twinloop_types.geometry import Array
 
 _PACE_PER_S = 4.0
 """How fast the twin's pace may change, so that the command filter can keep to the path."""
+_SERVO_LAG_S = (0.04, 1.0)
+_MOVING_RAD_S = 0.1
 
 
 class SyncMonitor:
-    """Watches one motion, or one rest, from the pose where it began."""
+    """Watches one motion, or one rest, from the pose where it began. Time is the controller's."""
 
-    def __init__(self, profile: Profile, start_rad: Array, now_s: float) -> None:
+    def __init__(self, profile: Profile, start_rad: Array) -> None:
         self.pace = 1.0
         """The rate of the twin's time: 1 while the arm keeps up, 0 while the twin waits."""
         self.lag_rad = 0.0
+        self.unexplained_rad = 0.0
+        """The lag beyond twice what the arm's speed has so far needed."""
         self._control, self._names = profile.control, profile.arm.names
         self._low_rad = self._high_rad = self._progress_rad = start_rad
-        self._progress_s = self._last_s = now_s
+        self._idle_s = 0.0
+        self._servo_lag_s = _SERVO_LAG_S[1]
 
-    def check(self, command_rad: Array, measured_rad: Array, now_s: float) -> Fault | None:
+    def check(
+        self, command_rad: Array, measured_rad: Array, speed_rad_s: float, elapsed_s: float
+    ) -> Fault | None:
         control = self._control
         lags_rad = np.abs(command_rad - measured_rad)
-        self.lag_rad, laggard = float(lags_rad.max()), self._names[int(lags_rad.argmax())]
+        self.lag_rad = float(lags_rad.max())
         room = (control.wait_lag_rad - self.lag_rad) / (control.wait_lag_rad - control.slow_lag_rad)
-        change = _PACE_PER_S * max(now_s - self._last_s, 0.0)
+        change = _PACE_PER_S * elapsed_s
         self.pace += min(max(min(max(room, 0.0), 1.0) - self.pace, -change), change)
-        self._last_s = now_s
+
+        if speed_rad_s > _MOVING_RAD_S:
+            needed_s = max(self.lag_rad / speed_rad_s, _SERVO_LAG_S[0])
+            self._servo_lag_s = min(self._servo_lag_s, needed_s)
+        self.unexplained_rad = self.lag_rad - 2 * self._servo_lag_s * speed_rad_s
+
+        gained_rad = np.abs(command_rad - self._progress_rad) - lags_rad
+        self._idle_s += elapsed_s
+        if self.lag_rad <= control.settled_rad or gained_rad.max() > control.settled_rad / 4:
+            self._progress_rad, self._idle_s = measured_rad, 0.0
 
         # However late it is, a joint stays among the positions that it has been sent.
         self._low_rad = np.minimum(self._low_rad, command_rad)
         self._high_rad = np.maximum(self._high_rad, command_rad)
         strays_rad = np.maximum(self._low_rad - measured_rad, measured_rad - self._high_rad)
-        if strays_rad.max() > control.max_stray_rad:
-            joint = self._names[int(strays_rad.argmax())]
-            return Fault(
-                FaultCode.DIVERGED,
-                f"{joint} is {strays_rad.max():.3f} rad from anywhere that it was sent",
-            )
-        if self.lag_rad > control.max_lag_rad:
-            return Fault(FaultCode.DIVERGED, f"{laggard} is {self.lag_rad:.3f} rad from the twin")
-
-        gained_rad = np.abs(command_rad - self._progress_rad) - lags_rad
-        if self.lag_rad <= control.settled_rad or gained_rad.max() > control.settled_rad:
-            self._progress_rad, self._progress_s = measured_rad, now_s
+        for errors_rad, most_rad, where in (
+            (strays_rad, control.max_stray_rad, "anywhere that it was sent"),
+            (lags_rad, control.max_lag_rad, "its command"),
+        ):
+            if errors_rad.max() > most_rad:
+                joint = self._names[int(errors_rad.argmax())]
+                message = f"{joint} is {errors_rad.max():.3f} rad from {where}"
+                return Fault(FaultCode.DIVERGED, message)
         return None
 
-    def stall(self, now_s: float) -> Fault | None:
-        if now_s - self._progress_s <= self._control.stall_timeout_s:
+    @property
+    def stall(self) -> Fault | None:
+        if self._idle_s <= self._control.stall_timeout_s:
             return None
         return Fault(
             FaultCode.ARM_STALLED,

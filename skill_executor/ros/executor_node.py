@@ -46,13 +46,12 @@ class ExecutorNode(CellNode):
     def _tick(self, now_s: float) -> None:
         context = self._skills.context
         context.base_from_eyelet = self._fixture.take() or context.base_from_eyelet
-        for message in self._twin.drain():
-            if self._requests.get_subscription_count():  # Until then a request would be lost.
-                context.latest_twin = messages.twin_state_from_msg(message)
-        for message in self._rope.drain():
-            context.latest_rope = messages.rope_from_msg(message)
-        for message in self._contact.drain():
-            context.latest_contact = messages.contact_from_msg(message)
+        for state in self._twin.read(messages.twin_state_from_msg):
+            context.latest_twin = state
+        for rope in self._rope.read(messages.rope_from_msg):
+            context.latest_rope = rope
+        for contact in self._contact.read(messages.contact_from_msg):
+            context.latest_contact = contact
         if self._active and self._active[0].cancel_requested:
             self._active[1].cancel()
         for request in self._skills.tick(now_s):

@@ -68,7 +68,7 @@ class Release(Step):
 
     def run(self, context: Context) -> Wait[None]:
         context.gripping, context.tip_in_tool_m = False, None
-        if context.twin.gap_command_m < OPEN_GAP_M - 0.003:
+        if not min(context.twin.gap_m, context.twin.gap_command_m) > OPEN_GAP_M - 0.003:
             yield from context.do(Grip(OPEN_GAP_M))
         yield from rise(context)
 

@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 
+from sim_bridge.plant.camera import PlantCamera
 from sim_bridge.plant.faults import InjectedFault
 from skill_executor.executor import Executor, SkillRun
 from twinloop_types.faults import Fault, FaultCode
-from twinloop_types.motion import TwinMode
+from twinloop_types.motion import Halt, TwinMode
 from twinloop_types.outcomes import Outcome
 
 from support import Rig, write_pack
@@ -118,3 +119,32 @@ def test_an_external_cell_runs_skills_only_once_confirmed(profile):
     cell = profile.cell.model_copy(update={"confirmed": True})
     confirmed = Executor(profile.model_copy(update={"cell": cell}), external=True)
     assert isinstance(confirmed.start("thread_rope", {}, 0.0), SkillRun)
+
+
+def test_fingers_that_will_not_open_end_the_goal_before_the_arm_rises(rig, tmp_path):
+    run = rig.executor.start(
+        write_pack(tmp_path, "[{step: grasp, with: {from_tip_m: 0.07}}, {step: release}]"), {}, 0.0
+    )
+    rig.run_until(lambda: run.progress.step == "release", 10)
+    rig.plant.command_gripper = lambda _: None
+    rig.run_until(lambda: run.result, 2)
+    assert run.result.fault.code is FaultCode.GRIPPER_STUCK
+    assert rig.executor.context.contact.purchase == "held"
+    assert rig.state.base_from_tool.position_m[2] < 0.002
+
+
+def test_a_halt_is_sent_even_to_a_twin_that_has_fallen_silent(rig):
+    run = start(rig)
+    rig.run_for(1.8)
+    assert [type(request.command) for request in rig.executor.tick(rig.now_s + 1)] == [Halt]
+    assert (run.result.outcome, run.result.fault.code) == (Outcome.FAILED, FaultCode.NOT_READY)
+
+
+def test_a_fixture_that_goes_missing_is_noticed(rig):
+    rig.run_for(0.5)
+    assert rig.executor.context.latest_rope.registered
+    world = rig.plant.world
+    world.model.body("eyelet").pos[0] += 0.08
+    world.step()
+    rig.plant._camera = PlantCamera(rig.plant._profile.camera, rig.plant._scene, world)
+    rig.run_until(lambda: not rig.executor.context.latest_rope.registered, 3)

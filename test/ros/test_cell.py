@@ -15,7 +15,7 @@ from sensor_msgs.msg import CameraInfo, Image, JointState
 from std_msgs.msg import Bool, Float64
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 from twinloop.action import ExecuteSkill
-from twinloop.msg import TwinState
+from twinloop.msg import ContactEstimate, MotionRequest, TwinState
 
 from twinloop_types.ros import qos
 from twinloop_types.ros.basic import to_seconds
@@ -158,3 +158,20 @@ def test_an_external_cell_waits_for_its_robot_and_refuses_an_unconfirmed_skill(p
     assert (state["mode"], state["fault"]) == ("waiting", "arm_state_lost")
     probe.until(lambda: probe.count_publishers(ARM_COMMANDS), "the twin's publisher")
     assert not commands
+
+
+def test_a_malformed_message_is_skipped(probe, cell):
+    for message, topic in ((ContactEstimate(), "contact"), (MotionRequest(id=9, kind=1), "motion")):
+        publisher = probe.create_publisher(type(message), f"/twinloop/{topic}", 1)
+        probe.until(
+            lambda p=publisher, m=message, t=topic: p.publish(m) or f"on twinloop/{t}" in cell.log,
+            f"a complaint about {topic}",
+        )
+    assert twinloop("status")[1]["mode"] == "ready"
+
+
+def test_a_goal_is_not_sent_where_two_cells_would_hear_it(probe, cell):
+    probe.create_publisher(TwinState, "/twinloop/twin_state", 1)
+    status, document, _ = twinloop("run", "thread_rope")
+    assert status == 2
+    assert "more than one cell" in document["error"]

@@ -1,11 +1,13 @@
 """The twin leading the plant's arm, and holding it on any doubt."""
 
+from collections import deque
+
 import numpy as np
 import pytest
 
 from twinloop_types.faults import Fault, FaultCode
 from twinloop_types.geometry import Pose
-from twinloop_types.motion import Grip, Halt, MoveJoints, MoveTool, TwinMode
+from twinloop_types.motion import Grip, Halt, MotionRequest, MoveJoints, MoveTool, TwinMode
 from twinloop_types.signals import JointSample, Trajectory, TrajectoryPoint
 
 from support import Rig
@@ -140,20 +142,124 @@ def test_an_unstable_twin_sends_no_wild_pose_and_can_be_resumed(moving):
     moving.do(MoveJoints(moving.home_rad))
 
 
-def test_a_push_on_the_tool_is_an_overload(moving):
+def test_a_push_on_the_tool_is_an_overload_even_without_touch(moving):
+    moving.muted.add("touch")
     moving.plant.world.data.body("gripper").xfrc_applied[2] = 60
     assert_holds(moving, FaultCode.OVERLOAD)
 
 
-def test_the_table_stops_the_twin_and_so_the_arm(rig):
+def test_a_motion_into_the_table_or_through_the_eyelet_is_refused(rig):
+    tool, eyelet = rig.state.base_from_tool, rig.executor.context.base_from_eyelet
+    before, beyond = (Pose(eyelet.apply(np.array([x, 0, 0])), tool.rotation) for x in (-0.12, 0.12))
+    rig.do(Grip(0.0))
+    rig.do(MoveTool(before))
+    rig.sent.clear()
+    for goal, obstacle in ((before.shifted(np.array([0, 0, -0.1])), "table"), (beyond, "eyelet")):
+        rig.ask(MoveTool(goal))
+        rig.run_for(0.1)
+        assert rig.state.refusal.code is FaultCode.WOULD_COLLIDE
+        assert obstacle in rig.state.refusal.message
+    assert not rig.sent
+
+
+def test_a_contact_in_the_twin_latches_and_the_arm_can_then_leave_it(rig):
     tool = rig.state.base_from_tool
-    rig.do(MoveTool(tool.shifted(np.array([0, 0, -0.2]))))
-    rig.ask(MoveTool(tool.shifted(np.array([0, 0, -0.3])), speed=0.1))
-    assert_holds(rig, FaultCode.TWIN_COLLISION, within_s=3)
-    assert "table" in rig.state.fault.message
+    rig.do(MoveTool(tool.shifted(np.array([0, 0, -0.228]))))  # Open fingers are 13.5 mm shorter.
+    rig.ask(Grip(0.0))
+    assert_holds(rig, FaultCode.TWIN_COLLISION)
+    assert rig.twin.resume(rig.now_s) is None
+    rig.do(MoveTool(tool))
 
 
-def test_a_stop_latches_and_a_halt_does_not(moving, profile):
+def peak_acceleration_rad_s2(rig):
+    return np.abs(np.diff(rig.path_rad, 2, axis=0)).max() / 0.02**2
+
+
+@pytest.mark.parametrize("gap_s", [0.04, 0.3, 0.8])
+def test_the_arm_does_not_lunge_after_a_gap_in_its_commands(moving, gap_s):
+    moving.commands_arrive = False
+    moving.run_for(gap_s)
+    moving.commands_arrive = True
+    moving.run_for(3.0)
+    assert peak_acceleration_rad_s2(moving) < 5.01
+    assert moving.state.mode is (TwinMode.READY if gap_s < 0.06 else TwinMode.HELD)
+
+
+def test_an_arm_with_a_long_dead_time_is_paused_for_but_arrives(rig, monkeypatch):
+    step, delayed = rig.plant._controller.advance, deque([rig.home_rad] * 110)
+    monkeypatch.setattr(
+        rig.plant._controller, "advance", lambda s: delayed.append(step(s)) or delayed.popleft()
+    )
+    rig.do(MoveJoints(rig.home_rad + PAN))
+    assert rig.arm_rad == pytest.approx(rig.home_rad + PAN, abs=1e-3)
+    assert np.diff(np.array(rig.path_rad)[:, 0]).min() > -1e-3
+
+
+def test_a_second_publisher_of_joint_states_is_never_followed(moving, profile):
+    for _ in range(100):
+        zeros = JointSample(profile.arm.names, np.zeros(6), np.empty(0))
+        moving.twin.feedback.observe_joints(zeros, moving.now_s)
+        moving.tick()
+    assert moving.state.fault.code is FaultCode.ARM_STATE_LOST
+    assert moving.twin.resume(moving.now_s).code is FaultCode.ARM_STATE_LOST
+    assert moving.arm_rad[1:] == pytest.approx(moving.home_rad[1:], abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("stamp_s", "code"), [(5.0, FaultCode.ARM_STATE_LOST), (0.0, FaultCode.ARM_STALLED)]
+)
+def test_frozen_joint_states_never_snap_the_arm_back(moving, profile, stamp_s, code):
+    frozen = JointSample(profile.arm.names, moving.arm_rad, np.empty(0), stamp_s)
+    moving.muted.add("joints")
+    for _ in range(200):
+        moving.twin.feedback.observe_joints(frozen, moving.now_s)
+        moving.tick()
+    assert moving.state.fault.code in (code, FaultCode.DIVERGED)
+    assert np.diff(np.array(moving.path_rad)[:, 0]).min() / 0.02 > -0.2
+
+
+def test_a_stopped_arm_that_missed_the_first_hold_gets_another(moving):
+    moving.commands_arrive, moving.plant.speed_scaling = False, 0.0
+    moving.run_for(1.0)
+    moving.commands_arrive = True
+    moving.run_for(0.3)
+    stopped_rad, moving.plant.speed_scaling = moving.arm_rad, 1.0
+    moving.run_for(1.0)
+    assert moving.arm_rad == pytest.approx(stopped_rad, abs=1e-3)
+
+
+def test_a_motion_halts_when_its_lease_runs_out(rig):
+    rig.twin.request(MotionRequest(1, MoveJoints(rig.home_rad + 1.5 * PAN), 0.5), rig.now_s)
+    rig.until_mode(TwinMode.READY, 1.5)
+    assert rig.state.refusal.code is FaultCode.INTERRUPTED
+    assert rig.arm_rad[0] < 0.5
+
+
+def test_a_twin_that_missed_its_ticks_does_not_carry_on(moving):
+    moving._steps_per_tick *= 30
+    moving.tick()
+    moving._steps_per_tick //= 30
+    assert_holds(moving, FaultCode.TWIN_LATE)
+    assert moving.arm_rad[0] < 0.9
+
+
+def test_a_stop_stops_closing_fingers(rig):
+    rig.ask(Grip(0.0))
+    rig.run_for(0.2)
+    rig.twin.stop(Fault(FaultCode.STOPPED, "test"))
+    assert_holds(rig, FaultCode.STOPPED)
+    assert rig.state.gap_m > 0.06
+
+
+def test_two_percent_speed_is_no_stall(rig):
+    rig.plant.speed_scaling = 0.02
+    rig.ask(MoveJoints(rig.home_rad + 0.3 * PAN))
+    rig.run_for(8.0)
+    assert rig.state.mode is TwinMode.MOVING
+    assert rig.arm_rad[0] > 1e-3
+
+
+def test_a_stop_latches_and_a_halt_does_not(moving):
     moving.ask(Halt())
     moving.until_mode(TwinMode.READY, 1.0)
     assert 0.5 < moving.arm_rad[0] < 0.9
@@ -161,8 +267,7 @@ def test_a_stop_latches_and_a_halt_does_not(moving, profile):
     moving.run_for(0.4)
     moving.twin.stop(Fault(FaultCode.STOPPED, "test"))
     assert_holds(moving, FaultCode.STOPPED)
-    peak_rad_s2 = np.abs(np.diff(moving.path_rad, 2, axis=0)).max() / 0.02**2
-    assert peak_rad_s2 < profile.arm.joints[0].max_acceleration_rad_s2
+    assert peak_acceleration_rad_s2(moving) < 5.01
 
 
 def test_another_driver_gets_no_command(moving):

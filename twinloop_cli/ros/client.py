@@ -15,13 +15,14 @@ from std_srvs.srv import Trigger
 from twinloop import msg
 from twinloop.action import ExecuteSkill, RunTrial
 
-from twinloop_types.errors import CellError
+from twinloop_types.errors import CellError, InputError
 from twinloop_types.motion import TwinState
 from twinloop_types.outcomes import Progress, SkillResult
 from twinloop_types.ros import messages, names, qos
 
 CELL_S = 20.0
 _SILENCE_S = 20.0
+_DISCOVERY_S = 0.5
 
 
 class CellClient:
@@ -41,6 +42,7 @@ class CellClient:
         goal = ExecuteSkill.Goal(skill=skill, parameters=messages.parameters_to_msg(parameters))
         client = ActionClient(self._node, ExecuteSkill, names.EXECUTE_SKILL)
         self._until(lambda: client.server_is_ready() or cancel(), CELL_S, self._cell("executor"))
+        self._insist_on_one_cell()
         if cancel():
             raise KeyboardInterrupt
         return messages.result_from_msg(self._act(client, goal, show, cancel, _SILENCE_S))
@@ -60,6 +62,8 @@ class CellClient:
     def trigger(self, service: str) -> tuple[bool, str]:
         client = self._node.create_client(Trigger, service)
         self._until(client.service_is_ready, CELL_S, self._cell("twin"))
+        if service != names.STOP:  # To stop one cell too many does no harm.
+            self._insist_on_one_cell()
         reply = client.call_async(Trigger.Request())
         self._until(reply.done, CELL_S, f"a reply from {service}")
         return reply.result().success, reply.result().message
@@ -107,6 +111,16 @@ class CellClient:
                 sent.result().cancel_goal_async()
                 cancelled = True
         return ended.result().result
+
+    def _insist_on_one_cell(self) -> None:
+        """A simulated cell on loopback cannot see a real one on the network, but we see both."""
+        heard_s = time.monotonic() + _DISCOVERY_S
+        self._until(lambda: time.monotonic() > heard_s, CELL_S, "discovery")
+        if self._node.count_publishers(self._node.resolve_topic_name(names.TWIN_STATE)) > 1:
+            raise InputError(
+                f"ROS domain {self._node.context.get_domain_id()} has more than one cell, and "
+                "this would reach them all. Give each its own ROS_DOMAIN_ID."
+            )
 
     def _cell(self, part: str) -> str:
         domain = self._node.context.get_domain_id()

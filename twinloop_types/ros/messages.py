@@ -48,7 +48,7 @@ def parameters_from_msg(parameters: list[msg.Parameter]) -> dict[str, str]:
 
 
 def request_to_msg(request: MotionRequest) -> msg.MotionRequest:
-    message = msg.MotionRequest(id=request.id, kind=msg.MotionRequest.HALT)
+    message = msg.MotionRequest(id=request.id, kind=msg.MotionRequest.HALT, lease_s=request.lease_s)
     match request.command:
         case MoveTool(pose, speed):
             message.kind, message.speed = message.MOVE_TOOL, float(speed)
@@ -79,7 +79,7 @@ def request_from_msg(message: msg.MotionRequest) -> MotionRequest:
             command = SyncRope()
         case _:
             raise ValueError(f"{message.kind} is not a kind of request")
-    return MotionRequest(message.id, command)
+    return MotionRequest(message.id, command, message.lease_s)
 
 
 def twin_state_to_msg(state: TwinState, frame: str) -> msg.TwinState:
@@ -129,9 +129,13 @@ def rope_to_msg(rope: RopeEstimate, frame: str) -> msg.RopeEstimate:
 
 
 def rope_from_msg(message: msg.RopeEstimate) -> RopeEstimate:
+    points_m = points_from_msg(message.points)
+    sized = len(points_m) == len(message.visible) and len(points_m) != 1
+    if not sized or (len(points_m) and not np.isfinite(points_m.sum() + message.diameter_m)):
+        raise ValueError("a rope needs finite points, a flag for each, and a diameter")
     return RopeEstimate(
         to_seconds(message.header.stamp),
-        points_from_msg(message.points),
+        points_m,
         np.array(message.visible, bool),
         message.diameter_m,
         message.registered,

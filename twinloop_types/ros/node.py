@@ -3,8 +3,9 @@
 import math
 import time
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, TypeVar
 
+import rclpy.clock
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.callback_groups import CallbackGroup
 from rclpy.executors import SingleThreadedExecutor
@@ -17,7 +18,12 @@ from twinloop_types.errors import InputError
 from twinloop_types.ros import names, qos
 from twinloop_types.ros.basic import to_seconds
 
+COMPLAIN_EVERY_S = 5.0
 _WIND_DOWN_S = 2.0
+_EPOCH_S = time.time() - time.monotonic()
+"""Stamps look like the system clock's, but a step in that clock cannot reach the control loop."""
+
+T = TypeVar("T")
 
 
 class _NeverCalledBack(CallbackGroup):  # type: ignore[misc]
@@ -38,7 +44,7 @@ class Inbox:
     """
 
     def __init__(self, node: Node, message_type: type, topic: str, profile: QoSProfile) -> None:
-        self._depth = profile.depth
+        self._depth, self._topic, self._logger = profile.depth, topic, node.get_logger()
         self._subscription = node.create_subscription(
             message_type, topic, lambda _: None, profile, callback_group=_NeverCalledBack()
         )
@@ -52,6 +58,19 @@ class Inbox:
             if taken is None:
                 return
             yield taken[0]
+
+    def read(self, convert: Callable[[Any], T]) -> Iterator[T]:
+        """Drain and convert. A message that cannot be converted is reported and skipped."""
+        for message in self.drain():
+            try:
+                value = convert(message)
+            except ValueError as error:
+                self._logger.error(
+                    f"Skipping a message on {self._topic}: {error}.",
+                    throttle_duration_sec=COMPLAIN_EVERY_S,
+                )
+            else:
+                yield value
 
 
 class CellNode(Node):  # type: ignore[misc]
@@ -75,12 +94,13 @@ class CellNode(Node):  # type: ignore[misc]
 
     @property
     def now_s(self) -> float:
-        return max(self._lockstep_s, 0.0) if self.lockstep else time.time()
+        return max(self._lockstep_s, 0.0) if self.lockstep else _EPOCH_S + time.monotonic()
 
     def tick_every(self, period_s: float, tick: Callable[[float], None]) -> None:
         """In lockstep the plant sets the time, and waits for each tick to be done."""
         if not self.lockstep:
-            self.create_timer(period_s, lambda: tick(self.now_s))
+            steady = rclpy.clock.Clock(clock_type=rclpy.clock.ClockType.STEADY_TIME)
+            self.create_timer(period_s, lambda: tick(self.now_s), clock=steady)
             return
         done = self.create_publisher(TickDone, names.TICK_DONE, qos.reliable(1))
 

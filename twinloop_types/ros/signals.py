@@ -39,7 +39,9 @@ def joints_to_msg(sample: JointSample, now_s: float) -> JointState:
 
 
 def joints_from_msg(message: JointState) -> JointSample:
-    return JointSample(tuple(message.name), np.array(message.position), np.array(message.velocity))
+    positions_rad, velocities_rad_s = np.array(message.position), np.array(message.velocity)
+    stamp_s = to_seconds(message.header.stamp)
+    return JointSample(tuple(message.name), positions_rad, velocities_rad_s, stamp_s)
 
 
 def trajectory_to_msg(trajectory: Trajectory) -> JointTrajectory:

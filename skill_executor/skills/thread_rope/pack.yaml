@@ -37,7 +37,7 @@ recoveries:
   - faults: [grasp_slipped, grasp_missed]
     attempts: 3
     do: [{step: release}]
-  - faults: [tip_not_aligned, bore_missed, snagged, not_verified]
+  - faults: [tip_not_aligned, bore_missed, snagged, would_collide, not_verified]
     attempts: 2
     do: [{step: release}]
   - faults: [rope_not_seen]

@@ -1,0 +1,102 @@
+"""Decides what is sent to the arm: the filtered plan, a hold, or nothing."""
+
+import math
+
+import numpy as np
+
+from hardware_profiles.schema import Profile
+from sim_bridge.twin.command_filter import CommandFilter
+from sim_bridge.twin.feedback import RobotFeedback
+from sim_bridge.twin.sync import SyncMonitor
+from twinloop_types.faults import Fault
+from twinloop_types.geometry import Array
+from twinloop_types.signals import Trajectory, TrajectoryPoint
+
+_SLACK_RAD = 0.015
+_HOLD_S = 0.2
+_HOLD_RAD_S = 0.1
+"""If the reported pose is wrong, a hold takes the arm there no faster than this."""
+_REPEAT_HOLD_S = 0.1
+
+
+class ArmStream:
+    """Braking sends nothing: the last message already ends at rest, and a new one would snap an
+    arm that has left the plan back onto it."""
+
+    def __init__(self, profile: Profile, feedback: RobotFeedback) -> None:
+        self._profile, self._feedback = profile, feedback
+        self._filter = CommandFilter(profile, feedback.positions_rad)
+        self.sync = SyncMonitor(profile, feedback.positions_rad)
+        self._slack_rad = _SLACK_RAD
+        self._has_led = self._following = False
+        self._hold: Trajectory | None = None
+        self._held_s = -math.inf
+
+    @property
+    def command_rad(self) -> Array:
+        return self._filter.state[0]
+
+    @property
+    def settled(self) -> bool:
+        return self._filter.at_rest and self.sync.lag_rad <= self._profile.control.settled_rad
+
+    @property
+    def given_up(self) -> bool:
+        return self._filter.at_rest and self.sync.stall is not None
+
+    @property
+    def let_go(self) -> bool:
+        """The arm is slower than its lag would make it, so it may be missing our messages."""
+        return self.sync.unexplained_rad > self._slack_rad
+
+    def forgive(self) -> None:
+        """The arm that seemed to have let go was only slow."""
+        self._slack_rad *= 2
+
+    def restart(self, positions_rad: Array | None = None) -> None:
+        """Watch afresh; with a pose, from rest there."""
+        if positions_rad is not None:
+            self._filter.reset(positions_rad)
+        self.sync = SyncMonitor(self._profile, self.command_rad)
+
+    def advance(self, controller_s: float) -> Fault | None:
+        feedback, self._following = self._feedback, False
+        self._filter.advance(controller_s)
+        return self.sync.check(
+            self.command_rad, feedback.positions_rad, feedback.speed_rad_s, controller_s
+        )
+
+    def follow(self, target_rad: Array, target_rad_s: Array) -> None:
+        self._filter.follow(target_rad, target_rad_s)
+        self._has_led = self._following = True
+
+    def hold(self, now_s: float) -> None:
+        """Target the measured pose, so that nothing is left to chase, if it can be believed."""
+        feedback = self._feedback
+        measured_rad = feedback.positions_rad
+        away_rad = float(np.abs(measured_rad - self.command_rad).max())
+        near = away_rad <= self._profile.control.max_lag_rad or feedback.stopped
+        self._following = False
+        if not (near and feedback.believable(now_s)):
+            return
+        self.restart(measured_rad)
+        if self._has_led:
+            still, self._held_s = np.zeros_like(measured_rad), now_s
+            point = TrajectoryPoint(
+                max(_HOLD_S, away_rad / _HOLD_RAD_S), measured_rad, still, still
+            )
+            self._hold = Trajectory(self._profile.arm.names, (point,))
+
+    def keep_holding(self, now_s: float) -> None:
+        """A stopped robot takes its last trajectory up again when released. It may have missed
+        the hold, or have coasted or been jogged since."""
+        if self._feedback.stopped and now_s - self._held_s >= _REPEAT_HOLD_S:
+            self.hold(now_s)
+
+    def take(self, since_advance_s: float) -> Trajectory | None:
+        hold, self._hold = self._hold, None
+        if self._feedback.other_driver:
+            return None
+        if self._following:
+            return self._filter.trajectory(since_advance_s, self._feedback.speed_scaling or 1.0)
+        return hold
