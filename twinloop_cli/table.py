@@ -47,7 +47,7 @@ def cell_nodes(
         return [NodeSpec(role, shared) for role in NODE_CLASSES if role != "plant"]
     # A simulated arm stays off the network unless the user has chosen otherwise.
     reach = "ROS_AUTOMATIC_DISCOVERY_RANGE"
-    environment = {reach: os.environ.get(reach, "LOCALHOST")}
+    environment = {} if reach in os.environ else {reach: "LOCALHOST"}
     plant = {**shared, "seed": seed, "fault": fault, "peers": ["twin", "perception", "executor"]}
     return [
         NodeSpec(role, plant if role == "plant" else shared, environment) for role in NODE_CLASSES

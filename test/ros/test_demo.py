@@ -33,7 +33,7 @@ def test_the_demo_threads_through_a_slip_and_reaches_no_driver(probe, background
 def test_an_interrupted_demo_leaves_an_aborted_record_and_no_process(
     probe, background, state_folder, how
 ):
-    demo = background(*COMMAND, "demo")
+    demo = background("env", "ROS_AUTOMATIC_DISCOVERY_RANGE=OFF", *COMMAND, "demo")  # Overruled.
     probe.until(lambda: "s  grasp" in demo.log, "the first grasp", 120)
     assert len(demo.family()) == 6
     getattr(demo, how)()

@@ -28,9 +28,9 @@ def demo(
     started_s = time.monotonic()
     folder = writable_folder((out or home() / "demo").absolute())
     writable_folder(home() / "trials")
-    nodes = cell_nodes(profile=DEFAULT_PROFILE, robot="sim", clock="lockstep")
     with private_graph() as namespace, stop_requests() as stop:
         require_ros()
+        nodes = cell_nodes(profile=DEFAULT_PROFILE, robot="sim", clock="lockstep")
         note(f"Starting {', '.join(node.role for node in nodes)} on a private ROS 2 graph.")
         with CellProcesses(nodes, namespace, log_level="error") as processes:
             from twinloop_cli.ros.client import connect
