@@ -24,17 +24,16 @@ class PullTest:
     def __init__(self, profile: Profile, rope: RopeMaterial, pad_friction: float) -> None:
         self.world = world = World(
             profile,
-            base_from_eyelet=profile.cell.eyelet.pose,
-            bore_radius_m=profile.cell.eyelet.nominal_radius_m,
+            eyelet=None,
             rope=rope,
             pad_friction=pad_friction,
             table_friction=1.0,
         )
         self._home_rad = profile.arm.per_joint("home_rad")
-        self._closed_rad = profile.gripper.joint_rad(0.0)
+        self._closed_rad = profile.gripper.position(0.0)
         world.model.opt.gravity[:] = 0
-        world.robot.place(self._home_rad, profile.gripper.joint_rad(rope.diameter_m + 0.001))
-        tool = world.robot.base_from_tool
+        world.robot.place(self._home_rad, profile.gripper.position(rope.diameter_m + 0.001))
+        tool = world.robot.cell_from_tool
         self._direction = tool.rotation[:, 1]
         ends_m = [[0, -0.07, -0.01], [0, rope.length_m - 0.07, -0.01]]
         world.rope.lay(tool.apply(np.array(ends_m)))

@@ -75,7 +75,7 @@ class ContactObserver:
         )
 
     def _wrist_load_n(self, force_n: Array, twin: TwinState, elapsed_s: float) -> float:
-        weight_n = self._profile.wrist.tool_mass_kg * _GRAVITY_M_S2 @ twin.base_from_tool.rotation
+        weight_n = self._profile.wrist.tool_mass_kg * _GRAVITY_M_S2 @ twin.cell_from_tool.rotation
         unexplained_n = force_n - weight_n
         if self._offset_n is None:
             self._offset_n = unexplained_n

@@ -23,26 +23,26 @@ _MIN_INLIER_SHARE = 0.7
 
 
 def register(
-    frame: RgbdFrame, usable: Mask, base_from_camera: Pose, cell: Cell, base_from_eyelet: Pose
+    frame: RgbdFrame, usable: Mask, cell_from_camera: Pose, cell: Cell, cell_from_eyelet: Pose
 ) -> Pose | None:
     """The corrected camera pose, or None if the table or the eyelet is not where it should be."""
     rows, columns = np.nonzero(usable[::_TABLE_STRIDE_PX, ::_TABLE_STRIDE_PX])
     grid_m = back_project(frame, rows * _TABLE_STRIDE_PX, columns * _TABLE_STRIDE_PX)
-    levelling = _level(base_from_camera.apply(grid_m), cell)
+    levelling = _level(cell_from_camera.apply(grid_m), cell)
     if levelling is None:
         return None
-    levelled = levelling @ base_from_camera
+    levelled = levelling @ cell_from_camera
     reach_m = cell.eyelet.bore_m[1] / 2 + 2 * cell.eyelet.wire_radius_m + MAX_ERROR_M
-    centre_m = levelled.inverse().apply(base_from_eyelet.position_m)
+    centre_m = levelled.inverse().apply(cell_from_eyelet.position_m)
     around_m = levelled.apply(_points_around(frame, usable, centre_m, reach_m))
     around_m = around_m[around_m[:, 2] > cell.table_height_m + _ABOVE_TABLE_M]
-    eyelet_from_base = base_from_eyelet.inverse()
-    sight = -unit(eyelet_from_base.apply(levelled.position_m))
-    offset_m = _eyelet_offset(eyelet_from_base.apply(around_m), sight, cell, reach_m)
+    eyelet_from_cell = cell_from_eyelet.inverse()
+    sight = -unit(eyelet_from_cell.apply(levelled.position_m))
+    offset_m = _eyelet_offset(eyelet_from_cell.apply(around_m), sight, cell, reach_m)
     if offset_m is None:
         return None
     # The table has already fixed the height, and more exactly than the eyelet is declared.
-    return levelled.shifted(-(base_from_eyelet.rotation @ offset_m) * [1, 1, 0])
+    return levelled.shifted(-(cell_from_eyelet.rotation @ offset_m) * [1, 1, 0])
 
 
 def back_project(frame: RgbdFrame, rows: np.ndarray, columns: np.ndarray) -> Array:

@@ -30,10 +30,10 @@ class RopeObserver:
         self._last_m: Array | None = None
         self.set_fixture(profile.cell.eyelet.pose, -math.inf)
 
-    def set_fixture(self, base_from_eyelet: Pose, now_s: float) -> None:
+    def set_fixture(self, cell_from_eyelet: Pose, now_s: float) -> None:
         """The cell has been rearranged, so earlier images and corrections no longer hold."""
-        self._base_from_eyelet = base_from_eyelet
-        self.base_from_camera = self._profile.camera.optical_pose.pose
+        self._cell_from_eyelet = cell_from_eyelet
+        self.cell_from_camera = self._profile.camera.optical_pose.pose
         self._registered, self._misses, self._register_at_s = False, 0, now_s
 
     def observe(self, frame: RgbdFrame, twin: TwinState | None, now_s: float) -> RopeEstimate:
@@ -50,17 +50,17 @@ class RopeObserver:
             return nothing
         rows, columns = np.divmod(pixels[frame.depth_mm.ravel()[pixels] > 0], mask.shape[1])
         optical_m = back_project(frame, rows, columns)
-        cloud_m = self.base_from_camera.apply(optical_m)
+        cloud_m = self.cell_from_camera.apply(optical_m)
         heights_m = cloud_m[:, 2] - self._profile.cell.table_height_m
         plausible = (heights_m > _HEIGHTS_M[0]) & (heights_m < _HEIGHTS_M[1])
         closed = twin and twin.gap_command_m < self._profile.cell.rope.diameter_m[0]
-        focus_m = twin.base_from_tool.position_m if twin and closed else None
+        focus_m = twin.cell_from_tool.position_m if twin and closed else None
         line = fit_centreline(cloud_m[plausible], focus_m)
         if line is None:
             return nothing
 
         # The fit runs along the near surface: π/4 of a radius before the axis, on average.
-        rays_m = line.points_m - self.base_from_camera.position_m
+        rays_m = line.points_m - self.cell_from_camera.position_m
         rays = rays_m / np.linalg.norm(rays_m, axis=1, keepdims=True)
         facing_m = np.linalg.norm(np.cross(np.gradient(line.points_m, axis=0), rays), axis=1)
         depths_m = optical_m[plausible, 2]
@@ -85,15 +85,15 @@ class RopeObserver:
     def _register(
         self, frame: RgbdFrame, mask: np.ndarray, stamp_s: float, twin: TwinState
     ) -> None:
-        tool_m = twin.base_from_tool.position_m
-        if np.linalg.norm(tool_m - self._base_from_eyelet.position_m) < _TOOL_CLEARANCE_M:
+        tool_m = twin.cell_from_tool.position_m
+        if np.linalg.norm(tool_m - self._cell_from_eyelet.position_m) < _TOOL_CLEARANCE_M:
             return
         usable = (cv2.dilate(mask, np.ones((3, 3), np.uint8)) == 0) & (frame.depth_mm > 0)
         calibrated = self._profile.camera.optical_pose.pose
-        corrected = register(frame, usable, calibrated, self._profile.cell, self._base_from_eyelet)
+        corrected = register(frame, usable, calibrated, self._profile.cell, self._cell_from_eyelet)
         at_home = np.allclose(twin.measured_rad, self._profile.arm.per_joint("home_rad"), atol=0.05)
         if corrected:
-            self.base_from_camera, self._registered, self._misses = corrected, True, 0
+            self.cell_from_camera, self._registered, self._misses = corrected, True, 0
         elif at_home:  # The arm hides nothing from there, so something has moved.
             self._misses += 1
             self._registered &= self._misses < _MAX_MISSES

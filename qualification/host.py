@@ -27,10 +27,10 @@ class LocalCell:
         self._steps = 0
         self._steps_per_tick = round(profile.control.period_s / TIMESTEP_S)
 
-        told = scene.told_base_from_eyelet
+        told = scene.told_cell_from_eyelet
         self.twin.model.set_eyelet(told)
         self.rope_observer.set_fixture(told, self.now_s)
-        self.executor.context.base_from_eyelet = told
+        self.executor.context.cell_from_eyelet = told
         self.twin.feedback.program_running = True
 
     @property
@@ -70,5 +70,5 @@ class LocalCell:
     def command(self, output: Commands) -> None:
         if output.trajectory and (reason := self.plant.command_arm(output.trajectory, self.now_s)):
             raise RuntimeError(f"the controller rejected the twin's trajectory: {reason}")
-        if output.finger_rad is not None:
-            self.plant.command_gripper(output.finger_rad)
+        if output.finger_position is not None:
+            self.plant.command_gripper(output.finger_position)

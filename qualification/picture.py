@@ -46,7 +46,7 @@ def draw_trial(profile: Profile, record_path: Path, folder: Path) -> tuple[Path,
     """Returns the paths of the animation, at twice the real speed, and of the sheet."""
     record = json.loads(record_path.read_bytes())
     scene = draw_scene(profile, record["seed"])
-    world, eyelet = build_world(profile, scene), scene.base_from_eyelet
+    world, eyelet = build_world(profile, scene), scene.cell_from_eyelet
     close_m = eyelet.apply(np.array([[0.2, -0.4, 0.2], [-0.035, 0, 0.005]]))
     wide_m = np.array([[1.6, 0.75, 0.75], [0.33, 0.03, 0.22]])
     views = (

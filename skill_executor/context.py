@@ -24,7 +24,7 @@ class Context:
     def __init__(self, profile: Profile) -> None:
         self.profile = profile
         self.now_s = 0.0
-        self.base_from_eyelet = profile.cell.eyelet.pose
+        self.cell_from_eyelet = profile.cell.eyelet.pose
         self.latest_twin: TwinState | None = None
         self.latest_rope: RopeEstimate | None = None
         self.latest_contact: ContactEstimate | None = None

@@ -12,7 +12,7 @@ from twinloop_types.geometry import Array, Pose
 class MoveTool:
     """A straight line. `speed` is a fraction of the profile's working speeds."""
 
-    base_from_tool: Pose
+    cell_from_tool: Pose
     speed: float = 1.0
 
 
@@ -72,7 +72,7 @@ class TwinState:
     """Why that request was not carried out."""
     twin_rad: Array
     measured_rad: Array
-    base_from_tool: Pose
+    cell_from_tool: Pose
     """From the measured joints."""
     gap_m: float
     """Measured; NaN while the gripper is silent."""

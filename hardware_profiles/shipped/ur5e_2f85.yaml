@@ -5,6 +5,7 @@ name: ur5e_2f85
 model: ur5e_2f85
 
 arm:
+  revisions: {hardware: UR5e, firmware: PolyScope 5, controller: ur_robot_driver for Jazzy}
   base_frame: base_link
   tool_site: tcp
   # Range, velocity and effort: ur_description's UR5e limits. Acceleration: ur_moveit_config.
@@ -25,11 +26,13 @@ arm:
     - {<<: *large, name: wrist_3_joint, max_effort_nm: 28.0, home_rad: -1.5708}
   state_topic: /joint_states
   state_rate_hz: 500
+  driver: trajectory_topic
   command_topic: /scaled_joint_trajectory_controller/joint_trajectory
   speed_scaling_topic: /speed_scaling_state_broadcaster/speed_scaling
   program_running_topic: /io_and_status_controller/robot_program_running
 
 gripper:
+  revisions: {hardware: 2F-85, controller: forward_command_controller}
   joint: robotiq_85_left_knuckle_joint
   pad_geoms: [left_pad, right_pad]
   pad_width_m: 0.022
@@ -43,8 +46,9 @@ gripper:
     - [0.6, 0.02290]
     - [0.7, 0.01150]
     - [0.7929, 0.00089]
-  speed_rad_s: 1.0  # About 110 mm/s; the 2F-85 spans 20 to 150.
+  speed_m_s: 0.106  # The 2F-85 spans 0.02 to 0.15.
   force_n: 20.0     # The least that it can apply.
+  driver: forward_position
   command_topic: /robotiq_gripper_controller/commands
   state_rate_hz: 50
 
@@ -53,16 +57,13 @@ camera:
   optical_pose:  # Across the table from the arm, and side-on to the threading.
     position_m: [1.28, 0.24, 0.8]
     rpy_rad: [-2.36, 0.0, 1.915]
-  width_px: 640
-  height_px: 480
-  focal_px: 615.0
+  calibration: {width_px: 640, height_px: 480, fx_px: 615, fy_px: 615, cx_px: 319.5, cy_px: 239.5}
   rate_hz: 15
   max_latency_s: 0.12
   depth_noise_at_1m_m: 0.001
   color_topic: /camera/camera/color/image_raw
   depth_topic: /camera/camera/aligned_depth_to_color/image_raw
   info_topic: /camera/camera/color/camera_info
-  reliable: true  # An image is many datagrams, and best effort loses it with any one of them.
 
 wrist:
   site: tool0
@@ -73,6 +74,7 @@ wrist:
   tool_mass_kg: 0.931
 
 touch:
+  frame: fingertips
   topic: /fingertip_touch/taxels
   rate_hz: 100
   rows: 7
@@ -80,12 +82,18 @@ touch:
   pitch_m: 0.0054
   noise_n: 0.01
 
+qos:  # An image is many datagrams, and best effort loses it with any one of them.
+  /camera/camera/color/image_raw: {reliability: reliable}
+  /camera/camera/aligned_depth_to_color/image_raw: {reliability: reliable}
+
 control:
+  mode: lead
   rate_hz: 50
   first_point_s: 0.002  # One cycle of the trajectory controller.
   tool_speed_m_s: 0.3
   tool_acceleration_m_s2: 0.8
   joint_speed_rad_s: 1.0
+  workspace: {x_m: [-1.1, 1.1], y_m: [-1.1, 1.1], z_m: [-0.02, 1.3]}
   settled_rad: 0.0008
   slow_lag_rad: 0.08
   wait_lag_rad: 0.15

@@ -24,14 +24,14 @@ class PerceptionNode(CellNode):
         self._profile = profile = load_profile(self.profile_name)
         self._rope, self._contact = RopeObserver(profile), ContactObserver(profile)
         camera = profile.camera
-        images = qos.reliable(1) if camera.reliable else qos.sensor(1)
+        images = qos.reliable(1)
         self._color_inbox = self.inbox(Image, camera.color_topic, images)
         self._depth_inbox = self.inbox(Image, camera.depth_topic, images)
         self._info_inbox = self.inbox(CameraInfo, camera.info_topic, qos.sensor(1))
         self._wrench_inbox = self.inbox(WrenchStamped, profile.wrist.topic, qos.sensor(32))
         self._touch_inbox = self.inbox(msg.Taxels, profile.touch.topic, qos.sensor(8))
         self._twin_inbox = self.inbox(msg.TwinState, names.TWIN_STATE, qos.sensor(1))
-        self._fixture = FixtureInbox(self, profile.arm.base_frame)
+        self._fixture = FixtureInbox(self, profile.frame)
         self._colors: deque[Image] = deque(maxlen=_UNPAIRED_IMAGES)
         self._depths: deque[Image] = deque(maxlen=_UNPAIRED_IMAGES)
         self._info: CameraInfo | None = None
@@ -67,7 +67,7 @@ class PerceptionNode(CellNode):
         if self._info and (pair := self._newest_pair()):
             frame = signals.frame_from_msgs(*pair, self._info)
             rope = self._rope.observe(frame, self._twin, now_s)
-            self._ropes.publish(messages.rope_to_msg(rope, self._profile.arm.base_frame))
+            self._ropes.publish(messages.rope_to_msg(rope, self._profile.frame))
 
     def _newest_pair(self) -> tuple[Image, Image] | None:
         tolerance_s = 0.5 / self._profile.camera.rate_hz

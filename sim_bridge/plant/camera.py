@@ -20,12 +20,12 @@ _HOLE_FRACTION = 0.01
 class PlantCamera:
     def __init__(self, camera: Camera, scene: Scene, world: World) -> None:
         self._intrinsics = camera.intrinsics
-        self._caster = RayCaster(world.model, world.data, scene.base_from_camera, self._intrinsics)
+        self._caster = RayCaster(world.model, world.data, scene.cell_from_camera, self._intrinsics)
         self._random = random = random_stream(scene.seed, Stream.IMAGES)
         self._in_flight: deque[tuple[float, RgbdFrame]] = deque()
         # Drawing a million numbers a frame would cost more than the rendering, so each frame
         # takes a randomly placed window of these pools.
-        pool = 2 * camera.width_px * camera.height_px
+        pool = 2 * self._intrinsics.width_px * self._intrinsics.height_px
         self._color_noise = np.rint(random.normal(0, _COLOR_NOISE, 3 * pool)).astype(np.int8)
         self._depth_noise = random.normal(0, camera.depth_noise_at_1m_m, pool).astype(np.float32)
         self._depth_noise[random.random(pool) < _HOLE_FRACTION] = np.nan

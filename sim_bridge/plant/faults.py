@@ -42,7 +42,7 @@ class SlipOnce:
         if self._slick and not pinched:
             world.set_pad_friction(self._friction)
             self._spent = True
-        elif pinched and world.robot.base_from_tool.position_m[2] > self._lifted_m:
+        elif pinched and world.robot.cell_from_tool.position_m[2] > self._lifted_m:
             self._countdown_s -= elapsed_s
             if self._countdown_s <= 0:
                 world.set_pad_friction(_SLICK_FRICTION)

@@ -45,12 +45,12 @@ class PlantTouch:
         force_n = np.zeros((*self._gains.shape[:3], 3))
         in_contact_frame = np.zeros(6)
         for side, pad in enumerate(self._world.robot.pads):
-            base_from_pad = data.geom_xmat[pad].reshape(3, 3)
+            cell_from_pad = data.geom_xmat[pad].reshape(3, 3)
             for index, order in np.argwhere(data.contact.geom == pad):
                 mujoco.mj_contactForce(model, data, index, in_contact_frame)
                 on_second_n = in_contact_frame[:3] @ data.contact.frame[index].reshape(3, 3)
-                on_pad_n = (on_second_n if order else -on_second_n) @ base_from_pad
-                x_m, y_m, z_m = (data.contact.pos[index] - data.geom_xpos[pad]) @ base_from_pad
+                on_pad_n = (on_second_n if order else -on_second_n) @ cell_from_pad
+                x_m, y_m, z_m = (data.contact.pos[index] - data.geom_xpos[pad]) @ cell_from_pad
                 if x_m < 0:  # The back of the finger has no skin.
                     continue
                 squares = (self._across_m - y_m) ** 2 + (self._along_m - z_m) ** 2

@@ -16,8 +16,6 @@ from sim_bridge.world.robot import SERVO_LAG_S
 from twinloop_types.signals import JointSample, RgbdFrame, Touch, Trajectory, Wrench
 
 _STATUS_RATE_HZ = 100.0
-_FINGER_COUNTS = 230
-"""A Robotiq reports its stroke in this many steps, and no velocity."""
 _TENSION_SMOOTHING = 0.25
 """Per status cycle: averages over about 40 ms, so that one impact is not taken for tension."""
 
@@ -36,8 +34,7 @@ class Readings:
 def build_world(profile: Profile, scene: Scene) -> World:
     world = World(
         profile,
-        base_from_eyelet=scene.base_from_eyelet,
-        bore_radius_m=scene.bore_radius_m,
+        eyelet=(scene.cell_from_eyelet, scene.bore_radius_m) if profile.cell.maybe_eyelet else None,
         rope=scene.rope,
         pad_friction=scene.pad_friction,
         table_friction=scene.table_friction,
@@ -60,7 +57,7 @@ class Plant:
         self._controller = TrajectoryController(self._names, self._servo_rad)
         # The joint servos supply part of the lag, and a first-order filter the rest.
         self._servo_gain = TIMESTEP_S / (TIMESTEP_S + scene.servo_lag_s - SERVO_LAG_S)
-        self._finger_target_rad = world.robot.finger_rad
+        self._finger_target = world.robot.finger_position
         self._camera = PlantCamera(profile.camera, scene, world)
         self._wrist = PlantWrist(profile.wrist, scene.seed, world)
         self._touch = PlantTouch(profile.touch, scene.seed, world)
@@ -75,17 +72,17 @@ class Plant:
             trajectory, robot.positions_rad, robot.velocities_rad_s, now_s
         )
 
-    def command_gripper(self, joint_rad: float) -> None:
-        if self._fault is not InjectedFault.JAWS_OPEN and np.isfinite(joint_rad):
-            opening = self._profile.gripper.opening
-            self._finger_target_rad = min(max(joint_rad, opening[0][0]), opening[-1][0])
+    def command_gripper(self, position: float) -> None:
+        if self._fault is not InjectedFault.JAWS_OPEN and np.isfinite(position):
+            gripper = self._profile.gripper
+            self._finger_target = gripper.position(gripper.gap_m(position))
 
     def step(self, now_s: float) -> Readings:
         """Advance by one physics step, which ends at `now_s`."""
         profile, robot = self._profile, self.world.robot
         setpoint_rad = self._controller.advance(TIMESTEP_S * self.speed_scaling)
         self._servo_rad = self._servo_rad + self._servo_gain * (setpoint_rad - self._servo_rad)
-        robot.drive(self._servo_rad, self._finger_target_rad)
+        robot.drive(self._servo_rad, self._finger_target)
         self.world.step()
         self._steps += 1
 
@@ -111,7 +108,7 @@ class Plant:
         return readings
 
     def truth(self) -> Truth:
-        world, eyelet = self.world, self._scene.base_from_eyelet
+        world, eyelet = self.world, self._scene.cell_from_eyelet
         return Truth(
             seed=self._scene.seed,
             scene_s=self._steps * TIMESTEP_S,
@@ -132,6 +129,6 @@ class Plant:
 
     def _finger_sample(self) -> JointSample:
         gripper = self._profile.gripper
-        count_rad = (gripper.opening[-1][0] - gripper.opening[0][0]) / _FINGER_COUNTS
-        position_rad = np.rint(self.world.robot.finger_rad / count_rad) * count_rad
-        return JointSample((gripper.joint,), np.array([position_rad]), np.zeros(1))
+        step = gripper.stroke / gripper.steps
+        position = np.rint(self.world.robot.finger_position / step) * step
+        return JointSample((gripper.joint,), np.array([position]), np.zeros(1))

@@ -31,6 +31,8 @@ SERVO_LAG_S = (0.02, 0.06)
 TABLE_FRICTION = (0.5, 0.9)
 _SETTLE_S = 1.6
 _CURVES, _PLACES = 40, 25
+_STRAIGHT, _STRAIGHT_REDRAWS = 0.88, 3
+"""A rope that relaxes straighter than this is laid again; the stiffest stay straight anyway."""
 
 
 class Stream(IntEnum):
@@ -56,11 +58,11 @@ class Scene:
     """At rest on the table, tip first."""
     pad_friction: float
     table_friction: float
-    base_from_eyelet: Pose
+    cell_from_eyelet: Pose
     bore_radius_m: float
-    base_from_camera: Pose
+    cell_from_camera: Pose
     servo_lag_s: float
-    told_base_from_eyelet: Pose
+    told_cell_from_eyelet: Pose
     """The only value here that the rest of the cell is given."""
 
 
@@ -103,20 +105,21 @@ def draw_scene(profile: Profile, seed: int, *, eyelet_as_declared: bool = False)
         rope_points_m=_lay_rope(cell, rope, table_friction, eyelet, seed),
         pad_friction=pad_friction,
         table_friction=table_friction,
-        base_from_eyelet=eyelet,
+        cell_from_eyelet=eyelet,
         bore_radius_m=bore_radius_m,
-        base_from_camera=profile.camera.optical_pose.pose @ mounting_error,
+        cell_from_camera=profile.camera.optical_pose.pose @ mounting_error,
         servo_lag_s=random.uniform(*SERVO_LAG_S),
-        told_base_from_eyelet=eyelet @ error,
+        told_cell_from_eyelet=eyelet @ error,
     )
 
 
 def _lay_rope(cell: Cell, rope: RopeMaterial, friction: float, eyelet: Pose, seed: int) -> Array:
     """Let a curve relax first and place it afterwards, so the drawn heading is the real one."""
     random = random_stream(seed, Stream.CURVE)
-    for _ in range(_CURVES):
+    for attempt in range(_CURVES):
         curve_m = _settle(cell, rope, friction, _random_curve(cell, rope, random))
-        if _doubles_back(curve_m):
+        straight = np.linalg.norm(curve_m[0] - curve_m[-1]) > _STRAIGHT * rope.length_m
+        if _doubles_back(curve_m) or (straight and attempt < _STRAIGHT_REDRAWS):
             continue
         from_tip_m = curve_m - [*curve_m[0, :2], 0]
         for _ in range(_PLACES):

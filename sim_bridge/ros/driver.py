@@ -54,5 +54,5 @@ class Driver:
             return
         if output.trajectory:
             self._arm.publish(signals.trajectory_to_msg(output.trajectory))
-        if output.finger_rad is not None:
-            self._gripper.publish(Float64MultiArray(data=[output.finger_rad]))
+        if output.finger_position is not None:
+            self._gripper.publish(Float64MultiArray(data=[output.finger_position]))

@@ -61,7 +61,7 @@ class PlantNode(CellNode):
                 topics.take_commands(self._plant, self._time_s)
                 self._advance_time()
                 topics.publish(self._plant.step(self._time_s), self._time_s)
-            frame = self._profile.arm.base_frame
+            frame = self._profile.frame
             truth.publish(truth_to_msg(self._plant.truth(), self._time_s, frame))
             self.spinner.spin_once(timeout_sec=0)
             if self.lockstep:
@@ -115,7 +115,7 @@ class PlantNode(CellNode):
             response.error = str(error)
             return response
         response.fixture = PoseStamped(
-            header=header(self._time_s, self._profile.arm.base_frame),
-            pose=pose_to_msg(scene.told_base_from_eyelet),
+            header=header(self._time_s, self._profile.frame),
+            pose=pose_to_msg(scene.told_cell_from_eyelet),
         )
         return response

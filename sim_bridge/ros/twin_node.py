@@ -17,7 +17,7 @@ class TwinNode(CellNode):
     def __init__(self) -> None:
         super().__init__("twin")
         profile = load_profile(self.profile_name)
-        self._frame = profile.arm.base_frame
+        self._frame = profile.frame
         self._twin = Twin(profile)
         self._driver = Driver(self, profile)
         self._state: TwinState | None = None

@@ -35,13 +35,13 @@ class FingerMove:
         if not 0 <= grip.gap_m <= gripper.max_gap_m:
             raise FaultError(FaultCode.BAD_GOAL, f"the gripper cannot open to {grip.gap_m} m")
         self._gripper = gripper
-        self.target_rad = gripper.joint_rad(grip.gap_m)
+        self.target_rad = gripper.position(grip.gap_m)
         self._target_m, self._last_m = self._gap_m(self.target_rad), self._gap_m(start_rad)
         self._still_by_s = now_s + _FINGER_START_S + _FINGER_STILL_S
 
-    def ended(self, finger_rad: float | None, now_s: float) -> bool:
+    def ended(self, finger_position: float | None, now_s: float) -> bool:
         """Closing may end early, on an object. Opening may not."""
-        gap_m = self._gap_m(finger_rad)
+        gap_m = self._gap_m(finger_position)
         if abs(gap_m - self._last_m) > _FINGER_TOLERANCE_M:
             self._last_m, self._still_by_s = gap_m, now_s + _FINGER_STILL_S
         if now_s >= self._still_by_s and gap_m < self._target_m - _STUCK_M:
@@ -49,7 +49,7 @@ class FingerMove:
             raise FaultError(FaultCode.GRIPPER_STUCK, message)
         return abs(gap_m - self._target_m) < _FINGER_TOLERANCE_M or now_s >= self._still_by_s
 
-    def _gap_m(self, finger_rad: float | None) -> float:
-        if finger_rad is None:
+    def _gap_m(self, finger_position: float | None) -> float:
+        if finger_position is None:
             raise FaultError(FaultCode.SENSOR_STALE, "the gripper is not reporting its position")
-        return self._gripper.gap_m(finger_rad)
+        return self._gripper.gap_m(finger_position)

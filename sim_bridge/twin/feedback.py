@@ -81,7 +81,7 @@ class RobotFeedback:
         """The robot has stopped itself, or has not yet said that it runs."""
         return not (self.speed_scaling and self.program_running)
 
-    def finger_rad(self, now_s: float) -> float | None:
+    def finger_position(self, now_s: float) -> float | None:
         return self._positions_rad[-1] if now_s - self._heard_s[-1] <= _SENSOR_TIMEOUT_S else None
 
     def believable(self, now_s: float) -> bool:

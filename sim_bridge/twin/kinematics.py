@@ -29,8 +29,8 @@ class Kinematics:
         site = self._configuration.data.site(self._site)
         return Pose(site.xpos.copy(), site.xmat.reshape(3, 3).copy())
 
-    def inverse(self, base_from_tool: Pose, near_rad: Array) -> Array:
-        target = np.concatenate([base_from_tool.quat_wxyz, base_from_tool.position_m])
+    def inverse(self, cell_from_tool: Pose, near_rad: Array) -> Array:
+        target = np.concatenate([cell_from_tool.quat_wxyz, cell_from_tool.position_m])
         self._task.set_target(mink.SE3(target))
         positions_rad = near_rad
         for _ in range(_ITERATIONS):
@@ -44,7 +44,7 @@ class Kinematics:
             except mink.NoSolutionFound:
                 break
             positions_rad = positions_rad + step_rad / max(1, abs(step_rad).max() / _MAX_STEP_RAD)
-        place = np.array2string(base_from_tool.position_m, precision=3)
+        place = np.array2string(cell_from_tool.position_m, precision=3)
         raise FaultError(FaultCode.UNREACHABLE, f"the tool cannot take that pose at {place} m")
 
     def _set(self, positions_rad: Array) -> None:

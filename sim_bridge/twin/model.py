@@ -8,6 +8,7 @@ import numpy as np
 from hardware_profiles.schema import Profile
 from sim_bridge.twin.rope_belief import TABLE_FRICTION, believed_material, without_end_caps
 from sim_bridge.world.cell import TIMESTEP_S, World
+from sim_bridge.world.robot import open_position
 from sim_bridge.world.rope import SEGMENTS, RopeMaterial
 from twinloop_types import polyline
 from twinloop_types.estimates import RopeEstimate
@@ -38,8 +39,7 @@ class TwinModel:
         )
         self._world = World(
             profile,
-            base_from_eyelet=cell.eyelet.pose,
-            bore_radius_m=cell.eyelet.nominal_radius_m,
+            eyelet=(cell.eyelet.pose, cell.eyelet.nominal_radius_m) if cell.maybe_eyelet else None,
             rope=self._material,
             pad_friction=float(np.mean(cell.rope.pad_friction)),
             table_friction=TABLE_FRICTION,
@@ -50,18 +50,18 @@ class TwinModel:
         self._is_rope = np.isin(geoms, geoms[self._world.rope.geoms])
         self._is_pad = np.isin(geoms, self.robot.pads)
         self._allowed_depth_m = 0.0
-        self.reset(profile.arm.per_joint("home_rad"), profile.gripper.opening[0][0])
+        self.reset(profile.arm.per_joint("home_rad"), open_position(profile))
 
     @property
     def healthy(self) -> bool:
         return self._world.healthy
 
-    def reset(self, positions_rad: Array, finger_rad: float) -> None:
+    def reset(self, positions_rad: Array, finger_position: float) -> None:
         """Put the arm where the real one is, and forget the rope."""
         mujoco.mj_resetData(self._world.model, self._world.data)
         height_m = self._cell.table_height_m + self._material.diameter_m / 2
         self._world.rope.lay(np.array([[_PARKING_M, y, height_m] for y in (0.0, 1.0)]))
-        self.robot.place(positions_rad, finger_rad)
+        self.robot.place(positions_rad, finger_position)
         self._setpoint_rad = positions_rad
         self._unspent_s = 0.0
         self._rope_known = False
@@ -69,11 +69,12 @@ class TwinModel:
         self._pull_to_m: Array = np.zeros((SEGMENTS, 3))
         self._pulled: Array = np.zeros((SEGMENTS, 1))
 
-    def set_eyelet(self, base_from_eyelet: Pose) -> None:
-        eyelet = self._world.model.body("eyelet")
-        eyelet.pos, eyelet.quat = base_from_eyelet.position_m, base_from_eyelet.quat_wxyz
+    def set_eyelet(self, cell_from_eyelet: Pose) -> None:
+        if self._cell.maybe_eyelet:
+            eyelet = self._world.model.body("eyelet")
+            eyelet.pos, eyelet.quat = cell_from_eyelet.position_m, cell_from_eyelet.quat_wxyz
 
-    def advance(self, setpoint_rad: Array, finger_rad: float, elapsed_s: float) -> None:
+    def advance(self, setpoint_rad: Array, finger_position: float, elapsed_s: float) -> None:
         self._unspent_s += elapsed_s
         steps = round(self._unspent_s / TIMESTEP_S)
         if steps <= 0:
@@ -81,7 +82,7 @@ class TwinModel:
         self._unspent_s -= steps * TIMESTEP_S
         centres_m = self._world.rope.centres_m()
         for between_rad in np.linspace(self._setpoint_rad, setpoint_rad, steps + 1)[1:]:
-            self.robot.drive(between_rad, finger_rad)
+            self.robot.drive(between_rad, finger_position)
             if self._pull_left_s > 0:
                 centres_m = self._pull(centres_m)
             self._world.step()

@@ -90,7 +90,7 @@ class ToolPath:
         self, profile: Profile, kinematics: Kinematics, start_rad: Array, move: MoveTool
     ) -> None:
         _check_speed(move.speed)
-        control, goal = profile.control, move.base_from_tool
+        control, goal = profile.control, move.cell_from_tool
         if not (np.isfinite(goal.position_m).all() and np.isfinite(goal.rotation).all()):
             raise FaultError(FaultCode.BAD_GOAL, "the tool's pose is not finite")
         self._kinematics, self._last_rad = kinematics, start_rad

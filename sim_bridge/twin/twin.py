@@ -36,7 +36,7 @@ _ROPE_FRESH_S = 1.0
 @dataclass(frozen=True)
 class Commands:
     trajectory: Trajectory | None
-    finger_rad: float | None
+    finger_position: float | None
 
 
 class Twin:
@@ -47,7 +47,7 @@ class Twin:
         self._kinematics = Kinematics(profile)
         self._stream = ArmStream(profile, self.feedback)
         self._setpoint_rad = self.feedback.positions_rad
-        self._finger_rad = profile.gripper.opening[0][0]
+        self._finger_position = profile.gripper.opening[0][0]
         self._finger_due = False
         self._mode = TwinMode.WAITING
         self._activity: Travel | FingerMove | None = None
@@ -94,10 +94,12 @@ class Twin:
             return None
         if doubt := self.feedback.doubt(now_s):
             return doubt
-        finger_rad = self.feedback.finger_rad(now_s)
-        self._finger_rad = self._finger_rad if finger_rad is None else finger_rad
+        finger_position = self.feedback.finger_position(now_s)
+        self._finger_position = (
+            self._finger_position if finger_position is None else finger_position
+        )
         self._setpoint_rad = self.feedback.positions_rad
-        self.model.reset(self._setpoint_rad, self._finger_rad)
+        self.model.reset(self._setpoint_rad, self._finger_position)
         self._stream.restart(self._setpoint_rad)
         self._fault, self._rope_error_m = None, math.nan
         self._finish(now_s)
@@ -128,7 +130,9 @@ class Twin:
     def commands(self, now_s: float) -> Commands:
         """What to send after a tick. `now_s` is the moment of sending, however long that took."""
         due, self._finger_due = self._finger_due and not self.feedback.other_driver, False
-        return Commands(self._stream.take(now_s - self._now_s), self._finger_rad if due else None)
+        return Commands(
+            self._stream.take(now_s - self._now_s), self._finger_position if due else None
+        )
 
     def _supervise(self, elapsed_s: float, divergence: Fault | None, now_s: float) -> None:
         if fault := self.feedback.doubt(now_s) or divergence:
@@ -163,15 +167,18 @@ class Twin:
             return
         if isinstance(command, Grip):
             move = FingerMove(
-                self._profile.gripper, command, self.feedback.finger_rad(now_s), now_s
+                self._profile.gripper, command, self.feedback.finger_position(now_s), now_s
             )
-            self._activity, self._finger_rad = move, move.target_rad
+            self._activity, self._finger_position = move, move.target_rad
             self.model.allow_path([self._setpoint_rad])
         else:
             self._activity = self._plan(command)
         self._mode = TwinMode.MOVING
         self._stream.restart()
-        if self._profile.gripper.gap_m(self._finger_rad) <= self._profile.cell.rope.diameter_m[1]:
+        if (
+            self._profile.gripper.gap_m(self._finger_position)
+            <= self._profile.cell.rope.diameter_m[1]
+        ):
             self._rope_still_s, self._rope_error_m = math.inf, math.nan
             self.model.release_rope()
 
@@ -194,7 +201,7 @@ class Twin:
         elif self._mode is TwinMode.BRAKING:
             self._setpoint_rad = self._stream.command_rad
         if self.model.healthy:
-            self.model.advance(self._setpoint_rad, self._finger_rad, elapsed_s)
+            self.model.advance(self._setpoint_rad, self._finger_position, elapsed_s)
         if not self.model.healthy:
             self.stop(Fault(FaultCode.TWIN_UNSTABLE, "the twin's simulation went unstable"))
         elif self._activity and (collision := self.model.collision()):
@@ -213,7 +220,7 @@ class Twin:
     def _grip(self, move: FingerMove, now_s: float) -> None:
         self._finger_due = True
         try:
-            if move.ended(self.feedback.finger_rad(now_s), now_s):
+            if move.ended(self.feedback.finger_position(now_s), now_s):
                 self._finish(now_s)
         except FaultError as error:
             self._refusal = error.fault
@@ -221,9 +228,9 @@ class Twin:
 
     def _brake(self) -> None:
         """Fingers that are moving stop where they are. A grip that is made is kept."""
-        finger_rad = self.feedback.finger_rad(self._now_s)
-        if isinstance(self._activity, FingerMove) and finger_rad is not None:
-            self._finger_rad, self._finger_due = finger_rad, True
+        finger_position = self.feedback.finger_position(self._now_s)
+        if isinstance(self._activity, FingerMove) and finger_position is not None:
+            self._finger_position, self._finger_due = finger_position, True
         if self._mode is not TwinMode.BRAKING:
             self._mode, self._braking_s = TwinMode.BRAKING, self._now_s
         self._activity = self._postponed = None
@@ -253,7 +260,7 @@ class Twin:
 
     def _state(self, now_s: float) -> TwinState:
         gripper, measured_rad = self._profile.gripper, self.feedback.positions_rad
-        finger_rad = self.feedback.finger_rad(now_s)
+        finger_position = self.feedback.finger_position(now_s)
         return TwinState(
             stamp_s=now_s,
             mode=self._mode,
@@ -262,9 +269,9 @@ class Twin:
             refusal=self._refusal,
             twin_rad=self.model.robot.positions_rad,
             measured_rad=measured_rad,
-            base_from_tool=self._kinematics.forward(measured_rad),
-            gap_m=math.nan if finger_rad is None else gripper.gap_m(finger_rad),
-            gap_command_m=gripper.gap_m(self._finger_rad),
+            cell_from_tool=self._kinematics.forward(measured_rad),
+            gap_m=math.nan if finger_position is None else gripper.gap_m(finger_position),
+            gap_command_m=gripper.gap_m(self._finger_position),
             lag_rad=self._stream.sync.lag_rad,
             rope_points_m=self.model.rope_points_m(),
             rope_error_m=self._rope_error_m,

@@ -15,6 +15,10 @@ _RING_SIDES = 16
 _TABLE_BORDER_M = 0.45
 _STEEL_RGBA = [0.33, 0.42, 0.5, 1]
 _STEEL_FRICTION = 0.3
+_WRIST_SENSORS = {
+    "wrist_force": mujoco.mjtSensor.mjSENS_FORCE,
+    "wrist_torque": mujoco.mjtSensor.mjSENS_TORQUE,
+}
 
 
 def set_physics(spec: mujoco.MjSpec) -> None:
@@ -49,6 +53,18 @@ def add_table(spec: mujoco.MjSpec, cell: Cell, friction: float) -> None:
     )
 
 
+def add_obstacles(spec: mujoco.MjSpec, cell: Cell) -> None:
+    for name, obstacle in cell.obstacles.items():
+        spec.worldbody.add_geom(
+            name=f"obstacle {name}",
+            type=mujoco.mjtGeom.mjGEOM_BOX,
+            pos=obstacle.position_m,
+            quat=obstacle.pose.quat_wxyz,
+            size=np.divide(obstacle.size_m, 2),
+            rgba=[0.55, 0.56, 0.6, 1],
+        )
+
+
 def add_eyelet(spec: mujoco.MjSpec, cell: Cell, pose: Pose, bore_radius_m: float) -> None:
     """The ring's sides touch the bore's circle from outside."""
     wire_m = cell.eyelet.wire_radius_m
@@ -73,24 +89,22 @@ class World:
         self,
         profile: Profile,
         *,
-        base_from_eyelet: Pose,
-        bore_radius_m: float,
+        eyelet: tuple[Pose, float] | None,
         rope: RopeMaterial,
         pad_friction: float,
         table_friction: float,
     ) -> None:
+        """`eyelet` is its pose and the radius of its bore."""
         spec = robot_spec(profile)
         add_table(spec, profile.cell, table_friction)
-        add_eyelet(spec, profile.cell, base_from_eyelet, bore_radius_m)
+        add_obstacles(spec, profile.cell)
+        if eyelet:
+            add_eyelet(spec, profile.cell, *eyelet)
         add_rope(spec, rope, profile.cell.rope.rgb)
         set_physics(spec)
-        for name, kind in (
-            ("wrist_force", mujoco.mjtSensor.mjSENS_FORCE),
-            ("wrist_torque", mujoco.mjtSensor.mjSENS_TORQUE),
-        ):
-            spec.add_sensor(
-                name=name, type=kind, objtype=mujoco.mjtObj.mjOBJ_SITE, objname=profile.wrist.site
-            )
+        for name, kind in _WRIST_SENSORS.items() if profile.maybe_wrist else ():
+            site = profile.wrist.site
+            spec.add_sensor(name=name, type=kind, objtype=mujoco.mjtObj.mjOBJ_SITE, objname=site)
         self.model = spec.compile()
         self.data = mujoco.MjData(self.model)
         self.robot = Robot(profile, self.model, self.data)

@@ -1,6 +1,8 @@
 """The profile's robot as a MuJoCo model with position servos."""
 
 import logging
+import math
+from typing import Any
 
 import mujoco
 import numpy as np
@@ -12,7 +14,9 @@ from twinloop_types.geometry import Array, Pose
 SERVO_LAG_S = 0.015
 """Damping over stiffness. It is the same for every joint, so the tool stays on its path."""
 _FULL_EFFORT_RAD = 0.0033
-_FULL_GRIP_RAD = 0.02
+_FULL_GRIP_SHARE = 0.025
+"""Of the stroke."""
+_PAYLOAD_GYRATION_M = 0.03
 
 
 def robot_spec(profile: Profile) -> mujoco.MjSpec:
@@ -24,30 +28,61 @@ def robot_spec(profile: Profile) -> mujoco.MjSpec:
     except ValueError as error:
         raise InputError(f"{profile.model}: MuJoCo cannot load it: {error}") from error
     _check_names(profile, spec)
+    for name, placement in profile.arm.link_poses.items():
+        _move(spec.body(name), placement.pose)
+    _fit_into_cell(profile, spec)
     for body in spec.bodies[1:]:
         body.gravcomp = 1  # As an industrial arm's controller does.
     for joint in profile.arm.joints:
         spec.joint(joint.name).range = joint.range_rad
+        spec.joint(joint.name).limited = mujoco.mjtLimited.mjLIMITED_TRUE
         _add_servo(spec, joint.name, joint.max_effort_nm, _FULL_EFFORT_RAD)
-    # By virtual work, where the fingers close on a thin object.
-    (before_rad, before_m), (closed_rad, closed_m) = profile.gripper.opening[-2:]
-    grip_nm = profile.gripper.force_n * (before_m - closed_m) / (closed_rad - before_rad)
-    _add_servo(spec, profile.gripper.joint, grip_nm, _FULL_GRIP_RAD)
+    if gripper := profile.maybe_gripper:
+        # By virtual work, where the fingers close on a thin object.
+        (before, before_m), (closed, closed_m) = gripper.opening[-2:]
+        effort = gripper.force_n * (before_m - closed_m) / abs(closed - before)
+        _add_servo(spec, gripper.joint, effort, _FULL_GRIP_SHARE * gripper.stroke)
     return spec
 
 
-def _add_servo(spec: mujoco.MjSpec, joint: str, effort_nm: float, full_effort_rad: float) -> None:
-    stiffness = effort_nm / full_effort_rad
+def _fit_into_cell(profile: Profile, spec: mujoco.MjSpec) -> None:
+    """Mount the base, and move the tool's site to the site's own tool frame."""
+    for index, body in enumerate(spec.worldbody.bodies):
+        body.name = body.name or f"root_{index}"
+    model, tool = spec.copy().compile(), profile.cell.tool
+    for body in spec.worldbody.bodies:
+        _move(body, profile.cell.base_pose.pose @ _pose(model.body(body.name)))
+    site = spec.site(profile.arm.tool_site)
+    _move(site, _pose(model.site(site.name)) @ tool.pose)
+    if tool.payload_kg:
+        payload = site.parent.add_body(name="payload", pos=site.pos, explicitinertial=True)
+        payload.mass, payload.ipos = tool.payload_kg, [0, 0, 0]
+        payload.inertia = [tool.payload_kg * _PAYLOAD_GYRATION_M**2] * 3
+
+
+def _pose(element: Any) -> Pose:
+    return Pose.from_quat(element.pos, np.roll(element.quat, -1).tolist())
+
+
+def _move(element: Any, pose: Pose) -> None:
+    element.pos, element.quat = pose.position_m, pose.quat_wxyz
+    element.alt.type = mujoco.mjtOrientation.mjORIENTATION_QUAT
+
+
+def _add_servo(spec: mujoco.MjSpec, joint: str, effort: float, full_effort_error: float) -> None:
+    stiffness = effort / full_effort_error
     servo = spec.add_actuator(name=joint, target=joint, trntype=mujoco.mjtTrn.mjTRN_JOINT)
     servo.set_to_position(kp=stiffness, kv=stiffness * SERVO_LAG_S)
-    servo.forcerange = [-effort_nm, effort_nm]
+    servo.forcerange = [-effort, effort]
 
 
 def _check_names(profile: Profile, spec: mujoco.MjSpec) -> None:
+    arm, gripper, wrist = profile.arm, profile.maybe_gripper, profile.maybe_wrist
     wanted = {
-        "joint": (spec.joints, [*profile.arm.names, profile.gripper.joint]),
-        "site": (spec.sites, [profile.arm.tool_site, profile.wrist.site]),
-        "geom": (spec.geoms, profile.gripper.pad_geoms),
+        "joint": (spec.joints, [*arm.names, *([gripper.joint] if gripper else [])]),
+        "site": (spec.sites, [arm.tool_site, *([wrist.site] if wrist else [])]),
+        "geom": (spec.geoms, gripper.pad_geoms if gripper else ()),
+        "body": (spec.bodies, arm.link_poses),
     }
     for kind, (elements, names) in wanted.items():
         present = [element.name for element in elements if element.name]
@@ -64,17 +99,19 @@ class Robot:
 
     def __init__(self, profile: Profile, model: mujoco.MjModel, data: mujoco.MjData) -> None:
         self._model, self._data = model, data
-        names, gripper = profile.arm.names, profile.gripper
+        names, gripper = profile.arm.names, profile.maybe_gripper
         self.qpos = np.array([model.joint(name).qposadr[0] for name in names])
         self.dofs = np.array([model.joint(name).dofadr[0] for name in names])
-        self.pads = [model.geom(name).id for name in gripper.pad_geoms]
+        self.pads = [model.geom(name).id for name in gripper.pad_geoms] if gripper else []
         self.tool_site = model.site(profile.arm.tool_site).id
         root = model.body_rootid[model.site_bodyid[self.tool_site]]
         self.owns_geom = model.body_rootid[model.geom_bodyid] == root
         self._servos = np.array([model.actuator(name).id for name in names])
-        self._finger = model.joint(gripper.joint)
-        self._finger_servo = model.actuator(gripper.joint).id
-        self._finger_step_rad = gripper.speed_rad_s * model.opt.timestep
+        self._finger = gripper and model.joint(gripper.joint)
+        if gripper:
+            self._finger_servo = model.actuator(gripper.joint).id
+            closing_s = (gripper.max_gap_m - gripper.opening[-1][1]) / gripper.speed_m_s
+            self._finger_step = gripper.stroke / closing_s * model.opt.timestep
 
     @property
     def positions_rad(self) -> Array:
@@ -85,31 +122,37 @@ class Robot:
         return np.asarray(self._data.qvel[self.dofs])
 
     @property
-    def finger_rad(self) -> float:
-        return float(self._data.qpos[self._finger.qposadr[0]])
+    def finger_position(self) -> float:
+        return float(self._data.qpos[self._finger.qposadr[0]]) if self._finger else math.nan
 
     @property
-    def base_from_tool(self) -> Pose:
+    def cell_from_tool(self) -> Pose:
         site = self.tool_site
         return Pose(
             self._data.site_xpos[site].copy(), self._data.site_xmat[site].reshape(3, 3).copy()
         )
 
-    def drive(self, positions_rad: Array, finger_rad: float) -> None:
+    def drive(self, positions_rad: Array, finger_position: float) -> None:
         """Set the servos for one physics step. The fingers move at the profile's speed."""
-        ctrl, step_rad = self._data.ctrl, self._finger_step_rad
+        ctrl = self._data.ctrl
         ctrl[self._servos] = positions_rad
-        error_rad = finger_rad - ctrl[self._finger_servo]
-        ctrl[self._finger_servo] += min(max(error_rad, -step_rad), step_rad)
+        if self._finger:
+            error = finger_position - ctrl[self._finger_servo]
+            ctrl[self._finger_servo] += min(max(error, -self._finger_step), self._finger_step)
 
-    def place(self, positions_rad: Array, finger_rad: float) -> None:
+    def place(self, positions_rad: Array, finger_position: float) -> None:
         """Put the robot at rest in a pose. For setting a scene up or resynchronizing."""
         model, data = self._model, self._data
         data.qpos[self.qpos] = data.ctrl[self._servos] = positions_rad
-        data.qpos[self._finger.qposadr[0]] = data.ctrl[self._finger_servo] = finger_rad
-        coupled = (model.eq_type == mujoco.mjtEq.mjEQ_JOINT) & (model.eq_obj2id == self._finger.id)
+        if self._finger:
+            data.qpos[self._finger.qposadr[0]] = data.ctrl[self._finger_servo] = finger_position
+        coupled = (model.eq_type == mujoco.mjtEq.mjEQ_JOINT) & (model.eq_obj2id >= 0)
         for index in np.flatnonzero(coupled):
-            follower = model.jnt_qposadr[model.eq_obj1id[index]]
-            data.qpos[follower] = np.polyval(model.eq_data[index, 4::-1], finger_rad)
+            follower, leader = model.jnt_qposadr[[model.eq_obj1id[index], model.eq_obj2id[index]]]
+            data.qpos[follower] = np.polyval(model.eq_data[index, 4::-1], data.qpos[leader])
         data.qvel[self.dofs] = 0
         mujoco.mj_forward(model, data)
+
+
+def open_position(profile: Profile) -> float:
+    return profile.gripper.opening[0][0] if profile.maybe_gripper else math.nan

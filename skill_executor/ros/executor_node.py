@@ -22,7 +22,7 @@ class ExecutorNode(CellNode):
         self._skills = Executor(profile, external=not self.simulated)
         self._active: tuple[Goal, SkillRun] | None = None
         self._reported: Progress | None = None
-        self._fixture = FixtureInbox(self, profile.arm.base_frame)
+        self._fixture = FixtureInbox(self, profile.frame)
         self._twin = self.inbox(msg.TwinState, names.TWIN_STATE, qos.sensor(1))
         self._rope = self.inbox(msg.RopeEstimate, names.ROPE, qos.sensor(1))
         self._contact = self.inbox(msg.ContactEstimate, names.CONTACT, qos.sensor(1))
@@ -45,7 +45,7 @@ class ExecutorNode(CellNode):
 
     def _tick(self, now_s: float) -> None:
         context = self._skills.context
-        context.base_from_eyelet = self._fixture.take() or context.base_from_eyelet
+        context.cell_from_eyelet = self._fixture.take() or context.cell_from_eyelet
         for state in self._twin.read(messages.twin_state_from_msg):
             context.latest_twin = state
         for rope in self._rope.read(messages.rope_from_msg):

@@ -34,14 +34,14 @@ def _standoff_m(context: Context) -> float:
 def _see_passage(context: Context) -> Wait[Passage | None]:
     rope = yield from context.see_rope()
     radius_m = context.profile.cell.eyelet.bore_m[1] / 2
-    return find_passage(rope.points_m, context.base_from_eyelet, radius_m)
+    return find_passage(rope.points_m, context.cell_from_eyelet, radius_m)
 
 
 def _gripped_tip_m(context: Context) -> Array:
     """Where the tip would be if it had not moved in the fingers, nor drooped."""
     if context.tip_in_tool_m is None:
         raise FaultError(FaultCode.TIP_NOT_ALIGNED, "no `grasp` step has gripped a tip")
-    return context.twin.base_from_tool.apply(context.tip_in_tool_m)
+    return context.twin.cell_from_tool.apply(context.tip_in_tool_m)
 
 
 def _see_held_tip(context: Context) -> Wait[Array]:
@@ -49,7 +49,7 @@ def _see_held_tip(context: Context) -> Wait[Array]:
     rope = yield from context.see_rope()
     expected_m = _gripped_tip_m(context)
     points_m = tip_first(rope.points_m, expected_m)
-    overhang_m = np.linalg.norm(expected_m - context.twin.base_from_tool.position_m)
+    overhang_m = np.linalg.norm(expected_m - context.twin.cell_from_tool.position_m)
     if np.linalg.norm(points_m[0] - expected_m) > overhang_m / 2:
         raise FaultError(FaultCode.TIP_NOT_ALIGNED, "the camera cannot see the rope's tip")
     return points_m
@@ -68,10 +68,10 @@ class Grasp(Step):
 
     def run(self, context: Context) -> Wait[None]:
         rope = yield from context.see_rope()
-        points_m = tip_first(rope.points_m, context.base_from_eyelet.position_m)
+        points_m = tip_first(rope.points_m, context.cell_from_eyelet.position_m)
         direction = polyline.direction_at(points_m, self.from_tip_m, 0.03)
         yield from grip_from_above(context, polyline.point_at(points_m, self.from_tip_m), direction)
-        context.tip_in_tool_m = context.twin.base_from_tool.inverse().apply(points_m[0])
+        context.tip_in_tool_m = context.twin.cell_from_tool.inverse().apply(points_m[0])
 
 
 class AlignTip(Step):
@@ -80,7 +80,7 @@ class AlignTip(Step):
     tolerance_m: Distance = 0.002
 
     def run(self, context: Context) -> Wait[None]:
-        eyelet = context.base_from_eyelet
+        eyelet = context.cell_from_eyelet
         axis = eyelet.rotation[:, 0]
         target_m = eyelet.position_m - _TIP_STANDOFF_M * axis
         yield from self._carry(context, target_m - 0.01 * axis, axis)
@@ -89,7 +89,7 @@ class AlignTip(Step):
             error_m = target_m - tip_m
             if np.linalg.norm(error_m) < self.tolerance_m:
                 return
-            goal = _pointing(context.twin.base_from_tool, tip_m, target_m, axis)
+            goal = _pointing(context.twin.cell_from_tool, tip_m, target_m, axis)
             yield from context.do(MoveTool(goal, _CARRY_SPEED))
         raise FaultError(
             FaultCode.TIP_NOT_ALIGNED,
@@ -98,10 +98,10 @@ class AlignTip(Step):
         )
 
     def _carry(self, context: Context, target_m: Array, axis: Array) -> Wait[None]:
-        tool, tip_m = context.twin.base_from_tool, _gripped_tip_m(context)
+        tool, tip_m = context.twin.cell_from_tool, _gripped_tip_m(context)
         goal = _pointing(tool, tip_m, target_m, axis)
         # A rope that starts beside or beyond the eyelet has to be carried over it.
-        ahead_m = context.base_from_eyelet.inverse().apply(np.array([tip_m, tool.position_m]))[:, 0]
+        ahead_m = context.cell_from_eyelet.inverse().apply(np.array([tip_m, tool.position_m]))[:, 0]
         over = ahead_m.max() > -_TIP_STANDOFF_M
         height_m = safe_height_m(context) if over else float(goal.position_m[2])
         yield from context.do(MoveTool(at_height(tool, height_m), _CARRY_SPEED))
@@ -114,10 +114,10 @@ class Insert(Step):
     """Push the tip through the bore until the fingers nearly touch the ring."""
 
     def run(self, context: Context) -> Wait[None]:
-        eyelet = context.base_from_eyelet
+        eyelet = context.cell_from_eyelet
         axis = eyelet.rotation[:, 0]
         points_m = yield from _see_held_tip(context)
-        tool = context.twin.base_from_tool
+        tool = context.twin.cell_from_tool
         # Each part of a drooping rope should be in the bore's middle as it passes.
         held_m = float(np.linalg.norm(points_m[0] - tool.position_m))
         for arc_m in (0.005, held_m - _standoff_m(context)):
@@ -136,7 +136,7 @@ class Regrasp(Step):
         standoff_m = _standoff_m(context)
         if passage is None or passage.through_m < standoff_m:
             raise FaultError(FaultCode.BORE_MISSED, "too little rope is through the bore to grip")
-        eyelet = context.base_from_eyelet
+        eyelet = context.cell_from_eyelet
         axis = eyelet.rotation[:, 0]
         arc_m = float(np.clip(passage.through_m - standoff_m - 0.01, 0.008, 0.025))
         point_m = polyline.point_at(passage.points_m, arc_m)
@@ -159,7 +159,7 @@ class PullThrough(Step):
     distance_m: Distance
 
     def run(self, context: Context) -> Wait[None]:
-        eyelet, tool = context.base_from_eyelet, context.twin.base_from_tool
+        eyelet, tool = context.cell_from_eyelet, context.twin.cell_from_tool
         goal = Pose(eyelet.apply(np.array([self.distance_m, 0, 0])), tool.rotation)
         height_m = float(tool.position_m[2])  # Level, so that the rope is not bent over the ring.
         yield from context.do(MoveTool(at_height(goal, height_m), 2 * _INSERT_SPEED))

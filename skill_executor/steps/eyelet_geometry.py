@@ -22,9 +22,9 @@ class Passage:
     behind_m: float
 
 
-def find_passage(points_m: Array, base_from_eyelet: Pose, radius_m: float) -> Passage | None:
+def find_passage(points_m: Array, cell_from_eyelet: Pose, radius_m: float) -> Passage | None:
     """Where the rope passes through the bore, if it does so exactly once."""
-    local_m = base_from_eyelet.inverse().apply(points_m)
+    local_m = cell_from_eyelet.inverse().apply(points_m)
     arcs_m, beyond = polyline.arc_lengths_m(points_m), local_m[:, 0] > 0
     passages = []
     for index in np.flatnonzero(beyond[:-1] != beyond[1:]):

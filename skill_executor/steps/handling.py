@@ -23,7 +23,7 @@ _PADS_ALONG_X = np.array([[0.0, 1.0, 0.0], [1.0, 0.0, 0.0], [0.0, 0.0, -1.0]])
 def safe_height_m(context: Context) -> float:
     """Where the fingertips clear the eyelet."""
     eyelet = context.profile.cell.eyelet
-    top_m = context.base_from_eyelet.position_m[2] + eyelet.bore_m[1] / 2 + 2 * eyelet.wire_radius_m
+    top_m = context.cell_from_eyelet.position_m[2] + eyelet.bore_m[1] / 2 + 2 * eyelet.wire_radius_m
     return float(top_m + _HEADROOM_M)
 
 
@@ -32,7 +32,7 @@ def at_height(pose: Pose, height_m: float) -> Pose:
 
 
 def rise(context: Context) -> Wait[None]:
-    tool, height_m = context.twin.base_from_tool, safe_height_m(context)
+    tool, height_m = context.twin.cell_from_tool, safe_height_m(context)
     if tool.position_m[2] < height_m - 0.002:
         yield from context.do(MoveTool(at_height(tool, height_m)))
 
@@ -44,8 +44,8 @@ def grip_from_above(context: Context, point_m: Array, direction: Array) -> Wait[
         yield from context.do(Grip(OPEN_GAP_M))
     # The gripper is symmetric, so take whichever of its two headings is nearer to the eyelet's.
     # The wrist then ends where it began, however many attempts there are.
-    now_rad = heading_rad(context.twin.base_from_tool.rotation[:, 1])
-    axis_rad = heading_rad(context.base_from_eyelet.rotation[:, 0])
+    now_rad = heading_rad(context.twin.cell_from_tool.rotation[:, 1])
+    axis_rad = heading_rad(context.cell_from_eyelet.rotation[:, 0])
     threading_rad = now_rad + wrap_rad(2 * (axis_rad - now_rad)) / 2
     yaw_rad = threading_rad + wrap_rad(2 * (heading_rad(direction) - axis_rad)) / 2
     lowest_m = context.profile.cell.table_height_m + _TABLE_CLEARANCE_M

@@ -100,7 +100,7 @@ def test_a_sensor_that_falls_silent_fails_the_goal_by_name(rig, sensor, topic):
 
 
 def test_a_misdeclared_fixture_fails_before_the_arm_leaves_home(rig):
-    wrong = rig.executor.context.base_from_eyelet.shifted(np.array([0.1, 0, 0]))
+    wrong = rig.executor.context.cell_from_eyelet.shifted(np.array([0.1, 0, 0]))
     rig.rope_observer.set_fixture(wrong, 0.0)
     assert rig.run_skill("thread_rope").fault.code is FaultCode.FIXTURE_NOT_SEEN
     assert rig.arm_rad == pytest.approx(rig.home_rad, abs=1e-3)
@@ -130,7 +130,7 @@ def test_fingers_that_will_not_open_end_the_goal_before_the_arm_rises(rig, tmp_p
     rig.run_until(lambda: run.result, 2)
     assert run.result.fault.code is FaultCode.GRIPPER_STUCK
     assert rig.executor.context.contact.purchase == "held"
-    assert rig.state.base_from_tool.position_m[2] < 0.002
+    assert rig.state.cell_from_tool.position_m[2] < 0.002
 
 
 def test_a_halt_is_sent_even_to_a_twin_that_has_fallen_silent(rig):

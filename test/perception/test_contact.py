@@ -26,7 +26,7 @@ class Hand:
     ):
         tool = Pose.from_rpy((0, 0, 0), (roll, 0, 0))
         twin = SimpleNamespace(
-            mode=TwinMode.MOVING, base_from_tool=tool, gap_m=gap_m, gap_command_m=command_m
+            mode=TwinMode.MOVING, cell_from_tool=tool, gap_m=gap_m, gap_command_m=command_m
         )
         taxels = np.zeros((2, 7, 4, 3))
         taxels[:, row, :, 0] = normal_n / 4

@@ -55,7 +55,7 @@ def test_the_plants_rope_is_found_despite_the_cameras_error(profile, seed):
     rig.run_for(0.4)
     seen, truth = rig.executor.context.latest_rope, rig.plant.truth()
     # Registration adopts the declared eyelet's frame, and with it that pose's own error.
-    told_error_m = (rig.executor.context.base_from_eyelet.position_m - truth.eyelet_center_m) * [
+    told_error_m = (rig.executor.context.cell_from_eyelet.position_m - truth.eyelet_center_m) * [
         1,
         1,
         0,
@@ -77,7 +77,7 @@ def filmed(profile):
 def test_a_fixture_that_is_not_where_declared_is_not_registered(profile, filmed):
     observer = RopeObserver(profile)
     observer.set_fixture(
-        filmed.executor.context.base_from_eyelet.shifted(np.array([0.06, 0, 0])), 0
+        filmed.executor.context.cell_from_eyelet.shifted(np.array([0.06, 0, 0])), 0
     )
     seen = observer.observe(filmed.frame, filmed.state, 1.0)
     assert seen.found

@@ -68,7 +68,7 @@ def test_the_wrist_feels_a_load_hung_on_the_tool(profile, scene):
 
 def test_culled_rendering_equals_one_ray_a_pixel(profile, scene):
     world, camera = Plant(profile, scene).world, profile.camera.intrinsics
-    pose = scene.base_from_camera
+    pose = scene.cell_from_camera
     rgb, depth_m = RayCaster(world.model, world.data, pose, camera).render()
     rope_pixels = 0
     for row in range(0, 480, 5):

@@ -37,25 +37,25 @@ def test_ropes_lie_curved_on_the_table_and_askew(scenes):
         assert points_m[:, 2] == pytest.approx(scene.rope.diameter_m / 2, abs=5e-4)
         spans.append(np.linalg.norm(points_m[0] - points_m[-1]) / scene.rope.length_m)
         headings_deg.append(
-            angle_deg(scene.base_from_eyelet.rotation[:, 0], points_m[0] - points_m[1])
+            angle_deg(scene.cell_from_eyelet.rotation[:, 0], points_m[0] - points_m[1])
         )
     assert np.median(spans) < 0.9
     assert fills(headings_deg, -60, 60)
 
 
 def test_eyelets_span_their_area(scenes):
-    x_m, y_m, _ = np.transpose([scene.base_from_eyelet.position_m for scene in scenes])
+    x_m, y_m, _ = np.transpose([scene.cell_from_eyelet.position_m for scene in scenes])
     assert fills(x_m, 0.35, 0.65)
     assert fills(y_m, 0.1, 0.3)
     assert fills([2 * scene.bore_radius_m for scene in scenes], 0.025, 0.030)
-    axes = [scene.base_from_eyelet.rotation[:, 0] for scene in scenes]
+    axes = [scene.cell_from_eyelet.rotation[:, 0] for scene in scenes]
     assert fills([angle_deg(np.array([0, 1]), axis) for axis in axes], -30, 30)
 
 
 def test_what_is_declared_differs_from_what_is_true(profile, scenes):
-    told = [s.told_base_from_eyelet.position_m - s.base_from_eyelet.position_m for s in scenes]
+    told = [s.told_cell_from_eyelet.position_m - s.cell_from_eyelet.position_m for s in scenes]
     assert 0.0015 < np.linalg.norm(told, axis=1).max() <= 0.002
-    errors = [profile.camera.optical_pose.pose.inverse() @ s.base_from_camera for s in scenes]
+    errors = [profile.camera.optical_pose.pose.inverse() @ s.cell_from_camera for s in scenes]
     assert fills([np.linalg.norm(error.position_m) for error in errors], 0.002, 0.005)
     turns = Rotation.from_matrix([error.rotation for error in errors])
     assert np.degrees(turns.magnitude()) == pytest.approx(0.5)
@@ -67,14 +67,14 @@ def test_a_seed_keeps_its_scene(scenes):
     scene = scenes[0]
     assert scene.rope.length_m == pytest.approx(0.534123617)
     assert scene.servo_lag_s == pytest.approx(0.055751617)
-    assert scene.base_from_eyelet.position_m == pytest.approx([0.623835, 0.166735, 0.04], abs=1e-6)
+    assert scene.cell_from_eyelet.position_m == pytest.approx([0.623835, 0.166735, 0.04], abs=1e-6)
     assert scene.rope_points_m[[0, -1], :2] == pytest.approx(
         np.array([[0.6659, 0.0616], [0.2795, -0.1703]]), abs=2e-3
     )
 
 
 def test_an_unannounced_eyelet_is_told_where_the_profile_puts_it(profile):
-    told = draw_scene(profile, 1000, eyelet_as_declared=True).told_base_from_eyelet
+    told = draw_scene(profile, 1000, eyelet_as_declared=True).told_cell_from_eyelet
     assert told.position_m == pytest.approx(profile.cell.eyelet.position_m)
 
 

@@ -43,7 +43,7 @@ def test_files_as_people_save_them_read_the_same(load, profile, content):
         ("force_n: 20.0", "force_n: yes", "expected a number"),
         ("force_n: 20.0", "force_n: 20,0", "gripper.force_n is '20,0'"),
         ("force_n: 20.0", "forse_n: 20", "Did you mean force_n?"),
-        ("force_n: 20.0", "speed_rad_s: 2", "already set on line"),
+        ("force_n: 20.0", "speed_m_s: 2", "already set on line"),
         ("bore_m: [0.025, 0.030]", "bore_m: [0.03, 0.02]", "write [least, most]"),
         ("state_topic: /joint_states", "state_topic: joint states", "arm.state_topic"),
         ("format: 1", "format: 2", "Upgrade twinloop"),

@@ -64,7 +64,7 @@ def test_the_fingers_close_along_the_vendors_arc(profile, world):
         pads = world.robot.pads
         between_m = mujoco.mj_geomDistance(world.model, world.data, *pads, 1.0, None)
         assert between_m == pytest.approx(gap_m, abs=2e-5)
-        centre_m = world.robot.base_from_tool.inverse().apply(world.data.geom_xpos[pads[0]])
+        centre_m = world.robot.cell_from_tool.inverse().apply(world.data.geom_xpos[pads[0]])
         reaches_m.append(centre_m[2] + world.model.geom_size[pads[0], 2])
     assert profile.gripper.max_gap_m == pytest.approx(0.085, abs=2e-4)
     assert reaches_m[-1] == pytest.approx(0, abs=1e-4)
@@ -99,4 +99,4 @@ def test_the_camera_sees_the_whole_work_area(profile):
     cell, camera = profile.cell, profile.camera
     corners_m = np.array([(x, y, 0) for x in cell.work_x_m for y in cell.work_y_m])
     seen = camera.optical_pose.pose.inverse().apply(corners_m)
-    assert (np.abs(seen[:, :2] / seen[:, 2:] * camera.focal_px) < [320, 240]).all()
+    assert (np.abs(seen[:, :2] / seen[:, 2:] * camera.calibration.fx_px) < [320, 240]).all()

@@ -67,12 +67,12 @@ def test_the_twin_leads_and_the_lagging_arm_never_reverses(moving):
 
 
 def test_the_tool_keeps_to_a_straight_line(rig):
-    start = rig.state.base_from_tool
+    start = rig.state.cell_from_tool
     travel_m, strays_m = np.array([0.2, -0.25, -0.1]), []
     rig.ask(MoveTool(start.shifted(travel_m)))
     for _ in range(120):
         rig.tick()
-        offset_m = rig.plant.world.robot.base_from_tool.position_m - start.position_m
+        offset_m = rig.plant.world.robot.cell_from_tool.position_m - start.position_m
         strays_m.append(np.linalg.norm(np.cross(offset_m, travel_m)) / np.linalg.norm(travel_m))
     assert offset_m == pytest.approx(travel_m, abs=2e-4)
     assert max(strays_m) < 0.002
@@ -149,7 +149,7 @@ def test_a_push_on_the_tool_is_an_overload_even_without_touch(moving):
 
 
 def test_a_motion_into_the_table_or_through_the_eyelet_is_refused(rig):
-    tool, eyelet = rig.state.base_from_tool, rig.executor.context.base_from_eyelet
+    tool, eyelet = rig.state.cell_from_tool, rig.executor.context.cell_from_eyelet
     before, beyond = (Pose(eyelet.apply(np.array([x, 0, 0])), tool.rotation) for x in (-0.12, 0.12))
     rig.do(Grip(0.0))
     rig.do(MoveTool(before))
@@ -163,7 +163,7 @@ def test_a_motion_into_the_table_or_through_the_eyelet_is_refused(rig):
 
 
 def test_a_contact_in_the_twin_latches_and_the_arm_can_then_leave_it(rig):
-    tool = rig.state.base_from_tool
+    tool = rig.state.cell_from_tool
     rig.do(MoveTool(tool.shifted(np.array([0, 0, -0.228]))))  # Open fingers are 13.5 mm shorter.
     rig.ask(Grip(0.0))
     assert_holds(rig, FaultCode.TWIN_COLLISION)

@@ -67,7 +67,7 @@ def _report(state: "TwinState", as_json: bool) -> None:
         "fault": state.fault.code.value if state.fault else None,
         "message": state.fault.message if state.fault else None,
         "joints_rad": state.measured_rad.tolist() if heard else None,
-        "tool_position_m": state.base_from_tool.position_m.tolist() if heard else None,
+        "tool_position_m": state.cell_from_tool.position_m.tolist() if heard else None,
         "gap_m": state.gap_m if math.isfinite(state.gap_m) else None,
     }
     lines = [f"{state.mode} ({state.fault})" if state.fault else state.mode.value]

@@ -12,12 +12,12 @@ from twinloop_types.ros.node import Inbox
 class FixtureInbox:
     def __init__(self, node: Node, base_frame: str) -> None:
         self._inbox = Inbox(node, PoseStamped, names.FIXTURE, qos.LATCHED)
-        self._base_frame = base_frame
+        self._frame = base_frame
 
     def take(self) -> Pose | None:
         return next(self._inbox.read(self._pose), None)
 
     def _pose(self, message: PoseStamped) -> Pose:
-        if message.header.frame_id != self._base_frame:
-            raise ValueError(f"its frame_id must be {self._base_frame}")
+        if message.header.frame_id != self._frame:
+            raise ValueError(f"its frame_id must be {self._frame}")
         return pose_from_msg(message.pose)

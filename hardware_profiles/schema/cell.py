@@ -1,0 +1,97 @@
+"""What surrounds the robot. Positions are in the cell's frame, whose z is up."""
+
+from typing import Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from hardware_profiles.documents import Section
+from hardware_profiles.schema.values import (
+    NonNegative,
+    Number,
+    Placement,
+    Positive,
+    PositiveRange,
+    Range,
+    Vector,
+    declared,
+)
+from twinloop_types.geometry import Array, Mask, Pose
+
+
+class Eyelet(Section):
+    """A ring on a post. Its frame is at the bore's centre, x along the threading, z up."""
+
+    position_m: Vector
+    yaw_rad: Number
+    bore_m: PositiveRange
+    wire_radius_m: Positive
+
+    @property
+    def pose(self) -> Pose:
+        return Pose.from_rpy(self.position_m, (0.0, 0.0, self.yaw_rad))
+
+    @property
+    def nominal_radius_m(self) -> float:
+        return sum(self.bore_m) / 4
+
+
+class RopeClass(Section):
+    color: str = Field(default="#E8581C", pattern=r"^#[0-9A-Fa-f]{6}$")
+    length_m: PositiveRange = (0.4, 0.6)
+    diameter_m: PositiveRange = (0.005, 0.008)
+    modulus_pa: PositiveRange = (1e6, 20e6)
+    density_kg_m3: PositiveRange = (600.0, 850.0)
+    pad_friction: PositiveRange = (0.5, 1.2)
+    max_tension_n: Positive = 2.0
+    """Up to which the simulation is valid."""
+
+    @property
+    def rgb(self) -> tuple[int, int, int]:
+        red, green, blue = bytes.fromhex(self.color[1:])
+        return red, green, blue
+
+
+class Obstacle(Placement):
+    """A box, placed by its centre."""
+
+    size_m: tuple[Positive, Positive, Positive]
+
+
+class Tool(Placement):
+    """The tool's frame, from the model's tool site, and what it carries there."""
+
+    payload_kg: NonNegative = 0.0
+
+
+class Cell(Section):
+    confirmed: bool = False
+    """The site has checked this geometry against the real cell."""
+    frame: str | None = None
+    """The cell's frame. Needed only if `base_pose` sets it apart from the arm's base frame."""
+    base_pose: Placement = Placement()
+    tool: Tool = Tool()
+    table_height_m: Number
+    work_x_m: Range
+    work_y_m: Range
+    obstacles: dict[str, Obstacle] = Field(default_factory=dict, max_length=100)
+    maybe_eyelet: Eyelet | None = Field(None, alias="eyelet")
+    rope: RopeClass = RopeClass()
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if eyelet := self.maybe_eyelet:
+            ring_m = eyelet.bore_m[1] / 2 + 2 * eyelet.wire_radius_m
+            if eyelet.position_m[2] - ring_m < self.table_height_m:
+                raise ValueError("the eyelet's ring reaches below the table; raise its position_m")
+        if self.frame is None and any((*self.base_pose.position_m, *self.base_pose.rpy_rad)):
+            raise ValueError("base_pose moves the base out of the cell's frame; name it in `frame`")
+        return self
+
+    @property
+    def eyelet(self) -> Eyelet:
+        return declared(self.maybe_eyelet, "cell.eyelet")
+
+    def in_work_area(self, points_m: Array) -> Mask:
+        low, high = np.transpose([self.work_x_m, self.work_y_m])
+        return ((points_m[:, :2] >= low) & (points_m[:, :2] <= high)).all(axis=1)

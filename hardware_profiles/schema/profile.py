@@ -1,0 +1,79 @@
+"""The whole profile."""
+
+from pathlib import Path
+from typing import ClassVar, Self
+
+from pydantic import Field, model_validator
+
+from hardware_profiles.documents import Document
+from hardware_profiles.schema.cell import Cell
+from hardware_profiles.schema.control import Control
+from hardware_profiles.schema.robot import Arm, Gripper
+from hardware_profiles.schema.sensors import Camera, TouchSensor, WristSensor
+from hardware_profiles.schema.values import Qos, Topic, declared
+
+
+class Profile(Document):
+    """Only the arm is required. Asking for a part that is not declared is an InputError."""
+
+    NEWEST_FORMAT: ClassVar[int] = 1
+
+    name: str = Field(min_length=1, max_length=80)
+    model: Path
+    """The robot's model: a shipped one's name, or a path from the profile's folder."""
+    arm: Arm
+    maybe_gripper: Gripper | None = Field(None, alias="gripper")
+    maybe_camera: Camera | None = Field(None, alias="camera")
+    maybe_wrist: WristSensor | None = Field(None, alias="wrist")
+    maybe_touch: TouchSensor | None = Field(None, alias="touch")
+    qos: dict[Topic, Qos] = Field(default_factory=dict)
+    """Overrides, by topic."""
+    control: Control = Control()
+    cell: Cell
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.maybe_touch and not self.maybe_gripper:
+            raise ValueError("`touch` sits on the gripper's pads; add `gripper` or remove it")
+        if self.maybe_gripper and self.gripper.joint in self.arm.names:
+            raise ValueError(f"{self.gripper.joint} is the gripper's; remove it from arm.joints")
+        if unused := set(self.qos) - set(self.topics().values()):
+            raise ValueError(f"`qos` names {min(unused)}, which nothing uses; correct or remove it")
+        return self
+
+    def topics(self) -> dict[str, str]:
+        """Every driver's topic or action, by its key."""
+        parts = {
+            "arm": self.arm,
+            "gripper": self.maybe_gripper,
+            "camera": self.maybe_camera,
+            "wrist": self.maybe_wrist,
+            "touch": self.maybe_touch,
+        }
+        return {
+            f"{name}.{key}": value
+            for name, part in parts.items()
+            for key, value in part or ()
+            if key.endswith("topic") and value
+        }
+
+    @property
+    def frame(self) -> str:
+        """The cell's frame, in which every position is given."""
+        return self.cell.frame or self.arm.base_frame
+
+    @property
+    def gripper(self) -> Gripper:
+        return declared(self.maybe_gripper, "gripper")
+
+    @property
+    def camera(self) -> Camera:
+        return declared(self.maybe_camera, "camera")
+
+    @property
+    def wrist(self) -> WristSensor:
+        return declared(self.maybe_wrist, "wrist")
+
+    @property
+    def touch(self) -> TouchSensor:
+        return declared(self.maybe_touch, "touch")
