@@ -5,7 +5,15 @@ from launch.launch_context import LaunchContext
 from launch.launch_description import LaunchDescription
 from launch_ros.actions import Node
 
-from twinloop_cli.table import CLOCKS, DEFAULT_PROFILE, FAULTS, ROBOTS, cell_nodes
+from twinloop_cli.table import (
+    CLOCKS,
+    DEFAULT_PROFILE,
+    FAULTS,
+    MODES,
+    ROBOTS,
+    cell_nodes,
+    checked_namespace,
+)
 
 
 def _nodes(context: LaunchContext) -> list[Node]:
@@ -14,6 +22,7 @@ def _nodes(context: LaunchContext) -> list[Node]:
         Node(
             package="twinloop",
             executable="node",
+            namespace=checked_namespace(chosen["namespace"]),
             exec_name=node.role,
             arguments=[node.role],
             parameters=[node.parameters],
@@ -24,7 +33,9 @@ def _nodes(context: LaunchContext) -> list[Node]:
         for node in cell_nodes(
             profile=chosen["profile"],
             robot=chosen["robot"],
+            mode=chosen["mode"],
             clock=chosen["clock"],
+            use_sim_time=chosen["use_sim_time"].lower() == "true",
             seed=int(chosen["seed"]),
             fault=chosen["fault"],
         )
@@ -35,6 +46,9 @@ def generate_launch_description() -> LaunchDescription:
     arguments = [
         ("profile", DEFAULT_PROFILE, None, "A shipped name or a YAML file."),
         ("robot", "sim", ROBOTS, "The plant, or a driver of yours."),
+        ("mode", "profile", MODES, "Overrides the profile's control.mode."),
+        ("namespace", "/", None, "For every topic of the cell and of its drivers."),
+        ("use_sim_time", "false", ("true", "false", "True", "False"), "Take time from /clock."),
         ("clock", "real", CLOCKS, "Real time, or lockstep on /clock."),
         ("seed", "0", None, "The plant's scene."),
         ("fault", "none", FAULTS, "A fault to inject into that scene."),

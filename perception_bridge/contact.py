@@ -31,8 +31,7 @@ class ContactObserver:
 
     def __init__(self, profile: Profile) -> None:
         self._profile = profile
-        self._taxel_along_m = np.arange(profile.touch.rows) * profile.touch.pitch_m
-        self._touch = Touch(np.zeros((2, profile.touch.rows, profile.touch.columns, 3)))
+        self._touch = Touch(np.zeros((2, 1, 1, 3)))
         self._shear_n = np.zeros(2)
         self._force_n: Array | None = None
         self._offset_n: Array | None = None
@@ -64,7 +63,8 @@ class ContactObserver:
         elapsed_s, self._last_s = max(now_s - self._last_s, 0.0), now_s
         normal_n = self._touch.force_n[..., 0]
         load_n = self._wrist_load_n(self._force_n, twin, elapsed_s)
-        self._judge(normal_n, load_n, twin, now_s)
+        if self._profile.maybe_touch:
+            self._judge(normal_n, load_n, twin, now_s)
         self._peak_load_n = max(load_n, self._peak_load_n * math.exp(-elapsed_s / _PEAK_MEMORY_S))
         return ContactEstimate(
             stamp_s=min(self._touch_s, self._wrench_s),
@@ -75,7 +75,10 @@ class ContactObserver:
         )
 
     def _wrist_load_n(self, force_n: Array, twin: TwinState, elapsed_s: float) -> float:
-        weight_n = self._profile.wrist.tool_mass_kg * _GRAVITY_M_S2 @ twin.cell_from_tool.rotation
+        mass_kg = self._profile.wrist.tool_mass_kg
+        mass_kg += self._profile.cell.tool.payload_kg if mass_kg else 0.0
+        sensor_from_tool = self._profile.cell.tool.pose.rotation
+        weight_n = sensor_from_tool @ (mass_kg * _GRAVITY_M_S2 @ twin.cell_from_tool.rotation)
         unexplained_n = force_n - weight_n
         if self._offset_n is None:
             self._offset_n = unexplained_n
@@ -100,7 +103,8 @@ class ContactObserver:
             if self._purchase is not Purchase.NONE:
                 self._purchase = Purchase.LOST
         else:
-            along_m = float(normal_n.sum(axis=(0, 2)) @ self._taxel_along_m / normal_n.sum())
+            rows_m = np.arange(profile.touch.rows) * profile.touch.pitch_m
+            along_m = float(normal_n.sum(axis=(0, 2)) @ rows_m / normal_n.sum())
             self._squeezed_s = now_s if self._squeezed_s is None else self._squeezed_s
             broke_away = self._peak_load_n - load_n > max(_BREAKAWAY_N, load_n)
             if self._purchase is Purchase.NONE and now_s - self._squeezed_s >= _GRIP_SETTLE_S:

@@ -12,13 +12,14 @@ from typing import Any
 from hardware_profiles.schema import Profile
 from qualification.host import LocalCell
 from qualification.trial import Trial, TrialSpec
-from skill_executor.executor import SkillRun
+from skill_executor.runs import Run
 from twinloop_types.process import die_with_parent
 
 
 def run_trial(profile: Profile, spec: TrialSpec, folder: Path | None = None) -> dict[str, Any]:
     """The trial's summary. With a folder, its whole record is kept there."""
     started_s = time.perf_counter()
+    profile.require_equipment()
     cell = LocalCell(profile, spec.seed, spec.fault)
     trial = Trial(spec, profile, cell.plant.truth())
     path = folder and trial.new_path(folder)
@@ -27,7 +28,7 @@ def run_trial(profile: Profile, spec: TrialSpec, folder: Path | None = None) -> 
     run = cell.executor.start(spec.skill, spec.parameters, cell.now_s)
     while not trial.finished:  # The pack's timeout bounds this.
         cell.tick()
-        if isinstance(run, SkillRun):
+        if isinstance(run, Run):
             trial.progress, trial.result = run.progress, run.result
         else:
             trial.result = run

@@ -6,7 +6,10 @@ from perception_bridge.rope import RopeObserver
 from sim_bridge.plant.faults import InjectedFault
 from sim_bridge.plant.plant import Plant, Readings
 from sim_bridge.plant.scene import draw_scene
-from sim_bridge.twin.twin import Commands, Twin
+from sim_bridge.playback import SETPOINT_DRIVERS
+from sim_bridge.twin.setpoints import SetpointPlayer
+from sim_bridge.twin.shadow import make_twin
+from sim_bridge.twin.twin import Commands
 from sim_bridge.world.cell import TIMESTEP_S
 from skill_executor.executor import Executor
 from twinloop_types.motion import TwinState
@@ -20,10 +23,12 @@ class LocalCell:
     ) -> None:
         scene = draw_scene(profile, seed)
         self.plant = Plant(profile, scene, fault)
-        self.twin = Twin(profile)
+        self.twin = make_twin(profile)
         self.rope_observer = RopeObserver(profile)
         self.contact_observer = ContactObserver(profile)
         self.executor = Executor(profile, external=False)
+        streams = profile.arm.driver in SETPOINT_DRIVERS
+        self._player = SetpointPlayer(profile, self.twin.feedback) if streams else None
         self._steps = 0
         self._steps_per_tick = round(profile.control.period_s / TIMESTEP_S)
 
@@ -31,7 +36,6 @@ class LocalCell:
         self.twin.model.set_eyelet(told)
         self.rope_observer.set_fixture(told, self.now_s)
         self.executor.context.cell_from_eyelet = told
-        self.twin.feedback.program_running = True
 
     @property
     def now_s(self) -> float:
@@ -41,6 +45,7 @@ class LocalCell:
         """One control period."""
         for _ in range(self._steps_per_tick):
             self._steps += 1
+            self._stream_setpoint()
             self.deliver(self.plant.step(self.now_s))
         now_s, context = self.now_s, self.executor.context
         context.latest_twin = state = self.twin.tick(now_s)
@@ -54,10 +59,11 @@ class LocalCell:
 
     def deliver(self, readings: Readings) -> None:
         now_s, context = self.now_s, self.executor.context
+        self.twin.feedback.program_running = self.plant.program_running
         for sample in readings.joints:
             self.twin.feedback.observe_joints(sample, now_s)
         if readings.speed_scaling_percent is not None:
-            self.twin.feedback.observe_speed_scaling(readings.speed_scaling_percent)
+            self.twin.feedback.observe_speed_scaling(readings.speed_scaling_percent, now_s)
         if readings.wrench:
             self.contact_observer.observe_wrench(readings.wrench, now_s)
         if readings.touch:
@@ -68,7 +74,16 @@ class LocalCell:
             self.twin.observe_rope(rope)
 
     def command(self, output: Commands) -> None:
-        if output.trajectory and (reason := self.plant.command_arm(output.trajectory, self.now_s)):
+        if output.trajectory and self._player:
+            self._player.start(output.trajectory, self.now_s)
+        elif output.trajectory and (
+            reason := self.plant.command_arm(output.trajectory, self.now_s)
+        ):
             raise RuntimeError(f"the controller rejected the twin's trajectory: {reason}")
         if output.finger_position is not None:
             self.plant.command_gripper(output.finger_position)
+
+    def _stream_setpoint(self) -> None:
+        setpoint_rad = self._player.setpoint_rad(self.now_s) if self._player else None
+        if setpoint_rad is not None:
+            self.plant.command_positions(setpoint_rad)

@@ -6,7 +6,7 @@ from typing import TypeAlias, TypeVar
 from hardware_profiles.schema import Profile
 from twinloop_types.estimates import ContactEstimate, Purchase, RopeEstimate
 from twinloop_types.faults import FaultCode, FaultError
-from twinloop_types.geometry import Array
+from twinloop_types.geometry import Array, Pose
 from twinloop_types.motion import Command, Halt, MotionRequest, TwinMode, TwinState
 
 T = TypeVar("T")
@@ -24,7 +24,8 @@ class Context:
     def __init__(self, profile: Profile) -> None:
         self.profile = profile
         self.now_s = 0.0
-        self.cell_from_eyelet = profile.cell.eyelet.pose
+        eyelet = profile.cell.maybe_eyelet
+        self.cell_from_eyelet = eyelet.pose if eyelet else Pose.from_rpy((0, 0, 0), (0, 0, 0))
         self.latest_twin: TwinState | None = None
         self.latest_rope: RopeEstimate | None = None
         self.latest_contact: ContactEstimate | None = None
@@ -48,10 +49,15 @@ class Context:
             raise FaultError(FaultCode.SENSOR_STALE, f"no fresh contact estimate from {topics}")
         return self.latest_contact
 
-    def check_conditions(self) -> None:
-        """Raise if something that must hold throughout a skill does not."""
+    def check_arm(self) -> None:
         if fault := self.twin.fault:
             raise FaultError(fault.code, fault.message)
+        if self.twin.mode is TwinMode.SHADOWING:
+            raise FaultError(FaultCode.SHADOW_MODE, "a shadowing cell never moves the robot")
+
+    def check_conditions(self) -> None:
+        """Raise if something that must hold throughout a skill does not."""
+        self.check_arm()
         contact = self.contact
         if not self.gripping:
             return

@@ -120,3 +120,17 @@ def assert_threaded(truth):
     assert np.linalg.norm(points[nearest]) < truth["eyelet_radius_m"]
     assert beyond[:nearest].max() > 0.08
     assert beyond[nearest:].min() < -0.08
+
+
+def changed(model, **changes):
+    """A profile with other values. A dict reaches into a section."""
+    update = {
+        key: changed(getattr(model, key), **value) if isinstance(value, dict) else value
+        for key, value in changes.items()
+    }
+    return model.model_copy(update=update)
+
+
+def write_profile(folder, overrides, name="site.yaml"):
+    (folder / name).write_text(f"format: 1\nextends: ur5e_2f85\n{overrides}\n")
+    return str(folder / name)

@@ -1,6 +1,7 @@
 """Options that several commands share, and the checks made before anything starts."""
 
 import importlib.util
+import math
 import os
 import re
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from twinloop_cli.table import FAULTS, MAX_SEED
+from twinloop_cli.table import FAULTS, MAX_SEED, checked_namespace
 from twinloop_types.errors import InputError
 
 MAX_TRIALS = 100_000
@@ -21,6 +22,9 @@ Parameters = Annotated[
     list[str] | None, typer.Option("--param", metavar="K=V", help="A parameter of the skill.")
 ]
 FaultName = Annotated[str, typer.Option("--fault", help=f"To inject: {', '.join(FAULTS)}.")]
+Namespace = Annotated[
+    str, typer.Option(callback=checked_namespace, help="The cell's ROS namespace.")
+]
 Seed = Annotated[int, typer.Option(min=0, max=MAX_SEED, help="The plant's scene.")]
 
 
@@ -59,3 +63,18 @@ def require_ros() -> None:
     domain = os.environ.get("ROS_DOMAIN_ID") or "0"
     if not (domain.isdecimal() and int(domain) <= _MAX_DOMAIN):
         raise InputError(f"ROS_DOMAIN_ID is {domain!r}. Set it to 0 to {_MAX_DOMAIN}, or unset it.")
+
+
+def joint_positions(text: str) -> list[float]:
+    try:
+        positions_rad = [float(word) for word in text.strip(" []()").split(",")]
+    except ValueError:
+        positions_rad = [math.nan]
+    if not all(map(math.isfinite, positions_rad)):
+        raise InputError(f"--joints is {text!r}. Give radians between commas: --joints=0,-1.57,…")
+    return positions_rad
+
+
+def profile_reference(profile: str) -> str:
+    """The profile as a process in another folder will find it."""
+    return str(Path(profile).absolute()) if os.path.isfile(profile) else profile

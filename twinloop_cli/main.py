@@ -19,6 +19,8 @@ app = typer.Typer(
 for command in (
     demo.demo,
     up.up,
+    up.plant,
+    operate.move,
     operate.run,
     operate.stop,
     operate.resume,

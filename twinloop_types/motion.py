@@ -56,6 +56,8 @@ class TwinMode(StrEnum):
     READY = "ready"
     MOVING = "moving"
     BRAKING = "braking"
+    SHADOWING = "shadowing"
+    """Following the robot, and sending nothing."""
     HELD = "held"
     """At rest with a latched fault."""
 

@@ -57,6 +57,10 @@ class Profile(Document):
             if key.endswith("topic") and value
         }
 
+    def require_equipment(self) -> None:
+        """Raise unless the profile has all that skills and perception need."""
+        _ = self.gripper, self.camera, self.wrist, self.touch, self.cell.eyelet
+
     @property
     def frame(self) -> str:
         """The cell's frame, in which every position is given."""

@@ -44,7 +44,7 @@ class Quirks(Section):
     """A vendor's habits, which the plant plays."""
 
     reflex_step_rad: Positive | None = None
-    """The arm stops itself if its setpoint's step changes by more than this in one cycle."""
+    """Under direct position commands, the arm stops itself if their step changes by this much."""
     deaf_for_s: NonNegative = 0.0
     """Commands are dropped silently for this long after the driver starts."""
 

@@ -1,5 +1,6 @@
 std_msgs/Header header
-string mode        # waiting, ready, moving, braking or held.
+string profile_fingerprint
+string mode        # waiting, ready, moving, braking, held or shadowing.
 Fault fault        # The latched fault; while waiting, what is waited for.
 uint64 request_id  # The last request taken. It is finished once the mode is ready.
 Fault refusal      # Why that request was not carried out.

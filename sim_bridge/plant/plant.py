@@ -9,10 +9,12 @@ from sim_bridge.plant.camera import PlantCamera
 from sim_bridge.plant.faults import InjectedFault, SlipOnce
 from sim_bridge.plant.force_sensors import PlantTouch, PlantWrist
 from sim_bridge.plant.scene import Scene
-from sim_bridge.plant.trajectory_controller import TrajectoryController
+from sim_bridge.plant.trajectory_controller import TrajectoryController, rejection
 from sim_bridge.plant.truth import Truth, rope_tension_n
 from sim_bridge.world.cell import TIMESTEP_S, World
-from sim_bridge.world.robot import SERVO_LAG_S
+from sim_bridge.world.robot import SERVO_LAG_S, open_position
+from sim_bridge.world.turns import shifted, whole_turns_rad
+from twinloop_types.geometry import Array
 from twinloop_types.signals import JointSample, RgbdFrame, Touch, Trajectory, Wrench
 
 _STATUS_RATE_HZ = 100.0
@@ -40,7 +42,7 @@ def build_world(profile: Profile, scene: Scene) -> World:
         table_friction=scene.table_friction,
     )
     world.rope.lay(scene.rope_points_m)
-    world.robot.place(profile.arm.per_joint("home_rad"), profile.gripper.opening[0][0])
+    world.robot.place(profile.arm.per_joint("home_rad"), open_position(profile))
     return world
 
 
@@ -50,6 +52,8 @@ class Plant:
     ) -> None:
         self.speed_scaling = 1.0
         """The teach pendant's slider, from 0 to 1."""
+        self.program_running = True
+        """False after a protective stop or a reflex. The controller keeps its old trajectory."""
         self.world = world = build_world(profile, scene)
         self._profile, self._scene, self._fault = profile, scene, fault
         self._names = profile.arm.names
@@ -58,19 +62,45 @@ class Plant:
         # The joint servos supply part of the lag, and a first-order filter the rest.
         self._servo_gain = TIMESTEP_S / (TIMESTEP_S + scene.servo_lag_s - SERVO_LAG_S)
         self._finger_target = world.robot.finger_position
-        self._camera = PlantCamera(profile.camera, scene, world)
-        self._wrist = PlantWrist(profile.wrist, scene.seed, world)
-        self._touch = PlantTouch(profile.touch, scene.seed, world)
+        self._camera = PlantCamera(profile.camera, scene, world) if profile.maybe_camera else None
+        self._wrist = PlantWrist(profile.wrist, scene.seed, world) if profile.maybe_wrist else None
+        self._touch = PlantTouch(profile.touch, scene.seed, world) if profile.maybe_touch else None
+        self._last_step_rad = 0 * self._servo_rad
         self._slip = SlipOnce(scene, world, profile.cell.table_height_m)
         self._steps = 0
         self._tension_n = self._peak_tension_n = 0.0
 
+    @property
+    def following(self) -> bool:
+        """Whether the controller is still playing a trajectory."""
+        return self._controller.playing
+
     def command_arm(self, trajectory: Trajectory, now_s: float) -> str | None:
         """Returns why the controller rejected it, if it did."""
+        if reason := rejection(trajectory, self._names, now_s):
+            return reason
+        if self._deaf:
+            return None
         robot = self.world.robot
+        order = [trajectory.names.index(name) for name in self._names]
+        first_rad = trajectory.points[0].positions_rad[order]
+        turns_rad = whole_turns_rad(self._profile, robot.positions_rad - first_rad)
+        on_our_turn = shifted(trajectory, turns_rad[np.argsort(order)])
         return self._controller.receive(
-            trajectory, robot.positions_rad, robot.velocities_rad_s, now_s
+            on_our_turn, robot.positions_rad, robot.velocities_rad_s, now_s
         )
+
+    def command_positions(self, positions_rad: Array) -> None:
+        """A forward controller: no interpolation, no limit and no timeout."""
+        if self._deaf:
+            return
+        last_rad = self._controller.setpoint_rad
+        positions_rad = positions_rad + whole_turns_rad(self._profile, last_rad - positions_rad)
+        step_rad, most_rad = positions_rad - last_rad, self._profile.arm.quirks.reflex_step_rad
+        if most_rad and np.abs(step_rad - self._last_step_rad).max() > most_rad:
+            self.program_running = False
+        self._last_step_rad = step_rad
+        self._controller.jump(positions_rad)
 
     def command_gripper(self, position: float) -> None:
         if self._fault is not InjectedFault.JAWS_OPEN and np.isfinite(position):
@@ -80,27 +110,28 @@ class Plant:
     def step(self, now_s: float) -> Readings:
         """Advance by one physics step, which ends at `now_s`."""
         profile, robot = self._profile, self.world.robot
-        setpoint_rad = self._controller.advance(TIMESTEP_S * self.speed_scaling)
-        self._servo_rad = self._servo_rad + self._servo_gain * (setpoint_rad - self._servo_rad)
+        scaling = self.speed_scaling * self.program_running
+        setpoint_rad = self._controller.advance(TIMESTEP_S * scaling)
+        if self.program_running:
+            self._servo_rad = self._servo_rad + self._servo_gain * (setpoint_rad - self._servo_rad)
         robot.drive(self._servo_rad, self._finger_target)
         self.world.step()
         self._steps += 1
 
-        readings = Readings(frame=self._camera.deliver(now_s))
+        readings = Readings(frame=self._camera.deliver(now_s) if self._camera else None)
         if self._due(profile.arm.state_rate_hz):
-            readings.joints.append(
-                JointSample(self._names, robot.positions_rad, robot.velocities_rad_s)
-            )
-        if self._due(profile.gripper.state_rate_hz):
+            wrapped_rad = robot.positions_rad - whole_turns_rad(profile, robot.positions_rad)
+            readings.joints.append(JointSample(self._names, wrapped_rad, robot.velocities_rad_s))
+        if profile.maybe_gripper and self._due(profile.gripper.state_rate_hz):
             readings.joints.append(self._finger_sample())
-        if self._due(profile.wrist.rate_hz):
+        if self._wrist and self._due(profile.wrist.rate_hz):
             readings.wrench = self._wrist.read()
-        if self._due(profile.touch.rate_hz):
+        if self._touch and self._due(profile.touch.rate_hz):
             readings.touch = self._touch.read()
-        if self._due(profile.camera.rate_hz):
+        if self._camera and self._due(profile.camera.rate_hz):
             self._camera.expose(now_s)
         if self._due(_STATUS_RATE_HZ):
-            readings.speed_scaling_percent = 100 * self.speed_scaling
+            readings.speed_scaling_percent = 100 * scaling
             self._tension_n += _TENSION_SMOOTHING * (rope_tension_n(self.world) - self._tension_n)
             self._peak_tension_n = max(self._peak_tension_n, self._tension_n)
             if self._fault is InjectedFault.SLIP:
@@ -121,6 +152,10 @@ class Plant:
             physics_healthy=world.healthy,
             qpos=world.data.qpos.copy(),
         )
+
+    @property
+    def _deaf(self) -> bool:
+        return self._steps * TIMESTEP_S < self._profile.arm.quirks.deaf_for_s
 
     def _due(self, rate_hz: float) -> bool:
         cycles_per_step = rate_hz * TIMESTEP_S

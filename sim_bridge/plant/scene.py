@@ -29,6 +29,8 @@ CAMERA_ERROR_M = (0.002, 0.005)
 CAMERA_ERROR_RAD = np.radians(0.5)
 SERVO_LAG_S = (0.02, 0.06)
 TABLE_FRICTION = (0.5, 0.9)
+_NOWHERE = Pose(np.array([20.0, 0.0, 0.0]), np.eye(3))
+"""For what the profile does not have."""
 _SETTLE_S = 1.6
 _CURVES, _PLACES = 40, 25
 _STRAIGHT, _STRAIGHT_REDRAWS = 0.88, 3
@@ -80,14 +82,14 @@ def draw_scene(profile: Profile, seed: int, *, eyelet_as_declared: bool = False)
     table_friction = random.uniform(*TABLE_FRICTION)
 
     random = random_stream(seed, Stream.EYELET)
-    bore_radius_m = random.uniform(*cell.eyelet.bore_m) / 2
+    bore_radius_m = random.uniform(*cell.eyelet.bore_m) / 2 if cell.maybe_eyelet else 0.0
     offset_m = np.append(random.uniform(-0.5, 0.5, 2) * EYELET_AREA_M, 0.0)
     turn = yaw_rotation(random.uniform(-EYELET_TURN_RAD, EYELET_TURN_RAD))
     error = Pose(
         unit(random.normal(size=3)) * TOLD_ERROR_M * random.uniform() ** (1 / 3),
         yaw_rotation(random.uniform(-TOLD_ERROR_RAD, TOLD_ERROR_RAD)),
     )
-    declared = cell.eyelet.pose
+    declared = cell.eyelet.pose if cell.maybe_eyelet else _NOWHERE
     eyelet = (
         declared @ error.inverse()
         if eyelet_as_declared
@@ -99,15 +101,18 @@ def draw_scene(profile: Profile, seed: int, *, eyelet_as_declared: bool = False)
         unit(random.normal(size=3)) * random.uniform(*CAMERA_ERROR_M),
         Rotation.from_rotvec(unit(random.normal(size=3)) * CAMERA_ERROR_RAD).as_matrix(),
     )
+    camera = profile.camera.optical_pose.pose if profile.maybe_camera else _NOWHERE
     return Scene(
         seed=seed,
         rope=rope,
-        rope_points_m=_lay_rope(cell, rope, table_friction, eyelet, seed),
+        rope_points_m=_lay_rope(cell, rope, table_friction, eyelet, seed)
+        if cell.maybe_eyelet
+        else _NOWHERE.apply(_random_curve(cell, rope, random)),
         pad_friction=pad_friction,
         table_friction=table_friction,
         cell_from_eyelet=eyelet,
         bore_radius_m=bore_radius_m,
-        cell_from_camera=profile.camera.optical_pose.pose @ mounting_error,
+        cell_from_camera=camera @ mounting_error,
         servo_lag_s=random.uniform(*SERVO_LAG_S),
         told_cell_from_eyelet=eyelet @ error,
     )

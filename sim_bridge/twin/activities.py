@@ -1,31 +1,55 @@
 """One request being carried out."""
 
+import math
+
+import numpy as np
+
 from hardware_profiles.schema import Gripper
 from sim_bridge.twin.paths import Path
 from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.geometry import Array
 from twinloop_types.motion import Grip, MoveJoints, MoveTool
 
+_SETTLE_S = 0.15
 _FINGER_START_S = 0.3
 """A gripper may take this long to react, so stillness before then means nothing."""
-_FINGER_STILL_S = 0.15
+_FINGER_STILL_S = 0.2
 _FINGER_TOLERANCE_M = 0.0008
 _STUCK_M = 0.003
 
 
 class Travel:
-    def __init__(self, move: MoveJoints | MoveTool, path: Path) -> None:
-        self.move = move
-        self._path, self._time_s = path, 0.0
+    """The twin's arm along a path. If `rehearsed`, the robot follows only once the twin is done."""
+
+    def __init__(self, move: MoveJoints | MoveTool, path: Path, *, rehearsed: bool) -> None:
+        self.move, self.rehearsed = move, rehearsed
+        self._path, self._time_s, self._replay_s = path, 0.0, 0.0
+        self._times_s: list[float] = []
+        self._achieved: list[Array] = []
 
     def advance(self, paced_s: float) -> Array:
         self._time_s += paced_s
+        if self.rehearsed and self._time_s > self._path.duration_s + _SETTLE_S:
+            self._replay_s += paced_s
         return self._path.setpoint_rad(self._time_s)
+
+    def target(self, twin_rad: Array, twin_rad_s: Array) -> tuple[Array, Array] | None:
+        """The position and velocity for the robot to follow, if it is to move yet."""
+        if not self.rehearsed:
+            return twin_rad, twin_rad_s
+        if not self._replay_s:
+            self._times_s.append(self._time_s)
+            self._achieved.append(np.array([twin_rad, twin_rad_s]))
+            return None
+        place = float(np.interp(self._replay_s, self._times_s, range(len(self._times_s))))
+        before, after = self._achieved[math.floor(place)], self._achieved[math.ceil(place)]
+        position_rad, velocity_rad_s = before + place % 1 * (after - before)
+        return position_rad, velocity_rad_s
 
     @property
     def overrun_s(self) -> float:
-        """Time since the path's end; negative before it."""
-        return self._time_s - self._path.duration_s
+        """Time since the robot was sent the path's end; negative before it."""
+        return (self._replay_s if self.rehearsed else self._time_s) - self._path.duration_s
 
 
 class FingerMove:

@@ -11,6 +11,7 @@ from twinloop_types.geometry import Array
 from twinloop_types.signals import JointSample
 
 _SENSOR_TIMEOUT_S = 0.5
+_SCALING_TIMEOUT_S = 1.0
 _ARRIVAL_JITTER_S = 0.05
 _DISTRUST_S = 0.5
 """After an impossible reading, how long the stream must be sane before it is believed."""
@@ -23,11 +24,16 @@ class RobotFeedback:
     def __init__(self, profile: Profile) -> None:
         self._profile = profile
         arm = profile.arm
-        self._slots = {name: slot for slot, name in enumerate((*arm.names, profile.gripper.joint))}
+        self._slots = {name: slot for slot, name in enumerate(arm.names)}
+        if profile.maybe_gripper:
+            self._slots[profile.gripper.joint] = len(arm.names)
+        self._endless = [*(joint.continuous for joint in arm.joints), False]
+        self._turns_rad = [0.0] * len(self._endless)
+        self._scaling_s = math.inf
         self._max_rad_s = [*arm.per_joint("max_velocity_rad_s").tolist(), math.inf]
         self._positions_rad = [*arm.per_joint("home_rad").tolist(), 0.0]
-        self._heard_s = [-math.inf] * len(self._slots)
-        self._stamps_s = [0.0] * len(self._slots)
+        self._heard_s = [-math.inf] * len(self._endless)
+        self._stamps_s = [0.0] * len(self._endless)
         self._recent: deque[tuple[float, Array]] = deque(maxlen=_SPEED_TICKS)
         self._jumped, self._jumped_s = "", -math.inf
         self._load_n, self._load_s = 0.0, -math.inf
@@ -35,8 +41,8 @@ class RobotFeedback:
         """Of the fastest joint, from positions: drivers' velocities may be missing."""
         self.speed_scaling = None if arm.speed_scaling_topic else 1.0
         self.program_running = None if arm.program_running_topic else True
-        self.listening = True
-        """Whether the controller has subscribed to our commands."""
+        self.driver_trouble: str | None = None
+        """Why the arm's driver cannot deliver commands."""
         self.other_driver: str | None = None
         """A node that should not share the arm's topics: a second twin, or beside the plant, any
         other driver."""
@@ -51,13 +57,18 @@ class RobotFeedback:
                 continue
             if sample.stamp_s and sample.stamp_s == self._stamps_s[slot]:
                 continue
+            if self._endless[slot]:
+                turns = round((self._positions_rad[slot] - position_rad) / math.tau)
+                self._turns_rad[slot] = turns * math.tau
+            unwrapped_rad = position_rad + self._turns_rad[slot]
             reach_rad = self._max_rad_s[slot] * (now_s - self._heard_s[slot] + _ARRIVAL_JITTER_S)
-            if abs(position_rad - self._positions_rad[slot]) > reach_rad:
+            if abs(unwrapped_rad - self._positions_rad[slot]) > reach_rad:
                 self._jumped, self._jumped_s = name, now_s
-            self._positions_rad[slot], self._heard_s[slot] = position_rad, now_s
+            self._positions_rad[slot], self._heard_s[slot] = unwrapped_rad, now_s
             self._stamps_s[slot] = sample.stamp_s
 
-    def observe_speed_scaling(self, percent: float) -> None:
+    def observe_speed_scaling(self, percent: float, now_s: float) -> None:
+        self._scaling_s = now_s
         self.speed_scaling = min(max(percent / 100, 0.0), 1.0) if math.isfinite(percent) else 0.0
 
     def observe_load(self, load_n: float, now_s: float) -> None:
@@ -77,6 +88,15 @@ class RobotFeedback:
         return np.array(self._positions_rad[:-1])
 
     @property
+    def turns_rad(self) -> Array:
+        """What has been added to the driver's wrapped angles to make them continuous."""
+        return np.array(self._turns_rad[:-1])
+
+    @property
+    def reported_rad(self) -> Array:
+        return self.positions_rad - self.turns_rad
+
+    @property
     def stopped(self) -> bool:
         """The robot has stopped itself, or has not yet said that it runs."""
         return not (self.speed_scaling and self.program_running)
@@ -85,24 +105,26 @@ class RobotFeedback:
         return self._positions_rad[-1] if now_s - self._heard_s[-1] <= _SENSOR_TIMEOUT_S else None
 
     def believable(self, now_s: float) -> bool:
-        return self._doubt_about_pose(now_s) is None
+        return self.doubt_about_pose(now_s) is None
 
     def doubt(self, now_s: float) -> Fault | None:
         """Why the arm must not be moved, if there is a reason."""
         arm, most_n = self._profile.arm, self._profile.control.max_load_n
-        if fault := self._doubt_about_pose(now_s):
+        if fault := self.doubt_about_pose(now_s):
             return fault
         if self._load_n > most_n and now_s - self._load_s <= _SENSOR_TIMEOUT_S:
             return Fault(FaultCode.OVERLOAD, f"{self._load_n:.0f} N on the wrist; at most {most_n}")
-        if not self.listening:
-            return Fault(FaultCode.ROBOT_STOPPED, f"nothing subscribes to {arm.command_topic}")
+        if self.driver_trouble:
+            return Fault(FaultCode.ROBOT_STOPPED, self.driver_trouble)
         if not self.program_running:
             return Fault(FaultCode.ROBOT_STOPPED, f"{arm.program_running_topic} is not true")
         if not self.speed_scaling:
             return Fault(FaultCode.ROBOT_STOPPED, f"{arm.speed_scaling_topic} is not above 0")
+        if now_s - self._scaling_s > _SCALING_TIMEOUT_S:
+            return Fault(FaultCode.ROBOT_STOPPED, f"{arm.speed_scaling_topic} has fallen silent")
         return None
 
-    def _doubt_about_pose(self, now_s: float) -> Fault | None:
+    def doubt_about_pose(self, now_s: float) -> Fault | None:
         arm, oldest_s = self._profile.arm, min(self._heard_s[:-1])
         if self.other_driver:
             return Fault(FaultCode.OTHER_DRIVER, f"{self.other_driver} also uses the arm's topics")

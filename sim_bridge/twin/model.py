@@ -1,7 +1,5 @@
 """The twin's physics. It knows the profile and what perception reports, and nothing else."""
 
-from itertools import pairwise
-
 import mujoco
 import numpy as np
 
@@ -23,8 +21,6 @@ _PULL_REACH_M = 0.01
 """The springs saturate here, at about four times a segment's weight."""
 _PULL_LIFE_S = 0.2
 _WHOLE_ROPE_M = 0.02
-_SWEEP_RAD = 0.01
-"""At full reach, the tool moves about 10 mm between checks."""
 _DEEPER_M = 0.0003
 
 
@@ -45,6 +41,7 @@ class TwinModel:
             table_friction=TABLE_FRICTION,
         )
         self.robot = self._world.robot
+        self.cell_from_eyelet = cell.eyelet.pose if cell.maybe_eyelet else None
         self._scratch = mujoco.MjData(self._world.model)
         geoms = np.arange(self._world.model.ngeom)
         self._is_rope = np.isin(geoms, geoms[self._world.rope.geoms])
@@ -69,8 +66,18 @@ class TwinModel:
         self._pull_to_m: Array = np.zeros((SEGMENTS, 3))
         self._pulled: Array = np.zeros((SEGMENTS, 1))
 
+    def put_arm_back(self, positions_rad: Array) -> None:
+        """For a twin that has gone ahead alone, and is not to be followed."""
+        self.robot.place(positions_rad, self.robot.finger_position)
+        self._setpoint_rad = positions_rad
+
+    def primitives(self) -> tuple[mujoco.MjModel, mujoco.MjData, range]:
+        """For drawing: the model, its state, and every geom but the rope's."""
+        return self._world.model, self._world.data, range(self._world.rope.geoms.start)
+
     def set_eyelet(self, cell_from_eyelet: Pose) -> None:
         if self._cell.maybe_eyelet:
+            self.cell_from_eyelet = cell_from_eyelet
             eyelet = self._world.model.body("eyelet")
             eyelet.pos, eyelet.quat = cell_from_eyelet.position_m, cell_from_eyelet.quat_wxyz
 
@@ -88,14 +95,10 @@ class TwinModel:
             self._world.step()
         self._setpoint_rad = setpoint_rad
 
-    def allow_path(self, knots_rad: list[Array]) -> None:
+    def allow_path(self, poses_rad: list[Array]) -> None:
         """Raise if the robot would hit something on the way. It may back out of a contact."""
         model, scratch = self._world.model, self._scratch
         scratch.qpos[:] = self._world.data.qpos
-        poses_rad = [knots_rad[0]]
-        for start_rad, end_rad in pairwise(knots_rad):
-            steps = int(np.abs(end_rad - start_rad).max() / _SWEEP_RAD) + 1
-            poses_rad.extend(np.linspace(start_rad, end_rad, steps + 1)[1:])
         for index, pose_rad in enumerate(poses_rad):
             scratch.qpos[self.robot.qpos] = pose_rad
             mujoco.mj_kinematics(model, scratch)

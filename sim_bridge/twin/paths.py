@@ -1,5 +1,6 @@
 """Rest-to-rest paths for the twin's arm, as joint setpoints over the path's own time."""
 
+from itertools import pairwise
 from typing import Protocol
 
 import numpy as np
@@ -8,6 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from hardware_profiles.schema import Profile
 from sim_bridge.twin.kinematics import Kinematics
+from sim_bridge.world.turns import whole_turns_rad
 from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.geometry import Array, Pose
 from twinloop_types.motion import MoveJoints, MoveTool
@@ -17,6 +19,8 @@ _ACCELERATION_SHARE = 0.5
 _RAMP_S = 0.12
 _MAX_JUMP_RAD = 0.2
 _KNOTS = 8
+_SWEEP_RAD = 0.01
+"""At full reach, the tool moves about 10 mm in this."""
 
 
 class Path(Protocol):
@@ -25,6 +29,15 @@ class Path(Protocol):
     """Poses between which the path is nearly straight in the joints."""
 
     def setpoint_rad(self, time_s: float) -> Array: ...
+
+
+def sweep(knots_rad: list[Array]) -> list[Array]:
+    """Poses close enough together to check a path by."""
+    poses_rad = [knots_rad[0]]
+    for start_rad, end_rad in pairwise(knots_rad):
+        steps = int(np.abs(end_rad - start_rad).max() / _SWEEP_RAD) + 1
+        poses_rad.extend(np.linspace(start_rad, end_rad, steps + 1)[1:])
+    return poses_rad
 
 
 class _Timing:
@@ -68,13 +81,18 @@ class JointPath:
         joints = profile.arm.joints
         if len(move.positions_rad) != len(joints):
             raise FaultError(FaultCode.BAD_GOAL, f"give {len(joints)} joint positions")
-        for joint, position_rad in zip(joints, move.positions_rad, strict=True):
+        # An endless joint takes the short way round, unless that would wind it out of its range.
+        nearest_rad = move.positions_rad - whole_turns_rad(profile, move.positions_rad - start_rad)
+        low_rad, high_rad = profile.arm.per_joint("range_rad").T
+        inside = (low_rad + 0.01 <= nearest_rad) & (nearest_rad <= high_rad - 0.01)
+        goal_rad = np.where(inside, nearest_rad, move.positions_rad)
+        for joint, position_rad in zip(joints, goal_rad, strict=True):
             if not joint.range_rad[0] + 0.01 <= position_rad <= joint.range_rad[1] - 0.01:
                 raise FaultError(
                     FaultCode.UNREACHABLE, f"{position_rad:.3f} rad is beyond {joint.name}'s range"
                 )
-        self._start_rad, self._travel_rad = start_rad, move.positions_rad - start_rad
-        self.knots_rad = [start_rad, move.positions_rad]
+        self._start_rad, self._travel_rad = start_rad, goal_rad - start_rad
+        self.knots_rad = [start_rad, goal_rad]
         speed_rad_s = move.speed * profile.control.joint_speed_rad_s
         self._timing = _Timing(_joint_limits(profile, self._travel_rad, speed_rad_s))
         self.duration_s = self._timing.duration_s

@@ -8,6 +8,7 @@ from hardware_profiles.schema import Profile
 from sim_bridge.twin.command_filter import CommandFilter
 from sim_bridge.twin.feedback import RobotFeedback
 from sim_bridge.twin.sync import SyncMonitor
+from sim_bridge.world.turns import shifted
 from twinloop_types.faults import Fault
 from twinloop_types.geometry import Array
 from twinloop_types.signals import Trajectory, TrajectoryPoint
@@ -95,8 +96,9 @@ class ArmStream:
 
     def take(self, since_advance_s: float) -> Trajectory | None:
         hold, self._hold = self._hold, None
-        if self._feedback.other_driver:
-            return None
+        feedback, trajectory = self._feedback, hold
         if self._following:
-            return self._filter.trajectory(since_advance_s, self._feedback.speed_scaling or 1.0)
-        return hold
+            trajectory = self._filter.trajectory(since_advance_s, feedback.speed_scaling or 1.0)
+        if trajectory is None or feedback.other_driver:
+            return None
+        return shifted(trajectory, -feedback.turns_rad)  # On the turn that the driver reports.

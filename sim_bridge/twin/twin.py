@@ -10,8 +10,9 @@ from sim_bridge.twin.activities import FingerMove, Travel
 from sim_bridge.twin.feedback import RobotFeedback
 from sim_bridge.twin.kinematics import Kinematics
 from sim_bridge.twin.model import TwinModel
-from sim_bridge.twin.paths import JointPath, ToolPath
+from sim_bridge.twin.planner import plan
 from sim_bridge.twin.stream import ArmStream
+from sim_bridge.world.robot import open_position
 from twinloop_types.estimates import RopeEstimate
 from twinloop_types.faults import Fault, FaultCode, FaultError
 from twinloop_types.motion import (
@@ -27,10 +28,11 @@ from twinloop_types.motion import (
 )
 from twinloop_types.signals import Trajectory
 
-_MAX_CATCH_UP_PERIODS = 3
+MAX_CATCH_UP_PERIODS = 3
 _BLOCKED_S = 0.6
 _MAX_BRAKING_S = 10.0
 _ROPE_FRESH_S = 1.0
+_WORKSPACE_SLACK_M = 0.005
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ class Twin:
         self._kinematics = Kinematics(profile)
         self._stream = ArmStream(profile, self.feedback)
         self._setpoint_rad = self.feedback.positions_rad
-        self._finger_position = profile.gripper.opening[0][0]
+        self._finger_position = open_position(profile)
         self._finger_due = False
         self._mode = TwinMode.WAITING
         self._activity: Travel | FingerMove | None = None
@@ -55,9 +57,15 @@ class Twin:
         self._fault: Fault | None = None
         self._refusal: Fault | None = None
         self._request_id = 0
+        self._outside_m = 0.0
+        self._looking_since_s: float | None = None
         self._now_s = self._rope_still_s = self._lease_ends_s = self._braking_s = math.inf
         self._rope: RopeEstimate | None = None
         self._rope_error_m = math.nan
+
+    @property
+    def fault(self) -> Fault | None:
+        return self._fault
 
     def observe_rope(self, estimate: RopeEstimate) -> None:
         self._rope = estimate
@@ -116,9 +124,7 @@ class Twin:
             # Speed scaling slows the controller's clock, so it slows ours.
             controller_s = elapsed_s * (self.feedback.speed_scaling or 0.0)
             self._supervise(elapsed_s, self._stream.advance(controller_s), now_s)
-            self._simulate(
-                min(controller_s, _MAX_CATCH_UP_PERIODS * self._profile.control.period_s)
-            )
+            self._simulate(min(controller_s, MAX_CATCH_UP_PERIODS * self._profile.control.period_s))
             if isinstance(self._activity, Travel):
                 self._lead(self._activity, now_s)
             elif isinstance(self._activity, FingerMove):
@@ -141,6 +147,8 @@ class Twin:
             return
         elif elapsed_s > self._profile.control.state_timeout_s:
             self.stop(Fault(FaultCode.TWIN_LATE, f"the twin did not run for {elapsed_s:.2f} s"))
+        elif self._tool_outside_m() > self._outside_m + _WORKSPACE_SLACK_M:
+            self.stop(Fault(FaultCode.OUTSIDE_WORKSPACE, "the tool has left control.workspace"))
         elif now_s > self._lease_ends_s:
             self._refusal = Fault(FaultCode.INTERRUPTED, "whoever asked for the motion fell silent")
             self._brake()
@@ -166,30 +174,23 @@ class Twin:
             self.model.sync_rope(self._rope)
             return
         if isinstance(command, Grip):
+            if self._profile.maybe_gripper is None:
+                raise FaultError(FaultCode.BAD_GOAL, "the profile has no gripper")
             move = FingerMove(
                 self._profile.gripper, command, self.feedback.finger_position(now_s), now_s
             )
             self._activity, self._finger_position = move, move.target_rad
             self.model.allow_path([self._setpoint_rad])
         else:
-            self._activity = self._plan(command)
-        self._mode = TwinMode.MOVING
+            self._activity = plan(
+                self._profile, self._kinematics, self.model, self._setpoint_rad, command
+            )
+        self._mode, self._looking_since_s = TwinMode.MOVING, None
         self._stream.restart()
-        if (
-            self._profile.gripper.gap_m(self._finger_position)
-            <= self._profile.cell.rope.diameter_m[1]
-        ):
+        self._outside_m = self._tool_outside_m()
+        if self._gap_m(self._finger_position) <= self._profile.cell.rope.diameter_m[1]:
             self._rope_still_s, self._rope_error_m = math.inf, math.nan
             self.model.release_rope()
-
-    def _plan(self, move: MoveJoints | MoveTool) -> Travel:
-        path = (
-            JointPath(self._profile, self._setpoint_rad, move)
-            if isinstance(move, MoveJoints)
-            else ToolPath(self._profile, self._kinematics, self._setpoint_rad, move)
-        )
-        self.model.allow_path(path.knots_rad)
-        return Travel(move, path)
 
     def _simulate(self, elapsed_s: float) -> None:
         if isinstance(self._activity, Travel):
@@ -209,13 +210,22 @@ class Twin:
 
     def _lead(self, travel: Travel, now_s: float) -> None:
         robot, settled_rad = self.model.robot, self._profile.control.settled_rad
-        self._stream.follow(robot.positions_rad, robot.velocities_rad_s)
+        if target := travel.target(robot.positions_rad, robot.velocities_rad_s):
+            self._stream.follow(*target)
         arm_short_rad = np.abs(self._setpoint_rad - self.feedback.positions_rad).max()
         twin_short_rad = np.abs(self._setpoint_rad - robot.positions_rad).max()
         if travel.overrun_s >= 0 and arm_short_rad <= settled_rad:
-            self._finish(now_s)
+            if not (travel.rehearsed and self._awaits_a_look(now_s)):
+                self._finish(now_s)
         elif travel.overrun_s > _BLOCKED_S and twin_short_rad > settled_rad / 2:
             self.stop(Fault(FaultCode.TWIN_COLLISION, "in the twin, something blocks the arm"))
+
+    def _awaits_a_look(self, now_s: float) -> bool:
+        """Until perception has seen the robot at rest, unless the camera is silent."""
+        if self._looking_since_s is None:
+            self._looking_since_s = now_s
+        rope = self._rope
+        return bool(rope and now_s - _ROPE_FRESH_S < rope.stamp_s < self._looking_since_s)
 
     def _grip(self, move: FingerMove, now_s: float) -> None:
         self._finger_due = True
@@ -231,6 +241,8 @@ class Twin:
         finger_position = self.feedback.finger_position(self._now_s)
         if isinstance(self._activity, FingerMove) and finger_position is not None:
             self._finger_position, self._finger_due = finger_position, True
+        if isinstance(self._activity, Travel) and self._activity.rehearsed:
+            self.model.put_arm_back(self._stream.command_rad)
         if self._mode is not TwinMode.BRAKING:
             self._mode, self._braking_s = TwinMode.BRAKING, self._now_s
         self._activity = self._postponed = None
@@ -258,9 +270,20 @@ class Twin:
         self._activity, self._rope_still_s = None, min(self._rope_still_s, now_s)
         self._mode = TwinMode.HELD if self._fault else TwinMode.READY
 
+    def _gap_m(self, finger_position: float | None) -> float:
+        gripper = self._profile.maybe_gripper
+        return (
+            gripper.gap_m(finger_position) if gripper and finger_position is not None else math.nan
+        )
+
+    def _tool_outside_m(self) -> float:
+        workspace = self._profile.control.workspace
+        if workspace is None:
+            return 0.0
+        return workspace.outside_m(self._kinematics.forward(self.feedback.positions_rad).position_m)
+
     def _state(self, now_s: float) -> TwinState:
-        gripper, measured_rad = self._profile.gripper, self.feedback.positions_rad
-        finger_position = self.feedback.finger_position(now_s)
+        measured_rad = self.feedback.positions_rad
         return TwinState(
             stamp_s=now_s,
             mode=self._mode,
@@ -270,8 +293,8 @@ class Twin:
             twin_rad=self.model.robot.positions_rad,
             measured_rad=measured_rad,
             cell_from_tool=self._kinematics.forward(measured_rad),
-            gap_m=math.nan if finger_position is None else gripper.gap_m(finger_position),
-            gap_command_m=gripper.gap_m(self._finger_position),
+            gap_m=self._gap_m(self.feedback.finger_position(now_s)),
+            gap_command_m=self._gap_m(self._finger_position),
             lag_rad=self._stream.sync.lag_rad,
             rope_points_m=self.model.rope_points_m(),
             rope_error_m=self._rope_error_m,

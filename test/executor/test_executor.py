@@ -3,7 +3,8 @@ import pytest
 
 from sim_bridge.plant.camera import PlantCamera
 from sim_bridge.plant.faults import InjectedFault
-from skill_executor.executor import Executor, SkillRun
+from skill_executor.executor import Executor
+from skill_executor.runs import SkillRun
 from twinloop_types.faults import Fault, FaultCode
 from twinloop_types.motion import Halt, TwinMode
 from twinloop_types.outcomes import Outcome

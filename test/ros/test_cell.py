@@ -14,7 +14,7 @@ from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CameraInfo, Image, JointState
 from std_msgs.msg import Bool, Float64
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
-from twinloop.action import ExecuteSkill
+from twinloop.action import ExecuteSkill, RunTrial
 from twinloop.msg import ContactEstimate, MotionRequest, TwinState
 
 from twinloop_types.ros import qos
@@ -175,3 +175,18 @@ def test_a_goal_is_not_sent_where_two_cells_would_hear_it(probe, cell):
     status, document, _ = twinloop("run", "thread_rope")
     assert status == 2
     assert "more than one cell" in document["error"]
+
+
+def test_a_trial_resets_a_cell_that_has_been_running_and_time_keeps_rising(probe, cell):
+    assert twinloop("move", "--joints=0.3,-1.85,2.05,-1.7708,-1.5708,-1.5708")[0] == 0
+    client, steps = ActionClient(probe, RunTrial, "/twinloop/run_trial"), []
+    probe.until(client.server_is_ready, "the qualification node")
+    sent = client.send_goal_async(
+        RunTrial.Goal(skill="thread_rope", seed=1002),
+        lambda news: steps.append(news.feedback.progress.step),
+    )
+    probe.until(lambda: "align_tip" in steps, "the skill to grasp the new rope")
+    sent.result().cancel_goal_async()
+    result = probe.result(sent.result().get_result_async(), "the trial to end").result
+    assert (result.outcome, result.judged_success) == ("cancelled", False)
+    assert np.diff([to_seconds(state.header.stamp) for state in cell.states]).min() > 0

@@ -1,49 +1,104 @@
-"""The commands that act on a running cell: `run`, `stop`, `resume` and `status`."""
+"""The commands that act on a running cell: `run`, `move`, `stop`, `resume`, `status`, `use`."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from twinloop_cli.arguments import Json, Parameters, Skill, checked_goal, require_ros
+from twinloop_cli.arguments import (
+    Json,
+    Namespace,
+    Parameters,
+    Skill,
+    checked_goal,
+    joint_positions,
+    profile_reference,
+    require_ros,
+)
 from twinloop_cli.output import ProgressLines, answer, describe
 from twinloop_cli.processes import stop_requests
+from twinloop_types.errors import CellError
 
 if TYPE_CHECKING:
     from twinloop_types.motion import TwinState
 
 
-def run(skill: Skill, param: Parameters = None, as_json: Json = False) -> None:
+def run(
+    skill: Skill, param: Parameters = None, namespace: Namespace = "/", as_json: Json = False
+) -> None:
     """Run a skill on the running cell and show its progress. Ctrl-C cancels it."""
     skill, parameters = checked_goal(skill, param)
     require_ros()
     from twinloop_cli.ros.client import connect
 
-    with stop_requests() as cancel, connect() as cell:
+    with stop_requests() as cancel, connect(namespace) as cell:
         result = cell.execute_skill(skill, parameters, ProgressLines(), cancel.is_set).to_json()
-    answer(result, f"{skill} {describe(result)}.", as_json=as_json)
+    _conclude(skill, result, as_json)
+
+
+def move(
+    joints: Annotated[
+        str, typer.Option(metavar="Q1,Q2,…", help="Radians, in the profile's order.")
+    ],
+    namespace: Namespace = "/",
+    as_json: Json = False,
+) -> None:
+    """Move the arm through the twin, at reduced speed. It needs no sensor. Ctrl-C cancels it."""
+    positions_rad = joint_positions(joints)
+    require_ros()
+    from twinloop_cli.ros.client import connect
+
+    with stop_requests() as cancel, connect(namespace) as cell:
+        result = cell.move(positions_rad, cancel.is_set).to_json()
+    _conclude("move", result, as_json)
+
+
+def use(
+    profile: Annotated[str, typer.Argument(help="A shipped name or a YAML file.")],
+    namespace: Namespace = "/",
+    as_json: Json = False,
+) -> None:
+    """Swap the profile of the running, idle cell. If that fails, the old one keeps working."""
+    from hardware_profiles.loading import load_profile
+    from sim_bridge.world.robot import robot_spec
+
+    robot_spec(load_profile(profile))
+    require_ros()
+    from twinloop_cli.ros.client import connect
+    from twinloop_cli.ros.swap import swap_profile
+
+    with stop_requests(), connect(namespace) as cell:  # Ctrl-C must not leave it half swapped.
+        fingerprint = swap_profile(cell, profile_reference(profile))
+    text = f"The cell now uses {profile} ({fingerprint[:12]})."
+    answer({"profile": profile, "fingerprint": fingerprint}, text, as_json=as_json)
+
+
+def _conclude(name: str, result: dict[str, Any], as_json: bool) -> None:
+    answer(result, f"{name} {describe(result)}.", as_json=as_json)
     if result["outcome"] != "succeeded":
-        raise typer.Exit(1)
+        raise typer.Exit(2 if result["fault"] == "bad_goal" else 1)
 
 
-def stop(as_json: Json = False) -> None:
+def stop(namespace: Namespace = "/", as_json: Json = False) -> None:
     """Brake the arm and hold it until `resume`. This is not an emergency stop."""
     require_ros()
     from twinloop_cli.ros.client import connect
     from twinloop_types.ros import names
 
-    with connect() as cell:
-        cell.trigger(names.STOP)
+    with connect(namespace) as cell:
+        stopped, reason = cell.trigger(names.STOP)
+        if not stopped:
+            raise CellError(f"Not stopped: {reason}.")
         _report(cell.twin_state(lambda state: state.mode == "held", "twin to hold"), as_json)
 
 
-def resume(as_json: Json = False) -> None:
+def resume(namespace: Namespace = "/", as_json: Json = False) -> None:
     """Clear a latched fault and resynchronize the twin with the robot. Nothing moves."""
     require_ros()
     from twinloop_cli.ros.client import connect
     from twinloop_types.ros import names
 
-    with connect() as cell:
+    with connect(namespace) as cell:
         resumed, reason = cell.trigger(names.RESUME)
     text = "Resumed." if resumed else f"Not resumed ({reason})."
     answer({"resumed": resumed, "message": reason or None}, text, as_json=as_json)
@@ -51,12 +106,12 @@ def resume(as_json: Json = False) -> None:
         raise typer.Exit(1)
 
 
-def status(as_json: Json = False) -> None:
+def status(namespace: Namespace = "/", as_json: Json = False) -> None:
     """Show the running cell's mode, fault and pose."""
     require_ros()
     from twinloop_cli.ros.client import connect
 
-    with connect() as cell:
+    with connect(namespace) as cell:
         _report(cell.twin_state(lambda _: True, "twin"), as_json)
 
 

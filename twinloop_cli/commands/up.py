@@ -1,25 +1,61 @@
-"""`twinloop up`."""
+"""`twinloop up` and `twinloop plant`."""
 
 from typing import Annotated
 
 import typer
 
-from twinloop_cli.arguments import FaultName, Json, ProfileName, Seed, require_ros
+from twinloop_cli.arguments import FaultName, Json, Namespace, ProfileName, Seed, require_ros
 from twinloop_cli.output import answer, note
 from twinloop_cli.processes import CellProcesses, stop_requests
-from twinloop_cli.table import DEFAULT_PROFILE, cell_nodes
+from twinloop_cli.table import DEFAULT_PROFILE, NodeSpec, cell_nodes
+
+SimTime = Annotated[bool, typer.Option("--use-sim-time", help="Take time from /clock.")]
 
 
 def up(
     profile: ProfileName = DEFAULT_PROFILE,
     robot: Annotated[str, typer.Option(help="sim, or external for a driver of yours.")] = "sim",
+    mode: Annotated[
+        str, typer.Option(help="lead, step or shadow, over the profile's.")
+    ] = "profile",
     clock: Annotated[str, typer.Option(help="real, or lockstep on /clock.")] = "real",
+    use_sim_time: SimTime = False,
+    namespace: Namespace = "/",
     seed: Seed = 0,
     fault: FaultName = "none",
     as_json: Json = False,
 ) -> None:
     """Start a cell's nodes, as cell.launch.py does, until SIGINT or SIGTERM."""
-    nodes = cell_nodes(profile=profile, robot=robot, clock=clock, seed=seed, fault=fault)
+    nodes = cell_nodes(
+        profile=profile,
+        robot=robot,
+        mode=mode,
+        clock=clock,
+        use_sim_time=use_sim_time,
+        seed=seed,
+        fault=fault,
+    )
+    _supervise(nodes, profile, robot, namespace, as_json)
+
+
+def plant(
+    profile: ProfileName = DEFAULT_PROFILE,
+    use_sim_time: SimTime = False,
+    namespace: Namespace = "/",
+    seed: Seed = 0,
+    fault: FaultName = "none",
+    as_json: Json = False,
+) -> None:
+    """Start only the simulated robot, as a stand-in for a driver, until SIGINT or SIGTERM."""
+    nodes = cell_nodes(
+        profile=profile, robot="sim", use_sim_time=use_sim_time, seed=seed, fault=fault
+    )
+    _supervise([node for node in nodes if node.role == "plant"], profile, "sim", namespace, as_json)
+
+
+def _supervise(
+    nodes: list[NodeSpec], profile: str, robot: str, namespace: str, as_json: bool
+) -> None:
     roles = [node.role for node in nodes]
     with stop_requests() as stop:
         require_ros()
@@ -28,7 +64,7 @@ def up(
 
         robot_spec(load_profile(profile))  # Refuse once here, not once from every node.
         note(f"Starting {', '.join(roles)}. Ctrl-C stops them.")
-        with CellProcesses(nodes) as processes:
+        with CellProcesses(nodes, namespace) as processes:
             while not stop.wait(0.1):
                 processes.check()
     answer({"profile": profile, "robot": robot, "nodes": roles}, "Stopped.", as_json=as_json)

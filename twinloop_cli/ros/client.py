@@ -8,16 +8,18 @@ from contextlib import contextmanager
 from typing import Any
 
 import rclpy
+from rcl_interfaces.srv import GetParameters
 from rclpy.action import ActionClient
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from std_srvs.srv import Trigger
 from twinloop import msg
-from twinloop.action import ExecuteSkill, RunTrial
+from twinloop.action import ExecuteSkill, Move, RunTrial
 
 from twinloop_types.errors import CellError, InputError
+from twinloop_types.faults import Fault, FaultCode
 from twinloop_types.motion import TwinState
-from twinloop_types.outcomes import Progress, SkillResult
+from twinloop_types.outcomes import Outcome, Progress, SkillResult
 from twinloop_types.ros import messages, names, qos
 
 CELL_S = 20.0
@@ -41,11 +43,35 @@ class CellClient:
     ) -> SkillResult:
         goal = ExecuteSkill.Goal(skill=skill, parameters=messages.parameters_to_msg(parameters))
         client = ActionClient(self._node, ExecuteSkill, names.EXECUTE_SKILL)
-        self._until(lambda: client.server_is_ready() or cancel(), CELL_S, self._cell("executor"))
-        self._insist_on_one_cell()
-        if cancel():
-            raise KeyboardInterrupt
-        return messages.result_from_msg(self._act(client, goal, show, cancel, _SILENCE_S))
+        return self._execute(client, goal, show, cancel)
+
+    def move(self, positions_rad: list[float], cancel: Callable[[], bool]) -> SkillResult:
+        """Also waits for the robot, within the same time as for the cell."""
+        started_s, client = time.monotonic(), ActionClient(self._node, Move, names.MOVE)
+        latest: list[msg.TwinState] = []
+        self._node.create_subscription(
+            msg.TwinState, names.TWIN_STATE, latest.append, qos.sensor(1)
+        )
+        self._until(lambda: bool(latest) or cancel(), CELL_S, self._cell("twin"))
+        while not cancel() and latest[-1].mode == "waiting":
+            if time.monotonic() - started_s > CELL_S:
+                message = f"waited {CELL_S:g} s for the robot: {latest[-1].fault.message}"
+                return SkillResult(Outcome.REJECTED, Fault(FaultCode.NOT_READY, message))
+            self._spinner.spin_once(timeout_sec=0.05)
+        return self._execute(client, Move.Goal(joints_rad=positions_rad), lambda _: None, cancel)
+
+    def call(self, service_type: type, service: str, request: Any, what: str) -> Any:
+        client = self._node.create_client(service_type, service)
+        self._until(client.service_is_ready, CELL_S, self._cell(what))
+        reply = client.call_async(request)
+        self._until(reply.done, CELL_S, f"a reply from {service}")
+        self._node.destroy_client(client)
+        return reply.result()
+
+    def is_simulated(self) -> bool:
+        service = f"{names.node_name('twin')}/get_parameters"
+        reply = self.call(GetParameters, service, GetParameters.Request(names=["robot"]), "twin")
+        return bool(reply.values[0].string_value == "sim")
 
     def run_trial(
         self, skill: str, seed: int, fault: str, show: Callable[[Progress], None], wait_s: float
@@ -60,13 +86,11 @@ class CellClient:
         return json.loads(result.summary_json), result.record_path
 
     def trigger(self, service: str) -> tuple[bool, str]:
-        client = self._node.create_client(Trigger, service)
-        self._until(client.service_is_ready, CELL_S, self._cell("twin"))
         if service != names.STOP:  # To stop one cell too many does no harm.
-            self._insist_on_one_cell()
-        reply = client.call_async(Trigger.Request())
-        self._until(reply.done, CELL_S, f"a reply from {service}")
-        return reply.result().success, reply.result().message
+            self.twin_state(lambda _: True, "twin")
+            self.insist_on_one_cell()
+        reply = self.call(Trigger, service, Trigger.Request(), "twin")
+        return reply.success, reply.message
 
     def twin_state(self, wanted: Callable[[TwinState], bool], what: str) -> TwinState:
         """The first state from now on that is wanted."""
@@ -84,6 +108,19 @@ class CellClient:
         finally:
             self._node.destroy_subscription(heard)
         return states[0]
+
+    def _execute(
+        self,
+        client: ActionClient,
+        goal: Any,
+        show: Callable[[Progress], None],
+        cancel: Callable[[], bool],
+    ) -> SkillResult:
+        self._until(lambda: client.server_is_ready() or cancel(), CELL_S, self._cell("executor"))
+        self.insist_on_one_cell()
+        if cancel():
+            raise KeyboardInterrupt
+        return messages.result_from_msg(self._act(client, goal, show, cancel, _SILENCE_S))
 
     def _act(
         self,
@@ -112,19 +149,20 @@ class CellClient:
                 cancelled = True
         return ended.result().result
 
-    def _insist_on_one_cell(self) -> None:
+    def insist_on_one_cell(self) -> None:
         """A simulated cell on loopback cannot see a real one on the network, but we see both."""
         heard_s = time.monotonic() + _DISCOVERY_S
         self._until(lambda: time.monotonic() > heard_s, CELL_S, "discovery")
         if self._node.count_publishers(self._node.resolve_topic_name(names.TWIN_STATE)) > 1:
             raise InputError(
                 f"ROS domain {self._node.context.get_domain_id()} has more than one cell, and "
-                "this would reach them all. Give each its own ROS_DOMAIN_ID."
+                "this would reach them all. Give each its own namespace or ROS_DOMAIN_ID."
             )
 
     def _cell(self, part: str) -> str:
         domain = self._node.context.get_domain_id()
-        return f"a cell's {part} in ROS domain {domain}. Start one with `twinloop up`"
+        place = self._node.get_namespace()
+        return f"a cell's {part} at {place} in ROS domain {domain}. Start one with `twinloop up`"
 
     def _until(self, condition: Callable[[], bool], timeout_s: float, what: str) -> None:
         deadline_s = time.monotonic() + timeout_s

@@ -6,7 +6,7 @@ import sys
 import threading
 
 from twinloop_cli.output import explain_error
-from twinloop_cli.table import NODE_CLASSES
+from twinloop_cli.table import PARTS
 from twinloop_types.process import prepare_libraries
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
@@ -18,8 +18,8 @@ def main() -> int:
     for number in _SIGNALS:
         signal.signal(number, lambda *_: stop.set())
     role = sys.argv[1] if len(sys.argv) > 1 else ""
-    if role not in NODE_CLASSES:
-        print(f"Give the node's role first: {', '.join(NODE_CLASSES)}.", file=sys.stderr)
+    if role not in PARTS:
+        print(f"Give the node's role first: {', '.join(PARTS)}.", file=sys.stderr)
         return 2
     prepare_libraries()
     try:
@@ -37,12 +37,13 @@ def main() -> int:
 def _run(role: str, stop: threading.Event) -> None:
     import rclpy
 
-    module, name = NODE_CLASSES[role].split(":")
-    node_class = getattr(importlib.import_module(module), name)
+    from twinloop_cli.ros.managed_node import ManagedNode
+
+    module, name = PARTS[role].split(":")
+    part_class = getattr(importlib.import_module(module), name)
     rclpy.init(signal_handler_options=rclpy.SignalHandlerOptions.NO)
     try:
-        node = node_class()
-        node.stopping = stop.is_set
+        node = ManagedNode(role, part_class, stop.is_set)
         node.run()
         node.destroy_node()
     finally:

@@ -3,15 +3,18 @@
 from collections.abc import Callable
 from typing import Any
 
-from rclpy.action import ActionServer, CancelResponse
+from rclpy.action import ActionServer, CancelResponse, GoalResponse
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
 from rclpy.task import Future
 
+_KEEP_RESULT_S = 3
+"""Every status message lists every goal that is kept, and goals may come at 50 Hz."""
+
 
 class Goal:
-    def __init__(self, handle: Any, ended: Future) -> None:
-        self.request = handle.request
+    def __init__(self, action: Any, handle: Any, ended: Future) -> None:
+        self.action, self.request = action, handle.request
         self._handle, self._ended = handle, ended
 
     @property
@@ -25,13 +28,19 @@ class Goal:
         self._ended.set_result((result, succeeded, cancelled))
 
 
-def serve(node: Node, action_type: type, name: str, begin: Callable[[Goal], None]) -> ActionServer:
-    """Every goal is accepted, since a goal that ROS rejects cannot carry the reason."""
+def serve(
+    node: Node,
+    action_type: type,
+    name: str,
+    begin: Callable[[Goal], None],
+    accepts: Callable[[Any], bool] = lambda _: True,
+) -> ActionServer:
+    """Our own servers accept every goal, since a goal that ROS rejects cannot carry the reason."""
 
     async def execute(handle: Any) -> Any:
         ended = Future(executor=node.executor)
         ended.add_done_callback(lambda _: None)  # Scheduling this wakes the executor.
-        begin(Goal(handle, ended))
+        begin(Goal(action_type, handle, ended))
         result, succeeded, cancelled = await ended
         if succeeded:
             handle.succeed()
@@ -46,6 +55,8 @@ def serve(node: Node, action_type: type, name: str, begin: Callable[[Goal], None
         action_type,
         name,
         execute_callback=execute,
+        goal_callback=lambda goal: GoalResponse.ACCEPT if accepts(goal) else GoalResponse.REJECT,
         cancel_callback=lambda _: CancelResponse.ACCEPT,
         callback_group=ReentrantCallbackGroup(),
+        result_timeout=_KEEP_RESULT_S,
     )

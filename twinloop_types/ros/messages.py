@@ -82,9 +82,10 @@ def request_from_msg(message: msg.MotionRequest) -> MotionRequest:
     return MotionRequest(message.id, command, message.lease_s)
 
 
-def twin_state_to_msg(state: TwinState, frame: str) -> msg.TwinState:
+def twin_state_to_msg(state: TwinState, frame: str, fingerprint: str) -> msg.TwinState:
     return msg.TwinState(
         header=header(state.stamp_s, frame),
+        profile_fingerprint=fingerprint,
         mode=state.mode.value,
         fault=fault_to_msg(state.fault),
         request_id=state.request_id,
@@ -176,8 +177,9 @@ def progress_from_msg(message: msg.SkillProgress) -> Progress:
     return Progress(message.step, message.attempt, cause, message.elapsed_s)
 
 
-def result_to_msg(result: SkillResult) -> ExecuteSkill.Result:
-    return ExecuteSkill.Result(
+def result_to_msg(result: SkillResult, result_type: type) -> ExecuteSkill.Result:
+    """ExecuteSkill and Move have results of the same shape."""
+    return result_type(
         outcome=result.outcome.value,
         fault=fault_to_msg(result.fault),
         recoveries=[

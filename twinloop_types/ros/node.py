@@ -1,4 +1,4 @@
-"""The shell around each node's logic: one thread, one tick a period, inputs polled in the tick."""
+"""What every node is made of: one thread, one tick a period, inputs polled in the tick."""
 
 import math
 import time
@@ -9,8 +9,9 @@ import rclpy.clock
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.callback_groups import CallbackGroup
 from rclpy.executors import SingleThreadedExecutor
+from rclpy.lifecycle import LifecycleNode
 from rclpy.node import Node
-from rclpy.qos import QoSProfile
+from rclpy.qos import QoSCompatibility, QoSProfile, qos_check_compatible
 from rosgraph_msgs.msg import Clock
 from twinloop.msg import TickDone
 
@@ -19,7 +20,7 @@ from twinloop_types.ros import names, qos
 from twinloop_types.ros.basic import to_seconds
 
 COMPLAIN_EVERY_S = 5.0
-_WIND_DOWN_S = 2.0
+_SIM_TIME_POLLS = 4
 _EPOCH_S = time.time() - time.monotonic()
 """Stamps look like the system clock's, but a step in that clock cannot reach the control loop."""
 
@@ -44,6 +45,7 @@ class Inbox:
     """
 
     def __init__(self, node: Node, message_type: type, topic: str, profile: QoSProfile) -> None:
+        self._node, self._qos = node, profile
         self._depth, self._topic, self._logger = profile.depth, topic, node.get_logger()
         self._subscription = node.create_subscription(
             message_type, topic, lambda _: None, profile, callback_group=_NeverCalledBack()
@@ -59,6 +61,17 @@ class Inbox:
                 return
             yield taken[0]
 
+    def mismatch(self) -> str | None:
+        """A publisher whose QoS keeps its messages from us."""
+        for end in self._node.get_publishers_info_by_topic(self._topic):
+            verdict, reason = qos_check_compatible(end.qos_profile, self._qos)
+            if verdict == QoSCompatibility.ERROR:
+                return (
+                    f"QoS mismatch with {end.node_name} on {self._topic} ({reason.strip('; ')}); "
+                    "set it under `qos` in the profile"
+                )
+        return None
+
     def read(self, convert: Callable[[Any], T]) -> Iterator[T]:
         """Drain and convert. A message that cannot be converted is reported and skipped."""
         for message in self.drain():
@@ -73,58 +86,94 @@ class Inbox:
                 yield value
 
 
-class CellNode(Node):  # type: ignore[misc]
-    def __init__(self, role: str) -> None:
+class CellNode(LifecycleNode):  # type: ignore[misc]
+    """Settings and time, as the part that runs in the node sees them."""
+
+    def __init__(self, role: str, stopping: Callable[[], bool]) -> None:
         super().__init__(names.node_name(role))
-        self.role = role
-        self.profile_name: str = self.setting("profile", "ur5e_2f85", "A shipped name or a file.")
-        self.simulated = self._choice("robot", "sim", "external") == "sim"
-        self.lockstep = self._choice("clock", "real", "lockstep") == "lockstep"
-        self.stopping: Callable[[], bool] = lambda: False
+        self.role, self.stopping = role, stopping
+        self.simulated = self.choice("robot", "sim", "external") == "sim"
+        self.lockstep = self.choice("clock", "real", "lockstep") == "lockstep"
+        self.sim_time = bool(self.get_parameter("use_sim_time").value)
+        self.inboxes: list[Inbox] = []
         self.spinner = SingleThreadedExecutor()
         self.spinner.add_node(self)
-        self._lockstep_s = -math.inf
+        self._born_s = time.monotonic()
+        self._clock_s = self._ticked_s = -math.inf
+        self._rewound_s = 0.0
+        self._period_s = 0.02
+        self._ticker: Any = None
+        if self.sim_time:  # rclpy would take /clock by callback, at whatever rate it comes.
+            self._time_source.detach_node()
+            self._sim_clock = Inbox(self, Clock, names.SIM_TIME, qos.sensor(1))
 
     def setting(self, name: str, default: Any, description: str) -> Any:
-        descriptor = ParameterDescriptor(description=description, read_only=True)
-        return self.declare_parameter(name, default, descriptor).value
+        if not self.has_parameter(name):
+            descriptor = ParameterDescriptor(description=description, read_only=True)
+            self.declare_parameter(name, default, descriptor)
+        return self.get_parameter(name).value
 
-    def inbox(self, message_type: type, topic: str, profile: QoSProfile) -> Inbox:
-        return Inbox(self, message_type, topic, profile)
-
-    @property
-    def now_s(self) -> float:
-        return max(self._lockstep_s, 0.0) if self.lockstep else _EPOCH_S + time.monotonic()
-
-    def tick_every(self, period_s: float, tick: Callable[[float], None]) -> None:
-        """In lockstep the plant sets the time, and waits for each tick to be done."""
-        if not self.lockstep:
-            steady = rclpy.clock.Clock(clock_type=rclpy.clock.ClockType.STEADY_TIME)
-            self.create_timer(period_s, lambda: tick(self.now_s), clock=steady)
-            return
-        done = self.create_publisher(TickDone, names.TICK_DONE, qos.reliable(1))
-
-        def on_clock(message: Clock) -> None:
-            if to_seconds(message.clock) > self._lockstep_s:  # The plant repeats it until heard.
-                self._lockstep_s = to_seconds(message.clock)
-                tick(self._lockstep_s)
-            done.publish(TickDone(node=self.role, stamp=message.clock))
-
-        self.create_subscription(Clock, names.CLOCK, on_clock, qos.reliable(1))
-
-    def run(self) -> None:
-        while not self.stopping():
-            self.spinner.spin_once(timeout_sec=0.1)
-        deadline_s = time.monotonic() + _WIND_DOWN_S
-        while not self.wind_down() and time.monotonic() < deadline_s:
-            self.spinner.spin_once(timeout_sec=0.02)
-
-    def wind_down(self) -> bool:
-        """Called over and over once the node is told to stop. True when it may exit."""
-        return True
-
-    def _choice(self, name: str, *choices: str) -> str:
+    def choice(self, name: str, *choices: str) -> str:
         value = str(self.setting(name, choices[0], f"One of: {', '.join(choices)}."))
         if value not in choices:
             raise InputError(f"Parameter {name} is {value!r}. Use one of: {', '.join(choices)}.")
         return value
+
+    def inbox(self, message_type: type, topic: str, profile: QoSProfile) -> Inbox:
+        self.inboxes.append(Inbox(self, message_type, topic, profile))
+        return self.inboxes[-1]
+
+    def every(self, period_s: float, callback: Callable[[], object]) -> Any:
+        """A timer on the steady clock."""
+        steady = rclpy.clock.Clock(clock_type=rclpy.clock.ClockType.STEADY_TIME)
+        return self.create_timer(period_s, callback, clock=steady)
+
+    @property
+    def paused(self) -> bool:
+        """While true the part is not ticked, and must take on no work."""
+        return False
+
+    @property
+    def age_s(self) -> float:
+        return time.monotonic() - self._born_s
+
+    @property
+    def wall_s(self) -> float:
+        return _EPOCH_S + time.monotonic()
+
+    @property
+    def now_s(self) -> float:
+        if self.sim_time and not self.lockstep:
+            for message in self._sim_clock.drain():  # A simulator's reset must not turn time back.
+                heard_s = to_seconds(message.clock) + self._rewound_s
+                self._rewound_s += max(self._clock_s - heard_s, 0.0)
+                self._clock_s = max(self._clock_s, heard_s)
+        return max(self._clock_s, 0.0) if self.lockstep or self.sim_time else self.wall_s
+
+    def start_ticking(self, tick: Callable[[float], None]) -> None:
+        """In lockstep the plant sets the time, and waits for each tick to be done."""
+
+        def on_timer() -> None:
+            now_s = self.now_s
+            early_s = self._period_s / _SIM_TIME_POLLS / 2
+            if not self.sim_time or now_s - self._ticked_s >= self._period_s - early_s:
+                self._ticked_s = now_s
+                tick(now_s)
+
+        def on_clock(message: Clock) -> None:
+            if to_seconds(message.clock) > self._clock_s:  # The plant repeats it until heard.
+                self._clock_s = to_seconds(message.clock)
+                tick(self._clock_s)
+            done.publish(TickDone(node=self.role, stamp=message.clock))
+
+        if self.lockstep:
+            done = self.create_publisher(TickDone, names.TICK_DONE, qos.reliable(1))
+            self.create_subscription(Clock, names.CLOCK, on_clock, qos.reliable(1))
+        else:
+            self._ticker = self.every(self._period_s, on_timer)
+
+    def set_period(self, period_s: float) -> None:
+        self._period_s = period_s
+        if self._ticker:
+            polls = _SIM_TIME_POLLS if self.sim_time else 1
+            self._ticker.timer_period_ns = round(period_s / polls * 1e9)

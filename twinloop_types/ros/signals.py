@@ -85,10 +85,10 @@ def wrench_from_msg(message: WrenchStamped) -> Wrench:
     return Wrench(np.array([force.x, force.y, force.z]), np.array([torque.x, torque.y, torque.z]))
 
 
-def touch_to_msg(touch: Touch, now_s: float) -> Taxels:
+def touch_to_msg(touch: Touch, now_s: float, frame: str) -> Taxels:
     _, rows, columns, _ = touch.force_n.shape
     force_n = array.array("f", touch.force_n.astype(np.float32).tobytes())
-    return Taxels(header=header(now_s), rows=rows, columns=columns, force_n=force_n)
+    return Taxels(header=header(now_s, frame), rows=rows, columns=columns, force_n=force_n)
 
 
 def touch_from_msg(message: Taxels) -> Touch:

@@ -1,4 +1,4 @@
-"""Qualification as a process: stages a seeded trial on the plant, judges it and records it."""
+"""Qualification in a node: stages a seeded trial on the plant, judges it and records it."""
 
 import json
 import time
@@ -13,7 +13,7 @@ from twinloop.action import ExecuteSkill, RunTrial
 from twinloop.msg import PlantTruth
 from twinloop.srv import StageScene
 
-from hardware_profiles.loading import load_profile
+from hardware_profiles.schema import Profile
 from qualification.trial import Trial, TrialSpec
 from sim_bridge.plant.faults import injected_fault
 from sim_bridge.plant.truth import Truth
@@ -25,6 +25,7 @@ from twinloop_types.ros import messages, names, qos
 from twinloop_types.ros.actions import Goal, serve
 from twinloop_types.ros.basic import to_seconds
 from twinloop_types.ros.node import CellNode
+from twinloop_types.ros.part import Health, Part
 
 _POLL_S = 0.05
 _START_S = 60.0
@@ -34,28 +35,43 @@ _SETTLE_S = 0.7
 believe the arm again after its jump home."""
 
 
-class QualificationNode(CellNode):
-    def __init__(self) -> None:
-        super().__init__("qualification")
-        self._profile = load_profile(self.profile_name)
-        self._truths = self.inbox(PlantTruth, names.PLANT_TRUTH, qos.reliable(100))
-        self._fixture = self.create_publisher(PoseStamped, names.FIXTURE, qos.LATCHED)
-        self._stage = self.create_client(StageScene, names.STAGE_SCENE)
-        self._stop = self.create_client(Trigger, names.STOP)
-        self._resume = self.create_client(Trigger, names.RESUME)
-        self._skills = ActionClient(self, ExecuteSkill, names.EXECUTE_SKILL)
-        self._server = serve(self, RunTrial, names.RUN_TRIAL, self._begin)
+class QualificationPart(Part):
+    def __init__(self, node: CellNode, profile: Profile, fingerprint: str) -> None:
+        self._node, self._profile = node, profile
         self._conducting: Generator[None, None, None] | None = None
         self._skill_goal: Any = None
-        self.create_timer(_POLL_S, lambda: self._conducting and next(self._conducting, None))
+        self._retiring = False
+
+    def connect(self) -> None:
+        node, self._retiring = self._node, False
+        self._truths = node.inbox(PlantTruth, names.PLANT_TRUTH, qos.reliable(100))
+        self._fixture = node.create_publisher(PoseStamped, names.FIXTURE, qos.LATCHED)
+        self._stage = node.create_client(StageScene, names.STAGE_SCENE)
+        self._stop = node.create_client(Trigger, names.STOP)
+        self._resume = node.create_client(Trigger, names.RESUME)
+        self._skills = ActionClient(node, ExecuteSkill, names.EXECUTE_SKILL)
+        serve(node, RunTrial, names.RUN_TRIAL, self._begin)
+        node.every(_POLL_S, lambda: self._conducting and next(self._conducting, None))
+
+    def tick(self, now_s: float) -> None:
+        """Trials run on the wall clock, so that they can time out when the plant's time stops."""
+
+    @property
+    def busy(self) -> bool:
+        return self._conducting is not None
 
     def wind_down(self) -> bool:
-        return self._conducting is None
+        self._retiring = True
+        return not self.busy
+
+    def health(self) -> Health:
+        return Health("OK", "in a trial" if self.busy else "idle")
 
     def _begin(self, goal: Goal) -> None:
-        if self._conducting or not self.simulated:
-            cause = "Another trial is running." if self._conducting else "Trials need robot:=sim."
-            goal.end(RunTrial.Result(error=cause), succeeded=False)
+        if not self._node.simulated:
+            goal.end(RunTrial.Result(error="Trials need robot:=sim."), succeeded=False)
+        elif self.busy or self._node.paused:
+            goal.end(RunTrial.Result(error="The cell is busy."), succeeded=False)
         else:
             self._conducting = self._conduct(goal)
 
@@ -64,6 +80,7 @@ class QualificationNode(CellNode):
         record: tuple[Trial, Path] | None = None
         try:
             parameters = messages.parameters_from_msg(request.parameters)
+            self._profile.require_equipment()
             load_pack(request.skill).bind(parameters)
             spec = TrialSpec(request.skill, request.seed, injected_fault(request.fault), parameters)
             folder = writable_folder(home() / "trials")
@@ -165,7 +182,7 @@ class QualificationNode(CellNode):
         self, condition: Callable[[], bool], timeout_s: float, what: str
     ) -> Generator[None, None, None]:
         deadline_s = time.monotonic() + timeout_s
-        while not self.stopping():
+        while not self._retiring:
             if condition():
                 return
             if time.monotonic() > deadline_s:

@@ -1,0 +1,1 @@
+"""A profile's settings as ROS values."""

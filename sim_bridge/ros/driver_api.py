@@ -1,0 +1,60 @@
+"""What a driver must do. This module is public: plug-ins subclass these.
+
+Register a class under the entry-point group `twinloop.arm_drivers` or `twinloop.gripper_drivers`,
+and give its name as `driver` in the profile. No method may block.
+"""
+
+import importlib
+from abc import ABC, abstractmethod
+from types import ModuleType
+
+from rclpy.node import Node
+
+from hardware_profiles.schema import Profile
+from twinloop_types.errors import InputError
+from twinloop_types.geometry import Array
+from twinloop_types.signals import Trajectory
+
+
+class Driver(ABC):
+    needs: tuple[str, ...] = ()
+    """Modules that must be installed."""
+
+    @abstractmethod
+    def __init__(self, node: Node, profile: Profile) -> None: ...
+
+    @abstractmethod
+    def trouble(self) -> str | None:
+        """Why commands cannot be delivered now, if they cannot. Asked on every tick."""
+
+
+class TrajectoryDriver(Driver):
+    """For a controller that interpolates."""
+
+    @abstractmethod
+    def send(self, trajectory: Trajectory) -> None:
+        """Replace the running trajectory. Each starts at once and ends at rest."""
+
+
+class SetpointDriver(Driver):
+    """For a controller that takes positions. It is called at `arm.setpoint_rate_hz`."""
+
+    @abstractmethod
+    def send(self, positions_rad: Array) -> None: ...
+
+
+class GripperDriver(Driver):
+    @abstractmethod
+    def send(self, position: float) -> None:
+        """The driven joint's target. It is repeated on every tick while the fingers move."""
+
+
+def optional_module(name: str, user: str) -> ModuleType:
+    try:
+        return importlib.import_module(name)
+    except ImportError as error:
+        package = name.partition(".")[0]
+        raise InputError(
+            f"{user} needs the ROS package {package}, which the `standalone` extra lacks. Install "
+            f"ros-$ROS_DISTRO-{package.replace('_', '-')}, or choose another driver in the profile."
+        ) from error

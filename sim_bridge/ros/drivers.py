@@ -1,0 +1,183 @@
+"""The stock drivers, and the look-up of a profile's choice."""
+
+from importlib.metadata import entry_points
+from typing import Any
+
+from rclpy.action import ActionClient
+from rclpy.node import Node
+from sensor_msgs.msg import JointState
+from std_msgs.msg import Float64MultiArray
+from trajectory_msgs.msg import JointTrajectory
+
+from hardware_profiles.ros.qos import qos_for
+from hardware_profiles.schema import Profile
+from sim_bridge.ros.driver_api import (
+    Driver,
+    GripperDriver,
+    SetpointDriver,
+    TrajectoryDriver,
+    optional_module,
+)
+from twinloop_types.errors import InputError
+from twinloop_types.geometry import Array
+from twinloop_types.ros import qos, signals
+from twinloop_types.signals import Trajectory
+
+ACTIONS = "control_msgs.action"
+
+
+class _Topic:
+    def __init__(self, node: Node, profile: Profile, message_type: type, topic: str) -> None:
+        self._topic, quality = topic, qos_for(profile, topic, qos.reliable(4))
+        self._publisher = node.create_publisher(message_type, topic, quality)
+
+    def trouble(self) -> str | None:
+        heard = self._publisher.get_subscription_count()
+        return None if heard else f"nothing with a matching QoS subscribes to {self._topic}"
+
+
+class _Action:
+    """Each goal preempts the last, whose result therefore means nothing."""
+
+    needs: tuple[str, ...] = (ACTIONS,)
+
+    def __init__(self, node: Node, action: str, name: str) -> None:
+        self._type = getattr(optional_module(ACTIONS, name), action)
+        self._client, self._name = ActionClient(node, self._type, name), name
+        self._rejected = False
+
+    def trouble(self) -> str | None:
+        rejected, self._rejected = self._rejected, False
+        if rejected:
+            return f"{self._name} rejected a goal; is its controller active?"
+        return None if self._client.server_is_ready() else f"no action server at {self._name}"
+
+    def _send_goal(self, goal: Any) -> None:
+        self._client.send_goal_async(goal).add_done_callback(self._on_answer)
+
+    def _on_answer(self, answer: Any) -> None:
+        self._rejected |= not answer.result().accepted
+
+
+class TrajectoryTopic(_Topic, TrajectoryDriver):
+    def __init__(self, node: Node, profile: Profile) -> None:
+        super().__init__(node, profile, JointTrajectory, profile.arm.command_topic)
+
+    def send(self, trajectory: Trajectory) -> None:
+        self._publisher.publish(signals.trajectory_to_msg(trajectory))
+
+
+class TrajectoryAction(_Action, TrajectoryDriver):
+    def __init__(self, node: Node, profile: Profile) -> None:
+        super().__init__(node, "FollowJointTrajectory", profile.arm.command_topic)
+
+    def send(self, trajectory: Trajectory) -> None:
+        self._send_goal(self._type.Goal(trajectory=signals.trajectory_to_msg(trajectory)))
+
+
+class ForwardPosition(_Topic, SetpointDriver):
+    """Its messages are nameless, so the profile's joints must be in the controller's order."""
+
+    def __init__(self, node: Node, profile: Profile) -> None:
+        super().__init__(node, profile, Float64MultiArray, profile.arm.command_topic)
+
+    def send(self, positions_rad: Array) -> None:
+        self._publisher.publish(Float64MultiArray(data=signals.doubles(positions_rad)))
+
+
+class JointStateCommands(_Topic, SetpointDriver):
+    def __init__(self, node: Node, profile: Profile) -> None:
+        super().__init__(node, profile, JointState, profile.arm.command_topic)
+        self._names = list(profile.arm.names)
+
+    def send(self, positions_rad: Array) -> None:
+        self._publisher.publish(
+            JointState(name=self._names, position=signals.doubles(positions_rad))
+        )
+
+
+class ForwardGripper(_Topic, GripperDriver):
+    def __init__(self, node: Node, profile: Profile) -> None:
+        super().__init__(node, profile, Float64MultiArray, profile.gripper.command_topic)
+
+    def send(self, position: float) -> None:
+        self._publisher.publish(Float64MultiArray(data=[position]))
+
+
+class JointStateGripper(_Topic, GripperDriver):
+    def __init__(self, node: Node, profile: Profile) -> None:
+        super().__init__(node, profile, JointState, profile.gripper.command_topic)
+        self._names = [profile.gripper.joint]
+
+    def send(self, position: float) -> None:
+        self._publisher.publish(JointState(name=self._names, position=[position]))
+
+
+class GripperCommand(_Action, GripperDriver):
+    """A goal is sent once, since each new one restarts the hand's motion."""
+
+    _ACTION = "GripperCommand"
+
+    def __init__(self, node: Node, profile: Profile) -> None:
+        super().__init__(node, self._ACTION, profile.gripper.command_topic)
+        self._gripper = profile.gripper
+        self._sent: float | None = None
+
+    def trouble(self) -> str | None:
+        if trouble := super().trouble():
+            self._sent = None
+        return trouble
+
+    def send(self, position: float) -> None:
+        if position != self._sent:
+            self._sent, goal = position, self._type.Goal()
+            self._fill(goal.command, position)
+            self._send_goal(goal)
+
+    def _fill(self, command: Any, position: float) -> None:
+        command.position, command.max_effort = position, self._gripper.force_n
+
+
+class ParallelGripperCommand(GripperCommand):
+    _ACTION = "ParallelGripperCommand"
+
+    def _fill(self, command: Any, position: float) -> None:
+        command.name, command.position = [self._gripper.joint], [position]
+        command.effort = [self._gripper.force_n]
+
+
+_STOCK: dict[str, dict[str, type[Driver]]] = {
+    "arm": {
+        "trajectory_topic": TrajectoryTopic,
+        "trajectory_action": TrajectoryAction,
+        "forward_position": ForwardPosition,
+        "joint_state": JointStateCommands,
+    },
+    "gripper": {
+        "forward_position": ForwardGripper,
+        "joint_state": JointStateGripper,
+        "gripper_command": GripperCommand,
+        "parallel_gripper_command": ParallelGripperCommand,
+    },
+}
+_KINDS = {"arm": (TrajectoryDriver, SetpointDriver), "gripper": (GripperDriver,)}
+
+
+def driver_class(part: str, name: str) -> Any:
+    """`part` is "arm" or "gripper". Raises InputError unless the driver can be used here."""
+    found = _STOCK[part].get(name)
+    if found is None:
+        plugins = {point.name: point for point in entry_points(group=f"twinloop.{part}_drivers")}
+        if name not in plugins:
+            known = ", ".join([*_STOCK[part], *plugins])
+            raise InputError(f"In the profile, {part}.driver is {name!r}. Use one of: {known}.")
+        try:
+            found = plugins[name].load()
+        except Exception as error:
+            raise InputError(f"Driver {name!r} did not load: {error!r}. Reinstall it.") from error
+    if not (isinstance(found, type) and issubclass(found, _KINDS[part])):
+        kinds = " or ".join(kind.__name__ for kind in _KINDS[part])
+        raise InputError(f"Driver {name!r} is not a {kinds}. Make it a subclass of one.")
+    for module in found.needs:
+        optional_module(module, f"{part}.driver {name!r}")
+    return found

@@ -1,0 +1,114 @@
+"""The plant in a node, as a driver that the other nodes cannot tell from a real one."""
+
+import time
+from typing import Self
+
+from geometry_msgs.msg import PoseStamped
+from twinloop.msg import PlantTruth
+from twinloop.srv import StageScene
+
+from hardware_profiles.schema import Profile
+from sim_bridge.plant.faults import injected_fault
+from sim_bridge.plant.plant import Plant
+from sim_bridge.plant.scene import draw_scene
+from sim_bridge.ros.other_drivers import UNIDENTIFIED, other_drivers, plant_count
+from sim_bridge.ros.plant_clock import PlantClock
+from sim_bridge.ros.plant_commands import PlantCommands, check_playable
+from sim_bridge.ros.plant_controls import PlantControls
+from sim_bridge.ros.plant_topics import PlantTopics
+from sim_bridge.ros.truth import truth_to_msg
+from sim_bridge.world.cell import TIMESTEP_S
+from twinloop_types.errors import InputError
+from twinloop_types.ros import names, qos
+from twinloop_types.ros.basic import header, pose_to_msg
+from twinloop_types.ros.node import CellNode
+from twinloop_types.ros.part import Health, Part
+
+_DISCOVERY_S = 2.5
+"""How long after its start the node listens for another driver, before it speaks as one."""
+_RECHECK_S = 0.5
+_CALLBACKS_A_PERIOD = 8
+
+
+class PlantPart(Part):
+    sets_time = True
+
+    def __init__(self, node: CellNode, profile: Profile, fingerprint: str) -> None:
+        self._node, self._profile = node, profile
+        check_playable(profile)
+        seed = node.setting("seed", 0, "The scene until another is staged.")
+        self._fault = injected_fault(node.setting("fault", "none", "Injected into that scene."))
+        self._scene = draw_scene(profile, seed, eyelet_as_declared=True)
+        self._reset()
+        self._clock = PlantClock(node)
+        while node.age_s < _DISCOVERY_S and not node.stopping():
+            time.sleep(0.05)
+        self._refuse_company(
+            ignored=set(), plants=plant_count(node, profile) if node.inboxes else 0
+        )
+
+    def connect(self) -> None:
+        node = self._node
+        self._clock.connect()
+        self._topics = PlantTopics(node, self._profile)
+        self._commands = PlantCommands(node, self._profile, lambda: self._plant)
+        self._controls = PlantControls(node, self._reset)
+        self._truth = node.create_publisher(PlantTruth, names.PLANT_TRUTH, qos.reliable(50))
+        node.create_service(StageScene, names.STAGE_SCENE, self._stage)
+        node.every(_RECHECK_S, lambda: self._refuse_company({UNIDENTIFIED}, plants=1))
+
+    def tick(self, now_s: float) -> None:
+        """One control period. Any callback may retire this part, so callbacks come last."""
+        spinner, clock = self._node.spinner, self._clock
+        if not self._controls.may_step():
+            spinner.spin_once(timeout_sec=0.02)
+            return
+        for _ in range(round(self._profile.control.period_s / TIMESTEP_S)):
+            self._commands.take(clock.now_s)
+            clock.advance()
+            readings = self._plant.step(clock.now_s)
+            self._topics.publish(readings, self._plant.program_running, clock.now_s)
+        self._truth.publish(truth_to_msg(self._plant.truth(), clock.now_s, self._profile.frame))
+        clock.wait_for_peers()
+        for _ in range(_CALLBACKS_A_PERIOD if self._commands.has_actions else 1):
+            spinner.spin_once(timeout_sec=0)
+
+    def take_over(self, previous: Self) -> None:
+        self._clock.now_s = previous._clock.now_s
+
+    def health(self) -> Health:
+        if not self._plant.world.healthy:
+            return Health("ERROR", "the simulation is unstable; reset it")
+        return Health("OK", "paused" if self._controls.paused else "simulating")
+
+    def _reset(self) -> None:
+        self._plant = Plant(self._profile, self._scene, self._fault)
+
+    def _refuse_company(self, ignored: set[str], plants: int) -> None:
+        others = other_drivers(self._node, self._profile) - ignored
+        if plant_count(self._node, self._profile) > plants:
+            others.add("another plant")
+        if others:
+            raise InputError(
+                f"robot:=sim cannot run beside another driver, and ROS domain "
+                f"{self._node.context.get_domain_id()} has one: {', '.join(sorted(others))}. "
+                "Set ROS_DOMAIN_ID to a free domain, or use robot:=external to drive that robot."
+            )
+
+    def _stage(
+        self, request: StageScene.Request, response: StageScene.Response
+    ) -> StageScene.Response:
+        try:
+            self._fault, self._scene = (
+                injected_fault(request.fault),
+                draw_scene(self._profile, request.seed),
+            )
+        except InputError as error:
+            response.error = str(error)
+            return response
+        self._reset()
+        response.fixture = PoseStamped(
+            header=header(self._clock.now_s, self._profile.frame),
+            pose=pose_to_msg(self._scene.told_cell_from_eyelet),
+        )
+        return response

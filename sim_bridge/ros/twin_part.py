@@ -1,0 +1,108 @@
+"""The twin in a node. It alone takes joint states and commands the robot."""
+
+from typing import Self
+
+import numpy as np
+from std_srvs.srv import Trigger
+from twinloop import msg
+
+from hardware_profiles.schema import Profile
+from sim_bridge.ros.display import Display
+from sim_bridge.ros.robot_link import RobotLink
+from sim_bridge.twin.shadow import make_twin
+from twinloop_types.faults import Fault, FaultCode
+from twinloop_types.geometry import Array
+from twinloop_types.motion import TwinMode, TwinState
+from twinloop_types.ros import messages, names, qos
+from twinloop_types.ros.fixture import FixtureInbox
+from twinloop_types.ros.node import CellNode
+from twinloop_types.ros.part import Health, Part
+
+
+class TwinPart(Part):
+    def __init__(self, node: CellNode, profile: Profile, fingerprint: str) -> None:
+        self._node, self._profile, self._fingerprint = node, profile, fingerprint
+        self._twin = make_twin(profile)
+        self._robot = RobotLink(node, profile, self._twin.feedback)
+        self._state: TwinState | None = None
+        self._seen_m: Array = np.empty((0, 3))
+
+    def connect(self) -> None:
+        node = self._node
+        self._robot.connect()
+        self._display = Display(node, self._profile, self._twin.model)
+        self._fixture = FixtureInbox(node, self._profile.frame)
+        self._requests = node.inbox(msg.MotionRequest, names.MOTION, qos.reliable(8))
+        self._rope = node.inbox(msg.RopeEstimate, names.ROPE, qos.sensor(1))
+        self._contact = node.inbox(msg.ContactEstimate, names.CONTACT, qos.sensor(1))
+        self._states = node.create_publisher(msg.TwinState, names.TWIN_STATE, qos.reliable(1))
+        node.create_service(Trigger, names.STOP, self._stop)
+        node.create_service(Trigger, names.RESUME, self._resume)
+
+    def tick(self, now_s: float) -> None:
+        twin = self._twin
+        self._robot.read(now_s)
+        if fixture := self._fixture.take():
+            twin.model.set_eyelet(fixture)
+        for rope in self._rope.read(messages.rope_from_msg):
+            twin.observe_rope(rope)
+            self._seen_m = rope.points_m
+        for contact in self._contact.read(messages.contact_from_msg):
+            twin.feedback.observe_load(contact.wrist_load_n, now_s)
+        for request in self._requests.read(messages.request_from_msg):
+            twin.request(request, now_s)
+        state, sending_s = twin.tick(now_s), self._node.now_s
+        self._robot.write(twin.commands(sending_s), sending_s)
+        frame = self._profile.frame
+        self._states.publish(messages.twin_state_to_msg(state, frame, self._fingerprint))
+        self._display.show(state, self._seen_m)
+        self._log_change(state)
+
+    @property
+    def busy(self) -> bool:
+        return self._state is not None and self._state.mode in (TwinMode.MOVING, TwinMode.BRAKING)
+
+    def wind_down(self) -> bool:
+        self._twin.stop(Fault(FaultCode.STOPPED, "the twin was deactivated"))
+        return not self.busy
+
+    def take_over(self, previous: Self) -> None:
+        if fault := previous._twin.fault:
+            self._twin.stop(fault)
+
+    def health(self) -> Health:
+        state = self._state
+        if state is None:
+            return Health("WARN", "no tick yet")
+        values: dict[str, object] = {
+            "mode": state.mode,
+            "lag_rad": f"{state.lag_rad:.4f}",
+            "rope_error_m": f"{state.rope_error_m:.4f}",
+            "speed_scaling": self._twin.feedback.speed_scaling,
+        }
+        if state.fault:
+            level = "WARN" if state.mode is TwinMode.WAITING else "ERROR"
+            return Health(level, str(state.fault), values)
+        trouble = self._robot.gripper_trouble
+        return Health("WARN" if trouble else "OK", trouble or state.mode, values)
+
+    def _log_change(self, state: TwinState) -> None:
+        before, self._state, log = self._state, state, self._node.get_logger()
+        if state.fault is None and (before is None or before.fault):
+            log.info(f"Synchronized with the robot, and {state.mode}.")
+        elif state.fault and (before is None or before.fault != state.fault):
+            if state.mode is TwinMode.WAITING:
+                log.info(f"Waiting for the robot: {state.fault.message}.")
+            elif not self._node.stopping():
+                log.warning(f"Holding until resumed. {state.fault}.")
+
+    def _stop(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        self._twin.stop(Fault(FaultCode.STOPPED, "a stop was requested"))
+        response.success = self._twin.fault is not None
+        response.message = "" if response.success else "a shadowing cell cannot stop the robot"
+        return response
+
+    def _resume(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        refusal = self._twin.resume(self._node.now_s)
+        response.success, response.message = refusal is None, str(refusal or "")
+        return response

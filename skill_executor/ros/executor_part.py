@@ -1,0 +1,110 @@
+"""The executor in a node, serving the ExecuteSkill and Move actions."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from twinloop import msg
+from twinloop.action import ExecuteSkill, Move
+
+from hardware_profiles.schema import Profile
+from skill_executor.executor import Executor
+from skill_executor.runs import Run
+from twinloop_types.faults import Fault, FaultCode
+from twinloop_types.motion import TwinState
+from twinloop_types.outcomes import Outcome, Progress, SkillResult
+from twinloop_types.ros import messages, names, qos
+from twinloop_types.ros.actions import Goal, serve
+from twinloop_types.ros.fixture import FixtureInbox
+from twinloop_types.ros.node import CellNode
+from twinloop_types.ros.part import Health, Part
+
+_FEEDBACK_PERIOD_S = 0.5
+"""Besides at every change of step."""
+
+
+class ExecutorPart(Part):
+    def __init__(self, node: CellNode, profile: Profile, fingerprint: str) -> None:
+        self._node, self._profile, self._fingerprint = node, profile, fingerprint
+        self._executor = Executor(profile, external=not node.simulated)
+        self._active: tuple[Goal, Run] | None = None
+        self._reported: Progress | None = None
+
+    def connect(self) -> None:
+        node = self._node
+        self._fixture = FixtureInbox(node, self._profile.frame)
+        self._twin = node.inbox(msg.TwinState, names.TWIN_STATE, qos.sensor(1))
+        self._rope = node.inbox(msg.RopeEstimate, names.ROPE, qos.sensor(1))
+        self._contact = node.inbox(msg.ContactEstimate, names.CONTACT, qos.sensor(1))
+        self._requests = node.create_publisher(msg.MotionRequest, names.MOTION, qos.reliable(8))
+        serve(node, ExecuteSkill, names.EXECUTE_SKILL, lambda goal: self._begin(goal, self._skill))
+        serve(node, Move, names.MOVE, lambda goal: self._begin(goal, self._move))
+
+    def tick(self, now_s: float) -> None:
+        context = self._executor.context
+        context.cell_from_eyelet = self._fixture.take() or context.cell_from_eyelet
+        for state in self._twin.read(self._twin_state):
+            context.latest_twin = state
+        for rope in self._rope.read(messages.rope_from_msg):
+            context.latest_rope = rope
+        for contact in self._contact.read(messages.contact_from_msg):
+            context.latest_contact = contact
+        if self._active and self._active[0].cancel_requested:
+            self._active[1].cancel()
+        for request in self._executor.tick(now_s):
+            self._requests.publish(messages.request_to_msg(request))
+        if self._active:
+            goal, run = self._active
+            self._report(goal, run.progress)
+            if run.result:
+                self._active = None
+                self._end(goal, run.result)
+
+    @property
+    def busy(self) -> bool:
+        return self._active is not None
+
+    def wind_down(self) -> bool:
+        if self._active:
+            self._active[1].cancel()
+        return not self.busy
+
+    def health(self) -> Health:
+        return Health("OK", self._active[1].progress.step if self._active else "idle")
+
+    def _twin_state(self, message: msg.TwinState) -> TwinState:
+        if message.profile_fingerprint != self._fingerprint:
+            raise ValueError("the twin has another profile; run `twinloop profile use`")
+        return messages.twin_state_from_msg(message)
+
+    def _skill(self, request: Any) -> Run | SkillResult:
+        parameters = messages.parameters_from_msg(request.parameters)
+        return self._executor.start(request.skill, parameters, self._node.now_s)
+
+    def _move(self, request: Any) -> Run | SkillResult:
+        return self._executor.move(np.array(request.joints_rad), self._node.now_s)
+
+    def _begin(self, goal: Goal, start: Callable[[Any], Run | SkillResult]) -> None:
+        swapping = SkillResult(Outcome.REJECTED, Fault(FaultCode.BUSY, "the profile is changing"))
+        run = swapping if self._node.paused else start(goal.request)
+        if isinstance(run, Run):
+            self._active, self._reported = (goal, run), None
+        else:
+            self._end(goal, run)
+
+    def _report(self, goal: Goal, now: Progress) -> None:
+        last = self._reported
+        same_step = last and (last.step, last.attempt) == (now.step, now.attempt)
+        if not (last and same_step and now.elapsed_s - last.elapsed_s < _FEEDBACK_PERIOD_S):
+            self._reported = now
+            goal.report(goal.action.Feedback(progress=messages.progress_to_msg(now)))
+
+    def _end(self, goal: Goal, result: SkillResult) -> None:
+        cause = f" ({result.fault})" if result.fault else ""
+        name = getattr(goal.request, "skill", "move")
+        self._node.get_logger().info(f"Goal {name!r} {result.outcome}{cause}.")
+        goal.end(
+            messages.result_to_msg(result, goal.action.Result),
+            succeeded=result.outcome is Outcome.SUCCEEDED,
+            cancelled=result.outcome is Outcome.CANCELLED,
+        )

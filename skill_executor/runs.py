@@ -1,0 +1,128 @@
+"""One goal, from admission to its result. However it ends, the arm is left at rest."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+
+from py_trees.common import Status
+
+from skill_executor.context import Context, Wait
+from skill_executor.pack import load_pack
+from skill_executor.tree import Journal, build_tree
+from twinloop_types.faults import Fault, FaultCode, FaultError
+from twinloop_types.geometry import Array
+from twinloop_types.motion import Halt, MoveJoints, TwinMode
+from twinloop_types.outcomes import Outcome, Progress, SkillResult
+
+READY_S = 10.0
+
+
+class Run(ABC):
+    def __init__(self, context: Context) -> None:
+        self.result: SkillResult | None = None
+        self._context, self._journal = context, Journal(context.now_s, step="wait_for_cell")
+        self._cancelled = False
+        self._life = self._live()
+
+    @property
+    def progress(self) -> Progress:
+        journal = self._journal
+        attempt = len(journal.recoveries) + 1
+        return Progress(journal.step, attempt, journal.recovering_from, self._elapsed_s)
+
+    def cancel(self) -> None:
+        self._cancelled = True
+
+    def tick(self) -> None:
+        next(self._life, None)
+
+    @abstractmethod
+    def _check_cell(self) -> None:
+        """Raise a FaultError unless the cell is fit for this goal."""
+
+    @abstractmethod
+    def _work(self) -> Wait[None]:
+        """Carry the goal out, or raise a FaultError."""
+
+    @property
+    def _elapsed_s(self) -> float:
+        return self._context.now_s - self._journal.started_s
+
+    def _live(self) -> Wait[None]:
+        outcome, fault = Outcome.REJECTED, (yield from self._wait_for_cell())
+        if fault is None:
+            outcome, fault = yield from self._work_unless_cancelled()
+            self._context.gripping = False
+        if outcome in (Outcome.FAILED, Outcome.CANCELLED):
+            try:
+                yield from self._context.do(Halt())
+            except FaultError as error:  # The stop is unconfirmed, so this is no clean cancel.
+                outcome, fault = Outcome.FAILED, fault or error.fault
+        self.result = SkillResult(outcome, fault, tuple(self._journal.recoveries), self._elapsed_s)
+
+    def _wait_for_cell(self) -> Wait[Fault | None]:
+        """A cell that is still starting gets a moment; a latched fault gets none."""
+        while not self._cancelled:
+            try:
+                self._check_cell()
+            except FaultError as error:
+                twin = self._context.latest_twin
+                if twin and twin.mode is TwinMode.HELD:
+                    return Fault(error.fault.code, f"{error}; clear the cause, then resume")
+                if error.fault.code is FaultCode.SHADOW_MODE:
+                    return error.fault
+                if self._elapsed_s > READY_S:
+                    return Fault(FaultCode.NOT_READY, f"waited {READY_S:g} s for the cell: {error}")
+                yield
+            else:
+                break
+        return None
+
+    def _work_unless_cancelled(self) -> Wait[tuple[Outcome, Fault | None]]:
+        work = self._work()
+        while not self._cancelled:
+            try:
+                next(work)
+            except StopIteration:
+                return Outcome.SUCCEEDED, None
+            except FaultError as error:
+                return Outcome.FAILED, error.fault
+            yield
+        return Outcome.CANCELLED, None
+
+
+class SkillRun(Run):
+    def __init__(self, context: Context, skill: str, parameters: Mapping[str, str]) -> None:
+        super().__init__(context)
+        pack = load_pack(skill)
+        self._tree = build_tree(pack, pack.bind(parameters), context, self._journal)
+        self._timeout_s = pack.timeout_s
+
+    def _check_cell(self) -> None:
+        self._context.check_conditions()
+
+    def _work(self) -> Wait[None]:
+        while self._elapsed_s <= self._timeout_s:
+            self._tree.tick_once()
+            if self._tree.status is Status.SUCCESS:
+                return
+            if self._tree.status is Status.FAILURE and (fault := self._journal.fault):
+                raise FaultError(fault.code, fault.message)
+            yield
+        message = f"the skill's {self._timeout_s:g} s ran out in {self._journal.step}"
+        raise FaultError(FaultCode.TIMED_OUT, message)
+
+
+class MoveRun(Run):
+    """A commissioning move. It needs only the arm."""
+
+    def __init__(self, context: Context, positions_rad: Array) -> None:
+        super().__init__(context)
+        self._move = MoveJoints(positions_rad, context.profile.control.commissioning_speed)
+
+    def _check_cell(self) -> None:
+        self._context.check_arm()
+
+    def _work(self) -> Wait[None]:
+        self._journal.step = "move"
+        yield from self._context.do(self._move)
+        self._context.check_arm()

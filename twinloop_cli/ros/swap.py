@@ -1,0 +1,47 @@
+"""Swaps a running cell's profile: every node prepares, and only then does any commit."""
+
+from contextlib import suppress
+from typing import Any
+
+from twinloop.srv import SwapProfile
+
+from twinloop_cli.ros.client import CellClient
+from twinloop_types.errors import CellError
+from twinloop_types.ros import names
+
+# A prepared node takes on no work, so the executor goes first. The twin pauses before the plant
+# stalls to build its model, and commits last, when the robot that it will find is there.
+_PREPARING = ("qualification", "executor", "twin", "perception", "plant")
+_COMMITTING = ("qualification", "plant", "perception", "executor", "twin")
+
+
+def swap_profile(cell: CellClient, profile: str) -> str:
+    """Returns the new fingerprint."""
+    cell.twin_state(lambda _: True, "twin")
+    cell.insist_on_one_cell()
+    # A plant that stands in for an external driver is not the cell's to change.
+    simulated = cell.is_simulated()
+    prepared, fingerprints = [], set()
+    try:
+        for role in _PREPARING if simulated else _PREPARING[:-1]:
+            fingerprints.add(_ask(cell, role, SwapProfile.Request.PREPARE, profile).fingerprint)
+            prepared.append(role)
+        if len(fingerprints) > 1:
+            raise CellError("the profile's files changed while they were being read")
+    except CellError as error:
+        for role in reversed(prepared):
+            with suppress(CellError):  # Unanswered, it lapses by itself.
+                _ask(cell, role, SwapProfile.Request.DISCARD)
+        raise CellError(f"Not swapped, and the old profile still runs: {error}") from error
+    for role in _COMMITTING:
+        if role in prepared:
+            _ask(cell, role, SwapProfile.Request.COMMIT)
+    return str(fingerprints.pop())
+
+
+def _ask(cell: CellClient, role: str, stage: int, profile: str = "") -> Any:
+    service = f"{names.node_name(role)}/{names.SWAP_PROFILE}"
+    reply = cell.call(SwapProfile, service, SwapProfile.Request(stage=stage, profile=profile), role)
+    if reply.error:
+        raise CellError(reply.error)
+    return reply
