@@ -1,0 +1,306 @@
+"""`doctor`'s comparison, on snapshots: a healthy cell, and then one mistake at a time."""
+
+import json
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+from hardware_profiles.schema.values import Placement, Qos
+from twinloop_cli.doctor import snapshot as heard
+from twinloop_cli.doctor.examine import examine
+from twinloop_cli.doctor.links import links
+from twinloop_cli.doctor.snapshot import Endpoint, Message, Snapshot
+from twinloop_types.signals import JointSample
+
+START_S = 1.7e9
+JOINTS = "/joint_states"
+SCALING = "/speed_scaling_state_broadcaster/speed_scaling"
+RUNNING = "/io_and_status_controller/robot_program_running"
+COMMANDS = "/scaled_joint_trajectory_controller/joint_trajectory"
+COLOR = "/camera/camera/color/image_raw"
+DEPTH = "/camera/camera/aligned_depth_to_color/image_raw"
+INFO = "/camera/camera/color/camera_info"
+WRENCH = "/force_torque_sensor_broadcaster/wrench"
+TAXELS = "/fingertip_touch/taxels"
+
+
+def stream(content, rate_hz, frame="", **fields):
+    times_s = (START_S + np.arange(2 * rate_hz) / rate_hz).tolist()
+    return [Message(content, t + 0.002, t + 0.001, t, frame, **fields) for t in times_s]
+
+
+def joints(names, position=0.1, rate_hz=500, **fields):
+    sample = JointSample(tuple(names), np.full(len(names), position), np.empty(0))
+    return stream(sample, rate_hz, **fields)
+
+
+def changed(profile, part, **values):
+    field = part if part in type(profile).model_fields else f"maybe_{part}"
+    return profile.model_copy(update={field: getattr(profile, field).model_copy(update=values)})
+
+
+def rewrite(cell, topic, **fields):
+    cell.messages[topic] = [replace(message, **fields) for message in cell.messages[topic]]
+
+
+def table_depth_mm(camera):
+    rows, columns = np.indices((480, 640))
+    pose = camera.optical_pose.pose
+    falls = camera.intrinsics.rays(columns, rows) @ pose.rotation[2]
+    return np.rint(-1e3 * pose.position_m[2] / falls).astype(np.uint16)
+
+
+@pytest.fixture
+def cell(profile):
+    camera, snapshot = profile.camera, Snapshot(ended_s=START_S + 2)
+    for link in links(profile, "/").values():
+        ends = snapshot.publishers if link.role == "listen" else snapshot.subscribers
+        ends[link.topic] = [Endpoint("driver", link.type, "reliable", link.durability)]
+    snapshot.messages = {
+        JOINTS: joints(profile.arm.names) + joints([profile.gripper.joint], rate_hz=50),
+        SCALING: stream(100.0, 100),
+        RUNNING: [Message(True, START_S)],
+        COLOR: stream(heard.ImageFormat("rgb8", 640, 480), 15, camera.frame),
+        DEPTH: stream(heard.ImageFormat("16UC1", 640, 480), 15, camera.frame),
+        INFO: stream(heard.Calibration(camera.intrinsics, distortion=(0.0,) * 5), 15, camera.frame),
+        WRENCH: stream(heard.Force(finite=True), 500, profile.wrist.frame),
+        TAXELS: stream(heard.TaxelGrid(7, 4, 168), 100, profile.touch.frame),
+    }
+    snapshot.depth_mm = table_depth_mm(camera)
+    return snapshot
+
+
+def problems(profile, cell):
+    found = [check for check in examine(profile, cell) if check.status != "ok"]
+    assert all(check.remedy for check in found)
+    return found
+
+
+def only(profile, cell, key, status="error"):
+    """The text of the one problem that there must be."""
+    (check,) = problems(profile, cell)
+    assert (check.key, check.status) == (key, status)
+    return f"{check.message} {check.remedy}"
+
+
+def test_a_healthy_cell_has_no_problem(profile, cell):
+    assert problems(profile, cell) == []
+
+
+def test_an_empty_graph_lacks_every_topic(profile):
+    assert [check.key for check in problems(profile, Snapshot())] == list(profile.topics())
+
+
+def test_parts_that_are_not_declared_are_not_sought(profile, cell):
+    absent = {f"maybe_{part}": None for part in ("gripper", "camera", "wrist", "touch")}
+    checks = examine(profile.model_copy(update=absent), cell)
+    assert {(check.key.split(".")[0], check.status) for check in checks} == {("arm", "ok")}
+
+
+def test_an_absent_topic_is_given_candidates(profile, cell):
+    cell.publishers["/left/joint_states"] = cell.publishers.pop(JOINTS)
+    cell.publishers["/q"] = cell.publishers["/left/joint_states"]
+    text = only(profile, cell, "arm.state_topic")
+    assert "--namespace /left." in text
+    assert "JointState: /left/joint_states, /q." in text
+
+
+def test_a_recorder_is_not_a_controller(profile, cell):
+    cell.subscribers[COMMANDS] = [replace(cell.subscribers[COMMANDS][0], node="rosbag2_recorder")]
+    assert "Nothing takes commands" in only(profile, cell, "arm.command_topic")
+
+
+def test_a_command_topic_of_another_type_names_the_driver_that_fits(profile, cell):
+    cell.subscribers[COMMANDS] = [Endpoint("driver", "std_msgs/msg/Float64MultiArray")]
+    assert "arm.driver to forward_position" in only(profile, cell, "arm.command_topic")
+    assert problems(changed(profile, "arm", driver="vendor_plug_in"), cell) == []
+
+
+def test_an_action_is_found_by_name_and_needs_its_package(profile, cell):
+    kind = "control_msgs/action/FollowJointTrajectory"
+    cell.publishers["/arm/follow/_action/feedback"] = [Endpoint("arm", f"{kind}_FeedbackMessage")]
+    profile = changed(profile, "arm", driver="trajectory_action", command_topic="arm/follow")
+    assert "Install control_msgs" in only(profile, cell, "arm.driver")
+    cell.importable_actions = {kind}
+    assert problems(profile, cell) == []
+    misnamed = changed(profile, "arm", command_topic="elsewhere")
+    assert "/arm/follow." in only(misnamed, cell, "arm.command_topic")
+
+
+@pytest.mark.parametrize(
+    ("side", "topic", "policy", "value"),
+    [
+        ("publishers", COLOR, "reliability", "best_effort"),
+        ("publishers", RUNNING, "durability", "volatile"),
+        ("subscribers", COMMANDS, "durability", "transient_local"),
+    ],
+)
+def test_a_qos_clash_names_an_override_that_ends_it(profile, cell, side, topic, policy, value):
+    ends = getattr(cell, side)
+    ends[topic] = [replace(ends[topic][0], **{policy: value})]
+    assert f"qos: {{{topic}: {{{policy}: {value}}}}}" in only(profile, cell, "qos")
+    overrides = {topic[1:]: Qos(**{policy: value})}
+    assert problems(profile.model_copy(update={"qos": overrides}), cell) == []
+
+
+def test_a_best_effort_sensor_needs_no_override(profile, cell):
+    cell.publishers[WRENCH] = [replace(cell.publishers[WRENCH][0], reliability="best_effort")]
+    assert problems(profile, cell) == []
+
+
+@pytest.mark.parametrize(
+    ("kept", "key", "words"),
+    [
+        (slice(0), "wrist.topic", "no message arrived"),
+        (slice(1), "wrist.rate_hz", "Only one"),
+        (slice(None, None, 4), "wrist.rate_hz", "125.0 Hz"),
+        (slice(400), "wrist.rate_hz", "silent for 1.20 s"),
+    ],
+)
+def test_a_thin_stream(profile, cell, kept, key, words):
+    cell.messages[WRENCH] = cell.messages[WRENCH][kept]
+    first = problems(profile, cell)[0]
+    assert (first.key, first.status) == (key, "error")
+    assert words in first.message
+
+
+@pytest.mark.parametrize("declared_hz", [10, 20])
+def test_a_rate_that_is_a_little_off_is_a_warning(profile, cell, declared_hz):
+    found = problems(changed(profile, "camera", rate_hz=declared_hz), cell)
+    assert {(check.key, check.status) for check in found} == {("camera.rate_hz", "warning")}
+
+
+def test_a_prefix_on_the_joints_is_shown(profile, cell):
+    cell.messages[JOINTS][:1000] = joints([f"ur_{name}" for name in profile.arm.names])
+    assert "elbow_joint may be ur_elbow_joint" in only(profile, cell, "arm.joints")
+
+
+def test_split_joints_are_merged_and_the_slowest_sets_the_rate(profile, cell):
+    names = profile.arm.names
+    cell.messages[JOINTS][:1000] = joints(names[:3]) + joints(names[3:], rate_hz=30)
+    assert "30.0 Hz" in only(profile, cell, "arm.state_rate_hz")
+    assert any("split over" in check.message for check in examine(profile, cell))
+
+
+@pytest.mark.parametrize(
+    ("position", "words"), [(45.0, "degrees"), (1.5, "gripper.opening"), (np.nan, "no finite")]
+)
+def test_an_impossible_position(profile, cell, position, words):
+    cell.messages[JOINTS][1000:] = joints([profile.gripper.joint], position, rate_hz=50)
+    assert words in only(profile, cell, "gripper.joint")
+
+
+def test_a_gripper_is_sought_on_its_own_topic(profile, cell):
+    cell.publishers["/hand"] = cell.publishers[JOINTS]
+    cell.messages["/hand"] = cell.messages[JOINTS][1000:]
+    del cell.messages[JOINTS][1000:]
+    assert "gripper.state_topic" in only(profile, cell, "gripper.joint")
+    assert problems(changed(profile, "gripper", state_topic="hand"), cell) == []
+
+
+@pytest.mark.parametrize("marks", [{"sender": ["a", "b"]}, {"sequence": [9000, 1]}])
+def test_two_publishers_of_a_joint_differ_from_a_restart(profile, cell, marks):
+    ((field, values),) = marks.items()
+    arm = cell.messages[JOINTS][:1000]
+
+    def mark(sender_of):
+        cell.messages[JOINTS][:1000] = [
+            replace(message, **{field: values[sender_of(n)] + (n if field == "sequence" else "")})
+            for n, message in enumerate(arm)
+        ]
+
+    mark(lambda n: n % 2)
+    assert "More than one publisher" in only(profile, cell, "arm.joints")
+    mark(lambda n: n // 500)
+    assert problems(profile, cell) == []
+
+
+@pytest.mark.parametrize(
+    ("topic", "fields", "key", "words"),
+    [
+        (SCALING, {"content": 0.0}, "arm.speed_scaling_topic", "stopped"),
+        (SCALING, {"content": 1.0}, "arm.speed_scaling_topic", "fraction"),
+        (SCALING, {"content": float("nan")}, "arm.speed_scaling_topic", "outside"),
+        (RUNNING, {"content": False}, "arm.program_running_topic", "not running"),
+        (COLOR, {"content": heard.ImageFormat("yuyv", 640, 480)}, "camera.color_topic", "rgb8"),
+        (DEPTH, {"content": heard.ImageFormat("16UC1", 848, 480)}, "camera.calibration", "aligned"),
+        (DEPTH, {"frame": "camera_depth_optical_frame"}, "camera.frame", "aligned"),
+        (WRENCH, {"frame": "base"}, "wrist.frame", "'base'"),
+        (WRENCH, {"content": heard.Force(finite=False)}, "wrist.topic", "not finite"),
+        (TAXELS, {"content": heard.TaxelGrid(4, 7, 168)}, "touch.rows", "4 rows"),
+        (TAXELS, {"content": heard.TaxelGrid(7, 4, 84)}, "touch.rows", "send 168"),
+    ],
+)
+def test_wrong_content(profile, cell, topic, fields, key, words):
+    rewrite(cell, topic, **fields)
+    assert words in only(profile, cell, key)
+
+
+def test_frozen_stamps(profile, cell):
+    rewrite(cell, JOINTS, stamp_s=START_S)
+    found = problems(profile, cell)
+    assert [check.key for check in found] == ["arm.state_rate_hz", "gripper.state_rate_hz"]
+    assert "same stamp" in found[0].message
+
+
+def test_camera_info_gives_the_values_to_copy(profile, cell):
+    lens = replace(profile.camera.intrinsics, fx_px=608.25)
+    rewrite(cell, INFO, content=heard.Calibration(lens, distortion=(0.1, -0.2)))
+    assert "fx_px: 608.25, distortion: [0.1, -0.2]." in only(profile, cell, "camera.calibration")
+
+
+@pytest.mark.parametrize(
+    ("delay_s", "machine_ahead_s", "stamps_ahead_s", "status", "words"),
+    [
+        (0.2, 0, 0, "error", "at least 201 ms"),
+        (0.2, 30, 0, "error", "at least 201 ms"),
+        (0.0, 30, 0, "warning", "29.999 s ahead"),
+        (0.0, -30, 0, "warning", "30.001 s behind, or the network"),
+        (0.0, 0, 100 - START_S, "warning", "from another one"),
+    ],
+)
+def test_latency_is_told_from_a_clock_offset(
+    profile, cell, delay_s, machine_ahead_s, stamps_ahead_s, status, words
+):
+    cell.messages[COLOR] = [
+        replace(
+            message,
+            sent_s=message.sent_s + machine_ahead_s,
+            stamp_s=message.stamp_s + machine_ahead_s + stamps_ahead_s - delay_s,
+        )
+        for message in cell.messages[COLOR]
+    ]
+    assert words in only(profile, cell, "camera.max_latency_s", status)
+
+
+def test_a_body_frame_is_found_by_name(profile, cell):
+    for topic in (COLOR, DEPTH, INFO):
+        rewrite(cell, topic, frame="camera_link")
+    profile = changed(profile, "camera", frame="camera_link")
+    assert "body frame" in only(profile, cell, "camera.frame", "warning")
+
+
+@pytest.mark.parametrize(
+    ("optical_from_given", "words"),
+    [([[0, -1, 0], [0, 0, -1], [1, 0, 0]], "body frame"), (np.diag([1, -1, -1]), "MuJoCo")],
+)
+def test_a_body_frame_is_found_by_geometry_and_corrected(profile, cell, optical_from_given, words):
+    true = profile.camera.optical_pose
+    rpy_rad = Rotation.from_matrix(true.pose.rotation @ optical_from_given).as_euler("xyz")
+    given = Placement(position_m=true.position_m, rpy_rad=rpy_rad.tolist())
+    text = only(changed(profile, "camera", optical_pose=given), cell, "camera.optical_pose")
+    assert words in text
+    offered_rad = json.loads(re.search(r"rpy_rad: (\[.*?\])", text)[1])
+    assert offered_rad == pytest.approx(true.rpy_rad, abs=1e-3)
+
+
+def test_depth_must_put_the_table_at_its_height(profile, cell):
+    cell.depth_mm[200:280] -= 300  # An arm in the way is no fault.
+    assert problems(profile, cell) == []
+    lower = changed(profile, "cell", table_height_m=-0.03)
+    assert re.search(r"height of -?0\.000 m", only(lower, cell, "camera.optical_pose"))
+    cell.depth_mm[:] = 0
+    assert "no depth" in only(profile, cell, "camera.optical_pose")

@@ -1,0 +1,1 @@
+"""Compares what was heard on a ROS graph with a profile. Nothing here imports ROS."""

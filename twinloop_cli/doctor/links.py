@@ -1,0 +1,79 @@
+"""The topics and actions that twinloop uses with a profile, and how it connects to each."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from hardware_profiles.schema import Profile
+
+JOINT_STATE = "sensor_msgs/msg/JointState"
+IMAGE = "sensor_msgs/msg/Image"
+CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
+WRENCH = "geometry_msgs/msg/WrenchStamped"
+TAXELS = "twinloop/msg/Taxels"
+FLOAT = "std_msgs/msg/Float64"
+FLAG = "std_msgs/msg/Bool"
+
+_EITHER_PART = {"forward_position": "std_msgs/msg/Float64MultiArray", "joint_state": JOINT_STATE}
+DRIVER_TYPES = {
+    "arm": {
+        "trajectory_topic": "trajectory_msgs/msg/JointTrajectory",
+        "trajectory_action": "control_msgs/action/FollowJointTrajectory",
+        **_EITHER_PART,
+    },
+    "gripper": {
+        "gripper_command": "control_msgs/action/GripperCommand",
+        "parallel_gripper_command": "control_msgs/action/ParallelGripperCommand",
+        **_EITHER_PART,
+    },
+}
+_HEARD_TYPES = {
+    "arm.state_topic": JOINT_STATE,
+    "arm.speed_scaling_topic": FLOAT,
+    "arm.program_running_topic": FLAG,
+    "gripper.state_topic": JOINT_STATE,
+    "camera.color_topic": IMAGE,
+    "camera.depth_topic": IMAGE,
+    "camera.info_topic": CAMERA_INFO,
+    "wrist.topic": WRENCH,
+    "touch.topic": TAXELS,
+}
+
+
+@dataclass(frozen=True)
+class Link:
+    key: str
+    name: str
+    """As the profile has it: relative to the namespace."""
+    topic: str
+    role: Literal["listen", "command", "action", "plug_in"]
+    type: str
+    """Empty for a plug-in."""
+    reliability: str
+    durability: str
+
+    @property
+    def part(self) -> str:
+        return self.key.partition(".")[0]
+
+
+def links(profile: Profile, namespace: str) -> dict[str, Link]:
+    """By the profile's key."""
+    return {key: _link(profile, namespace, key, name) for key, name in profile.topics().items()}
+
+
+def _link(profile: Profile, namespace: str, key: str, name: str) -> Link:
+    role: Literal["listen", "command", "action", "plug_in"]
+    if key in _HEARD_TYPES:
+        role, kind = "listen", _HEARD_TYPES[key]
+    else:
+        part = key.partition(".")[0]
+        kind = DRIVER_TYPES[part].get(getattr(profile, part).driver, "")
+        role = "action" if "/action/" in kind else "command" if kind else "plug_in"
+    latched = key == "arm.program_running_topic"
+    reliability = "best_effort" if role == "listen" and not latched else "reliable"
+    durability = "transient_local" if latched else "volatile"
+    if override := profile.qos.get(name):
+        reliability = override.reliability or reliability
+        durability = override.durability or durability
+    topic = f"{namespace.rstrip('/')}/{name}"
+    return Link(key, name, topic, role, kind, reliability, durability)

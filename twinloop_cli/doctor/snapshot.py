@@ -1,0 +1,76 @@
+"""A ROS graph and its traffic as plain values. Topics have their full names."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from twinloop_types.signals import Intrinsics, JointSample
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    node: str
+    type: str
+    reliability: str = "reliable"
+    durability: str = "volatile"
+
+
+@dataclass(frozen=True)
+class ImageFormat:
+    encoding: str
+    width_px: int
+    height_px: int
+
+
+@dataclass(frozen=True)
+class Calibration:
+    intrinsics: Intrinsics
+    distortion_model: str = "plumb_bob"
+    distortion: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True)
+class TaxelGrid:
+    rows: int
+    columns: int
+    values: int
+
+
+@dataclass(frozen=True)
+class Force:
+    finite: bool
+
+
+Content = JointSample | ImageFormat | Calibration | TaxelGrid | Force | float | bool
+
+
+@dataclass(frozen=True, eq=False)
+class Message:
+    content: Content
+    arrived_s: float
+    """By this machine's clock."""
+    sent_s: float = 0.0
+    """By the sending machine's clock. Zero if the middleware does not tell."""
+    stamp_s: float = 0.0
+    """By whichever clock the driver chose. Zero if it gives none."""
+    frame: str = ""
+    sender: str = ""
+    """Differs between publishers, where the middleware tells them apart."""
+    sequence: int = 0
+    """Its publisher's count, from 1. Zero if the middleware keeps none."""
+
+
+@dataclass(eq=False)
+class Snapshot:
+    namespace: str = "/"
+    domain: int = 0
+    ended_s: float = 0.0
+    publishers: dict[str, list[Endpoint]] = field(default_factory=dict)
+    subscribers: dict[str, list[Endpoint]] = field(default_factory=dict)
+    messages: dict[str, list[Message]] = field(default_factory=dict)
+    importable_actions: set[str] = field(default_factory=set)
+    depth_mm: NDArray[np.uint16] | None = None
+    """Of the last camera frame, if colour, depth and camera_info made one."""
+    frame_problem: str = ""
+    """Why they did not."""
