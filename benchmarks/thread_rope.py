@@ -19,7 +19,7 @@ from sim_bridge.plant.faults import InjectedFault
 from twinloop_cli.arguments import seed_range
 from twinloop_types import polyline
 
-_REPEATED = 4
+_REPEATED = 2
 
 
 def summarize(trials: list[dict[str, Any]]) -> dict[str, Any]:
@@ -49,8 +49,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", default="100000:100030", type=seed_range)
     parser.add_argument("--workers", default=os.cpu_count(), type=int)
-    options, profile = parser.parse_args(), load_profile("ur5e_2f85")
-    for fault in InjectedFault:
+    parser.add_argument("--profile", default="ur5e_2f85", type=load_profile)
+    parser.add_argument("--faults", default=list(InjectedFault), type=InjectedFault, nargs="+")
+    options = parser.parse_args()
+    profile = options.profile
+    for fault in options.faults:
         specs = [TrialSpec("thread_rope", seed, fault) for seed in options.seeds]
         trials = list(run_trials(profile, specs, options.workers))
         summary = {"fault": fault.value, **summarize(trials)}

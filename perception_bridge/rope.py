@@ -99,3 +99,7 @@ class RopeObserver:
             self._registered &= self._misses < _MAX_MISSES
         if corrected or (self._registered and not at_home):
             self._register_at_s = stamp_s + _REGISTER_EVERY_S
+
+
+def rope_observer_for(profile: Profile) -> RopeObserver | None:
+    return RopeObserver(profile) if profile.maybe_camera and profile.cell.maybe_eyelet else None

@@ -2,7 +2,7 @@
 
 from hardware_profiles.schema import Profile
 from perception_bridge.contact import ContactObserver
-from perception_bridge.rope import RopeObserver
+from perception_bridge.rope import rope_observer_for
 from sim_bridge.plant.faults import InjectedFault
 from sim_bridge.plant.plant import Plant, Readings
 from sim_bridge.plant.scene import draw_scene
@@ -24,7 +24,7 @@ class LocalCell:
         scene = draw_scene(profile, seed)
         self.plant = Plant(profile, scene, fault)
         self.twin = make_twin(profile)
-        self.rope_observer = RopeObserver(profile)
+        self.rope_observer = rope_observer_for(profile)
         self.contact_observer = ContactObserver(profile)
         self.executor = Executor(profile, external=False)
         streams = profile.arm.driver in SETPOINT_DRIVERS
@@ -34,7 +34,8 @@ class LocalCell:
 
         told = scene.told_cell_from_eyelet
         self.twin.model.set_eyelet(told)
-        self.rope_observer.set_fixture(told, self.now_s)
+        if self.rope_observer:
+            self.rope_observer.set_fixture(told, self.now_s)
         self.executor.context.cell_from_eyelet = told
 
     @property
@@ -68,7 +69,7 @@ class LocalCell:
             self.contact_observer.observe_wrench(readings.wrench, now_s)
         if readings.touch:
             self.contact_observer.observe_touch(readings.touch, now_s)
-        if readings.frame:
+        if readings.frame and self.rope_observer:
             rope = self.rope_observer.observe(readings.frame, context.latest_twin, now_s)
             context.latest_rope = rope
             self.twin.observe_rope(rope)

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from twinloop_cli.commands import demo, operate, trials, up
+from twinloop_cli.commands import demo, doctor, operate, trials, up
 from twinloop_cli.output import explain_error, note
 from twinloop_types.process import prepare_libraries
 
@@ -25,6 +25,7 @@ for command in (
     operate.stop,
     operate.resume,
     operate.status,
+    doctor.doctor,
     trials.trials,
 ):
     app.command()(command)

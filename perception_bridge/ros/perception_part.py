@@ -12,7 +12,7 @@ from twinloop import msg
 from hardware_profiles.ros.qos import qos_for
 from hardware_profiles.schema import Profile
 from perception_bridge.contact import ContactObserver
-from perception_bridge.rope import RopeObserver
+from perception_bridge.rope import RopeObserver, rope_observer_for
 from twinloop_types.motion import TwinState
 from twinloop_types.ros import messages, names, qos, signals
 from twinloop_types.ros.basic import to_seconds
@@ -35,8 +35,7 @@ _STREAMS = {
 class PerceptionPart(Part):
     def __init__(self, node: CellNode, profile: Profile, fingerprint: str) -> None:
         self._node, self._profile = node, profile
-        sees = profile.maybe_camera and profile.cell.maybe_eyelet
-        self._rope = RopeObserver(profile) if sees else None
+        self._rope = rope_observer_for(profile)
         self._contact = ContactObserver(profile) if profile.maybe_wrist else None
         self._colors: deque[Image] = deque(maxlen=_UNPAIRED_IMAGES)
         self._depths: deque[Image] = deque(maxlen=_UNPAIRED_IMAGES)

@@ -51,8 +51,8 @@ def _sample(trajectory: ruckig.Trajectory, time_s: float) -> State:
 class CommandFilter:
     """Always holds a plan that ends at rest, and starts each new plan from a point on the last.
 
-    So the commands are one jerk-limited curve however irregular the ticks are, and to brake is
-    simply to stop calling `follow`: which is also what happens if this process dies.
+    So the commands are one jerk-limited curve however irregular the ticks are, and the arm stops
+    if this process dies.
     """
 
     def __init__(self, profile: Profile, positions_rad: Array) -> None:
@@ -112,6 +112,11 @@ class CommandFilter:
         high_rad = np.maximum(self._high_rad - _RANGE_MARGIN_RAD, now[0])
         if ((low_rad <= rest_rad) & (rest_rad <= high_rad)).all():
             self._plan, self._time_s = plan, 0.0
+
+    def brake(self) -> None:
+        """Now, and not when the plan would."""
+        brake = self._to_velocity(self.state, np.zeros(len(self._names)))
+        self._plan, self._time_s = _Plan(brake, 0.0, brake), 0.0
 
     def trajectory(self, delay_s: float = 0.0, speed_scaling: float = 1.0) -> Trajectory:
         """The rest of the plan, for sending `delay_s` after the last `advance`.

@@ -21,15 +21,15 @@ _REPEAT_HOLD_S = 0.1
 
 
 class ArmStream:
-    """Braking sends nothing: the last message already ends at rest, and a new one would snap an
-    arm that has left the plan back onto it."""
+    """Any message snaps the arm's setpoint onto the plan, so one goes only to an arm known to be
+    on it. Any other is left to the last message, which already ends at rest."""
 
     def __init__(self, profile: Profile, feedback: RobotFeedback) -> None:
         self._profile, self._feedback = profile, feedback
         self._filter = CommandFilter(profile, feedback.positions_rad)
         self.sync = SyncMonitor(profile, feedback.positions_rad)
         self._slack_rad = _SLACK_RAD
-        self._has_led = self._following = False
+        self._has_led = self._following = self._astray = self._brake_due = False
         self._hold: Trajectory | None = None
         self._held_s = -math.inf
 
@@ -63,13 +63,19 @@ class ArmStream:
     def advance(self, controller_s: float) -> Fault | None:
         feedback, self._following = self._feedback, False
         self._filter.advance(controller_s)
-        return self.sync.check(
-            self.command_rad, feedback.positions_rad, feedback.speed_rad_s, controller_s
-        )
+        speed_rad_s = feedback.speed_rad_s
+        fault = self.sync.check(self.command_rad, feedback.positions_rad, speed_rad_s, controller_s)
+        self._astray = fault is not None
+        return fault
 
     def follow(self, target_rad: Array, target_rad_s: Array) -> None:
         self._filter.follow(target_rad, target_rad_s)
         self._has_led = self._following = True
+
+    def brake(self, now_s: float) -> None:
+        on_plan = self._feedback.believable(now_s) and not (self.let_go or self._astray)
+        if on_plan and not (self._filter.at_rest or self._feedback.stopped or self.sync.stall):
+            self._brake_due = True
 
     def hold(self, now_s: float) -> None:
         """Target the measured pose, so that nothing is left to chase, if it can be believed."""
@@ -77,7 +83,7 @@ class ArmStream:
         measured_rad = feedback.positions_rad
         away_rad = float(np.abs(measured_rad - self.command_rad).max())
         near = away_rad <= self._profile.control.max_lag_rad or feedback.stopped
-        self._following = False
+        self._following = self._brake_due = False
         if not (near and feedback.believable(now_s)):
             return
         self.restart(measured_rad)
@@ -97,6 +103,9 @@ class ArmStream:
     def take(self, since_advance_s: float) -> Trajectory | None:
         hold, self._hold = self._hold, None
         feedback, trajectory = self._feedback, hold
+        if self._brake_due:
+            self._filter.brake()
+            self._following, self._brake_due = True, False
         if self._following:
             trajectory = self._filter.trajectory(since_advance_s, feedback.speed_scaling or 1.0)
         if trajectory is None or feedback.other_driver:

@@ -245,6 +245,7 @@ class Twin:
             self.model.put_arm_back(self._stream.command_rad)
         if self._mode is not TwinMode.BRAKING:
             self._mode, self._braking_s = TwinMode.BRAKING, self._now_s
+            self._stream.brake(self._now_s)
         self._activity = self._postponed = None
 
     def _come_to_rest(self, now_s: float) -> None:

@@ -106,7 +106,7 @@ def test_sigterm_in_mid_motion_sends_a_hold_and_cancels_the_goal(probe, start, b
 
 
 class Driver:
-    """A driver's topics, with none of its manners: its clock is a day off, and it ignores commands."""
+    """A driver whose clock is off, whose joints are shuffled and which ignores commands."""
 
     def __init__(self, probe, profile):
         self.commands = probe.collect(JointTrajectory, ARM_COMMANDS)

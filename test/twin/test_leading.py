@@ -270,6 +270,13 @@ def test_a_stop_latches_and_a_halt_does_not(moving):
     assert peak_acceleration_rad_s2(moving) < 5.01
 
 
+def test_braking_is_commanded_on_the_tick_after_a_stop(moving):
+    moving.twin.stop(Fault(FaultCode.STOPPED, "test"))
+    moving.tick()
+    assert moving.sent[-2].points[1].accelerations_rad_s2[0] > -0.1
+    assert moving.sent[-1].points[1].accelerations_rad_s2[0] < -2
+
+
 def test_another_driver_gets_no_command(moving):
     moving.twin.feedback.other_driver = "controller_manager"
     moving.sent.clear()
