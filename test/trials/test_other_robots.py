@@ -1,0 +1,15 @@
+"""The same skill on the seven-joint arms."""
+
+import pytest
+
+from support import assert_threaded, twinloop
+
+
+@pytest.mark.parametrize("name", ["fr3_hand", "gen3_2f85"])
+def test_the_rope_is_threaded(name):
+    status, document, _ = twinloop(
+        "trials", "thread_rope", "--profile", name, "--seeds", "1000:1001"
+    )
+    (trial,) = document["trials"]
+    assert (status, trial["outcome"], trial["judged_success"]) == (0, "succeeded", True)
+    assert_threaded(trial["truth"])
