@@ -3,6 +3,9 @@
 import codecs
 import difflib
 import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
@@ -17,10 +20,17 @@ MAX_DEPTH = 24
 MAX_VALUES = 20_000
 MAX_REPORTED = 10
 
+Location = tuple[Any, ...]
+"""The keys and indices that lead to a value."""
+
 
 class Section(BaseModel):
     model_config = ConfigDict(
-        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+        serialize_by_alias=True,
     )
 
 
@@ -42,15 +52,39 @@ NOT_A_FLAG = BeforeValidator(_not_a_flag)
 """YAML reads `yes` and `on` as true, which would otherwise pass for the number 1."""
 
 
+@dataclass(frozen=True)
+class Source:
+    """One parsed file, which remembers the line of each value."""
+
+    path: Path
+    root: yaml.Node
+    content: dict[Any, Any]
+
+    def place(self, location: Location) -> str:
+        return f"{self.path}:{_line(self.root, location)}"
+
+
 def read_document(path: Path, schema: type[DocumentT]) -> DocumentT:
-    text = _read_text(path)
-    try:
-        _check_size(path, text)
+    source = read_source(path)
+    check_format(source, schema)
+    return validated(source.content, schema, source.place)
+
+
+def read_source(path: Path) -> Source:
+    text = read_text(path)
+    with yaml_errors(path):
+        check_size(path, text)
         root = yaml.compose(text, yaml.SafeLoader)
         if not isinstance(root, yaml.MappingNode):
             raise InputError(f"{path}:1: expected `key: value` lines, starting with `format`.")
         _check_keys(path, root)
-        content = yaml.safe_load(text)
+        return Source(path, root, yaml.safe_load(text))
+
+
+@contextmanager
+def yaml_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
     except (yaml.YAMLError, ValueError) as error:
         mark = getattr(error, "problem_mark", None)
         place = f"{path}:{mark.line + 1}" if mark else str(path)
@@ -58,19 +92,29 @@ def read_document(path: Path, schema: type[DocumentT]) -> DocumentT:
         raise InputError(
             f"{place}: not valid YAML: {cause}. Check the quotes, and indent with spaces."
         ) from error
-    version = content.get("format")
+
+
+def check_format(source: Source, schema: type[Document]) -> None:
+    version = source.content.get("format")
     if isinstance(version, int) and not 1 <= version <= schema.NEWEST_FORMAT:
         raise InputError(
-            f"{path}:{_line(root, ('format',))}: format is {version}; this twinloop reads formats "
+            f"{source.place(('format',))}: format is {version}; this twinloop reads formats "
             f"1 to {schema.NEWEST_FORMAT}. Upgrade twinloop if the file is newer."
         )
+
+
+def validated(
+    content: dict[Any, Any], schema: type[DocumentT], place: Callable[[Location], str]
+) -> DocumentT:
     try:
         return schema.model_validate(content)
     except ValidationError as error:
         problems = error.errors()
+        # A list whose entries are refused is also reported as too short, which misleads.
+        causes = [problem for problem in problems if problem["type"] != "too_short"] or problems
         lines = [
-            f"{path}:{_line(root, problem['loc'])}: {explain(problem, problems)}"
-            for problem in problems[:MAX_REPORTED]
+            f"{place(problem['loc'])}: {explain(problem, problems)}"
+            for problem in causes[:MAX_REPORTED]
         ]
         raise InputError("\n".join(lines)) from error
 
@@ -93,7 +137,7 @@ def explain(problem: ErrorDetails, problems: list[ErrorDetails]) -> str:
     return f"{key} is {problem['input']!r:.60}; {cause}."
 
 
-def _read_text(path: Path) -> str:
+def read_text(path: Path) -> str:
     try:
         if not path.is_file():
             raise InputError(f"{path}: no such file. Check the path.")
@@ -113,7 +157,7 @@ def _read_text(path: Path) -> str:
     return "\n".join(line.rstrip(" \t") for line in text.split("\n"))
 
 
-def _check_size(path: Path, text: str) -> None:
+def check_size(path: Path, text: str) -> None:
     """Bound nesting and alias expansion from the event stream, before anything recurses."""
     sizes: dict[str | None, int] = {}
     open_collections: list[tuple[str | None, int]] = []

@@ -1,10 +1,48 @@
-"""A hash of whatever in a profile changes behaviour."""
+"""A hash of whatever in a profile changes behaviour, and what differs between two profiles."""
 
 import hashlib
+import json
+from typing import Any
 
+from hardware_profiles.model_files import model_digest
 from hardware_profiles.schema import Profile
 
 
 def fingerprint(profile: Profile) -> str:
-    values = profile.model_dump_json(by_alias=True, exclude={"name", "model"})
-    return hashlib.sha256(values.encode() + profile.model.read_bytes()).hexdigest()
+    return hashlib.sha256(json.dumps(_behaviour(profile), sort_keys=True).encode()).hexdigest()
+
+
+def differences(a: Profile, b: Profile) -> list[dict[str, Any]]:
+    """Each `key` that differs, with its values `a` and `b`. A model's value is its hash."""
+    first, second = ({"name": each.name} | _behaviour(each) for each in (a, b))
+    return [
+        {"key": key, "a": first.get(key), "b": second.get(key)}
+        for key in first | second
+        if first.get(key) != second.get(key)
+    ]
+
+
+def _behaviour(profile: Profile) -> dict[str, Any]:
+    values = profile.model_dump(mode="json", exclude={"name", "format"}, exclude_none=True)
+    values["model"] = model_digest(profile.model)
+    values["arm"]["joint_order"] = profile.arm.names
+    values["arm"]["joints"] = {joint.pop("name"): joint for joint in values["arm"]["joints"]}
+    values["cell"]["rope"]["color"] = profile.cell.rope.color.upper()
+    return _flattened(values, "")
+
+
+def _flattened(value: Any, key: str) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        return {key.removeprefix("."): _plain(value)}
+    return {
+        name: leaf
+        for part, child in value.items()
+        for name, leaf in _flattened(child, f"{key}.{part}").items()
+    }
+
+
+def _plain(value: Any) -> Any:
+    """One spelling for 1 and 1.0, and for 0.0 and -0.0."""
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value

@@ -1,29 +1,73 @@
-"""Finds a profile by shipped name or by path."""
+"""Finds a profile by shipped name or by path, with those that it extends."""
 
+import os
+from functools import partial
 from pathlib import Path
+from typing import Any
 
-from hardware_profiles.documents import read_document
+from hardware_profiles.documents import Source, check_format, read_source, validated
+from hardware_profiles.merging import merged, place_of
 from hardware_profiles.schema import Profile
 from twinloop_types.errors import InputError
 
 SHIPPED_PROFILES = Path(__file__).parent / "shipped"
 SHIPPED_MODELS = Path(__file__).parent / "models"
+MAX_FILES = 8
+
+
+def shipped_profiles() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(SHIPPED_PROFILES.glob("*.yaml"))}
 
 
 def load_profile(name_or_path: str) -> Profile:
-    shipped = {path.stem: path for path in SHIPPED_PROFILES.glob("*.yaml")}
-    path = shipped.get(name_or_path, Path(name_or_path))
-    if path.name == name_or_path and not path.suffix and not path.exists():
+    sources = _lineage(name_or_path)
+    content = sources[-1].content
+    for source in reversed(sources[:-1]):
+        content = merged(content, {"name": source.path.stem[:80]} | source.content)
+    content = {key: value for key, value in content.items() if key != "extends"}
+    profile = validated(content, Profile, partial(place_of, sources, content))
+    holder = next(source for source in sources if "model" in source.content)
+    return profile.model_copy(update={"model": _model_path(profile.model, holder)})
+
+
+def _lineage(name_or_path: str) -> list[Source]:
+    sources = [read_source(_profile_path(name_or_path, Path()))]
+    while True:
+        child = sources[-1]
+        check_format(child, Profile)
+        parent: Any = child.content.get("extends")
+        if parent is None:
+            return sources
+        place = f"{child.place(('extends',))}: extends"
+        if not isinstance(parent, str):
+            raise InputError(f"{place} is {parent!r:.60}. Give one shipped name or one path.")
+        if len(sources) == MAX_FILES:
+            raise InputError(f"{place}: a chain of more than {MAX_FILES} files. Merge some.")
+        try:
+            source = read_source(_profile_path(parent, child.path.parent))
+        except InputError as error:
+            raise InputError(f"{place}: {error}") from error
+        if any(source.path.samefile(other.path) for other in sources):
+            raise InputError(f"{place}: {parent} leads back to this file. Break the cycle.")
+        sources.append(source)
+
+
+def _profile_path(name_or_path: str, folder: Path) -> Path:
+    shipped = shipped_profiles()
+    path = shipped.get(name_or_path, folder / name_or_path)
+    if path.name == name_or_path and not path.suffix and not os.path.exists(path):
         raise InputError(
-            f"No profile {name_or_path!r}. "
-            f"Give a YAML file, or one of: {', '.join(sorted(shipped))}."
+            f"No profile {name_or_path!r}. Give a YAML file, or one of: {', '.join(shipped)}."
         )
-    profile = read_document(path, Profile)
+    return path
+
+
+def _model_path(name_or_path: Path, holder: Source) -> Path:
     models = {model.stem: model for model in SHIPPED_MODELS.glob("*.xml")}
-    model = models.get(str(profile.model), (path.parent / profile.model).absolute())
-    if not model.is_file():
+    model = models.get(str(name_or_path), (holder.path.parent / name_or_path).absolute())
+    if not os.path.isfile(model):
         raise InputError(
-            f"{path}: model: there is no file {model}. "
+            f"{holder.place(('model',))}: model: there is no file {model}. "
             f"Give an MJCF file, or one of: {', '.join(sorted(models))}."
         )
-    return profile.model_copy(update={"model": model})
+    return model
