@@ -1,0 +1,51 @@
+"""Finds what a robot touches in a pose."""
+
+from collections.abc import Mapping
+
+import mujoco
+import numpy as np
+
+from hardware_profiles.schema import Profile
+
+_TOLERANCE_M = 1e-4
+
+
+def overlaps(model: mujoco.MjModel, positions: Mapping[str, float]) -> set[tuple[str, str]]:
+    """The pairs of bodies that penetrate each other, with coupled joints following."""
+    data = mujoco.MjData(model)
+    for name, position in positions.items():
+        data.joint(name).qpos = position
+    for index in np.flatnonzero(
+        (model.eq_type == mujoco.mjtEq.mjEQ_JOINT) & (model.eq_obj2id >= 0)
+    ):
+        follower, leader = model.jnt_qposadr[[model.eq_obj1id[index], model.eq_obj2id[index]]]
+        data.qpos[follower] = np.polyval(model.eq_data[index, 4::-1], data.qpos[leader])
+    mujoco.mj_kinematics(model, data)
+    mujoco.mj_collision(model, data)
+    pairs = set()
+    for contact in data.contact:
+        if contact.dist < -_TOLERANCE_M:
+            a, b = (model.body(model.geom_bodyid[geom]).name or "a link" for geom in contact.geom)
+            pairs.add((min(a, b), max(a, b)))
+    return pairs
+
+
+def add_table(spec: mujoco.MjSpec, height_m: float) -> None:
+    table = spec.worldbody.add_body(name="the table", pos=[0, 0, height_m])
+    table.add_geom(type=mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 1], contype=1, conaffinity=1)
+
+
+def home_overlaps(profile: Profile, robot: mujoco.MjSpec) -> list[tuple[str, str]]:
+    spec = robot.copy()
+    add_table(spec, profile.cell.table_height_m)
+    for name, box in profile.cell.obstacles.items():
+        body = spec.worldbody.add_body(
+            name=f"obstacle {name}", pos=box.position_m, quat=box.pose.quat_wxyz
+        )
+        body.add_geom(
+            type=mujoco.mjtGeom.mjGEOM_BOX, size=np.divide(box.size_m, 2), contype=1, conaffinity=1
+        )
+    home = {joint.name: joint.home_rad for joint in profile.arm.joints}
+    if gripper := profile.maybe_gripper:
+        home[gripper.joint] = gripper.opening[0][0]
+    return sorted(overlaps(spec.compile(), home))

@@ -1,0 +1,1 @@
+"""Carries values from the configuration files of ROS drivers into a profile."""
