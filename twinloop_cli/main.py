@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from twinloop_cli.commands import demo, operate, trials, up
+from twinloop_cli.commands import demo, operate, profile, trials, up
 from twinloop_cli.output import explain_error, note
 from twinloop_types.process import prepare_libraries
 
@@ -26,6 +26,7 @@ for command in (
     trials.trials,
 ):
     app.command()(command)
+app.add_typer(profile.app, name="profile")
 
 
 def main() -> int:

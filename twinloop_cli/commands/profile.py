@@ -1,0 +1,168 @@
+"""`twinloop profile`: make, inspect and compare profiles."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from twinloop_cli.arguments import Json
+from twinloop_cli.output import answer, note
+from twinloop_types.errors import InputError
+from twinloop_types.files import writable_folder, write_atomically
+
+app = typer.Typer(
+    help="Make, inspect and compare hardware profiles.", no_args_is_help=True, rich_markup_mode=None
+)
+
+Named = Annotated[str, typer.Argument(help="A shipped name or a YAML file.")]
+Out = Annotated[Path, typer.Option(help="The profile to write.")]
+Force = Annotated[bool, typer.Option("--force", help="Overwrite what is there.")]
+
+
+@app.command("list")
+def list_profiles(as_json: Json = False) -> None:
+    """List the shipped profiles."""
+    from hardware_profiles.loading import shipped_profiles
+
+    shipped = shipped_profiles()
+    rows = [{"name": name, "file": str(path)} for name, path in shipped.items()]
+    answer({"profiles": rows}, "\n".join(shipped), as_json=as_json)
+
+
+@app.command()
+def show(profile: Named, as_json: Json = False) -> None:
+    """Print a profile with every value filled in."""
+    from hardware_profiles.loading import load_profile
+    from hardware_profiles.writing import profile_yaml
+
+    loaded = load_profile(profile)
+    values = loaded.model_dump(mode="json", exclude_none=True)
+    answer(values, profile_yaml(loaded).rstrip(), as_json=as_json)
+
+
+@app.command()
+def check(profile: Named, as_json: Json = False) -> None:
+    """Validate a profile, compile its model and try its home pose."""
+    from hardware_profiles.collisions import home_overlaps
+    from hardware_profiles.fingerprint import fingerprint
+    from hardware_profiles.loading import load_profile
+    from sim_bridge.world.robot import robot_spec
+
+    loaded = load_profile(profile)
+    digest = fingerprint(loaded)
+    try:
+        pairs = home_overlaps(loaded, robot_spec(loaded))
+    except ValueError as error:
+        raise InputError(
+            f"{loaded.model}: MuJoCo cannot compile it for {profile}: {error}. "
+            "`twinloop profile new` converts a model."
+        ) from error
+    text = f"{loaded.name} is valid\njoints: {', '.join(loaded.arm.names)}\nfingerprint: {digest}"
+    if pairs:
+        touching = "; ".join(" and ".join(pair) for pair in pairs)
+        text = f"{profile}: the home pose collides: {touching}. Change home_rad or `cell`."
+    document = {"fingerprint": digest, "joints": loaded.arm.names, "collisions": pairs}
+    answer({"name": loaded.name, "passed": not pairs} | document, text, as_json=as_json)
+    raise typer.Exit(1 if pairs else 0)
+
+
+@app.command()
+def diff(a: Named, b: Named, as_json: Json = False) -> None:
+    """Say what differs between two profiles."""
+    from hardware_profiles.fingerprint import differences, fingerprint
+    from hardware_profiles.loading import load_profile
+
+    first, second = load_profile(a), load_profile(b)
+    rows, changes = differences(first, second), fingerprint(first) != fingerprint(second)
+    lines = [f"{row['key']}: {json.dumps(row['a'])} -> {json.dumps(row['b'])}" for row in rows]
+    lines.append(f"The fingerprint {'changes' if changes else 'is the same'}.")
+    answer({"differences": rows, "fingerprint_changes": changes}, "\n".join(lines), as_json=as_json)
+
+
+@app.command()
+def schema(as_json: Json = False) -> None:
+    """Print the JSON Schema of a profile."""
+    from hardware_profiles.json_schema import profile_schema
+
+    document = profile_schema()
+    answer(document, json.dumps(document, indent=1), as_json=as_json)
+
+
+@app.command()
+def new(
+    model: Annotated[Path, typer.Option(help="An MJCF or URDF.")],
+    tool_frame: Annotated[str, typer.Option(help="The link, body or site at the tool.")],
+    out: Out,
+    package: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=FOLDER", help="Where package://NAME is.")
+    ] = None,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Start a profile from a robot's model."""
+    from hardware_profiles.fingerprint import fingerprint
+    from hardware_profiles.scaffold import new_profile
+
+    packages = {}
+    for pair in package or []:
+        name, _, folder = pair.partition("=")
+        if not folder or not Path(folder).is_dir():
+            raise InputError(
+                f"--package is {pair!r}. Write NAME=FOLDER, with a folder that exists."
+            )
+        packages[name] = Path(folder)
+    made = new_profile(model, tool_frame, out, packages, force=force)
+    answer(
+        {"file": str(out), "joints": made.arm.names, "fingerprint": fingerprint(made)},
+        f"Wrote {out} and {made.model}.\nCheck its limits, home pose, topics and `cell`.",
+        as_json=as_json,
+    )
+
+
+@app.command("import")
+def import_files(
+    profile: Named,
+    files: Annotated[list[Path], typer.Argument(help="Configuration files. Later ones win.")],
+    out: Out,
+    tf_prefix: Annotated[str, typer.Option(help="The value of $(var tf_prefix).")] = "",
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Take in camera_info, joint limits, controllers or UR kinematics."""
+    from hardware_profiles.fingerprint import differences
+    from hardware_profiles.importers.apply import import_file
+    from hardware_profiles.loading import load_profile
+    from hardware_profiles.writing import profile_yaml, refuse_existing
+
+    if not force:
+        refuse_existing(out)
+    current, reports, lines = load_profile(profile), [], []
+    for path in files:
+        before, (current, found) = current, import_file(current, path, tf_prefix)
+        rows, fits = differences(before, current), bool(found.override)
+        reports.append(
+            {
+                "file": str(path),
+                "kind": found.kind,
+                "fits": fits,
+                "changes": rows,
+                "notes": found.notes,
+            }
+        )
+        lines.append(
+            f"{path}: {found.kind}, " + (f"{len(rows)} changed" if fits else "nothing fits")
+        )
+        lines += [f"  {row['key']}: {row['a']} -> {row['b']}" for row in rows]
+        lines += [f"  {text}" for text in found.notes]
+    written = any(report["fits"] for report in reports)
+    if written:
+        writable_folder(out.parent)
+        write_atomically(out, profile_yaml(current, out.parent).encode())
+    note(f"Wrote {out}." if written else "Nothing fits this profile, so nothing was written.")
+    answer(
+        {"file": str(out) if written else None, "imports": reports},
+        "\n".join(lines),
+        as_json=as_json,
+    )
+    raise typer.Exit(0 if written else 1)
