@@ -1,8 +1,12 @@
 """Lays a profile over the one that it extends, and traces a merged value back to its file."""
 
+from pathlib import Path
 from typing import Any
 
+import yaml
+
 from hardware_profiles.documents import Location, Source
+from twinloop_types.errors import InputError
 
 _JOINTS = ("arm", "joints")
 
@@ -27,6 +31,21 @@ def merged(base: Any, override: Any, location: Location = ()) -> Any:
                 joints.append(joint)
         return joints
     return override
+
+
+def refuse_blanks(path: Path, node: yaml.Node) -> None:
+    """YAML reads a forgotten value as null, which would silently drop an inherited limit."""
+    if isinstance(node, yaml.SequenceNode):
+        for item in node.value:
+            refuse_blanks(path, item)
+    elif isinstance(node, yaml.MappingNode):
+        for key, value in node.value:
+            if value.tag.endswith(":null") and not value.value:
+                raise InputError(
+                    f"{path}:{key.start_mark.line + 1}: {key.value} has no value. "
+                    "Give one, or write null to remove it."
+                )
+            refuse_blanks(path, value)
 
 
 def place_of(sources: list[Source], content: dict[Any, Any], location: Location) -> str:

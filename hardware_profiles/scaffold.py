@@ -35,11 +35,16 @@ def new_profile(
         raise InputError(f"{out}: that would overwrite the model. Choose another --out.")
     mujoco.set_mju_user_warning(logging.getLogger("mujoco").warning)
     root = read_xml(source)
+    if root.tag != "robot" and source.suffix != ".xml":
+        raise InputError(
+            f"{source}: expected a URDF, or an MJCF named *.xml. Rename or replace it."
+        )
     try:
         is_urdf = root.tag == "robot"
         spec = (
             urdf_spec(source, root, packages) if is_urdf else mujoco.MjSpec.from_file(str(source))
         )
+        spec.compiler.fusestatic = False  # A fixed body may be the tool frame.
         assets = _gather_assets(spec, source)
         values = _describe(spec, source, tool_frame, urdf_speeds_rad_s(root))
         spec.compile()
@@ -79,7 +84,6 @@ def _gather_assets(spec: mujoco.MjSpec, source: Path) -> dict[str, bytes]:
 def _describe(
     spec: mujoco.MjSpec, source: Path, tool_frame: str, speeds_rad_s: Mapping[str, float]
 ) -> dict[str, Any]:
-    spec.compiler.fusestatic = False
     for kind, elements in (("body", spec.bodies), ("joint", spec.joints)):
         for index, element in enumerate(elements):
             element.name = element.name or f"{kind}_{index}"

@@ -67,6 +67,11 @@ def test_an_error_names_the_file_that_holds_the_value(write):
         load_profile(str(write("loop.yaml", "extends: loop.yaml")))
 
 
+def test_a_forgotten_value_does_not_drop_an_inherited_limit(write):
+    with pytest.raises(InputError, match=r"site\.yaml:3: workspace has no value"):
+        load_profile(str(write("site.yaml", "extends: ur5e_2f85\ncontrol:\n  workspace:\n")))
+
+
 @pytest.mark.parametrize("name", shipped_profiles())
 def test_shipped_profiles_pass_and_survive_a_round_trip(write, name):
     profile = load_profile(name)
