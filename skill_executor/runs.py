@@ -1,5 +1,6 @@
 """One goal, from admission to its result. However it ends, the arm is left at rest."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 
@@ -99,6 +100,8 @@ class SkillRun(Run):
 
     def _check_cell(self) -> None:
         self._context.check_conditions()
+        if math.isnan(self._context.twin.gap_m):
+            raise FaultError(FaultCode.SENSOR_STALE, "the gripper is not reporting its position")
 
     def _work(self) -> Wait[None]:
         while self._elapsed_s <= self._timeout_s:

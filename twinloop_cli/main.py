@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from twinloop_cli.commands import demo, doctor, operate, trials, up
+from twinloop_cli.commands import demo, doctor, operate, profile, trials, up
 from twinloop_cli.output import explain_error, note
 from twinloop_types.process import prepare_libraries
 
@@ -29,6 +29,8 @@ for command in (
     trials.trials,
 ):
     app.command()(command)
+profile.app.command()(operate.use)
+app.add_typer(profile.app, name="profile")
 
 
 def main() -> int:

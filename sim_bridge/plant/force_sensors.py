@@ -18,6 +18,10 @@ _TAXEL_GAIN_ERROR = 0.02
 class PlantWrist:
     def __init__(self, sensor: WristSensor, seed: int, world: World) -> None:
         self._noise_n = sensor.noise_n
+        self._axes = world.data.site(sensor.site).xmat
+        # A driver that knows the tool takes its weight out of the readings.
+        tool = world.model.body(world.model.site(sensor.site).bodyid[0])
+        self._known_weight_n = world.model.opt.gravity * tool.subtreemass[0] * (not sensor.tool_mass_kg)
         self._force = world.data.sensor("wrist_force").data
         self._torque = world.data.sensor("wrist_torque").data
         self._random = random_stream(seed, Stream.WRIST)
@@ -25,6 +29,7 @@ class PlantWrist:
 
     def read(self) -> Wrench:
         error_n = self._random.normal(0, self._noise_n, 6) + self._offset_n
+        error_n[:3] -= self._known_weight_n @ self._axes.reshape(3, 3)
         # MuJoCo reports what the arm applies to the tool; a driver reports the opposite.
         return Wrench(error_n[:3] - self._force, error_n[3:] * _TORQUE_PER_FORCE_M - self._torque)
 

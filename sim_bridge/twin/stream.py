@@ -14,6 +14,8 @@ from twinloop_types.geometry import Array
 from twinloop_types.signals import Trajectory, TrajectoryPoint
 
 _SLACK_RAD = 0.015
+_SETTLED_S = 0.15
+"""A hold starts from the measured pose, so any lag that is left would be a step in the command."""
 _HOLD_S = 0.2
 _HOLD_RAD_S = 0.1
 """If the reported pose is wrong, a hold takes the arm there no faster than this."""
@@ -39,7 +41,7 @@ class ArmStream:
 
     @property
     def settled(self) -> bool:
-        return self._filter.at_rest and self.sync.lag_rad <= self._profile.control.settled_rad
+        return self._filter.at_rest and self.sync.settled_s >= _SETTLED_S
 
     @property
     def given_up(self) -> bool:

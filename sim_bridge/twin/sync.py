@@ -24,6 +24,8 @@ class SyncMonitor:
         self._control, self._names = profile.control, profile.arm.names
         self._low_rad = self._high_rad = self._progress_rad = start_rad
         self._idle_s = 0.0
+        self.settled_s = 0.0
+        """For how long the arm has been on its command."""
         self._servo_lag_s = _SERVO_LAG_S[1]
 
     def check(
@@ -43,6 +45,7 @@ class SyncMonitor:
 
         gained_rad = np.abs(command_rad - self._progress_rad) - lags_rad
         self._idle_s += elapsed_s
+        self.settled_s = self.settled_s + elapsed_s if self.lag_rad <= control.settled_rad else 0.0
         if self.lag_rad <= control.settled_rad or gained_rad.max() > control.settled_rad / 4:
             self._progress_rad, self._idle_s = measured_rad, 0.0
 

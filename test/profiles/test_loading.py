@@ -81,7 +81,7 @@ def test_what_is_no_profile_is_refused(load, content, complaint):
 
 
 def test_an_unknown_name_lists_the_shipped_profiles():
-    with pytest.raises(InputError, match="one of: ur5e_2f85"):
+    with pytest.raises(InputError, match="one of: fr3_hand, gen3_2f85, ur5e_2f85"):
         load_profile("ur5")
 
 
