@@ -21,7 +21,9 @@ class PlantWrist:
         self._axes = world.data.site(sensor.site).xmat
         # A driver that knows the tool takes its weight out of the readings.
         tool = world.model.body(world.model.site(sensor.site).bodyid[0])
-        self._known_weight_n = world.model.opt.gravity * tool.subtreemass[0] * (not sensor.tool_mass_kg)
+        self._known_weight_n = (
+            world.model.opt.gravity * tool.subtreemass[0] * (not sensor.tool_mass_kg)
+        )
         self._force = world.data.sensor("wrist_force").data
         self._torque = world.data.sensor("wrist_torque").data
         self._random = random_stream(seed, Stream.WRIST)

@@ -121,7 +121,7 @@ def draw_scene(profile: Profile, seed: int, *, eyelet_as_declared: bool = False)
 def _lay_rope(cell: Cell, rope: RopeMaterial, friction: float, eyelet: Pose, seed: int) -> Array:
     """Let a curve relax first and place it afterwards, so the drawn heading is the real one."""
     random = random_stream(seed, Stream.CURVE)
-    for attempt in range(_CURVES):
+    for attempt in range(_CURVES if cell.in_work_area(eyelet.position_m[None])[0] else 0):
         curve_m = _settle(cell, rope, friction, _random_curve(cell, rope, random))
         straight = np.linalg.norm(curve_m[0] - curve_m[-1]) > _STRAIGHT * rope.length_m
         if _doubles_back(curve_m) or (straight and attempt < _STRAIGHT_REDRAWS):

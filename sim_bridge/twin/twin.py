@@ -116,8 +116,14 @@ class Twin:
     def tick(self, now_s: float) -> TwinState:
         elapsed_s, self._now_s = max(now_s - self._now_s, 0.0), now_s
         self.feedback.update()
-        if not self._finger_known and (position := self.feedback.finger_position(now_s)) is not None:
-            self._finger_position, self._finger_known = position, True  # It may be slower than the arm.
+        if (
+            not self._finger_known
+            and (position := self.feedback.finger_position(now_s)) is not None
+        ):
+            self._finger_position, self._finger_known = (
+                position,
+                True,
+            )  # It may be slower than the arm.
         if self._mode is TwinMode.WAITING:
             self.resume(now_s)
         elif self._mode is TwinMode.HELD:

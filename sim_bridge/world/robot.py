@@ -34,7 +34,9 @@ def robot_spec(profile: Profile) -> mujoco.MjSpec:
     for body in spec.bodies[1:]:
         body.gravcomp = 1  # As an industrial arm's controller does.
     for joint in profile.arm.joints:
-        spec.joint(joint.name).range = np.degrees(joint.range_rad) if spec.compiler.degree else joint.range_rad
+        spec.joint(joint.name).range = (
+            np.degrees(joint.range_rad) if spec.compiler.degree else joint.range_rad
+        )
         spec.joint(joint.name).limited = mujoco.mjtLimited.mjLIMITED_TRUE
         _add_servo(spec, joint.name, joint.max_effort_nm, _FULL_EFFORT_RAD)
     if gripper := profile.maybe_gripper:

@@ -78,8 +78,7 @@ def test_an_unannounced_eyelet_is_told_where_the_profile_puts_it(profile):
     assert told.position_m == pytest.approx(profile.cell.eyelet.position_m)
 
 
-def test_a_cell_with_no_room_for_the_rope_is_refused(profile, monkeypatch):
-    monkeypatch.setattr("sim_bridge.plant.scene._CURVES", 2)
+def test_a_cell_with_no_room_for_the_rope_is_refused(profile):
     cell = profile.cell.model_copy(update={"work_y_m": (0.0, 0.01)})
     with pytest.raises(InputError, match="no room"):
         draw_scene(profile.model_copy(update={"cell": cell}), 1000)
