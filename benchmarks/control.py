@@ -30,7 +30,7 @@ from twinloop_cli.table import cell_nodes
 from twinloop_types import polyline
 from twinloop_types.ros import names
 
-_MOVES, _STOPS, _MEMORY_S = 16, 20, 1200
+_MOVES, _STOPS, _MEMORY_S = 16, 10, 1200
 _SWING_RAD = np.array([0.9, 0.2, -0.3, 0.1, 0.0, 0.8])
 _BRAKING_RAD_S2 = 1.5
 
@@ -38,7 +38,7 @@ _BRAKING_RAD_S2 = 1.5
 class Operator:
     def __init__(self, namespace: str, profile_path: str) -> None:
         self.profile = load_profile(profile_path)
-        self.node = rclpy.create_node("operator", namespace=namespace)
+        self.node = rclpy.create_node(names.node_name("client"), namespace=namespace)
         self._moves = ActionClient(self.node, Move, names.MOVE)
         self.stop, self.resume = (
             self.node.create_client(Trigger, n) for n in (names.STOP, names.RESUME)

@@ -49,8 +49,9 @@ class LocalCell:
             self._stream_setpoint()
             self.deliver(self.plant.step(self.now_s))
         now_s, context = self.now_s, self.executor.context
-        context.latest_twin = state = self.twin.tick(now_s)
+        self.twin.tick(now_s)
         self.command(self.twin.commands(now_s))
+        context.latest_twin = state = self.twin.simulate()
         if contact := self.contact_observer.update(state, now_s):
             context.latest_contact = contact
             self.twin.feedback.observe_load(contact.wrist_load_n, now_s)

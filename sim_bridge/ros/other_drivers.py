@@ -9,7 +9,7 @@ from twinloop_types.ros import names
 UNIDENTIFIED = "_NODE_NAME_UNKNOWN_"
 """What the middleware calls a node until discovery has brought its name."""
 _ACTION_DRIVERS = ("trajectory_action", "gripper_command", "parallel_gripper_command")
-_ONLY_LISTEN = ("_ros2cli_", "rosbag2_recorder")
+_ONLY_LISTEN = ("_ros2cli_", "rosbag2_recorder", names.node_name("client"))
 _PLANT, _TWIN = names.node_name("plant"), names.node_name("twin")
 
 

@@ -42,18 +42,19 @@ class TwinPart(Part):
     def tick(self, now_s: float) -> None:
         twin = self._twin
         self._robot.read(now_s)
+        for contact in self._contact.read(messages.contact_from_msg):
+            twin.feedback.observe_load(contact.wrist_load_n, now_s)
+        for request in self._requests.read(messages.request_from_msg):
+            twin.request(request, now_s)
+        twin.tick(now_s)
+        sending_s = self._node.now_s
+        self._robot.write(twin.commands(sending_s), sending_s)
         if fixture := self._fixture.take():
             twin.model.set_eyelet(fixture)
         for rope in self._rope.read(messages.rope_from_msg):
             twin.observe_rope(rope)
             self._seen_m = rope.points_m
-        for contact in self._contact.read(messages.contact_from_msg):
-            twin.feedback.observe_load(contact.wrist_load_n, now_s)
-        for request in self._requests.read(messages.request_from_msg):
-            twin.request(request, now_s)
-        state, sending_s = twin.tick(now_s), self._node.now_s
-        self._robot.write(twin.commands(sending_s), sending_s)
-        frame = self._profile.frame
+        state, frame = twin.simulate(), self._profile.frame
         self._states.publish(messages.twin_state_to_msg(state, frame, self._fingerprint))
         self._display.show(state, self._seen_m)
         self._log_change(state)

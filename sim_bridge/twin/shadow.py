@@ -4,7 +4,7 @@ from hardware_profiles.schema import Profile
 from sim_bridge.twin.twin import MAX_CATCH_UP_PERIODS, Twin
 from twinloop_types.estimates import RopeEstimate
 from twinloop_types.faults import Fault, FaultCode
-from twinloop_types.motion import Halt, MotionRequest, TwinMode, TwinState
+from twinloop_types.motion import Halt, MotionRequest, TwinMode
 
 _RESYNC_M = 0.03
 
@@ -29,7 +29,7 @@ class Shadow(Twin):
             if not self._rope_error_m < _RESYNC_M and estimate.visible.all():
                 self.model.sync_rope(estimate)
 
-    def tick(self, now_s: float) -> TwinState:
+    def tick(self, now_s: float) -> None:
         elapsed_s, self._now_s = max(now_s - self._now_s, 0.0), now_s
         finger_position, measured_rad = (
             self.feedback.finger_position(now_s),
@@ -49,7 +49,6 @@ class Shadow(Twin):
         else:
             most_s = MAX_CATCH_UP_PERIODS * self._profile.control.period_s
             self.model.advance(measured_rad, self._finger_position, min(elapsed_s, most_s))
-        return self._state(now_s)
 
 
 def make_twin(profile: Profile) -> Twin:

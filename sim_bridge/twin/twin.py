@@ -57,7 +57,7 @@ class Twin:
         self._fault: Fault | None = None
         self._refusal: Fault | None = None
         self._request_id = 0
-        self._outside_m = 0.0
+        self._outside_m = self._unsimulated_s = 0.0
         self._looking_since_s: float | None = None
         self._now_s = self._rope_still_s = self._lease_ends_s = self._braking_s = math.inf
         self._rope: RopeEstimate | None = None
@@ -113,7 +113,8 @@ class Twin:
         self._finish(now_s)
         return None
 
-    def tick(self, now_s: float) -> TwinState:
+    def tick(self, now_s: float) -> None:
+        """Call this, `commands` and `simulate` in turn: physics must not delay a command."""
         elapsed_s, self._now_s = max(now_s - self._now_s, 0.0), now_s
         self.feedback.update()
         if (
@@ -132,14 +133,14 @@ class Twin:
             # Speed scaling slows the controller's clock, so it slows ours.
             controller_s = elapsed_s * (self.feedback.speed_scaling or 0.0)
             self._supervise(elapsed_s, self._stream.advance(controller_s), now_s)
-            self._simulate(min(controller_s, MAX_CATCH_UP_PERIODS * self._profile.control.period_s))
+            most_s = MAX_CATCH_UP_PERIODS * self._profile.control.period_s
+            self._unsimulated_s = min(controller_s, most_s)
             if isinstance(self._activity, Travel):
                 self._lead(self._activity, now_s)
             elif isinstance(self._activity, FingerMove):
                 self._grip(self._activity, now_s)
             elif self._mode is TwinMode.BRAKING:
                 self._come_to_rest(now_s)
-        return self._state(now_s)
 
     def commands(self, now_s: float) -> Commands:
         """What to send after a tick. `now_s` is the moment of sending, however long that took."""
@@ -147,6 +148,12 @@ class Twin:
         return Commands(
             self._stream.take(now_s - self._now_s), self._finger_position if due else None
         )
+
+    def simulate(self) -> TwinState:
+        elapsed_s, self._unsimulated_s = self._unsimulated_s, 0.0
+        if elapsed_s:
+            self._step_model(elapsed_s)
+        return self._state(self._now_s)
 
     def _supervise(self, elapsed_s: float, divergence: Fault | None, now_s: float) -> None:
         if fault := self.feedback.doubt(now_s) or divergence:
@@ -200,7 +207,7 @@ class Twin:
             self._rope_still_s, self._rope_error_m = math.inf, math.nan
             self.model.release_rope()
 
-    def _simulate(self, elapsed_s: float) -> None:
+    def _step_model(self, elapsed_s: float) -> None:
         if isinstance(self._activity, Travel):
             try:
                 self._setpoint_rad = self._activity.advance(elapsed_s * self._stream.sync.pace)

@@ -22,8 +22,8 @@ def domain():
 
 
 class Probe(Node):
-    def __init__(self, context):
-        super().__init__("probe", context=context)
+    def __init__(self, name, context):
+        super().__init__(name, context=context)
         self._spinner = SingleThreadedExecutor(context=context)
         self._spinner.add_node(self)
 
@@ -44,14 +44,15 @@ class Probe(Node):
 
 
 @pytest.fixture
-def probe(domain):
+def probe(domain, request):
+    """Under its default name, the plant takes this node for a driver if it acts as one."""
     context = rclpy.Context()
     rclpy.init(
         args=["--ros-args", "--disable-external-lib-logs"],
         context=context,
         signal_handler_options=rclpy.SignalHandlerOptions.NO,
     )
-    node = Probe(context)
+    node = Probe(getattr(request, "param", "probe"), context)
     yield node
     node.destroy_node()
     rclpy.shutdown(context=context)

@@ -93,6 +93,7 @@ def test_the_arm_comes_to_rest_when_a_process_is_killed(probe, start, background
     assert next(m for m in reversed(joints) if len(m.name) == 6).position[0] < 1.5
 
 
+@pytest.mark.parametrize("probe", ["twinloop_client"], indirect=True)
 def test_sigterm_in_mid_motion_sends_a_hold_and_cancels_the_goal(probe, start, background, profile):
     cell = start()
     commands = probe.collect(JointTrajectory, ARM_COMMANDS, 100)

@@ -10,15 +10,14 @@ from twinloop_types.geometry import Pose
 from twinloop_types.motion import Grip, Halt, MotionRequest, MoveJoints, MoveTool, TwinMode
 from twinloop_types.signals import JointSample, Trajectory, TrajectoryPoint
 
-from support import Rig
+from support import Rig, changed
 
 PAN = np.eye(6)[0]
 
 
 @pytest.fixture
 def rig(profile):
-    rig = Rig(profile)
-    rig.muted = {"frame"}
+    rig = Rig(changed(profile, maybe_camera=None))
     rig.until_mode(TwinMode.READY)
     return rig
 
