@@ -49,12 +49,16 @@ class GripperDriver(Driver):
         """The driven joint's target. It is repeated on every tick while the fingers move."""
 
 
+class MissingPackageError(InputError):
+    pass
+
+
 def optional_module(name: str, user: str) -> ModuleType:
     try:
         return importlib.import_module(name)
     except ImportError as error:
         package = name.partition(".")[0]
-        raise InputError(
+        raise MissingPackageError(
             f"{user} needs the ROS package {package}, which the `standalone` extra lacks. Install "
             f"ros-$ROS_DISTRO-{package.replace('_', '-')}, or choose another driver in the profile."
         ) from error

@@ -5,7 +5,12 @@ from std_msgs.msg import Bool, Float64
 
 from hardware_profiles.ros.qos import qos_for
 from hardware_profiles.schema import Profile
-from sim_bridge.ros.driver_api import GripperDriver, SetpointDriver, TrajectoryDriver
+from sim_bridge.ros.driver_api import (
+    GripperDriver,
+    MissingPackageError,
+    SetpointDriver,
+    TrajectoryDriver,
+)
 from sim_bridge.ros.drivers import driver_class
 from sim_bridge.ros.other_drivers import UNIDENTIFIED, other_drivers, plant_count, twin_count
 from sim_bridge.twin.feedback import RobotFeedback
@@ -28,9 +33,12 @@ class RobotLink:
         self._gripper: GripperDriver | None = None
         self._player = SetpointPlayer(profile, feedback)
         self._muted = False
-        self.gripper_trouble: str | None = None
         if self._arm_class and profile.maybe_gripper:
-            self._gripper_class = driver_class("gripper", profile.gripper.driver)
+            try:
+                self._gripper_class = driver_class("gripper", profile.gripper.driver)
+            except MissingPackageError as error:  # The arm can still be commissioned.
+                feedback.gripper_trouble = str(error)
+                node.get_logger().warning(str(error))
 
     def connect(self) -> None:
         node, profile, arm = self._node, self._profile, self._profile.arm
@@ -59,7 +67,8 @@ class RobotLink:
             feedback.program_running = message.data
         if self._arm is None:
             return
-        self.gripper_trouble = self._gripper.trouble() if self._gripper else None
+        if self._gripper:
+            feedback.gripper_trouble = self._gripper.trouble()
         feedback.driver_trouble, feedback.other_driver = self._arm.trouble(), None
         if twin_count(node, profile) > 1:
             feedback.other_driver = "another twin"

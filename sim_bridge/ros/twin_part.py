@@ -84,7 +84,7 @@ class TwinPart(Part):
         if state.fault:
             level = "WARN" if state.mode is TwinMode.WAITING else "ERROR"
             return Health(level, str(state.fault), values)
-        trouble = self._robot.gripper_trouble
+        trouble = self._twin.feedback.gripper_trouble
         return Health("WARN" if trouble else "OK", trouble or state.mode, values)
 
     def _log_change(self, state: TwinState) -> None:

@@ -43,6 +43,7 @@ class RobotFeedback:
         self.program_running = None if arm.program_running_topic else True
         self.driver_trouble: str | None = None
         """Why the arm's driver cannot deliver commands."""
+        self.gripper_trouble: str | None = None
         self.other_driver: str | None = None
         """A node that should not share the arm's topics: a second twin, or beside the plant, any
         other driver."""

@@ -191,6 +191,8 @@ class Twin:
         if isinstance(command, Grip):
             if self._profile.maybe_gripper is None:
                 raise FaultError(FaultCode.BAD_GOAL, "the profile has no gripper")
+            if trouble := self.feedback.gripper_trouble:
+                raise FaultError(FaultCode.GRIPPER_STUCK, trouble)
             move = FingerMove(
                 self._profile.gripper, command, self.feedback.finger_position(now_s), now_s
             )

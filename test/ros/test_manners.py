@@ -9,6 +9,7 @@ from lifecycle_msgs.srv import ChangeState, GetState
 from twinloop.msg import TwinState
 from visualization_msgs.msg import MarkerArray
 
+from hardware_profiles.loading import load_profile
 from twinloop_types.ros.basic import to_seconds
 
 from support import COMMAND, twinloop, write_profile
@@ -156,3 +157,11 @@ def test_the_plant_pauses_steps_and_resets_while_time_keeps_rising(probe, start)
     assert twinloop("resume")[0] == 0
     assert twinloop("status")[1]["joints_rad"][0] == pytest.approx(0, abs=1e-3)
     assert twinloop("move", ASIDE)[0] == 0
+
+
+def test_a_swap_can_bring_another_robot(start):
+    start()
+    assert twinloop("profile", "use", "gen3_2f85")[0] == 0
+    goal_rad = load_profile("gen3_2f85").arm.per_joint("home_rad") + 0.05
+    assert twinloop("move", ASIDE)[0] == 2
+    assert twinloop("move", "--joints=" + ",".join(map(str, goal_rad)))[0] == 0

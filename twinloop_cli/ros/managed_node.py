@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from importlib.util import find_spec
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
@@ -22,6 +23,7 @@ _WIND_DOWN_S = 2.0
 _LINGER_S = 0.2
 """For the last hold or result to leave before its publisher is destroyed."""
 _PREPARED_S = 30.0
+_ACTION_GRIPPERS = ("gripper_command", "parallel_gripper_command")
 _ENTITIES = ("publisher", "subscription", "client", "service", "timer", "waitable")
 _SUCCESS, _FAILURE = TransitionCallbackReturn.SUCCESS, TransitionCallbackReturn.FAILURE
 
@@ -104,7 +106,21 @@ class ManagedNode(CellNode):
         if self._mode != "profile":
             control = profile.control.model_copy(update={"mode": self._mode})
             profile = profile.model_copy(update={"control": control})
-        return profile, self._part_class(self, profile, fingerprint(profile))
+        played = self._playable(profile) if self.simulated else profile
+        return profile, self._part_class(self, played, fingerprint(profile))
+
+    def _playable(self, profile: Profile) -> Profile:
+        """So that every shipped robot can be simulated on a machine without control_msgs."""
+        gripper = profile.maybe_gripper
+        if not (gripper and gripper.driver in _ACTION_GRIPPERS) or find_spec("control_msgs"):
+            return profile
+        if self._part_class.sets_time:
+            self.get_logger().warning(
+                f"control_msgs is not installed, so the gripper is played as forward_position, "
+                f"not as {gripper.driver}."
+            )
+        gripper = gripper.model_copy(update={"driver": "forward_position"})
+        return profile.model_copy(update={"maybe_gripper": gripper})
 
     def _adopt(self, name: str, profile: Profile, part: Part) -> None:
         self._profile_name, self._part, self._fingerprint = name, part, fingerprint(profile)
