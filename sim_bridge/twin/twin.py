@@ -285,6 +285,7 @@ class Twin:
                 self._refusal = error.fault
 
     def _finish(self, now_s: float) -> None:
+        self._stream.restart()  # From here on, sliding back along the path is a divergence too.
         self._activity, self._rope_still_s = None, min(self._rope_still_s, now_s)
         self._mode = TwinMode.HELD if self._fault else TwinMode.READY
 

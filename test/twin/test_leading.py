@@ -112,6 +112,13 @@ def test_a_joint_that_goes_elsewhere_is_a_divergence(moving):
     assert_holds(moving, FaultCode.DIVERGED)
 
 
+def test_an_idle_arm_that_is_moved_back_along_its_last_path_is_a_divergence(rig, profile):
+    rig.do(MoveJoints(rig.home_rad + 0.2 * PAN))
+    back = TrajectoryPoint(0.5, rig.home_rad, np.zeros(6), np.empty(0))
+    rig.plant.command_arm(Trajectory(profile.arm.names, (back,)), rig.now_s)
+    assert_holds(rig, FaultCode.DIVERGED, within_s=3)
+
+
 def test_a_stopped_arm_does_not_lunge_when_released_and_needs_resume(moving):
     moving.plant.speed_scaling = 0.0
     moving.run_for(3.0)
