@@ -22,8 +22,10 @@ check: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# A cell is five processes already, so the ROS tests run one at a time.
 test: check
-	$(BIN)/pytest
+	$(BIN)/pytest --ignore test/ros -n 2 --dist loadfile
+	$(BIN)/pytest test/ros
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \

@@ -158,19 +158,33 @@ def test_a_qos_that_cannot_match_is_named(probe, start, profile):
     assert "transient local" in cell.log.lower()
 
 
-def test_sim_time_sets_the_period_and_never_runs_backwards(probe, background, tmp_path):
+def test_the_period_holds_with_a_clock_and_joint_states_at_1_khz_and_through_a_reset(
+    probe, background, tmp_path, profile
+):
     path = write_profile(tmp_path, LIGHT)
     background(*COMMAND, "up", "--robot", "external", "--profile", path, "--use-sim-time")
     states = probe.collect(TwinState, "/twinloop/twin_state", 1000)
-    clock, ticks = probe.create_publisher(Clock, "/clock", 1), iter(range(10**9))
-    # A thousand stamps for each simulated second, and a reset every half second.
-    probe.create_timer(
-        0.002, lambda: clock.publish(Clock(clock=to_time(30 + next(ticks) % 500 / 1e3)))
-    )
-    probe.until(lambda: len(states) > 80, "80 ticks")
+    clock = probe.create_publisher(Clock, "/clock", 1)
+    joints = probe.create_publisher(JointState, "/joint_states", 100)
+    probe.until(lambda: states and clock.get_subscription_count() == 4, "the nodes")
+
+    def send(time_s, position_rad):
+        clock.publish(Clock(clock=to_time(time_s)))
+        joints.publish(JointState(name=profile.arm.names, position=[position_rad] * 6))
+
+    def until_ticked(time_s):
+        probe.until(lambda: to_seconds(states[-1].header.stamp) > time_s - 0.0176, "a tick", 10)
+
+    for millisecond in range(1001):
+        send(30 + millisecond / 1e3, millisecond / 1e4)
+        if millisecond % 20 == 0:  # Simulated time waits for the twin, so nothing here is timed.
+            until_ticked(30 + millisecond / 1e3)
+    assert states[-1].measured_rad[0] > 0.09
+    again_s = iter(np.arange(0, 100, 0.001))
+    probe.until(lambda: send(next(again_s), 0.1) or len(states) > 70, "ticks after the reset")
     periods_s = np.diff([to_seconds(state.header.stamp) for state in states[2:]])
     assert periods_s.min() > 0.017
-    assert to_seconds(states[-1].header.stamp) < 100
+    assert np.median(periods_s[:45]) < 0.0201
 
 
 def test_a_plug_in_driver_is_found_by_its_entry_point(probe, start, profile, tmp_path, monkeypatch):

@@ -1,13 +1,11 @@
 """Talks to a running cell. Every wait has a deadline."""
 
 import json
-import os
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-import rclpy
 from rcl_interfaces.srv import GetParameters
 from rclpy.action import ActionClient
 from rclpy.executors import SingleThreadedExecutor
@@ -16,6 +14,7 @@ from std_srvs.srv import Trigger
 from twinloop import msg
 from twinloop.action import ExecuteSkill, Move, RunTrial
 
+from twinloop_cli.ros.command_node import command_node
 from twinloop_types.errors import CellError, InputError
 from twinloop_types.faults import Fault, FaultCode
 from twinloop_types.motion import TwinState
@@ -175,20 +174,5 @@ class CellClient:
 
 @contextmanager
 def connect(namespace: str = "/", watch: Callable[[], None] = lambda: None) -> Iterator[CellClient]:
-    context = rclpy.Context()
-    rclpy.init(
-        args=["--ros-args", "--disable-external-lib-logs"],
-        context=context,
-        signal_handler_options=rclpy.SignalHandlerOptions.NO,
-    )
-    node = Node(
-        f"twinloop_client_{os.getpid()}",
-        namespace=namespace,
-        context=context,
-        start_parameter_services=False,
-    )
-    try:
+    with command_node("client", namespace) as node:
         yield CellClient(node, watch)
-    finally:
-        node.destroy_node()
-        rclpy.shutdown(context=context)

@@ -2,13 +2,11 @@
 
 import importlib
 import math
-import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-import rclpy
 from geometry_msgs.msg import WrenchStamped
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
@@ -29,6 +27,7 @@ from twinloop_cli.doctor.snapshot import (
     TaxelGrid,
 )
 from twinloop_cli.doctor.wiring import connected
+from twinloop_cli.ros.command_node import command_node
 from twinloop_types.ros import signals
 from twinloop_types.ros.basic import to_seconds
 from twinloop_types.signals import Intrinsics
@@ -107,24 +106,9 @@ def listen(
     wanted: dict[str, Link], namespace: str, listen_s: float, discovery_s: float = DISCOVERY_S
 ) -> Snapshot:
     """Waits at most `discovery_s` for every link to show, then listens for `listen_s`."""
-    context = rclpy.Context()
-    rclpy.init(
-        args=["--ros-args", "--disable-external-lib-logs"],
-        context=context,
-        signal_handler_options=rclpy.SignalHandlerOptions.NO,
-    )
-    node = Node(
-        f"twinloop_doctor_{os.getpid()}",
-        context=context,
-        start_parameter_services=False,
-        enable_rosout=False,
-    )
-    try:
-        snapshot = Snapshot(namespace, context.get_domain_id())
+    with command_node("doctor") as node:
+        snapshot = Snapshot(namespace, node.context.get_domain_id())
         taps = _record(node, wanted, snapshot, listen_s, discovery_s)
-    finally:
-        node.destroy_node()
-        rclpy.shutdown(context=context)
     snapshot.messages = {topic: tap.messages for topic, tap in taps.items()}
     snapshot.importable_actions = {
         link.type for link in wanted.values() if link.role == "action" and _importable(link.type)
