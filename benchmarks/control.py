@@ -102,7 +102,7 @@ def running_cell(overrides: str) -> Iterator[tuple[Operator, CellProcesses, str]
 
 
 def timing() -> dict[str, Any]:
-    with running_cell("camera: null\nqos: null") as (operator, _, namespace):
+    with running_cell("camera: null") as (operator, _, namespace):
         bare_node = subprocess.Popen([sys.executable, "-m", "benchmarks.bare_node", namespace])
         try:
             operator.swing()

@@ -119,6 +119,12 @@ def validated(
         raise InputError("\n".join(lines)) from error
 
 
+def _keys(section: type[Section]) -> list[str]:
+    """Of this kind of section and of every kind derived from it."""
+    own = [field.alias or name for name, field in section.model_fields.items()]
+    return own + [key for kind in section.__subclasses__() for key in _keys(kind)]
+
+
 def explain(problem: ErrorDetails, problems: list[ErrorDetails]) -> str:
     """One sentence for a validation problem; `problems` lets a typo be paired with its key."""
     # Parts in angle brackets only say which member of a union was tried.
@@ -127,8 +133,12 @@ def explain(problem: ErrorDetails, problems: list[ErrorDetails]) -> str:
         return f"{key} is missing. Add it."
     if problem["type"] == "extra_forbidden":
         absent = [str(other["loc"][-1]) for other in problems if other["type"] == "missing"]
-        close = difflib.get_close_matches(str(problem["loc"][-1]), absent, n=1)
-        remedy = f"Did you mean {close[0]}?" if close else "Correct or remove it."
+        close = difflib.get_close_matches(str(problem["loc"][-1]), absent or _keys(Section), n=1)
+        remedy = (
+            f"Did you mean {close[0]}?"
+            if close and close[0] != problem["loc"][-1]
+            else "Correct or remove it."
+        )
         return f"{key} is not a known key. {remedy}"
     if problem["type"] == "value_error":
         cause = problem["msg"].removeprefix("Value error, ")

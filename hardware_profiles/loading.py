@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from hardware_profiles.documents import Source, check_format, read_source, validated
-from hardware_profiles.merging import merged, place_of, refuse_blanks
+from hardware_profiles.merging import extended, place_of, refuse_blanks
 from hardware_profiles.schema import Profile
 from twinloop_types.errors import InputError
 
@@ -24,7 +24,7 @@ def load_profile(name_or_path: str) -> Profile:
     content = sources[-1].content
     for source in reversed(sources[:-1]):
         refuse_blanks(source.path, source.root)
-        content = merged(content, {"name": source.path.stem[:80]} | source.content)
+        content = extended(content, {"name": source.path.stem[:80]} | source.content)
     content = {key: value for key, value in content.items() if key != "extends"}
     profile = validated(content, Profile, partial(place_of, sources, content))
     holder = next(source for source in sources if "model" in source.content)

@@ -11,6 +11,37 @@ from twinloop_types.errors import InputError
 _JOINTS = ("arm", "joints")
 
 
+def extended(base: dict[Any, Any], override: dict[Any, Any]) -> dict[Any, Any]:
+    """An inherited QoS follows its topic when that is renamed, and goes when that goes."""
+    if isinstance(base.get("qos"), dict):
+        before, after = _topics(base), _topics(merged(base, override))
+        inherited = _relative(base["qos"])
+        kept = {
+            after[key]: inherited[old]
+            for key, old in before.items()
+            if old in inherited and key in after
+        }
+        unused = {topic: qos for topic, qos in inherited.items() if topic not in before.values()}
+        base = base | {"qos": kept | unused}
+    if isinstance(override.get("qos"), dict):
+        override = override | {"qos": _relative(override["qos"])}
+    return merged(base, override)
+
+
+def _topics(content: dict[Any, Any]) -> dict[tuple[Any, Any], str]:
+    return {
+        (part, key): value.lstrip("/")
+        for part, section in content.items()
+        if isinstance(section, dict)
+        for key, value in section.items()
+        if str(key).endswith("topic") and isinstance(value, str)
+    }
+
+
+def _relative(qos: dict[Any, Any]) -> dict[str, Any]:
+    return {str(topic).lstrip("/"): value for topic, value in qos.items()}
+
+
 def merged(base: Any, override: Any, location: Location = ()) -> Any:
     if isinstance(override, dict):
         result = dict(base) if isinstance(base, dict) else {}

@@ -91,3 +91,23 @@ def test_a_model_is_found_beside_its_profile_and_its_names_are_checked(load, tmp
     profile = load(edited(PROFILE_TEXT, "model: ur5e_2f85", "model: arm.xml"))
     with pytest.raises(InputError, match=r"arm\.xml: no site 'tcp'.*tool0, tip"):
         robot_spec(profile)
+
+
+@pytest.mark.parametrize(
+    ("override", "topics"),
+    [
+        ("camera: null", set()),
+        ("camera: {color_topic: /rgb, depth_topic: /depth}", {"rgb", "depth"}),
+        (
+            "camera: {color_topic: /rgb}\nqos: {camera/camera/aligned_depth_to_color/image_raw: null}",
+            {"rgb"},
+        ),
+    ],
+)
+def test_an_inherited_qos_follows_its_topic(load, override, topics):
+    assert set(load(f"extends: ur5e_2f85\n{override}").qos) == topics
+
+
+def test_a_mistyped_override_is_given_its_spelling(load):
+    with pytest.raises(InputError, match="Did you mean table_height_m"):
+        load("extends: ur5e_2f85\ncell: {table_hieght_m: 0}")

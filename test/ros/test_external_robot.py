@@ -21,8 +21,7 @@ from support import COMMAND, twinloop, write_profile
 ARM_COMMANDS = "/scaled_joint_trajectory_controller/joint_trajectory"
 # No sensors, so that a busy machine keeps up; and patience, so that a test is not timed.
 LIGHT = (
-    "camera: null\nwrist: null\ntouch: null\nqos: null\n"
-    "control: {state_timeout_s: 2, stall_timeout_s: 3}\n"
+    "camera: null\nwrist: null\ntouch: null\ncontrol: {state_timeout_s: 2, stall_timeout_s: 3}\n"
 )
 NEEDS_CONTROL_MSGS = pytest.mark.skipif(
     not importlib.util.find_spec("control_msgs"),

@@ -22,7 +22,7 @@ ABSENT = "it comes with ROS 2, not from PyPI"
 @pytest.fixture
 def start(probe, background, tmp_path):
     def start(namespace="", *options, mode="ready"):
-        path = write_profile(tmp_path, "camera: null\nqos: null")
+        path = write_profile(tmp_path, "camera: null")
         options += ("--profile", path, "--clock", "lockstep", "--namespace", namespace or "/")
         cell = background(*COMMAND, "up", *options)
         cell.states = probe.collect(TwinState, f"{namespace}/twinloop/twin_state", 1)
