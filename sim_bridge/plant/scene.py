@@ -28,7 +28,8 @@ TOLD_ERROR_RAD = np.radians(1)
 CAMERA_ERROR_M = (0.002, 0.005)
 CAMERA_ERROR_RAD = np.radians(0.5)
 SERVO_LAG_S = (0.02, 0.06)
-TABLE_FRICTION = (0.5, 0.9)
+TABLE_FRICTION = (0.9, 1.3)
+"""A rubber mat. On a slicker table too many ropes of the class spring straight."""
 _NOWHERE = Pose(np.array([20.0, 0.0, 0.0]), np.eye(3))
 """For what the profile does not have."""
 _SETTLE_S = 1.6

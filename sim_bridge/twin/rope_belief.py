@@ -10,7 +10,7 @@ from twinloop_types import polyline
 from twinloop_types.estimates import RopeEstimate
 from twinloop_types.geometry import Array
 
-TABLE_FRICTION = 0.7
+TABLE_FRICTION = 1.0
 _GRAVITY_M_S2 = 9.81
 _NODES = 13
 _SHARE_OF_BOUND = 0.5

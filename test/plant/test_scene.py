@@ -69,7 +69,7 @@ def test_a_seed_keeps_its_scene(scenes):
     assert scene.servo_lag_s == pytest.approx(0.055751617)
     assert scene.cell_from_eyelet.position_m == pytest.approx([0.623835, 0.166735, 0.04], abs=1e-6)
     assert scene.rope_points_m[[0, -1], :2] == pytest.approx(
-        np.array([[0.6659, 0.0616], [0.2795, -0.1703]]), abs=2e-3
+        np.array([[0.6659, 0.0616], [0.259, -0.0888]]), abs=2e-3
     )
 
 

@@ -99,7 +99,8 @@ def test_a_model_is_found_beside_its_profile_and_its_names_are_checked(load, tmp
         ("camera: null", set()),
         ("camera: {color_topic: /rgb, depth_topic: /depth}", {"rgb", "depth"}),
         (
-            "camera: {color_topic: /rgb}\nqos: {camera/camera/aligned_depth_to_color/image_raw: null}",
+            "camera: {color_topic: /rgb}\n"
+            "qos: {camera/camera/aligned_depth_to_color/image_raw: null}",
             {"rgb"},
         ),
     ],
