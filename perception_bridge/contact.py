@@ -70,7 +70,8 @@ class ContactObserver:
             stamp_s=min(self._touch_s, self._wrench_s),
             purchase=self._purchase,
             normal_n=float(normal_n.sum() / 2),
-            shear_n=float(np.linalg.norm(self._shear_n)),
+            # A rope cannot pull towards the wrist: that load is the table, under closing pads.
+            shear_n=math.hypot(self._shear_n[0], max(self._shear_n[1], 0.0)),
             wrist_load_n=load_n if now_s - self._wrench_s < _WRIST_TIMEOUT_S else math.nan,
         )
 

@@ -38,6 +38,6 @@ class ContactEstimate:
     normal_n: float
     """The mean of the two pads."""
     shear_n: float
-    """The load that the pads carry together."""
+    """The pull on the pads together, across them or towards their tips."""
     wrist_load_n: float
     """The wrist force, less the tool's weight and the sensor's offset. NaN if it is silent."""
