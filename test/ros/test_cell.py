@@ -161,7 +161,10 @@ def test_an_external_cell_waits_for_its_robot_and_refuses_an_unconfirmed_skill(p
 
 
 def test_a_malformed_message_is_skipped(probe, cell):
-    for message, topic in ((ContactEstimate(), "contact"), (MotionRequest(id=9, kind=1), "motion")):
+    for message, topic in (
+        (ContactEstimate(), "contact"),
+        (MotionRequest(id=9, kind=99), "motion"),
+    ):
         publisher = probe.create_publisher(type(message), f"/twinloop/{topic}", 1)
         probe.until(
             lambda p=publisher, m=message, t=topic: p.publish(m) or f"on twinloop/{t}" in cell.log,
