@@ -35,7 +35,7 @@ def install(way: str, folder: Path) -> list[str | Path]:
         _run(folder, "make", f"PYTHON={python}", ".venv/twinloop.done")
         return ["make", "demo"]
     _run(folder, python, "-m", "venv", "env")
-    source = f"git+{ROOT.as_uri()}"
+    source = f"git+file://localhost{ROOT}"  # Older pips refuse a URL with no host.
     if way == "wheel":
         _run(folder, "env/bin/pip", "wheel", "--quiet", "--no-deps", source)
         source = next(folder.glob("twinloop-*.whl")).as_uri()
