@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from hardware_profiles.schema import Cell
 from twinloop_types.geometry import Array, Mask, Pose, unit
-from twinloop_types.signals import RgbdFrame
+from twinloop_types.images import RgbdFrame
 
 MAX_ERROR_M = 0.025
 """A larger correction means that something has moved, and is not made."""

@@ -1,8 +1,8 @@
 """The whole cell in one process: no ROS, in lockstep, and exactly repeatable from a seed."""
 
 from hardware_profiles.schema import Profile
-from perception_bridge.contact import ContactObserver
-from perception_bridge.rope import rope_observer_for
+from perception_bridge.rope.observer import rope_observer_for
+from perception_bridge.touch.observer import ContactObserver
 from sim_bridge.plant.faults import InjectedFault
 from sim_bridge.plant.plant import Plant, Readings
 from sim_bridge.plant.scene import draw_scene

@@ -17,7 +17,7 @@ from sim_bridge.world.cell import World
 from sim_bridge.world.raycast import RayCaster
 from twinloop_types.files import write_atomically
 from twinloop_types.geometry import Array, Pose, unit
-from twinloop_types.signals import Intrinsics
+from twinloop_types.images import Intrinsics
 
 _HEIGHT_PX, _WIDE_PX, _CLOSE_PX, _BAR_PX = 330, 400, 440, 34
 _FRAME_STRIDE, _FRAME_MS, _LAST_FRAME_MS = 2, 100, 2500

@@ -33,11 +33,15 @@ class Purchase(StrEnum):
 @dataclass(frozen=True)
 class ContactEstimate:
     stamp_s: float
-    """When the older of the two sensors, touch and wrist, was last heard."""
+    """When the sensor that has been silent longest was last heard."""
     purchase: Purchase
     normal_n: float
-    """The mean of the two pads."""
+    """The mean of the two pads. NaN if no sensor measures it."""
     shear_n: float
-    """The pull on the pads together, across them or towards their tips."""
+    """The pull on what is held. NaN if no sensor measures it."""
     wrist_load_n: float
     """The wrist force, less the tool's weight and the sensor's offset. NaN if it is silent."""
+    contact: bool = False
+    """The fingers or the tool touch something."""
+    source: str = "taxels"
+    """The best sensor that the profile has: taxels, gel, wrist or fingers."""

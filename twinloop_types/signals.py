@@ -2,9 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-from numpy.typing import NDArray
-
 from twinloop_types.geometry import Array
 
 
@@ -50,28 +47,3 @@ class Wrench:
 class Touch:
     force_n: Array
     """Shape (2 pads, rows, columns, 3): normal, shear across the pad, shear towards its tip."""
-
-
-@dataclass(frozen=True)
-class Intrinsics:
-    width_px: int
-    height_px: int
-    fx_px: float
-    fy_px: float
-    cx_px: float
-    cy_px: float
-
-    def rays(self, columns: Array, rows: Array) -> Array:
-        """Rays through pixels, in the optical frame, with z = 1."""
-        x, y = (columns - self.cx_px) / self.fx_px, (rows - self.cy_px) / self.fy_px
-        return np.stack([x, y, np.ones_like(x)], axis=-1)
-
-
-@dataclass(frozen=True, eq=False)
-class RgbdFrame:
-    stamp_s: float
-    """When it was taken, by the camera's clock."""
-    rgb: NDArray[np.uint8]
-    depth_mm: NDArray[np.uint16]
-    """Aligned to the colour image; 0 where there is no reading."""
-    intrinsics: Intrinsics

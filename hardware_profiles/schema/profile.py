@@ -6,10 +6,11 @@ from typing import ClassVar, Self
 from pydantic import Field, model_validator
 
 from hardware_profiles.documents import Document
+from hardware_profiles.schema.camera import Camera
 from hardware_profiles.schema.cell import Cell
 from hardware_profiles.schema.control import Control
 from hardware_profiles.schema.robot import Arm, Gripper
-from hardware_profiles.schema.sensors import Camera, TouchSensor, WristSensor
+from hardware_profiles.schema.touch import TouchSensor, WristSensor
 from hardware_profiles.schema.values import Qos, Topic, declared
 
 

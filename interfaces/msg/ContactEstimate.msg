@@ -1,5 +1,8 @@
-std_msgs/Header header  # When the older of the touch and wrist sensors was last heard.
+std_msgs/Header header  # When the sensor that has been silent longest was last heard.
 string purchase         # none, held, slipping or lost.
-float64 normal_n        # The mean of the two pads.
-float64 shear_n         # The pull on the pads together, across them or towards their tips.
+float64 normal_n        # The mean of the two pads; NaN if no sensor measures it.
+float64 shear_n         # The pull on what is held; NaN if no sensor measures it.
 float64 wrist_load_n    # Less the tool's weight and the sensor's offset; NaN if it is silent.
+bool contact            # The fingers or the tool touch something.
+string source           # The best sensor that the profile has: taxels, gel, wrist or fingers.
+float64 age_s           # When it was sent.

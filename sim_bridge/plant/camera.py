@@ -9,7 +9,7 @@ from hardware_profiles.schema import Camera
 from sim_bridge.plant.scene import Scene, Stream, random_stream
 from sim_bridge.world.cell import World
 from sim_bridge.world.raycast import RayCaster
-from twinloop_types.signals import RgbdFrame
+from twinloop_types.images import RgbdFrame
 
 LATENCY_S = (0.03, 0.08)
 _COLOR_NOISE = 4.0

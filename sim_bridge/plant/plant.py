@@ -15,7 +15,8 @@ from sim_bridge.world.cell import TIMESTEP_S, World
 from sim_bridge.world.robot import SERVO_LAG_S, open_position
 from sim_bridge.world.turns import shifted, whole_turns_rad
 from twinloop_types.geometry import Array
-from twinloop_types.signals import JointSample, RgbdFrame, Touch, Trajectory, Wrench
+from twinloop_types.images import RgbdFrame
+from twinloop_types.signals import JointSample, Touch, Trajectory, Wrench
 
 _STATUS_RATE_HZ = 100.0
 _TENSION_SMOOTHING = 0.25

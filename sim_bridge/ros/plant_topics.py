@@ -3,13 +3,14 @@
 from typing import Any
 
 from geometry_msgs.msg import WrenchStamped
-from sensor_msgs.msg import CameraInfo, Image, JointState
+from sensor_msgs.msg import JointState
 from std_msgs.msg import Bool, Float64
 from twinloop.msg import Taxels
 
 from hardware_profiles.ros.qos import qos_for
 from hardware_profiles.schema import Profile
 from sim_bridge.plant.plant import Readings
+from sim_bridge.ros.plant_camera import CameraTopics
 from twinloop_types.ros import qos, signals
 from twinloop_types.ros.node import CellNode
 
@@ -20,15 +21,13 @@ _STREAMS = {
     "gripper.state_topic": (JointState, qos.reliable(10)),
     "wrist.topic": (WrenchStamped, qos.reliable(10)),
     "touch.topic": (Taxels, qos.reliable(10)),
-    "camera.color_topic": (Image, qos.reliable(2)),
-    "camera.depth_topic": (Image, qos.reliable(2)),
-    "camera.info_topic": (CameraInfo, qos.reliable(2)),
 }
 
 
 class PlantTopics:
     def __init__(self, node: CellNode, profile: Profile) -> None:
         self._profile = profile
+        self._camera = CameraTopics(node, profile) if profile.maybe_camera else None
         self._was_running: bool | None = None
         self._publishers = {
             key: node.create_publisher(
@@ -57,10 +56,8 @@ class PlantTopics:
             self._send(
                 "touch.topic", signals.touch_to_msg(readings.touch, now_s, profile.touch.frame)
             )
-        if readings.frame:
-            messages = signals.frame_to_msgs(readings.frame, profile.camera.frame)
-            for kind, message in zip(("color", "depth", "info"), messages, strict=True):
-                self._send(f"camera.{kind}_topic", message)
+        if readings.frame and self._camera:
+            self._camera.publish(readings.frame)
 
     def _send(self, key: str, message: Any) -> None:
         if publisher := self._publishers.get(key):

@@ -5,7 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from twinloop_types.geometry import Array, Pose, unit
-from twinloop_types.signals import Intrinsics
+from twinloop_types.images import Intrinsics
 
 _TILE_PX = 4
 _RANGE_M = 5.0

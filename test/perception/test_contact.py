@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from perception_bridge.contact import ContactObserver
+from perception_bridge.touch.observer import ContactObserver
 from twinloop_types.estimates import Purchase
 from twinloop_types.geometry import Pose
 from twinloop_types.motion import TwinMode

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from perception_bridge.centreline import fit_centreline
-from perception_bridge.rope import RopeObserver
-from perception_bridge.segmentation import color_mask
+from perception_bridge.rope.centreline import fit_centreline
+from perception_bridge.rope.observer import RopeObserver
+from perception_bridge.rope.segmentation import color_mask
 from twinloop_types import polyline
 
 from support import Rig

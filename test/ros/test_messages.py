@@ -5,10 +5,10 @@ import pytest
 from rclpy.serialization import deserialize_message, serialize_message
 
 from twinloop_types.geometry import Pose
+from twinloop_types.images import Intrinsics, RgbdFrame
 from twinloop_types.motion import Grip, Halt, MotionRequest, MoveJoints, MoveTool, SyncRope
-from twinloop_types.ros import messages, signals
+from twinloop_types.ros import images, messages
 from twinloop_types.ros.basic import to_time
-from twinloop_types.signals import Intrinsics, RgbdFrame
 
 
 def wired(message):
@@ -44,13 +44,13 @@ def test_requests_survive_the_wire(command):
 
 
 def test_other_encodings_and_padded_rows_give_the_same_frame(frame):
-    color, depth, info = signals.frame_to_msgs(frame, "optical")
+    color, depth, info = images.frame_to_msgs(frame, "optical")
     padded = np.pad(frame.rgb[..., ::-1].reshape(4, 18), ((0, 0), (0, 2)))
     color.encoding, color.step, color.data = "bgr8", 20, array.array("B", padded.tobytes())
     metres = np.where(frame.depth_mm, frame.depth_mm / 1000, np.nan).astype(">f4")
     depth.encoding, depth.step, depth.is_bigendian = "32FC1", 24, 1
     depth.data = array.array("B", metres.tobytes())
-    read = signals.frame_from_msgs(wired(color), wired(depth), wired(info))
+    read = images.frame_from_msgs(wired(color), wired(depth), wired(info))
     assert (read.stamp_s, read.intrinsics) == (frame.stamp_s, frame.intrinsics)
     assert np.array_equal(read.rgb, frame.rgb)
     assert np.array_equal(read.depth_mm, frame.depth_mm)
@@ -66,7 +66,7 @@ def test_other_encodings_and_padded_rows_give_the_same_frame(frame):
     ],
 )
 def test_a_bad_frame_is_refused_with_its_cause(frame, which, field, value, cause):
-    parts = signals.frame_to_msgs(frame, "optical")
+    parts = images.frame_to_msgs(frame, "optical")
     setattr(parts[which], field, value)
     with pytest.raises(ValueError, match=cause):
-        signals.frame_from_msgs(*parts)
+        images.frame_from_msgs(*parts)

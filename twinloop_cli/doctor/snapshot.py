@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from twinloop_types.signals import Intrinsics, JointSample
+from twinloop_types.images import Intrinsics
+from twinloop_types.signals import JointSample
 
 
 @dataclass(frozen=True)

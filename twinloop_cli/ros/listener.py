@@ -28,9 +28,9 @@ from twinloop_cli.doctor.snapshot import (
 )
 from twinloop_cli.doctor.wiring import connected
 from twinloop_cli.ros.command_node import command_node
-from twinloop_types.ros import signals
+from twinloop_types.images import Intrinsics
+from twinloop_types.ros import images, signals
 from twinloop_types.ros.basic import to_seconds
-from twinloop_types.signals import Intrinsics
 
 DISCOVERY_S = 5.0
 _POLL_S = 0.01
@@ -117,7 +117,7 @@ def listen(
     if camera and all(connected(link, snapshot) and taps[link.topic].last for link in camera):
         try:
             color, depth, info = (taps[link.topic].last for link in camera)
-            snapshot.depth_mm = signals.frame_from_msgs(color, depth, info).depth_mm
+            snapshot.depth_mm = images.frame_from_msgs(color, depth, info).depth_mm
         except ValueError as error:
             snapshot.frame_problem = str(error)
     return snapshot

@@ -150,6 +150,8 @@ def contact_to_msg(contact: ContactEstimate) -> msg.ContactEstimate:
         normal_n=contact.normal_n,
         shear_n=contact.shear_n,
         wrist_load_n=contact.wrist_load_n,
+        contact=contact.contact,
+        source=contact.source,
     )
 
 
@@ -160,6 +162,8 @@ def contact_from_msg(message: msg.ContactEstimate) -> ContactEstimate:
         message.normal_n,
         message.shear_n,
         message.wrist_load_n,
+        message.contact,
+        message.source,
     )
 
 

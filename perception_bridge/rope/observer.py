@@ -6,14 +6,14 @@ import cv2
 import numpy as np
 
 from hardware_profiles.schema import Profile
-from perception_bridge.centreline import fit_centreline
 from perception_bridge.registration import back_project, register
-from perception_bridge.segmentation import color_mask
+from perception_bridge.rope.centreline import fit_centreline
+from perception_bridge.rope.segmentation import color_mask
 from twinloop_types import polyline
 from twinloop_types.estimates import RopeEstimate
 from twinloop_types.geometry import Array, Pose
+from twinloop_types.images import RgbdFrame
 from twinloop_types.motion import TwinState
-from twinloop_types.signals import RgbdFrame
 
 _REGISTER_EVERY_S = 2.0
 _MAX_MISSES = 3

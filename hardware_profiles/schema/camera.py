@@ -1,27 +1,17 @@
-"""The camera, the wrist's force sensor and the fingertips' touch."""
+"""The RGB-D camera."""
 
 from pydantic import Field
 
 from hardware_profiles.documents import Section
+from hardware_profiles.schema.sensor import Sensor
 from hardware_profiles.schema.values import (
     NonNegative,
     Number,
     Placement,
     Positive,
-    Rate,
-    Revisions,
     Topic,
 )
-from twinloop_types.signals import Intrinsics
-
-
-class Sensor(Section):
-    revisions: Revisions = Revisions()
-    frame: str
-    """The frame_id of its messages."""
-    rate_hz: Rate
-    max_latency_s: Positive = 0.05
-    """From measurement to arrival."""
+from twinloop_types.images import Intrinsics
 
 
 class CameraCalibration(Section):
@@ -47,20 +37,3 @@ class Camera(Sensor):
     @property
     def intrinsics(self) -> Intrinsics:
         return Intrinsics(**self.calibration.model_dump(exclude={"distortion_model", "distortion"}))
-
-
-class WristSensor(Sensor):
-    site: str
-    """The model's site where it sits. Its axes must be the tool's."""
-    topic: Topic
-    noise_n: NonNegative
-    tool_mass_kg: NonNegative
-    """The mass whose weight is in the readings, before any payload: 0 if the driver removes it."""
-
-
-class TouchSensor(Sensor):
-    topic: Topic
-    rows: int = Field(ge=2, le=32)
-    columns: int = Field(ge=2, le=32)
-    pitch_m: Positive
-    noise_n: NonNegative

@@ -1,0 +1,1 @@
+"""The poses of boxes, of marked fixtures and of the camera itself."""

@@ -1,0 +1,1 @@
+"""From colour and depth frames to a tracked rope."""

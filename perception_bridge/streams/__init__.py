@@ -1,0 +1,1 @@
+"""From files, recordings and loose messages to checked frames."""

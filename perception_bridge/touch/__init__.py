@@ -1,0 +1,1 @@
+"""From fingertips, wrist and finger position to one contact estimate."""
