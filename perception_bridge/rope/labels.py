@@ -9,14 +9,13 @@ import numpy as np
 from scipy.sparse import coo_array, csgraph
 from scipy.spatial import KDTree
 
-from perception_bridge.rope.curves import SPACING_PX, Bitmap
-from perception_bridge.rope.pairing import End, cheapest_pairs, chord_px, joining_cost
+from perception_bridge.rope.curves import Bitmap
+from perception_bridge.rope.pairing import End, bending_cost, cheapest_pairs, chord_px, width_cost
 from perception_bridge.rope.trace import Strand, trace_strands
 from twinloop_types.errors import InputError
 
 MAX_ROPES = 255
-MAX_STRANDS = 500
-_MAX_GAP_WIDTHS = 8
+_MAX_GAP_WIDTHS = 6
 _MAX_OUTSIDE_WIDTHS = 25
 _SPECK_PX = 16
 _SUBPIXEL_BITS = 4
@@ -28,10 +27,6 @@ def label_ropes(mask: Bitmap) -> Bitmap:
     A blob that touches no rope gets a number of its own, after the ropes.
     """
     strands = trace_strands(mask, strict=True)
-    if len(strands) > MAX_STRANDS:
-        raise InputError(
-            f"the mask has {len(strands)} strands; the limit is {MAX_STRANDS}. Clean the mask."
-        )
     on = mask != 0
     rows, columns = np.nonzero(on)
     pieces = cv2.connectedComponents(on.astype(np.uint8))[1][on]
@@ -51,7 +46,7 @@ def label_ropes(mask: Bitmap) -> Bitmap:
         numbers = np.where(drawn > 0, drawn, numbers)
         speck_px = max(speck_px, int(2 * widths_px[0] ** 2))
     blob = (numbers == 0) & (areas[pieces] > speck_px)
-    numbers[blob] = MAX_STRANDS + pieces[blob]
+    numbers[blob] = len(strands) + pieces[blob]
     used = np.union1d(numbers, [0])
     if len(used) > MAX_ROPES + 1:
         raise InputError(
@@ -107,7 +102,8 @@ def _gap_cost(a: End, b: End) -> float:
         return math.inf
     # Across a hairline break, the direction from tip to tip is noise: compare from further back.
     a, b = (_set_back(end, chord_px(width_px) / 2) for end in (a, b))
-    return gap**2 + joining_cost(a, b) / 1.5
+    # The poor light that breaks a mask also thins it, so widths count for little.
+    return gap**2 + bending_cost(a, b) / 1.5 + min(width_cost(a, b) / 4, 0.6)
 
 
 def _set_back(end: End, by_px: float) -> End:
@@ -119,5 +115,4 @@ def _outside_cost(a: End, b: End) -> float:
     gap = b.point - a.point
     far = abs(gap) / (_MAX_OUTSIDE_WIDTHS * (a.width_px + b.width_px) / 2)
     out_rad, in_rad = cmath.phase(gap / a.heading), cmath.phase(-b.heading * gap.conjugate())
-    mismatch = math.log((a.width_px + 1) / (b.width_px + 1))
-    return far**2 + (out_rad**2 + in_rad**2) / 4 + (out_rad - in_rad) ** 2 / 2 + 10 * mismatch**2
+    return far**2 + (out_rad**2 + in_rad**2) / 4 + (out_rad - in_rad) ** 2 / 2 + width_cost(a, b)

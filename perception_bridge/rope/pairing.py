@@ -41,8 +41,8 @@ def chord_px(width_px: float) -> float:
     return 7 + 1.2 * width_px
 
 
-def joining_cost(a: End, b: End, led_rad: tuple[float, float] = (0.0, 0.0)) -> float:
-    """In squared radians: how much a rope bends, and changes its bend and width, from a to b.
+def bending_cost(a: End, b: End, led_rad: tuple[float, float] = (0.0, 0.0)) -> float:
+    """In squared radians: how much a rope bends, and changes its bend, from a to b.
 
     `led_rad` is how much of the turn out of `a`, and of that into `b`, the silhouette dictates.
     """
@@ -53,13 +53,12 @@ def joining_cost(a: End, b: End, led_rad: tuple[float, float] = (0.0, 0.0)) -> f
     # Curvature is trusted to go on for about as far as it was measured over.
     expected_out_rad = a.curvature * min(lever_a_px, 2 * a.span_px)
     expected_in_rad = -b.curvature * min(lever_b_px, 2 * b.span_px)
-    change = (
-        (out_rad - expected_out_rad) ** 2
-        + (in_rad - expected_in_rad) ** 2
-        + (out_rad - in_rad) ** 2
-    )
-    mismatch = math.log((a.width_px + 1) / (b.width_px + 1))
-    return 0.5 * (out_rad**2 + in_rad**2 + change) + min(5 * mismatch**2, 2.0)
+    surprise = (out_rad - expected_out_rad) ** 2 + (in_rad - expected_in_rad) ** 2
+    return 0.5 * (out_rad**2 + in_rad**2 + surprise) + 0.7 * (out_rad - in_rad) ** 2
+
+
+def width_cost(a: End, b: End) -> float:
+    return 10 * math.log((a.width_px + 1) / (b.width_px + 1)) ** 2
 
 
 def cheapest_pairs(costs: dict[tuple[int, int], float], limit: float) -> list[tuple[int, int]]:

@@ -74,7 +74,7 @@ def _thin(on: Mask, depths_px: NDArray[np.generic], ring: NDArray[np.intp]) -> N
     Library routines sweep the whole image for each layer. This visits only the layer being peeled.
     """
     waiting = np.flatnonzero(on)
-    layers = (depths_px[waiting].astype(float) / 1.5).astype(np.uint16)
+    layers = depths_px[waiting].astype(np.uint16)
     waiting = waiting[layers.argsort(kind="stable")]
     pending = np.split(waiting, np.bincount(layers).cumsum()[:-1])[::-1]
     active, before = waiting[:0], -1
@@ -144,7 +144,7 @@ def _whisker(branch: Branch) -> bool:
     juts_px = (beyond_px + branch.radii_px).max()
     if juts_px <= 3.5 or beyond_px.max() <= 0:
         return True
-    return bool(juts_px < min(1.2 * root_px + 1.5, 6 * median(branch.radii_px[beyond_px > 0])))
+    return bool(juts_px < min(0.9 * root_px + 1.5, 6 * median(branch.radii_px[beyond_px > 0])))
 
 
 def _joined(branches: list[Branch]) -> list[Branch]:

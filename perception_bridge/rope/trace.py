@@ -1,24 +1,21 @@
 """Follows each rope in a binary mask from tip to tip, through its crossings."""
 
+import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from perception_bridge.rope import curves
 from perception_bridge.rope.crossings import Arm, link_arms
 from perception_bridge.rope.curves import SPACING_PX, Bitmap, Curve
-from perception_bridge.rope.skeleton import skeleton_branches
+from perception_bridge.rope.pieces import draw_piece, find_pieces
+from perception_bridge.rope.skeleton import Branch, skeleton_branches
 from perception_bridge.rope.stretches import Stretch, sort_branches
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Array, Mask
 
-MAX_SIDE_PX = 8192
-MAX_RUNS = 50_000
-"""Of rope pixels along the rows. Ropes make a few thousand, and noise far more."""
-MAX_PIECES = 300
-_MIN_OUTLINE_PX = 12
+MAX_BRANCHES = 400
 _MIN_LENGTH_PX = 7.0
 _MIN_LENGTH_WIDTHS = 2.0
 
@@ -37,64 +34,27 @@ def trace_strands(mask: Bitmap, *, strict: bool = False) -> list[Strand]:
 
     What is past a limit is noise and gives no strand or, if `strict`, an InputError.
     """
-    try:
-        pieces = _pieces(mask)
-    except InputError:
-        if strict:
-            raise
-        return []
     strands: list[Strand] = []
-    for outlines in pieces:
-        try:
-            strands += _trace_piece(outlines)
-        except InputError:
-            if strict:
-                raise
+    refusal = contextlib.nullcontext() if strict else contextlib.suppress(InputError)
+    spent = 0
+    with refusal:
+        for outlines in sorted(find_pieces(mask), key=lambda outlines: -len(outlines[0])):
+            branches = []
+            with refusal:
+                silhouette, origin = draw_piece(outlines)
+                branches = skeleton_branches(silhouette)
+            spent += len(branches)
+            if spent > MAX_BRANCHES:
+                raise InputError(
+                    f"the mask has over {MAX_BRANCHES} branches, as noise does. Clean the mask."
+                )
+            with refusal:
+                strands += _trace_piece(silhouette, branches, origin) if branches else []
     return sorted(strands, key=lambda strand: -len(strand.shared))
 
 
-def _pieces(mask: Bitmap) -> list[list[np.ndarray]]:
-    """The outline of each connected piece but specks, then those of its holes but pinholes."""
-    if max(mask.shape) > MAX_SIDE_PX:
-        raise InputError(
-            f"the mask is {mask.shape[1]}x{mask.shape[0]}; the limit is {MAX_SIDE_PX} a side. "
-            "Scale it down."
-        )
-    on = np.ascontiguousarray(mask != 0)
-    if not on.any():
-        return []
-    runs = np.count_nonzero(on[:, 1:] > on[:, :-1])
-    if runs > MAX_RUNS:
-        raise InputError(
-            f"the mask's rows break into {runs} runs, as noise does; the limit is {MAX_RUNS}. "
-            "Clean the mask or scale it down."
-        )
-    outlines, tree = cv2.findContours(on.view(np.uint8), cv2.RETR_CCOMP, cv2.CHAIN_APPROX_NONE)
-    parents = tree[0, :, 3].tolist()
-    large = [i for i, outline in enumerate(outlines) if len(outline) >= _MIN_OUTLINE_PX]
-    holes: dict[int, list[np.ndarray]] = {i: [] for i in large if parents[i] < 0}
-    if len(holes) > MAX_PIECES:
-        raise InputError(
-            f"the mask has {len(holes)} pieces; the limit is {MAX_PIECES}. Clean the mask."
-        )
-    for i in large:
-        if parents[i] in holes:
-            holes[parents[i]].append(outlines[i])
-    return [[outlines[i], *_eyes(outlines[i], inside)] for i, inside in holes.items()]
-
-
-def _eyes(outline: np.ndarray, holes: list[np.ndarray]) -> list[np.ndarray]:
-    """The holes that are large enough, for a rope of this width, to be the inside of a loop."""
-    areas = [cv2.contourArea(hole) for hole in holes]
-    width_px = 2 * (cv2.contourArea(outline) - sum(areas)) / sum(map(len, [outline, *holes]))
-    return [hole for hole, area in zip(holes, areas, strict=True) if area > 0.5 * width_px**2]
-
-
-def _trace_piece(outlines: list[np.ndarray]) -> Iterator[Strand]:
-    left, top, columns, rows = cv2.boundingRect(outlines[0])
-    silhouette = np.zeros((rows + 2, columns + 2), np.uint8)
-    cv2.drawContours(silhouette, outlines, -1, (255,), cv2.FILLED, offset=(1 - left, 1 - top))
-    single, shared = sort_branches(silhouette, skeleton_branches(silhouette))
+def _trace_piece(silhouette: Bitmap, branches: list[Branch], origin: complex) -> Iterator[Strand]:
+    single, shared = sort_branches(silhouette, branches)
     links = link_arms(silhouette, single, shared)
     nodes = [node for stretch in single + shared for node in stretch.nodes]
     for chain in _chains(single, links):
@@ -112,7 +72,7 @@ def _trace_piece(outlines: list[np.ndarray]) -> Iterator[Strand]:
             parts.append((_tip(silhouette, last, 1 - side), buried[1]))
         counts = [len(stretch.middle) for stretch, _ in chain]
         width_px = float(np.dot([stretch.width_px for stretch, _ in chain], counts) / sum(counts))
-        if strand := _strand(parts, width_px, complex(left - 1, top - 1)):
+        if strand := _strand(parts, width_px, origin):
             yield strand
 
 
