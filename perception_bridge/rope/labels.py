@@ -72,7 +72,7 @@ def _ropes(strands: list[Strand], shape: tuple[int, ...]) -> np.ndarray:
     """The number of each strand's rope."""
     ends, owners = [], []
     for index, strand in enumerate(strands):
-        curve = strand.pixels_px @ (1, 1j)
+        curve = (strand.pixels_px @ (1, 1j)).astype(np.complex128)
         if abs(curve[0] - curve[-1]) > 1e-6:
             ends += [End.of(curve, strand.width_px), End.of(curve[::-1], strand.width_px)]
             owners += [index, index]

@@ -10,7 +10,7 @@ MAX_SIDE_PX = 8192
 MAX_RUNS = 50_000
 """Of rope pixels along the rows. Ropes make a few thousand, and noise far more."""
 MAX_PIECES = 300
-MAX_PIECE_PX = 4_000_000
+MAX_PIECE_PX = 2_000_000
 _MIN_OUTLINE_PX = 12
 
 

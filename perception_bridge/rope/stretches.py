@@ -40,7 +40,8 @@ def sort_branches(
     spare_nodes = itertools.count(-1, -1)
     parts = [part for branch in branches for part in _split_at_blobs(branch, spare_nodes)]
     meeting = by_node([branch for branch, _ in parts])
-    single, shared = [], []
+    single: list[Stretch] = []
+    shared: list[Stretch] = []
     for branch, blob in parts:
         tips = [len(meeting[node]) == 1 for node in branch.nodes]
         stretch = _measured(silhouette, branch, tips)
