@@ -1,20 +1,31 @@
 """The RGB-D camera."""
 
-from pydantic import Field
+from functools import lru_cache
+from typing import Annotated, Self
 
-from hardware_profiles.documents import Section
+from pydantic import Field, model_validator
+
+from hardware_profiles.documents import NOT_A_FLAG, Section
 from hardware_profiles.schema.sensor import Sensor
 from hardware_profiles.schema.values import (
     NonNegative,
     Number,
     Placement,
     Positive,
+    PositiveRange,
+    Range,
     Topic,
 )
 from twinloop_types.images import Intrinsics
 
+_Share = Annotated[float, Field(ge=0, le=1), NOT_A_FLAG]
+_Pixels = Annotated[float, Field(ge=0, le=50), NOT_A_FLAG]
+_MOST_DELAY_S = 2.0
+
 
 class CameraCalibration(Section):
+    """Of the images as they are on the topics."""
+
     width_px: int = Field(ge=16, le=4096)
     height_px: int = Field(ge=16, le=4096)
     fx_px: Positive
@@ -22,7 +33,64 @@ class CameraCalibration(Section):
     cx_px: Number
     cy_px: Number
     distortion_model: str = "plumb_bob"
+    """plumb_bob, rational_polynomial or equidistant."""
     distortion: tuple[Number, ...] = ()
+
+    @model_validator(mode="after")
+    def _is_a_camera(self) -> Self:
+        _intrinsics(self).check()
+        return self
+
+
+@lru_cache(maxsize=8)
+def _intrinsics(calibration: CameraCalibration) -> Intrinsics:
+    """Kept, because a distorted lens builds a table."""
+    return Intrinsics(**calibration.model_dump())
+
+
+class CameraArtefacts(Section):
+    """What the plant's camera gets wrong. Only the plant reads this."""
+
+    color_noise: Annotated[float, Field(ge=0, le=25), NOT_A_FLAG] = 4.0
+    """Standard deviation, in 8-bit levels."""
+    blur_px: _Pixels = 0.0
+    """Standard deviation of the colour image's blur."""
+    gain: PositiveRange = (1.0, 1.0)
+    """The scene's brightness is drawn from this range."""
+    tint: _Share = 0.0
+    """Each colour channel is off by up to this share."""
+    gradient: _Share = 0.0
+    """One corner of the image is this share brighter, and the opposite one as much darker."""
+    flicker: _Share = 0.0
+    """Each frame's brightness is off by up to this share."""
+    depth_noise_grain_px: _Pixels = 0.0
+    """How far depth noise is smoothed over. At 0 each pixel's is its own."""
+    hole_share: _Share = 0.01
+    """Of pixels, singly, that have no depth."""
+    patch_share: _Share = 0.0
+    """Of pixels that have no depth in patches."""
+    patch_px: Annotated[float, Field(ge=2, le=100), NOT_A_FLAG] = 8.0
+    """About how wide a patch is."""
+    stereo_baseline_m: Annotated[float, Field(ge=0, le=0.5), NOT_A_FLAG] = 0.0
+    """What a second lens this far to the right cannot see has no depth."""
+    edge_hole_share: _Share = 0.0
+    """Of pixels at a depth edge that have no depth."""
+    flying_share: _Share = 0.0
+    """Of pixels at a depth edge that lie anywhere between the near side and the far."""
+    delay_s: Range = (0.03, 0.08)
+    """Each frame's is drawn from this range."""
+    overtaking: bool = False
+    """Whether a frame with a short delay may arrive before an earlier one."""
+    dropout_share: Annotated[float, Field(ge=0, le=0.9), NOT_A_FLAG] = 0.0
+    """Of frames that never arrive."""
+    dropout_frames: int = Field(1, ge=1, le=1000)
+    """How many are lost in a row."""
+
+    @model_validator(mode="after")
+    def _delay_is_bounded(self) -> Self:
+        if not 0 <= self.delay_s[0] <= self.delay_s[1] <= _MOST_DELAY_S:
+            raise ValueError(f"delay_s is {list(self.delay_s)}; keep it in 0 to {_MOST_DELAY_S:g}")
+        return self
 
 
 class Camera(Sensor):
@@ -33,7 +101,8 @@ class Camera(Sensor):
     color_topic: Topic
     depth_topic: Topic
     info_topic: Topic
+    artefacts: CameraArtefacts = CameraArtefacts()
 
     @property
     def intrinsics(self) -> Intrinsics:
-        return Intrinsics(**self.calibration.model_dump(exclude={"distortion_model", "distortion"}))
+        return _intrinsics(self.calibration)

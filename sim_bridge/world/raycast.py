@@ -8,6 +8,8 @@ from twinloop_types.geometry import Array, Pose, unit
 from twinloop_types.images import Intrinsics
 
 _TILE_PX = 4
+_TILED = 2.0
+"""A fisheye's rays beyond this, on the plane z = 1, share the outermost tiles."""
 _RANGE_M = 5.0
 _BACKDROP_RGB = (58, 62, 70)
 _TO_LIGHT = unit(np.array([0.45, -0.3, 0.85]))
@@ -16,16 +18,23 @@ _FIXED_GROUP, _MOVING_GROUP = 0, 1
 
 
 class RayCaster:
-    """A fixed pinhole camera. What cannot move is cast once, and the rest only where it is."""
+    """A fixed camera. What cannot move is cast once, and the rest only where it is."""
 
     def __init__(
         self, model: mujoco.MjModel, data: mujoco.MjData, pose: Pose, intrinsics: Intrinsics
     ) -> None:
         self._model, self._data = model, data
-        self._pose, self._intrinsics = pose, intrinsics
+        self._pose = pose
+        self._tiles_per_unit = np.array([intrinsics.fx_px, intrinsics.fy_px]) / _TILE_PX
         self._shape = (intrinsics.height_px, intrinsics.width_px)
         rows, columns = np.indices(self._shape, float).reshape(2, -1)
         rays = intrinsics.rays(columns, rows)
+        # Tiles lie on the plane z = 1, where the lens has not bent a box's edges.
+        tiles = self._tiles(rays)
+        self._first_tile = tiles.min(axis=0)
+        across, down = (tiles - self._first_tile).T
+        self._grid = (down.max() + 1, across.max() + 1)
+        self._tile_of_pixel = down * self._grid[1] + across
         self._cosines = 1 / np.linalg.norm(rays, axis=1)
         self._rays = (rays * self._cosines[:, None]) @ pose.rotation.T
         has_material = (model.geom_matid >= 0)[:, None]
@@ -72,7 +81,7 @@ class RayCaster:
 
     def _pixels_near_moving_geoms(self) -> np.ndarray:
         """The tiles under each moving geom's projected bounding box."""
-        model, data, camera, geoms = self._model, self._data, self._intrinsics, self._moving
+        model, data, geoms = self._model, self._data, self._moving
         boxes = model.geom_aabb[geoms]
         local_m = boxes[:, None, :3] + _CORNERS * boxes[:, None, 3:]
         rotations = data.geom_xmat[geoms].reshape(-1, 3, 3)
@@ -80,14 +89,13 @@ class RayCaster:
         optical_m = self._pose.inverse().apply(corners_m)
         if not optical_m[..., 2].min() > 0.01:  # Something reaches behind the lens.
             return np.arange(len(self._rays))
-        image_px = optical_m[..., :2] / optical_m[..., 2:] * [camera.fx_px, camera.fy_px]
-        tiles = np.floor((image_px + np.array([camera.cx_px, camera.cy_px])) / _TILE_PX)
-        low, high = (
-            tiles.min(axis=1).clip(0).astype(int),
-            (tiles.max(axis=1) + 1).clip(0).astype(int),
-        )
-        covered = np.zeros([-(-side // _TILE_PX) for side in self._shape], bool)
+        tiles = self._tiles(optical_m) - self._first_tile
+        low, high = tiles.min(axis=1).clip(0), (tiles.max(axis=1) + 1).clip(0)
+        covered = np.zeros(self._grid, bool)
         for (left, top), (right, bottom) in zip(low.tolist(), high.tolist(), strict=True):
             covered[top:bottom, left:right] = True
-        pixels = covered.repeat(_TILE_PX, axis=0).repeat(_TILE_PX, axis=1)
-        return np.flatnonzero(pixels[: self._shape[0], : self._shape[1]])
+        return np.flatnonzero(covered.take(self._tile_of_pixel))
+
+    def _tiles(self, optical_m: Array) -> np.ndarray:
+        plane = (optical_m[..., :2] / optical_m[..., 2:]).clip(-_TILED, _TILED)
+        return np.floor(plane * self._tiles_per_unit).astype(int)

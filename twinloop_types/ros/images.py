@@ -3,12 +3,32 @@
 import array
 
 import numpy as np
-from sensor_msgs.msg import CameraInfo, Image
+from numpy.typing import NDArray
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
+from twinloop_types.image_messages import decode_color
 from twinloop_types.images import Intrinsics, RgbdFrame
 from twinloop_types.ros.basic import header, to_seconds
 
 _LAYOUTS = {"rgb8": ("u1", 3), "bgr8": ("u1", 3), "16UC1": ("u2", 1), "32FC1": ("f4", 1)}
+_ENCODINGS = {("uint8", 3): "rgb8", ("uint8", 2): "mono8", ("uint16", 2): "16UC1"}
+
+
+def image_to_msg(pixels: np.ndarray, stamp_s: float, frame_id: str) -> Image:
+    """From 8-bit RGB or grey, or 16-bit depth."""
+    return Image(
+        header=header(stamp_s, frame_id),
+        height=pixels.shape[0],
+        width=pixels.shape[1],
+        encoding=_ENCODINGS[pixels.dtype.name, pixels.ndim],
+        step=pixels[0].nbytes,
+        data=array.array("B", pixels.tobytes()),
+    )
+
+
+def rgb_from_msg(message: Image | CompressedImage) -> NDArray[np.uint8]:
+    """Raises ValueError, with the cause, if it cannot be read as colour."""
+    return decode_color(message)
 
 
 def frame_to_msgs(frame: RgbdFrame, frame_id: str) -> tuple[Image, Image, CameraInfo]:
