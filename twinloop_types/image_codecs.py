@@ -3,6 +3,7 @@
 import io
 import struct
 import warnings
+from typing import Any
 
 import cv2
 import numpy as np
@@ -82,11 +83,12 @@ def _tiff(data: bytes) -> np.ndarray:
     file.seek(tags.next)
     tags.load(file)
     _check_size(tags[TiffImagePlugin.IMAGEWIDTH], tags[TiffImagePlugin.IMAGELENGTH])
-    level = cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+    log: Any = getattr(cv2.utils, "logging", cv2)  # Its place differs between OpenCV's versions.
+    level = log.setLogLevel(0)
     try:
         image = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
     finally:
-        cv2.utils.logging.setLogLevel(level)
+        log.setLogLevel(level)
     if image is None:
         raise ValueError(_DAMAGED)
     return image[..., 0] if image.shape[2:] == (2,) else swap_red_and_blue(image)

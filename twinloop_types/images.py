@@ -22,7 +22,7 @@ _OFF_CENTRE_EITHER, _OFF_CENTRE_BOTH = 0.3, 0.15
 """Of the image's size. Real cameras are up to 0.17 off on one axis, where a sensor is cropped."""
 _MODELLED, _LEAST_MODELLED = 1.2, 0.75
 """Of the way to the farthest corner. Many a sound calibration gives out in the corners."""
-_MOST_TANGENTIAL = 0.1
+_MOST_TANGENTIAL, _MOST_STRETCH = 0.1, 2.0
 _SLACK_PX, _DISTORTION_SLACK = 0.5, 1e-3
 _PLAINLY_NOT_METRES = 30.0
 
@@ -58,6 +58,14 @@ class Intrinsics:
         if self._lens:
             x, y = self._lens.undistort(x, y)
         return np.stack([x, y, np.ones_like(x)], axis=-1)
+
+    @cached_property
+    def every_ray(self) -> Array:
+        """By row and column. Made on first use and shared, so it is read-only."""
+        rows, columns = np.indices((self.height_px, self.width_px), float)
+        rays = self.rays(columns, rows)
+        rays.flags.writeable = False
+        return rays
 
     def pixels(self, optical_m: Array) -> Array:
         """The column and row at which each point is seen.
@@ -96,6 +104,8 @@ class Intrinsics:
                 f"the distortion gives out {self._lens.reach / self._corner:.0%} of the way to the "
                 "image's corner; calibrate again, with the board in the corners too"
             )
+        if self._lens and self._lens.reach > _MOST_STRETCH * math.tan(self._lens.reach_rad):
+            raise ValueError("the distortion more than doubles the image; calibrate again")
 
     def differences(self, other: "Intrinsics") -> dict[str, str]:
         """Our value, as YAML, of each field that is further from `other`'s than rounding."""

@@ -11,7 +11,8 @@ _SAMPLES = 4096
 _LEAST_SLOPE = 0.05
 """Of the distorted radius against the angle. Below this the model is about to turn back."""
 _MOST_ROUNDS = 20
-_CLOSE_ENOUGH = 1e-5
+_CLOSE_ENOUGH = 1e-4
+"""Of one round's change. What is left after it is some hundred times less."""
 
 
 class Lens:
@@ -33,11 +34,14 @@ class Lens:
             seen = radii * self._scale(radii**2)
             sound = (np.diff(seen) > _LEAST_SLOPE * np.diff(angles_rad)) & (seen[:-1] < reach)
         count = max(int(np.argmin(np.append(sound, False))), 1)
-        self._seen, self._unscale = seen[:count], radii[:count] / seen[:count]
         self._limit2 = radii[count - 1] ** 2
-        self.reach = float(self._seen[-1])
+        self.reach = float(seen[count - 1])
         """Less than was asked, if the model turns back sooner."""
         self.reach_rad = float(angles_rad[count - 1])
+        # Evenly spaced, so that a look-up needs no search.
+        even = np.linspace(0, self.reach, _SAMPLES)
+        self._unscale = np.interp(even, seen[:count], radii[:count] / seen[:count])
+        self._steps = np.diff(self._unscale, append=self._unscale[-1])
 
     def distort(self, x: Array, y: Array) -> tuple[Array, Array]:
         scale = self._scale(np.clip(x * x + y * y, 1e-18, self._limit2))
@@ -56,7 +60,9 @@ class Lens:
         return x, y
 
     def _unbend(self, x: Array, y: Array) -> tuple[Array, Array]:
-        unscale = np.interp(np.sqrt(x * x + y * y), self._seen, self._unscale)
+        place = np.fmin(np.sqrt(x * x + y * y), self.reach) * ((_SAMPLES - 1) / self.reach)
+        index = place.astype(np.intp)
+        unscale = self._unscale.take(index) + (place - index) * self._steps.take(index)
         return x * unscale, y * unscale
 
     def _scale(self, radius2: Array) -> Array:

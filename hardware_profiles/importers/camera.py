@@ -1,33 +1,94 @@
 """A camera_info file, into `camera.calibration`."""
 
+import re
+from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
-from hardware_profiles.importers.values import Imported, number
+import yaml
+
+from hardware_profiles.documents import check_size, read_text, yaml_errors
+from hardware_profiles.importers.reading import read_config
+from hardware_profiles.importers.values import Imported, number, section
 from hardware_profiles.schema import Profile
+from twinloop_types.camera_info import intrinsics_of
 from twinloop_types.errors import InputError
+from twinloop_types.images import Intrinsics
 
 _OFF_CENTRE_SHARE = 0.1
+_SPELLINGS = {
+    "image_width": "width",
+    "image_height": "height",
+    "camera_matrix": "k",
+    "projection_matrix": "p",
+    "distortion_coefficients": "d",
+}
+"""The calibration file's, and the message's."""
+
+
+class _Loader(yaml.SafeLoader):
+    """Knows the tag that OpenCV's FileStorage puts on a matrix."""
+
+
+_Loader.add_constructor("tag:yaml.org,2002:opencv-matrix", _Loader.construct_yaml_map)
+
+
+def read_camera_info(path: Path) -> dict[str, Any]:
+    """A calibration YAML or INI, or the first message of what `ros2 topic echo` printed."""
+    text = read_text(path).replace("%YAML:1.0", "", 1)  # OpenCV's directive is not YAML.
+    if re.search("[\0-\b]", text):
+        raise InputError(f"{path}: it is not text. Give the camera_info as YAML or INI.")
+    if re.search(r"^\s*\[image\]$", text, re.MULTILINE):
+        return read_config(path, "")
+    start = re.search(r"^(camera_matrix|k|K):", text, re.MULTILINE)
+    if start and (end := text.find("\n---", start.end())) > 0:
+        text = text[:end]
+    with yaml_errors(path):
+        check_size(path, text)
+        config = yaml.load(text, _Loader)
+    if not isinstance(config, dict) or config.keys().isdisjoint(("camera_matrix", "k", "K")):
+        raise InputError(
+            f"{path}: it has no camera_matrix or k. Give a calibration file, or what "
+            "`ros2 topic echo --once` prints of camera_info."
+        )
+    return config
+
+
+def parse_intrinsics(config: dict[str, Any], *, rectified: bool) -> Intrinsics:
+    """Unchecked, from a calibration file or a printed message."""
+    key, count = ("projection_matrix", 12) if rectified else ("camera_matrix", 9)
+    if len(matrix := _numbers(config, key)) != count:
+        raise InputError(f"{key} has {len(matrix)} numbers. Give all {count}, row by row.")
+    if matrix[2] == 0 and matrix[-3] != 0 and not rectified:
+        raise InputError(f"{key} is written column by column. Give it row by row.")
+    roi = section(config.get("roi") or {}, "roi")
+    left, top, width, height = (
+        _whole(roi.get(key, 0), f"roi.{key}") for key in ("x_offset", "y_offset", "width", "height")
+    )
+    across, down = (_whole(config.get(key, 0), key) for key in ("binning_x", "binning_y"))
+    distortion = [] if rectified else _numbers(config, "distortion_coefficients")
+    unnamed = "rational_polynomial" if len(distortion) == 8 else "plumb_bob"
+    return intrinsics_of(
+        size_px=(_whole(*_entry(config, "image_width")), _whole(*_entry(config, "image_height"))),
+        matrix=matrix,
+        distortion_model=str((not rectified and config.get("distortion_model")) or unnamed),
+        distortion=distortion,
+        binning=(across, down),
+        region_px=(left, top, width, height),
+    )
 
 
 def import_camera(config: dict[str, Any], profile: Profile) -> Imported:
-    matrix = _numbers(config, "camera_matrix")
-    if len(matrix) != 9:
-        raise InputError(f"camera_matrix has {len(matrix)} numbers. Give all 9, row by row.")
-    width_px, height_px = (number(config.get(key), key) for key in ("image_width", "image_height"))
-    calibration = {
-        "width_px": width_px,
-        "height_px": height_px,
-        "fx_px": matrix[0],
-        "fy_px": matrix[4],
-        "cx_px": matrix[2],
-        "cy_px": matrix[5],
-        "distortion_model": config.get("distortion_model", "plumb_bob"),
-        "distortion": _numbers(config, "distortion_coefficients"),
-    }
-    if profile.maybe_camera is None:
+    camera = profile.maybe_camera
+    found = parse_intrinsics(config, rectified=bool(camera and camera.rectified))
+    if camera is None:
         return Imported("camera_info", notes=["The profile has no `camera`. Add one first."])
-    result = Imported("camera_info", {"camera": {"calibration": calibration}})
-    axes = ((matrix[2], width_px), (matrix[5], height_px))
+    try:
+        found.check()
+    except ValueError as error:
+        return Imported("camera_info", notes=[f"Refused: {error}."])
+    result = Imported("camera_info", {"camera": {"calibration": asdict(found)}})
+    axes = ((found.cx_px, found.width_px), (found.cy_px, found.height_px))
     if any(abs(centre - size / 2) > _OFF_CENTRE_SHARE * size for centre, size in axes):
         result.notes.append(
             "The principal point is far off centre. Was it calibrated at this size?"
@@ -35,9 +96,22 @@ def import_camera(config: dict[str, Any], profile: Profile) -> Imported:
     return result
 
 
+def _entry(config: dict[str, Any], key: str) -> tuple[Any, str]:
+    """The value, and its name in this file."""
+    names = (key, _SPELLINGS[key], _SPELLINGS[key].upper())
+    return next(((config[name], name) for name in names if name in config), (None, key))
+
+
+def _whole(value: Any, key: str) -> int:
+    if not (count := number(value, key)).is_integer() or not 0 <= count < 2**32:
+        raise InputError(f"{key} is {count:g}. Write a whole number of pixels.")
+    return int(count)
+
+
 def _numbers(config: dict[str, Any], key: str) -> list[float]:
-    entry = config.get(key)
+    entry, key = _entry(config, key)
     data = entry.get("data") if isinstance(entry, dict) else entry
     if not isinstance(data, list):
-        raise InputError(f"{key} has no `data` list. Give a whole camera_info file.")
-    return [number(value, f"{key}.data") for value in data]
+        raise InputError(f"{key} has no list of numbers. Give a whole camera_info file.")
+    rows = [row if isinstance(row, list) else [row] for row in data]
+    return [number(value, key) for row in rows for value in row]

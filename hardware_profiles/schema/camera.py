@@ -1,7 +1,7 @@
 """The RGB-D camera."""
 
 from functools import lru_cache
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -18,6 +18,12 @@ from hardware_profiles.schema.values import (
 )
 from twinloop_types.images import Intrinsics
 
+IMAGE = "sensor_msgs/msg/Image"
+COMPRESSED_IMAGE = "sensor_msgs/msg/CompressedImage"
+CLOUD = "sensor_msgs/msg/PointCloud2"
+CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
+
+_COMPRESSED_NAMES = ("/compressed", "/compressedDepth")
 _Share = Annotated[float, Field(ge=0, le=1), NOT_A_FLAG]
 _Pixels = Annotated[float, Field(ge=0, le=50), NOT_A_FLAG]
 _MOST_DELAY_S = 2.0
@@ -98,11 +104,63 @@ class Camera(Sensor):
     """In the cell's frame. An optical frame looks along z, with y down the image."""
     calibration: CameraCalibration
     depth_noise_at_1m_m: NonNegative
-    color_topic: Topic
-    depth_topic: Topic
-    info_topic: Topic
+    color_topic: Topic | None = None
+    """Optional beside a cloud or a mask."""
+    color_transport: Literal["raw", "compressed"] = "raw"
+    depth_topic: Topic | None = None
+    """Aligned to colour. Give this or cloud_topic."""
+    depth_transport: Literal["raw", "compressedDepth"] = "raw"
+    cloud_topic: Topic | None = None
+    """A PointCloud2 in `frame`."""
+    info_topic: Topic | None = None
+    """Must agree with `calibration`. Without it nothing checks that."""
+    rectified: bool = False
+    """The images are undistorted already, so camera_info's P describes them."""
+    mask_topic: Topic | None = None
+    """The rope, from your own segmentation, with the stamp of the image that it is of."""
+    mask_transport: Literal["raw", "compressed"] = "raw"
+    mask_latency_s: Annotated[float, Field(gt=0, le=_MOST_DELAY_S), NOT_A_FLAG] = 0.5
+    """From an image's arrival to its mask's."""
     artefacts: CameraArtefacts = CameraArtefacts()
+
+    @model_validator(mode="after")
+    def _makes_frames(self) -> Self:
+        if bool(self.depth_topic) == bool(self.cloud_topic):
+            raise ValueError(
+                "give one of depth_topic and cloud_topic; null removes an inherited one"
+            )
+        if self.depth_topic and not (self.color_topic or self.mask_topic):
+            raise ValueError("depth alone does not show the rope; add color_topic or mask_topic")
+        if len(set(self.topics.values())) < len(self.topics):
+            raise ValueError("two of its topics have the same name; give each its own")
+        for part, topic in self.topics.items():
+            if topic.endswith(_COMPRESSED_NAMES) and self.message_types[part] == IMAGE:
+                transport = "compressedDepth" if part == "depth" else "compressed"
+                raise ValueError(f"{topic} is compressed; set {part}_transport to {transport}")
+        lens = self.intrinsics
+        if self.rectified and (lens.distortion or lens.distortion_model != "plumb_bob"):
+            raise ValueError(
+                "rectified images have no distortion; remove it from `calibration`, and take "
+                "the other values from camera_info's P"
+            )
+        return self
 
     @property
     def intrinsics(self) -> Intrinsics:
         return _intrinsics(self.calibration)
+
+    @property
+    def topics(self) -> dict[str, str]:
+        """Those that are declared, by part: color, depth, cloud, info or mask."""
+        names = {key: name for key, name in self if key.endswith("_topic") and name}
+        return {key.removesuffix("_topic"): name for key, name in names.items()}
+
+    @property
+    def message_types(self) -> dict[str, str]:
+        """Of each declared part."""
+        images = {
+            part: IMAGE if getattr(self, f"{part}_transport") == "raw" else COMPRESSED_IMAGE
+            for part in ("color", "depth", "mask")
+        }
+        types = images | {"cloud": CLOUD, "info": CAMERA_INFO}
+        return {part: types[part] for part in self.topics}

@@ -1,50 +1,34 @@
 """The camera's topics, into whole frames."""
 
-from collections import deque
-
-from sensor_msgs.msg import CameraInfo, Image
-
 from hardware_profiles.schema import Profile
 from perception_bridge.ros.feed import Feed
+from perception_bridge.streams.frames import Expected, FrameAssembler
 from twinloop_types.images import RgbdFrame
-from twinloop_types.ros import images
-from twinloop_types.ros.basic import to_seconds
+from twinloop_types.ros.images import message_class
 from twinloop_types.ros.node import CellNode
 
-_UNPAIRED_IMAGES = 3
-_STREAMS = {
-    "camera.color_topic": (Image, 1),
-    "camera.depth_topic": (Image, 1),
-    "camera.info_topic": (CameraInfo, 1),
-}
+_QUEUE, _QUEUE_WITH_MASK = 2, 4
+"""More than one, since a slow tick must still find the parts of one frame in every queue."""
 
 
 class CameraFeed(Feed):
     def __init__(self, node: CellNode, profile: Profile) -> None:
-        super().__init__(node, profile, _STREAMS)
-        self._profile = profile
-        self._colors: deque[Image] = deque(maxlen=_UNPAIRED_IMAGES)
-        self._depths: deque[Image] = deque(maxlen=_UNPAIRED_IMAGES)
-        self._info: CameraInfo | None = None
-        self.counts: dict[str, int] = {}
+        types = profile.camera.message_types
+        self._keys = {part: f"camera.{part}_topic" for part in types}
+        masked = "mask" in types
+        queue = _QUEUE_WITH_MASK if masked else _QUEUE
+        streams = {key: (message_class(types[part]), queue) for part, key in self._keys.items()}
+        super().__init__(node, profile, streams)
+        self._assembler = FrameAssembler(types, Expected.of(profile.camera, masked=masked))
+
+    @property
+    def counts(self) -> dict[str, int]:
         """For diagnostics."""
+        return {f"camera_{name}": count for name, count in self._assembler.counts.items()}
 
     def frame(self, now_s: float) -> RgbdFrame | None:
         """The newest whole frame, once. Raises ValueError, with the cause, for a bad one."""
-        self._colors.extend(self.take("camera.color_topic", now_s))
-        self._depths.extend(self.take("camera.depth_topic", now_s))
-        self._info = next(iter(self.take("camera.info_topic", now_s)), self._info)
-        pair = self._newest_pair() if self._info else None
-        return images.frame_from_msgs(*pair, self._info) if pair else None
-
-    def _newest_pair(self) -> tuple[Image, Image] | None:
-        tolerance_s = 0.5 / self._profile.camera.rate_hz
-        for color in reversed(self._colors):
-            for depth in reversed(self._depths):
-                color_s, depth_s = to_seconds(color.header.stamp), to_seconds(depth.header.stamp)
-                if abs(color_s - depth_s) < tolerance_s:
-                    for queue, used in ((self._colors, color), (self._depths, depth)):
-                        while queue.popleft() is not used:
-                            pass
-                    return color, depth
-        return None
+        for part, key in self._keys.items():
+            for message in self.take(key, now_s):
+                self._assembler.add(part, message, now_s)
+        return self._assembler.frame(now_s)

@@ -1,7 +1,5 @@
 """What the camera's driver publishes, as the plant's."""
 
-from sensor_msgs.msg import CameraInfo, Image
-
 from hardware_profiles.ros.qos import qos_for
 from hardware_profiles.schema import Profile
 from twinloop_types.images import RgbdFrame
@@ -11,18 +9,20 @@ from twinloop_types.ros.node import CellNode
 
 class CameraTopics:
     def __init__(self, node: CellNode, profile: Profile) -> None:
-        camera = self._camera = profile.camera
-        kinds = {
-            camera.color_topic: Image,
-            camera.depth_topic: Image,
-            camera.info_topic: CameraInfo,
+        camera = profile.camera
+        self._frame_id = camera.frame
+        # A mask is the user's own network's to publish, from these images.
+        self._types = {part: kind for part, kind in camera.message_types.items() if part != "mask"}
+        self._publishers = {
+            part: node.create_publisher(
+                images.message_class(self._types[part]),
+                topic,
+                qos_for(profile, topic, qos.reliable(2)),
+            )
+            for part, topic in camera.topics.items()
+            if part in self._types
         }
-        self._publishers = [
-            node.create_publisher(kind, topic, qos_for(profile, topic, qos.reliable(2)))
-            for topic, kind in kinds.items()
-        ]
 
     def publish(self, frame: RgbdFrame) -> None:
-        messages = images.frame_to_msgs(frame, self._camera.frame)
-        for publisher, message in zip(self._publishers, messages, strict=True):
-            publisher.publish(message)
+        for part, message in images.frame_to_msgs(frame, self._frame_id, self._types).items():
+            self._publishers[part].publish(message)

@@ -27,8 +27,7 @@ class RayCaster:
         self._pose = pose
         self._tiles_per_unit = np.array([intrinsics.fx_px, intrinsics.fy_px]) / _TILE_PX
         self._shape = (intrinsics.height_px, intrinsics.width_px)
-        rows, columns = np.indices(self._shape, float).reshape(2, -1)
-        rays = intrinsics.rays(columns, rows)
+        rays = intrinsics.every_ray.reshape(-1, 3)
         # Tiles lie on the plane z = 1, where the lens has not bent a box's edges.
         tiles = self._tiles(rays)
         self._first_tile = tiles.min(axis=0)
@@ -37,8 +36,8 @@ class RayCaster:
         self._tile_of_pixel = down * self._grid[1] + across
         self._cosines = 1 / np.linalg.norm(rays, axis=1)
         self._rays = (rays * self._cosines[:, None]) @ pose.rotation.T
-        has_material = (model.geom_matid >= 0)[:, None]
-        rgba = np.where(has_material, model.mat_rgba[model.geom_matid], model.geom_rgba)
+        rgba, has_material = model.geom_rgba.copy(), model.geom_matid >= 0
+        rgba[has_material] = model.mat_rgba[model.geom_matid[has_material]]
         self._colors = 255 * rgba[:, :3]
         self._moving = np.flatnonzero(model.body_weldid[model.geom_bodyid] != 0)
         model.geom_group[:] = _FIXED_GROUP

@@ -1,17 +1,28 @@
-"""A camera's messages, to and from frames."""
+"""Frames and images, as a camera's driver sends them."""
 
 import array
+from collections.abc import Mapping
+from typing import Any
 
+import cv2
 import numpy as np
+import sensor_msgs.msg
 from numpy.typing import NDArray
-from sensor_msgs.msg import CameraInfo, CompressedImage, Image
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image, PointCloud2, PointField
+from std_msgs.msg import Header
 
-from twinloop_types.image_messages import decode_color
+from twinloop_types.image_codecs import swap_red_and_blue
+from twinloop_types.image_messages import DEPTH_HEADER, decode_color
 from twinloop_types.images import Intrinsics, RgbdFrame
-from twinloop_types.ros.basic import header, to_seconds
+from twinloop_types.lens import COEFFICIENTS
+from twinloop_types.ros.basic import header
 
-_LAYOUTS = {"rgb8": ("u1", 3), "bgr8": ("u1", 3), "16UC1": ("u2", 1), "32FC1": ("f4", 1)}
 _ENCODINGS = {("uint8", 3): "rgb8", ("uint8", 2): "mono8", ("uint16", 2): "16UC1"}
+
+
+def message_class(message_type: str) -> type:
+    """From a name such as sensor_msgs/msg/Image."""
+    return getattr(sensor_msgs.msg, message_type.rpartition("/")[2])
 
 
 def image_to_msg(pixels: np.ndarray, stamp_s: float, frame_id: str) -> Image:
@@ -31,59 +42,64 @@ def rgb_from_msg(message: Image | CompressedImage) -> NDArray[np.uint8]:
     return decode_color(message)
 
 
-def frame_to_msgs(frame: RgbdFrame, frame_id: str) -> tuple[Image, Image, CameraInfo]:
-    """Colour, depth and calibration, as a RealSense sends them."""
-    camera, stamped = frame.intrinsics, header(frame.stamp_s, frame_id)
-    color, depth = (
-        Image(
-            header=stamped,
-            height=camera.height_px,
-            width=camera.width_px,
-            encoding=encoding,
-            step=pixels.strides[0],
-            data=array.array("B", pixels.tobytes()),
-        )
-        for pixels, encoding in ((frame.rgb, "rgb8"), (frame.depth_mm, "16UC1"))
-    )
+def frame_to_msgs(frame: RgbdFrame, frame_id: str, types: Mapping[str, str]) -> dict[str, Any]:
+    """`types` has the message type of each part that is wanted: color, depth, cloud or info."""
+    stamped, messages = header(frame.stamp_s, frame_id), {}
+    for part, message_type in types.items():
+        pixels = frame.rgb if part == "color" else frame.depth_mm
+        if part == "info":
+            messages[part] = _info(frame.intrinsics, stamped)
+        elif part == "cloud":
+            messages[part] = _cloud(frame, stamped)
+        elif message_class(message_type) is CompressedImage:
+            messages[part] = _compressed(pixels, stamped)
+        else:
+            messages[part] = image_to_msg(pixels, frame.stamp_s, frame_id)
+    return messages
+
+
+def _info(camera: Intrinsics, stamped: Header) -> CameraInfo:
     k = np.array([[camera.fx_px, 0, camera.cx_px], [0, camera.fy_px, camera.cy_px], [0, 0, 1]])
-    info = CameraInfo(
+    unsaid = COEFFICIENTS[camera.distortion_model] - len(camera.distortion)
+    return CameraInfo(
         header=stamped,
         height=camera.height_px,
         width=camera.width_px,
-        distortion_model="plumb_bob",
-        d=[0.0] * 5,
+        distortion_model=camera.distortion_model,
+        d=[*camera.distortion, *[0.0] * unsaid],
         k=k.ravel(),
         r=np.eye(3).ravel(),
         p=(k @ np.eye(3, 4)).ravel(),
     )
-    return color, depth, info
 
 
-def frame_from_msgs(color: Image, depth: Image, info: CameraInfo) -> RgbdFrame:
-    """Raises ValueError, with the cause, if the three do not make one frame."""
-    if len({(message.width, message.height) for message in (color, depth, info)}) > 1:
-        raise ValueError("colour, depth and camera_info differ in size; enable depth alignment")
-    fx, _, cx, _, fy, cy = map(float, info.k[:6])
-    if not (fx > 0 and fy > 0 and np.isfinite(info.k).all()):
-        raise ValueError("camera_info has no focal length; calibrate the camera")
-    rgb, depth_mm = _pixels(color, "rgb8", "bgr8"), _pixels(depth, "16UC1", "32FC1")[..., 0]
-    if depth.encoding == "32FC1":
-        depth_mm = np.where((depth_mm > 0) & (depth_mm < 65), np.rint(depth_mm * 1e3), 0)
-    return RgbdFrame(
-        to_seconds(color.header.stamp),
-        np.ascontiguousarray(rgb[..., ::-1] if color.encoding == "bgr8" else rgb),
-        np.ascontiguousarray(depth_mm, np.uint16),
-        Intrinsics(info.width, info.height, fx, fy, cx, cy),
+def _compressed(pixels: np.ndarray, stamped: Header) -> CompressedImage:
+    """As image_transport's `compressed` and `compressedDepth` do by default."""
+    if pixels.ndim == 3:
+        form = "rgb8; jpeg compressed bgr8"
+        data = cv2.imencode(".jpg", swap_red_and_blue(pixels))[1].tobytes()
+    else:
+        form = "16UC1; compressedDepth png"
+        data = DEPTH_HEADER.pack(0, 0, 0) + cv2.imencode(".png", pixels)[1].tobytes()
+    return CompressedImage(header=stamped, format=form, data=array.array("B", data))
+
+
+def _cloud(frame: RgbdFrame, stamped: Header) -> PointCloud2:
+    """Organized, with NaN where there is no depth."""
+    height, width = frame.depth_mm.shape
+    depth_m = np.where(frame.depth_mm, frame.depth_mm * np.float32(1e-3), np.nan)
+    points = np.empty((height, width, 4), "<f4")
+    np.multiply(frame.intrinsics.every_ray, depth_m[..., None], out=points[..., :3])
+    points.view("<u4")[..., 3:] = cv2.cvtColor(frame.rgb, cv2.COLOR_RGB2BGRA).view("<u4")
+    return PointCloud2(
+        header=stamped,
+        height=height,
+        width=width,
+        fields=[
+            PointField(name=name, offset=4 * index, datatype=PointField.FLOAT32, count=1)
+            for index, name in enumerate(("x", "y", "z", "rgb"))
+        ],
+        point_step=points.strides[1],
+        row_step=points.strides[0],
+        data=array.array("B", points.tobytes()),
     )
-
-
-def _pixels(image: Image, *encodings: str) -> np.ndarray:
-    if image.encoding not in encodings:
-        raise ValueError(f"an image is {image.encoding!r}; publish {' or '.join(encodings)}")
-    kind, channels = _LAYOUTS[image.encoding]
-    dtype = np.dtype((">" if image.is_bigendian else "<") + kind)
-    row_bytes = image.width * channels * dtype.itemsize
-    if not 0 < row_bytes <= image.step or len(image.data) != image.step * image.height:
-        raise ValueError("an image's data do not match its width, height and step")
-    rows = np.frombuffer(image.data, np.uint8).reshape(image.height, image.step)[:, :row_bytes]
-    return np.ascontiguousarray(rows).view(dtype).reshape(image.height, image.width, channels)
