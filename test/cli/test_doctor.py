@@ -12,7 +12,9 @@ from hardware_profiles.schema.values import Placement, Qos
 from twinloop_cli.doctor import snapshot as heard
 from twinloop_cli.doctor.examine import examine
 from twinloop_cli.doctor.links import links
+from twinloop_cli.doctor.report import report
 from twinloop_cli.doctor.snapshot import Endpoint, Message, Snapshot
+from twinloop_cli.ros.listener import own_ends
 from twinloop_types.signals import JointSample
 
 START_S = 1.7e9
@@ -55,17 +57,18 @@ def table_depth_mm(camera):
 
 @pytest.fixture
 def cell(profile):
-    camera, snapshot = profile.camera, Snapshot(ended_s=START_S + 2)
+    camera, snapshot = profile.camera, Snapshot(ended_s=START_S + 2, ours=own_ends(profile))
     for link in links(profile, "/").values():
         ends = snapshot.publishers if link.role == "listen" else snapshot.subscribers
-        ends[link.topic] = [Endpoint("driver", link.type, "reliable", link.durability)]
+        durability = "transient_local" if link.topic == RUNNING else "volatile"
+        ends[link.topic] = [Endpoint("driver", link.type, "reliable", durability)]
     snapshot.messages = {
         JOINTS: joints(profile.arm.names) + joints([profile.gripper.joint], rate_hz=50),
         SCALING: stream(100.0, 100),
         RUNNING: [Message(True, START_S)],
         COLOR: stream(heard.ImageFormat("rgb8", 640, 480), 15, camera.frame),
         DEPTH: stream(heard.ImageFormat("16UC1", 640, 480), 15, camera.frame),
-        INFO: stream(heard.Calibration(camera.intrinsics, distortion=(0.0,) * 5), 15, camera.frame),
+        INFO: stream(replace(camera.intrinsics, distortion=(0.0,) * 5), 15, camera.frame),
         WRENCH: stream(heard.Force(finite=True), 500, profile.wrist.frame),
         TAXELS: stream(heard.TaxelGrid(7, 4, 168), 100, profile.touch.frame),
     }
@@ -74,6 +77,7 @@ def cell(profile):
 
 
 def problems(profile, cell):
+    cell.ours = own_ends(profile)
     found = [check for check in examine(profile, cell) if check.status != "ok"]
     assert all(check.remedy for check in found)
     return found
@@ -230,6 +234,7 @@ def test_two_publishers_of_a_joint_differ_from_a_restart(profile, cell, marks):
         (DEPTH, {"frame": "camera_depth_optical_frame"}, "camera.frame", "aligned"),
         (WRENCH, {"frame": "base"}, "wrist.frame", "'base'"),
         (WRENCH, {"content": heard.Force(finite=False)}, "wrist.topic", "not finite"),
+        (TAXELS, {"content": heard.TaxelGrid(7, 4, 168, False)}, "touch.topic", "not finite"),
         (TAXELS, {"content": heard.TaxelGrid(4, 7, 168)}, "touch.rows", "4 rows"),
         (TAXELS, {"content": heard.TaxelGrid(7, 4, 84)}, "touch.rows", "send 168"),
     ],
@@ -247,9 +252,9 @@ def test_frozen_stamps(profile, cell):
 
 
 def test_camera_info_gives_the_values_to_copy(profile, cell):
-    lens = replace(profile.camera.intrinsics, fx_px=608.25)
-    rewrite(cell, INFO, content=heard.Calibration(lens, distortion=(0.1, -0.2)))
-    assert "fx_px: 608.25, distortion: [0.1, -0.2]." in only(profile, cell, "camera.calibration")
+    lens = replace(profile.camera.intrinsics, fx_px=608.25, distortion=(0.1, -0.02))
+    rewrite(cell, INFO, content=lens)
+    assert "fx_px: 608.25, distortion: [0.1, -0.02]." in only(profile, cell, "camera.calibration")
 
 
 @pytest.mark.parametrize(
@@ -304,3 +309,65 @@ def test_depth_must_put_the_table_at_its_height(profile, cell):
     assert re.search(r"height of -?0\.000 m", only(lower, cell, "camera.optical_pose"))
     cell.depth_mm[:] = 0
     assert "no depth" in only(profile, cell, "camera.optical_pose")
+
+
+@pytest.mark.parametrize("scale", [4, 0.1])
+def test_depth_in_another_unit_is_named_as_that(profile, cell, scale):
+    cell.depth_mm = np.rint(cell.depth_mm * scale).astype(np.uint16)
+    assert f"divided by {scale}. Check its scale" in only(profile, cell, "camera.optical_pose")
+
+
+def test_a_fault_that_is_not_in_the_last_message_is_found(profile, cell):
+    cell.messages[WRENCH][5] = replace(cell.messages[WRENCH][5], content=heard.Force(finite=False))
+    assert "1 of 1000" in only(profile, cell, "wrist.topic")
+
+
+def test_latency_is_a_bound_and_not_a_median(profile, cell):
+    cell.messages[DEPTH][::3] = [
+        replace(message, stamp_s=message.stamp_s - 0.3) for message in cell.messages[DEPTH][::3]
+    ]
+    assert "at least 301 ms" in only(profile, cell, "camera.max_latency_s")
+
+
+def test_two_cameras_under_one_name(profile, cell):
+    cell.messages[DEPTH][::2] = [replace(each, sender="b") for each in cell.messages[DEPTH][::2]]
+    assert "More than one publisher" in only(profile, cell, "camera.depth_topic")
+
+
+def test_colour_may_be_faster_than_depth(profile, cell):
+    cell.messages[COLOR] = stream(heard.ImageFormat("bgra8", 640, 480), 30, profile.camera.frame)
+    assert problems(profile, cell) == []
+
+
+@pytest.mark.parametrize(("good", "status"), [(0, "error"), (9, "warning")])
+def test_frames_that_perception_would_skip(profile, cell, good, status):
+    cell.frame_problems, cell.good_frames = ["depth: it is damaged; send it again"], good
+    assert "(depth: it is damaged). Send it again." in only(profile, cell, "camera", status)
+
+
+@pytest.mark.parametrize(
+    ("kind", "words"),
+    [("CompressedImage", "depth_transport to compressedDepth"), ("PointCloud2", "cloud_topic")],
+)
+def test_depth_in_another_form_names_the_key(profile, cell, kind, words):
+    cell.publishers[DEPTH] = [Endpoint("driver", f"sensor_msgs/msg/{kind}")]
+    assert words in only(profile, cell, "camera.depth_topic")
+
+
+def test_a_mask_may_be_slow_but_not_later_than_declared(profile, cell):
+    profile = changed(profile, "camera", mask_topic="mask")
+    assert "Start your segmentation" in only(profile, cell, "camera.mask_topic")
+    cell.publishers["/mask"] = cell.publishers[COLOR]
+    masks = stream(heard.ImageFormat("mono8", 640, 480), 2)
+    cell.messages["/mask"] = [replace(each, stamp_s=each.stamp_s - 0.4) for each in masks]
+    assert problems(profile, cell) == []
+    only(changed(profile, "camera", mask_latency_s=0.1), cell, "camera.mask_latency_s")
+
+
+def test_the_report_leads_with_the_worst_and_counts_the_rest(profile, cell):
+    rewrite(cell, DEPTH, frame="")
+    rewrite(cell, TAXELS, frame="palm")
+    checks = examine(profile, cell)
+    lines = report(checks).splitlines()
+    assert [line.split()[0] for line in lines[:-1]] == ["error", "Fix:", "warning", "Fix:"]
+    assert lines[-1].startswith(f"errors: 1, warnings: 1, ok: {len(checks) - 2} ")

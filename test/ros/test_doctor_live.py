@@ -15,7 +15,6 @@ from typer.testing import CliRunner
 
 from twinloop_cli.commands.doctor import doctor
 from twinloop_cli.doctor.examine import examine
-from twinloop_cli.doctor.links import links
 from twinloop_cli.ros.listener import listen
 from twinloop_types.errors import InputError
 from twinloop_types.ros import qos
@@ -30,7 +29,7 @@ def test_the_plant_agrees_with_its_profile(background, probe, profile):
     background(*plant, "--ros-args", "--disable-external-lib-logs", "-r", "__ns:=/left")
     probe.until(lambda: probe.count_publishers("/left/joint_states"), "the plant")
 
-    snapshot = listen(links(profile, "/left"), "/left", listen_s=1, discovery_s=60)
+    snapshot = listen(profile, "/left", listen_s=1, discovery_s=60)
 
     checks = examine(profile, snapshot)
     assert [c for c in checks if c.status == "error" and not c.key.endswith(TIMED)] == []
@@ -60,7 +59,7 @@ def test_a_wrong_driver_is_told_each_mistake_and_sent_nothing(background, probe,
         stamped = header(time.time(), "camera_link")
         for publisher in joints:
             publisher.publish(JointState(header=stamped, name=arm.names[:5], position=[90.0] * 5))
-        color.publish(Image(header=stamped, encoding="mono8", width=2, height=1, data=[0, 0]))
+        color.publish(Image(header=stamped, encoding="yuv422", width=2, height=1, data=[0, 0]))
 
     probe.create_timer(0.02, publish)
     command = background(sys.executable, "-c", DOCTOR, "--json")
@@ -79,7 +78,7 @@ def test_a_wrong_driver_is_told_each_mistake_and_sent_nothing(background, probe,
         ("qos", "joint_trajectory: {durability: transient_local}"),
         ("qos", "color/image_raw: {reliability: best_effort}"),
         ("gripper.command_topic", "is twinloop/action/ExecuteSkill,"),
-        ("camera.color_topic", "mono8"),
+        ("camera.color_topic", "yuv422"),
         ("camera.depth_topic", "/camera/camera/depth/image_rect_raw"),
         ("camera.frame", "camera_link"),
     ]:

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from twinloop_cli.arguments import Json, ProfileName, require_ros
-from twinloop_cli.doctor.check import Check
+from twinloop_cli.doctor.report import report
 from twinloop_cli.output import answer, note
 from twinloop_cli.table import DEFAULT_PROFILE
 from twinloop_types.errors import InputError
@@ -26,7 +26,6 @@ def doctor(
     """Compare the live drivers with a profile, and say how to fix each mismatch. Only listens."""
     from hardware_profiles.loading import load_profile
     from twinloop_cli.doctor.examine import examine
-    from twinloop_cli.doctor.links import links
 
     least_s, most_s = _LISTEN_RANGE_S
     if not least_s <= listen_s <= most_s:
@@ -37,10 +36,10 @@ def doctor(
     from twinloop_cli.ros.listener import listen
 
     note(f"Looking for the drivers of {declared.name}, then listening for {listen_s:g} s.")
-    checks = examine(declared, listen(links(declared, namespace), namespace, listen_s))
+    checks = examine(declared, listen(declared, namespace, listen_s))
     ok = all(check.status != "error" for check in checks)
     document = {"ok": ok, "checks": [asdict(check) for check in checks]}
-    answer(document, _report(checks), as_json=as_json)
+    answer(document, report(checks), as_json=as_json)
     if not ok:
         raise typer.Exit(1)
 
@@ -53,20 +52,3 @@ def _checked_namespace(text: str) -> str:
             "starting with a digit, in at most 200 characters."
         )
     return namespace
-
-
-def _report(checks: list[Check]) -> str:
-    """The worst comes last, where a terminal leaves it in view."""
-    lines = []
-    by_status = {
-        status: [check for check in checks if check.status == status]
-        for status in ("ok", "warning", "error")
-    }
-    for status, group in by_status.items():
-        for check in group:
-            where = f"{check.key} ({check.topic})" if check.topic else check.key
-            lines.append(f"{status:8}{where}: {check.message}")
-            if check.remedy:
-                lines.append(f"{'':8}Fix: {check.remedy}")
-    lines.append(", ".join(f"{status}: {len(group)}" for status, group in by_status.items()))
-    return "\n".join(lines)

@@ -24,6 +24,7 @@ _ENOUGH_IN_VIEW = 0.5
 _ENOUGH_ON_TABLE = 0.5
 """The arm and the parts hide the rest."""
 _TABLE_SLACK_M = 0.01
+_SCALE_SLACK = 0.25
 _STRIDE_PX = 4
 _FEWEST_PIXELS = 20
 
@@ -57,7 +58,7 @@ def check_table(profile: Profile, topic: str, depth_mm: NDArray[np.uint16]) -> I
     declared, table_m = profile.camera.optical_pose.pose, profile.cell.table_height_m
     if not _share_in_view(profile, declared):
         return  # There is nowhere to look for the table, and check_view says so.
-    share, height_m = _table_seen(profile, declared, depth_mm)
+    share, height_m, scale = _table_seen(profile, declared, depth_mm)
     if np.isnan(height_m):
         remedy = "Uncover the camera, and check depth's unit: 16UC1 is millimetres, 32FC1 metres."
         yield Check(_KEY, topic, "error", "There is no depth where the work area is.", remedy)
@@ -70,6 +71,14 @@ def check_table(profile: Profile, topic: str, depth_mm: NDArray[np.uint16]) -> I
         yield Check(_KEY, topic, "ok", text)
         return
     remedy = f"Clear the table. If this stays, measure {_KEY} and cell.table_height_m again."
+    if (
+        abs(scale - 1) > _SCALE_SLACK
+        and _table_seen(profile, declared, depth_mm / scale)[0] >= _ENOUGH_ON_TABLE
+    ):
+        remedy = (
+            f"The table would fit if depth were divided by {scale:.2g}. Check its scale "
+            f"(16UC1 is millimetres, 32FC1 metres), then the height in {_KEY}."
+        )
     for mistake, cell_from_optical in _corrections(declared):
         if _table_seen(profile, cell_from_optical, depth_mm)[0] >= _ENOUGH_ON_TABLE:
             remedy = _turn(mistake, cell_from_optical)
@@ -92,17 +101,16 @@ def _share_in_view(profile: Profile, cell_from_optical: Pose) -> float:
     grid_m = np.meshgrid(
         np.linspace(*cell.work_x_m, 25), np.linspace(*cell.work_y_m, 25), [cell.table_height_m]
     )
-    x, y, z = cell_from_optical.inverse().apply(np.reshape(grid_m, (3, -1)).T).T
-    ahead_m = np.maximum(z, 1e-9)
-    column, row = lens.fx_px * x / ahead_m + lens.cx_px, lens.fy_px * y / ahead_m + lens.cy_px
+    column, row = lens.pixels(cell_from_optical.inverse().apply(np.reshape(grid_m, (3, -1)).T)).T
     inside = (column >= 0) & (column < lens.width_px) & (row >= 0) & (row < lens.height_px)
-    return float((inside & (z > 0)).mean())
+    return float(inside.mean())
 
 
 def _table_seen(
-    profile: Profile, cell_from_optical: Pose, depth_mm: NDArray[np.uint16]
-) -> tuple[float, float]:
-    """Of the pixels that should show the work area: the share on the table, and their height."""
+    profile: Profile, cell_from_optical: Pose, depth_mm: np.ndarray
+) -> tuple[float, float, float]:
+    """Of the pixels that should show the work area: the share on the table, their height, and
+    their depth over the table's."""
     cell, camera, origin_m = profile.cell, profile.camera, cell_from_optical.position_m
     rows, columns = np.indices(depth_mm.shape)[:, ::_STRIDE_PX, ::_STRIDE_PX].reshape(2, -1)
     depth_m = depth_mm[rows, columns] / 1e3
@@ -114,8 +122,9 @@ def _table_seen(
         reach_m = (cell.table_height_m - origin_m[2]) / rays[:, 2]
         used = (depth_m > 0) & (reach_m > 0) & cell.in_work_area(origin_m + rays * reach_m[:, None])
     if used.sum() < _FEWEST_PIXELS:
-        return 0.0, np.nan
+        return 0.0, np.nan, np.nan
     heights_m = origin_m[2] + rays[used, 2] * depth_m[used]
     slack_m = _TABLE_SLACK_M + 3 * camera.depth_noise_at_1m_m * reach_m[used] ** 2
     on_table = np.abs(heights_m - cell.table_height_m) < slack_m
-    return float(on_table.mean()), float(np.median(heights_m))
+    scale = np.median(depth_m[used] / reach_m[used])
+    return float(on_table.mean()), float(np.median(heights_m)), float(scale)

@@ -1,13 +1,15 @@
 """Every check that applies to a profile, in the profile's order."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from hardware_profiles.schema import Profile
 from twinloop_cli.doctor import camera_pose, joints, sensors, timing
-from twinloop_cli.doctor.check import Check
+from twinloop_cli.doctor.check import Check, listed
 from twinloop_cli.doctor.links import Link, links
-from twinloop_cli.doctor.snapshot import Calibration, Force, ImageFormat, Snapshot, TaxelGrid
+from twinloop_cli.doctor.snapshot import Force, ImageFormat, Packed, Snapshot, TaxelGrid
 from twinloop_cli.doctor.wiring import check_wiring, connected
+from twinloop_types.images import Intrinsics
 from twinloop_types.signals import JointSample
 
 
@@ -19,7 +21,8 @@ def examine(profile: Profile, snapshot: Snapshot) -> list[Check]:
         if link.role == "listen" and connected(link, snapshot):
             checks += _traffic(profile, link, snapshot)
     if profile.maybe_camera:
-        checks += _camera(profile, used["camera.depth_topic"].topic, snapshot, checks)
+        depth = used.get("camera.depth_topic") or used["camera.cloud_topic"]
+        checks += _camera(profile, depth.topic, snapshot, checks)
     return checks
 
 
@@ -35,7 +38,8 @@ def _traffic(profile: Profile, link: Link, snapshot: Snapshot) -> Iterator[Check
             "data. A slow topic needs a longer --listen.",
         )
         return
-    match snapshot.messages[topic][-1].content:
+    contents = [message.content for message in snapshot.messages[topic]]
+    match contents[-1]:
         case JointSample():
             if link.part == "arm":
                 yield from joints.check_arm(profile, topic, snapshot)
@@ -46,27 +50,43 @@ def _traffic(profile: Profile, link: Link, snapshot: Snapshot) -> Iterator[Check
             yield joints.check_program_running(topic, running)
         case float(percent):
             yield joints.check_speed_scaling(topic, percent)
-        case Calibration() as calibration:
-            yield sensors.check_calibration(topic, calibration, profile.camera)
+        case Intrinsics() as heard:
+            yield sensors.check_calibration(topic, heard, profile.camera)
             yield sensors.check_frame(link, snapshot.messages[topic], profile.camera.frame)
-        case ImageFormat() as image:
-            yield from sensors.check_image(link, image, profile.camera)
+        case ImageFormat():
+            sensor = getattr(profile, link.part)
+            size = getattr(sensor, "calibration", sensor)
+            for image in dict.fromkeys(each for each in contents if isinstance(each, ImageFormat)):
+                yield from sensors.check_image(link, image, f"{size.width_px}x{size.height_px}")
             yield from _stream(profile, link, snapshot)
-        case TaxelGrid() as grid:
-            yield sensors.check_taxels(topic, grid, profile.touch)
+        case Packed():
             yield from _stream(profile, link, snapshot)
-        case Force(finite):
-            if not finite:
-                remedy = "Check that the driver is connected to the sensor."
-                yield Check(link.key, topic, "error", "Its wrench is not finite.", remedy)
+        case TaxelGrid() | Force() as last:
+            if isinstance(last, TaxelGrid):
+                yield sensors.check_taxels(topic, last, profile.touch)
+            if bad := sum(isinstance(c, TaxelGrid | Force) and not c.finite for c in contents):
+                text = f"Its forces are not finite in {bad} of {len(contents)} messages."
+                remedy = "Check the driver's connection to the sensor."
+                yield Check(link.key, topic, "error", text, remedy)
             yield from _stream(profile, link, snapshot)
 
 
 def _stream(profile: Profile, link: Link, snapshot: Snapshot) -> Iterator[Check]:
     sensor, topic, ended_s = getattr(profile, link.part), link.topic, snapshot.ended_s
     messages, rate_key = snapshot.messages[topic], f"{link.part}.rate_hz"
+    if timing.has_two_senders(messages):
+        nodes = listed({end.node for end in snapshot.publishers[topic]})
+        remedy = "Give each sensor's driver a namespace of its own, and stop any bag that plays."
+        yield Check(link.key, topic, "error", f"More than one publisher sends: {nodes}.", remedy)
+    if link.stream == "mask":  # It may come at any rate, and is matched by its stamp alone.
+        most_s = sensor.max_latency_s + sensor.mask_latency_s
+        yield timing.check_latency("camera.mask_latency_s", topic, messages, most_s)
+        return
     yield sensors.check_frame(link, messages, sensor.frame)
-    yield from timing.check_rate(rate_key, topic, messages, sensor.rate_hz, ended_s)
+    faster_will_do = link.key == "camera.color_topic"  # Depth sets the rate of frames.
+    yield from timing.check_rate(
+        rate_key, topic, messages, sensor.rate_hz, ended_s, faster_will_do=faster_will_do
+    )
     pause_s = timing.longest_pause_s(sensor.rate_hz)
     yield from timing.check_pauses(rate_key, topic, messages, pause_s, ended_s)
     yield timing.check_latency(f"{link.part}.max_latency_s", topic, messages, sensor.max_latency_s)
@@ -74,12 +94,17 @@ def _stream(profile: Profile, link: Link, snapshot: Snapshot) -> Iterator[Check]
 
 def _camera(profile: Profile, topic: str, snapshot: Snapshot, so_far: list[Check]) -> list[Check]:
     checks = [*camera_pose.check_frame_name(profile.camera.frame), camera_pose.check_view(profile)]
-    wrong = {check.key for check in so_far if check.status == "error"}
-    if wrong & {"camera.calibration", "camera.color_topic", "camera.depth_topic"}:
-        return checks  # Whatever depth showed would only follow from that.
-    if snapshot.frame_problem:
-        text = f"Colour, depth and camera_info do not make a frame: {snapshot.frame_problem}."
-        checks.append(Check("camera", topic, "error", text, "Correct the camera's driver."))
-    elif snapshot.depth_mm is not None:
+    causes = {"camera.calibration", "camera.frame"} | {
+        key for key in profile.topics() if key.startswith("camera.")
+    }
+    explained = any(check.status == "error" and check.key in causes for check in so_far)
+    if snapshot.frame_problems and not explained:
+        bad, good = len(snapshot.frame_problems), snapshot.good_frames
+        problem = Counter(snapshot.frame_problems).most_common(1)[0][0]
+        cause, _, remedy = problem.partition("; ")
+        text = f"Perception would skip {bad} of {bad + good} sampled frames ({cause})."
+        remedy = f"{remedy[:1].upper()}{remedy[1:]}." if remedy else "Correct the camera's driver."
+        checks.append(Check("camera", topic, "error" if bad >= good else "warning", text, remedy))
+    if snapshot.depth_mm is not None:
         checks += camera_pose.check_table(profile, topic, snapshot.depth_mm)
     return checks

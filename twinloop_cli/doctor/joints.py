@@ -4,12 +4,11 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator
 from difflib import get_close_matches
-from itertools import pairwise
 
 from hardware_profiles.schema import Profile
 from twinloop_cli.doctor.check import Check, listed
 from twinloop_cli.doctor.snapshot import Message, Snapshot
-from twinloop_cli.doctor.timing import check_pauses, check_rate, longest_pause_s
+from twinloop_cli.doctor.timing import check_pauses, check_rate, has_two_senders, longest_pause_s
 from twinloop_types.signals import JointSample
 
 _ARM_SLACK_RAD = 0.01
@@ -95,7 +94,7 @@ def _check_joints(
     for name in present:
         if problem := _bad_position(name, readings[name], ranges[name], range_key):
             problems.append(problem)
-    if doubled := [name for name in present if _has_two_senders(readings[name])]:
+    if doubled := [name for name in present if has_two_senders([m for m, _ in readings[name]])]:
         nodes = listed({end.node for end in snapshot.publishers[topic]})
         problems.append(
             (
@@ -135,12 +134,3 @@ def _bad_position(
     if abs(worst) > math.tau and low <= math.radians(worst) <= high:
         return f"{text}; it may be in degrees.", "Have the driver publish radians (or metres)."
     return f"{text}.", f"Check the driver's units and zero, or correct {range_key}."
-
-
-def _has_two_senders(readings: list[tuple[Message, float]]) -> bool:
-    """Senders must alternate, so that a driver that restarts is not taken for two."""
-    turns = sum(
-        before.sender != after.sender or 0 < after.sequence <= before.sequence
-        for (before, _), (after, _) in pairwise(readings)
-    )
-    return turns > 1

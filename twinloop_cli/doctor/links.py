@@ -1,13 +1,12 @@
-"""The topics and actions that twinloop uses with a profile, and how it connects to each."""
+"""The topics and actions that twinloop uses with a profile, and the type of each."""
 
 from dataclasses import dataclass
 from typing import Literal
 
 from hardware_profiles.schema import Profile
+from hardware_profiles.schema.camera import IMAGE
 
 JOINT_STATE = "sensor_msgs/msg/JointState"
-IMAGE = "sensor_msgs/msg/Image"
-CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
 WRENCH = "geometry_msgs/msg/WrenchStamped"
 TAXELS = "twinloop/msg/Taxels"
 FLOAT = "std_msgs/msg/Float64"
@@ -31,11 +30,10 @@ _HEARD_TYPES = {
     "arm.speed_scaling_topic": FLOAT,
     "arm.program_running_topic": FLAG,
     "gripper.state_topic": JOINT_STATE,
-    "camera.color_topic": IMAGE,
-    "camera.depth_topic": IMAGE,
-    "camera.info_topic": CAMERA_INFO,
     "wrist.topic": WRENCH,
     "touch.topic": TAXELS,
+    "gel.left_topic": IMAGE,
+    "gel.right_topic": IMAGE,
 }
 
 
@@ -48,12 +46,15 @@ class Link:
     role: Literal["listen", "command", "action", "plug_in"]
     type: str
     """Empty for a plug-in."""
-    reliability: str
-    durability: str
 
     @property
     def part(self) -> str:
         return self.key.partition(".")[0]
+
+    @property
+    def stream(self) -> str:
+        """Within its part, such as `depth`."""
+        return self.key.partition(".")[2].removesuffix("_topic")
 
 
 def links(profile: Profile, namespace: str) -> dict[str, Link]:
@@ -63,17 +64,12 @@ def links(profile: Profile, namespace: str) -> dict[str, Link]:
 
 def _link(profile: Profile, namespace: str, key: str, name: str) -> Link:
     role: Literal["listen", "command", "action", "plug_in"]
-    if key in _HEARD_TYPES:
+    part, _, field = key.partition(".")
+    if part == "camera":
+        role, kind = "listen", profile.camera.message_types[field.removesuffix("_topic")]
+    elif key in _HEARD_TYPES:
         role, kind = "listen", _HEARD_TYPES[key]
     else:
-        part = key.partition(".")[0]
         kind = DRIVER_TYPES[part].get(getattr(profile, part).driver, "")
         role = "action" if "/action/" in kind else "command" if kind else "plug_in"
-    latched = key == "arm.program_running_topic"
-    reliability = "best_effort" if role == "listen" and not latched else "reliable"
-    durability = "transient_local" if latched else "volatile"
-    if override := profile.qos.get(name):
-        reliability = override.reliability or reliability
-        durability = override.durability or durability
-    topic = f"{namespace.rstrip('/')}/{name}"
-    return Link(key, name, topic, role, kind, reliability, durability)
+    return Link(key, name, f"{namespace.rstrip('/')}/{name}", role, kind)

@@ -1,22 +1,20 @@
 """What the sensors' messages hold: frames, image formats, calibration and the taxel grid."""
 
 from collections.abc import Iterator
-from dataclasses import asdict
-from itertools import zip_longest
 
 from hardware_profiles.schema import Camera, TouchSensor
 from twinloop_cli.doctor.check import Check, listed
 from twinloop_cli.doctor.links import Link
-from twinloop_cli.doctor.snapshot import Calibration, ImageFormat, Message, TaxelGrid
+from twinloop_cli.doctor.snapshot import ImageFormat, Message, TaxelGrid
+from twinloop_types.image_messages import COLOR_ENCODINGS, DEPTH_ENCODINGS, MASK_ENCODINGS
+from twinloop_types.images import Intrinsics
 
-_ENCODINGS = {"camera.color_topic": ("rgb8", "bgr8"), "camera.depth_topic": ("16UC1", "32FC1")}
-_CALIBRATION_SLACK_PX = 0.5
-_DISTORTION_SLACK = 1e-3
+_ENCODINGS = {"depth": DEPTH_ENCODINGS, "mask": MASK_ENCODINGS}
 
 
 def check_frame(link: Link, messages: list[Message], declared: str) -> Check:
-    key, seen = f"{link.part}.frame", {message.frame for message in messages}
-    if seen == {declared}:
+    key, seen = f"{link.part}.frame", {message.frame.lstrip("/") for message in messages}
+    if seen == {declared.lstrip("/")}:
         return Check(key, link.topic, "ok", f"frame_id is {declared}.")
     if seen == {""}:
         remedy = f"Have the driver set it to {declared}."
@@ -25,13 +23,16 @@ def check_frame(link: Link, messages: list[Message], declared: str) -> Check:
     remedy = f"If the axes are the same, correct {key}; if not, set the driver's frame."
     if link.key == "camera.depth_topic" and any("depth" in frame for frame in seen):
         remedy = "Set camera.depth_topic to depth that is aligned to the colour image."
+    elif link.key == "camera.cloud_topic":
+        remedy = f"Publish the cloud in the camera's optical frame, and give that as {key}."
     elif link.part == "camera" and any("optical" in frame for frame in seen):
         remedy = f"Correct {key}, and check that camera.optical_pose is that frame's pose."
     return Check(key, link.topic, "error", text, remedy)
 
 
-def check_image(link: Link, image: ImageFormat, camera: Camera) -> Iterator[Check]:
-    encodings, calibration = _ENCODINGS[link.key], camera.calibration
+def check_image(link: Link, image: ImageFormat, declared: str) -> Iterator[Check]:
+    """`declared` is the size, such as 640x480."""
+    encodings = _ENCODINGS.get(link.stream, COLOR_ENCODINGS)
     if image.encoding in encodings:
         yield Check(link.key, link.topic, "ok", f"Its encoding is {image.encoding}.")
     else:
@@ -40,32 +41,31 @@ def check_image(link: Link, image: ImageFormat, camera: Camera) -> Iterator[Chec
             link.topic,
             "error",
             f"Its encoding is {image.encoding!r}, which twinloop does not read here.",
-            f"Have the driver publish {' or '.join(encodings)}, or correct {link.key}.",
+            f"Have the driver publish one of {', '.join(encodings)}, or correct {link.key}.",
         )
-    size = f"{image.width_px}x{image.height_px}"
-    if size != (declared := f"{calibration.width_px}x{calibration.height_px}"):
-        remedy = f"Set the driver to {declared}, or copy its camera_info into camera.calibration."
-        if link.key == "camera.depth_topic":
-            remedy += " Depth must be aligned to the colour image."
-        text = f"Its images are {size}; the profile says {declared}."
-        yield Check("camera.calibration", link.topic, "error", text, remedy)
+    if (size := f"{image.width_px}x{image.height_px}") == declared:
+        return
+    key = "camera.calibration"
+    remedy = f"Set the driver to {declared}, or copy its camera_info into {key}."
+    if link.part == "gel":
+        key, remedy = "gel.width_px", "Correct gel.width_px and gel.height_px."
+    elif link.stream == "mask":
+        key, remedy = link.key, "Resize the mask to the size of its image."
+    elif link.stream == "depth":
+        remedy += " Depth must be aligned to the colour image."
+    yield Check(
+        key, link.topic, "error", f"Its images are {size}; the profile says {declared}.", remedy
+    )
 
 
-def check_calibration(topic: str, heard: Calibration, camera: Camera) -> Check:
-    key, declared, values = "camera.calibration", camera.calibration, asdict(heard.intrinsics)
-    if not (heard.intrinsics.fx_px > 0 and heard.intrinsics.fy_px > 0):
-        remedy = "Calibrate the camera, and give the result to its driver."
-        return Check(key, topic, "error", "camera_info has no focal length.", remedy)
-    wrong = {
-        name: f"{value:g}"
-        for name, value in values.items()
-        if not abs(value - getattr(declared, name)) <= _CALIBRATION_SLACK_PX
-    }
-    pairs = zip_longest(heard.distortion, declared.distortion, fillvalue=0.0)
-    if not all(abs(theirs - ours) <= _DISTORTION_SLACK for theirs, ours in pairs):
-        wrong["distortion"] = f"[{', '.join(f'{value:g}' for value in heard.distortion)}]"
-    if any(heard.distortion) and heard.distortion_model != declared.distortion_model:
-        wrong["distortion_model"] = heard.distortion_model
+def check_calibration(topic: str, heard: Intrinsics, camera: Camera) -> Check:
+    key = "camera.calibration"
+    try:
+        heard.check()
+    except ValueError as error:
+        remedy = "Give the camera's driver a calibration that fits."
+        return Check(key, topic, "error", f"In camera_info, {error}.", remedy)
+    wrong = heard.differences(camera.intrinsics)
     if not wrong:
         return Check(key, topic, "ok", "camera_info agrees with the profile.")
     return Check(

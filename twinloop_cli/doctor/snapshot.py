@@ -25,10 +25,8 @@ class ImageFormat:
 
 
 @dataclass(frozen=True)
-class Calibration:
-    intrinsics: Intrinsics
-    distortion_model: str = "plumb_bob"
-    distortion: tuple[float, ...] = ()
+class Packed:
+    """A compressed image or a cloud, which shows what it holds only as part of a frame."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +34,7 @@ class TaxelGrid:
     rows: int
     columns: int
     values: int
+    finite: bool = True
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,7 @@ class Force:
     finite: bool
 
 
-Content = JointSample | ImageFormat | Calibration | TaxelGrid | Force | float | bool
+Content = JointSample | ImageFormat | Packed | Intrinsics | TaxelGrid | Force | float | bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,11 +66,14 @@ class Snapshot:
     namespace: str = "/"
     domain: int = 0
     ended_s: float = 0.0
+    ours: dict[str, Endpoint] = field(default_factory=dict)
+    """The end that twinloop would make, by the profile's key."""
     publishers: dict[str, list[Endpoint]] = field(default_factory=dict)
     subscribers: dict[str, list[Endpoint]] = field(default_factory=dict)
     messages: dict[str, list[Message]] = field(default_factory=dict)
     importable_actions: set[str] = field(default_factory=set)
     depth_mm: NDArray[np.uint16] | None = None
-    """Of the last camera frame, if colour, depth and camera_info made one."""
-    frame_problem: str = ""
-    """Why they did not."""
+    """Of the last good camera frame, made as perception makes it."""
+    good_frames: int = 0
+    frame_problems: list[str] = field(default_factory=list)
+    """One for each frame that perception would have skipped."""

@@ -1,6 +1,7 @@
 """A stream's rate and latency."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from twinloop_cli.doctor.snapshot import Message
 _FAR_TOO_SLOW, _TOO_SLOW, _TOO_FAST = 0.5, 0.8, 1.25
 """Of the declared rate."""
 _PAUSE_PERIODS = 5
+_IN_TIME = 0.9
+"""The share of messages that must be within the declared latency, which is a bound."""
 _CLOCK_SLACK_S = 0.02
 _MAX_DRIVER_DELAY_S = 5.0
 """A stamp older than this when it is sent is taken to be from another clock."""
@@ -17,7 +20,13 @@ _SYNCHRONIZE = "To measure it fully, synchronize the machines (chrony or PTP)."
 
 
 def check_rate(
-    key: str, topic: str, messages: list[Message], rate_hz: float, ended_s: float
+    key: str,
+    topic: str,
+    messages: list[Message],
+    rate_hz: float,
+    ended_s: float,
+    *,
+    faster_will_do: bool = False,
 ) -> Iterator[Check]:
     arrived_s = np.sort([message.arrived_s for message in messages])
     if arrived_s[-1] == arrived_s[0]:
@@ -41,7 +50,7 @@ def check_rate(
         return
     heard_hz = (len(arrived_s) - 1) / (arrived_s[-1] - arrived_s[0])
     text = f"{heard_hz:.1f} Hz; the profile says {rate_hz:g} Hz."
-    if _TOO_SLOW <= heard_hz / rate_hz <= _TOO_FAST:
+    if _TOO_SLOW <= heard_hz / rate_hz <= (np.inf if faster_will_do else _TOO_FAST):
         yield Check(key, topic, "ok", text)
         return
     remedy = f"Set the driver to {rate_hz:g} Hz, or {key} to {min(max(heard_hz, 1), 1000):.0f}."
@@ -66,6 +75,15 @@ def check_pauses(
         )
 
 
+def has_two_senders(messages: list[Message]) -> bool:
+    """Senders must alternate, so that a driver that restarts is not taken for two."""
+    turns = sum(
+        before.sender != after.sender or 0 < after.sequence <= before.sequence
+        for before, after in pairwise(messages)
+    )
+    return turns > 1
+
+
 def longest_pause_s(rate_hz: float) -> float:
     return max(_PAUSE_PERIODS / rate_hz, 0.5)
 
@@ -86,7 +104,7 @@ def check_latency(key: str, topic: str, messages: list[Message], most_s: float) 
     in_driver_s = np.median(sent_s - stamp_s)
     one_clock = sent_s.all() and -_CLOCK_SLACK_S < in_driver_s < _MAX_DRIVER_DELAY_S
     doubt_s = float((arrived_s - sent_s if one_clock else ages_s).min())
-    sure_s = float(np.median(ages_s)) - doubt_s
+    sure_s = float(np.quantile(ages_s, _IN_TIME, method="lower")) - doubt_s
     allowed = f"the profile allows {most_s * 1e3:g} ms"
     if sure_s > most_s:
         return Check(

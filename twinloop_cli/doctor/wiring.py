@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from difflib import get_close_matches
 
+from hardware_profiles.schema.camera import CLOUD, COMPRESSED_IMAGE, IMAGE
 from twinloop_cli.doctor.check import Check, listed
 from twinloop_cli.doctor.links import DRIVER_TYPES, Link
 from twinloop_cli.doctor.snapshot import Endpoint, Snapshot
 
+_IMAGES = (IMAGE, COMPRESSED_IMAGE)
 _FEEDBACK = "/_action/feedback"
 _NOT_DRIVERS = ("_ros2cli_", "rosbag2_recorder", "twinloop_twin", "twinloop_doctor")
 _POLICIES = (
@@ -47,7 +49,7 @@ def check_wiring(link: Link, snapshot: Snapshot) -> Iterator[Check]:
     unknown = " A plug-in's type and QoS are not checked." if link.role == "plug_in" else ""
     yield Check(link.key, link.topic, "ok", f"{types}, with {nodes}.{unknown}")
     if link.role in ("listen", "command"):
-        yield from _qos(link, ends)
+        yield from _qos(link, snapshot.ours[link.key], ends)
 
 
 def _candidates(link: Link, snapshot: Snapshot) -> dict[str, list[Endpoint]]:
@@ -72,7 +74,8 @@ def _candidates(link: Link, snapshot: Snapshot) -> dict[str, list[Endpoint]]:
 def _absent(link: Link, snapshot: Snapshot) -> Check:
     candidates = _candidates(link, snapshot)
     verb = {"listen": "publishes", "action": "serves"}.get(link.role, "takes commands on")
-    remedy = f"Start the {link.part}'s driver, or correct {link.key}."
+    source = "your segmentation" if link.stream == "mask" else f"the {link.part}'s driver"
+    remedy = f"Start {source}, or correct {link.key}."
     if elsewhere := {
         topic.removesuffix(f"/{link.name}") or "/"
         for topic in candidates
@@ -102,15 +105,20 @@ def _wrong_type(link: Link, found: list[Endpoint]) -> Check:
         for driver, kind in DRIVER_TYPES[link.part].items():
             if kind in types:
                 remedy = f"Set {link.part}.driver to {driver}."
+    elif link.part == "camera" and link.type in _IMAGES and types & set(_IMAGES):
+        packed = "compressedDepth" if link.stream == "depth" else "compressed"
+        remedy = f"Set camera.{link.stream}_transport to {'raw' if IMAGE in types else packed}."
+    elif link.key == "camera.depth_topic" and CLOUD in types:
+        remedy = "Give this name as camera.cloud_topic, and set camera.depth_topic to null."
     message = f"Its type is {listed(types)}, and twinloop uses {link.type}."
     return Check(link.key, link.topic, "error", message, remedy)
 
 
-def _qos(link: Link, ends: list[Endpoint]) -> Iterator[Check]:
+def _qos(link: Link, ours: Endpoint, ends: list[Endpoint]) -> Iterator[Check]:
     for policy, weak, strong in _POLICIES:
         clash, theirs = (strong, weak) if link.role == "listen" else (weak, strong)
         nodes = {end.node for end in ends if getattr(end, policy) == theirs}
-        if nodes and getattr(link, policy) == clash:
+        if nodes and getattr(ours, policy) == clash:
             remedy = f"Set `qos: {{/{link.name}: {{{policy}: {theirs}}}}}` in the profile."
             if theirs == "volatile":
                 remedy += " A value sent before twinloop starts is then missed."
