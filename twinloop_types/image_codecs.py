@@ -8,7 +8,7 @@ from typing import Any
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, TiffImagePlugin
+from PIL import Image, TiffImagePlugin, UnidentifiedImageError
 
 MAX_SIDE_PX = 8192
 MAX_PIXELS = 2**25
@@ -23,7 +23,7 @@ def decode_image(data: bytes) -> np.ndarray:
     try:
         with warnings.catch_warnings(action="ignore"):
             return _tiff(data) if data.startswith(_TIFF_STARTS) else _by_pillow(data)
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise ValueError("it is not a readable image; give a PNG, JPEG or TIFF") from None
     except Image.DecompressionBombError:
         raise ValueError(f"it has over {MAX_PIXELS} pixels; use a lower resolution") from None

@@ -73,7 +73,7 @@ class Intrinsics:
         A point that is out of view, even behind the camera, lands outside the image.
         """
         behind = optical_m[..., 2] <= 0
-        depth_m = np.maximum(optical_m[..., 2], 1e-6)
+        depth_m: Array = np.maximum(optical_m[..., 2], 1e-6)
         x, y = optical_m[..., 0] / depth_m, optical_m[..., 1] / depth_m
         if behind.any():
             x, y = np.where(behind, _BEHIND, x), np.where(behind, _BEHIND, y)

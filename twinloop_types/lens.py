@@ -70,7 +70,7 @@ class Lens:
             radius = np.sqrt(radius2)
             angle_rad = np.arctan(radius)
             return angle_rad / radius * _series(angle_rad**2, self._above)
-        return _series(radius2, self._above) / _series(radius2, self._below)
+        return np.divide(_series(radius2, self._above), _series(radius2, self._below))
 
     def _tangential(self, x: Array, y: Array) -> tuple[Array, Array]:
         radius2 = x * x + y * y

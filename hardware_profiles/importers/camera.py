@@ -30,7 +30,7 @@ class _Loader(yaml.SafeLoader):
     """Knows the tag that OpenCV's FileStorage puts on a matrix."""
 
 
-_Loader.add_constructor("tag:yaml.org,2002:opencv-matrix", _Loader.construct_yaml_map)
+_Loader.add_constructor("tag:yaml.org,2002:opencv-matrix", _Loader.construct_mapping)
 
 
 def read_camera_info(path: Path) -> dict[str, Any]:

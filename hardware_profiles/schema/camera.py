@@ -89,7 +89,7 @@ class CameraArtefacts(Section):
     """Whether a frame with a short delay may arrive before an earlier one."""
     dropout_share: Annotated[float, Field(ge=0, le=0.9), NOT_A_FLAG] = 0.0
     """Of frames that never arrive."""
-    dropout_frames: int = Field(1, ge=1, le=1000)
+    dropout_frames: int = Field(default=1, ge=1, le=1000)
     """How many are lost in a row."""
 
     @model_validator(mode="after")

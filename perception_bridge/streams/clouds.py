@@ -119,6 +119,7 @@ def _filled(image: np.ndarray, hit: np.ndarray) -> np.ndarray:
     distances_px, labels = cv2.distanceTransformWithLabels(
         (~hit).view(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
     )
+    labels = np.asarray(labels, np.int32)
     values = np.zeros(labels.max() + 1, image.dtype)
     values[labels[hit]] = image[hit]
     return np.where(distances_px <= _FILL_OF_SPACING * spacing_px, values[labels], image)
