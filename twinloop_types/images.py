@@ -54,7 +54,8 @@ class Intrinsics:
 
     def rays(self, columns: Array, rows: Array) -> Array:
         """Rays through pixels, whole or not, in the optical frame, with z = 1."""
-        x, y = (columns - self.cx_px) / self.fx_px, (rows - self.cy_px) / self.fy_px
+        x: Array = (columns - self.cx_px) / self.fx_px
+        y: Array = (rows - self.cy_px) / self.fy_px
         if self._lens:
             x, y = self._lens.undistort(x, y)
         return np.stack([x, y, np.ones_like(x)], axis=-1)
@@ -73,8 +74,9 @@ class Intrinsics:
         A point that is out of view, even behind the camera, lands outside the image.
         """
         behind = optical_m[..., 2] <= 0
-        depth_m: Array = np.maximum(optical_m[..., 2], 1e-6)
-        x, y = optical_m[..., 0] / depth_m, optical_m[..., 1] / depth_m
+        depth_m = np.maximum(optical_m[..., 2], 1e-6)
+        x: Array = optical_m[..., 0] / depth_m
+        y: Array = optical_m[..., 1] / depth_m
         if behind.any():
             x, y = np.where(behind, _BEHIND, x), np.where(behind, _BEHIND, y)
         if self._lens:

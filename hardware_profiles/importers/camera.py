@@ -29,8 +29,11 @@ _SPELLINGS = {
 class _Loader(yaml.SafeLoader):
     """Knows the tag that OpenCV's FileStorage puts on a matrix."""
 
+    def construct_matrix(self, node: Any) -> dict[Any, Any]:
+        return self.construct_mapping(node, deep=True)
 
-_Loader.add_constructor("tag:yaml.org,2002:opencv-matrix", _Loader.construct_mapping)
+
+_Loader.add_constructor("tag:yaml.org,2002:opencv-matrix", _Loader.construct_matrix)
 
 
 def read_camera_info(path: Path) -> dict[str, Any]:
