@@ -1,11 +1,11 @@
 """What surrounds the robot. Positions are in the cell's frame, whose z is up."""
 
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
-from hardware_profiles.documents import Section
+from hardware_profiles.documents import NOT_A_FLAG, Section
 from hardware_profiles.schema.values import (
     NonNegative,
     Number,
@@ -18,6 +18,39 @@ from hardware_profiles.schema.values import (
 )
 from twinloop_types.geometry import Array, Mask, Pose
 
+MAX_MARKERS = 16
+MAX_OBJECTS = 8
+BOX_SIDE_M = (0.01, 1.0)
+MARKER_SIDE_M = (0.005, 1.0)
+
+_BoxSide = Annotated[float, Field(ge=BOX_SIDE_M[0], le=BOX_SIDE_M[1]), NOT_A_FLAG]
+_TopicWord = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9]*(_[A-Za-z0-9]+)*$", max_length=60)]
+
+
+class Marker(Placement):
+    """A printed square, placed by its centre: x to its right, y to its top, z out of its face."""
+
+    id: Annotated[int, NOT_A_FLAG]
+    size_m: Annotated[float, Field(ge=MARKER_SIDE_M[0], le=MARKER_SIDE_M[1]), NOT_A_FLAG]
+    """The side of the black square, without the white margin."""
+    dictionary: str = "DICT_4X4_50"
+    """One of OpenCV's, such as DICT_5X5_100 or DICT_APRILTAG_36H11."""
+
+    @field_validator("dictionary")
+    @classmethod
+    def _is_known(cls, spelling: str) -> str:
+        # Imported late, so that a profile without markers loads without OpenCV.
+        from twinloop_types.markers import dictionary_name
+
+        return dictionary_name(spelling)
+
+    @model_validator(mode="after")
+    def _is_in_its_dictionary(self) -> Self:
+        from twinloop_types.markers import check_id
+
+        check_id(self.dictionary, self.id)
+        return self
+
 
 class Eyelet(Section):
     """A ring on a post. Its frame is at the bore's centre, x along the threading, z up."""
@@ -26,6 +59,15 @@ class Eyelet(Section):
     yaw_rad: Number
     bore_m: PositiveRange
     wire_radius_m: Positive
+    markers: tuple[Marker, ...] | None = Field(None, max_length=MAX_MARKERS)
+    """Fixed to the eyelet, in its frame. With them, the camera finds where it stands."""
+
+    @model_validator(mode="after")
+    def _has_distinct_markers(self) -> Self:
+        codes = [(marker.dictionary, marker.id) for marker in self.markers or ()]
+        if twice := [code for code in codes if codes.count(code) > 1]:
+            raise ValueError(f"markers has id {twice[0][1]} twice; print a different one for each")
+        return self
 
     @property
     def pose(self) -> Pose:
@@ -58,6 +100,14 @@ class Obstacle(Placement):
     size_m: tuple[Positive, Positive, Positive]
 
 
+class BoxObject(Section):
+    """A loose box that the camera looks for."""
+
+    size_m: tuple[_BoxSide, _BoxSide, _BoxSide]
+    near_m: Vector | None = None
+    """About where it starts, which tells it from others of its size."""
+
+
 class Tool(Placement):
     """The tool's frame, from the model's tool site, and what it carries there."""
 
@@ -75,6 +125,8 @@ class Cell(Section):
     work_x_m: Range
     work_y_m: Range
     obstacles: dict[str, Obstacle] = Field(default_factory=dict, max_length=100)
+    objects: dict[_TopicWord, BoxObject] = Field(default_factory=dict, max_length=MAX_OBJECTS)
+    """By name. Each one's pose is published on twinloop/objects/NAME."""
     maybe_eyelet: Eyelet | None = Field(None, alias="eyelet")
     rope: RopeClass = RopeClass()
 
@@ -84,6 +136,11 @@ class Cell(Section):
             ring_m = eyelet.bore_m[1] / 2 + 2 * eyelet.wire_radius_m
             if eyelet.position_m[2] - ring_m < self.table_height_m:
                 raise ValueError("the eyelet's ring reaches below the table; raise its position_m")
+            for marker in eyelet.markers or ():
+                if eyelet.position_m[2] + marker.position_m[2] < self.table_height_m - 1e-6:
+                    raise ValueError(
+                        f"marker {marker.id} is below the table; place it in the eyelet's frame"
+                    )
         if self.frame is None and any((*self.base_pose.position_m, *self.base_pose.rpy_rad)):
             raise ValueError("base_pose moves the base out of the cell's frame; name it in `frame`")
         return self

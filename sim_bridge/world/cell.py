@@ -6,6 +6,7 @@ import mujoco
 import numpy as np
 
 from hardware_profiles.schema import Cell, Profile
+from sim_bridge.world.markers import add_marker
 from sim_bridge.world.robot import Robot, robot_spec
 from sim_bridge.world.rope import Rope, RopeMaterial, add_rope
 from twinloop_types.geometry import Pose
@@ -82,6 +83,10 @@ def add_eyelet(spec: mujoco.MjSpec, cell: Cell, pose: Pose, bore_radius_m: float
             friction=[_STEEL_FRICTION, 0, 0],
             priority=1,
         )
+    for marker in cell.eyelet.markers or ():
+        # An eyelet that stands lower than declared must not take its markers under the table.
+        sunk_m = max(cell.table_height_m - pose.apply(marker.pose.position_m)[2], 0.0)
+        add_marker(body, marker, marker.pose.shifted(np.array([0, 0, sunk_m])))
 
 
 class World:

@@ -1,0 +1,191 @@
+"""`twinloop perceive box` and `marker`. Poses are in the camera's optical frame."""
+
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from twinloop_cli.arguments import Json
+from twinloop_cli.output import answer
+from twinloop_types.errors import InputError
+
+if TYPE_CHECKING:
+    from hardware_profiles.schema.cell import Marker
+    from perception_bridge.objects.poses import PoseEstimate
+
+CameraInfo = Annotated[Path, typer.Option(help="The camera's calibration, as YAML.")]
+Overlay = Annotated[Path | None, typer.Option(metavar="PNG", help="Draw what was found.")]
+Dictionary = Annotated[str, typer.Option(help="One of OpenCV's, such as DICT_APRILTAG_36H11.")]
+_DEPTH = "16-bit millimetres or 32-bit float metres."
+
+
+def box(
+    depth: Annotated[Path, typer.Option(help=_DEPTH)],
+    camera_info: CameraInfo,
+    size: Annotated[str, typer.Option(metavar="X,Y,Z", help="In metres; one number for a cube.")],
+    color: Annotated[Path | None, typer.Option(help="Only to draw the overlay on.")] = None,
+    overlay: Overlay = None,
+    as_json: Json = False,
+) -> None:
+    """Find every box of a known size in a depth image."""
+    from hardware_profiles.schema.cell import BOX_SIDE_M
+    from perception_bridge.objects import files
+    from perception_bridge.objects.box import MIN_SIDE_PX, BoxFinder
+    from perception_bridge.objects.depth import find_support
+    from perception_bridge.streams.files import read_intrinsics
+
+    size_m = _numbers(size)
+    if len(size_m) not in (1, 3) or not all(BOX_SIDE_M[0] <= x <= BOX_SIDE_M[1] for x in size_m):
+        raise InputError(
+            f"--size is {size!r}. Give X,Y,Z in metres, each from {BOX_SIDE_M[0]:g} to "
+            f"{BOX_SIDE_M[1]:g}: --size 0.05,0.05,0.08"
+        )
+    if overlay:
+        files.check_overlay(overlay, depth, color)
+    camera = read_intrinsics(camera_info)
+    depth_mm = files.read_depth(depth, camera)
+    rgb = files.read_color(color, camera) if color else files.shaded(depth_mm)
+    boxes, reason = [], "no table or other large plane is in sight"
+    if support := find_support(depth_mm, camera):
+        finder = BoxFinder(depth_mm, camera, support, (size_m * 3)[:3])
+        boxes = finder.search()
+        reason = (
+            f"nothing of that size is seen well enough on the plane {support.range_m:.2f} m away"
+        )
+        if finder.side_px < MIN_SIDE_PX:
+            reason += f", where a side is {finder.side_px:.0f} px and needs {MIN_SIDE_PX}"
+    if overlay:
+        files.draw_boxes(overlay, rgb, camera, boxes)
+    rows = [
+        pose_fields(each)
+        | {"residual_m": each.residual_m, "seen": each.seen, "resting": each.resting}
+        for each in boxes
+    ]
+    lines = [
+        f"{describe_pose(each)}, residual {each.residual_m * 1e3:.1f} mm, {each.seen:.0%} seen"
+        for each in boxes
+    ]
+    document = {"found": bool(boxes), "reason": None if boxes else reason, "boxes": rows}
+    answer(document, "\n".join(lines) or f"Not found: {reason}.", as_json=as_json)
+    raise typer.Exit(0 if boxes else 1)
+
+
+def marker(
+    color: Annotated[Path, typer.Option(help="The image.")],
+    camera_info: CameraInfo,
+    markers: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--marker",
+            metavar="ID,SIZE[,X,Y,Z[,R,P,Y]]",
+            help="A marker, with its pose on the fixture, in metres and radians.",
+        ),
+    ] = None,
+    dictionary: Dictionary = "DICT_4X4_50",
+    profile: Annotated[str | None, typer.Option(help="Use its cell.eyelet.markers.")] = None,
+    depth: Annotated[Path | None, typer.Option(help=_DEPTH)] = None,
+    overlay: Overlay = None,
+    as_json: Json = False,
+) -> None:
+    """Find a fixture by its ArUco or AprilTag markers."""
+    from perception_bridge.objects import files
+    from perception_bridge.objects.markers import locate_fixture
+    from perception_bridge.streams.files import read_intrinsics
+
+    declared = _declared(markers or [], dictionary, profile)
+    if overlay:
+        files.check_overlay(overlay, depth, color)
+    camera = read_intrinsics(camera_info)
+    rgb = files.read_color(color, camera)
+    depth_mm = files.read_depth(depth, camera) if depth else None
+    try:
+        result = locate_fixture(rgb, depth_mm, camera, declared)
+    except InputError as error:
+        raise InputError(f"{depth}: {error}") from error
+    if overlay:
+        files.draw_markers(overlay, rgb, camera, result)
+    document: dict[str, Any] = {
+        "found": result.fixture is not None,
+        "reason": result.reason or None,
+        "seen_ids": [sighting.id for sighting in result.sightings],
+    }
+    text = f"Not found: {result.reason}."
+    if fixture := result.fixture:
+        ids = [each.id for each in fixture.used]
+        document |= pose_fields(fixture)
+        document |= {
+            "residual_px": fixture.residual_px,
+            "used_ids": ids,
+            "with_depth": fixture.with_depth,
+        }
+        text = (
+            f"{describe_pose(fixture)}, residual {fixture.residual_px:.2f} px, from markers {ids}"
+        )
+    answer(document, text, as_json=as_json)
+    raise typer.Exit(0 if fixture else 1)
+
+
+def pose_fields(estimate: "PoseEstimate") -> dict[str, Any]:
+    return {
+        "position_m": estimate.pose.position_m.tolist(),
+        "quat_xyzw": estimate.pose.quat_xyzw.tolist(),
+        "sigma_m": estimate.sigma_m,
+        "sigma_rad": estimate.sigma_rad,
+        "covariance": estimate.covariance.tolist(),
+    }
+
+
+def describe_pose(estimate: "PoseEstimate") -> str:
+    position, quat = (
+        ", ".join(f"{value:.4f}" for value in values)
+        for values in (estimate.pose.position_m, estimate.pose.quat_xyzw)
+    )
+    return (
+        f"at [{position}] m ± {estimate.sigma_m * 1e3:.1f} mm, "
+        f"quat_xyzw [{quat}] ± {math.degrees(estimate.sigma_rad):.2f}°"
+    )
+
+
+def checked_marker(option: str, **values: Any) -> "Marker":
+    from pydantic import ValidationError
+
+    from hardware_profiles.documents import explain
+    from hardware_profiles.schema.cell import Marker
+
+    try:
+        return Marker(**values)
+    except ValidationError as error:
+        raise InputError(f"{option}: {explain(error.errors()[0], error.errors())}") from error
+
+
+def _declared(texts: list[str], dictionary: str, profile: str | None) -> list["Marker"]:
+    from hardware_profiles.loading import load_profile
+    from hardware_profiles.schema.cell import MAX_MARKERS
+    from hardware_profiles.schema.values import declared
+
+    if bool(texts) == bool(profile):
+        raise InputError("Give either --marker ID,SIZE, once for each marker, or --profile.")
+    if profile:
+        return list(
+            declared(load_profile(profile).cell.eyelet.markers or None, "cell.eyelet.markers")
+        )
+    markers = []
+    for text in texts:
+        if len(numbers := _numbers(text)) not in (2, 5, 8):
+            raise InputError(
+                f"--marker is {text!r}. Write ID,SIZE[,X,Y,Z[,R,P,Y]]: --marker 7,0.05"
+            )
+        marker_id, size_m, *pose = [*numbers, *[0.0] * (8 - len(numbers))]
+        values = {"id": marker_id, "size_m": size_m, "position_m": pose[:3], "rpy_rad": pose[3:]}
+        markers.append(checked_marker(f"--marker {text}", dictionary=dictionary, **values))
+    if len({each.id for each in markers}) < len(markers) or len(markers) > MAX_MARKERS:
+        raise InputError(f"Give --marker at most {MAX_MARKERS} times, and each id once.")
+    return markers
+
+
+def _numbers(text: str) -> list[float]:
+    try:
+        return [float(word) for word in text.strip(" []()").split(",")]
+    except ValueError:
+        return []
