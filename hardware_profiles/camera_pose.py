@@ -67,7 +67,7 @@ def _edited(path: Path, values: dict[str, list[float]]) -> str:
         only_that = False
     if len(spans) < len(values) or not only_that:
         raise InputError(
-            f"{source.place(('camera', 'optical_pose'))}: to be changed in place, camera.optical_pose "
+            f"{source.place(('camera', 'optical_pose'))}: to change in place, camera.optical_pose "
             "needs its own `position_m: [x, y, z]` and `rpy_rad: [r, p, y]`. Add them, or choose "
             "another --out."
         )

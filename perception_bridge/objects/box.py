@@ -22,6 +22,7 @@ _MAX_SEEN_THROUGH = 0.03
 _MAX_RESIDUAL = 1.5
 """Times the depth's noise."""
 _MAX_SIGMA_RAD = np.radians(4)
+_MIN_GAP_PX = 5.0
 _RESTING_M = 0.0003
 _RESTING_CHI2 = 16.0
 _UNMODELLED = np.array([1e-4] * 3 + [1e-3] * 3)
@@ -40,6 +41,8 @@ class BoxEstimate(PoseEstimate):
     """The share of its image that is neither hidden nor without depth."""
     resting: bool
     """It lies flat on the support."""
+    size_misfit: float
+    """The chi-square of its sides as seen, against their size."""
 
     def turned_towards(self, rotation: Array) -> "BoxEstimate":
         """Of the poses that look alike, the one nearest to `rotation`."""
@@ -87,7 +90,7 @@ class BoxFinder:
             if not any(box.holds(guess.position_m) for box in boxes):
                 box = self.fit(guess)
                 if box and not any(other.holds(box.pose.position_m) for other in boxes):
-                    boxes.append(box.turned_towards(self._upright))
+                    boxes.append(self._best_way_round(box).turned_towards(self._upright))
         return sorted(boxes, key=lambda box: -box.seen)
 
     def fit(self, pose: Pose) -> BoxEstimate | None:
@@ -100,7 +103,7 @@ class BoxFinder:
             motion, covariance = _solved(evidence.rows, 6)
             pose = moved(pose, motion)
         evidence = gather(self._view, self._size_m, pose, 0.0)
-        if evidence is None or not self._is_this_box(pose, evidence):
+        if evidence is None or (misfit := self._size_misfit(pose, evidence)) is None:
             return None
         rows, floor = evidence.rows, self._floor(pose)
         spread = floor.jacobian[:, :6] @ covariance @ floor.jacobian[:, :6].T + np.eye(4)
@@ -116,29 +119,47 @@ class BoxFinder:
             evidence.residual_m,
             evidence.seen,
             resting,
+            misfit,
         )
         return box if box.sigma_m < 1.5 * pixel_m and box.sigma_rad < _MAX_SIGMA_RAD else None
 
-    def _is_this_box(self, pose: Pose, evidence: Evidence) -> bool:
-        """Its faces must be flat, and two of its sides be seen from end to end, at their size."""
+    def _best_way_round(self, box: BoxEstimate) -> BoxEstimate:
+        """Two sides of nearly one length pass for each other, so both ways are tried."""
+        orders = {tuple(np.abs(turn) @ self._size_m): turn for turn in _TURNS}
+        others = [
+            self.fit(Pose(box.pose.position_m, box.pose.rotation @ turn))
+            for sides_m, turn in orders.items()
+            if 1e-6 < np.abs(sides_m - self._size_m).max() < 2 * self._tolerances_m(box.pose).max()
+        ]
+        return min([box, *filter(None, others)], key=lambda each: each.size_misfit)
+
+    def _size_misfit(self, pose: Pose, evidence: Evidence) -> float | None:
+        """None unless its faces are flat, and two sides are seen end to end, at their size."""
         support, tolerances_m = self._view.support, self._tolerances_m(pose)
+        floor = self._floor(pose)
+        gaps_m = -floor.errors * _RESTING_M
         if (
             evidence.seen < _MIN_SEEN
             or evidence.seen_through > _MAX_SEEN_THROUGH
             or evidence.overrun
             or evidence.residual_m > _MAX_RESIDUAL * support.sigma_m(pose.position_m[2])
+            or gaps_m.min() < -1.5 * tolerances_m.max()
         ):
-            return False
-        floor = self._floor(pose)
-        gaps_m = -floor.errors * _RESTING_M
-        if gaps_m.min() < -1.5 * tolerances_m.max():
-            return False
-        is_down = (
-            np.abs(gaps_m).max() < 2 * tolerances_m.max() and np.ptp(gaps_m) < tolerances_m.min()
-        )
+            return None
+        is_level = np.ptp(gaps_m) < tolerances_m.min()
+        is_down = is_level and gaps_m.max() < 2 * tolerances_m.max()
         change, covariance = _solved(evidence.rows + (floor if is_down else NO_ROWS), 9)
-        measured = np.sqrt(np.diag(covariance)[6:]) < tolerances_m
-        return bool(measured.sum() >= 2 and (np.abs(change[6:]) < tolerances_m)[measured].all())
+        sigmas_m = np.sqrt(np.diag(covariance)[6:])
+        measured = sigmas_m < tolerances_m
+        if measured.sum() < 2 or (np.abs(change[6:]) > tolerances_m)[measured].any():
+            return None
+        # From above, a taller box looks like this one in the air: the gap must be in plain view.
+        upright = np.abs(support.up @ pose.rotation).argmax()
+        aslant = np.delete(np.abs(unit(pose.position_m) @ pose.rotation), upright).max()
+        gap_px = gaps_m.min() * aslant / (pose.position_m[2] * self._view.pitch)
+        if is_level and not measured[upright] and gap_px < _MIN_GAP_PX:
+            return None
+        return float(np.square(change[6:] / sigmas_m)[measured].sum())
 
     def _tolerances_m(self, pose: Pose) -> Array:
         """By how much each side may seem to differ from its size."""

@@ -151,6 +151,8 @@ def _follow(
     errors_m = depths_m - (edge.middle_m @ edge.normal) / np.minimum(rays @ edge.normal, -1e-6)
     band_m = 3 * view.support.sigma_m(edge.middle_m[2]) + slack_m
     on, index = np.abs(errors_m) < band_m, np.arange(len(_OFFSETS_PX))
+    # The face's plane meets the table further out, and that is not the face.
+    on &= ((errors_m > 1.5 * band_m) & (on.cumsum(axis=1) > 0)).cumsum(axis=1) == 0
     last = np.where(on, index, -1).max(axis=1)
     beyond = index > last[:, None]
     # A flying pixel lies between the face and what is behind it, and belongs to neither.

@@ -116,7 +116,7 @@ class _Problem:
 
 
 def calibrate_hand_eye(samples: Sequence[Sample], intrinsics: Intrinsics, size_m: float) -> HandEye:
-    """It needs no first guess. Raises InputError, with the cause, rather than give a poor answer."""
+    """It needs no first guess. Raises InputError, with the cause, for a poor answer."""
     if len(samples) < MIN_SAMPLES:
         raise InputError(
             f"too few samples: {len(samples)} show the marker. Give at least {MIN_SAMPLES}, and "
@@ -167,7 +167,7 @@ def _require_variety(problem: _Problem, kept: Mask) -> None:
     steadiest = np.linalg.norm(problem.rotations[kept].mean(axis=0), 2)
     if (tilt_rad := np.arccos(min(steadiest, 1))) < MIN_TILT_RAD:
         raise InputError(
-            "rotations about one axis only, or none: an axis of the tool keeps its direction within "
+            "rotations about one axis only, or none: a tool axis keeps its direction within "
             f"{np.degrees(tilt_rad):.1f} degrees. Tilt the tool by 20 degrees about two axes."
         )
     if np.linalg.norm(problem.positions_m[kept].std(axis=0)) < MIN_TRAVEL_M:

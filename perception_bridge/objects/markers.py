@@ -219,6 +219,6 @@ def _decided(
                 }
                 return (
                     None,
-                    f"marker {min(ids)} is seen twice or has moved; remove the copy or fix it",
+                    f"marker {min(ids)} is seen twice or has moved; remove or fix it",
                 )
     return replace(best, covariance=covariance), ""

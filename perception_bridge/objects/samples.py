@@ -55,7 +55,7 @@ def read_samples(path: Path, ranges_rad: Mapping[str, tuple[float, float]]) -> l
     for row in rows:
         if lines.setdefault(row.image, row.line) != row.line:
             raise InputError(
-                f"{path}:{row.line}: {row.image.name} is already on line {lines[row.image]}. Keep one."
+                f"{path}:{row.line}: {row.name} is also on line {lines[row.image]}. Keep one."
             )
     return rows
 
@@ -90,7 +90,7 @@ def _header(path: Path, names: Sequence[str]) -> tuple[int, str, list[str]]:
     for name in names:
         if keys.count(_key(name)) != 1:
             raise InputError(
-                f"{path}:{number}: {'more than one' if _key(name) in keys else 'no'} column {name}. "
+                f"{path}:{number}: {'a second' if _key(name) in keys else 'no'} column {name}. "
                 f"The header needs, with the joints in radians: {', '.join(names)}."
             )
     return number, delimiter, keys
@@ -122,6 +122,6 @@ def _position(place: str, text: str, range_rad: tuple[float, float]) -> float:
             else "Correct it"
         )
         raise InputError(
-            f"{place} is {text}, outside its range of {range_rad[0]:.4g} to {range_rad[1]:.4g} rad. {remedy}."
+            f"{place} is {text}, outside {range_rad[0]:.4g} to {range_rad[1]:.4g} rad. {remedy}."
         )
     return value

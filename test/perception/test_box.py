@@ -1,0 +1,116 @@
+import json
+
+import cv2
+import numpy as np
+import pytest
+import typer
+from typer.testing import CliRunner
+
+from benchmarks.object_scenes import CAMERA, Solid, box_scene, film, looking_at, standing
+from hardware_profiles.loading import load_profile
+from perception_bridge.objects.box import BoxFinder
+from perception_bridge.objects.box_observer import BoxObserver
+from perception_bridge.objects.depth import find_support
+from perception_bridge.objects.poses import apart
+from twinloop_cli.commands.perceive import objects
+from twinloop_types.errors import InputError
+from twinloop_types.geometry import Pose, yaw_rotation
+from twinloop_types.images import Intrinsics
+
+from support import SEED, write_profile
+
+NARROW = Intrinsics(240, 200, CAMERA.fx_px, CAMERA.fy_px, 119.5, 99.5)
+"""The middle of the shipped camera's image, which is quicker to cast."""
+VIEW = looking_at(np.array([0.5, 0.0, 0.0]), 1.0, 0.7, 1.9)
+CUBE_M = np.full(3, 0.05)
+
+
+def cube(x_m, y_m, yaw_rad=0.3, size_m=CUBE_M, kind="box"):
+    return standing(np.array(size_m), x_m, y_m, yaw_rotation(yaw_rad), kind)
+
+
+def filmed(*solids, view=VIEW):
+    return film(np.random.default_rng(SEED), view, solids, camera=NARROW)
+
+
+def search(frame, size_m=CUBE_M):
+    support = find_support(frame.depth_mm, frame.intrinsics)
+    return BoxFinder(frame.depth_mm, frame.intrinsics, support, size_m).search()
+
+
+@pytest.mark.parametrize("kind", ["flat", "tilted", "oblong", "hidden"])
+def test_a_box_is_found_within_its_stated_uncertainty(kind):
+    frame, size_m, (truth,) = box_scene(kind, SEED + 1, Intrinsics(320, 280, 615, 615, 160, 140))
+    (box,) = search(frame, size_m)
+    distance_m, angle_rad = apart(box.turned_towards(truth.rotation).pose, truth)
+    assert distance_m < min(4 * box.sigma_m, 0.002)
+    assert angle_rad < min(4 * box.sigma_rad, np.radians(2))
+    assert box.resting == (kind != "tilted")
+
+
+def test_look_alikes_are_left_out():
+    real = cube(0.5, 0.0)
+    others = [
+        cube(0.42, 0.0, kind="cylinder"),
+        cube(0.58, 0.0, size_m=CUBE_M * 0.85),
+        cube(0.5, 0.09, size_m=CUBE_M * 1.15),
+        cube(0.5, -0.09, size_m=[0.05, 0.05, 0.065]),
+    ]
+    (box,) = search(filmed(real, *others))
+    assert box.seen_from(VIEW).pose.position_m == pytest.approx(real.pose.position_m, abs=0.0015)
+
+
+def test_a_taller_box_seen_from_above_is_not_a_cube_in_the_air():
+    above = looking_at(np.array([0.5, 0.0, 0.0]), 0.8, 0.0, 0.0)
+    assert search(filmed(cube(0.5, 0.0, size_m=[0.05, 0.05, 0.065]), view=above)) == []
+
+
+def test_a_cube_on_a_block_is_found_but_not_resting():
+    top = Solid(Pose(np.array([0.5, 0.0, 0.065]), yaw_rotation(0.9)), CUBE_M)
+    (box,) = search(filmed(cube(0.5, 0.0, size_m=[0.13, 0.13, 0.04]), top))
+    assert box.seen_from(VIEW).pose.position_m == pytest.approx(top.pose.position_m, abs=0.0015)
+    assert not box.resting
+
+
+def test_the_observer_keeps_names_and_axes_and_drops_what_is_gone(tmp_path):
+    size = "size_m: [0.05, 0.05, 0.05]"
+    text = f"cell: {{objects: {{a: {{{size}}}, b: {{{size}, near_m: [0.5, -0.1, 0]}}}}}}"
+    observer = BoxObserver(load_profile(write_profile(tmp_path, text)))
+    for yaw_rad in (0.3, 0.9, 1.5):  # Past 45 degrees, where a fresh look would turn it back.
+        a, b = cube(0.48 + yaw_rad / 30, 0.06, yaw_rad), cube(0.5, -0.06)
+        boxes = observer.observe(filmed(a, b), VIEW)
+        for name, truth in (("a", a), ("b", b)):
+            assert np.less(apart(boxes[name].pose, truth.pose), (0.002, 0.03)).all()
+    assert list(observer.observe(filmed(b), VIEW)) == ["b"]
+    assert observer.observe(filmed(), VIEW) == {}
+
+
+def test_the_command(tmp_path):
+    app, truth = typer.Typer(), cube(0.5, 0.0)
+    app.command()(objects.box)
+    depth_mm = filmed(truth).depth_mm
+    (tmp_path / "c.yaml").write_text(
+        "image_width: 240\nimage_height: 200\n"
+        "camera_matrix: {rows: 3, cols: 3, data: [615, 0, 119.5, 0, 615, 99.5, 0, 0, 1]}\n"
+    )
+
+    def run(name, depth, size):
+        cv2.imwrite(str(tmp_path / name), depth)
+        words = ["--depth", tmp_path / name, "--camera-info", tmp_path / "c.yaml", "--size", size]
+        return CliRunner().invoke(
+            app, map(str, [*words, "--overlay", tmp_path / "o.png", "--json"])
+        )
+
+    metres = np.where(depth_mm, depth_mm / 1e3, np.nan).astype(np.float32)
+    for name, depth in (("d.png", depth_mm), ("d.tiff", metres)):
+        (box,) = json.loads(run(name, depth, "0.05,0.05,0.05").stdout)["boxes"]
+        assert VIEW.apply(np.array(box["position_m"])) == pytest.approx([0.5, 0, 0.025], abs=0.0015)
+    assert np.ptp(cv2.imread(str(tmp_path / "o.png")), axis=2).any()
+    assert run("d.png", depth_mm, "0.07").exit_code == 1
+    for result, cause in (
+        (run("d.png", depth_mm, "50,50,50"), "in metres"),
+        (run("d.tiff", metres * 1e3, "0.05"), "scale"),
+        (run("d.png", depth_mm[:100], "0.05"), "240x100"),
+    ):
+        assert isinstance(result.exception, InputError)
+        assert cause in str(result.exception)

@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+from geometry_msgs.msg import PoseWithCovarianceStamped
+
+from benchmarks.object_scenes import film, looking_at, standing
+from hardware_profiles.loading import load_profile
+from perception_bridge.ros.objects import ObjectTopics
+from twinloop_types.images import Intrinsics
+from twinloop_types.ros.basic import to_seconds
+from twinloop_types.ros.fixture import FixtureInbox
+
+from support import SEED, write_profile
+
+CELL = """cell:
+  objects: {cube: {size_m: [0.04, 0.04, 0.04]}, lid: {size_m: [0.08, 0.08, 0.02]}}
+  eyelet: {markers: [{id: 3, size_m: 0.06, position_m: [0.05, 0, -0.038]}]}
+"""
+
+
+def test_the_fixture_is_latched_and_boxes_come_at_a_bounded_rate(probe, tmp_path):
+    profile = load_profile(write_profile(tmp_path, CELL))
+    eyelet, (marker,) = (
+        profile.cell.eyelet.pose.shifted(np.array([0.03, 0, 0])),
+        profile.cell.eyelet.markers,
+    )
+    view, cube = (
+        looking_at(eyelet.position_m, 0.9, 0.6, 1.0),
+        standing(np.full(3, 0.04), 0.5, 0.14, np.eye(3)),
+    )
+    narrow = Intrinsics(240, 200, 615.0, 615.0, 119.5, 99.5)
+    frame = film(
+        np.random.default_rng(SEED), view, [cube], [(marker, eyelet @ marker.pose)], narrow
+    )
+    topics = ObjectTopics(probe, profile)
+    heard = probe.collect(PoseWithCovarianceStamped, "twinloop/objects/cube")
+    probe.until(lambda: probe.count_subscribers("/twinloop/objects/cube"), "discovery")
+    for index in range(7):
+        topics.publish(frame, view, 10 + index / 10)
+        probe.until(lambda: len(heard) > index // 2, "the cube")  # noqa: B023
+    assert [to_seconds(each.header.stamp) for each in heard] == pytest.approx(
+        [10, 10.2, 10.4, 10.6]
+    )
+    position, covariance = heard[-1].pose.pose.position, heard[-1].pose.covariance.reshape(6, 6)
+    assert (position.x, position.y, position.z) == pytest.approx((0.5, 0.14, 0.02), abs=0.0015)
+    assert np.linalg.eigvalsh(covariance).min() > 0
+    assert topics.problems == {"box lid": "not seen"}
+
+    inbox, poses = FixtureInbox(probe, profile.frame), []
+    probe.until(lambda: poses.append(inbox.take()) or poses[-1], "the latched fixture")
+    assert poses[-1].position_m == pytest.approx(eyelet.position_m, abs=0.001)
