@@ -120,7 +120,8 @@ def box_scene(
     tilt_rad, azimuth_rad = random.uniform(0, np.radians(55)), random.uniform(0, 7)
     view = looking_at(np.zeros(3), random.uniform(0.6, 1.2), tilt_rad, azimuth_rad)
     lean_rad = random.uniform(0.1, 0.8) if kind == "tilted" else 0.0
-    boxes = [standing(size_m, *random.uniform(-0.07, 0.07, 2), random_turn(random, lean_rad))]
+    x_m, y_m = random.uniform(-0.07, 0.07, 2)
+    boxes = [standing(size_m, x_m, y_m, random_turn(random, lean_rad))]
     others: list[Solid] = []
     if kind in ("several", "absent"):
         # Look-alikes: round things of the same size, and boxes with one or all sides 15% off.
@@ -130,7 +131,11 @@ def box_scene(
         pitch_m = 1.65 * size_m[0]
         solids = [
             standing(
-                sides_m, *(np.array(divmod(place, 3)) - 1) * pitch_m, random_turn(random), shape
+                sides_m,
+                (place // 3 - 1) * pitch_m,
+                (place % 3 - 1) * pitch_m,
+                random_turn(random),
+                shape,
             )
             for place, (shape, sides_m) in zip(random.permutation(9), shapes, strict=False)
         ]

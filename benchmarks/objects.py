@@ -52,7 +52,7 @@ class Tally:
         if self.errors:
             mm, degrees, covered = np.transpose(self.errors)
             row["median_p95_max_mm"] = np.percentile(mm, [50, 95, 100]).round(2).tolist()
-            row["median_p95_max_deg"] = np.percentile(degrees, [50, 95, 100]).round(2).tolist()
+            row["median_p95_max_deg"] = np.percentile(degrees, [50, 95, 100]).round(3).tolist()
             row["covered"] = round(covered.mean(), 2)
         row |= {f"median_{key}": np.median(values).round(2) for key, values in self.others.items()}
         print(json.dumps(row), flush=True)

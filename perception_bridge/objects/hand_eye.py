@@ -130,7 +130,7 @@ def calibrate_hand_eye(samples: Sequence[Sample], intrinsics: Intrinsics, size_m
         kept = distances_px < max(_OUTLIER_PX, _OUTLIER_TIMES * float(np.median(distances_px)))
         model, jacobians = problem.refined(model, kept, loss)
     distances_px = problem.distances_px(model)
-    dropped = {samples[i].name: float(distances_px[i]) for i in np.flatnonzero(~kept)}
+    dropped = {samples[i].name: float(distances_px[i]) for i in np.flatnonzero(~kept).tolist()}
     if (rms_px := np.sqrt(np.mean(distances_px[kept] ** 2))) > MAX_RESIDUAL_PX:
         raise InputError(f"poor fit: {rms_px:.3g} px, of {MAX_RESIDUAL_PX} allowed. {_POOR_FIT}")
     if kept.sum() < max(MIN_SAMPLES, (1 - MAX_DROPPED_SHARE) * len(samples)):
@@ -164,7 +164,7 @@ def calibrate_hand_eye(samples: Sequence[Sample], intrinsics: Intrinsics, size_m
 
 def _require_variety(problem: _Problem, kept: Mask) -> None:
     # An axis of the tool that never changes direction keeps its length in the mean rotation.
-    steadiest = np.linalg.norm(problem.rotations[kept].mean(axis=0), 2)
+    steadiest = float(np.linalg.norm(problem.rotations[kept].mean(axis=0), 2))
     if (tilt_rad := np.arccos(min(steadiest, 1))) < MIN_TILT_RAD:
         raise InputError(
             "rotations about one axis only, or none: a tool axis keeps its direction within "

@@ -97,7 +97,7 @@ def square_poses(rays: Array, size_m: float) -> list[Pose]:
             SQUARE * size_m, np.ascontiguousarray(rays[:, :2]), np.eye(3), np.zeros(5), flags=method
         )
         poses = [
-            Pose(shift.ravel(), cv2.Rodrigues(turn)[0])
+            Pose(shift.ravel().astype(float), cv2.Rodrigues(turn)[0].astype(float))
             for turn, shift in zip(turns, shifts, strict=True)
             if np.isfinite(turn).all() and np.isfinite(shift).all()
         ]

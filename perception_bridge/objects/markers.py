@@ -133,7 +133,9 @@ def _plane(
 ) -> tuple[Array, Array] | None:
     inside = np.zeros(depth_mm.shape, np.uint8)
     cv2.fillConvexPoly(inside, np.rint(intrinsics.pixels(sighting.rays)).astype(np.int32), 1)
-    rows, columns = np.divmod(np.flatnonzero(inside.view(bool) & (depth_mm > 0)), inside.shape[1])
+    rows, columns = np.divmod(
+        np.flatnonzero(inside.view(bool) & (depth_mm > 0)), intrinsics.width_px
+    )
     if len(rows) < max(_MIN_DEPTH_PIXELS, sighting.side_px**2 / 4):
         return None
     rays, depths_m = intrinsics.rays(1.0 * columns, 1.0 * rows), depth_mm[rows, columns] * 1e-3
@@ -208,7 +210,7 @@ def _decided(
                 covariance = covariance + np.outer(gap, gap) / 2
             elif fits is answers[0]:
                 return None, (
-                    f"two tilts {np.degrees(np.linalg.norm(gap[3:])):.0f} degrees apart fit equally "
+                    f"two tilts {np.degrees(np.linalg.norm(gap[3:])):.0f} degrees apart fit as "
                     "well; give depth, a larger marker or a second one"
                 )
             else:
