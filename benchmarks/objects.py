@@ -137,7 +137,7 @@ def main() -> None:
     parts = {part.__name__: part for part in (boxes, markers, hand_eye)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), metavar="|".join(parts))
-    parser.add_argument("--seeds", default="200000:200030", type=seed_range)
+    parser.add_argument("--seeds", default="200100:200130", type=seed_range)
     arguments = parser.parse_args()
     for name in arguments.parts:
         parts[name](arguments.seeds)

@@ -25,6 +25,7 @@ _MAX_SIGMA_RAD = np.radians(4)
 _MIN_GAP_PX = 5.0
 _RESTING_M = 0.0003
 _RESTING_CHI2 = 16.0
+_TIE_CHI2 = 9.0
 _UNMODELLED = np.array([1e-4] * 3 + [1e-3] * 3)
 """Metres and radians, for what averaging over pixels does not remove."""
 _TURNS = np.rint(Rotation.create_group("O").as_matrix())
@@ -43,10 +44,14 @@ class BoxEstimate(PoseEstimate):
     """It lies flat on the support."""
     size_misfit: float
     """The chi-square of its sides as seen, against their size."""
+    alike_m: float = 0.0
+    """Sides that differ by no more than this could not be told apart, and count as equal."""
 
     def turned_towards(self, rotation: Array) -> "BoxEstimate":
         """Of the poses that look alike, the one nearest to `rotation`."""
-        alike = _TURNS[np.abs(np.abs(_TURNS) @ self.size_m - self.size_m).max(axis=1) < 1e-6]
+        alike = _TURNS[
+            np.abs(np.abs(_TURNS) @ self.size_m - self.size_m).max(axis=1) <= self.alike_m
+        ]
         rotations = self.pose.rotation @ alike
         nearest = rotations[np.einsum("nij,ij->n", rotations, rotation).argmax()]
         return replace(self, pose=Pose(self.pose.position_m, nearest))
@@ -126,12 +131,15 @@ class BoxFinder:
     def _best_way_round(self, box: BoxEstimate) -> BoxEstimate:
         """Two sides of nearly one length pass for each other, so both ways are tried."""
         orders = {tuple(np.abs(turn) @ self._size_m): turn for turn in _TURNS}
-        others = [
-            self.fit(Pose(box.pose.position_m, box.pose.rotation @ turn))
-            for sides_m, turn in orders.items()
-            if 1e-6 < np.abs(sides_m - self._size_m).max() < 2 * self._tolerances_m(box.pose).max()
-        ]
-        return min([box, *filter(None, others)], key=lambda each: each.size_misfit)
+        fits = [(box, 0.0)]
+        for sides_m, turn in orders.items():
+            difference_m = float(np.abs(sides_m - self._size_m).max())
+            near = 0 < difference_m < 2 * self._tolerances_m(box.pose).max()
+            if near and (other := self.fit(Pose(box.pose.position_m, box.pose.rotation @ turn))):
+                fits.append((other, difference_m))
+        best = min((fit for fit, _ in fits), key=lambda fit: fit.size_misfit)
+        ties_m = [each for fit, each in fits if fit.size_misfit < best.size_misfit + _TIE_CHI2]
+        return replace(best, alike_m=max(ties_m) if len(ties_m) > 1 else 0.0)
 
     def _size_misfit(self, pose: Pose, evidence: Evidence) -> float | None:
         """None unless its faces are flat, and two sides are seen end to end, at their size."""

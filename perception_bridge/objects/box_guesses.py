@@ -13,7 +13,7 @@ MAX_PATCHES = 300
 _SEED_PX = 5
 _MIN_PATCH_PIXELS = 25
 _MIN_FACE_SHARE = 0.2
-_GUESSES_A_PATCH = 2
+_GUESSES_A_FACE = 2
 _MIN_SCORE = 0.25
 _SEEN_THROUGH_COST = 3.0
 _ALIGNMENTS = np.array(list(product((0.0, -1.0, 1.0), repeat=2)))
@@ -27,10 +27,9 @@ def guess_boxes(view: DepthView, size_m: Array, region: Mask) -> list[Pose]:
     """Rough poses of a box with a face in `region`, the likeliest first."""
     scored: list[tuple[float, Pose]] = []
     for plane, points_m in _patches(view, size_m, region):
-        positions_m, rotations = _placements(plane, points_m, size_m)
-        if len(positions_m):
+        for positions_m, rotations in _placements(plane, points_m, size_m):
             scores = _scores(view, size_m, positions_m, rotations)
-            best = np.argsort(-scores, kind="stable")[:_GUESSES_A_PATCH]
+            best = np.argsort(-scores, kind="stable")[:_GUESSES_A_FACE]
             scored += [(scores[i], Pose(positions_m[i], rotations[i])) for i in best]
     return [pose for score, pose in sorted(scored, key=lambda pair: -pair[0]) if score > _MIN_SCORE]
 
@@ -93,14 +92,14 @@ def _joined(mask: Mask, row: int, column: int) -> Mask:
     return mask & (labels == labels[row, column]) & (solid > 0)
 
 
-def _placements(plane: Array, points_m: Array, size_m: Array) -> tuple[Array, Array]:
-    """Every way to lay a face of the box over the patch: positions and rotations."""
+def _placements(plane: Array, points_m: Array, size_m: Array) -> list[tuple[Array, Array]]:
+    """For each face of the box and each way round: positions and rotations over the patch."""
     normal, origin_m = -unit(plane), points_m.mean(axis=0)
     across = unit(np.cross(normal, np.eye(3)[np.abs(normal).argmin()]))
     basis = np.stack([across, np.cross(normal, across)])
     hull_m = cv2.convexHull(((points_m - origin_m) @ basis.T).astype(np.float32))
     orders = {tuple(size_m[list(order)]): list(order) for order in permutations(range(3))}
-    positions_m, rotations = [], []
+    ways: dict[tuple[float, ...], tuple[list[Array], list[Array]]] = {}
     for angle_rad in _side_angles(hull_m):
         cos, sin = np.cos(angle_rad), np.sin(angle_rad)
         turn = np.array([[cos, sin], [-sin, cos]])
@@ -113,9 +112,10 @@ def _placements(plane: Array, points_m: Array, size_m: Array) -> tuple[Array, Ar
             centres_m = middle_m + _ALIGNMENTS * (spans_m - sides_m[:2]) / 2
             rotation = np.empty((3, 3))
             rotation[:, order] = np.vstack([turn @ basis, normal]).T
+            positions_m, rotations = ways.setdefault(tuple(sides_m), ([], []))
             positions_m += list(origin_m + centres_m @ turn @ basis - normal * sides_m[2] / 2)
             rotations += [rotation * np.sign(np.linalg.det(rotation))] * len(centres_m)
-    return np.array(positions_m), np.array(rotations)
+    return [(np.array(places_m), np.array(turns)) for places_m, turns in ways.values()]
 
 
 def _side_angles(hull_m: np.ndarray) -> list[float]:

@@ -65,6 +65,15 @@ def test_a_taller_box_seen_from_above_is_not_a_cube_in_the_air():
     assert search(filmed(cube(0.5, 0.0, size_m=[0.05, 0.05, 0.065]), view=above)) == []
 
 
+@pytest.mark.parametrize(("length_m", "told_apart"), [(0.0502, False), (0.055, True)])
+def test_sides_of_nearly_one_length_are_told_apart_or_count_as_equal(length_m, told_apart):
+    truth = cube(0.5, 0.0, size_m=[length_m, 0.05, 0.03])
+    (box,) = search(filmed(truth), truth.size_m)
+    across = truth.pose.rotation @ yaw_rotation(np.pi / 2)
+    turned = box.seen_from(VIEW).turned_towards(across).pose.rotation
+    assert abs(turned[:, 0] @ (truth.pose.rotation if told_apart else across)[:, 0]) > 0.999
+
+
 def test_a_cube_on_a_block_is_found_but_not_resting():
     top = Solid(Pose(np.array([0.5, 0.0, 0.065]), yaw_rotation(0.9)), CUBE_M)
     (box,) = search(filmed(cube(0.5, 0.0, size_m=[0.13, 0.13, 0.04]), top))
@@ -92,6 +101,7 @@ def test_the_command(tmp_path):
     (tmp_path / "c.yaml").write_text(
         "image_width: 240\nimage_height: 200\n"
         "camera_matrix: {rows: 3, cols: 3, data: [615, 0, 119.5, 0, 615, 99.5, 0, 0, 1]}\n"
+        "distortion_model: plumb_bob\ndistortion_coefficients: {data: [0, 0, 0, 0, 0]}\n"
     )
 
     def run(name, depth, size):

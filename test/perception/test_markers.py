@@ -142,6 +142,7 @@ def test_the_command(tmp_path, frame):
     (tmp_path / "c.yaml").write_text(
         "image_width: 240\nimage_height: 200\n"
         "camera_matrix: {rows: 3, cols: 3, data: [615, 0, 119.5, 0, 615, 99.5, 0, 0, 1]}\n"
+        "distortion_model: plumb_bob\ndistortion_coefficients: {data: [0, 0, 0, 0, 0]}\n"
     )
     files = {"color": "c.png", "depth": "d.png", "camera-info": "c.yaml", "overlay": "o.png"}
     words = [f"--{option}={tmp_path / name}" for option, name in files.items()]
