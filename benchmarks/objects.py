@@ -20,6 +20,7 @@ from perception_bridge.objects.marker_corners import sight_markers
 from perception_bridge.objects.markers import locate_fixture
 from perception_bridge.objects.poses import PoseEstimate, apart, motion_between, moved
 from twinloop_cli.arguments import seed_range
+from twinloop_cli.output import note
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Pose, unit
 
@@ -74,6 +75,7 @@ def boxes(seeds: range) -> None:
                     tally.add(box.turned_towards(truth.rotation), truth)
                 else:
                     tally.false += 1
+                    note(f"{kind}, seed {seed}: a false find at {box.pose.position_m.round(3)} m")
         tally.report(f"box, {kind}")
 
 
