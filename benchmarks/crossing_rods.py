@@ -13,8 +13,8 @@ import cv2
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from perception_bridge.rope.labels import label_ropes
 from perception_bridge.streams.files import read_image
+from perception_bridge.tracing.labels import label_ropes
 
 THRESHOLD = 90
 HALVES = {"tuning": slice(0, None, 2), "held-out": slice(1, None, 2), "all": slice(None)}

@@ -70,8 +70,7 @@ def _points_around(frame: RgbdFrame, usable: Mask, centre_m: Array, reach_m: flo
     camera = frame.intrinsics
     if centre_m[2] <= reach_m:
         return np.empty((0, 3))
-    column = camera.cx_px + camera.fx_px * centre_m[0] / centre_m[2]
-    row = camera.cy_px + camera.fy_px * centre_m[1] / centre_m[2]
+    column, row = camera.pixels(centre_m)
     half_px = 1.5 * camera.fx_px * reach_m / centre_m[2]
     top, bottom, left, right = (
         max(int(edge), 0)

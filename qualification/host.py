@@ -57,6 +57,10 @@ class LocalCell:
             self.twin.feedback.observe_load(contact.wrist_load_n, now_s)
         for request in self.executor.tick(now_s):
             self.twin.request(request, now_s)
+        if self.rope_observer:
+            self.rope_observer.twin.add(state, now_s)
+            if (near_m := context.take_expectation()) is not None:
+                self.rope_observer.expect(near_m)
         return state
 
     def deliver(self, readings: Readings) -> None:
@@ -71,7 +75,10 @@ class LocalCell:
         if readings.touch:
             self.contact_observer.observe_touch(readings.touch, now_s)
         if readings.frame and self.rope_observer:
-            rope = self.rope_observer.observe(readings.frame, context.latest_twin, now_s)
+            try:
+                rope = self.rope_observer.observe(readings.frame, now_s)
+            except ValueError:  # As the node does: the estimate goes stale.
+                return
             context.latest_rope = rope
             self.twin.observe_rope(rope)
 

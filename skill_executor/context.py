@@ -34,6 +34,7 @@ class Context:
         """While set, lost purchase or a snag interrupts whatever step is running."""
         self.tip_in_tool_m: Array | None = None
         """Where the tip lay when it was gripped. The gripper may hide it until it has turned."""
+        self._expected_m: Array | None = None
         self._request_id = 0
 
     @property
@@ -107,6 +108,15 @@ class Context:
         if refusal := self.twin.refusal:
             raise FaultError(refusal.code, refusal.message)
 
+    def expect_rope(self, near_m: Array) -> None:
+        """Have perception search for the rope, outwards from here."""
+        self._expected_m = near_m
+
+    def take_expectation(self) -> Array | None:
+        """For the host to pass on."""
+        near_m, self._expected_m = self._expected_m, None
+        return near_m
+
     def see_rope(self) -> Wait[RopeEstimate]:
         """The rope in an image taken from now on."""
         asked_s = self.now_s
@@ -117,7 +127,7 @@ class Context:
                 return rope
         rope, waited = self.latest_rope, f"waited {_IMAGE_S:g} s for"
         if rope is None or rope.stamp_s < asked_s:
-            topic = self.profile.camera.color_topic
+            topic = self.profile.camera.depth_topic or self.profile.camera.cloud_topic
             raise FaultError(FaultCode.SENSOR_STALE, f"{waited} a rope estimate from {topic}")
         if not rope.registered:
             raise FaultError(
@@ -125,4 +135,6 @@ class Context:
                 f"{waited} the camera to find the table and the eyelet where they are declared",
             )
         color = self.profile.cell.rope.color
-        raise FaultError(FaultCode.ROPE_NOT_SEEN, f"{waited} the camera to see a {color} rope")
+        raise FaultError(
+            FaultCode.ROPE_NOT_SEEN, f"{waited} the camera to see a {color} rope: {rope.lost}"
+        )

@@ -65,12 +65,17 @@ def require_ros() -> None:
         raise InputError(f"ROS_DOMAIN_ID is {domain!r}. Set it to 0 to {_MAX_DOMAIN}, or unset it.")
 
 
-def joint_positions(text: str) -> list[float]:
+def numbers(text: str) -> list[float]:
+    """Finite numbers between commas; none at all if any is not."""
     try:
-        positions_rad = [float(word) for word in text.strip(" []()").split(",")]
+        values = [float(word) for word in text.strip(" []()").split(",")]
     except ValueError:
-        positions_rad = [math.nan]
-    if not all(map(math.isfinite, positions_rad)):
+        return []
+    return values if all(map(math.isfinite, values)) else []
+
+
+def joint_positions(text: str) -> list[float]:
+    if not (positions_rad := numbers(text)):
         raise InputError(f"--joints is {text!r}. Give radians between commas: --joints=0,-1.57,…")
     return positions_rad
 

@@ -1,22 +1,42 @@
 """What perception reports. Everything is in the arm's base frame."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field
 from enum import StrEnum
+
+import numpy as np
 
 from twinloop_types.geometry import Array, Mask
 
+REGION_95_SIGMAS = 2.45
+"""A normal error in the two directions across a rope stays within this 95% of the time."""
 
-@dataclass(frozen=True, eq=False)
+
+@dataclass(frozen=True)
+class RopeSize:
+    """What is known of the material, apart from where it lies."""
+
+    length_m: float = math.nan
+    length_sigma_m: float = math.nan
+    diameter_m: float = math.nan
+    diameter_sigma_m: float = math.nan
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
 class RopeEstimate:
     stamp_s: float
     """The image was taken no earlier than this, by the cell's clock."""
-    points_m: Array
-    """The ordered centreline, evenly spaced. Empty when the image shows no rope."""
-    visible: Mask
-    """False where a point only bridges a hidden stretch."""
-    diameter_m: float
-    registered: bool
+    points_m: Array = field(default_factory=lambda: np.empty((0, 3)))
+    """The whole centreline, evenly spaced, and always from the same end. Empty when it is lost."""
+    visible: Mask = field(default_factory=lambda: np.empty(0, bool))
+    """False where a point is predicted and not seen."""
+    sigma_m: Array = field(default_factory=lambda: np.empty(0))
+    """How far the true centreline may be from each point: see `REGION_95_SIGMAS`."""
+    size: RopeSize = RopeSize()
+    registered: bool = False
     """Whether the camera's pose has been corrected against the table and the fixture."""
+    lost: str = ""
+    """Why there are no points."""
 
     @property
     def found(self) -> bool:

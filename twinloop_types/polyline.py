@@ -45,3 +45,15 @@ def project(points_m: Array, queries_m: Array) -> tuple[Array, Array]:
     rows, nearest = np.arange(len(queries_m)), misses.argmin(axis=1)
     arcs_m = arc_lengths_m(points_m)[nearest] + fractions[rows, nearest] * np.sqrt(squares[nearest])
     return arcs_m, np.sqrt(np.maximum(misses[rows, nearest], 0.0))
+
+
+def spread(values: Array, count: int) -> Array:
+    """Rows given at even steps, at `count` even steps over the same span."""
+    places, known = np.linspace(0, len(values) - 1, count), np.arange(len(values))
+    return np.stack([np.interp(places, known, column) for column in values.T], axis=1)
+
+
+def facing(points_m: Array, other_m: Array) -> Array:
+    """These points, from the end that makes them run the same way as another line's."""
+    like_m = spread(other_m, len(points_m))
+    return min(points_m, points_m[::-1], key=lambda each_m: float(np.square(each_m - like_m).sum()))

@@ -65,6 +65,17 @@ camera:
   color_topic: /camera/camera/color/image_raw
   depth_topic: /camera/camera/aligned_depth_to_color/image_raw
   info_topic: /camera/camera/color/camera_info
+  artefacts:  # For the plant: our guess at a stereo camera in a workshop.
+    blur_px: 0.6
+    gain: [0.8, 1.2]
+    tint: 0.04
+    gradient: 0.15
+    flicker: 0.02
+    patch_share: 0.01
+    stereo_baseline_m: 0.05
+    edge_hole_share: 0.1
+    flying_share: 0.3
+    dropout_share: 0.02
 
 # An add-on, modelled with no mass or length: the Gen3 has no wrist sensor, and its driver
 # publishes no wrench.

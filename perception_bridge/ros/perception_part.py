@@ -1,14 +1,19 @@
 """Perception in a node. It estimates whatever the profile has the sensors for."""
 
+import numpy as np
+from geometry_msgs.msg import PointStamped
 from twinloop import msg
 
 from hardware_profiles.schema import Profile
 from perception_bridge.rope.observer import RopeObserver, rope_observer_for
 from perception_bridge.ros.camera_feed import CameraFeed
+from perception_bridge.ros.objects import ObjectTopics
 from perception_bridge.ros.touch_feed import TouchFeed
 from perception_bridge.touch.observer import ContactObserver
+from twinloop_types.geometry import Array
 from twinloop_types.motion import TwinState
 from twinloop_types.ros import messages, names, qos
+from twinloop_types.ros.basic import points_from_msg
 from twinloop_types.ros.fixture import FixtureInbox
 from twinloop_types.ros.node import COMPLAIN_EVERY_S, CellNode
 from twinloop_types.ros.part import Health, Part
@@ -23,26 +28,32 @@ class PerceptionPart(Part):
         self._contact = ContactObserver(profile)
         self._twin: TwinState | None = None
         self._bad_frames = 0
+        self._frame_problem, self._lost = "", "no frame yet"
 
     def connect(self) -> None:
         node, profile = self._node, self._profile
         self._camera = CameraFeed(node, profile) if self._rope else None
+        self._objects = ObjectTopics(node, profile)
         self._touch = TouchFeed(node, profile)
-        self._twin_inbox = node.inbox(msg.TwinState, names.TWIN_STATE, qos.sensor(1))
+        self._twin_inbox = node.inbox(msg.TwinState, names.TWIN_STATE, qos.sensor(4))
+        self._expected = node.inbox(PointStamped, names.ROPE_EXPECTED, qos.reliable(1))
         self._fixture = FixtureInbox(node, profile.frame)
         self._ropes = node.create_publisher(msg.RopeEstimate, names.ROPE, qos.reliable(1))
         self._contacts = node.create_publisher(msg.ContactEstimate, names.CONTACT, qos.reliable(1))
 
     def tick(self, now_s: float) -> None:
-        self._twin = next(self._twin_inbox.read(messages.twin_state_from_msg), self._twin)
+        for state in self._twin_inbox.read(messages.twin_state_from_msg):
+            self._twin = state
+            if self._rope:
+                self._rope.twin.add(state, now_s)
         self._touch.pour(self._contact, now_s)
         if self._twin and (contact := self._contact.update(self._twin, now_s)):
-            self._contacts.publish(messages.contact_to_msg(contact))
+            self._contacts.publish(messages.contact_to_msg(contact, now_s))
         try:
             if self._rope and self._camera:
                 self._see(self._rope, self._camera, now_s)
         except ValueError as error:
-            self._bad_frames += 1
+            self._bad_frames, self._frame_problem = self._bad_frames + 1, f"bad frame: {error}"
             self._node.get_logger().error(
                 f"Skipping a camera frame: {error}.", throttle_duration_sec=COMPLAIN_EVERY_S
             )
@@ -55,15 +66,25 @@ class PerceptionPart(Part):
             f"{topic} age_s": f"{age:.2f}" for topic, age in ages_s.items()
         }
         values |= {"bad_frames": self._bad_frames, **(camera.counts if camera else {})}
-        return (
-            Health("WARN", f"silent: {', '.join(silent)}", values)
-            if silent
-            else Health("OK", "sensing", values)
-        )
+        values |= {"rope": self._lost or "tracked", **self._objects.problems} if camera else {}
+        problem = f"silent: {', '.join(silent)}" if silent else self._frame_problem
+        return Health("WARN" if problem else "OK", problem or "sensing", values)
 
     def _see(self, observer: RopeObserver, camera: CameraFeed, now_s: float) -> None:
         if fixture := self._fixture.take():
             observer.set_fixture(fixture, now_s)
+        for near_m in self._expected.read(self._point_m):
+            observer.expect(near_m)
         if frame := camera.frame(now_s):
-            rope = observer.observe(frame, self._twin, now_s)
-            self._ropes.publish(messages.rope_to_msg(rope, self._profile.frame))
+            rope = observer.observe(frame, now_s)
+            self._ropes.publish(messages.rope_to_msg(rope, self._profile.frame, now_s))
+            self._frame_problem, self._lost = "", rope.lost
+            # As calibrated: the registered pose would follow an eyelet that has been moved.
+            self._objects.look(frame, self._profile.camera.optical_pose.pose, rope.stamp_s)
+        self._objects.publish()
+
+    def _point_m(self, message: PointStamped) -> Array:
+        (point_m,) = points_from_msg([message.point])
+        if message.header.frame_id != self._profile.frame or not np.isfinite(point_m).all():
+            raise ValueError(f"give a finite point in {self._profile.frame}")
+        return point_m

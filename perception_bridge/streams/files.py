@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from hardware_profiles.importers.camera import parse_intrinsics, read_camera_info
 from twinloop_types.errors import InputError
+from twinloop_types.files import writable_folder, write_atomically
 from twinloop_types.image_codecs import as_rgb, decode_image
 from twinloop_types.images import Intrinsics, RgbdFrame, millimetres
 
@@ -44,9 +46,7 @@ def read_frame(
     with _about(color):
         rgb = as_rgb(colors)
     with _about(depth):
-        depth_mm = millimetres(depths)
-        if not depth_mm.any():
-            raise ValueError("it has no depth reading at all; check its scale, or take another")
+        depth_mm = _depth_mm(depths)
         if _size(depth_mm) != _size(rgb):
             raise ValueError(
                 f"its size is {_size(depth_mm)} and that of {color} is {_size(rgb)}; "
@@ -59,6 +59,47 @@ def read_frame(
             "Give the calibration of the size that the images have."
         )
     return RgbdFrame(0.0, rgb, depth_mm, intrinsics)
+
+
+def read_color(path: Path, camera: Intrinsics) -> np.ndarray:
+    image = read_sized(path, camera)
+    with _about(path):
+        return as_rgb(image)
+
+
+def read_depth(path: Path, camera: Intrinsics) -> np.ndarray:
+    image = read_sized(path, camera)
+    with _about(path):
+        return _depth_mm(image)
+
+
+def read_sized(path: Path, camera: Intrinsics) -> np.ndarray:
+    image = read_image(path)
+    if _size(image) != camera.size:
+        raise InputError(
+            f"{path}: its size is {_size(image)}, and the calibration is for {camera.size}. "
+            "Give the one that belongs to it."
+        )
+    return image
+
+
+def check_overlay(path: Path, *inputs: Path | None) -> None:
+    if path.suffix.lower() != ".png":
+        raise InputError(f"--overlay is {path}. Give a name that ends in .png.")
+    if path.exists() and any(each and each.exists() and path.samefile(each) for each in inputs):
+        raise InputError(f"{path}: it is also an input. Choose another --overlay.")
+    writable_folder(path.parent)
+
+
+def write_png(path: Path, rgb: np.ndarray) -> None:
+    write_atomically(path, cv2.imencode(".png", rgb[..., ::-1])[1].tobytes())
+
+
+def _depth_mm(image: np.ndarray) -> np.ndarray:
+    depth_mm = millimetres(image)
+    if not depth_mm.any():
+        raise ValueError("it has no depth reading at all; check its scale, or take another")
+    return depth_mm
 
 
 @contextmanager

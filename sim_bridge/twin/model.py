@@ -20,7 +20,6 @@ _PULL_RAD_S = 60.0
 _PULL_REACH_M = 0.01
 """The springs saturate here, at about four times a segment's weight."""
 _PULL_LIFE_S = 0.2
-_WHOLE_ROPE_M = 0.02
 _DEEPER_M = 0.0003
 
 
@@ -149,22 +148,16 @@ class TwinModel:
             return float("nan")
         centres_m = self._world.rope.centres_m()
         seen_m = without_end_caps(estimate.points_m, self._material.diameter_m)
-        seen_length_m = polyline.length_m(seen_m)
-        if abs(seen_length_m - self._material.length_m) < _WHOLE_ROPE_M:
-            arcs_m: Array = (np.arange(SEGMENTS) + 0.5) / SEGMENTS * seen_length_m
-            arcs_m = min(
-                (arcs_m, arcs_m[::-1]),
-                key=lambda arcs: float(
-                    np.square(polyline.point_at(seen_m, arcs) - centres_m).sum()
-                ),
-            )
-        else:  # An end is hidden, so only the distance across the rope means anything.
-            arcs_m, _ = polyline.project(seen_m, centres_m)
-        visible = np.interp(arcs_m, polyline.arc_lengths_m(seen_m), estimate.visible) > 0.5
-        visible &= (arcs_m > 1e-6) & (arcs_m < seen_length_m - 1e-6)
+        ends = polyline.spread(np.column_stack([seen_m, estimate.visible]), SEGMENTS + 1)
+        middles = (ends[:-1] + ends[1:]) / 2
+        # Perception may have taken the rope for a new one since, and started from its other end.
+        middles = min(
+            middles, middles[::-1], key=lambda m: float(np.square(m[:, :3] - centres_m).sum())
+        )
+        visible = middles[:, 3] > 0.5
         if not visible.any():
             return float("nan")
-        self._pull_to_m, self._pulled = polyline.point_at(seen_m, arcs_m), 1.0 * visible[:, None]
+        self._pull_to_m, self._pulled = middles[:, :3], 1.0 * visible[:, None]
         self._pull_left_s = _PULL_LIFE_S
         return float(np.linalg.norm(self._pull_to_m - centres_m, axis=1)[visible].mean())
 

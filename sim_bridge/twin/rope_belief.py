@@ -18,14 +18,14 @@ _SHARE_OF_BOUND = 0.5
 
 
 def without_end_caps(points_m: Array, diameter_m: float) -> Array:
-    """A camera sees a capsule chain to its rounded ends, a radius beyond its last nodes."""
-    radius_m, length_m = diameter_m / 2, polyline.length_m(points_m)
-    return polyline.point_at(points_m, np.linspace(radius_m, length_m - radius_m, len(points_m)))
+    """An estimate ends half a radius inside the outline, and a capsule chain's axis a whole one."""
+    inset_m, length_m = diameter_m / 4, polyline.length_m(points_m)
+    return polyline.point_at(points_m, np.linspace(inset_m, length_m - inset_m, len(points_m)))
 
 
 def believed_material(estimate: RopeEstimate, cell: Cell, before: RopeMaterial) -> RopeMaterial:
-    diameter_m = float(np.clip(estimate.diameter_m, *cell.rope.diameter_m))
-    length_m = polyline.length_m(estimate.points_m) - diameter_m
+    diameter_m = float(np.clip(estimate.size.diameter_m, *cell.rope.diameter_m))
+    length_m = estimate.size.length_m - diameter_m / 2
     material = replace(
         before, diameter_m=diameter_m, length_m=float(np.clip(length_m, *cell.rope.length_m))
     )

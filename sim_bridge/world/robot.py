@@ -1,14 +1,12 @@
 """The profile's robot as a MuJoCo model with position servos."""
 
-import logging
 import math
-from typing import Any
 
 import mujoco
 import numpy as np
 
+from hardware_profiles.mounting import follow_couplings, mounted_spec
 from hardware_profiles.schema import Profile
-from twinloop_types.errors import InputError
 from twinloop_types.geometry import Array, Pose
 
 SERVO_LAG_S = 0.015
@@ -16,21 +14,10 @@ SERVO_LAG_S = 0.015
 _FULL_EFFORT_RAD = 0.0033
 _FULL_GRIP_SHARE = 0.025
 """Of the stroke."""
-_PAYLOAD_GYRATION_M = 0.03
 
 
 def robot_spec(profile: Profile) -> mujoco.MjSpec:
-    # By default MuJoCo warns on standard output, and into a file in the working folder.
-    mujoco.set_mju_user_warning(logging.getLogger("mujoco").warning)
-    try:
-        spec = mujoco.MjSpec.from_file(str(profile.model))
-        spec.copy().compile()
-    except ValueError as error:
-        raise InputError(f"{profile.model}: MuJoCo cannot load it: {error}") from error
-    _check_names(profile, spec)
-    for name, placement in profile.arm.link_poses.items():
-        _move(spec.body(name), placement.pose)
-    _fit_into_cell(profile, spec)
+    spec = mounted_spec(profile)
     for body in spec.bodies[1:]:
         body.gravcomp = 1  # As an industrial arm's controller does.
     for joint in profile.arm.joints:
@@ -47,53 +34,11 @@ def robot_spec(profile: Profile) -> mujoco.MjSpec:
     return spec
 
 
-def _fit_into_cell(profile: Profile, spec: mujoco.MjSpec) -> None:
-    """Mount the base, and move the tool's site to the site's own tool frame."""
-    for index, body in enumerate(spec.worldbody.bodies):
-        body.name = body.name or f"root_{index}"
-    model, tool = spec.copy().compile(), profile.cell.tool
-    for body in spec.worldbody.bodies:
-        _move(body, profile.cell.base_pose.pose @ _pose(model.body(body.name)))
-    site = spec.site(profile.arm.tool_site)
-    _move(site, _pose(model.site(site.name)) @ tool.pose)
-    if tool.payload_kg:
-        payload = site.parent.add_body(name="payload", pos=site.pos, explicitinertial=True)
-        payload.mass, payload.ipos = tool.payload_kg, [0, 0, 0]
-        payload.inertia = [tool.payload_kg * _PAYLOAD_GYRATION_M**2] * 3
-
-
-def _pose(element: Any) -> Pose:
-    return Pose.from_quat(element.pos, np.roll(element.quat, -1).tolist())
-
-
-def _move(element: Any, pose: Pose) -> None:
-    element.pos, element.quat = pose.position_m, pose.quat_wxyz
-    element.alt.type = mujoco.mjtOrientation.mjORIENTATION_QUAT
-
-
 def _add_servo(spec: mujoco.MjSpec, joint: str, effort: float, full_effort_error: float) -> None:
     stiffness = effort / full_effort_error
     servo = spec.add_actuator(name=joint, target=joint, trntype=mujoco.mjtTrn.mjTRN_JOINT)
     servo.set_to_position(kp=stiffness, kv=stiffness * SERVO_LAG_S)
     servo.forcerange = [-effort, effort]
-
-
-def _check_names(profile: Profile, spec: mujoco.MjSpec) -> None:
-    arm, gripper, wrist = profile.arm, profile.maybe_gripper, profile.maybe_wrist
-    wanted = {
-        "joint": (spec.joints, [*arm.names, *([gripper.joint] if gripper else [])]),
-        "site": (spec.sites, [arm.tool_site, *([wrist.site] if wrist else [])]),
-        "geom": (spec.geoms, gripper.pad_geoms if gripper else ()),
-        "body": (spec.bodies, arm.link_poses),
-    }
-    for kind, (elements, names) in wanted.items():
-        present = [element.name for element in elements if element.name]
-        for name in names:
-            if name not in present:
-                raise InputError(
-                    f"{profile.model}: no {kind} {name!r}, which profile {profile.name!r} names. "
-                    f"Use one of: {', '.join(present)}."
-                )
 
 
 class Robot:
@@ -148,10 +93,7 @@ class Robot:
         data.qpos[self.qpos] = data.ctrl[self._servos] = positions_rad
         if self._finger:
             data.qpos[self._finger.qposadr[0]] = data.ctrl[self._finger_servo] = finger_position
-        coupled = (model.eq_type == mujoco.mjtEq.mjEQ_JOINT) & (model.eq_obj2id >= 0)
-        for index in np.flatnonzero(coupled):
-            follower, leader = model.jnt_qposadr[[model.eq_obj1id[index], model.eq_obj2id[index]]]
-            data.qpos[follower] = np.polyval(model.eq_data[index, 4::-1], data.qpos[leader])
+        follow_couplings(model, data)
         data.qvel[self.dofs] = 0
         mujoco.mj_forward(model, data)
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from geometry_msgs.msg import PointStamped
 from twinloop import msg
 from twinloop.action import ExecuteSkill, Move
 
@@ -15,6 +16,7 @@ from twinloop_types.motion import TwinState
 from twinloop_types.outcomes import Outcome, Progress, SkillResult
 from twinloop_types.ros import messages, names, qos
 from twinloop_types.ros.actions import Goal, serve
+from twinloop_types.ros.basic import header, points_to_msg
 from twinloop_types.ros.fixture import FixtureInbox
 from twinloop_types.ros.node import CellNode
 from twinloop_types.ros.part import Health, Part
@@ -37,6 +39,9 @@ class ExecutorPart(Part):
         self._rope = node.inbox(msg.RopeEstimate, names.ROPE, qos.sensor(1))
         self._contact = node.inbox(msg.ContactEstimate, names.CONTACT, qos.sensor(1))
         self._requests = node.create_publisher(msg.MotionRequest, names.MOTION, qos.reliable(8))
+        self._expectations = node.create_publisher(
+            PointStamped, names.ROPE_EXPECTED, qos.reliable(1)
+        )
         serve(node, ExecuteSkill, names.EXECUTE_SKILL, lambda goal: self._begin(goal, self._skill))
         serve(node, Move, names.MOVE, lambda goal: self._begin(goal, self._move))
 
@@ -53,6 +58,11 @@ class ExecutorPart(Part):
             self._active[1].cancel()
         for request in self._executor.tick(now_s):
             self._requests.publish(messages.request_to_msg(request))
+        if (near_m := context.take_expectation()) is not None:
+            stamped = header(now_s, self._profile.frame)
+            self._expectations.publish(
+                PointStamped(header=stamped, point=points_to_msg(near_m[None])[0])
+            )
         if self._active:
             goal, run = self._active
             self._report(goal, run.progress)

@@ -34,7 +34,7 @@ def _standoff_m(context: Context) -> float:
 def _see_passage(context: Context) -> Wait[Passage | None]:
     rope = yield from context.see_rope()
     radius_m = context.profile.cell.eyelet.bore_m[1] / 2
-    return find_passage(rope.points_m, context.cell_from_eyelet, radius_m)
+    return find_passage(rope, context.cell_from_eyelet, radius_m)
 
 
 def _gripped_tip_m(context: Context) -> Array:
@@ -48,9 +48,9 @@ def _see_held_tip(context: Context) -> Wait[Array]:
     """The rope from the end that sticks out of the fingers."""
     rope = yield from context.see_rope()
     expected_m = _gripped_tip_m(context)
-    points_m = tip_first(rope.points_m, expected_m)
+    points_m = tip_first(rope, expected_m)
     overhang_m = np.linalg.norm(expected_m - context.twin.cell_from_tool.position_m)
-    if np.linalg.norm(points_m[0] - expected_m) > overhang_m / 2:
+    if points_m is None or np.linalg.norm(points_m[0] - expected_m) > overhang_m / 2:
         raise FaultError(FaultCode.TIP_NOT_ALIGNED, "the camera cannot see the rope's tip")
     return points_m
 
@@ -68,7 +68,9 @@ class Grasp(Step):
 
     def run(self, context: Context) -> Wait[None]:
         rope = yield from context.see_rope()
-        points_m = tip_first(rope.points_m, context.cell_from_eyelet.position_m)
+        points_m = tip_first(rope, context.cell_from_eyelet.position_m)
+        if points_m is None:
+            raise FaultError(FaultCode.ROPE_NOT_SEEN, "the end that is nearer the eyelet is hidden")
         direction = polyline.direction_at(points_m, self.from_tip_m, 0.03)
         yield from grip_from_above(context, polyline.point_at(points_m, self.from_tip_m), direction)
         context.tip_in_tool_m = context.twin.cell_from_tool.inverse().apply(points_m[0])

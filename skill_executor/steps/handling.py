@@ -82,5 +82,6 @@ class Look(Step):
         if self.from_home:
             yield from rise(context)
             yield from context.do(MoveJoints(context.profile.arm.per_joint("home_rad")))
+            context.expect_rope(context.cell_from_eyelet.position_m)
         yield from context.see_rope()
         yield from context.do(SyncRope())

@@ -1,46 +1,19 @@
+"""The rope observer in a cell: registration, the arm, the twin and time."""
+
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
-from perception_bridge.rope.centreline import fit_centreline
+from benchmarks.films import film
+from benchmarks.rope_tracking import measure
+from perception_bridge.rope.arm import ArmShape
 from perception_bridge.rope.observer import RopeObserver
-from perception_bridge.rope.segmentation import color_mask
+from perception_bridge.streams.clock import CameraClock
+from sim_bridge.world.raycast import RayCaster
 from twinloop_types import polyline
 
 from support import Rig
-
-
-def hairpin(turn):
-    return np.stack([0.12 * np.cos(turn), 0.1 * np.sin(turn), 0.01 * turn], axis=1)
-
-
-@settings(max_examples=25)
-@given(seed=st.integers(0, 2**32), hidden_from=st.floats(0.5, 3.0))
-def test_a_shuffled_cloud_with_a_gap_gives_the_curve_in_order(seed, hidden_from):
-    random = np.random.default_rng(seed)
-    turn = random.uniform(0, 4, 1500)
-    turn = turn[(turn < hidden_from) | (turn > hidden_from + 0.4)]
-    cloud_m = hairpin(turn) + random.normal(0, 0.0012, (len(turn), 3))
-    line = fit_centreline(np.vstack([cloud_m, random.uniform(-0.3, 0.3, (20, 3))]))
-    truth_m = hairpin(np.linspace(0, 4, 400))
-    arcs_m, misses_m = polyline.project(truth_m, line.points_m)
-    assert len(set(np.sign(np.diff(arcs_m)))) == 1
-    assert np.ptp(arcs_m) == pytest.approx(polyline.length_m(truth_m), abs=0.005)
-    assert misses_m.mean() < 0.0007
-    assert 5 <= (~line.visible).sum() <= 12
-
-
-@pytest.mark.parametrize("count", [0, 1, 50])
-def test_specks_are_no_rope(count):
-    assert fit_centreline(np.random.default_rng(0).normal(0, 0.002, (count, 3))) is None
-
-
-def test_red_is_found_on_both_sides_of_the_hue_circle():
-    pixels = np.array([[[250, 20, 5], [120, 5, 15], [200, 190, 190], [10, 200, 10]]], np.uint8)
-    assert color_mask(pixels, (255, 0, 0)).tolist() == [[255, 255, 0, 0]]
 
 
 class Filmed(Rig):
@@ -53,18 +26,15 @@ class Filmed(Rig):
 def test_the_plants_rope_is_found_despite_the_cameras_error(profile, seed):
     rig = Rig(profile, seed)
     rig.run_for(0.4)
-    seen, truth = rig.executor.context.latest_rope, rig.plant.truth()
+    context, truth = rig.executor.context, rig.plant.truth()
+    seen = context.latest_rope
     # Registration adopts the declared eyelet's frame, and with it that pose's own error.
-    told_error_m = (rig.executor.context.cell_from_eyelet.position_m - truth.eyelet_center_m) * [
-        1,
-        1,
-        0,
-    ]
+    told_error_m = (context.cell_from_eyelet.position_m - truth.eyelet_center_m) * [1, 1, 0]
     points_m = seen.points_m - told_error_m
     assert seen.registered
     assert polyline.project(truth.rope_points_m, points_m)[1].mean() < 0.002
     assert np.linalg.norm(points_m[[0, -1]] - truth.rope_points_m[0], axis=1).min() < 0.006
-    assert seen.diameter_m == pytest.approx(rig.plant._scene.rope.diameter_m, abs=7e-4)
+    assert seen.size.diameter_m == pytest.approx(rig.plant._scene.rope.diameter_m, abs=7e-4)
 
 
 @pytest.fixture(scope="module")
@@ -79,28 +49,57 @@ def test_a_fixture_that_is_not_where_declared_is_not_registered(profile, filmed)
     observer.set_fixture(
         filmed.executor.context.cell_from_eyelet.shifted(np.array([0.06, 0, 0])), 0
     )
-    seen = observer.observe(filmed.frame, filmed.state, 1.0)
+    observer.twin.add(filmed.state, 1.0)
+    seen = observer.observe(filmed.frame, 1.0)
     assert seen.found
     assert not seen.registered
 
 
-@pytest.mark.parametrize("spoil", ["dark", "no_depth", "all_rope", "depth_scaled"])
-def test_a_useless_frame_shows_no_rope(profile, filmed, spoil):
-    frame = filmed.frame
-    changes = {
-        "dark": {"rgb": frame.rgb // 20},
-        "no_depth": {"depth_mm": 0 * frame.depth_mm},
-        "all_rope": {"rgb": np.full_like(frame.rgb, profile.cell.rope.rgb)},
-        "depth_scaled": {"depth_mm": 4 * frame.depth_mm},
-    }[spoil]
-    assert not RopeObserver(profile).observe(replace(frame, **changes), filmed.state, 1.0).found
+@pytest.mark.parametrize("scale", [4, 0.25])
+def test_depth_at_another_scale_is_refused_by_name(profile, filmed, scale):
+    scaled = replace(filmed.frame, depth_mm=(scale * filmed.frame.depth_mm).astype(np.uint16))
+    with pytest.raises(
+        ValueError, match=rf"at {scale:.1f}\d times .* scale|at 0.25 times .* scale"
+    ):
+        RopeObserver(profile).observe(scaled, 1.0)
 
 
-def test_of_two_distant_pieces_the_one_in_focus_is_fitted():
-    long_m, short_m = (
-        np.linspace([0, 0, 0], [0.2, 0, 0], 400),
-        np.linspace([0, 0.3, 0], [0.06, 0.3, 0], 120),
+def test_the_arms_own_surface_is_masked_and_the_rope_is_not(profile, filmed):
+    world, pose = filmed.plant.world, profile.camera.optical_pose.pose
+    _, depth_m = RayCaster(world.model, world.data, pose, profile.camera.intrinsics).render()
+    rows, columns = np.nonzero(np.isfinite(depth_m[::6, ::6]))
+    optical_m = (
+        profile.camera.intrinsics.rays(6 * columns, 6 * rows)
+        * depth_m[::6, ::6][rows, columns, None]
     )
-    cloud_m = np.vstack([long_m, short_m])
-    assert fit_centreline(cloud_m).points_m[:, 1] == pytest.approx(0, abs=1e-6)
-    assert fit_centreline(cloud_m, short_m[0]).points_m[:, 1] == pytest.approx(0.3)
+    cell_m, arm = pose.apply(optical_m), ArmShape(profile)
+    arm.place(filmed.state.measured_rad, filmed.state.gap_m, pose.inverse())
+    raised = cell_m[:, 2] > 0.08
+    assert raised.sum() > 50
+    assert arm.contains(optical_m[raised]).all()
+    assert not arm.contains(pose.inverse().apply(world.rope.points_m())).any()
+
+
+def test_the_twin_tells_where_a_hidden_carried_end_is(profile):
+    recording = film(profile, 1000, moves=2)
+    told, alone = (measure(profile, recording, 0.0, predicted=each) for each in (True, False))
+    assert not any(told["lost"] + told["swaps"])
+    assert np.mean(told["hidden"]) > 0.4
+    assert np.mean(told["error_m"]) < min(0.004, 0.7 * np.mean(alone["error_m"]))
+
+
+@pytest.mark.parametrize("camera_ahead_s", [0.0, 1e6, -50.0])
+def test_a_frame_is_never_dated_later_than_it_was_taken(camera_ahead_s):
+    clock, random = CameraClock(0.12), np.random.default_rng(0)
+    for index in range(300):
+        taken_s = 100 + index / 15
+        delay_s = 2.0 if index == 299 else random.uniform(0.03, 0.08)
+        exposure = clock.exposure(taken_s + camera_ahead_s, taken_s + delay_s)
+        assert taken_s - 0.12 < exposure.earliest_s <= taken_s
+    assert exposure.likely_s == pytest.approx(taken_s, abs=0.005)
+
+
+def test_a_camera_that_restarts_is_dated_afresh():
+    clock = CameraClock(0.12)
+    clock.exposure(500.0, 100.0)
+    assert clock.exposure(0.1, 101.0).earliest_s == pytest.approx(101.0 - 0.12)

@@ -5,10 +5,10 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from benchmarks.crossing_rods import instance_dice
-from perception_bridge.rope.labels import label_ropes
-from perception_bridge.rope.pairing import cheapest_pairs
-from perception_bridge.rope.skeleton import skeleton_branches
-from perception_bridge.rope.trace import trace_strands
+from perception_bridge.tracing.labels import label_ropes
+from perception_bridge.tracing.pairing import cheapest_pairs
+from perception_bridge.tracing.skeleton import skeleton_branches
+from perception_bridge.tracing.trace import trace_strands
 from twinloop_types.errors import InputError
 
 SEED = 1000

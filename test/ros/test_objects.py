@@ -35,8 +35,8 @@ def test_the_fixture_is_latched_and_boxes_come_at_a_bounded_rate(probe, tmp_path
     heard = probe.collect(PoseWithCovarianceStamped, "twinloop/objects/cube")
     probe.until(lambda: probe.count_subscribers("/twinloop/objects/cube"), "discovery")
     for index in range(7):
-        topics.publish(frame, view, 10 + index / 10)
-        probe.until(lambda: len(heard) > index // 2, "the cube")  # noqa: B023
+        topics.look(frame, view, 10 + index / 10)
+        probe.until(lambda: topics.publish() or len(heard) > index // 2, "the cube")  # noqa: B023
     assert [to_seconds(each.header.stamp) for each in heard] == pytest.approx(
         [10, 10.2, 10.4, 10.6]
     )

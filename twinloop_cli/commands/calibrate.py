@@ -100,10 +100,10 @@ def _samples(
     path: Path, profile: "Profile", dictionary: str, marker_id: int | None
 ) -> tuple[list["Sample"], dict[str, str]]:
     """Those that show the tool's marker once, and what is wrong with the others."""
-    from perception_bridge.objects.files import read_color
     from perception_bridge.objects.hand_eye import Sample
     from perception_bridge.objects.marker_corners import sight_markers
     from perception_bridge.objects.samples import read_samples
+    from perception_bridge.streams.files import read_color
     from sim_bridge.twin.kinematics import Kinematics
 
     camera, kinematics = profile.camera.intrinsics, Kinematics(profile)

@@ -1,12 +1,13 @@
 """twinloop's own messages, to and from plain values."""
 
 from collections.abc import Mapping
+from dataclasses import asdict, fields
 
 import numpy as np
 from twinloop import msg
 from twinloop.action import ExecuteSkill
 
-from twinloop_types.estimates import ContactEstimate, Purchase, RopeEstimate
+from twinloop_types.estimates import ContactEstimate, Purchase, RopeEstimate, RopeSize
 from twinloop_types.faults import Fault, FaultCode
 from twinloop_types.motion import (
     Command,
@@ -119,33 +120,40 @@ def twin_state_from_msg(message: msg.TwinState) -> TwinState:
     )
 
 
-def rope_to_msg(rope: RopeEstimate, frame: str) -> msg.RopeEstimate:
+def rope_to_msg(rope: RopeEstimate, frame: str, now_s: float) -> msg.RopeEstimate:
     return msg.RopeEstimate(
         header=header(rope.stamp_s, frame),
+        age_s=now_s - rope.stamp_s,
         points=points_to_msg(rope.points_m),
         visible=rope.visible.tolist(),
-        diameter_m=rope.diameter_m,
+        sigma_m=doubles(rope.sigma_m),
         registered=rope.registered,
+        lost=rope.lost,
+        **asdict(rope.size),
     )
 
 
 def rope_from_msg(message: msg.RopeEstimate) -> RopeEstimate:
-    points_m = points_from_msg(message.points)
-    sized = len(points_m) == len(message.visible) and len(points_m) != 1
-    if not sized or (len(points_m) and not np.isfinite(points_m.sum() + message.diameter_m)):
-        raise ValueError("a rope needs finite points, a flag for each, and a diameter")
+    points_m, sigma_m = points_from_msg(message.points), np.array(message.sigma_m)
+    sized = len(points_m) == len(message.visible) == len(sigma_m) != 1
+    total_m = points_m.sum() + sigma_m.sum() + message.diameter_m
+    if not sized or (len(points_m) and not np.isfinite(total_m)):
+        raise ValueError("a rope needs finite points, a flag and a sigma for each, and a diameter")
     return RopeEstimate(
-        to_seconds(message.header.stamp),
-        points_m,
-        np.array(message.visible, bool),
-        message.diameter_m,
-        message.registered,
+        stamp_s=to_seconds(message.header.stamp),
+        points_m=points_m,
+        visible=np.array(message.visible, bool),
+        sigma_m=sigma_m,
+        size=RopeSize(*(getattr(message, each.name) for each in fields(RopeSize))),
+        registered=message.registered,
+        lost=message.lost,
     )
 
 
-def contact_to_msg(contact: ContactEstimate) -> msg.ContactEstimate:
+def contact_to_msg(contact: ContactEstimate, now_s: float) -> msg.ContactEstimate:
     return msg.ContactEstimate(
         header=header(contact.stamp_s),
+        age_s=now_s - contact.stamp_s,
         purchase=contact.purchase.value,
         normal_n=contact.normal_n,
         shear_n=contact.shear_n,

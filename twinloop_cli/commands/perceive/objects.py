@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from twinloop_cli.arguments import Json
+from twinloop_cli.arguments import Json, numbers
 from twinloop_cli.output import answer
 from twinloop_types.errors import InputError
 
@@ -30,12 +30,12 @@ def box(
 ) -> None:
     """Find every box of a known size in a depth image."""
     from hardware_profiles.schema.cell import BOX_SIDE_M
-    from perception_bridge.objects import files
+    from perception_bridge.objects import overlay as drawing
     from perception_bridge.objects.box import MIN_SIDE_PX, BoxFinder
     from perception_bridge.objects.depth import find_support
-    from perception_bridge.streams.files import read_intrinsics
+    from perception_bridge.streams import files
 
-    size_m = _numbers(size)
+    size_m = numbers(size)
     if len(size_m) not in (1, 3) or not all(BOX_SIDE_M[0] <= x <= BOX_SIDE_M[1] for x in size_m):
         raise InputError(
             f"--size is {size!r}. Give X,Y,Z in metres, each from {BOX_SIDE_M[0]:g} to "
@@ -43,9 +43,9 @@ def box(
         )
     if overlay:
         files.check_overlay(overlay, depth, color)
-    camera = read_intrinsics(camera_info)
+    camera = files.read_intrinsics(camera_info)
     depth_mm = files.read_depth(depth, camera)
-    rgb = files.read_color(color, camera) if color else files.shaded(depth_mm)
+    rgb = files.read_color(color, camera) if color else drawing.shaded(depth_mm)
     boxes, reason = [], "no table or other large plane is in sight"
     if support := find_support(depth_mm, camera):
         finder = BoxFinder(depth_mm, camera, support, (size_m * 3)[:3])
@@ -56,7 +56,7 @@ def box(
         if finder.side_px < MIN_SIDE_PX:
             reason += f", where a side is {finder.side_px:.0f} px and needs {MIN_SIDE_PX}"
     if overlay:
-        files.draw_boxes(overlay, rgb, camera, boxes)
+        drawing.draw_boxes(overlay, rgb, camera, boxes)
     rows = [
         pose_fields(each)
         | {"residual_m": each.residual_m, "seen": each.seen, "resting": each.resting}
@@ -89,14 +89,14 @@ def marker(
     as_json: Json = False,
 ) -> None:
     """Find a fixture by its ArUco or AprilTag markers."""
-    from perception_bridge.objects import files
+    from perception_bridge.objects import overlay as drawing
     from perception_bridge.objects.markers import locate_fixture
-    from perception_bridge.streams.files import read_intrinsics
+    from perception_bridge.streams import files
 
     declared = _declared(markers or [], dictionary, profile)
     if overlay:
         files.check_overlay(overlay, depth, color)
-    camera = read_intrinsics(camera_info)
+    camera = files.read_intrinsics(camera_info)
     rgb = files.read_color(color, camera)
     depth_mm = files.read_depth(depth, camera) if depth else None
     try:
@@ -104,7 +104,7 @@ def marker(
     except InputError as error:
         raise InputError(f"{depth}: {error}") from error
     if overlay:
-        files.draw_markers(overlay, rgb, camera, result)
+        drawing.draw_markers(overlay, rgb, camera, result)
     document: dict[str, Any] = {
         "found": result.fixture is not None,
         "reason": result.reason or None,
@@ -172,20 +172,13 @@ def _declared(texts: list[str], dictionary: str, profile: str | None) -> list["M
         )
     markers = []
     for text in texts:
-        if len(numbers := _numbers(text)) not in (2, 5, 8):
+        if len(given := numbers(text)) not in (2, 5, 8):
             raise InputError(
                 f"--marker is {text!r}. Write ID,SIZE[,X,Y,Z[,R,P,Y]]: --marker 7,0.05"
             )
-        marker_id, size_m, *pose = [*numbers, *[0.0] * (8 - len(numbers))]
+        marker_id, size_m, *pose = [*given, *[0.0] * (8 - len(given))]
         values = {"id": marker_id, "size_m": size_m, "position_m": pose[:3], "rpy_rad": pose[3:]}
         markers.append(checked_marker(f"--marker {text}", dictionary=dictionary, **values))
     if len({each.id for each in markers}) < len(markers) or len(markers) > MAX_MARKERS:
         raise InputError(f"Give --marker at most {MAX_MARKERS} times, and each id once.")
     return markers
-
-
-def _numbers(text: str) -> list[float]:
-    try:
-        return [float(word) for word in text.strip(" []()").split(",")]
-    except ValueError:
-        return []

@@ -22,9 +22,9 @@ def trace(
     """Separate crossing ropes in binary masks: 0 for background, 1 to n for ropes."""
     import cv2
 
-    from perception_bridge.rope.labels import label_ropes
-    from perception_bridge.rope.masks import as_mask
     from perception_bridge.streams.files import read_image
+    from perception_bridge.tracing.labels import label_ropes
+    from perception_bridge.tracing.masks import as_mask
 
     targets = _targets(masks, out)
     results, contents = [], []

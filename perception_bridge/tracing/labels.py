@@ -9,9 +9,15 @@ import numpy as np
 from scipy.sparse import coo_array, csgraph
 from scipy.spatial import KDTree
 
-from perception_bridge.rope.curves import Bitmap
-from perception_bridge.rope.pairing import End, bending_cost, cheapest_pairs, chord_px, width_cost
-from perception_bridge.rope.trace import Strand, trace_strands
+from perception_bridge.tracing.curves import Bitmap
+from perception_bridge.tracing.pairing import (
+    End,
+    bending_cost,
+    cheapest_pairs,
+    chord_px,
+    width_cost,
+)
+from perception_bridge.tracing.trace import Strand, trace_strands
 from twinloop_types.errors import InputError
 
 MAX_ROPES = 255

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from perception_bridge.rope.curves import Bitmap
+from perception_bridge.tracing.curves import Bitmap
 from twinloop_types.errors import InputError
 
 _MAX_LEVELS = 16

@@ -5,7 +5,7 @@ import functools
 import math
 from dataclasses import dataclass
 
-from perception_bridge.rope.curves import SPACING_PX, Curve
+from perception_bridge.tracing.curves import SPACING_PX, Curve
 
 _MAX_EXACT_ENDS = 12
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from perception_bridge.rope import curves
-from perception_bridge.rope.curves import SPACING_PX, Bitmap, Curve
-from perception_bridge.rope.pairing import End
-from perception_bridge.rope.skeleton import Branch, by_node
+from perception_bridge.tracing import curves
+from perception_bridge.tracing.curves import SPACING_PX, Bitmap, Curve
+from perception_bridge.tracing.pairing import End
+from perception_bridge.tracing.skeleton import Branch, by_node
 
 _SWOLLEN = 1.7
 """Times a branch's usual radius, from which it is inside something else."""

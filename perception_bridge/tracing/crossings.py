@@ -8,10 +8,16 @@ from typing import TypeAlias
 
 import numpy as np
 
-from perception_bridge.rope import curves
-from perception_bridge.rope.curves import SPACING_PX, Bitmap, Curve
-from perception_bridge.rope.pairing import End, bending_cost, cheapest_pairs, chord_px, width_cost
-from perception_bridge.rope.stretches import Stretch, tangles
+from perception_bridge.tracing import curves
+from perception_bridge.tracing.curves import SPACING_PX, Bitmap, Curve
+from perception_bridge.tracing.pairing import (
+    End,
+    bending_cost,
+    cheapest_pairs,
+    chord_px,
+    width_cost,
+)
+from perception_bridge.tracing.stretches import Stretch, tangles
 from twinloop_types.errors import InputError
 
 Arm: TypeAlias = tuple[Stretch, int]

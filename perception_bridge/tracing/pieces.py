@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from perception_bridge.rope.curves import Bitmap
+from perception_bridge.tracing.curves import Bitmap
 from twinloop_types.errors import InputError
 
 MAX_SIDE_PX = 8192

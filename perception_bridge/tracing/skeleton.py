@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from perception_bridge.rope.curves import Bitmap, Curve, median
+from perception_bridge.tracing.curves import Bitmap, Curve, median
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Array, Mask
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from perception_bridge.rope import curves
-from perception_bridge.rope.crossings import Arm, link_arms
-from perception_bridge.rope.curves import SPACING_PX, Bitmap, Curve
-from perception_bridge.rope.pieces import draw_piece, find_pieces
-from perception_bridge.rope.skeleton import Branch, skeleton_branches
-from perception_bridge.rope.stretches import Stretch, sort_branches
+from perception_bridge.tracing import curves
+from perception_bridge.tracing.crossings import Arm, link_arms
+from perception_bridge.tracing.curves import SPACING_PX, Bitmap, Curve
+from perception_bridge.tracing.pieces import draw_piece, find_pieces
+from perception_bridge.tracing.skeleton import Branch, skeleton_branches
+from perception_bridge.tracing.stretches import Stretch, sort_branches
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Array, Mask
 

@@ -1,0 +1,121 @@
+"""Fits a chain of equal links to a view, starting from a prediction.
+
+Errors in the prediction are smooth along the rope, so what is seen also moves what is hidden.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from perception_bridge.rope.equations import LinkEquations
+from perception_bridge.rope.sightings import PER_LINK, Sightings, between, look_across
+from perception_bridge.rope.tips import Tip, look_for_tips
+from perception_bridge.rope.view import View
+from twinloop_types.estimates import RopeSize
+from twinloop_types.geometry import Array, Mask
+
+_ROUNDS = 4
+_REACH = 1.5
+_SETTLED = 0.6
+"""In diameters: how far later looks reach, and the change below which none is needed."""
+_CURVATURE_WANDER = 200.0
+"""Curvature is a random walk along the rope, of this many radians a metre over 1 m."""
+_PIXEL_SIGMA = 0.35
+_BETWEEN_NODES = 2 / 3
+"""A point on a link averages the errors of two nodes."""
+_FLOOR_PX = 0.1
+"""What no number of sightings averages away."""
+_LINK_SIGMA_M = 0.0002
+_TIP_SIGMA_PX = 0.7
+_TABLE_SIGMA_M = 0.001
+
+
+@dataclass(frozen=True, eq=False)
+class Scenery:
+    depth_noise_at_1m_m: float
+    table: Array | None = None
+    """The plane that the rope stays above: its upward normal, then its offset from the camera."""
+
+
+@dataclass(frozen=True, eq=False)
+class Chain:
+    nodes_m: Array
+    covariance_m2: Array
+    """Between nodes, and the same on each axis."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Fit:
+    chain: Chain
+    sigma_m: Array
+    visible: Mask
+    """A node is if the rope is seen within half a link of it, and an end if its tip is."""
+    length_m: float
+    widths_m: Array
+    """Wherever the rope was seen."""
+    seen_share: float
+    exposed_share: float
+    """Of the nodes: those that lie where the camera sees nothing."""
+    assumed: RopeSize
+
+
+def fit_chain(view: View, prior: Chain, look: Sightings, size: RopeSize, scenery: Scenery) -> Fit:
+    """From a first look, which may be along another guess than the prior's."""
+    nodes_m, length_m, diameter_m = look.nodes_m, size.length_m, size.diameter_m
+    count, range_m = len(nodes_m), float(nodes_m[:, 2].mean())
+    information = np.linalg.inv(prior.covariance_m2)
+    pixel_m = range_m / view.intrinsics.fx_px
+    across_m = _PIXEL_SIGMA * pixel_m
+    away_m = math.hypot(scenery.depth_noise_at_1m_m * range_m**2, across_m)
+    link_m = length_m / (count - 1)
+    bends = np.diff(np.eye(count), 3, axis=0) / (_CURVATURE_WANDER * link_m**2.5)
+    equations = LinkEquations(information + bends.T @ bends, information @ prior.nodes_m, size)
+
+    tips: tuple[Tip | None, Tip | None] = (None, None)
+    for round_ in range(_ROUNDS):
+        if round_:  # Along the first guess, the rope's ends may not be on it.
+            look = look_across(view, nodes_m, diameter_m, _REACH * diameter_m)
+            tips = look_for_tips(view, look, diameter_m)
+        for _ in range(2):
+            off_m = look.axis_m - between(nodes_m)
+            trust = _trust(look.across, off_m, look.seen, across_m)
+            equations.sight(0, look.across, look.axis_m, trust / across_m**2)
+            ranging = _trust(look.away, off_m, look.ranged, away_m)
+            equations.sight(1, look.away, look.axis_m, ranging / away_m**2)
+            equations.keep_lengths(nodes_m, _LINK_SIGMA_M)
+            for end, tip in zip((0, -1), tips, strict=True):
+                # A rope that runs into cover can only be longer than what is seen.
+                used = tip and (
+                    tip.certain or (tip.point_m - nodes_m[end]) @ tip.outward > -pixel_m
+                )
+                equations.pin(end, tip if used else None, _TIP_SIGMA_PX * pixel_m)
+            if scenery.table is not None:
+                equations.stay_above(scenery.table, nodes_m, diameter_m / 2, _TABLE_SIGMA_M)
+            nodes_m, length_m = equations.solve()
+        if round_ and np.abs(nodes_m - look.nodes_m).max() < _SETTLED * diameter_m:
+            break
+    mix = between(np.eye(count))
+    information += (mix.T * (trust + ranging) / (across_m**2 + away_m**2)) @ mix
+    # Smoothness is no new evidence, so it is stated and not carried to the next view.
+    variances_m2 = np.linalg.inv(information + bends.T @ bends).diagonal()
+    sigma_m = np.sqrt(_BETWEEN_NODES * variances_m2 + (_FLOOR_PX * pixel_m) ** 2)
+    visible = np.pad(look.seen, PER_LINK // 2).reshape(-1, PER_LINK).mean(axis=1) >= 0.5
+    visible[[0, -1]] = [bool(tip and tip.certain) for tip in tips]
+    return Fit(
+        chain=Chain(nodes_m, np.linalg.inv(information)),
+        sigma_m=sigma_m,
+        visible=visible,
+        length_m=length_m,
+        widths_m=look.width_m[look.seen],
+        seen_share=float(look.seen.mean()),
+        exposed_share=view.is_empty(nodes_m[~visible], diameter_m).sum() / count,
+        assumed=size,
+    )
+
+
+def _trust(directions: Array, off_m: Array, used: Mask, sigma_m: float) -> Array:
+    """Sightings that disagree with the rest count for less."""
+    errors_m = np.abs(np.einsum("ij,ij->i", off_m, directions)) * used
+    spread_m = max(2.5 * sigma_m, 2 * errors_m.sum() / max(used.sum(), 1))
+    return used / (1 + (errors_m / spread_m) ** 2)

@@ -1,0 +1,61 @@
+"""Takes a tracked rope from one view to the next."""
+
+import math
+
+import numpy as np
+
+from perception_bridge.rope.fit import Chain, Fit, Scenery, fit_chain
+from perception_bridge.rope.motion import Carried, spread_m2, with_twin
+from perception_bridge.rope.sightings import Sightings, between, look_across
+from perception_bridge.rope.view import View
+from twinloop_types.estimates import RopeSize
+from twinloop_types.geometry import Array
+
+REACH = 5.0
+"""In diameters: how far from a first guess the rope is looked for."""
+_REFUTED = 1.5
+"""In diameters: how much better a still rope must fit for the twin to be disbelieved."""
+_UNPREDICTED = 2.5
+"""Motion keeps its way for several frames, so with no prediction its errors add up faster."""
+_STILL_M = 0.0005
+"""How far a rope that seems still may have moved."""
+
+
+def follow(
+    view: View,
+    scenery: Scenery,
+    before: Chain,
+    size: RopeSize,
+    carried: Carried | None,
+    coast_m: Array,
+) -> Fit:
+    """The rope has moved as the twin's, or else coasted on, unless it looks more like still."""
+    diameter_m, reach_m = size.diameter_m, REACH * size.diameter_m
+    expected, freedom = (
+        with_twin(before, carried, size.length_m) if carried else (before, _UNPREDICTED)
+    )
+    moved_m = expected.nodes_m if carried else before.nodes_m + coast_m
+    look = look_across(view, moved_m, diameter_m, reach_m)
+    misfit_m = _misfit_m(look, reach_m)
+    if np.abs(moved_m - before.nodes_m).max() > diameter_m / 2 and misfit_m > diameter_m / 3:
+        still = look_across(view, before.nodes_m, diameter_m, reach_m)
+        better_m = misfit_m - _misfit_m(still, reach_m)
+        look = still if better_m > 0 else look
+        if better_m > _REFUTED * diameter_m:
+            expected, freedom = before, _UNPREDICTED
+    # What the prediction missed where the rope is seen, it may have missed where it is not.
+    surprise_m = _surprise_m(look, expected.nodes_m, scenery.depth_noise_at_1m_m)
+    sigma_m = _STILL_M + surprise_m * freedom
+    covariance_m2 = expected.covariance_m2 + spread_m2(len(moved_m), size.length_m, sigma_m)
+    return fit_chain(view, Chain(expected.nodes_m, covariance_m2), look, size, scenery)
+
+
+def _misfit_m(look: Sightings, reach_m: float) -> float:
+    return float(np.minimum(look.miss_m, reach_m).mean())
+
+
+def _surprise_m(look: Sightings, expected_m: Array, noise_at_1m_m: float) -> float:
+    off_m = (look.axis_m - between(expected_m)) * look.seen[:, None]
+    squares_m2 = sum(np.square((off_m * way).sum(axis=1)).sum() for way in (look.across, look.away))
+    noise_m = noise_at_1m_m * expected_m[:, 2].mean() ** 2
+    return math.sqrt(max(squares_m2 / max(look.seen.sum(), 1) - 2 * noise_m**2, 0.0))

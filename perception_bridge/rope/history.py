@@ -1,0 +1,50 @@
+"""The twin's recent states, to look up what it knew of the moment when an image was taken."""
+
+from collections import deque
+
+import numpy as np
+
+from twinloop_types import polyline
+from twinloop_types.geometry import Array
+from twinloop_types.motion import TwinMode, TwinState
+
+_STATES = 64
+_FRESH_S = 0.5
+_RAD_PER_S = 0.02
+"""Lets time decide between states in which the arm has the same pose."""
+_SAME_POSE_RAD = 0.02
+
+
+class TwinHistory:
+    def __init__(self) -> None:
+        self._states: deque[TwinState] = deque(maxlen=_STATES)
+
+    def add(self, state: TwinState, now_s: float) -> None:
+        if state.mode is not TwinMode.WAITING:
+            self._states.append(state)
+            self._offset_s = now_s - state.stamp_s
+
+    def state_at(self, time_s: float) -> TwinState | None:
+        """The nearest in time, unless the twin was silent then."""
+        nearest = min(self._states, key=lambda s: abs(self._time_s(s) - time_s), default=None)
+        return nearest if nearest and abs(self._time_s(nearest) - time_s) < _FRESH_S else None
+
+    def carried_rope_m(self, measured_rad: Array, time_s: float) -> Array | None:
+        """The twin's rope when its arm, which leads, was where the real one is in the image.
+
+        None while the twin's rope follows perception: its motion is then our own echo.
+        """
+        states = [s for s in self._states if len(s.rope_points_m) and np.isnan(s.rope_error_m)]
+        if len(states) < 2:
+            return None
+        path = np.array([[*s.twin_rad, _RAD_PER_S * (self._time_s(s) - time_s)] for s in states])
+        arc, miss_rad = polyline.project(path, np.append(measured_rad, 0.0)[None])
+        if miss_rad[0] > _SAME_POSE_RAD:
+            return None
+        place = float(np.interp(arc[0], polyline.arc_lengths_m(path), np.arange(len(path))))
+        index = min(int(place), len(path) - 2)
+        before_m, after_m = states[index].rope_points_m, states[index + 1].rope_points_m
+        return before_m + (place - index) * (after_m - before_m)
+
+    def _time_s(self, state: TwinState) -> float:
+        return state.stamp_s + self._offset_s

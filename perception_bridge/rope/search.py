@@ -1,0 +1,164 @@
+"""Finds a rope with no good guess to start from: joins pieces across what hides it."""
+
+import math
+from dataclasses import dataclass
+from itertools import combinations, pairwise
+
+import numpy as np
+from scipy.interpolate import CubicHermiteSpline
+
+from perception_bridge.rope.lifting import Piece
+from twinloop_types import polyline
+from twinloop_types.geometry import Array, unit
+
+_FIRST_RING_M = 0.05
+"""A search starts this near to where the rope is expected, and doubles its reach from there."""
+_DIAMETER_SLACK = 1.6
+_LENGTH_SLACK_M = 0.025
+_LEAST_SHARE = 0.2
+"""Of the shortest rope's length: less than this could be any scrap."""
+_LEAST_DIAMETERS = 6
+_SLENDER = 10
+"""Length over diameter."""
+_NICK = 3.0
+"""A gap of this many diameters may be a flaw of the mask, and needs nothing to hide it."""
+_LONGEST_GAP_M = 0.4
+_MOST_TURN_RAD = 2.0
+_RAD2_PER_M = 8.0
+"""Weighs a gap's length against its bending."""
+
+
+@dataclass(frozen=True)
+class Wanted:
+    length_m: tuple[float, float]
+    diameter_m: tuple[float, float]
+
+    def has_girth(self, piece: Piece) -> bool:
+        least_m, most_m = self.diameter_m
+        return least_m / _DIAMETER_SLACK < piece.diameter_m < most_m * _DIAMETER_SLACK
+
+    def scale_doubt(self, pieces: list[Piece]) -> str:
+        """If the only things shaped like a rope have another girth, what that suggests."""
+        slender = [each for each in pieces if each.length_m > _SLENDER * each.diameter_m]
+        if not slender or any(map(self.has_girth, slender)):
+            return ""
+        seen_m, declared_m = slender[0].diameter_m, sum(self.diameter_m) / 2
+        return (
+            f"the rope measures {seen_m * 1e3:.1f} mm across, {seen_m / declared_m:.2g} times its "
+            "declared diameter; check that, the focal length and the scale of depth "
+            "(16-bit is millimetres, float is metres)"
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """Pieces in order, each pointing at the next."""
+
+    pieces: tuple[Piece, ...]
+
+    @property
+    def tips(self) -> tuple[bool, bool]:
+        return self.pieces[0].tips[0], self.pieces[-1].tips[1]
+
+    @property
+    def seen_m(self) -> float:
+        return sum(piece.length_m for piece in self.pieces)
+
+    @property
+    def diameter_m(self) -> float:
+        return sum(piece.diameter_m * piece.length_m for piece in self.pieces) / self.seen_m
+
+    @property
+    def bridges_m(self) -> list[Array]:
+        return [_bridge(before, after) for before, after in pairwise(self.pieces)]
+
+    @property
+    def length_m(self) -> float:
+        return self.seen_m + sum(map(polyline.length_m, self.bridges_m))
+
+    @property
+    def least_length_m(self) -> float:
+        return polyline.length_m(self.points_m)
+
+    @property
+    def points_m(self) -> Array:
+        return np.vstack([piece.points_m for piece in self.pieces])
+
+    def reversed(self) -> "Candidate":
+        return Candidate(tuple(piece.reversed() for piece in self.pieces[::-1]))
+
+
+def find_candidates(pieces: list[Piece], wanted: Wanted) -> list[Candidate]:
+    """Everything in view that could be the wanted rope."""
+    least_m, most_m = wanted.length_m
+    joined = _join([piece for piece in pieces if wanted.has_girth(piece)], most_m + _LENGTH_SLACK_M)
+    return [
+        each
+        for each in joined
+        if each.seen_m > max(_LEAST_SHARE * least_m, _LEAST_DIAMETERS * each.diameter_m)
+        and each.least_length_m < most_m + _LENGTH_SLACK_M
+        # Hidden stretches may hold any slack.
+        and (each.seen_m > least_m - _LENGTH_SLACK_M or not all(each.tips) or len(each.pieces) > 1)
+    ]
+
+
+def choose(candidates: list[Candidate], near_m: Array | None) -> Candidate | None:
+    """Of those in the first ring that has any, the one of which most is seen."""
+
+    def rank(candidate: Candidate) -> tuple[int, float]:
+        apart_m = 0.0 if near_m is None else distance_m(candidate.points_m, near_m)
+        return math.ceil(math.log2(max(apart_m / _FIRST_RING_M, 1.0))), -candidate.seen_m
+
+    return min(candidates, key=rank, default=None)
+
+
+def distance_m(points_m: Array, near_m: Array) -> float:
+    """To a place, shape (3,), the least; to a whole rope, shape (n, 3), the mean."""
+    if near_m.ndim == 1:
+        return float(polyline.project(points_m, near_m[None])[1][0])
+    return float(polyline.project(near_m, points_m)[1].mean())
+
+
+def _join(pieces: list[Piece], most_m: float) -> list[Candidate]:
+    """The smoothest links first, each end being used once."""
+    ends = {
+        (index, last): (end.points_m[-1], end.outward, end.tips[1], end.diameter_m)
+        for index, piece in enumerate(pieces)
+        for last, end in ((False, piece.reversed()), (True, piece))
+    }
+    links = sorted((_link_cost(ends[a], ends[b]), a, b) for a, b in combinations(ends, 2))
+    # Each chain is kept under both of its free ends, pointing at that end and with the other one.
+    chains = {
+        (index, last): (Candidate((piece if last else piece.reversed(),)), (index, not last))
+        for index, piece in enumerate(pieces)
+        for last in (False, True)
+    }
+    for cost, a, b in links:
+        if cost < math.inf and a in chains and b in chains and chains[a][1] != b:
+            (before, first), (after, last) = chains[a], chains[b]
+            joined = Candidate(before.pieces + after.reversed().pieces)
+            if joined.least_length_m < most_m:
+                del chains[a], chains[b]
+                chains[last], chains[first] = (joined, first), (joined.reversed(), last)
+    return [chain for end, (chain, other) in chains.items() if end > other]
+
+
+def _link_cost(a: tuple[Array, Array, bool, float], b: tuple[Array, Array, bool, float]) -> float:
+    (from_m, leaving, a_stops, a_m), (to_m, facing, b_stops, b_m) = a, b
+    gap_m, thicker_m = math.dist(from_m, to_m), max(a_m, b_m)
+    nick = gap_m < _NICK * thicker_m
+    if gap_m > _LONGEST_GAP_M or ((a_stops or b_stops) and not nick):
+        return math.inf
+    chord = unit(to_m - from_m + thicker_m * (leaving - facing))
+    turns_rad = np.arccos(np.clip([leaving @ chord, -facing @ chord], -1, 1))
+    if turns_rad.max() > _MOST_TURN_RAD / (3 if a_stops or b_stops else 1):
+        return math.inf
+    return float(turns_rad @ turns_rad + _RAD2_PER_M * gap_m + 4 * math.log(a_m / b_m) ** 2)
+
+
+def _bridge(before: Piece, after: Piece) -> Array:
+    ends_m = np.array([before.points_m[-1], after.points_m[0]])
+    headings = np.array([before.outward, -after.reversed().outward])
+    # The more it turns, the longer an arc is than its chord.
+    pace_m = math.dist(*ends_m) * 2 / (1 + np.sqrt((1 + headings[0] @ headings[1]) / 2 + 1e-9))
+    return CubicHermiteSpline([0, 1], ends_m, pace_m * headings)(np.linspace(0, 1, 12))

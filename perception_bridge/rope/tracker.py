@@ -1,0 +1,135 @@
+"""Follows one rope from view to view, in the camera's optical frame."""
+
+import math
+
+import numpy as np
+
+from perception_bridge.rope import completion
+from perception_bridge.rope.fit import Chain, Fit, Scenery, fit_chain
+from perception_bridge.rope.following import REACH, follow
+from perception_bridge.rope.lifting import find_pieces
+from perception_bridge.rope.motion import Carried, spread_m2, with_twin
+from perception_bridge.rope.search import Candidate, Wanted, choose, distance_m, find_candidates
+from perception_bridge.rope.sightings import look_across
+from perception_bridge.rope.size import could_be, first_size, refined
+from perception_bridge.rope.view import View
+from twinloop_types import polyline
+from twinloop_types.estimates import RopeEstimate, RopeSize
+from twinloop_types.geometry import Array, unit, units
+
+POINTS = 100
+_LINK_DIAMETERS = 2.0
+_NODES = (12, POINTS)
+_UNKNOWN_M = 0.04
+"""How far off a search's guess at a hidden stretch may be."""
+_LEAST_SEEN = 0.12
+_MOST_EXPOSED = 0.05
+_PATIENCE_S = 1.0
+_ELSEWHERE_M = 0.1
+"""For so long after losing a rope, none that lies this far off is taken for it."""
+
+
+class RopeTracker:
+    def __init__(self, wanted: Wanted) -> None:
+        self.lost = "no frame has come yet"
+        """Why there was no estimate, at the last update."""
+        self.scale_doubt = ""
+        """Set when the last update saw only ropes of the wrong girth."""
+        self._wanted = wanted
+        self._chain: Chain | None = None
+        self._size = RopeSize()
+        self._velocity_m_s: Array = np.zeros(3)
+        self._seen_s = -math.inf
+        self._near_m: Array | None = None
+
+    def expect(self, near_m: Array) -> None:
+        """Search again, outwards from here. A rope that is found again keeps its ends."""
+        self._near_m = near_m
+
+    def update(
+        self, view: View, scenery: Scenery, time_s: float, carried: Carried | None = None
+    ) -> RopeEstimate | None:
+        elapsed_s = min(abs(time_s - self._seen_s) + 1e-6, _PATIENCE_S)
+        before, followed, self.scale_doubt = self._chain, None, ""
+        if before and not self.lost:
+            followed = follow(
+                view, scenery, before, self._size, carried, self._velocity_m_s * elapsed_s
+            )
+            followed = followed if followed.seen_share > _LEAST_SEEN else None
+        if before and carried and not followed:  # Unseen, it goes where the twin takes it.
+            self._chain = with_twin(before, carried, self._size.length_m)[0]
+        fit = followed
+        if not followed or self._near_m is not None or _is_doubtful(view, followed):
+            fit = self._search(view, scenery, followed, patient=elapsed_s < _PATIENCE_S) or followed
+        if fit is None:
+            return None
+        nodes_m = fit.chain.nodes_m
+        self._velocity_m_s = (
+            (nodes_m - before.nodes_m) / elapsed_s if before and fit is followed else np.zeros(3)
+        )
+        self._chain, self._size = fit.chain, refined(fit)
+        self._seen_s, self.lost, self._near_m = time_s, "", None
+        dense = polyline.spread(np.column_stack([nodes_m, fit.sigma_m, fit.visible]), POINTS)
+        return RopeEstimate(
+            stamp_s=time_s,
+            points_m=dense[:, :3],
+            sigma_m=dense[:, 3],
+            visible=dense[:, 4] > 0.5,
+            size=self._size,
+        )
+
+    def _search(
+        self, view: View, scenery: Scenery, followed: Fit | None, *, patient: bool
+    ) -> Fit | None:
+        """None unless it finds something better than what was followed."""
+        memory, asked = followed.chain if followed else self._chain, self._near_m is not None
+        pieces = find_pieces(view)
+        candidates = find_candidates(pieces, self._wanted)
+        candidate = choose(candidates, self._near_m if asked or not memory else memory.nodes_m)
+        if candidate is None:
+            self.scale_doubt = "" if followed else self._wanted.scale_doubt(pieces)
+            self.lost = self.scale_doubt or "no rope of the declared size is in view"
+            return None
+        apart_m = distance_m(candidate.points_m, memory.nodes_m) if memory else math.inf
+        if patient and not asked and apart_m > _ELSEWHERE_M:
+            self.lost = "the rope is not where it was"
+            return None
+        size = self._size
+        if memory and apart_m < _ELSEWHERE_M and could_be(size, candidate):
+            start_m = completion.from_memory(candidate, memory.nodes_m, size.length_m)
+        else:
+            size, start_m = self._first_guess(view, scenery, candidate, memory)
+        prior = Chain(start_m, spread_m2(len(start_m), size.length_m, _UNKNOWN_M))
+        look = look_across(view, start_m, size.diameter_m, REACH * size.diameter_m)
+        fit = fit_chain(view, prior, look, size, scenery)
+        if fit.seen_share <= _LEAST_SEEN:
+            self.lost = "too little of a rope is in view"
+            return None
+        another = asked and apart_m > size.diameter_m
+        return (
+            fit
+            if not followed or another or _merit_m(fit) > _merit_m(followed) + size.diameter_m
+            else None
+        )
+
+    def _first_guess(
+        self, view: View, scenery: Scenery, candidate: Candidate, memory: Chain | None
+    ) -> tuple[RopeSize, Array]:
+        middle_m = candidate.points_m.mean(axis=0)
+        size = first_size(candidate, self._wanted, middle_m[2] / view.intrinsics.fx_px)
+        up = unit(-middle_m) if scenery.table is None else scenery.table[:3]
+        count = int(np.clip(size.length_m / size.diameter_m / _LINK_DIAMETERS, *_NODES))
+        line_m = completion.from_nothing(candidate, view, size.length_m, up)
+        start_m = polyline.resample(line_m, count)
+        return size, polyline.facing(start_m, memory.nodes_m) if memory else start_m
+
+
+def _is_doubtful(view: View, fit: Fit) -> bool:
+    """It lies partly in empty space, or the rope seems to go on past an end whose tip is unseen."""
+    ends_m, inner_m = fit.chain.nodes_m[[0, -1]], fit.chain.nodes_m[[1, -2]]
+    goes_on = view.goes_on(ends_m, units(ends_m - inner_m), 2 * fit.assumed.diameter_m)
+    return fit.exposed_share > _MOST_EXPOSED or bool((goes_on & ~fit.visible[[0, -1]]).any())
+
+
+def _merit_m(fit: Fit) -> float:
+    return (fit.seen_share - fit.exposed_share) * fit.length_m

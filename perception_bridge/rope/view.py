@@ -1,0 +1,88 @@
+"""One frame, as the questions that a rope tracker asks of it. All is in the optical frame."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from twinloop_types.geometry import Array, Mask
+from twinloop_types.images import Intrinsics
+
+_FAR_PX = 1e4
+_BEYOND = np.array([0.6, 1.0, 1.4, 1.8])
+"""In diameters."""
+_FAN_RAD = np.linspace(-1.2, 1.2, 9)
+_LEAST_FAN_PX = 3.0
+_AROUND_PX = np.array([[0, 0], [1, 0], [-1, 0], [0, 1], [0, -1]])
+
+
+def _nothing(points_m: Array) -> Mask:
+    return np.zeros(len(points_m), bool)
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    mask: NDArray[np.uint8]
+    """255 on anything that looks like rope."""
+    depth_mm: NDArray[np.uint16]
+    intrinsics: Intrinsics
+    is_arm: Callable[[Array], Mask] = _nothing
+
+    def pixels(self, points_m: Array) -> Array:
+        return self.intrinsics.pixels(points_m).clip(-_FAR_PX, _FAR_PX)
+
+    def rays(self, pixels_px: Array) -> Array:
+        return self.intrinsics.rays(pixels_px[..., 0], pixels_px[..., 1])
+
+    def coverage(self, columns: Array, rows: Array) -> Array:
+        """The mask, from 0 to 1 between its pixels, on a two-dimensional grid of places."""
+        places = (np.asarray(columns, np.float32), np.asarray(rows, np.float32))
+        return cv2.remap(self.mask, *places, cv2.INTER_LINEAR) * np.float32(1 / 255)
+
+    def depth_m(self, pixels_px: Array) -> Array:
+        """For a two-dimensional grid of places. NaN in a hole and outside the image."""
+        if not pixels_px.size:
+            return np.empty(pixels_px.shape[:2])
+        places = np.rint(pixels_px).astype(np.int16)
+        depth_mm = cv2.remap(self.depth_mm, places, None, cv2.INTER_NEAREST)
+        return np.where(depth_mm > 0, depth_mm * 1e-3, np.nan)
+
+    def is_empty(self, points_m: Array, diameter_m: float) -> Mask:
+        """Whether the camera sees past each point, so that no rope's axis can be there.
+
+        Anything nearer may hide a rope, and so may a hole, the arm's margin or the image's edge.
+        """
+        if not len(points_m):
+            return np.zeros(0, bool)
+        pixels_px = self.pixels(points_m)[:, None] + _AROUND_PX
+        beyond_m = self.depth_m(pixels_px) - (points_m[:, 2:] - diameter_m / 4)
+        empty = (beyond_m > 0).sum(axis=1) > 1.5 * (beyond_m <= 0).sum(axis=1)
+        if empty.any():
+            empty &= self.coverage(*pixels_px[:, :1].transpose(2, 0, 1))[:, 0] < 0.5
+            empty &= ~self.is_arm(points_m)
+        return empty
+
+    def shows_ends(self, outlines_m: Array, outwards: Array, diameter_m: float) -> Mask:
+        """For each place where a rope's outline ends, whether the rope really stops there."""
+        beyond_m = outlines_m[:, None] + _BEYOND[:, None] * diameter_m * outwards[:, None]
+        empty = self.is_empty(beyond_m.reshape(-1, 3), diameter_m).reshape(-1, len(_BEYOND))
+        open_space = empty.sum(axis=1) >= len(_BEYOND) / 2
+        return open_space & ~self.goes_on(outlines_m, outwards, diameter_m)
+
+    def goes_on(self, ends_m: Array, outwards: Array, reach_m: float) -> Mask:
+        """For each end, whether there is mask this far ahead of it, straight on or turning."""
+        ends_px = self.pixels(ends_m) @ np.array([1, 1j])
+        aheads_px = self.pixels(ends_m + reach_m * outwards) @ np.array([1, 1j]) - ends_px
+        radii_px = np.maximum(reach_m * self.intrinsics.fx_px / ends_m[:, 2], _LEAST_FAN_PX)
+        fans_px = ends_px[:, None] + radii_px[:, None] * np.exp(
+            1j * (np.angle(aheads_px)[:, None] + _FAN_RAD)
+        )
+        return self.coverage(fans_px.real, fans_px.imag).max(axis=1) >= 0.5
+
+
+def row_medians(values: Array) -> Array:
+    """Of the numbers in each row, the lower middle one; NaN if there is none."""
+    counts = np.isfinite(values).sum(axis=1)
+    return np.sort(values, axis=1)[np.arange(len(values)), (counts - 1) // 2]

@@ -1,0 +1,1 @@
+"""Tells ropes apart in a binary mask, through their crossings."""
