@@ -1,5 +1,6 @@
-"""One gel image, split into its markers and the shading between them."""
+"""One gel image, split into its markers and the relief between them."""
 
+import functools
 from dataclasses import dataclass
 
 import cv2
@@ -9,21 +10,56 @@ from scipy.spatial import KDTree
 from twinloop_types.geometry import Array
 
 MIN_MARKERS = 9
-_WORKING_PIXELS = 320 * 240
-_SHADING_PIXELS = 80 * 60
 _MIN_SIDE_PX = 24
+_MIN_CONTRAST = 0.1
+_WORKING_PIXELS = 320 * 240
+_RELIEF_PIXELS = 80 * 60
+_HALO_PITCHES = 0.13
+"""A marker bends light, and a codec rings, this far beyond its edge."""
+_LIGHTING_DEGREE = 6
 
 
 @dataclass(frozen=True, eq=False)
 class GelImage:
+    size_px: tuple[int, int]
+    """Width and height."""
     markers_px: Array
-    """Centres (x, y) in the original image, shape (n, 2)."""
+    """Centres (x, y), shape (n, 2)."""
     pitch_px: float
     """The usual distance from a marker to the nearest one."""
-    shading: Array
-    """Log brightness of each colour at low resolution, shape (h, w, 3)."""
+    relief: Array
+    """Log brightness less the smooth lighting, so free of gain and tint; coarse, (h, w, 3)."""
     clear: np.ndarray
-    """Where no marker disturbs `shading`, shape (h, w)."""
+    """Where no marker hides `relief`, shape (h, w)."""
+    roughness: float
+    """The RMS of `relief`. An imprint adds to it."""
+
+
+def split(rgb: np.ndarray) -> GelImage:
+    """Raises ValueError, with the cause, unless this shows a marker gel."""
+    if rgb.dtype != np.uint8 or rgb.ndim != 3 or rgb.shape[2] != 3:
+        raise ValueError(f"the image is {rgb.dtype} of shape {rgb.shape}, not uint8 (h, w, 3)")
+    height, width = rgb.shape[:2]
+    if min(height, width) < _MIN_SIDE_PX:
+        raise ValueError(f"the image is {width} x {height}, too small to show markers")
+    small = _shrunk(np.ascontiguousarray(rgb), _WORKING_PIXELS)
+    centres, dark = _markers(small)
+    pitch = _pitch(centres)
+    halo = 2 * round(_HALO_PITCHES * pitch) + 1
+    covered = _shrunk(cv2.dilate(dark, np.ones((halo, halo), np.uint8)), _RELIEF_PIXELS)
+    clear = covered < 32
+    if clear.mean() < 0.05:
+        raise ValueError("the markers leave too little of the gel to be seen")
+    relief = _relief(_shrunk(small, _RELIEF_PIXELS), clear)
+    scale = np.divide((width, height), small.shape[1::-1])
+    return GelImage(
+        size_px=(width, height),
+        markers_px=(centres + 0.5) * scale - 0.5,
+        pitch_px=pitch * float(scale.mean()),
+        relief=relief,
+        clear=clear,
+        roughness=float(np.sqrt(np.square(relief).sum() / (3 * clear.sum()))),
+    )
 
 
 def _shrunk(image: np.ndarray, pixels: int) -> np.ndarray:
@@ -35,31 +71,58 @@ def _shrunk(image: np.ndarray, pixels: int) -> np.ndarray:
     return cv2.resize(image, size, interpolation=cv2.INTER_AREA)
 
 
-def split(rgb: np.ndarray) -> GelImage:
-    """Raises ValueError, with the cause, unless this shows a marker gel."""
-    if rgb.dtype != np.uint8 or rgb.ndim != 3 or rgb.shape[2] != 3:
-        raise ValueError(f"the image is {rgb.dtype} of shape {rgb.shape}, not uint8 (h, w, 3)")
-    if min(rgb.shape[:2]) < _MIN_SIDE_PX:
-        raise ValueError(f"the image is {rgb.shape[1]} x {rgb.shape[0]}, too small to show markers")
-    small = _shrunk(np.ascontiguousarray(rgb), _WORKING_PIXELS)
-    grey = cv2.blur(cv2.transform(small, np.full((1, 3), 1 / 3)), (3, 3))
+def _markers(rgb: np.ndarray) -> tuple[Array, np.ndarray]:
+    """The centres of the whole markers, and a mask of everything dark."""
+    grey = cv2.blur(cv2.transform(rgb, np.full((1, 3), 1 / 3)), (3, 3))
     side = min(grey.shape) // 6 | 1
     lit = cv2.morphologyEx(grey, cv2.MORPH_CLOSE, np.ones((side, side), np.uint8))
-    darkness = 255 - cv2.divide(grey, cv2.max(lit, 1), scale=255)
-    level, dark = cv2.threshold(darkness, 0, 1, cv2.THRESH_BINARY | cv2.THRESH_OTSU)
+    darkness = cv2.divide(cv2.subtract(lit, grey), lit, scale=255)
+    level, dark = cv2.threshold(darkness, 0, 255, cv2.THRESH_BINARY | cv2.THRESH_OTSU)
+    if cv2.mean(darkness, dark)[0] < 255 * _MIN_CONTRAST:
+        raise ValueError("the image shows no dark markers on a lit gel")
     count, labels, boxes, _ = cv2.connectedComponentsWithStats(dark)
-    rows, columns = np.divmod(np.flatnonzero(dark.view(bool)), dark.shape[1])
+    rows, columns = np.divmod(np.flatnonzero(dark > 0), dark.shape[1])
     owner, weight = labels[rows, columns], darkness[rows, columns] - level
     mass, x, y = (np.bincount(owner, weight * v, count)[1:] for v in (1, columns, rows))
     left, top, width, height, area = boxes[1:].T
+    # A marker that the border cuts, or that merges with a shadow, has a false centre.
     keep = (left > 0) & (top > 0) & (left + width < dark.shape[1]) & (top + height < dark.shape[0])
+    keep &= np.maximum(width, height) ** 2 < 3 * area
     if keep.any():
-        keep &= np.abs(np.log(area / np.median(area[keep]))) < np.log(2.5)
+        # The median by area, which specks cannot outvote.
+        sizes = np.sort(area[keep])
+        usual = sizes[np.searchsorted(sizes.cumsum(), sizes.sum() / 2)]
+        keep &= (area > usual / 3) & (area < usual * 2)
     if keep.sum() < MIN_MARKERS:
-        raise ValueError(f"it shows {keep.sum()} markers, and a gel has at least {MIN_MARKERS}")
-    scale = np.divide(rgb.shape[1::-1], small.shape[1::-1])
-    markers_px = (np.column_stack([x, y])[keep] / mass[keep, None] + 0.5) * scale - 0.5
-    pitch_px = float(np.median(KDTree(markers_px).query(markers_px, 2)[0][:, 1]))
-    covered = _shrunk(cv2.dilate(dark * 255, np.ones((5, 5), np.uint8)), _SHADING_PIXELS)
-    shading = np.log(_shrunk(small, _SHADING_PIXELS).astype(np.float32) + 16)
-    return GelImage(markers_px, pitch_px, shading, covered == 0)
+        raise ValueError(f"the image shows {keep.sum()} markers; a gel has {MIN_MARKERS} or more")
+    if area[keep].sum() < 0.2 * area.sum():
+        raise ValueError("most of what is dark in the image is not round markers of one size")
+    return np.column_stack([x, y])[keep] / mass[keep, None], dark
+
+
+def _pitch(centres: Array) -> float:
+    gaps = np.sort(KDTree(centres).query(centres, 2)[0][:, 1])
+    low, middle, high = gaps[np.arange(1, 4) * len(gaps) // 4]
+    if high - low > 0.45 * middle:
+        raise ValueError("the dark spots in the image are not evenly spaced, as markers are")
+    return float(middle)
+
+
+@functools.lru_cache(maxsize=4)
+def _lighting_basis(height: int, width: int) -> Array:
+    x, y = np.meshgrid(np.linspace(-1, 1, width), np.linspace(-1, 1, height))
+    terms = np.polynomial.legendre.legvander2d(x.ravel(), y.ravel(), [_LIGHTING_DEGREE] * 2)
+    degrees = np.indices([_LIGHTING_DEGREE + 1] * 2).sum(axis=0).ravel()
+    return np.ascontiguousarray(terms[:, degrees <= _LIGHTING_DEGREE], np.float32)
+
+
+def _relief(rgb: np.ndarray, clear: np.ndarray) -> Array:
+    # The offset keeps the noise of a dim colour from being magnified.
+    light = np.log(rgb.astype(np.float32) / np.float32(rgb.mean()) + np.float32(0.15))
+    basis, where = _lighting_basis(*clear.shape), np.flatnonzero(clear)
+    seen, values = basis[where], light.reshape(-1, 3)[where]
+    fit = np.linalg.solve(seen.T @ seen + 1e-3 * np.eye(basis.shape[1]), seen.T @ values)
+    layers = np.zeros((clear.size, 4), np.float32)
+    layers[where, :3], layers[where, 3] = values - seen @ fit.astype(np.float32), 1
+    smooth = cv2.GaussianBlur(layers.reshape(*clear.shape, 4), (5, 5), 1.0)
+    return smooth[..., :3] * (clear / (smooth[..., 3] + np.float32(1e-6)))[..., None]

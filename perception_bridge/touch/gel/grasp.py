@@ -1,0 +1,130 @@
+"""Decides from a finger's measures whether it holds something, and whether it has lost it."""
+
+import math
+from collections import deque
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from perception_bridge.touch.gel.gauge import BARE_ROUGHNESS, Measure
+from twinloop_types.geometry import Array
+
+_BRIEF_FRAMES = 3
+_STALE_FRAMES = 9
+"""A recording's first images may be left over in the camera's buffer."""
+_IMPRINTED = 0.2
+"""A `Measure.excess` that shows an object, however little load it carries."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Thresholds:
+    touch_load: float = 0.005
+    """The least load that is contact. Measured noise raises it."""
+    gone_fraction: float = 0.4
+    """The object is gone below this share of the load at which it was held."""
+    hold_frames: int = 12
+    """In a recording, a shorter touch that ends without sliding is a tap, not a grasp."""
+
+
+@dataclass(frozen=True, eq=False)
+class GelReading:
+    contact: bool
+    normal: float
+    """How far the gel is indented: unitless, and 0 without contact."""
+    shear_px: Array
+    """The markers' mean displacement (x, y) from rest."""
+    slipping: bool
+    """The imprint moves over the markers, or the object has left in this very image."""
+    lost: bool
+    """A grasp ended on an empty gel. Stays so until the next contact or `rest`."""
+
+
+class Grasp:
+    def __init__(self, thresholds: Thresholds, *, first_is_rest: bool) -> None:
+        # A caller that marks the rest also knows when it opens the fingers. Otherwise the
+        # images alone must tell a loss from a tap, a put-down or a stale start.
+        self._thresholds, self._alone = thresholds, not first_is_rest
+        self._hold_frames = thresholds.hold_frames if self._alone else _BRIEF_FRAMES
+        self._recent: deque[Measure] = deque(maxlen=max(self._hold_frames, 32))
+        self._frames, self._lost = 0, False
+        self._left_load = 0.0  # What the last grasp left in the gel is not a new touch.
+        self._forget()
+
+    def _forget(self) -> None:
+        self._touched_frames, self._slid = 0, False
+        self._held_load, self._held_pressure = 0.0, -math.inf
+        self._first_shears: list[Array] = []
+
+    def update(self, now: Measure) -> GelReading:
+        self._frames += 1
+        floor = self._thresholds.touch_load
+        touch = min(max(floor, 2 * now.noise), 4 * floor)
+        if now.rebased:
+            self._rebase(now.rebased)
+        self._remember_hold(touch)
+        # After a grasp the gel recovers slowly, so empty is relative to the grasp, within limits.
+        empty = self._thresholds.gone_fraction * self._held_load
+        empty = min(max(empty, 1.5 * now.noise), 2 * touch)
+        contact = now.load > (empty if self._held_load else max(touch, self._left_load))
+        contact |= now.load > touch and now.excess > _IMPRINTED
+        dropped = False
+        if contact:
+            self._touched_frames += 1
+            if len(self._first_shears) < self._hold_frames:
+                self._first_shears.append(now.shear)
+        else:
+            if self._held_load and (not self._alone or self._unpressed(now)):
+                dropped = not (self._alone and self._put_down())
+                self._recent.clear()
+                self._left_load = 1.5 * now.load
+            self._left_load = min(self._left_load, 1.5 * now.load)
+            self._forget()
+        started = not self._alone or self._frames - self._touched_frames >= _STALE_FRAMES
+        slipping = now.slid and self._touched_frames >= _BRIEF_FRAMES
+        slipping &= started or self._touched_frames > self._hold_frames
+        self._slid |= slipping
+        self._lost = dropped or (self._lost and not contact)
+        self._recent.append(now)
+        return GelReading(
+            contact=contact,
+            normal=now.normal if contact else 0.0,
+            shear_px=now.shear * now.pitch_px,
+            slipping=slipping or dropped,
+            lost=self._lost,
+        )
+
+    def _rebase(self, load: float) -> None:
+        """The old reference was itself under this load, so every earlier image was too."""
+        revised = [replace(old, load=math.hypot(old.load, load)) for old in self._recent]
+        self._recent = deque(revised, self._recent.maxlen)
+
+    def _remember_hold(self, touch: float) -> None:
+        """Keep the most that was sustained, which one jolt cannot raise."""
+        frames = _BRIEF_FRAMES if self._slid else self._hold_frames
+        window = list(self._recent)[-frames:]
+        if len(window) == frames and (load := min(old.load for old in window)) > touch:
+            self._held_load = max(self._held_load, load)
+            self._held_pressure = max(self._held_pressure, min(old.pressure for old in window))
+
+    def _unpressed(self, now: Measure) -> bool:
+        """A recording may start in contact, and then its reference is no proof of an empty gel."""
+        margin = 0.05 if now.roughness < BARE_ROUGHNESS else 0.5
+        return self._held_pressure - now.pressure > margin
+
+    def _put_down(self) -> bool:
+        """Whether the weight came off, and the grip stayed whole and still, before it ended."""
+        if len(self._recent) < 24 or len(self._first_shears) < self._hold_frames:
+            return False
+        # The very last image may have caught the fingers opening.
+        earlier, last = list(self._recent)[:16], list(self._recent)[-4:-1]
+        carried = np.median([old.shear for old in earlier], axis=0)
+        weight = carried - self._first_shears[2]
+        size = math.hypot(*weight)
+        shears = np.array([old.shear for old in last])
+        grip = np.median([old.normal for old in earlier])
+        return bool(
+            size > self._thresholds.touch_load / 2
+            and ((carried - shears) @ weight).min() > size**2 / 2
+            and np.ptp(shears, axis=0).max() < math.hypot(*(carried - shears[-1])) / 3
+            and min(old.normal for old in last) > 0.8 * grip
+        )
