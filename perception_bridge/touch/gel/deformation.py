@@ -12,7 +12,7 @@ from twinloop_types.geometry import Array
 
 _OUTLIERS = 0.06
 """The share of markers that may be misread, as under the edge of an imprint."""
-_SLID = 0.1
+_SLID_PITCHES = 0.1
 _MATCH = 0.6
 """The least correlation between two imprints of an object that has not moved."""
 
@@ -67,6 +67,12 @@ def _imprint(before: GelImage, after: GelImage) -> float:
     return math.sqrt(np.square(np.maximum(sizes - 3 * noise, 0)).mean())
 
 
+def contrast(rest: GelImage, image: GelImage) -> float:
+    """The standard deviation of the change in log brightness, as a mean over the colours."""
+    where = (rest.clear & image.clear).astype(np.uint8)
+    return float(cv2.meanStdDev(image.shading - rest.shading, mask=where)[1].mean())
+
+
 def _squares(colours: Array) -> Array:
     return np.einsum("ijk,ijk->ij", colours, colours)
 
@@ -88,16 +94,16 @@ def has_slid(rest: GelImage, before: GelImage, after: GelImage) -> bool:
     old = cv2.warpAffine(
         old, np.column_stack([np.eye(2), carried]), (width, height), borderMode=cv2.BORDER_REPLICATE
     )
+    if np.vdot(old, new) < _MATCH * np.linalg.norm(old) * np.linalg.norm(new):
+        return True
     both, change = (old + new) / 2, (new - old).ravel()
     slopes = [cv2.Sobel(both, -1, dx, 1 - dx, scale=1 / 8) for dx in (1, 0)]
     terms = np.stack([term.ravel() for term in (*slopes, both)])
     normal = (terms @ terms.T).astype(float)
     damping = 0.05 * (normal[0, 0] + normal[1, 1]) * np.diag([1, 1, 0]) + 1e-9 * np.eye(3)
-    if np.vdot(old, new) < _MATCH * np.linalg.norm(old) * np.linalg.norm(new):
-        return True
     motion = np.linalg.solve(normal + damping, terms @ change)[:2]
     explained = motion @ normal[:2, :2] @ motion > 0.15 * (change @ change)
-    return bool(explained and math.hypot(*motion) > _SLID * cells_per_px * rest.pitch_px)
+    return bool(explained and math.hypot(*motion) > _SLID_PITCHES * cells_per_px * rest.pitch_px)
 
 
 def _filled(rest: GelImage, image: GelImage) -> Array:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from perception_bridge.touch.gel.deformation import Deformation, deformation, has_slid
+from perception_bridge.touch.gel.deformation import Deformation, contrast, deformation, has_slid
 from perception_bridge.touch.gel.image import GelImage
 from twinloop_types.geometry import Array
 
@@ -78,7 +78,7 @@ class Gauge:
         return Measure(
             load=change.load,
             noise=self._noise if math.isfinite(self._noise) else 0.0,
-            normal=math.hypot(change.imprint, max(change.spread, 0.0)),
+            normal=contrast(rest, image),
             shear=change.shear,
             pitch_px=rest.pitch_px,
             roughness=image.roughness,

@@ -10,8 +10,10 @@ from perception_bridge.touch.gel.gauge import BARE_ROUGHNESS, Measure
 from twinloop_types.geometry import Array
 
 _BRIEF_FRAMES = 3
-_STALE_FRAMES = 9
-"""A recording's first images may be left over in the camera's buffer."""
+"""A shorter touch is a knock, not a grasp."""
+_MEMORY_FRAMES = 32
+_UNMARKED = 0.1
+"""A `Measure.excess` that shows no object."""
 _IMPRINTED = 0.2
 """A `Measure.excess` that shows an object, however little load it carries."""
 
@@ -23,14 +25,15 @@ class Thresholds:
     gone_fraction: float = 0.4
     """The object is gone below this share of the load at which it was held."""
     hold_frames: int = 12
-    """In a recording, a shorter touch that ends without sliding is a tap, not a grasp."""
+    """In a recording, a touch is a grasp only after so long if it is faint, or if it began within
+    as many frames of the start, where stale images and probing squeezes are."""
 
 
 @dataclass(frozen=True, eq=False)
 class GelReading:
     contact: bool
     normal: float
-    """How far the gel is indented: unitless, and 0 without contact."""
+    """How far the gel is indented, as the contrast of its shading; 0 without contact."""
     shear_px: Array
     """The markers' mean displacement (x, y) from rest."""
     slipping: bool
@@ -45,53 +48,60 @@ class Grasp:
         # images alone must tell a loss from a tap, a put-down or a stale start.
         self._thresholds, self._alone = thresholds, not first_is_rest
         self._hold_frames = thresholds.hold_frames if self._alone else _BRIEF_FRAMES
-        self._recent: deque[Measure] = deque(maxlen=max(self._hold_frames, 32))
+        self._recent: deque[Measure] = deque(maxlen=max(self._hold_frames, _MEMORY_FRAMES))
         self._frames, self._lost = 0, False
         self._left_load = 0.0  # What the last grasp left in the gel is not a new touch.
         self._forget()
 
     def _forget(self) -> None:
-        self._touched_frames, self._slid = 0, False
+        self._touched_frames = 0
         self._held_load, self._held_pressure = 0.0, -math.inf
-        self._first_shears: list[Array] = []
+        self._settled_shear: Array | None = None
 
     def update(self, now: Measure) -> GelReading:
-        self._frames += 1
         floor = self._thresholds.touch_load
         touch = min(max(floor, 2 * now.noise), 4 * floor)
         if now.rebased:
             self._rebase(now.rebased)
         self._remember_hold(touch)
-        # After a grasp the gel recovers slowly, so empty is relative to the grasp, within limits.
-        empty = self._thresholds.gone_fraction * self._held_load
-        empty = min(max(empty, 1.5 * now.noise), 2 * touch)
-        contact = now.load > (empty if self._held_load else max(touch, self._left_load))
-        contact |= now.load > touch and now.excess > _IMPRINTED
-        dropped = False
+        contact, dropped = self._touches(now, touch), False
         if contact:
             self._touched_frames += 1
-            if len(self._first_shears) < self._hold_frames:
-                self._first_shears.append(now.shear)
+            if self._touched_frames == _BRIEF_FRAMES:
+                self._settled_shear = now.shear
         else:
+            self._left_load = min(self._left_load, now.load)
             if self._held_load and (not self._alone or self._unpressed(now)):
                 dropped = not (self._alone and self._put_down())
+                self._left_load = now.load
                 self._recent.clear()
-                self._left_load = 1.5 * now.load
-            self._left_load = min(self._left_load, 1.5 * now.load)
             self._forget()
-        started = not self._alone or self._frames - self._touched_frames >= _STALE_FRAMES
-        slipping = now.slid and self._touched_frames >= _BRIEF_FRAMES
-        slipping &= started or self._touched_frames > self._hold_frames
-        self._slid |= slipping
-        self._lost = dropped or (self._lost and not contact)
+        self._frames += 1
         self._recent.append(now)
+        self._lost = dropped or (self._lost and not contact)
+        slides = now.slid and self._touched_frames > self._frames_to_grasp()
         return GelReading(
             contact=contact,
             normal=now.normal if contact else 0.0,
             shear_px=now.shear * now.pitch_px,
-            slipping=slipping or dropped,
+            slipping=slides or dropped,
             lost=self._lost,
         )
+
+    def _touches(self, now: Measure, touch: float) -> bool:
+        if now.load > touch and now.excess > _IMPRINTED:
+            return True
+        if not self._held_load:
+            return now.load > max(touch, 1.5 * self._left_load)
+        # The gel recovers slowly, so empty is relative to the grasp. The limit keeps a hard grasp
+        # that eases from counting as gone.
+        limit = (4 if self._alone and now.excess < _UNMARKED else 2) * touch
+        empty = max(self._thresholds.gone_fraction * self._held_load, 1.5 * now.noise)
+        return now.load > min(empty, limit)
+
+    def _frames_to_grasp(self) -> int:
+        began = self._frames - self._touched_frames
+        return self._hold_frames if began < self._hold_frames else _BRIEF_FRAMES
 
     def _rebase(self, load: float) -> None:
         """The old reference was itself under this load, so every earlier image was too."""
@@ -100,7 +110,10 @@ class Grasp:
 
     def _remember_hold(self, touch: float) -> None:
         """Keep the most that was sustained, which one jolt cannot raise."""
-        frames = _BRIEF_FRAMES if self._slid else self._hold_frames
+        frames = self._hold_frames
+        if self._touched_frames >= self._frames_to_grasp():
+            latest = list(self._recent)[-_BRIEF_FRAMES:]
+            frames = _BRIEF_FRAMES if all(old.excess > _IMPRINTED for old in latest) else frames
         window = list(self._recent)[-frames:]
         if len(window) == frames and (load := min(old.load for old in window)) > touch:
             self._held_load = max(self._held_load, load)
@@ -113,12 +126,12 @@ class Grasp:
 
     def _put_down(self) -> bool:
         """Whether the weight came off, and the grip stayed whole and still, before it ended."""
-        if len(self._recent) < 24 or len(self._first_shears) < self._hold_frames:
+        if self._settled_shear is None or self._touched_frames < _MEMORY_FRAMES:
             return False
         # The very last image may have caught the fingers opening.
-        earlier, last = list(self._recent)[:16], list(self._recent)[-4:-1]
+        earlier, last = list(self._recent)[: _MEMORY_FRAMES // 2], list(self._recent)[-4:-1]
         carried = np.median([old.shear for old in earlier], axis=0)
-        weight = carried - self._first_shears[2]
+        weight = carried - self._settled_shear
         size = math.hypot(*weight)
         shears = np.array([old.shear for old in last])
         grip = np.median([old.normal for old in earlier])

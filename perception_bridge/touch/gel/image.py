@@ -27,8 +27,10 @@ class GelImage:
     """Centres (x, y), shape (n, 2)."""
     pitch_px: float
     """The usual distance from a marker to the nearest one."""
+    shading: Array
+    """Log brightness of each colour on a coarse grid, shape (h, w, 3)."""
     relief: Array
-    """Log brightness less the smooth lighting, so free of gain and tint; coarse, (h, w, 3)."""
+    """`shading` less the smooth lighting, so free of gain and tint."""
     clear: np.ndarray
     """Where no marker hides `relief`, shape (h, w)."""
     roughness: float
@@ -50,12 +52,16 @@ def split(rgb: np.ndarray) -> GelImage:
     clear = covered < 32
     if clear.mean() < 0.05:
         raise ValueError("the markers leave too little of the gel to be seen")
-    relief = _relief(_shrunk(small, _RELIEF_PIXELS), clear)
+    coarse = _shrunk(small, _RELIEF_PIXELS).astype(np.float32)
+    # The offset keeps the noise of a dim colour from being magnified.
+    shading = np.log(coarse / coarse.mean() + np.float32(0.12))
+    relief = _relief(shading, clear)
     scale = np.divide((width, height), small.shape[1::-1])
     return GelImage(
         size_px=(width, height),
         markers_px=(centres + 0.5) * scale - 0.5,
         pitch_px=pitch * float(scale.mean()),
+        shading=shading,
         relief=relief,
         clear=clear,
         roughness=float(np.sqrt(np.square(relief).sum() / (3 * clear.sum()))),
@@ -116,11 +122,9 @@ def _lighting_basis(height: int, width: int) -> Array:
     return np.ascontiguousarray(terms[:, degrees <= _LIGHTING_DEGREE], np.float32)
 
 
-def _relief(rgb: np.ndarray, clear: np.ndarray) -> Array:
-    # The offset keeps the noise of a dim colour from being magnified.
-    light = np.log(rgb.astype(np.float32) / np.float32(rgb.mean()) + np.float32(0.15))
+def _relief(shading: Array, clear: np.ndarray) -> Array:
     basis, where = _lighting_basis(*clear.shape), np.flatnonzero(clear)
-    seen, values = basis[where], light.reshape(-1, 3)[where]
+    seen, values = basis[where], shading.reshape(-1, 3)[where]
     fit = np.linalg.solve(seen.T @ seen + 1e-3 * np.eye(basis.shape[1]), seen.T @ values)
     layers = np.zeros((clear.size, 4), np.float32)
     layers[where, :3], layers[where, 3] = values - seen @ fit.astype(np.float32), 1
