@@ -27,7 +27,6 @@ from perception_bridge.touch.gel.events import GelEvents
 from perception_bridge.touch.gel.gauge import Gauge, Measure
 from perception_bridge.touch.gel.grasp import Grasp, Thresholds
 from perception_bridge.touch.gel.image import split
-from twinloop_types.process import prepare_libraries
 
 Row = dict[str, str]
 Frames = list[np.ndarray]
@@ -90,9 +89,9 @@ def dropped(frames: Frames) -> Frames:
 
 
 PERTURBATIONS: dict[str, Callable[[Frames], Frames]] = {
-    "mirrored_quarter_turn": each(lambda rgb: cv2.transpose(rgb)),
+    "mirrored_quarter_turn": each(cv2.transpose),
     "turned_10_degrees": each(turned),
-    "half_size": each(lambda rgb: cv2.resize(rgb, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)),
+    "half_size": each(cv2.pyrDown),
     "cropped_to_80_percent": each(lambda rgb: rgb[len(rgb) // 5 :, rgb.shape[1] // 5 :]),
     "dim_and_tinted": each(lambda rgb: gained(rgb[..., ::-1].copy(), 0.7, 0.5, 0.6)),
     "flickering_15_percent": flickering,
@@ -102,7 +101,7 @@ PERTURBATIONS: dict[str, Callable[[Frames], Frames]] = {
     "dropped_30_percent": dropped,
     "stale_start": lambda frames: [frames[len(frames) // 2]] * 4 + frames,
     "starts_at_frame_35": lambda frames: frames[35:],
-}  # fmt: skip
+}
 
 
 def measured(frames: Iterable[np.ndarray]) -> Measures:
@@ -167,7 +166,7 @@ def main() -> None:
         "--perturb", nargs="*", choices=PERTURBATIONS, help="All, if none is named."
     )
     arguments = parser.parse_args()
-    prepare_libraries()
+    cv2.setNumThreads(1)
     with (arguments.folder / "index.csv").open(encoding="utf-8-sig") as index:
         rows = list(csv.DictReader(index))
 
