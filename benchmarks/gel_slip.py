@@ -62,7 +62,9 @@ def flickering(frames: Frames) -> Frames:
 
 def noisy(frames: Frames) -> Frames:
     random = np.random.default_rng(200_001)
-    noises = (4 * random.standard_normal(rgb.shape, np.float32) for rgb in frames)
+    pool = 4 * random.standard_normal(4 * frames[0].size, np.float32)
+    starts = random.integers(3 * frames[0].size, size=len(frames))
+    noises = (pool[start : start + frames[0].size].reshape(frames[0].shape) for start in starts)
     return [cv2.add(a, b, dtype=cv2.CV_8U) for a, b in zip(frames, noises, strict=True)]
 
 
@@ -89,17 +91,14 @@ def dropped(frames: Frames) -> Frames:
 
 
 PERTURBATIONS: dict[str, Callable[[Frames], Frames]] = {
-    "mirrored_quarter_turn": each(cv2.transpose),
-    "turned_10_degrees": each(turned),
-    "half_size": each(cv2.pyrDown),
-    "cropped_to_80_percent": each(lambda rgb: rgb[len(rgb) // 5 :, rgb.shape[1] // 5 :]),
-    "dim_and_tinted": each(lambda rgb: gained(rgb[..., ::-1].copy(), 0.7, 0.5, 0.6)),
-    "flickering_15_percent": flickering,
-    "noise_4_levels": noisy,
+    "mirrored_turned_dim_tinted": each(
+        lambda rgb: gained(turned(cv2.transpose(rgb))[..., ::-1].copy(), 0.7, 0.5, 0.6)
+    ),
+    "cropped_half_size": each(lambda rgb: cv2.pyrDown(rgb[len(rgb) // 5 :, rgb.shape[1] // 5 :])),
+    "dropped_frames_stale_start": lambda frames: [frames[len(frames) // 2]] * 4 + dropped(frames),
+    "flicker_and_noise": lambda frames: noisy(flickering(frames)),
     "recompressed_mpeg4": recompressed,
     "jpeg_quality_40": each(jpeg),
-    "dropped_30_percent": dropped,
-    "stale_start": lambda frames: [frames[len(frames) // 2]] * 4 + frames,
     "starts_at_frame_35": lambda frames: frames[35:],
 }
 

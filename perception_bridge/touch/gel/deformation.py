@@ -77,8 +77,8 @@ def _squares(colours: Array) -> Array:
     return np.einsum("ijk,ijk->ij", colours, colours)
 
 
-def has_slid(rest: GelImage, before: GelImage, after: GelImage) -> bool:
-    """Whether the imprint moved over the markers beneath it.
+def imprint_motion(rest: GelImage, before: GelImage, after: GelImage) -> tuple[bool, bool]:
+    """Whether the imprint shifted over the markers beneath it, and whether it became another.
 
     An object that sticks carries the markers with it. One Lucas-Kanade step finds what is left
     of the imprint's motion, beside a gain for changing pressure. A jump or a turn is too much
@@ -94,8 +94,7 @@ def has_slid(rest: GelImage, before: GelImage, after: GelImage) -> bool:
     old = cv2.warpAffine(
         old, np.column_stack([np.eye(2), carried]), (width, height), borderMode=cv2.BORDER_REPLICATE
     )
-    if np.vdot(old, new) < _MATCH * np.linalg.norm(old) * np.linalg.norm(new):
-        return True
+    unlike = np.vdot(old, new) < _MATCH * np.linalg.norm(old) * np.linalg.norm(new)
     both, change = (old + new) / 2, (new - old).ravel()
     slopes = [cv2.Sobel(both, -1, dx, 1 - dx, scale=1 / 8) for dx in (1, 0)]
     terms = np.stack([term.ravel() for term in (*slopes, both)])
@@ -103,7 +102,8 @@ def has_slid(rest: GelImage, before: GelImage, after: GelImage) -> bool:
     damping = 0.05 * (normal[0, 0] + normal[1, 1]) * np.diag([1, 1, 0]) + 1e-9 * np.eye(3)
     motion = np.linalg.solve(normal + damping, terms @ change)[:2]
     explained = motion @ normal[:2, :2] @ motion > 0.15 * (change @ change)
-    return bool(explained and math.hypot(*motion) > _SLID_PITCHES * cells_per_px * rest.pitch_px)
+    far = math.hypot(*motion) > _SLID_PITCHES * cells_per_px * rest.pitch_px
+    return bool(explained and far), bool(unlike)
 
 
 def _filled(rest: GelImage, image: GelImage) -> Array:

@@ -7,18 +7,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from perception_bridge.touch.gel.deformation import Deformation, contrast, deformation, has_slid
+from perception_bridge.touch.gel.deformation import (
+    Deformation,
+    contrast,
+    deformation,
+    imprint_motion,
+)
 from perception_bridge.touch.gel.image import GelImage
 from twinloop_types.geometry import Array
 
-BARE_ROUGHNESS = 0.0125
-"""An untouched gel is smoother, unless it is worn."""
 _SAME_LOAD = 0.005
 """Two images of one state differ by less, through compression and the gel's slow recovery."""
 _CLEARLY = 0.1
 """A difference in `Measure.pressure` that compression does not make."""
 _PROVEN_FRAMES = 12
-"""A bare reference that so many heavier images followed is the untouched gel."""
+"""A reference that so many heavier images followed is harder to replace."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,13 +65,14 @@ class Gauge:
         change = deformation(rest, image, self._moved_px)
         # Markers may be paired wrongly, or bunched by shear, so their say is limited.
         spread = float(np.clip(15 * change.spread, -0.2, 0.2))
-        if self._pressed_frames >= _PROVEN_FRAMES and rest.roughness < BARE_ROUGHNESS:
+        if proven := self._pressed_frames >= _PROVEN_FRAMES:
             spread = max(spread, 0.0)
         excess = _rank(image) - _rank(rest) + spread
         pressure, rebased = self._rest_pressure + excess, 0.0
         self._pressed_frames += excess > _CLEARLY
         # A gel creeps back for seconds after a touch, so the reference follows a like image.
-        alike = change.load < 2 * _SAME_LOAD and pressure < self._least_pressure + _CLEARLY / 2
+        alike = change.load < (1 if proven else 2) * _SAME_LOAD
+        alike &= pressure < self._least_pressure + _CLEARLY / 2
         if self._searching and (alike or excess < -_CLEARLY):
             rebased = change.load if excess < -_CLEARLY else 0.0
             self._rest, self._rest_pressure, self._pressed_frames = image, pressure, 0
@@ -101,10 +105,13 @@ class Gauge:
             self._anchor = None
             return False
         slid = False
-        # While the fingers close or open, the imprint changes its shape without any sliding.
-        if self._anchor and 0.7 < change.imprint / self._anchor[1] < 1.3:
-            slid = has_slid(rest, self._anchor[0], image)
-            if not slid:
+        if self._anchor:
+            # While the fingers close or open, the imprint changes and the object seats itself.
+            growth = abs(math.log(change.imprint / self._anchor[1]))
+            shifted, unlike = imprint_motion(rest, self._anchor[0], image)
+            steady = growth < math.log(1.4)
+            slid = (shifted and steady) or (unlike and growth < math.log(2))
+            if steady and not slid:
                 return False
         self._anchor = image, change.imprint
         return slid

@@ -6,16 +6,19 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from perception_bridge.touch.gel.gauge import BARE_ROUGHNESS, Measure
+from perception_bridge.touch.gel.gauge import Measure
 from twinloop_types.geometry import Array
 
 _BRIEF_FRAMES = 3
 """A shorter touch is a knock, not a grasp."""
 _MEMORY_FRAMES = 32
+_BARE_ROUGHNESS = 0.0125
+"""An untouched gel is smoother, unless it is worn or coarsely compressed."""
 _UNMARKED = 0.1
 """A `Measure.excess` that shows no object."""
 _IMPRINTED = 0.2
 """A `Measure.excess` that shows an object, however little load it carries."""
+_GONE_FROM_ROUGH = 0.5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -121,8 +124,11 @@ class Grasp:
 
     def _unpressed(self, now: Measure) -> bool:
         """A recording may start in contact, and then its reference is no proof of an empty gel."""
-        margin = 0.05 if now.roughness < BARE_ROUGHNESS else 0.5
-        return self._held_pressure - now.pressure > margin
+        eased = self._held_pressure - now.pressure
+        if now.roughness < _BARE_ROUGHNESS:
+            return eased > _UNMARKED / 2
+        # A rough image is a worn gel if it was seen before the grasp, and else may be an imprint.
+        return eased > (_GONE_FROM_ROUGH if now.rebased else _IMPRINTED)
 
     def _put_down(self) -> bool:
         """Whether the weight came off, and the grip stayed whole and still, before it ended."""
