@@ -55,8 +55,10 @@ class Gel:
         if pose.depth and not pose.flat:
             x, y = np.meshgrid(self.x - pose.shear[0], self.y - pose.shear[1] - pose.slid)
             cos, sin = np.cos(pose.turn_rad), np.sin(pose.turn_rad)
-            dent = np.exp(-(((cos * x + sin * y) / 1.6) ** 2) - ((cos * y - sin * x) / 0.6) ** 2)
-            slopes = np.dstack(np.gradient(dent)) * self.pitch
+            size = min(self.x[-1], self.y[-1]) / 3  # The same object, whatever the markers' pitch.
+            along, across = (cos * x + sin * y) / size, (cos * y - sin * x) / size
+            dent = np.exp(-((along / 1.6) ** 2) - (across / 0.6) ** 2)
+            slopes = np.dstack(np.gradient(dent)) * self.pitch * size
             image *= 1 + 0.2 * pose.depth * slopes @ [[1, -0.5, -0.5], [0, 0.87, -0.87]]
         image += self.noise * self.random.standard_normal(image.shape, np.float32)
         return image.round().clip(0, 255).astype(np.uint8)
@@ -131,7 +133,10 @@ def test_normal_follows_depth_and_not_shear_or_gain():
 
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_a_drop_is_found_at_its_frames(layout):
-    assert events_of(Gel(**LAYOUTS[layout]).film(DROP)) == (len(HOLD), len(HOLD + SLIDE))
+    slip_frame, lost_frame = events_of(Gel(**LAYOUTS[layout]).film(DROP))
+    # Among dense markers the first step of the slide is under one cell of the relief's grid.
+    assert 0 <= slip_frame - len(HOLD) <= (layout == "dense")
+    assert lost_frame == len(HOLD + SLIDE)
 
 
 @pytest.mark.parametrize("layout", ["staggered", "dense", "noisy"])
@@ -176,6 +181,13 @@ def test_after_rest_a_short_grasp_can_be_lost_until_the_next_touch_or_rest():
     assert lost == [pose is BARE for pose in poses]
     tracker.rest()
     assert not tracker.update(gel.draw(BARE)).lost
+
+
+def test_a_faint_grasp_is_lost_from_a_worn_gel():
+    gel = Gel()
+    wear = cv2.resize(gel.random.normal(1, 0.035, (15, 20, 3)), (160, 120))
+    gel.light = gel.light * wear
+    assert events_of(gel.film([BARE] * 4 + [Pose(0.45, (0, 0.04))] * 14 + [BARE]))[1] == 18
 
 
 def test_rest_accepts_a_scarred_gel_as_untouched():

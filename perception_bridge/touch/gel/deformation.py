@@ -109,7 +109,7 @@ def imprint_motion(rest: GelImage, before: GelImage, after: GelImage) -> tuple[b
 def _filled(rest: GelImage, image: GelImage) -> Array:
     """The imprint, smoothed across the markers' holes, which would hold it still."""
     clear = (rest.clear & image.clear).astype(np.float32)
-    sigma = max(0.2 * rest.pitch_px * clear.shape[1] / rest.size_px[0], 1.0)
+    sigma = max(0.2 * rest.pitch_px * clear.shape[1] / rest.size_px[0], 2.0)
     layers = np.dstack([(image.relief - rest.relief) * clear[..., None], clear])
     smooth = cv2.GaussianBlur(layers, (2 * round(2.5 * sigma) + 1,) * 2, sigma)
     return smooth[..., :3] / (smooth[..., 3:] + np.float32(0.01))
