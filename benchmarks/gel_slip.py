@@ -146,7 +146,8 @@ def report(rows: list[Row], said: dict[str, bool]) -> dict[str, Any]:
 def leave_one_object_out(rows: list[Row], clips: dict[str, Measures]) -> dict[str, Any]:
     answers = [{file: is_lost(clip, point) for file, clip in clips.items()} for point in GRID]
     places = np.array(list(itertools.product(range(5), repeat=3)))
-    said, chosen = {}, {}
+    said: dict[str, bool] = {}
+    chosen = {}
     for name in sorted({row["object"] for row in rows}):
         others = [row for row in rows if row["object"] != name]
         scores = np.array([report(others, a)["per_video"]["balanced_accuracy"] for a in answers])

@@ -91,9 +91,8 @@ def imprint_motion(rest: GelImage, before: GelImage, after: GelImage) -> tuple[b
     x, y = (before.markers_px * cells_per_px).astype(int).T
     weight = cv2.blur(_squares(old), (5, 5))[y.clip(0, height - 1), x.clip(0, width - 1)] + 1e-12
     carried = weight @ step.moved_px / weight.sum() * cells_per_px
-    old = cv2.warpAffine(
-        old, np.column_stack([np.eye(2), carried]), (width, height), borderMode=cv2.BORDER_REPLICATE
-    )
+    carry = np.column_stack([np.eye(2), carried])
+    old = np.asarray(cv2.warpAffine(old, carry, (width, height), borderMode=cv2.BORDER_REPLICATE))
     unlike = np.vdot(old, new) < _MATCH * np.linalg.norm(old) * np.linalg.norm(new)
     both, change = (old + new) / 2, (new - old).ravel()
     slopes = [cv2.Sobel(both, -1, dx, 1 - dx, scale=1 / 8) for dx in (1, 0)]
