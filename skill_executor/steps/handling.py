@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skill_executor.context import Context, Wait
+from skill_executor.context import STALE_S, Context, Wait
 from skill_executor.steps.base import Step
 from twinloop_types.estimates import Purchase
 from twinloop_types.faults import FaultCode
@@ -14,6 +14,7 @@ _TABLE_CLEARANCE_M = 0.0008
 _BELOW_ROPE_M = 0.008
 """How far the fingertips reach past the rope's axis, where the table allows."""
 _HEADROOM_M = 0.025
+_MOST_CREEP_M = 0.01
 _DESCENT_SPEED = 0.5
 _PURCHASE_S = 0.4
 _PADS_ALONG_X = np.array([[0.0, 1.0, 0.0], [1.0, 0.0, 0.0], [0.0, 0.0, -1.0]])
@@ -52,6 +53,7 @@ def grip_from_above(context: Context, point_m: Array, direction: Array) -> Wait[
     height_m = max(float(point_m[2]) - _BELOW_ROPE_M, lowest_m)
     grasp = at_height(Pose(point_m, yaw_rotation(yaw_rad) @ _PADS_ALONG_X), height_m)
     yield from context.do(MoveTool(at_height(grasp, max(safe_height_m(context), height_m + 0.03))))
+    grasp = grasp.shifted(_crept_m(context, point_m, grasp.rotation[:, 0]))
     yield from context.do(MoveTool(grasp, _DESCENT_SPEED))
     yield from context.do(Grip(0.0))
     yield from context.until(
@@ -61,6 +63,20 @@ def grip_from_above(context: Context, point_m: Array, direction: Array) -> Wait[
         "the fingers to feel the rope",
     )
     context.gripping = True
+
+
+def _crept_m(context: Context, point_m: Array, across: Array) -> Array:
+    """How far the rope has moved between the fingers since it was aimed at, if that is seen.
+
+    A pad that meets the rope first wedges it against the table instead of sliding it over.
+    """
+    rope = context.latest_rope
+    if not (rope and rope.found and rope.registered and context.now_s - rope.stamp_s < STALE_S):
+        return 0 * across
+    apart_m = rope.points_m - point_m
+    nearest = np.linalg.norm(apart_m, axis=1).argmin()
+    aside_m = float(apart_m[nearest] @ across)
+    return across * aside_m * (rope.visible[nearest] and abs(aside_m) < _MOST_CREEP_M)
 
 
 class Release(Step):
