@@ -45,7 +45,7 @@ class Context:
     @property
     def contact(self) -> ContactEstimate:
         if self.latest_contact is None or self.now_s - self.latest_contact.stamp_s > STALE_S:
-            topics = f"{self.profile.touch.topic} and {self.profile.wrist.topic}"
+            topics = " and ".join(self.profile.contact_topics())
             raise FaultError(FaultCode.SENSOR_STALE, f"no fresh contact estimate from {topics}")
         return self.latest_contact
 

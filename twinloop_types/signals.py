@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import NDArray
+
 from twinloop_types.geometry import Array
 
 
@@ -41,9 +44,22 @@ class Wrench:
 
     force_n: Array
     torque_nm: Array
+    stamp_s: float = 0.0
+    """By the driver's clock. Zero if it gives none."""
 
 
 @dataclass(frozen=True, eq=False)
 class Touch:
     force_n: Array
     """Shape (2 pads, rows, columns, 3): normal, shear across the pad, shear towards its tip."""
+    stamp_s: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class GelFrame:
+    """One finger's image. The two cameras are not synchronized."""
+
+    finger: int
+    """The index of its pad."""
+    rgb: NDArray[np.uint8]
+    stamp_s: float = 0.0

@@ -10,7 +10,7 @@ from hardware_profiles.schema.camera import Camera
 from hardware_profiles.schema.cell import Cell
 from hardware_profiles.schema.control import Control
 from hardware_profiles.schema.robot import Arm, Gripper
-from hardware_profiles.schema.touch import TouchSensor, WristSensor
+from hardware_profiles.schema.touch import GelSensor, TouchSensor, WristSensor
 from hardware_profiles.schema.values import Qos, Topic, declared
 
 
@@ -27,6 +27,7 @@ class Profile(Document):
     maybe_camera: Camera | None = Field(None, alias="camera")
     maybe_wrist: WristSensor | None = Field(None, alias="wrist")
     maybe_touch: TouchSensor | None = Field(None, alias="touch")
+    maybe_gel: GelSensor | None = Field(None, alias="gel")
     qos: dict[Topic, Qos] = Field(default_factory=dict)
     """Overrides, by topic."""
     control: Control = Control()
@@ -34,8 +35,11 @@ class Profile(Document):
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        if self.maybe_touch and not self.maybe_gripper:
-            raise ValueError("`touch` sits on the gripper's pads; add `gripper` or remove it")
+        if self.maybe_touch and self.maybe_gel:
+            raise ValueError("a pad has either `touch` or `gel`; set one of them to null")
+        if (self.maybe_touch or self.maybe_gel) and not self.maybe_gripper:
+            key = "touch" if self.maybe_touch else "gel"
+            raise ValueError(f"`{key}` sits on the gripper's pads; add `gripper` or remove it")
         if self.maybe_gripper and self.gripper.joint in self.arm.names:
             raise ValueError(f"{self.gripper.joint} is the gripper's; remove it from arm.joints")
         if unused := set(self.qos) - set(self.topics().values()):
@@ -50,6 +54,7 @@ class Profile(Document):
             "camera": self.maybe_camera,
             "wrist": self.maybe_wrist,
             "touch": self.maybe_touch,
+            "gel": self.maybe_gel,
         }
         return {
             f"{name}.{key}": value
@@ -58,9 +63,15 @@ class Profile(Document):
             if key.endswith("topic") and value
         }
 
+    def contact_topics(self) -> list[str]:
+        """Every topic that the contact estimate rests on."""
+        topics = self.topics()
+        felt = [topics[key] for key in topics if key.startswith(("touch.", "gel.", "wrist."))]
+        return [*felt, topics.get("gripper.state_topic", self.arm.state_topic)]
+
     def require_equipment(self) -> None:
-        """Raise unless the profile has all that skills and perception need."""
-        _ = self.gripper, self.camera, self.wrist, self.touch, self.cell.eyelet
+        """Raise unless the profile has all that skills and perception need. Touch is optional."""
+        _ = self.gripper, self.camera, self.cell.eyelet
 
     @property
     def frame(self) -> str:
@@ -82,3 +93,7 @@ class Profile(Document):
     @property
     def touch(self) -> TouchSensor:
         return declared(self.maybe_touch, "touch")
+
+    @property
+    def gel(self) -> GelSensor:
+        return declared(self.maybe_gel, "gel")

@@ -1,125 +1,127 @@
-"""Contact and slip, from fingertip touch, wrist force and finger position."""
+"""One contact estimate, from whichever of taxels, gels, wrist and fingers the profile has."""
 
 import math
 
-import numpy as np
-
 from hardware_profiles.schema import Profile
+from perception_bridge.touch.cameras import GelPads
+from perception_bridge.touch.channel import STALE_S, Channel
+from perception_bridge.touch.feeling import Feeling, pull_n
+from perception_bridge.touch.fingers import Fingers
+from perception_bridge.touch.purchase import Grasp
+from perception_bridge.touch.taxels import TaxelPads
+from perception_bridge.touch.wrist import Wrist
 from twinloop_types.estimates import ContactEstimate, Purchase
-from twinloop_types.geometry import Array
 from twinloop_types.motion import TwinMode, TwinState
-from twinloop_types.signals import Touch, Wrench
+from twinloop_types.signals import GelFrame, Touch, Wrench
 
-_GRAVITY_M_S2 = np.array([0.0, 0.0, -9.81])
-_SMOOTHING_S = 0.04
-_WRIST_TIMEOUT_S = 0.5
-_TARE_S = 0.5
-_MAX_TARE_N = 8.0
-"""Once tared, a sudden load above this is a load and not drift."""
-_GRIP_SHARE = 0.25
-"""Of the gripper's force, on each pad."""
-_GRIP_SETTLE_S = 0.1
-_SLIP_M = 0.003
-"""How far the centre of pressure may move along the finger."""
-_BREAKAWAY_N = 3.0
-"""A load on the wrist that falls by this much, and by half, has slipped."""
-_PEAK_MEMORY_S = 0.2
+_CLEAR_S = 0.05
+"""And the pads' latency: after this, what they send was felt with the fingers open."""
 
 
 class ContactObserver:
-    """The pads say that something is squeezed, and the gap that it is a rope and not each other."""
-
     def __init__(self, profile: Profile) -> None:
-        self._profile = profile
-        self._touch = Touch(np.zeros((2, 1, 1, 3)))
-        self._shear_n = np.zeros(2)
-        self._force_n: Array | None = None
-        self._offset_n: Array | None = None
-        self._touch_s = self._wrench_s = self._last_s = -math.inf
-        self._purchase = Purchase.NONE
-        self._squeezed_s: float | None = None
-        self._grasp_along_m = 0.0
-        self._peak_load_n = 0.0
+        self.channels: dict[str, Channel] = {}
+        """By the profile's key."""
+        self._wrist = Wrist(profile) if profile.maybe_wrist else None
+        self._pads: TaxelPads | GelPads | None = None
+        self._fingers: Fingers | None = None
+        self._grasp: Grasp | None = None
+        if gripper := profile.maybe_gripper:
+            rope = profile.cell.rope
+            self._fingers = Fingers(gripper, rope.diameter_m[0])
+            self._grasp = Grasp(self._fingers, gripper.force_n, rope.pad_friction[0])
+        if profile.maybe_touch:
+            self._pads = TaxelPads(profile.touch, profile.gripper.force_n)
+        elif profile.maybe_gel:
+            self._pads = GelPads(profile.gel)
+        if self._pads:
+            self.channels |= self._pads.channels
+        if self._wrist:
+            self.channels["wrist.topic"] = self._wrist.channel
+        self._source = self._pads.source if self._pads else "wrist" if self._wrist else "fingers"
+        sensor = profile.maybe_touch or profile.maybe_gel
+        self._clear_after_s = _CLEAR_S + (sensor.max_latency_s if sensor else 0.0)
+        self._clear_since_s = math.inf
 
-    def observe_touch(self, touch: Touch, now_s: float) -> None:
-        sensor = self._profile.touch
-        if touch.force_n.shape == (2, sensor.rows, sensor.columns, 3) and _finite(touch.force_n):
-            # The pads face each other, so their "across" axes are opposed.
-            left_n, right_n = touch.force_n[..., 1:].sum(axis=(1, 2))
-            shear_n = left_n + right_n * [-1, 1]
-            self._shear_n += _blend(sensor.rate_hz) * (shear_n - self._shear_n)
-            self._touch, self._touch_s = touch, now_s
+    @property
+    def counts(self) -> dict[str, int]:
+        """For diagnostics: readings skipped, by sensor and cause, and slips, by what showed them."""
+        parts = [*self.channels.values(), *([self._grasp] if self._grasp else [])]
+        return {name: count for part in parts for name, count in part.counts.items()}
+
+    def observe_touch(self, touch: Touch | GelFrame, now_s: float) -> None:
+        if self._pads:
+            self._pads.observe(touch, now_s)
 
     def observe_wrench(self, wrench: Wrench, now_s: float) -> None:
-        if _finite(wrench.force_n):
-            last_n = wrench.force_n if self._force_n is None else self._force_n
-            self._force_n = last_n + _blend(self._profile.wrist.rate_hz) * (wrench.force_n - last_n)
-            self._wrench_s = now_s
+        if self._wrist:
+            self._wrist.observe(wrench, now_s)
 
     def update(self, twin: TwinState, now_s: float) -> ContactEstimate | None:
-        """None until the arm and the wrist have been heard. Overload needs no touch sensor."""
-        if self._force_n is None or twin.mode is TwinMode.WAITING:
+        """None until the arm and a sensor have been heard. Overload needs only the wrist.
+
+        What a stale sensor measures is NaN, and the stamp is the stalest sensor's.
+        """
+        if twin.mode is TwinMode.WAITING:
             return None
-        elapsed_s, self._last_s = max(now_s - self._last_s, 0.0), now_s
-        normal_n = self._touch.force_n[..., 0]
-        load_n = self._wrist_load_n(self._force_n, twin, elapsed_s)
-        if self._profile.maybe_touch:
-            self._judge(normal_n, load_n, twin, now_s)
-        self._peak_load_n = max(load_n, self._peak_load_n * math.exp(-elapsed_s / _PEAK_MEMORY_S))
+        heard_s = [channel.heard_s for channel in self.channels.values()]
+        if self._fingers:
+            self._fingers.observe(twin)
+            heard_s.append(self._fingers.heard_s)
+        wrist = self._fresh_wrist(twin, now_s)
+        if not (heard_s and (wrist or math.isfinite(min(heard_s)))):
+            return None
+
+        pads, normal_n, shear_n = self._fresh_pads(twin, now_s), math.nan, math.nan
+        if pads:
+            normal_n, shear_n = pads.normal_n, pads.shear_n
+        elif wrist and self._grasp and not self._pads:
+            shear_n = pull_n(wrist.load_n) if self._holding else 0.0
+        self._judge(pads, shear_n, now_s)
+        felt = pads and pads.touching and self._fingers and self._fingers.apart
         return ContactEstimate(
-            stamp_s=min(self._touch_s, self._wrench_s),
-            purchase=self._purchase,
-            normal_n=float(normal_n.sum() / 2),
-            # A rope cannot pull towards the wrist: that load is the table, under closing pads.
-            shear_n=math.hypot(self._shear_n[0], max(self._shear_n[1], 0.0)),
-            wrist_load_n=load_n if now_s - self._wrench_s < _WRIST_TIMEOUT_S else math.nan,
+            stamp_s=min(heard_s),
+            purchase=self._grasp.purchase if self._grasp else Purchase.NONE,
+            normal_n=normal_n,
+            shear_n=shear_n,
+            wrist_load_n=math.hypot(*wrist.load_n) if wrist else math.nan,
+            contact=bool(felt or self._holding or (wrist and wrist.touching)),
+            source=self._source,
         )
 
-    def _wrist_load_n(self, force_n: Array, twin: TwinState, elapsed_s: float) -> float:
-        mass_kg = self._profile.wrist.tool_mass_kg
-        mass_kg += self._profile.cell.tool.payload_kg if mass_kg else 0.0
-        sensor_from_tool = self._profile.cell.tool.pose.rotation
-        weight_n = sensor_from_tool @ (mass_kg * _GRAVITY_M_S2 @ twin.cell_from_tool.rotation)
-        unexplained_n = force_n - weight_n
-        if self._offset_n is None:
-            self._offset_n = unexplained_n
-        load_n = float(np.linalg.norm(unexplained_n - self._offset_n))
-        idle = twin.mode is not TwinMode.MOVING and self._purchase is Purchase.NONE
-        if idle and load_n < _MAX_TARE_N:
-            share = min(elapsed_s / _TARE_S, 1.0)
-            self._offset_n = self._offset_n + share * (unexplained_n - self._offset_n)
-        return load_n
+    @property
+    def _holding(self) -> bool:
+        return bool(self._grasp and self._grasp.purchase in (Purchase.HELD, Purchase.SLIPPING))
 
-    def _judge(self, normal_n: Array, load_n: float, twin: TwinState, now_s: float) -> None:
-        profile = self._profile
-        thinnest_m = profile.cell.rope.diameter_m[0]
-        squeezed = (
-            normal_n.sum(axis=(1, 2)).min() > _GRIP_SHARE * profile.gripper.force_n
-            and twin.gap_m > thinnest_m / 2
-        )
-        if twin.gap_command_m > thinnest_m and not squeezed:  # Let go on purpose.
-            self._purchase, self._squeezed_s = Purchase.NONE, None
-        elif not squeezed:
-            self._squeezed_s = None
-            if self._purchase is not Purchase.NONE:
-                self._purchase = Purchase.LOST
-        else:
-            rows_m = np.arange(profile.touch.rows) * profile.touch.pitch_m
-            along_m = float(normal_n.sum(axis=(0, 2)) @ rows_m / normal_n.sum())
-            self._squeezed_s = now_s if self._squeezed_s is None else self._squeezed_s
-            broke_away = self._peak_load_n - load_n > max(_BREAKAWAY_N, load_n)
-            if self._purchase is Purchase.NONE and now_s - self._squeezed_s >= _GRIP_SETTLE_S:
-                self._purchase, self._grasp_along_m = Purchase.HELD, along_m
-                self._peak_load_n = 0.0
-            elif self._purchase is Purchase.HELD and (
-                broke_away or abs(along_m - self._grasp_along_m) > _SLIP_M
-            ):
-                self._purchase = Purchase.SLIPPING
+    @property
+    def _pads_heard_s(self) -> float:
+        channels = self._pads.channels.values() if self._pads else ()
+        return min((channel.heard_s for channel in channels), default=math.inf)
+
+    def _fresh_wrist(self, twin: TwinState, now_s: float) -> Wrist | None:
+        wrist = self._wrist
+        if wrist is None or now_s - twin.stamp_s > STALE_S:  # Its weight needs the tool's pose.
+            return None
+        gripping = self._holding or bool(self._fingers and self._fingers.closing)
+        wrist.update(twin, now_s, holding=gripping, idle=_at_rest(twin) and not gripping)
+        return wrist if wrist.channel.fresh(now_s) else None
+
+    def _fresh_pads(self, twin: TwinState, now_s: float) -> Feeling | None:
+        if not (self._pads and self._fingers):
+            return None
+        clear = self._fingers.clear and not (self._holding or math.isnan(twin.gap_m))
+        self._clear_since_s = min(self._clear_since_s, twin.stamp_s) if clear else math.inf
+        clear = twin.stamp_s - self._clear_since_s >= self._clear_after_s
+        self._pads.rest(clear=clear, still=_at_rest(twin))
+        return self._pads.feel() if now_s - self._pads_heard_s <= STALE_S else None
+
+    def _judge(self, pads: Feeling | None, shear_n: float, now_s: float) -> None:
+        if not (self._grasp and self._fingers) or (self._pads and not pads):
+            return
+        felt_s = min(self._pads_heard_s, self._fingers.heard_s)
+        if now_s - felt_s < STALE_S and self._grasp.update(pads, shear_n, felt_s) and self._pads:
+            self._pads.grasped()
 
 
-def _blend(rate_hz: float) -> float:
-    return 1 / (1 + rate_hz * _SMOOTHING_S)
-
-
-def _finite(values: Array) -> bool:
-    return math.isfinite(values.sum())
+def _at_rest(twin: TwinState) -> bool:
+    return twin.mode in (TwinMode.READY, TwinMode.HELD)

@@ -8,7 +8,9 @@ from hardware_profiles.schema import Profile
 from sim_bridge.plant.camera import PlantCamera
 from sim_bridge.plant.faults import InjectedFault, SlipOnce
 from sim_bridge.plant.force_sensors import PlantTouch, PlantWrist
-from sim_bridge.plant.scene import Scene
+from sim_bridge.plant.gel import PlantGel
+from sim_bridge.plant.link import Link
+from sim_bridge.plant.scene import Scene, Stream
 from sim_bridge.plant.trajectory_controller import TrajectoryController, rejection
 from sim_bridge.plant.truth import Truth, rope_tension_n
 from sim_bridge.world.cell import TIMESTEP_S, World
@@ -16,7 +18,7 @@ from sim_bridge.world.robot import SERVO_LAG_S, open_position
 from sim_bridge.world.turns import shifted, whole_turns_rad
 from twinloop_types.geometry import Array
 from twinloop_types.images import RgbdFrame
-from twinloop_types.signals import JointSample, Touch, Trajectory, Wrench
+from twinloop_types.signals import GelFrame, JointSample, Touch, Trajectory, Wrench
 
 _STATUS_RATE_HZ = 100.0
 _TENSION_SMOOTHING = 0.25
@@ -30,7 +32,7 @@ class Readings:
     joints: list[JointSample] = field(default_factory=list)
     speed_scaling_percent: float | None = None
     wrench: Wrench | None = None
-    touch: Touch | None = None
+    touch: Touch | GelFrame | None = None
     frame: RgbdFrame | None = None
 
 
@@ -66,6 +68,9 @@ class Plant:
         self._camera = PlantCamera(profile.camera, scene, world) if profile.maybe_camera else None
         self._wrist = PlantWrist(profile.wrist, scene.seed, world) if profile.maybe_wrist else None
         self._touch = PlantTouch(profile.touch, scene.seed, world) if profile.maybe_touch else None
+        self._gel = PlantGel(profile.gel, scene.seed, world) if profile.maybe_gel else None
+        self._wrenches: Link[Wrench] = Link(scene.seed, Stream.WRIST_LINK)
+        self._touches: Link[Touch | GelFrame] = Link(scene.seed, Stream.TOUCH_LINK)
         self._last_step_rad = 0 * self._servo_rad
         self._slip = SlipOnce(scene, world, profile.cell.table_height_m)
         self._steps = 0
@@ -125,10 +130,9 @@ class Plant:
             readings.joints.append(JointSample(self._names, wrapped_rad, robot.velocities_rad_s))
         if profile.maybe_gripper and self._due(profile.gripper.state_rate_hz):
             readings.joints.append(self._finger_sample())
-        if self._wrist and self._due(profile.wrist.rate_hz):
-            readings.wrench = self._wrist.read()
-        if self._touch and self._due(profile.touch.rate_hz):
-            readings.touch = self._touch.read()
+        self._feel(now_s)
+        readings.wrench = self._wrenches.receive(now_s)
+        readings.touch = self._touches.receive(now_s)
         if self._camera and self._due(profile.camera.rate_hz):
             self._camera.expose(now_s)
         if self._due(_STATUS_RATE_HZ):
@@ -162,6 +166,16 @@ class Plant:
         cycles_per_step = rate_hz * TIMESTEP_S
         cycles = self._steps * cycles_per_step + 1e-9
         return int(cycles) > int(cycles - cycles_per_step)
+
+    def _feel(self, now_s: float) -> None:
+        profile = self._profile
+        if self._wrist and self._due(profile.wrist.rate_hz):
+            self._wrenches.send(self._wrist.read(now_s), profile.wrist, now_s)
+        if self._touch and self._due(profile.touch.rate_hz):
+            self._touches.send(self._touch.read(now_s), profile.touch, now_s)
+        if self._gel and self._due(profile.gel.rate_hz):
+            for finger in profile.gel.fingers:
+                self._touches.send(self._gel.read(finger, now_s), profile.gel, now_s)
 
     def _finger_sample(self) -> JointSample:
         gripper = self._profile.gripper

@@ -47,6 +47,11 @@ class Stream(IntEnum):
     WRIST = 6
     TOUCH = 7
     FAULT = 8
+    WRIST_DRIFT = 20
+    TOUCH_DRIFT = 21
+    WRIST_LINK = 22
+    TOUCH_LINK = 23
+    GEL = 24
 
 
 def random_stream(seed: int, stream: Stream) -> np.random.Generator:

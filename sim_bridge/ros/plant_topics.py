@@ -3,7 +3,7 @@
 from typing import Any
 
 from geometry_msgs.msg import WrenchStamped
-from sensor_msgs.msg import JointState
+from sensor_msgs.msg import Image, JointState
 from std_msgs.msg import Bool, Float64
 from twinloop.msg import Taxels
 
@@ -11,8 +11,9 @@ from hardware_profiles.ros.qos import qos_for
 from hardware_profiles.schema import Profile
 from sim_bridge.plant.plant import Readings
 from sim_bridge.ros.plant_camera import CameraTopics
-from twinloop_types.ros import qos, signals
+from twinloop_types.ros import images, qos, signals
 from twinloop_types.ros.node import CellNode
+from twinloop_types.signals import GelFrame
 
 _STREAMS = {
     "arm.state_topic": (JointState, qos.reliable(10)),
@@ -21,6 +22,8 @@ _STREAMS = {
     "gripper.state_topic": (JointState, qos.reliable(10)),
     "wrist.topic": (WrenchStamped, qos.reliable(10)),
     "touch.topic": (Taxels, qos.reliable(10)),
+    "gel.left_topic": (Image, qos.reliable(2)),
+    "gel.right_topic": (Image, qos.reliable(2)),
 }
 
 
@@ -48,14 +51,15 @@ class PlantTopics:
             self._send("arm.program_running_topic", Bool(data=running))
         if readings.speed_scaling_percent is not None:
             self._send("arm.speed_scaling_topic", Float64(data=readings.speed_scaling_percent))
-        if readings.wrench:
-            self._send(
-                "wrist.topic", signals.wrench_to_msg(readings.wrench, now_s, profile.wrist.frame)
-            )
-        if readings.touch:
-            self._send(
-                "touch.topic", signals.touch_to_msg(readings.touch, now_s, profile.touch.frame)
-            )
+        if wrench := readings.wrench:
+            message = signals.wrench_to_msg(wrench, wrench.stamp_s, profile.wrist.frame)
+            self._send("wrist.topic", message)
+        if isinstance(touch := readings.touch, GelFrame):
+            message = images.image_to_msg(touch.rgb, touch.stamp_s, profile.gel.frame)
+            self._send(profile.gel.fingers[touch.finger], message)
+        elif touch:
+            message = signals.touch_to_msg(touch, touch.stamp_s, profile.touch.frame)
+            self._send("touch.topic", message)
         if readings.frame and self._camera:
             self._camera.publish(readings.frame)
 

@@ -1,6 +1,7 @@
 """Drivers' messages, to and from plain values."""
 
 import array
+import math
 
 import numpy as np
 from geometry_msgs.msg import Vector3, WrenchStamped
@@ -72,7 +73,8 @@ def wrench_to_msg(wrench: Wrench, now_s: float, frame: str) -> WrenchStamped:
 
 def wrench_from_msg(message: WrenchStamped) -> Wrench:
     force, torque = message.wrench.force, message.wrench.torque
-    return Wrench(np.array([force.x, force.y, force.z]), np.array([torque.x, torque.y, torque.z]))
+    force_n, torque_nm = (np.array([each.x, each.y, each.z]) for each in (force, torque))
+    return Wrench(force_n, torque_nm, to_seconds(message.header.stamp))
 
 
 def touch_to_msg(touch: Touch, now_s: float, frame: str) -> Taxels:
@@ -83,4 +85,7 @@ def touch_to_msg(touch: Touch, now_s: float, frame: str) -> Taxels:
 
 def touch_from_msg(message: Taxels) -> Touch:
     """Raises ValueError if the forces do not fill the grid."""
-    return Touch(np.array(message.force_n, float).reshape(2, message.rows, message.columns, 3))
+    shape = (2, message.rows, message.columns, 3)
+    if len(message.force_n) != math.prod(shape):
+        raise ValueError(f"force_n has {len(message.force_n)} values for a grid of {shape}")
+    return Touch(np.array(message.force_n, float).reshape(shape), to_seconds(message.header.stamp))

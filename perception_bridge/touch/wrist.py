@@ -1,0 +1,88 @@
+"""The load on the tool: the wrist's force, less the tool's weight and inertia and the offset.
+
+Torque is checked for bad values and not used: removing the tool's share of it would take its
+centre of mass and its inertia, which a profile does not give.
+"""
+
+import math
+from collections import deque
+
+import numpy as np
+
+from hardware_profiles.schema import Profile
+from perception_bridge.touch.channel import Channel
+from perception_bridge.touch.offset import WristOffset
+from twinloop_types.geometry import Array
+from twinloop_types.motion import TwinState
+from twinloop_types.signals import Wrench
+
+_GRAVITY_M_S2 = np.array([0.0, 0.0, -9.81])
+_SMOOTHING_S = 0.03
+_WINDOW_S = 0.2
+"""Over less than this, jitter in the poses' times would pass for acceleration."""
+_MOST_M_S2 = 3.0
+"""A sudden force is believed at once if it would take more acceleration than this to explain."""
+
+
+class Wrist:
+    def __init__(self, profile: Profile) -> None:
+        sensor, tool = profile.wrist, profile.cell.tool
+        self.channel = Channel("wrist", noisy=sensor.noise_n > 0)
+        self.load_n: Array = np.zeros(3)
+        """In the sensor's frame, whose z points out of the fingers."""
+        self._mass_kg = sensor.tool_mass_kg and sensor.tool_mass_kg + tool.payload_kg
+        self._sensor_from_tool = tool.pose.rotation
+        self._contact_n, self._delay_s = sensor.contact_n, sum(sensor.delay_s) / 2
+        self._offset = WristOffset(sensor)
+        self._sum_n, self._samples, self._last_s = np.zeros(3), 0, -math.inf
+        self._quick_n = np.zeros(3)
+        self._forces: deque[tuple[float, Array]] = deque()
+        self._positions: deque[tuple[float, Array]] = deque()
+
+    @property
+    def touching(self) -> bool:
+        return math.hypot(*self.load_n) > self._contact_n
+
+    def observe(self, wrench: Wrench, now_s: float) -> None:
+        values = np.concatenate([wrench.force_n, wrench.torque_nm], dtype=float)
+        if self.channel.admit(values, (6,), wrench.stamp_s, now_s):
+            self._sum_n, self._samples = self._sum_n + values[:3], self._samples + 1
+
+    def update(self, twin: TwinState, now_s: float, *, holding: bool, idle: bool) -> None:
+        if not self._positions or twin.stamp_s > self._positions[-1][0]:
+            _keep(self._positions, twin.stamp_s, twin.cell_from_tool.position_m)
+        if not self._samples:
+            return
+        sensor_from_cell = self._sensor_from_tool @ twin.cell_from_tool.rotation.T
+        force_n = self._sum_n / self._samples - self._mass_kg * sensor_from_cell @ _GRAVITY_M_S2
+        elapsed_s, self._last_s = now_s - self._last_s, now_s
+        self._sum_n, self._samples = np.zeros(3), 0
+        self._quick_n += -math.expm1(-elapsed_s / _SMOOTHING_S) * (force_n - self._quick_n)
+        elapsed_s = min(elapsed_s, _WINDOW_S)
+        _keep(self._forces, now_s - elapsed_s / 2 - self._delay_s, force_n)
+
+        steady_n = self._steady_n(sensor_from_cell)
+        sudden = math.dist(self._quick_n, steady_n) > self._contact_n + self._mass_kg * _MOST_M_S2
+        force_n = self._quick_n if sudden else steady_n
+        self.load_n = self._offset.removed(force_n, elapsed_s, holding=holding, idle=idle)
+
+    def _steady_n(self, sensor_from_cell: Array) -> Array:
+        """A parabola through the tool's positions gives its acceleration, averaged with weights
+        (1 - u²)² over the window. The force is averaged with the same, so that inertia cancels.
+        """
+        times_s, positions_m = map(np.array, zip(*self._positions, strict=True))
+        middle_s, span_s = (times_s[0] + times_s[-1]) / 2, times_s[-1] - times_s[0]
+        felt_s, forces_n = map(np.array, zip(*self._forces, strict=True))
+        if len(times_s) < 4 or span_s < _WINDOW_S / 2:
+            return forces_n.mean(axis=0)
+        half_s = span_s / 2 * len(times_s) / (len(times_s) - 1)
+        weights = np.maximum(1 - ((felt_s - middle_s) / half_s) ** 2, 1e-3) ** 2
+        parabola = np.linalg.lstsq(np.vander(times_s - middle_s, 3), positions_m)[0]
+        inertia_n = self._mass_kg * sensor_from_cell @ (2 * parabola[0])
+        return weights @ forces_n / weights.sum() + inertia_n
+
+
+def _keep(window: deque[tuple[float, Array]], time_s: float, value: Array) -> None:
+    window.append((time_s, value))
+    while window[0][0] < time_s - _WINDOW_S - 1e-6:
+        window.popleft()
