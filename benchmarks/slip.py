@@ -35,14 +35,14 @@ GEL = GelSensor(
     right_topic="gel/right/image_raw",
     rate_hz=30,
     delay_s=(0.02, 0.04),
-    dropout=0.01,
+    dropout_share=0.01,
     normal_n_per_unit=200,
     shear_n_per_px=4,
 )
 """A USB camera in each finger."""
 _LEAST_IMPERFECTIONS: dict[str, dict[str, Any]] = {
-    "maybe_touch": {"delay_s": (0.005, 0.015), "dropout": 0.01, "drift_n_s": 0.001},
-    "maybe_wrist": {"delay_s": (0.002, 0.006), "dropout": 0.001, "drift_n_s": 0.02},
+    "maybe_touch": {"delay_s": (0.005, 0.015), "dropout_share": 0.01, "drift_n_s": 0.001},
+    "maybe_wrist": {"delay_s": (0.002, 0.006), "dropout_share": 0.001, "drift_n_s": 0.02},
 }
 
 
@@ -52,6 +52,7 @@ class Score:
     false_alarm: bool
     slipped: bool
     healthy: bool
+    refused: bool
     delay_s: float
     """From onset to notice: negative for a warning, infinite for a miss."""
     slid_m: float
@@ -94,6 +95,7 @@ def score(recording: Recording, profile: Profile) -> Score:
         false_alarm=false_alarm,
         slipped=slipped,
         healthy=recording.healthy,
+        refused=recording.refused,
         delay_s=alarm_s - recording.onset_s if slipped and not false_alarm else math.inf,
         slid_m=recording.slid_m.get(alarm_s, math.nan),
         cue=next((name for name in counts if name.startswith(("slip", "lost"))), ""),
@@ -109,11 +111,15 @@ def summarize(case: Case, scores: Sequence[Score]) -> dict[str, Any]:
         "false_alarms": false_alarms,
         "slipped": len(slips),
         "cut_short_by_physics": sum(not each.healthy for each in scores),
+        "cut_short_by_twin": sum(each.refused for each in scores),
         "cues": Counter(each.cue for each in scores if each.cue),
     }
     if case is Case.SOUND:
-        interval = binomtest(false_alarms, len(scores), alternative="less").proportion_ci(0.95)
-        return summary | {"false_alarm_rate_upper_95": round(interval.high, 4)}
+        counted = sum(each.false_alarm or (each.healthy and not each.refused) for each in scores)
+        if counted:
+            interval = binomtest(false_alarms, counted, alternative="less").proportion_ci(0.95)
+            summary["false_alarm_rate_upper_95"] = round(interval.high, 4)
+        return summary
     noticed = [each for each in slips if math.isfinite(each.delay_s)]
     summary |= {
         "within_100_ms": sum(each.delay_s <= TARGET_S + 1e-9 for each in slips),

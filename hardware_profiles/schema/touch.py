@@ -17,7 +17,7 @@ from hardware_profiles.schema.values import (
 class ContactSensor(Sensor):
     delay_s: Range = (0.0, 0.0)
     """The least and the most by which a reading arrives late."""
-    dropout: Annotated[NonNegative, Field(lt=1)] = 0.0
+    dropout_share: Annotated[NonNegative, Field(lt=1)] = 0.0
     """The share of readings that never arrive."""
 
     @model_validator(mode="after")

@@ -7,6 +7,8 @@ from twinloop_types.geometry import Array
 
 GRIP_SHARE = 0.25
 """Of the gripper's force: each pad feels at least this much in a grasp."""
+_HARD_PUSH_N = 2.0
+_TABLE_FRICTION = 0.5
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,9 @@ class Feeling:
 def pull_n(shear_n: Array) -> float:
     """From a force whose last axis points out of the fingers.
 
-    A rope cannot pull towards the wrist: that load is the table, under closing pads.
+    A rope cannot pull towards the wrist: that load is the table, under closing pads. A hard push
+    also brings the table's friction with it.
     """
-    return math.hypot(*shear_n[:-1], max(shear_n[-1], 0.0))
+    outwards_n = float(shear_n[-1])
+    rubbing_n = _TABLE_FRICTION * max(-outwards_n - _HARD_PUSH_N, 0.0)
+    return math.hypot(max(math.hypot(*shear_n[:-1]) - rubbing_n, 0.0), max(outwards_n, 0.0))

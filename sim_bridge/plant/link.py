@@ -17,7 +17,7 @@ class Link(Generic[T]):
         self._in_flight: deque[tuple[float, T]] = deque()
 
     def send(self, reading: T, sensor: ContactSensor, now_s: float) -> None:
-        if self._random.random() >= sensor.dropout:
+        if self._random.random() >= sensor.dropout_share:
             least_s, most_s = sensor.delay_s
             delay_s = least_s + self._random.random() * (most_s - least_s)
             self._in_flight.append((now_s + delay_s, reading))
