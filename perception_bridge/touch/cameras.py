@@ -62,7 +62,8 @@ class GelPads:
             touching=any(each.contact for each in readings.values()),
             squeezed=all(each.contact and not each.lost for each in readings.values()),
             moved=self._slipped,
-            normal_n=sensor.normal_n_per_unit * float(np.mean([r.normal for r in readings.values()])),
+            normal_n=sensor.normal_n_per_unit
+            * float(np.mean([r.normal for r in readings.values()])),
             shear_n=sensor.shear_n_per_px * pull_n(2 * np.mean(shears_px, axis=0)),
         )
 

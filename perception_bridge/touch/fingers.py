@@ -75,6 +75,7 @@ class Fingers:
 
     @property
     def keeping(self) -> bool:
-        """They have neither met nor opened since the grasp."""
+        """Since the grasp they have not met, nor opened, nor closed as far as they were told."""
         opened = self.told_to_let_go and self.gap_m > self._grasp_m + self.tolerance_m
-        return self.apart and not opened
+        arrived = not self.closing and self.narrowed
+        return self.apart and not (opened or arrived)

@@ -103,7 +103,7 @@ class ContactObserver:
         if wrist is None or now_s - twin.stamp_s > STALE_S:  # Its weight needs the tool's pose.
             return None
         gripping = self._holding or bool(self._fingers and self._fingers.closing)
-        wrist.update(twin, now_s, holding=gripping, idle=_at_rest(twin) and not gripping)
+        wrist.update(twin, now_s, idle=_at_rest(twin) and not gripping)
         return wrist if wrist.channel.fresh(now_s) else None
 
     def _fresh_pads(self, twin: TwinState, now_s: float) -> Feeling | None:

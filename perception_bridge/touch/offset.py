@@ -11,6 +11,8 @@ _FIRST_TARE_S = 0.4
 _TARE_S = 0.5
 _MAX_TARE_N = 8.0
 """Even on an idle, empty tool, a sudden force above this is a load."""
+_PATIENCE_S = 2.0
+"""A smaller one counts as a load for this long."""
 _LEAST_DRIFT_N_S = 0.05
 _DRIFT_MARGIN = 1.5
 _FOLLOW_S = 0.3
@@ -24,9 +26,9 @@ class WristOffset:
         self._offset_n = np.zeros(3)
         self._level_n = np.zeros(3)
         """The load after its last quick change. A slow change from there is drift."""
-        self._age_s = self._settled_s = 0.0
+        self._age_s = self._settled_s = self._idle_s = 0.0
 
-    def removed(self, force_n: Array, elapsed_s: float, *, holding: bool, idle: bool) -> Array:
+    def removed(self, force_n: Array, elapsed_s: float, *, idle: bool) -> Array:
         """The load in a force, which is also used to follow the offset."""
         first = self._age_s < _FIRST_TARE_S
         if first and not self._age_s:
@@ -34,11 +36,13 @@ class WristOffset:
         self._age_s += elapsed_s
         load_n = force_n - self._offset_n
         size_n = math.hypot(*load_n)
-        if size_n < _MAX_TARE_N and (first or idle):
+        self._idle_s = self._idle_s + elapsed_s if idle and size_n >= self._small_n else 0.0
+        tare = idle and (size_n < self._small_n or self._idle_s > _PATIENCE_S)
+        if size_n < _MAX_TARE_N and (first or tare):
             self._offset_n += min(elapsed_s / min(self._age_s, _TARE_S), 1.0) * load_n
             self._level_n = np.zeros(3)
             return force_n - self._offset_n if first else load_n
-        if size_n < (self._small_n if holding else _MAX_TARE_N):
+        if size_n < self._small_n:
             self._level_n, self._settled_s = np.zeros(3), 0.0
         elif math.dist(load_n, self._level_n) > self._small_n:
             self._settled_s = self._age_s + _LOAD_SETTLE_S

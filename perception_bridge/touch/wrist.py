@@ -48,7 +48,7 @@ class Wrist:
         if self.channel.admit(values, (6,), wrench.stamp_s, now_s):
             self._sum_n, self._samples = self._sum_n + values[:3], self._samples + 1
 
-    def update(self, twin: TwinState, now_s: float, *, holding: bool, idle: bool) -> None:
+    def update(self, twin: TwinState, now_s: float, *, idle: bool) -> None:
         if not self._positions or twin.stamp_s > self._positions[-1][0]:
             _keep(self._positions, twin.stamp_s, twin.cell_from_tool.position_m)
         if not self._samples:
@@ -64,7 +64,7 @@ class Wrist:
         steady_n = self._steady_n(sensor_from_cell)
         sudden = math.dist(self._quick_n, steady_n) > self._contact_n + self._mass_kg * _MOST_M_S2
         force_n = self._quick_n if sudden else steady_n
-        self.load_n = self._offset.removed(force_n, elapsed_s, holding=holding, idle=idle)
+        self.load_n = self._offset.removed(force_n, elapsed_s, idle=idle)
 
     def _steady_n(self, sensor_from_cell: Array) -> Array:
         """A parabola through the tool's positions gives its acceleration, averaged with weights

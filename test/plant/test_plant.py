@@ -7,7 +7,7 @@ from sim_bridge.plant.scene import draw_scene
 from sim_bridge.world.raycast import RayCaster
 from twinloop_types.signals import Trajectory, TrajectoryPoint
 
-from support import SEED
+from support import SEED, changed
 
 
 def run(plant, duration_s):
@@ -40,7 +40,8 @@ def test_streams_come_at_the_profiles_rates_and_the_gripper_apart(profile, two_s
     samples = [sample for _, readings in two_seconds for sample in readings.joints]
     assert sum(sample.names == profile.arm.names for sample in samples) == 1000
     assert sum(sample.names == (profile.gripper.joint,) for sample in samples) == 100
-    assert sum(readings.touch is not None for _, readings in two_seconds) == 200
+    touches = sum(readings.touch is not None for _, readings in two_seconds)
+    assert touches == pytest.approx(200 * (1 - profile.touch.dropout_share), abs=5)
     assert {readings.speed_scaling_percent for _, readings in two_seconds} == {None, 100.0}
 
 
@@ -64,6 +65,27 @@ def test_the_wrist_feels_a_load_hung_on_the_tool(profile, scene):
     plant.world.data.body("gripper").xfrc_applied[2] = -5
     after_n = np.mean([readings.wrench.force_n for _, readings in run(plant, 0.5)], axis=0)
     assert after_n - before_n == pytest.approx([0, 0, 5], abs=0.1)  # The tool's z points down.
+
+
+def test_touch_and_wrist_are_as_late_lossy_noisy_and_drifting_as_declared(profile, scene):
+    flaws = {"delay_s": (0.01, 0.03), "dropout_share": 0.2, "drift_n_s": 0.5}
+    flawed = changed(profile, maybe_camera=None, maybe_touch=flaws, maybe_wrist=flaws)
+    steps = run(Plant(flawed, scene), 2.0)
+    for name, sensor in (("wrench", flawed.wrist), ("touch", flawed.touch)):
+        heard = [(now_s, each) for now_s, readings in steps if (each := getattr(readings, name))]
+        stamps_s = np.array([each.stamp_s for _, each in heard])
+        delays_s = np.array([now_s for now_s, _ in heard]) - stamps_s
+        assert len(heard) == pytest.approx(0.8 * 2 * sensor.rate_hz, rel=0.1)
+        assert (np.diff(stamps_s) > 0).all()
+        assert 0.01 <= delays_s.min() < 0.025 < delays_s.max() <= 0.0321
+        forces_n = np.array([each.force_n.ravel() for _, each in heard])
+        slopes_n_s, offsets_n = np.polyfit(stamps_s, forces_n, 1)
+        noise_n = forces_n - np.outer(stamps_s, slopes_n_s) - offsets_n
+        assert noise_n.std() == pytest.approx(sensor.noise_n, rel=0.1)
+        if name == "wrench":
+            assert np.linalg.norm(slopes_n_s) == pytest.approx(0.5, abs=0.06)
+        else:
+            assert 0.25 < np.abs(slopes_n_s).max() < 0.51
 
 
 def test_culled_rendering_equals_one_ray_a_pixel(profile, scene):
