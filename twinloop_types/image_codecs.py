@@ -3,11 +3,12 @@
 import io
 import struct
 import warnings
+from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, TiffImagePlugin
+from PIL import Image, TiffImagePlugin, UnidentifiedImageError
 
 MAX_SIDE_PX = 8192
 MAX_PIXELS = 2**25
@@ -22,7 +23,7 @@ def decode_image(data: bytes) -> np.ndarray:
     try:
         with warnings.catch_warnings(action="ignore"):
             return _tiff(data) if data.startswith(_TIFF_STARTS) else _by_pillow(data)
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise ValueError("it is not a readable image; give a PNG, JPEG or TIFF") from None
     except Image.DecompressionBombError:
         raise ValueError(f"it has over {MAX_PIXELS} pixels; use a lower resolution") from None
@@ -82,11 +83,12 @@ def _tiff(data: bytes) -> np.ndarray:
     file.seek(tags.next)
     tags.load(file)
     _check_size(tags[TiffImagePlugin.IMAGEWIDTH], tags[TiffImagePlugin.IMAGELENGTH])
-    level = cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+    log: Any = getattr(cv2.utils, "logging", cv2)  # Its place differs between OpenCV's versions.
+    level = log.setLogLevel(0)
     try:
         image = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
     finally:
-        cv2.utils.logging.setLogLevel(level)
+        log.setLogLevel(level)
     if image is None:
         raise ValueError(_DAMAGED)
     return image[..., 0] if image.shape[2:] == (2,) else swap_red_and_blue(image)
