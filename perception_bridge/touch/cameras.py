@@ -60,7 +60,7 @@ class GelPads:
         shears_px = [each.shear_px * [(-1) ** finger, 1] for finger, each in readings.items()]
         return Feeling(
             touching=any(each.contact for each in readings.values()),
-            squeezed=all(each.contact and not each.lost for each in readings.values()),
+            squeezed=all(each.contact for each in readings.values()),
             moved=self._slipped,
             normal_n=sensor.normal_n_per_unit
             * float(np.mean([r.normal for r in readings.values()])),

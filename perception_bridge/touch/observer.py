@@ -45,7 +45,7 @@ class ContactObserver:
 
     @property
     def counts(self) -> dict[str, int]:
-        """For diagnostics: readings skipped, by sensor and cause, and slips, by what showed them."""
+        """For diagnostics: skipped readings by sensor and cause, and slips by their sign."""
         parts = [*self.channels.values(), *([self._grasp] if self._grasp else [])]
         return {name: count for part in parts for name, count in part.counts.items()}
 

@@ -1,7 +1,5 @@
 """A grid of three-axis taxels on each pad."""
 
-import math
-
 import numpy as np
 
 from hardware_profiles.schema import TouchSensor
@@ -16,8 +14,9 @@ _DRIFT_S = 2.0
 _QUIET_SIGMAS = 5.0
 _TOUCH_N = 0.1
 """The least on one taxel that counts, however quiet the sensor."""
-_SLIP_M = 0.001
-"""How far the centre of pressure may move."""
+_SLIP_M = np.array([0.001, 0.002])
+"""How far the centre of pressure may move along the finger, and across it. A rope lies across, and
+shifts its pressure that way by merely rocking."""
 
 
 class TaxelPads:
@@ -56,12 +55,12 @@ class TaxelPads:
         loaded = self._smooth_n[..., :1] > self._quiet_n
         # The pads face each other, so their "across" axes are opposed.
         left_n, right_n = (self._smooth_n[..., 1:] * loaded).sum(axis=(1, 2))
+        grasp_m = self._grasp_m
+        moved_m = np.zeros(2) if grasp_m is None else np.abs(self._centre_m() - grasp_m)
         return Feeling(
             touching=squeezed or bool(loaded.any()),
             squeezed=squeezed,
-            moved=squeezed
-            and self._grasp_m is not None
-            and math.dist(self._centre_m(), self._grasp_m) > _SLIP_M,
+            moved=squeezed and bool((moved_m > _SLIP_M).any()),
             normal_n=max(float(normals_n.mean()), 0.0),
             shear_n=pull_n(left_n + right_n * [-1, 1]),
         )
