@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import mujoco
 import numpy as np
 
 from sim_bridge.world.cell import World
@@ -28,7 +29,9 @@ class Truth:
 def rope_tension_n(world: World) -> float:
     """The greatest pull along the rope, outside the stretch that the pads squeeze."""
     rope = world.rope
-    # cfrc_int is the parent's force on each segment; the wrist sensor keeps it up to date.
+    # cfrc_int is the parent's force on each segment. Only a force sensor keeps it up to date.
+    if mujoco.mjtSensor.mjSENS_FORCE.value not in world.model.sensor_type:
+        mujoco.mj_rnePostConstraint(world.model, world.data)
     tensions_n = -np.einsum("ij,ij->i", world.data.cfrc_int[rope.bodies, 3:], rope.directions())
     others, segments = world.geoms_on_rope()
     squeezed = segments[world.robot.owns_geom[others]]

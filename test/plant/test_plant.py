@@ -2,8 +2,10 @@ import mujoco
 import numpy as np
 import pytest
 
+from benchmarks.tension import PullTest
 from sim_bridge.plant.plant import Plant
 from sim_bridge.plant.scene import draw_scene
+from sim_bridge.plant.truth import rope_tension_n
 from sim_bridge.world.raycast import RayCaster
 from twinloop_types.signals import Trajectory, TrajectoryPoint
 
@@ -86,6 +88,12 @@ def test_touch_and_wrist_are_as_late_lossy_noisy_and_drifting_as_declared(profil
             assert np.linalg.norm(slopes_n_s) == pytest.approx(0.5, abs=0.06)
         else:
             assert 0.25 < np.abs(slopes_n_s).max() < 0.51
+
+
+def test_the_ropes_tension_is_known_without_a_wrist_sensor(profile, scene):
+    test = PullTest(changed(profile, maybe_wrist=None), scene.rope, 0.8)
+    test.pull(1.5)
+    assert rope_tension_n(test.world) == pytest.approx(1.5, rel=0.02)
 
 
 def test_culled_rendering_equals_one_ray_a_pixel(profile, scene):
