@@ -57,8 +57,8 @@ class Recording:
     slid_m: dict[float, float] = field(default_factory=dict)
     """At each tick of the grasp."""
     healthy: bool = True
-    refused: bool = False
-    """The twin stopped the script, as it does when the closing pads jam a rope into the table."""
+    refused: str = ""
+    """Why the twin stopped the script, as it does when closing pads jam a rope into the table."""
 
     def replay(self, profile: Profile) -> tuple[dict[float, ContactEstimate], dict[str, int]]:
         """What an observer with this profile's sensors publishes at each tick, and its counts."""
@@ -162,8 +162,8 @@ class Handling(LocalCell):
         self.twin.request(MotionRequest(self.state.request_id + 1, command), self.now_s)
         deadline_s = self.now_s + _MOTION_S
         while self.tick().mode is not TwinMode.READY or self.state.refusal:
-            if self.state.fault or self.state.refusal:
-                self.recording.refused = True
+            if fault := self.state.fault or self.state.refusal:
+                self.recording.refused = fault.code
                 raise _Over
             if self.now_s > deadline_s:
                 raise RuntimeError(f"waited {_MOTION_S:g} s for {type(command).__name__}")

@@ -34,6 +34,8 @@ GEL = GelSensor(
     left_topic="gel/left/image_raw",
     right_topic="gel/right/image_raw",
     rate_hz=30,
+    width_px=320,
+    height_px=240,
     delay_s=(0.02, 0.04),
     dropout_share=0.01,
     normal_n_per_unit=200,
@@ -52,7 +54,7 @@ class Score:
     false_alarm: bool
     slipped: bool
     healthy: bool
-    refused: bool
+    refused: str
     delay_s: float
     """From onset to notice: negative for a warning, infinite for a miss."""
     slid_m: float
@@ -70,18 +72,13 @@ def imperfect(profile: Profile) -> Profile:
 
 def kits(profile: Profile) -> dict[str, Profile]:
     """Each kind of sensor by itself, beside the finger position that all of them have."""
-    alone = {
-        "taxels": profile.maybe_touch and {"maybe_touch": profile.touch},
-        "gel": profile.maybe_gel and {"maybe_gel": profile.gel},
-        "wrist": profile.maybe_wrist and {"maybe_wrist": profile.wrist},
-        "fingers": {},
-    }
-    bare = dict.fromkeys(("maybe_touch", "maybe_gel", "maybe_wrist"))
+    sections = {"taxels": "maybe_touch", "gel": "maybe_gel", "wrist": "maybe_wrist"}
+    bare = profile.model_copy(update=dict.fromkeys(sections.values()))
     return {
-        kit: profile.model_copy(update=bare | sensor)
-        for kit, sensor in alone.items()
-        if sensor is not None
-    }
+        kit: bare.model_copy(update={name: sensor})
+        for kit, name in sections.items()
+        if (sensor := getattr(profile, name))
+    } | {"fingers": bare}
 
 
 def score(recording: Recording, profile: Profile) -> Score:
@@ -111,7 +108,7 @@ def summarize(case: Case, scores: Sequence[Score]) -> dict[str, Any]:
         "false_alarms": false_alarms,
         "slipped": len(slips),
         "cut_short_by_physics": sum(not each.healthy for each in scores),
-        "cut_short_by_twin": sum(each.refused for each in scores),
+        "cut_short_by_twin": Counter(each.refused for each in scores if each.refused),
         "cues": Counter(each.cue for each in scores if each.cue),
     }
     if case is Case.SOUND:

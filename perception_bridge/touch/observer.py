@@ -46,8 +46,10 @@ class ContactObserver:
     @property
     def counts(self) -> dict[str, int]:
         """For diagnostics: skipped readings by sensor and cause, and slips by their sign."""
-        parts = [*self.channels.values(), *([self._grasp] if self._grasp else [])]
-        return {name: count for part in parts for name, count in part.counts.items()}
+        counts = dict(self._grasp.counts) if self._grasp else {}
+        for channel in self.channels.values():
+            counts |= channel.counts
+        return counts
 
     def observe_touch(self, touch: Touch | GelFrame, now_s: float) -> None:
         if self._pads:

@@ -23,7 +23,7 @@ class WristOffset:
     def __init__(self, sensor: WristSensor) -> None:
         self._most_n_s = max(_DRIFT_MARGIN * sensor.drift_n_s, _LEAST_DRIFT_N_S)
         self._small_n = sensor.contact_n / 2
-        self._offset_n = np.zeros(3)
+        self._offset_n: Array = np.zeros(3)
         self._level_n = np.zeros(3)
         """The load after its last quick change. A slow change from there is drift."""
         self._age_s = self._settled_s = self._idle_s = 0.0
