@@ -177,6 +177,7 @@ class Handling(LocalCell):
         now_rad = heading_rad(self.state.cell_from_tool.rotation[:, 1])
         yaw_rad = now_rad + wrap_rad(2 * (wanted_rad - now_rad)) / 2 + random.normal(0, 0.05)
         grasp = Pose(np.append(point_m[:2], table_m + 8e-4), yaw_rotation(yaw_rad) @ _PADS_ALONG_X)
+        self.wait(1 / self._profile.gripper.state_rate_hz + 0.02)  # Until the gripper is heard.
         self.do(Grip(_OPEN_M))
         self.do(MoveTool(grasp.shifted(np.array([0, 0, 0.08]))))
         self.do(MoveTool(grasp, 0.5))
