@@ -152,7 +152,7 @@ def main() -> None:
     if options.gel:
         profile = profile.model_copy(update={"maybe_touch": None, "maybe_gel": GEL})
     plan = {case: seeds for case in Case if (seeds := getattr(options, case))} or {
-        case: range(200_000, 200_300 if case is Case.SOUND else 200_030) for case in Case
+        case: range(200_000, 200_320 if case is Case.SOUND else 200_030) for case in Case
     }
     with ProcessPoolExecutor(options.workers, multiprocessing.get_context("spawn")) as pool:
         for case, seeds in plan.items():
