@@ -42,10 +42,6 @@ GEL = GelSensor(
     shear_n_per_px=4,
 )
 """A USB camera in each finger."""
-_LEAST_IMPERFECTIONS: dict[str, dict[str, Any]] = {
-    "maybe_touch": {"delay_s": (0.005, 0.015), "dropout_share": 0.01, "drift_n_s": 0.001},
-    "maybe_wrist": {"delay_s": (0.002, 0.006), "dropout_share": 0.001, "drift_n_s": 0.02},
-}
 
 
 @dataclass(frozen=True)
@@ -59,15 +55,6 @@ class Score:
     """From onset to notice: negative for a warning, infinite for a miss."""
     slid_m: float
     cue: str
-
-
-def imperfect(profile: Profile) -> Profile:
-    """A sensor that declares no delay, dropout or drift is not measured as if it had none."""
-    for name, values in _LEAST_IMPERFECTIONS.items():
-        if sensor := getattr(profile, name):
-            update = {key: values[key] for key in values if not np.any(getattr(sensor, key))}
-            profile = profile.model_copy(update={name: sensor.model_copy(update=update)})
-    return profile
 
 
 def kits(profile: Profile) -> dict[str, Profile]:
@@ -148,7 +135,7 @@ def main() -> None:
     for case in Case:
         parser.add_argument(f"--{case}", type=seed_range, metavar="A:B", help="Its seeds.")
     options = parser.parse_args()
-    profile = imperfect(options.profile)
+    profile = options.profile
     if options.gel:
         profile = profile.model_copy(update={"maybe_touch": None, "maybe_gel": GEL})
     plan = {case: seeds for case in Case if (seeds := getattr(options, case))} or {

@@ -89,6 +89,9 @@ wrist:
   topic: /franka_robot_state_broadcaster/external_wrench_in_stiffness_frame
   rate_hz: 1000
   noise_n: 0.3
+  drift_n_s: 0.02
+  delay_s: [0.002, 0.006]
+  dropout_share: 0.001
   tool_mass_kg: 0.0
 
 touch:  # An add-on: the stock fingers have no touch sensor.
@@ -99,6 +102,9 @@ touch:  # An add-on: the stock fingers have no touch sensor.
   columns: 4
   pitch_m: 0.0043
   noise_n: 0.01
+  drift_n_s: 0.001
+  delay_s: [0.005, 0.015]
+  dropout_share: 0.01
 
 qos:  # An image is many datagrams, and best effort loses it with any one of them.
   /camera/camera/color/image_raw: {reliability: reliable}

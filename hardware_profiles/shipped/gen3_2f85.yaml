@@ -85,6 +85,9 @@ wrist:
   topic: /force_torque_sensor_broadcaster/wrench
   rate_hz: 500
   noise_n: 0.3
+  drift_n_s: 0.02
+  delay_s: [0.002, 0.006]
+  dropout_share: 0.001
   tool_mass_kg: 0.921
 
 touch:  # An add-on: the stock fingers have no touch sensor.
@@ -95,6 +98,9 @@ touch:  # An add-on: the stock fingers have no touch sensor.
   columns: 4
   pitch_m: 0.0054
   noise_n: 0.01
+  drift_n_s: 0.001
+  delay_s: [0.005, 0.015]
+  dropout_share: 0.01
 
 qos:  # An image is many datagrams, and best effort loses it with any one of them.
   /camera/camera/color/image_raw: {reliability: reliable}

@@ -65,7 +65,11 @@ class PerceptionPart(Part):
         values: dict[str, object] = {
             f"{topic} age_s": f"{age:.2f}" for topic, age in ages_s.items()
         }
-        values |= {"bad_frames": self._bad_frames, **(camera.counts if camera else {})}
+        values |= {
+            "bad_frames": self._bad_frames,
+            **self._contact.counts,
+            **(camera.counts if camera else {}),
+        }
         values |= {"rope": self._lost or "tracked", **self._objects.problems} if camera else {}
         problem = f"silent: {', '.join(silent)}" if silent else self._frame_problem
         return Health("WARN" if problem else "OK", problem or "sensing", values)
