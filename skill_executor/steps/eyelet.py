@@ -31,10 +31,10 @@ def _standoff_m(context: Context) -> float:
     return profile.gripper.pad_width_m / 2 + profile.cell.eyelet.wire_radius_m + _RING_CLEARANCE_M
 
 
-def _see_passage(context: Context) -> Wait[Passage | None]:
+def _see_passage(context: Context, *, predicted: bool = False) -> Wait[Passage | None]:
     rope = yield from context.see_rope()
     radius_m = context.profile.cell.eyelet.bore_m[1] / 2
-    return find_passage(rope, context.cell_from_eyelet, radius_m)
+    return find_passage(rope, context.cell_from_eyelet, radius_m, predicted=predicted)
 
 
 def _gripped_tip_m(context: Context) -> Array:
@@ -126,8 +126,8 @@ class Insert(Step):
             goal = tool.shifted(eyelet.position_m - polyline.point_at(points_m, arc_m))
             too_near_m = float((goal.position_m - eyelet.position_m) @ axis) + _standoff_m(context)
             yield from context.do(MoveTool(goal.shifted(-max(too_near_m, 0) * axis), _INSERT_SPEED))
-        if not (yield from _see_passage(context)):
-            raise FaultError(FaultCode.BORE_MISSED, "the tip is not seen beyond the bore")
+        if not (yield from _see_passage(context, predicted=True)):  # The hand may hide it.
+            raise FaultError(FaultCode.BORE_MISSED, "the tip is not beyond the bore")
 
 
 class Regrasp(Step):

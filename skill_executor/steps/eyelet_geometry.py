@@ -29,12 +29,14 @@ class Passage:
     behind_m: float
 
 
-def find_passage(rope: RopeEstimate, cell_from_eyelet: Pose, radius_m: float) -> Passage | None:
+def find_passage(
+    rope: RopeEstimate, cell_from_eyelet: Pose, radius_m: float, *, predicted: bool = False
+) -> Passage | None:
     """Where the rope passes through the bore, if it does so exactly once.
 
-    Ends that are only predicted do not count, nor does a stretch that may lie beside the bore.
+    Hidden ends count only if `predicted`, and never a stretch that may lie beside the bore.
     """
-    seen = np.flatnonzero(rope.visible)
+    seen = np.flatnonzero(rope.visible | predicted)
     if len(seen) < 2:
         return None
     points_m, sigma_m = (each[seen[0] : seen[-1] + 1] for each in (rope.points_m, rope.sigma_m))

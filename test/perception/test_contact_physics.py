@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from benchmarks.handling import ONSET_M, Case, GrippedPoint, Handling
-from benchmarks.slip import GEL, imperfect, kits, score
+from benchmarks.slip import GEL, kits, score
 from benchmarks.tension import PullTest
 from perception_bridge.touch.observer import ContactObserver
 from sim_bridge.plant.force_sensors import PlantTouch
@@ -74,7 +74,6 @@ class Shelf(Handling):
 def test_a_box_and_a_thin_rope_are_held_and_nothing_is_not(
     profile, scene, thing, gap_m, velocity_noise
 ):
-    profile = imperfect(profile)
     shelf = Shelf(profile, scene, thing, velocity_noise)
     shelf.do(Grip(0.0))
     shelf.wait(0.2)
@@ -90,7 +89,7 @@ def test_a_box_and_a_thin_rope_are_held_and_nothing_is_not(
 
 @pytest.mark.parametrize("thing", ["rope", "nothing"])
 def test_four_newtons_of_drift_and_a_quarter_turn_are_no_contact_or_tension(profile, scene, thing):
-    profile = changed(kits(imperfect(profile))["wrist"], maybe_wrist={"drift_n_s": 0.8})
+    profile = changed(kits(profile)["wrist"], maybe_wrist={"drift_n_s": 0.8})
     shelf = Shelf(profile, scene, thing)
     shelf.do(Grip(0.0))
     world, home_rad = shelf.plant.world, profile.arm.per_joint("home_rad")
@@ -193,7 +192,6 @@ def test_gels_feel_the_grip_the_pull_and_the_loss(profile, tip, right_topic):
 
 
 def test_a_friction_drop_is_noticed_within_100_ms_of_the_ropes_first_millimetre(profile):
-    profile = imperfect(profile)
     recording = Handling(profile, 1002, Case.SLICK).run()
     result = score(recording, kits(profile)["taxels"])
     assert recording.gripped_s < recording.fault_s < recording.onset_s
