@@ -16,6 +16,9 @@ _FINGER_START_S = 0.3
 _FINGER_STILL_S = 0.2
 _FINGER_TOLERANCE_M = 0.0008
 _STUCK_M = 0.003
+_MOST_STROKES = 5
+"""A grip may take as long as this many full strokes at the profile's speed."""
+_OFF_PATH_RAD = 0.001
 
 
 class Travel:
@@ -26,15 +29,23 @@ class Travel:
         self._path, self._time_s, self._replay_s = path, 0.0, 0.0
         self._times_s: list[float] = []
         self._achieved: list[Array] = []
+        self._low_rad = self._high_rad = path.knots_rad[0]
+        self.arrived_s: float | None = None
 
     def advance(self, paced_s: float) -> Array:
         self._time_s += paced_s
         if self.rehearsed and self._time_s > self._path.duration_s + _SETTLE_S:
             self._replay_s += paced_s
-        return self._path.setpoint_rad(self._time_s)
+        setpoint_rad = self._path.setpoint_rad(self._time_s)
+        self._low_rad = np.minimum(self._low_rad, setpoint_rad)
+        self._high_rad = np.maximum(self._high_rad, setpoint_rad)
+        return setpoint_rad
 
     def target(self, twin_rad: Array, twin_rad_s: Array) -> tuple[Array, Array] | None:
         """The position and velocity for the robot to follow, if it is to move yet."""
+        # A contact or a joint's stop may throw the twin off its path, and the robot must not follow.
+        kept_rad = np.clip(twin_rad, self._low_rad - _OFF_PATH_RAD, self._high_rad + _OFF_PATH_RAD)
+        twin_rad, twin_rad_s = kept_rad, np.where(kept_rad == twin_rad, twin_rad_s, 0.0)
         if not self.rehearsed:
             return twin_rad, twin_rad_s
         if not self._replay_s:
@@ -62,6 +73,7 @@ class FingerMove:
         self.target_rad = gripper.position(grip.gap_m)
         self._target_m, self._last_m = self._gap_m(self.target_rad), self._gap_m(start_rad)
         self._still_by_s = now_s + _FINGER_START_S + _FINGER_STILL_S
+        self._deadline_s = self._still_by_s + _MOST_STROKES * gripper.max_gap_m / gripper.speed_m_s
 
     def ended(self, finger_position: float | None, now_s: float) -> bool:
         """Closing may end early, on an object. Opening may not."""
@@ -71,6 +83,8 @@ class FingerMove:
         if now_s >= self._still_by_s and gap_m < self._target_m - _STUCK_M:
             message = f"the fingers did not open past {gap_m * 1e3:.0f} mm"
             raise FaultError(FaultCode.GRIPPER_STUCK, message)
+        if now_s > self._deadline_s:
+            raise FaultError(FaultCode.GRIPPER_STUCK, "the fingers did not come to rest")
         return abs(gap_m - self._target_m) < _FINGER_TOLERANCE_M or now_s >= self._still_by_s
 
     def _gap_m(self, finger_position: float | None) -> float:

@@ -6,6 +6,7 @@ from collections import deque
 import numpy as np
 
 from hardware_profiles.schema import Profile
+from sim_bridge.twin.controller_clock import ControllerClock
 from twinloop_types.faults import Fault, FaultCode
 from twinloop_types.geometry import Array
 from twinloop_types.signals import JointSample
@@ -37,6 +38,7 @@ class RobotFeedback:
         self._recent: deque[tuple[float, Array]] = deque(maxlen=_SPEED_TICKS)
         self._jumped, self._jumped_s = "", -math.inf
         self._load_n, self._load_s = 0.0, -math.inf
+        self.controller_clock = ControllerClock()
         self.speed_rad_s = 0.0
         """Of the fastest joint, from positions: drivers' velocities may be missing."""
         self.speed_scaling = None if arm.speed_scaling_topic else 1.0

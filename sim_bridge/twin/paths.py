@@ -111,6 +111,10 @@ class ToolPath:
         control, goal = profile.control, move.cell_from_tool
         if not (np.isfinite(goal.position_m).all() and np.isfinite(goal.rotation).all()):
             raise FaultError(FaultCode.BAD_GOAL, "the tool's pose is not finite")
+        for joint, position_rad in zip(profile.arm.joints, start_rad, strict=True):
+            if not joint.range_rad[0] <= position_rad <= joint.range_rad[1]:
+                message = f"{joint.name} is outside its range; bring it back with `twinloop move`"
+                raise FaultError(FaultCode.UNREACHABLE, message)
         self._kinematics, self._last_rad = kinematics, start_rad
         self._start = kinematics.forward(start_rad)
         self._travel_m = goal.position_m - self._start.position_m

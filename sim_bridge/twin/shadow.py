@@ -25,30 +25,25 @@ class Shadow(Twin):
 
     def observe_rope(self, estimate: RopeEstimate) -> None:
         if self._mode is TwinMode.SHADOWING and estimate.found and estimate.registered:
-            self._rope_error_m = self.model.correct_rope(estimate)
-            if not self._rope_error_m < _RESYNC_M and estimate.visible.all():
+            self._rope.error_m = self.model.correct_rope(estimate)
+            if not self._rope.error_m < _RESYNC_M and estimate.visible.all():
                 self.model.sync_rope(estimate)
 
     def tick(self, now_s: float) -> None:
         elapsed_s, self._now_s = max(now_s - self._now_s, 0.0), now_s
-        finger_position, measured_rad = (
-            self.feedback.finger_position(now_s),
-            self.feedback.positions_rad,
-        )
-        if finger_position is not None:
+        fingers, measured_rad = self._fingers, self.feedback.positions_rad
+        fingers.resynchronize(now_s)
+        if fingers.pinch_rope(fingers.target):
             # The fingers stop on a rope, and the twin's must go on to squeeze it.
-            squeezing = self._gap_m(finger_position) <= self._profile.cell.rope.diameter_m[1]
-            self._finger_position = (
-                self._profile.gripper.position(0.0) if squeezing else finger_position
-            )
+            fingers.target = self._profile.gripper.position(0.0)
         if not self.feedback.believable(now_s):
             self._mode = TwinMode.WAITING
         elif self._mode is TwinMode.WAITING or not self.model.healthy:
-            self.model.reset(measured_rad, self._finger_position)
+            self.model.reset(measured_rad, fingers.target)
             self._mode = TwinMode.SHADOWING
         else:
             most_s = MAX_CATCH_UP_PERIODS * self._profile.control.period_s
-            self.model.advance(measured_rad, self._finger_position, min(elapsed_s, most_s))
+            self.model.advance(measured_rad, fingers.target, min(elapsed_s, most_s))
 
 
 def make_twin(profile: Profile) -> Twin:

@@ -109,7 +109,8 @@ class ArmStream:
             self._filter.brake()
             self._following, self._brake_due = True, False
         if self._following:
-            trajectory = self._filter.trajectory(since_advance_s, feedback.speed_scaling or 1.0)
+            delay_s = 0.0 if feedback.controller_clock.played_here else since_advance_s
+            trajectory = self._filter.trajectory(delay_s, feedback.speed_scaling or 1.0)
         if trajectory is None or feedback.other_driver:
             return None
         return shifted(trajectory, -feedback.turns_rad)  # On the turn that the driver reports.

@@ -8,11 +8,13 @@ import numpy as np
 from hardware_profiles.schema import Profile
 from sim_bridge.twin.activities import FingerMove, Travel
 from sim_bridge.twin.feedback import RobotFeedback
+from sim_bridge.twin.fingers import FingerOrder, Fingers
 from sim_bridge.twin.kinematics import Kinematics
 from sim_bridge.twin.model import TwinModel
 from sim_bridge.twin.planner import plan
+from sim_bridge.twin.rope_watch import RopeWatch
 from sim_bridge.twin.stream import ArmStream
-from sim_bridge.world.robot import open_position
+from sim_bridge.twin.supervisor import MotionSupervisor
 from twinloop_types.estimates import RopeEstimate
 from twinloop_types.faults import Fault, FaultCode, FaultError
 from twinloop_types.motion import (
@@ -31,14 +33,13 @@ from twinloop_types.signals import Trajectory
 MAX_CATCH_UP_PERIODS = 3
 _BLOCKED_S = 0.6
 _MAX_BRAKING_S = 10.0
-_ROPE_FRESH_S = 1.0
-_WORKSPACE_SLACK_M = 0.005
 
 
 @dataclass(frozen=True)
 class Commands:
     trajectory: Trajectory | None
     finger_position: float | None
+    finger_order: FingerOrder | None
 
 
 class Twin:
@@ -49,29 +50,24 @@ class Twin:
         self._kinematics = Kinematics(profile)
         self._stream = ArmStream(profile, self.feedback)
         self._setpoint_rad = self.feedback.positions_rad
-        self._finger_position = open_position(profile)
-        self._finger_due = self._finger_known = False
+        self._supervisor = MotionSupervisor(profile, self.feedback, self._kinematics)
+        self._fingers = Fingers(profile, self.feedback)
+        self._rope = RopeWatch(self.model)
         self._mode = TwinMode.WAITING
         self._activity: Travel | FingerMove | None = None
         self._postponed: MoveJoints | MoveTool | None = None
         self._fault: Fault | None = None
         self._refusal: Fault | None = None
         self._request_id = 0
-        self._outside_m = self._unsimulated_s = 0.0
-        self._looking_since_s: float | None = None
-        self._now_s = self._rope_still_s = self._lease_ends_s = self._braking_s = math.inf
-        self._rope: RopeEstimate | None = None
-        self._rope_error_m = math.nan
+        self._unsimulated_s = 0.0
+        self._now_s = self._lease_ends_s = self._braking_s = math.inf
 
     @property
     def fault(self) -> Fault | None:
         return self._fault
 
     def observe_rope(self, estimate: RopeEstimate) -> None:
-        self._rope = estimate
-        # Images are late and the twin is early, so they agree only while the rope is left alone.
-        if estimate.stamp_s >= self._rope_still_s:
-            self._rope_error_m = self.model.correct_rope(estimate)
+        self._rope.observe(estimate)
 
     def request(self, request: MotionRequest, now_s: float) -> None:
         """A repeat of the current request renews its lease. An older one can only be a halt."""
@@ -102,36 +98,32 @@ class Twin:
             return None
         if doubt := self.feedback.doubt(now_s):
             return doubt
-        finger_position = self.feedback.finger_position(now_s)
-        self._finger_position = (
-            self._finger_position if finger_position is None else finger_position
-        )
+        self._fingers.resynchronize(now_s)
         self._setpoint_rad = self.feedback.positions_rad
-        self.model.reset(self._setpoint_rad, self._finger_position)
+        self.model.reset(self._setpoint_rad, self._fingers.target)
         self._stream.restart(self._setpoint_rad)
-        self._fault, self._rope_error_m = None, math.nan
+        self._fault, self._rope.error_m = None, math.nan
         self._finish(now_s)
         return None
+
+    def expect_silence(self) -> None:
+        """For an idle twin whose topics are new: wait for the robot again, with no fault."""
+        if self._mode is TwinMode.READY:
+            self._mode, self._now_s = TwinMode.WAITING, math.inf
 
     def tick(self, now_s: float) -> None:
         """Call this, `commands` and `simulate` in turn: physics must not delay a command."""
         elapsed_s, self._now_s = max(now_s - self._now_s, 0.0), now_s
         self.feedback.update()
-        if (
-            not self._finger_known
-            and (position := self.feedback.finger_position(now_s)) is not None
-        ):
-            self._finger_position, self._finger_known = (
-                position,
-                True,
-            )  # It may be slower than the arm.
+        self._fingers.observe(now_s)
+        # Speed scaling slows the controller's clock, so it slows ours.
+        scaled_s = elapsed_s * (self.feedback.speed_scaling or 0.0)
+        controller_s = self.feedback.controller_clock.take_s(scaled_s)
         if self._mode is TwinMode.WAITING:
             self.resume(now_s)
         elif self._mode is TwinMode.HELD:
             self._stream.keep_holding(now_s)
         else:
-            # Speed scaling slows the controller's clock, so it slows ours.
-            controller_s = elapsed_s * (self.feedback.speed_scaling or 0.0)
             self._supervise(elapsed_s, self._stream.advance(controller_s), now_s)
             most_s = MAX_CATCH_UP_PERIODS * self._profile.control.period_s
             self._unsimulated_s = min(controller_s, most_s)
@@ -144,10 +136,8 @@ class Twin:
 
     def commands(self, now_s: float) -> Commands:
         """What to send after a tick. `now_s` is the moment of sending, however long that took."""
-        due, self._finger_due = self._finger_due and not self.feedback.other_driver, False
-        return Commands(
-            self._stream.take(now_s - self._now_s), self._finger_position if due else None
-        )
+        order, trajectory = self._fingers.take_order(), self._stream.take(now_s - self._now_s)
+        return Commands(trajectory, self._fingers.target if order else None, order)
 
     def simulate(self) -> TwinState:
         elapsed_s, self._unsimulated_s = self._unsimulated_s, 0.0
@@ -160,10 +150,8 @@ class Twin:
             self.stop(fault)
         elif self._activity is None:
             return
-        elif elapsed_s > self._profile.control.state_timeout_s:
-            self.stop(Fault(FaultCode.TWIN_LATE, f"the twin did not run for {elapsed_s:.2f} s"))
-        elif self._tool_outside_m() > self._outside_m + _WORKSPACE_SLACK_M:
-            self.stop(Fault(FaultCode.OUTSIDE_WORKSPACE, "the tool has left control.workspace"))
+        elif fault := self._supervisor.check(elapsed_s):
+            self.stop(fault)
         elif now_s > self._lease_ends_s:
             self._refusal = Fault(FaultCode.INTERRUPTED, "whoever asked for the motion fell silent")
             self._brake()
@@ -184,30 +172,30 @@ class Twin:
         if self._mode is not TwinMode.READY:
             raise FaultError(FaultCode.BUSY, f"the twin is {self._mode}")
         if isinstance(command, SyncRope):
-            if not (self._rope and self._rope.found and now_s - self._rope.stamp_s < _ROPE_FRESH_S):
-                raise FaultError(FaultCode.ROPE_NOT_SEEN, "the twin has no fresh rope estimate")
-            self.model.sync_rope(self._rope)
+            self._rope.synchronize(now_s)
             return
+        self._take_up_drift()
         if isinstance(command, Grip):
-            if self._profile.maybe_gripper is None:
-                raise FaultError(FaultCode.BAD_GOAL, "the profile has no gripper")
-            if trouble := self.feedback.gripper_trouble:
-                raise FaultError(FaultCode.GRIPPER_STUCK, trouble)
-            move = FingerMove(
-                self._profile.gripper, command, self.feedback.finger_position(now_s), now_s
-            )
-            self._activity, self._finger_position = move, move.target_rad
+            self._activity = self._fingers.begin(command, now_s)
             self.model.allow_path([self._setpoint_rad])
         else:
             self._activity = plan(
                 self._profile, self._kinematics, self.model, self._setpoint_rad, command
             )
-        self._mode, self._looking_since_s = TwinMode.MOVING, None
+        self._mode = TwinMode.MOVING
         self._stream.restart()
-        self._outside_m = self._tool_outside_m()
-        if self._gap_m(self._finger_position) <= self._profile.cell.rope.diameter_m[1]:
-            self._rope_still_s, self._rope_error_m = math.inf, math.nan
-            self.model.release_rope()
+        self._supervisor.begin()
+        if self._fingers.pinch_rope(self._fingers.target):
+            self._rope.disturb()
+
+    def _take_up_drift(self) -> None:
+        """An idle arm may be nudged by less than a divergence, and must not be snapped back."""
+        measured_rad = self.feedback.positions_rad
+        drift_rad = np.abs(measured_rad - self._stream.command_rad).max()
+        if drift_rad > 2 * self._profile.control.settled_rad:
+            self._setpoint_rad = measured_rad
+            self.model.put_arm_back(measured_rad)
+            self._stream.restart(measured_rad)
 
     def _step_model(self, elapsed_s: float) -> None:
         if isinstance(self._activity, Travel):
@@ -219,7 +207,7 @@ class Twin:
         elif self._mode is TwinMode.BRAKING:
             self._setpoint_rad = self._stream.command_rad
         if self.model.healthy:
-            self.model.advance(self._setpoint_rad, self._finger_position, elapsed_s)
+            self.model.advance(self._setpoint_rad, self._fingers.target, elapsed_s)
         if not self.model.healthy:
             self.stop(Fault(FaultCode.TWIN_UNSTABLE, "the twin's simulation went unstable"))
         elif self._activity and (collision := self.model.collision()):
@@ -232,22 +220,15 @@ class Twin:
         arm_short_rad = np.abs(self._setpoint_rad - self.feedback.positions_rad).max()
         twin_short_rad = np.abs(self._setpoint_rad - robot.positions_rad).max()
         if travel.overrun_s >= 0 and arm_short_rad <= settled_rad:
-            if not (travel.rehearsed and self._awaits_a_look(now_s)):
+            travel.arrived_s = now_s if travel.arrived_s is None else travel.arrived_s
+            if not (travel.rehearsed and self._rope.awaits_image(travel.arrived_s, now_s)):
                 self._finish(now_s)
         elif travel.overrun_s > _BLOCKED_S and twin_short_rad > settled_rad / 2:
             self.stop(Fault(FaultCode.TWIN_COLLISION, "in the twin, something blocks the arm"))
 
-    def _awaits_a_look(self, now_s: float) -> bool:
-        """Until perception has seen the robot at rest, unless the camera is silent."""
-        if self._looking_since_s is None:
-            self._looking_since_s = now_s
-        rope = self._rope
-        return bool(rope and now_s - _ROPE_FRESH_S < rope.stamp_s < self._looking_since_s)
-
     def _grip(self, move: FingerMove, now_s: float) -> None:
-        self._finger_due = True
         try:
-            if move.ended(self.feedback.finger_position(now_s), now_s):
+            if self._fingers.ended(move, now_s):
                 self._finish(now_s)
         except FaultError as error:
             self._refusal = error.fault
@@ -255,9 +236,8 @@ class Twin:
 
     def _brake(self) -> None:
         """Fingers that are moving stop where they are. A grip that is made is kept."""
-        finger_position = self.feedback.finger_position(self._now_s)
-        if isinstance(self._activity, FingerMove) and finger_position is not None:
-            self._finger_position, self._finger_due = finger_position, True
+        if isinstance(self._activity, FingerMove):
+            self._fingers.hold(self._now_s)
         if isinstance(self._activity, Travel) and self._activity.rehearsed:
             self.model.put_arm_back(self._stream.command_rad)
         if self._mode is not TwinMode.BRAKING:
@@ -286,23 +266,11 @@ class Twin:
 
     def _finish(self, now_s: float) -> None:
         self._stream.restart()  # From here on, sliding back along the path is a divergence too.
-        self._activity, self._rope_still_s = None, min(self._rope_still_s, now_s)
+        self._activity = None
+        self._rope.leave_alone(now_s)
         self._mode = TwinMode.HELD if self._fault else TwinMode.READY
 
-    def _gap_m(self, finger_position: float | None) -> float:
-        gripper = self._profile.maybe_gripper
-        return (
-            gripper.gap_m(finger_position) if gripper and finger_position is not None else math.nan
-        )
-
-    def _tool_outside_m(self) -> float:
-        workspace = self._profile.control.workspace
-        if workspace is None:
-            return 0.0
-        return workspace.outside_m(self._kinematics.forward(self.feedback.positions_rad).position_m)
-
     def _state(self, now_s: float) -> TwinState:
-        measured_rad = self.feedback.positions_rad
         return TwinState(
             stamp_s=now_s,
             mode=self._mode,
@@ -310,11 +278,11 @@ class Twin:
             request_id=self._request_id,
             refusal=self._refusal,
             twin_rad=self.model.robot.positions_rad,
-            measured_rad=measured_rad,
-            cell_from_tool=self._kinematics.forward(measured_rad),
-            gap_m=self._gap_m(self.feedback.finger_position(now_s)),
-            gap_command_m=self._gap_m(self._finger_position),
+            measured_rad=self.feedback.positions_rad,
+            cell_from_tool=self._supervisor.cell_from_tool,
+            gap_m=self._fingers.gap_m(self.feedback.finger_position(now_s)),
+            gap_command_m=self._fingers.gap_m(self._fingers.target),
             lag_rad=self._stream.sync.lag_rad,
             rope_points_m=self.model.rope_points_m(),
-            rope_error_m=self._rope_error_m,
+            rope_error_m=self._rope.error_m,
         )
