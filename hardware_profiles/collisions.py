@@ -8,19 +8,25 @@ import numpy as np
 from hardware_profiles.schema import Profile
 
 _TOLERANCE_M = 1e-4
+_MAX_MIMIC_CHAIN = 3
 
 
-def overlaps(model: mujoco.MjModel, positions: Mapping[str, float]) -> set[tuple[str, str]]:
-    """The pairs of bodies that penetrate each other, with coupled joints following."""
+def posed(model: mujoco.MjModel, positions: Mapping[str, float]) -> mujoco.MjData:
+    """With coupled joints following."""
     data = mujoco.MjData(model)
     for name, position in positions.items():
         data.joint(name).qpos = position
-    for index in np.flatnonzero(
-        (model.eq_type == mujoco.mjtEq.mjEQ_JOINT) & (model.eq_obj2id >= 0)
-    ):
+    coupled = np.flatnonzero((model.eq_type == mujoco.mjtEq.mjEQ_JOINT) & (model.eq_obj2id >= 0))
+    for index in np.tile(coupled, _MAX_MIMIC_CHAIN):
         follower, leader = model.jnt_qposadr[[model.eq_obj1id[index], model.eq_obj2id[index]]]
         data.qpos[follower] = np.polyval(model.eq_data[index, 4::-1], data.qpos[leader])
     mujoco.mj_kinematics(model, data)
+    return data
+
+
+def overlaps(model: mujoco.MjModel, positions: Mapping[str, float]) -> set[tuple[str, str]]:
+    """The pairs of bodies that penetrate each other."""
+    data = posed(model, positions)
     mujoco.mj_collision(model, data)
     pairs = set()
     for contact in data.contact:

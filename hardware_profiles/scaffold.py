@@ -9,8 +9,9 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from hardware_profiles.collisions import add_table, overlaps
 from hardware_profiles.documents import validated
+from hardware_profiles.gripper_inference import infer_gripper
+from hardware_profiles.home_pose import choose_home
 from hardware_profiles.model_files import read_bytes, read_xml
 from hardware_profiles.schema import Profile
 from hardware_profiles.urdf import urdf_spec, urdf_speeds_rad_s
@@ -18,16 +19,20 @@ from hardware_profiles.writing import profile_yaml, refuse_existing
 from twinloop_types.errors import InputError
 from twinloop_types.files import writable_folder, write_atomically
 
-_HOME_TRIES = 200
-_HOME_MARGIN = 0.05
-"""Of a joint's range."""
 _ARMATURE_KG_M2 = 0.1
 """A geared joint's rotor, without which a stiff servo shakes a light link."""
+_FINGER_ARMATURE = 0.001
+_GUESSES = {
+    int(mujoco.mjtJoint.mjJNT_HINGE): (1.0, 2.0, 100.0),
+    int(mujoco.mjtJoint.mjJNT_SLIDE): (0.25, 0.5, 1000.0),
+}
+"""Velocity, acceleration and effort, for a joint that has none."""
 
 
 def new_profile(
     source: Path, tool_frame: str, out: Path, packages: Mapping[str, Path], *, force: bool
-) -> Profile:
+) -> tuple[Profile, list[str]]:
+    """Also returns what the user should know of it."""
     model_path = out.absolute().parent / f"{out.stem}_model" / "robot.xml"
     if not force:
         refuse_existing(out, model_path.parent)
@@ -46,7 +51,7 @@ def new_profile(
         )
         spec.compiler.fusestatic = False  # A fixed body may be the tool frame.
         assets = _gather_assets(spec, source)
-        values = _describe(spec, source, tool_frame, urdf_speeds_rad_s(root))
+        values, notes = _describe(spec, source, tool_frame, urdf_speeds_rad_s(root))
         spec.compile()
         text = spec.to_xml()
     except (ValueError, mujoco.FatalError) as error:
@@ -57,7 +62,7 @@ def new_profile(
     for name, content in (assets | {model_path.name: text.encode()}).items():
         write_atomically(model_path.parent / name, content)
     write_atomically(out, profile_yaml(profile, out.parent).encode())
-    return profile
+    return profile, notes
 
 
 def _gather_assets(spec: mujoco.MjSpec, source: Path) -> dict[str, bytes]:
@@ -83,8 +88,8 @@ def _gather_assets(spec: mujoco.MjSpec, source: Path) -> dict[str, bytes]:
 
 def _describe(
     spec: mujoco.MjSpec, source: Path, tool_frame: str, speeds_rad_s: Mapping[str, float]
-) -> dict[str, Any]:
-    for kind, elements in (("body", spec.bodies), ("joint", spec.joints)):
+) -> tuple[dict[str, Any], list[str]]:
+    for kind, elements in (("body", spec.bodies), ("joint", spec.joints), ("geom", spec.geoms)):
         for index, element in enumerate(elements):
             element.name = element.name or f"{kind}_{index}"
     if spec.site(tool_frame) is None:
@@ -94,17 +99,25 @@ def _describe(
         spec.body(tool_frame).add_site(name=tool_frame)
     model = spec.compile()
     base = model.body(model.body_rootid[model.site(tool_frame).bodyid[0]])
-    joints = [_limits(model, each, speeds_rad_s) for each in _chain(model, source, tool_frame)]
+    chain = _chain(model, source, tool_frame)
+    joints = [_limits(model, each, speeds_rad_s) for each in chain]
+    gripper, notes = infer_gripper(model, [each.name for each in chain], tool_frame)
+    if sliding := [each.name for each in chain if each.type[0] == mujoco.mjtJoint.mjJNT_SLIDE]:
+        notes.append(f"The values of {', '.join(sliding)} are in metres, whatever their keys say.")
     poses = [*model.key_qpos, model.qpos0]
     preferred = [[pose[model.joint(each["name"]).qposadr[0]] for each in joints] for pose in poses]
     _strip_scene(spec, base.name)
     for joint in joints:
         element = spec.joint(joint["name"])
         element.armature = element.armature or _ARMATURE_KG_M2
-    table_m = _choose_home(spec, source, joints, preferred)
+        element.frictionloss = 0  # A real controller overcomes it, and our servo would stop short.
+    for element in spec.joints:
+        element.armature = element.armature or _FINGER_ARMATURE
+    table_m = choose_home(spec, source, joints, preferred, gripper)
     at_origin = not base.pos.any() and base.quat[0] == 1 and not base.jntnum[0]
     reach_m = round(float(np.linalg.norm(model.body_pos, axis=1).sum()), 2) or 1.0
-    return {
+    values = {
+        "gripper": gripper,
         "arm": {
             "base_frame": base.name if at_origin else "world",
             "tool_site": tool_frame,
@@ -119,22 +132,31 @@ def _describe(
             "work_y_m": [-reach_m, reach_m],
         },
     }
+    return values, notes
 
 
 def _chain(model: mujoco.MjModel, source: Path, tool_frame: str) -> list[Any]:
-    followers = model.eq_obj1id[model.eq_type == mujoco.mjtEq.mjEQ_JOINT]
+    coupled = (model.eq_type == mujoco.mjtEq.mjEQ_JOINT) & (model.eq_obj2id >= 0)
+    followers, leaders = model.eq_obj1id[coupled], model.eq_obj2id[coupled]
+    passed: list[int] = []
     chain: list[Any] = []
     body = model.site(tool_frame).bodyid[0]
     while body:
         own = np.flatnonzero(model.jnt_bodyid == body)
+        passed += own.tolist()
         chain[:0] = [model.joint(index) for index in own if index not in followers]
         body = model.body_parentid[body]
     for joint in chain:
-        if joint.type[0] != mujoco.mjtJoint.mjJNT_HINGE:
-            raise InputError(
-                f"{source}: {joint.name}, on the way to {tool_frame}, is not revolute. "
-                "Make it fixed, or choose a --tool-frame before it."
-            )
+        slides = joint.type[0] == mujoco.mjtJoint.mjJNT_SLIDE
+        if joint.type[0] not in _GUESSES:
+            cause = "is a free or a ball joint. Make it fixed"
+        elif slides and not model.jnt_limited[joint.id]:
+            cause = "slides without end. Give it a range"
+        elif slides and set(followers[leaders == joint.id]) - set(passed):
+            cause = "moves a finger. Choose a --tool-frame on the hand"
+        else:
+            continue
+        raise InputError(f"{source}: {joint.name}, on the way to {tool_frame}, {cause}.")
     if not chain:
         raise InputError(f"{source}: no joint moves {tool_frame}. Name a frame at the arm's end.")
     return chain
@@ -149,15 +171,16 @@ def _limits(model: mujoco.MjModel, joint: Any, speeds_rad_s: Mapping[str, float]
         model.jnt_actfrcrange[joint.id, 1],
         *abs(model.actuator_forcerange[driving, 1] * model.actuator_gear[driving, 0]),
     ]
+    velocity, acceleration, effort = _GUESSES[joint.type[0]]
     limited = bool(model.jnt_limited[joint.id])
     return {
         "name": joint.name,
         "range_rad": joint.range.tolist() if limited else [-math.tau, math.tau],
         "continuous": not limited,
-        "max_velocity_rad_s": speeds_rad_s.get(joint.name) or 1.0,
-        "max_acceleration_rad_s2": 2.0,
-        "max_jerk_rad_s3": 40.0,
-        "max_effort_nm": min((float(each) for each in efforts_nm if each > 0), default=100.0),
+        "max_velocity_rad_s": speeds_rad_s.get(joint.name) or velocity,
+        "max_acceleration_rad_s2": acceleration,
+        "max_jerk_rad_s3": 20 * acceleration,
+        "max_effort_nm": min((float(each) for each in efforts_nm if each > 0), default=effort),
     }
 
 
@@ -166,44 +189,11 @@ def _strip_scene(spec: mujoco.MjSpec, base: str) -> None:
     floors = [each for each in spec.worldbody.geoms if each.type == mujoco.mjtGeom.mjGEOM_PLANE]
     names = {floor.name for floor in floors}
     pairs = [pair for pair in spec.pairs if names & {pair.geomname1, pair.geomname2}]
-    for element in (*spec.keys, *spec.sensors, *spec.actuators, *pairs, *floors):
+    aimed = [each for each in (*spec.lights, *spec.cameras) if each.targetbody]
+    for element in (*spec.keys, *spec.sensors, *spec.actuators, *pairs, *floors, *aimed):
         spec.delete(element)
     for body in list(spec.worldbody.bodies):
         if body.name != base:
             spec.delete(body)
     for key in list(spec.keys):  # Deleting a body brings stored keyframes back.
         spec.delete(key)
-
-
-def _choose_home(
-    spec: mujoco.MjSpec, source: Path, joints: list[dict[str, Any]], preferred: list[list[float]]
-) -> float:
-    """Set each joint's home_rad clear of collisions, and return a table height that allows it."""
-    low, high = np.transpose([joint["range_rad"] for joint in joints])
-    low, high = low + _HOME_MARGIN * (high - low), high - _HOME_MARGIN * (high - low)
-    drawn = np.random.default_rng(0).uniform(low, high, (_HOME_TRIES, len(joints)))
-    drawn = drawn[np.argsort(np.linalg.norm(drawn - preferred[0], axis=1))]
-    names = [joint["name"] for joint in joints]
-    poses = [
-        dict(zip(names, pose.round(4).tolist(), strict=True))
-        for pose in (*np.clip(preferred, low, high), *drawn)
-    ]
-    model = spec.compile()
-    # Links that overlap in every pose were drawn so, and would only jam their joint.
-    excluded = set.intersection(*(overlaps(model, pose) for pose in poses))
-    # MuJoCo spares neighbouring links, but not those next to a base that is fixed.
-    fixed = np.flatnonzero(model.body_weldid == 0)
-    first = np.flatnonzero(model.body_weldid == model.joint(names[0]).bodyid[0])
-    excluded |= {(model.body(a).name, model.body(b).name) for a in fixed[1:] for b in first}
-    known = {frozenset((each.bodyname1, each.bodyname2)) for each in spec.excludes}
-    for pair in sorted(sorted(each) for each in set(map(frozenset, excluded)) - known):
-        spec.add_exclude(bodyname1=pair[0], bodyname2=pair[1])
-    for table_m in (0.0, -0.1, -0.5, -3.0):
-        scene = spec.copy()
-        add_table(scene, table_m)
-        model = scene.compile()
-        if home := next((pose for pose in poses if not overlaps(model, pose)), None):
-            for joint in joints:
-                joint["home_rad"] = home[joint["name"]]
-            return table_m
-    raise InputError(f"{source}: it collides in every pose tried. Check its collision shapes.")

@@ -1,17 +1,22 @@
 """Turns a URDF into a MuJoCo model that keeps every link and every mimic joint."""
 
 import os
+import re
 from collections.abc import Mapping
+from glob import escape
 from pathlib import Path
 from urllib.parse import unquote
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 import mujoco
+import numpy as np
 
+from hardware_profiles.model_files import read_xml
 from twinloop_types.errors import InputError
 
 _MESH_SUFFIXES = (".stl", ".obj", ".msh", ".STL", ".OBJ")
+_LEAST_KG_M2 = 1e-10
 
 
 def urdf_spec(path: Path, robot: Element, packages: Mapping[str, Path]) -> mujoco.MjSpec:
@@ -22,6 +27,8 @@ def urdf_spec(path: Path, robot: Element, packages: Mapping[str, Path]) -> mujoc
     for link in robot.findall("link"):
         # Only collision shapes matter here, and visual meshes are often in formats MuJoCo lacks.
         link[:] = [child for child in link if child.tag != "visual"]
+        for inertia in link.iter("inertia"):
+            _make_physical(inertia)
         for mesh in link.iter("mesh"):
             found = _mesh_path(path, mesh.get("filename", ""), packages)
             # MuJoCo names a mesh after its file, which would confuse two of the same name.
@@ -74,16 +81,27 @@ def urdf_speeds_rad_s(robot: Element) -> dict[str, float]:
     }
 
 
+def _make_physical(inertia: Element) -> None:
+    """Vendors give impossible inertias to light parts, and ROS never minds."""
+    rows = (("xx", "xy", "xz"), ("xy", "yy", "yz"), ("xz", "yz", "zz"))
+    tensor = np.array([[float(inertia.get(f"i{key}", 0)) for key in row] for row in rows])
+    if np.isfinite(tensor).all() and np.linalg.eigvalsh(tensor)[0] < _LEAST_KG_M2:
+        moment = str(max(np.abs(tensor.diagonal()).max(), _LEAST_KG_M2))
+        inertia.attrib = {
+            f"i{key}": moment if key[0] == key[1] else "0" for row in rows for key in row
+        }
+
+
 def _mesh_path(urdf: Path, address: str, packages: Mapping[str, Path]) -> Path:
     folder = urdf.resolve().parent
-    if address.startswith("package://"):
-        package, _, inside = address.removeprefix("package://").partition("/")
+    name = unquote(address.removeprefix("file://"))
+    candidates, remedy = [folder / name, folder.parent / name], "Correct the path"
+    # xacro writes `$(find NAME)` as a path on the machine that expanded it.
+    if packaged := re.fullmatch(r"(?:package://|/.*/share/)([^/]+)/(.*)", name):
+        package, inside = packaged.groups()
         roots = [packages[package]] if package in packages else _package_roots(package, folder)
-        candidates = [root / inside for root in roots]
+        candidates = [*candidates[: name.startswith("/")], *(root / inside for root in roots)]
         remedy = f"Pass --package {package}=FOLDER"
-    else:
-        name = unquote(address.removeprefix("file://"))
-        candidates, remedy = [folder / name, folder.parent / name], "Correct the path"
     for candidate in candidates:
         if candidate.name:
             twins = [candidate.with_suffix(suffix) for suffix in _MESH_SUFFIXES]
@@ -101,8 +119,25 @@ def _package_roots(package: str, folder: Path) -> list[Path]:
 
     sources, nearby = listed("ROS_PACKAGE_PATH"), [folder, *folder.parents[:3]]
     return [
-        *(root if root.name == package else root / package for root in sources),
+        *(found for root in sources for found in _below(root, package)),
         *(root / "share" / package for root in listed("AMENT_PREFIX_PATH")),
         *(root / package for root in nearby),
-        *nearby,  # A checkout's folder is often not named after its package.
+        # A checkout's folder is often not named after its package.
+        *(root for root in nearby if _package_name(root) in (package, None)),
     ]
+
+
+def _below(root: Path, package: str) -> list[Path]:
+    """A source folder may hold a package directly, or inside a repository."""
+    return (
+        [root]
+        if root.name == package
+        else [root / package, *sorted(root.glob(f"*/{escape(package)}"))]
+    )
+
+
+def _package_name(folder: Path) -> str | None:
+    try:
+        return (read_xml(folder / "package.xml").findtext("name") or "").strip()
+    except InputError:
+        return None

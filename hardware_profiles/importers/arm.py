@@ -8,7 +8,7 @@ from hardware_profiles.importers.values import Imported, number, section
 from hardware_profiles.schema import Profile
 from twinloop_types.errors import InputError
 
-_LIMITS = {
+LIMITS = {
     "velocity": "max_velocity_rad_s",
     "acceleration": "max_acceleration_rad_s2",
     "jerk": "max_jerk_rad_s3",
@@ -42,7 +42,7 @@ def _joint_limits(entry: dict[str, Any], name: str) -> dict[str, Any]:
         return number(entry.get(key), f"{name}.{key}")
 
     joint: dict[str, Any] = {
-        key: value(f"max_{kind}") for kind, key in _LIMITS.items() if applies(kind)
+        key: value(f"max_{kind}") for kind, key in LIMITS.items() if applies(kind)
     }
     if applies("position"):
         joint["range_rad"] = [value("min_position"), value("max_position")]

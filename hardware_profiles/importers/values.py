@@ -1,4 +1,4 @@
-"""What the importers share."""
+"""What the importers share. Their errors start with the key at fault, which gives the line."""
 
 import math
 from dataclasses import dataclass, field

@@ -22,6 +22,8 @@ DriverOptions = dict[str, bool | int | float | str]
 
 
 class Joint(Section):
+    """For a joint that slides, read metres for radians and newtons for newton-metres."""
+
     name: str
     range_rad: Range
     """For a continuous joint, how far twinloop may wind it."""

@@ -111,7 +111,7 @@ def test_the_published_schema_is_current_and_lets_overrides_be_partial():
 
 def test_a_finger_that_mimics_with_multiplier_minus_one_is_coupled(write, tmp_path):
     source, out = write("r.urdf", URDF), tmp_path / "out/r.yaml"
-    (joint,) = new_profile(source, "tip", out, {}, force=False).arm.joints
+    (joint,) = new_profile(source, "tip", out, {}, force=False)[0].arm.joints
     assert (joint.continuous, joint.max_velocity_rad_s, joint.max_effort_nm) == (True, 2, 9)
     assert run("check", out).exit_code == 0
     model = robot_spec(load_profile(str(out))).compile()
@@ -128,7 +128,7 @@ def test_a_finger_that_mimics_with_multiplier_minus_one_is_coupled(write, tmp_pa
 
 def test_a_scene_in_degrees_becomes_a_bare_arm(write, tmp_path):
     out = tmp_path / "out/s.yaml"
-    (joint,) = new_profile(write("s.xml", MJCF), "tip", out, {}, force=False).arm.joints
+    (joint,) = new_profile(write("s.xml", MJCF), "tip", out, {}, force=False)[0].arm.joints
     assert (joint.home_rad, joint.max_effort_nm) == (0.5, 7)
     assert run("check", out).exit_code == 0
     model = robot_spec(load_profile(str(out))).compile()
@@ -166,3 +166,25 @@ def test_a_camera_ini_is_imported(write, profile):
     text = "[image]\nwidth\n64\nheight\n48\n[c]\ncamera matrix\n50 0 31\n0 51 23\n0 0 1\n"
     found = import_file(profile, write("c.ini", text))[0].camera.calibration
     assert (found.width_px, found.fy_px, found.cx_px, found.cy_px) == (64, 51, 31, 23)
+
+
+LIMITS = (
+    "joint_limits:\n  elbow_joint:\n    max_velocity: {}\n  wrist_1_joint:\n    max_velocity: 1\n"
+)
+
+
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [
+        (LIMITS.format("fast"), 3),
+        (LIMITS.format("-1"), 3),
+        (LIMITS.format("!degrees fast"), 3),
+        (LIMITS.replace("max_velocity: {}", "has_jerk_limits: true"), 2),
+        ("# Note\nkinematics:\n  shoulder:\n    x: 0\n    y: .nan\n", 5),
+        ("image_width: 64\nimage_height: 48\ncamera_matrix:\n  data: [1, 2]\n", 3),
+        ("[image]\nwidth\n64\nheight\nx\n[c]\ncamera matrix\n50 0 31\n0 51 23\n0 0 1\n", 4),
+    ],
+)
+def test_an_importer_names_the_line_at_fault(write, profile, text, line):
+    with pytest.raises(InputError, match=rf"config\.txt:{line}: "):
+        import_file(profile, write("config.txt", text))

@@ -112,10 +112,21 @@ def new(
                 f"--package is {pair!r}. Write NAME=FOLDER, with a folder that exists."
             )
         packages[name] = Path(folder)
-    made = new_profile(model, tool_frame, out, packages, force=force)
+    made, notes = new_profile(model, tool_frame, out, packages, force=force)
     answer(
-        {"file": str(out), "joints": made.arm.names, "fingerprint": fingerprint(made)},
-        f"Wrote {out} and {made.model}.\nCheck its limits, home pose, topics and `cell`.",
+        {
+            "file": str(out),
+            "joints": made.arm.names,
+            "fingerprint": fingerprint(made),
+            "notes": notes,
+        },
+        "\n".join(
+            [
+                f"Wrote {out} and {made.model}.",
+                *notes,
+                "Check its limits, home pose, topics and `cell`.",
+            ]
+        ),
         as_json=as_json,
     )
 
