@@ -14,10 +14,13 @@ from twinloop_cli.table import (
     cell_nodes,
     checked_namespace,
 )
+from twinloop_types.errors import InputError
 
 
 def _nodes(context: LaunchContext) -> list[Node]:
     chosen = context.launch_configurations
+    if not (seed := chosen["seed"]).isdecimal():
+        raise InputError(f"seed is {seed!r}. Give a whole number from 0 up.")
     return [
         Node(
             package="twinloop",
@@ -36,7 +39,7 @@ def _nodes(context: LaunchContext) -> list[Node]:
             mode=chosen["mode"],
             clock=chosen["clock"],
             use_sim_time=chosen["use_sim_time"].lower() == "true",
-            seed=int(chosen["seed"]),
+            seed=int(seed),
             fault=chosen["fault"],
         )
     ]

@@ -5,9 +5,9 @@ import os
 import signal
 import subprocess
 import sys
-import threading
+import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Self
 
 from twinloop_cli.table import NodeSpec
@@ -15,14 +15,35 @@ from twinloop_types.errors import CellError, InputError
 from twinloop_types.process import die_with_parent
 
 _EXIT_S = 5.0
+_HEAD_START_S = {"qualification": 0.3, "perception": 0.0}
+"""The arm's stop must not wait for these two to exit."""
+
+
+class StopFlag:
+    """A signal handler that sets a threading.Event deadlocks if it interrupts that Event."""
+
+    def __init__(self) -> None:
+        self._set = False
+
+    def set(self, *_: object) -> None:
+        self._set = True
+
+    def is_set(self) -> bool:
+        return self._set
+
+    def wait(self, timeout_s: float) -> bool:
+        if not self._set:
+            time.sleep(timeout_s)
+        return self._set
 
 
 @contextmanager
-def stop_requests() -> Iterator[threading.Event]:
+def stop_requests() -> Iterator[StopFlag]:
     """Turns SIGINT, SIGTERM and SIGHUP into a flag, so that no clean-up is cut short."""
-    stop = threading.Event()
-    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-    before = [signal.signal(number, lambda *_: stop.set()) for number in numbers]
+    stop, numbers = StopFlag(), [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # As it is under nohup.
+        numbers.append(signal.SIGHUP)
+    before = [signal.signal(number, stop.set) for number in numbers]
     try:
         yield stop
     finally:
@@ -48,13 +69,16 @@ class CellProcesses:
 
     def __exit__(self, *_: object) -> None:
         """From the top down, so that the twin can still send its hold and the plant take it."""
-        for child in reversed(self.children.values()):
+        for role, child in reversed(self.children.items()):
             child.terminate()
-            try:
-                child.wait(_EXIT_S)
-            except subprocess.TimeoutExpired:
-                child.kill()
-                child.wait()
+            with suppress(subprocess.TimeoutExpired):
+                child.wait(_HEAD_START_S.get(role, _EXIT_S))
+        deadline_s = time.monotonic() + _EXIT_S
+        for child in self.children.values():
+            with suppress(subprocess.TimeoutExpired):
+                child.wait(max(deadline_s - time.monotonic(), 0.0))
+            child.kill()
+            child.wait()
 
     def check(self) -> None:
         """Raise if a node has ended. It will have printed why."""

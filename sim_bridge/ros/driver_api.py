@@ -19,6 +19,8 @@ from twinloop_types.signals import Trajectory
 class Driver(ABC):
     needs: tuple[str, ...] = ()
     """Modules that must be installed."""
+    fallback: str | None = None
+    """The driver that a simulated cell uses where one of those is not."""
 
     @abstractmethod
     def __init__(self, node: Node, profile: Profile) -> None: ...
@@ -37,7 +39,8 @@ class TrajectoryDriver(Driver):
 
 
 class SetpointDriver(Driver):
-    """For a controller that takes positions. It is called at `arm.setpoint_rate_hz`."""
+    """For a controller that takes positions. `send` is called at `arm.setpoint_rate_hz`, from
+    another thread than the other methods."""
 
     @abstractmethod
     def send(self, positions_rad: Array) -> None: ...
@@ -46,7 +49,15 @@ class SetpointDriver(Driver):
 class GripperDriver(Driver):
     @abstractmethod
     def send(self, position: float) -> None:
-        """The driven joint's target. It is repeated on every tick while the fingers move."""
+        """Start the driven joint towards this target."""
+
+    def repeat(self, position: float) -> None:
+        """Called on every later tick while the fingers move."""
+        self.send(position)
+
+    def hold(self, position: float) -> None:
+        """Stop the moving fingers, which were last seen at this position."""
+        self.send(position)
 
 
 class MissingPackageError(InputError):

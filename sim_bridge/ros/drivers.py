@@ -1,6 +1,7 @@
 """The stock drivers, and the look-up of a profile's choice."""
 
 from importlib.metadata import entry_points
+from importlib.util import find_spec
 from typing import Any
 
 from rclpy.action import ActionClient
@@ -27,9 +28,12 @@ ACTIONS = "control_msgs.action"
 
 
 class _Topic:
-    def __init__(self, node: Node, profile: Profile, message_type: type, topic: str) -> None:
+    message_type: type
+
+    def __init__(self, node: Node, profile: Profile) -> None:
+        topic = (profile.gripper if isinstance(self, GripperDriver) else profile.arm).command_topic
         self._topic, quality = topic, qos_for(profile, topic, qos.reliable(4))
-        self._publisher = node.create_publisher(message_type, topic, quality)
+        self._publisher = node.create_publisher(self.message_type, topic, quality)
 
     def trouble(self) -> str | None:
         heard = self._publisher.get_subscription_count()
@@ -40,9 +44,12 @@ class _Action:
     """Each goal preempts the last, whose result therefore means nothing."""
 
     needs: tuple[str, ...] = (ACTIONS,)
+    action: str
+    """Its type's name in control_msgs."""
 
-    def __init__(self, node: Node, action: str, name: str) -> None:
-        self._type = getattr(optional_module(ACTIONS, name), action)
+    def __init__(self, node: Node, profile: Profile) -> None:
+        name = (profile.gripper if isinstance(self, GripperDriver) else profile.arm).command_topic
+        self._type = getattr(optional_module(ACTIONS, name), self.action)
         self._client, self._name = ActionClient(node, self._type, name), name
         self._rejected = False
 
@@ -52,24 +59,24 @@ class _Action:
             return f"{self._name} rejected a goal; is its controller active?"
         return None if self._client.server_is_ready() else f"no action server at {self._name}"
 
-    def _send_goal(self, goal: Any) -> None:
-        self._client.send_goal_async(goal).add_done_callback(self._on_answer)
+    def _send_goal(self, goal: Any) -> Any:
+        answer = self._client.send_goal_async(goal)
+        answer.add_done_callback(self._on_answer)
+        return answer
 
     def _on_answer(self, answer: Any) -> None:
         self._rejected |= not answer.result().accepted
 
 
 class TrajectoryTopic(_Topic, TrajectoryDriver):
-    def __init__(self, node: Node, profile: Profile) -> None:
-        super().__init__(node, profile, JointTrajectory, profile.arm.command_topic)
+    message_type = JointTrajectory
 
     def send(self, trajectory: Trajectory) -> None:
         self._publisher.publish(signals.trajectory_to_msg(trajectory))
 
 
 class TrajectoryAction(_Action, TrajectoryDriver):
-    def __init__(self, node: Node, profile: Profile) -> None:
-        super().__init__(node, "FollowJointTrajectory", profile.arm.command_topic)
+    action = "FollowJointTrajectory"
 
     def send(self, trajectory: Trajectory) -> None:
         self._send_goal(self._type.Goal(trajectory=signals.trajectory_to_msg(trajectory)))
@@ -78,16 +85,17 @@ class TrajectoryAction(_Action, TrajectoryDriver):
 class ForwardPosition(_Topic, SetpointDriver):
     """Its messages are nameless, so the profile's joints must be in the controller's order."""
 
-    def __init__(self, node: Node, profile: Profile) -> None:
-        super().__init__(node, profile, Float64MultiArray, profile.arm.command_topic)
+    message_type = Float64MultiArray
 
     def send(self, positions_rad: Array) -> None:
         self._publisher.publish(Float64MultiArray(data=signals.doubles(positions_rad)))
 
 
 class JointStateCommands(_Topic, SetpointDriver):
+    message_type = JointState
+
     def __init__(self, node: Node, profile: Profile) -> None:
-        super().__init__(node, profile, JointState, profile.arm.command_topic)
+        super().__init__(node, profile)
         self._names = list(profile.arm.names)
 
     def send(self, positions_rad: Array) -> None:
@@ -97,16 +105,17 @@ class JointStateCommands(_Topic, SetpointDriver):
 
 
 class ForwardGripper(_Topic, GripperDriver):
-    def __init__(self, node: Node, profile: Profile) -> None:
-        super().__init__(node, profile, Float64MultiArray, profile.gripper.command_topic)
+    message_type = Float64MultiArray
 
     def send(self, position: float) -> None:
         self._publisher.publish(Float64MultiArray(data=[position]))
 
 
 class JointStateGripper(_Topic, GripperDriver):
+    message_type = JointState
+
     def __init__(self, node: Node, profile: Profile) -> None:
-        super().__init__(node, profile, JointState, profile.gripper.command_topic)
+        super().__init__(node, profile)
         self._names = [profile.gripper.joint]
 
     def send(self, position: float) -> None:
@@ -114,36 +123,41 @@ class JointStateGripper(_Topic, GripperDriver):
 
 
 class GripperCommand(_Action, GripperDriver):
-    """A goal is sent once, since each new one restarts the hand's motion."""
-
-    _ACTION = "GripperCommand"
+    action, fallback = "GripperCommand", "forward_position"
 
     def __init__(self, node: Node, profile: Profile) -> None:
-        super().__init__(node, self._ACTION, profile.gripper.command_topic)
+        super().__init__(node, profile)
         self._gripper = profile.gripper
-        self._sent: float | None = None
-
-    def trouble(self) -> str | None:
-        if trouble := super().trouble():
-            self._sent = None
-        return trouble
+        self._answer: Any = None
 
     def send(self, position: float) -> None:
-        if position != self._sent:
-            self._sent, goal = position, self._type.Goal()
-            self._fill(goal.command, position)
-            self._send_goal(goal)
+        goal = self._type.Goal()
+        self._fill(goal.command, position)
+        self._answer = self._send_goal(goal)
+
+    def repeat(self, position: float) -> None:
+        """Each new goal would restart the hand's motion."""
+
+    def hold(self, position: float) -> None:
+        """By a cancel, since the Franka Hand lets no goal preempt another."""
+        if self._answer is not None:
+            self._answer.add_done_callback(_cancel)
 
     def _fill(self, command: Any, position: float) -> None:
         command.position, command.max_effort = position, self._gripper.force_n
 
 
 class ParallelGripperCommand(GripperCommand):
-    _ACTION = "ParallelGripperCommand"
+    action = "ParallelGripperCommand"
 
     def _fill(self, command: Any, position: float) -> None:
         command.name, command.position = [self._gripper.joint], [position]
         command.effort = [self._gripper.force_n]
+
+
+def _cancel(answer: Any) -> None:
+    if answer.result().accepted:
+        answer.result().cancel_goal_async()
 
 
 _STOCK: dict[str, dict[str, type[Driver]]] = {
@@ -163,9 +177,26 @@ _STOCK: dict[str, dict[str, type[Driver]]] = {
 _KINDS = {"arm": (TrajectoryDriver, SetpointDriver), "gripper": (GripperDriver,)}
 
 
+def stock_driver(part: str, name: str) -> Any:
+    """None for a plug-in. The class has either an `action` or a `message_type`."""
+    return _STOCK[part].get(name)
+
+
+def playable(profile: Profile) -> Profile:
+    """So that every shipped robot can be simulated on a machine without control_msgs."""
+    gripper = profile.maybe_gripper
+    stock = gripper and stock_driver("gripper", gripper.driver)
+    if not (gripper and stock and stock.fallback):
+        return profile
+    if all(find_spec(module.partition(".")[0]) for module in stock.needs):
+        return profile
+    gripper = gripper.model_copy(update={"driver": stock.fallback})
+    return profile.model_copy(update={"maybe_gripper": gripper})
+
+
 def driver_class(part: str, name: str) -> Any:
     """`part` is "arm" or "gripper". Raises InputError unless the driver can be used here."""
-    found = _STOCK[part].get(name)
+    found = stock_driver(part, name)
     if found is None:
         plugins = {point.name: point for point in entry_points(group=f"twinloop.{part}_drivers")}
         if name not in plugins:

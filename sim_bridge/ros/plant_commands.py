@@ -5,29 +5,18 @@ from typing import Any
 
 import numpy as np
 from sensor_msgs.msg import JointState
-from std_msgs.msg import Float64MultiArray
 from trajectory_msgs.msg import JointTrajectory
 
 from hardware_profiles.schema import Profile
 from sim_bridge.plant.plant import Plant
 from sim_bridge.plant.trajectory_controller import rejection
 from sim_bridge.ros.driver_api import optional_module
-from sim_bridge.ros.drivers import ACTIONS, driver_class
+from sim_bridge.ros.drivers import ACTIONS, driver_class, stock_driver
 from twinloop_types.errors import InputError
 from twinloop_types.ros import qos, signals
 from twinloop_types.ros.actions import Goal, serve
 from twinloop_types.ros.node import CellNode, Inbox
 
-_TOPICS = {
-    "trajectory_topic": JointTrajectory,
-    "forward_position": Float64MultiArray,
-    "joint_state": JointState,
-}
-_ACTIONS = {
-    "trajectory_action": "FollowJointTrajectory",
-    "gripper_command": "GripperCommand",
-    "parallel_gripper_command": "ParallelGripperCommand",
-}
 _FINGER_STILL_S = 0.2
 
 
@@ -35,7 +24,7 @@ def check_playable(profile: Profile) -> None:
     for name, part in (("arm", profile.arm), ("gripper", profile.maybe_gripper)):
         if part:
             driver_class(name, part.driver)
-            if part.driver not in _TOPICS | _ACTIONS:
+            if stock_driver(name, part.driver) is None:
                 raise InputError(f"The plant cannot play {part.driver!r}. Use robot external.")
 
 
@@ -48,11 +37,12 @@ class PlantCommands:
         self._grip: tuple[Goal, float] | None = None
         self._deactivated = False
         self.has_actions = False
-        for part in (profile.arm, profile.maybe_gripper):
-            if part and part.driver in _ACTIONS:
-                self._serve(part.driver, part.command_topic)
+        for name, part in (("arm", profile.arm), ("gripper", profile.maybe_gripper)):
+            driver: Any = part and stock_driver(name, part.driver)
+            if part and hasattr(driver, "action"):
+                self._serve(driver.action, part.command_topic, is_arm=part is profile.arm)
             elif part and part.command_topic not in self._inboxes:
-                inbox = node.inbox(_TOPICS[part.driver], part.command_topic, qos.sensor(8))
+                inbox = node.inbox(driver.message_type, part.command_topic, qos.sensor(8))
                 self._inboxes[part.command_topic] = inbox, part is profile.arm
 
     def take(self, now_s: float) -> None:
@@ -70,10 +60,10 @@ class PlantCommands:
         if self._grip:
             self._watch_grip(*self._grip)
 
-    def _serve(self, driver: str, name: str) -> None:
-        action = getattr(optional_module(ACTIONS, name), _ACTIONS[driver])
+    def _serve(self, type_name: str, name: str, *, is_arm: bool) -> None:
+        action = getattr(optional_module(ACTIONS, name), type_name)
         self.has_actions = True
-        if driver == "trajectory_action":
+        if is_arm:
             self._arm_result = action.Result
             serve(self._node, action, name, self._begin_arm_goal, self._is_valid_trajectory)
         else:

@@ -11,7 +11,8 @@ from hardware_profiles.schema import Profile
 from sim_bridge.plant.faults import injected_fault
 from sim_bridge.plant.plant import Plant
 from sim_bridge.plant.scene import draw_scene
-from sim_bridge.ros.other_drivers import UNIDENTIFIED, other_drivers, plant_count
+from sim_bridge.ros.drivers import playable
+from sim_bridge.ros.other_drivers import UNIDENTIFIED, command_channel, other_drivers, plant_count
 from sim_bridge.ros.plant_clock import PlantClock
 from sim_bridge.ros.plant_commands import PlantCommands, check_playable
 from sim_bridge.ros.plant_controls import PlantControls
@@ -34,18 +35,25 @@ class PlantPart(Part):
     sets_time = True
 
     def __init__(self, node: CellNode, profile: Profile, fingerprint: str) -> None:
-        self._node, self._profile = node, profile
-        check_playable(profile)
+        self._node, self._profile = node, playable(profile)
+        if self._profile is not profile:
+            node.get_logger().warning(
+                f"control_msgs is not installed, so the gripper is played as "
+                f"{self._profile.gripper.driver}, not as {profile.gripper.driver}."
+            )
+        check_playable(self._profile)
         seed = node.setting("seed", 0, "The scene until another is staged.")
         self._fault = injected_fault(node.setting("fault", "none", "Injected into that scene."))
         self._scene = draw_scene(profile, seed, eyelet_as_declared=True)
         self._reset()
         self._clock = PlantClock(node)
-        while node.age_s < _DISCOVERY_S and not node.stopping():
+
+    def check_graph(self, running: Self | None) -> None:
+        while self._node.age_s < _DISCOVERY_S and not self._node.stopping():
             time.sleep(0.05)
-        self._refuse_company(
-            ignored=set(), plants=plant_count(node, profile) if node.inboxes else 0
-        )
+        channel = command_channel(self._profile, "arm")
+        is_ours = running is not None and command_channel(running._profile, "arm") == channel
+        self._refuse_company(ignored=set(), plants=int(is_ours))
 
     def connect(self) -> None:
         node = self._node

@@ -1,5 +1,7 @@
 """The twin's connection to a robot: its state streams, and the profile's drivers."""
 
+from typing import Any
+
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Bool, Float64
 
@@ -13,9 +15,11 @@ from sim_bridge.ros.driver_api import (
 )
 from sim_bridge.ros.drivers import driver_class
 from sim_bridge.ros.other_drivers import UNIDENTIFIED, other_drivers, plant_count, twin_count
+from sim_bridge.ros.setpoint_stream import SetpointStream
 from sim_bridge.twin.feedback import RobotFeedback
-from sim_bridge.twin.setpoints import SetpointPlayer
+from sim_bridge.twin.fingers import FingerOrder
 from sim_bridge.twin.twin import Commands
+from twinloop_types.errors import InputError
 from twinloop_types.ros import qos, signals
 from twinloop_types.ros.node import CellNode, Inbox
 
@@ -31,8 +35,8 @@ class RobotLink:
             self._arm_class = driver_class("arm", profile.arm.driver)
         self._arm: TrajectoryDriver | SetpointDriver | None = None
         self._gripper: GripperDriver | None = None
-        self._player = SetpointPlayer(profile, feedback)
-        self._muted = False
+        self._setpoints: SetpointStream | None = None
+        self._muted = self._grip_unsent = False
         if self._arm_class and profile.maybe_gripper:
             try:
                 self._gripper_class = driver_class("gripper", profile.gripper.driver)
@@ -51,10 +55,14 @@ class RobotLink:
         scaling, running = arm.speed_scaling_topic, arm.program_running_topic
         self._scaling = inbox(Float64, scaling, qos.sensor(1)) if scaling else None
         self._running = inbox(Bool, running, qos.LATCHED) if running else None
-        self._arm = self._arm_class and self._arm_class(node, profile)
-        self._gripper = self._gripper_class and self._gripper_class(node, profile)
-        if isinstance(self._arm, SetpointDriver) and not node.lockstep:
-            node.every(1 / arm.setpoint_rate_hz, lambda: self._stream_setpoint(node.now_s))
+        self._arm = self._open(self._arm_class, "arm")
+        self._gripper = self._open(self._gripper_class, "gripper")
+        if isinstance(self._arm, SetpointDriver):
+            self._setpoints = SetpointStream(node, profile, self._feedback, self._arm)
+
+    def disconnect(self) -> None:
+        if self._setpoints:
+            self._setpoints.close()
 
     def read(self, now_s: float) -> None:
         node, profile, feedback = self._node, self._profile, self._feedback
@@ -79,20 +87,30 @@ class RobotLink:
             if not plant_count(node, profile):
                 feedback.driver_trouble = "the plant is not taking commands"
 
-    def write(self, commands: Commands, now_s: float) -> None:
-        if self._muted:
+    def write(self, commands: Commands) -> None:
+        trajectory = None if self._muted else commands.trajectory
+        if self._setpoints:
+            self._setpoints.muted = self._muted
+            self._setpoints.tick(trajectory)
+        elif isinstance(self._arm, TrajectoryDriver) and trajectory:
+            self._arm.send(trajectory)
+        order, position = commands.finger_order, commands.finger_position
+        self._grip_unsent |= order is FingerOrder.START
+        if self._gripper is None or position is None or self._muted:
             return
-        if isinstance(self._arm, SetpointDriver):
-            if commands.trajectory:
-                self._player.start(commands.trajectory, now_s)
-            if self._node.lockstep:  # There the only moments are the ticks.
-                self._stream_setpoint(now_s + self._profile.control.period_s)
-        elif self._arm and commands.trajectory:
-            self._arm.send(commands.trajectory)
-        if self._gripper and commands.finger_position is not None:
-            self._gripper.send(commands.finger_position)
+        if order is FingerOrder.HOLD:
+            self._gripper.hold(position)
+        elif self._grip_unsent:
+            self._gripper.send(position)
+        else:
+            self._gripper.repeat(position)
+        self._grip_unsent = False
 
-    def _stream_setpoint(self, now_s: float) -> None:
-        setpoint_rad = self._player.setpoint_rad(now_s)
-        if isinstance(self._arm, SetpointDriver) and setpoint_rad is not None and not self._muted:
-            self._arm.send(setpoint_rad)
+    def _open(self, driver: Any, part: str) -> Any:
+        try:
+            return driver and driver(self._node, self._profile)
+        except Exception as error:
+            raise InputError(
+                f"The {part}'s driver did not start: {error!r}. Check {part}.driver, "
+                f"{part}.command_topic and {part}.driver_options in the profile."
+            ) from error

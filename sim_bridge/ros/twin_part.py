@@ -8,6 +8,7 @@ from twinloop import msg
 
 from hardware_profiles.schema import Profile
 from sim_bridge.ros.display import Display
+from sim_bridge.ros.drivers import playable
 from sim_bridge.ros.robot_link import RobotLink
 from sim_bridge.twin.shadow import make_twin
 from twinloop_types.faults import Fault, FaultCode
@@ -21,6 +22,7 @@ from twinloop_types.ros.part import Health, Part
 
 class TwinPart(Part):
     def __init__(self, node: CellNode, profile: Profile, fingerprint: str) -> None:
+        profile = playable(profile) if node.simulated else profile
         self._node, self._profile, self._fingerprint = node, profile, fingerprint
         self._twin = make_twin(profile)
         self._robot = RobotLink(node, profile, self._twin.feedback)
@@ -29,6 +31,7 @@ class TwinPart(Part):
 
     def connect(self) -> None:
         node = self._node
+        self._twin.expect_silence()
         self._robot.connect()
         self._display = Display(node, self._profile, self._twin.model)
         self._fixture = FixtureInbox(node, self._profile.frame)
@@ -39,6 +42,9 @@ class TwinPart(Part):
         node.create_service(Trigger, names.STOP, self._stop)
         node.create_service(Trigger, names.RESUME, self._resume)
 
+    def disconnect(self) -> None:
+        self._robot.disconnect()
+
     def tick(self, now_s: float) -> None:
         twin = self._twin
         self._robot.read(now_s)
@@ -47,8 +53,7 @@ class TwinPart(Part):
         for request in self._requests.read(messages.request_from_msg):
             twin.request(request, now_s)
         twin.tick(now_s)
-        sending_s = self._node.now_s
-        self._robot.write(twin.commands(sending_s), sending_s)
+        self._robot.write(twin.commands(self._node.now_s))
         if fixture := self._fixture.take():
             twin.model.set_eyelet(fixture)
         for rope in self._rope.read(messages.rope_from_msg):

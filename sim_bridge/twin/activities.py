@@ -43,7 +43,7 @@ class Travel:
 
     def target(self, twin_rad: Array, twin_rad_s: Array) -> tuple[Array, Array] | None:
         """The position and velocity for the robot to follow, if it is to move yet."""
-        # A contact or a joint's stop may throw the twin off its path, and the robot must not follow.
+        # A contact or a joint's stop may throw the twin off its path. The robot must not follow.
         kept_rad = np.clip(twin_rad, self._low_rad - _OFF_PATH_RAD, self._high_rad + _OFF_PATH_RAD)
         twin_rad, twin_rad_s = kept_rad, np.where(kept_rad == twin_rad, twin_rad_s, 0.0)
         if not self.rehearsed:

@@ -10,16 +10,14 @@ from twinloop_types.geometry import Array
 from twinloop_types.signals import Trajectory
 
 _CATCH_UP_PERIODS = 2.5
-_SERVO_STOP_S = 0.04
-"""Without new setpoints, an arm has lost its speed after about this long."""
 _REGAIN_S = 0.4
 
 
 class SetpointPlayer:
     """It stands in for the controller, so its clock is the one that the twin follows.
 
-    That clock skips a pause in this process, since catching up would be a jump, and then gathers
-    speed again. `period_s` is the time between calls, if it is not the profile's.
+    That clock slows over a pause in this process, since catching up would be a jump, and then
+    gathers speed again. `period_s` is the time between calls, if it is not the profile's.
     """
 
     def __init__(
@@ -60,10 +58,9 @@ class SetpointPlayer:
         if self._overslept(elapsed_s) or self._feedback.other_driver:
             self._playback.jump(self._playback.setpoint_rad)
         elif self._playback.playing and elapsed_s > self._max_step_s:
-            self._pace = max(self._pace - (elapsed_s - self._max_step_s) / _SERVO_STOP_S, 0.0)
-            elapsed_s = self._max_step_s
+            self._pace = min(self._pace, self._max_step_s / elapsed_s)
         played_s = elapsed_s * self._pace * (self._feedback.speed_scaling or 0.0)
-        self._pace = min(self._pace + elapsed_s / _REGAIN_S, 1.0)
+        self._pace = min(self._pace + min(elapsed_s, self._max_step_s) / _REGAIN_S, 1.0)
         self._clock.advance(played_s)
         return self._playback.advance(played_s) if self._playback.playing else None
 

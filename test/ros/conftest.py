@@ -1,4 +1,4 @@
-"""Each test gets a ROS domain of its own, on loopback, and real rclpy."""
+"""Each test, or each module that shares a cell, gets a ROS domain of its own on loopback."""
 
 import os
 import signal
@@ -11,12 +11,19 @@ import pytest
 import rclpy
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
+from ros_support import TWIN_STATE
+from twinloop.msg import TwinState
 
 from twinloop_cli.isolation import private_graph
 
+from support import COMMAND, write_profile
+
 
 @pytest.fixture(autouse=True)
-def domain():
+def domain(request):
+    if "shared_cell" in request.fixturenames:
+        yield
+        return
     with private_graph():
         yield
 
@@ -37,6 +44,17 @@ class Probe(Node):
         while not condition():
             assert time.monotonic() < deadline_s, f"waited {timeout_s} s for {what}"
             self._spinner.spin_once(timeout_sec=0.02)
+
+    def twin(self, mode="ready", namespace=""):
+        """The twin's states from now on, once one of them has this mode."""
+        states = self.collect(TwinState, namespace + TWIN_STATE, 1)
+        self.until(lambda: states and states[-1].mode == mode, f"the twin to be {mode}")
+        return states
+
+    def call(self, service_type, name, **fields):
+        client = self.create_client(service_type, name)
+        self.until(client.service_is_ready, name)
+        return self.result(client.call_async(service_type.Request(**fields)), name)
 
     def result(self, future, what, timeout_s=60):
         self.until(future.done, what, timeout_s)
@@ -61,8 +79,10 @@ def probe(domain, request):
 class Background(subprocess.Popen):
     """A command in a process group of its own, as a terminal would run it."""
 
-    def __init__(self, command, folder):
+    def __init__(self, command, folder, **environment):
         folder.mkdir()
+        environment = {**os.environ, **environment, "TWINLOOP_TEST_MARK": str(folder)}
+        environment.pop("PYTHONDONTWRITEBYTECODE", None)  # Every node would compile every module.
         self._out, self._err = folder / "out", folder / "err"
         self._mark = f"TWINLOOP_TEST_MARK={folder}"
         with self._out.open("w") as out, self._err.open("w") as err:
@@ -72,7 +92,7 @@ class Background(subprocess.Popen):
                 stdout=out,
                 stderr=err,
                 cwd=folder,
-                env={**os.environ, "TWINLOOP_TEST_MARK": str(folder)},
+                env=environment,
                 start_new_session=True,
             )
 
@@ -96,6 +116,23 @@ class Background(subprocess.Popen):
                     found[int(process.name)] = (process / "cmdline").read_text().split("\0")
         return found
 
+    def signal_family(self, number):
+        for pid in self.family():
+            with suppress(ProcessLookupError):
+                os.kill(pid, number)
+
+
+def end(processes):
+    """All at once, but by SIGTERM first: a killed node leaves its shared memory behind."""
+    for process in processes:
+        process.signal_family(signal.SIGCONT)
+        process.signal_family(signal.SIGTERM)
+    for process in processes:
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(20)
+        process.signal_family(signal.SIGKILL)
+        print(process.log)
+
 
 @pytest.fixture
 def background(domain, tmp_path):
@@ -106,10 +143,17 @@ def background(domain, tmp_path):
         return started[-1]
 
     yield start
-    for process in started:
-        process.terminate()
-        with suppress(subprocess.TimeoutExpired):
-            process.wait(20)
-        for pid in process.family():
-            os.kill(pid, signal.SIGKILL)
-        print(process.log)
+    end(started)
+
+
+@pytest.fixture(scope="module")
+def shared_cell(request, tmp_path_factory):
+    """One lockstep cell for a module, with the profile overrides in its `SHARED_PROFILE`."""
+    folder = tmp_path_factory.mktemp("shared")
+    path = write_profile(folder, request.module.SHARED_PROFILE)
+    command = [*COMMAND, "up", "--profile", path, "--clock", "lockstep", "--seed", "1001"]
+    with private_graph():
+        cell = Background(command, folder / "cell", TWINLOOP_HOME=str(folder), TWINLOOP_DEBUG="1")
+        cell.profile_path = path
+        yield cell
+        end([cell])

@@ -1,54 +1,73 @@
 """A cell in real time, against the plant started as a separate driver."""
 
-import importlib.util
+import importlib
 import json
 import os
 import signal
 
 import numpy as np
 import pytest
+from ros_support import (
+    ARM_COMMANDS,
+    NEEDS_CONTROL_MSGS,
+    NO_SENSORS,
+    TWIN_STATE,
+    install_plug_in,
+    node_command,
+    panned,
+    twinloop,
+)
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Bool, Float64
+from std_srvs.srv import Trigger
 from trajectory_msgs.msg import JointTrajectory
 from twinloop.msg import MotionRequest, TwinState
 
+from hardware_profiles.loading import load_profile
 from twinloop_types.ros import qos
+from twinloop_types.ros.actions import serve
 from twinloop_types.ros.basic import to_seconds, to_time
 
-from support import COMMAND, twinloop, write_profile
+from support import COMMAND, write_profile
 
-ARM_COMMANDS = "/scaled_joint_trajectory_controller/joint_trajectory"
 # No sensors, so that a busy machine keeps up; and patience, so that a test is not timed.
-LIGHT = (
-    "camera: null\nwrist: null\ntouch: null\ncontrol: {state_timeout_s: 2, stall_timeout_s: 3}\n"
-)
-NEEDS_CONTROL_MSGS = pytest.mark.skipif(
-    not importlib.util.find_spec("control_msgs"),
-    reason="control_msgs is not installed; it comes with ROS 2, not from PyPI",
-)
-
-
-def joints_flag(profile, pan_rad):
-    return "--joints=" + ",".join(
-        map(str, profile.arm.per_joint("home_rad") + np.eye(6)[0] * pan_rad)
-    )
+LIGHT = NO_SENSORS + "control: {state_timeout_s: 2, stall_timeout_s: 3}\n"
+PLUG_IN = """
+class Arm(TrajectoryDriver):
+    def __init__(self, node, profile):
+        self.port = profile.arm.driver_options["port"]
+    def trouble(self):
+        return f"port {self.port} is closed"
+    def send(self, trajectory):
+        raise AssertionError
+"""
 
 
 @pytest.fixture
 def start(probe, background, tmp_path):
-    def start(overrides="", plant=True):
+    """`roles` are started alone, and the last is returned. "up" is the whole cell."""
+
+    def start(*roles, overrides=""):
         path = write_profile(tmp_path, LIGHT + overrides)
-        if plant:
-            background(*COMMAND, "plant", "--profile", path)
-        cell = background(*COMMAND, "up", "--robot", "external", "--profile", path)
-        cell.states = probe.collect(TwinState, "/twinloop/twin_state", 1)
-        probe.until(
-            lambda: (cell.states and cell.states[-1].mode == "ready") or not plant, "the twin"
-        )
+        for role in roles:
+            if role == "up":
+                cell = background(*COMMAND, "up", "--robot", "external", "--profile", path)
+            elif role == "plant":
+                cell = background(*node_command(role, profile=path))
+            else:
+                cell = background(*node_command(role, profile=path, robot="external"))
+        cell.states = probe.twin() if "plant" in roles else probe.collect(TwinState, TWIN_STATE, 1)
         return cell
 
     return start
+
+
+def swing(probe, background, cell):
+    """Starts a move of 2 rad, and returns its command once the arm is under way."""
+    move = background(*COMMAND, "move", panned(2.0), "--json")
+    probe.until(lambda: cell.states[-1].measured_rad[0] > 0.1, "the arm to move")
+    return move
 
 
 @pytest.mark.parametrize(
@@ -60,9 +79,10 @@ def start(probe, background, tmp_path):
         pytest.param("trajectory_topic", "parallel_gripper_command", marks=NEEDS_CONTROL_MSGS),
     ],
 )
-def test_each_driver_moves_the_plant(probe, start, profile, arm, gripper):
-    cell = start(f"arm: {{driver: {arm}}}\ngripper: {{driver: {gripper}}}")
-    status, result, _ = twinloop("move", joints_flag(profile, 0.3))
+def test_each_driver_moves_the_plant(probe, start, arm, gripper):
+    drivers = f"arm: {{driver: {arm}}}\ngripper: {{driver: {gripper}}}"
+    cell = start("plant", "twin", "executor", overrides=drivers)
+    status, result, _ = twinloop("move", panned(0.3))
     assert (status, result["outcome"], result["fault"]) == (0, "succeeded", None)
     requests = probe.create_publisher(MotionRequest, "/twinloop/motion", 1)
     grip = MotionRequest(id=100, kind=MotionRequest.GRIP, gap_m=0.03)
@@ -70,34 +90,54 @@ def test_each_driver_moves_the_plant(probe, start, profile, arm, gripper):
     assert cell.states[-1].measured_rad[0] == pytest.approx(0.3, abs=2e-3)
 
 
+@NEEDS_CONTROL_MSGS
+def test_a_stop_cancels_a_gripper_goal_and_the_same_grip_can_be_asked_again(probe, start):
+    action = importlib.import_module("control_msgs.action").GripperCommand
+    goals = []
+    Driver(probe, load_profile("ur5e_2f85"), running=True)
+    server = serve(probe, action, "/hand", goals.append)
+    cell = start("twin", overrides="gripper: {driver: gripper_command, command_topic: /hand}")
+    requests = probe.create_publisher(MotionRequest, "/twinloop/motion", 1)
+    stop = probe.create_client(Trigger, "/twinloop/stop")
+    probe.until(lambda: cell.states and probe.count_subscribers("/hand/_action/status"), "the twin")
+    probe.until(lambda: cell.states[-1].gap_m > 0 and stop.service_is_ready(), "its fingers")
+    for count in (1, 2):
+        probe.until(lambda: cell.states[-1].mode == "ready", "the last grip to end")
+        probe.until(requests.get_subscription_count, "the twin to listen")
+        requests.publish(MotionRequest(id=count, kind=MotionRequest.GRIP))
+        probe.until(lambda n=count: len(goals) == cell.states[-1].request_id == n, "the goal", 10)
+    stop.call_async(Trigger.Request())
+    probe.until(lambda: goals[-1].cancel_requested, "the cancel", 10)
+    server.destroy()
+
+
 @pytest.mark.parametrize("role", ["twin", "executor", "perception", "qualification", "all"])
-def test_the_arm_comes_to_rest_when_a_process_is_killed(probe, start, background, profile, role):
-    cell = start()
-    background(*COMMAND, "move", joints_flag(profile, 2.0))
-    probe.until(lambda: cell.states[-1].measured_rad[0] > 0.1, "the arm to move")
-    # With the supervisor frozen, nobody but the surviving nodes can stop the arm.
-    cell.send_signal(signal.SIGSTOP if role in ("twin", "executor") else 0)
+def test_the_arm_comes_to_rest_when_a_process_is_killed(probe, start, background, role):
+    # Without a supervisor, nobody but the surviving node can stop the arm.
+    pair = {"twin": ("executor", "twin"), "executor": ("twin", "executor")}
+    cell = start("plant", *pair.get(role, ["up"]))
+    swing(probe, background, cell)
     for pid, words in cell.family().items():
         if role in words or role == "all":
             os.kill(pid, signal.SIGKILL)
-    joints = probe.collect(JointState, "/joint_states", qos.sensor(1))
+    moved = {"pan_rad": np.inf, "at_s": 0.0, "now_s": 0.0}
 
-    def at_rest():
-        pans = [(to_seconds(m.header.stamp), m.position[0]) for m in joints if len(m.name) == 6]
-        recent = [pan for stamp_s, pan in pans if stamp_s > pans[-1][0] - 1.0]
-        return len(recent) < len(pans) and np.ptp(recent) < 1e-4
+    def watch(message):
+        if len(message.name) == 6:
+            moved["now_s"] = to_seconds(message.header.stamp)
+            if abs(message.position[0] - moved["pan_rad"]) > 5e-5:
+                moved.update(pan_rad=message.position[0], at_s=moved["now_s"])
 
-    probe.until(at_rest, "the arm to rest")
-    cell.send_signal(signal.SIGCONT)
-    assert next(m for m in reversed(joints) if len(m.name) == 6).position[0] < 1.5
+    probe.create_subscription(JointState, "/joint_states", watch, qos.sensor(1))
+    probe.until(lambda: moved["now_s"] - moved["at_s"] > 1.0, "the arm to rest")
+    assert moved["pan_rad"] < 1.5
 
 
 @pytest.mark.parametrize("probe", ["twinloop_client"], indirect=True)
-def test_sigterm_in_mid_motion_sends_a_hold_and_cancels_the_goal(probe, start, background, profile):
-    cell = start()
+def test_sigterm_in_mid_motion_sends_a_hold_and_cancels_the_goal(probe, start, background):
+    cell = start("plant", "up")
     commands = probe.collect(JointTrajectory, ARM_COMMANDS, 100)
-    move = background(*COMMAND, "move", joints_flag(profile, 2.0), "--json")
-    probe.until(lambda: cell.states[-1].measured_rad[0] > 0.1, "the arm to move")
+    move = swing(probe, background, cell)
     cell.terminate()
     probe.until(lambda: cell.poll() is not None and move.poll() is not None, "both to exit")
     assert (cell.returncode, json.loads(move.output)["outcome"]) == (0, "cancelled")
@@ -108,13 +148,17 @@ def test_sigterm_in_mid_motion_sends_a_hold_and_cancels_the_goal(probe, start, b
 class Driver:
     """A driver whose clock is off, whose joints are shuffled and which ignores commands."""
 
-    def __init__(self, probe, profile):
+    def __init__(self, probe, profile, *, running=False):
+        if running:
+            flag = probe.create_publisher(Bool, profile.arm.program_running_topic, qos.LATCHED)
+            flag.publish(Bool(data=True))
+        self._finger = JointState(name=[profile.gripper.joint], position=[0.0])
         self.commands = probe.collect(JointTrajectory, ARM_COMMANDS)
         self.names, self.pose_rad = (
             profile.arm.names,
             profile.arm.per_joint("home_rad") + 1.0 * np.eye(6)[0],
         )
-        self._joints = probe.create_publisher(JointState, "/joint_states", qos.sensor(1))
+        self._joints = probe.create_publisher(JointState, "/joint_states", qos.sensor(3))
         self._scaling = probe.create_publisher(
             Float64, profile.arm.speed_scaling_topic, qos.sensor(1)
         )
@@ -131,6 +175,7 @@ class Driver:
             )
             message.header.stamp = to_time(86_400 + 0.01 * self._count)
             self._joints.publish(message)
+        self._joints.publish(self._finger)
         self._scaling.publish(Float64(data=100.0))
 
 
@@ -140,10 +185,10 @@ def test_a_stop_latched_earlier_is_heard_and_ignored_commands_end_the_move(
     driver = Driver(probe, profile)
     running = probe.create_publisher(Bool, profile.arm.program_running_topic, qos.LATCHED)
     running.publish(Bool(data=False))
-    cell = start(plant=False)
+    cell = start("twin", "executor")
     probe.until(lambda: cell.states and "is not true" in cell.states[-1].fault.message, "the flag")
     running.publish(Bool(data=True))
-    move = background(*COMMAND, "move", joints_flag(profile, 0.0), "--json")
+    move = background(*COMMAND, "move", panned(0), "--json")
     probe.until(lambda: move.poll() is not None, "the move to end")
     assert (move.returncode, json.loads(move.output)["fault"]) == (1, "arm_stalled")
     assert driver.commands[0].points[0].positions == pytest.approx(driver.pose_rad, abs=1e-3)
@@ -152,7 +197,7 @@ def test_a_stop_latched_earlier_is_heard_and_ignored_commands_end_the_move(
 
 def test_a_qos_that_cannot_match_is_named(probe, start, profile):
     probe.create_publisher(Bool, profile.arm.program_running_topic, qos.reliable(1))
-    cell = start(plant=False)
+    cell = start("twin")
     probe.until(lambda: "QoS mismatch with probe" in cell.log, "the complaint")
     assert "transient local" in cell.log.lower()
 
@@ -187,28 +232,23 @@ def test_the_period_holds_with_a_clock_and_joint_states_at_1_khz_and_through_a_r
 
 
 def test_a_plug_in_driver_is_found_by_its_entry_point(probe, start, profile, tmp_path, monkeypatch):
-    (tmp_path / "acme_arm.py").write_text(
-        "from trajectory_msgs.msg import JointTrajectory\n"
-        "from sim_bridge.ros.driver_api import TrajectoryDriver\n"
-        "class Acme(TrajectoryDriver):\n"
-        "    def __init__(self, node, profile):\n"
-        "        self.port = profile.arm.driver_options['port']\n"
-        "    def trouble(self):\n"
-        "        return f'port {self.port} is closed'\n"
-        "    def send(self, trajectory):\n"
-        "        raise AssertionError\n"
-    )
-    (info := tmp_path / "acme-1.dist-info").mkdir()
-    (info / "METADATA").write_text("Name: acme\nVersion: 1\n")
-    (info / "entry_points.txt").write_text("[twinloop.arm_drivers]\nacme = acme_arm:Acme\n")
+    install_plug_in(tmp_path, "acme", PLUG_IN)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
     Driver(probe, profile)
-    cell = start("arm: {driver: acme, driver_options: {port: 7}}", plant=False)
+    cell = start("twin", overrides="arm: {driver: acme, driver_options: {port: 7}}")
     probe.until(lambda: cell.states and cell.states[-1].fault.message == "port 7 is closed", "it")
 
 
-def test_an_unknown_driver_is_refused_with_the_choices(tmp_path):
-    path = write_profile(tmp_path, "arm: {driver: trajectory}")
-    status, _, log = twinloop("up", "--robot", "external", "--profile", path)
-    assert status == 2
-    assert "trajectory_topic, trajectory_action" in log
+def test_a_driver_that_cannot_start_ends_the_twin_with_the_reason(start, tmp_path, monkeypatch):
+    install_plug_in(tmp_path, "acme", PLUG_IN)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    twin = start("twin", overrides="arm: {driver: acme}")
+    assert twin.wait(60) == 2
+    assert "did not start: KeyError('port')" in twin.log
+
+
+def test_an_unknown_driver_is_refused_with_the_choices(start):
+    cell = start("up", overrides="arm: {driver: trajectory}")
+    assert cell.wait(60) == 2
+    assert "trajectory_topic, trajectory_action" in cell.log
+    assert "Traceback" not in cell.log

@@ -1,4 +1,4 @@
-"""Lifecycle, namespaces, diagnostics, display, profile swaps and simulation_interfaces."""
+"""Lifecycle, diagnostics, display, profile swaps and simulation_interfaces, on one cell."""
 
 import importlib
 
@@ -6,59 +6,63 @@ import pytest
 from diagnostic_msgs.msg import DiagnosticArray
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState, GetState
-from twinloop.msg import TwinState
+from ros_support import ABSENT, NEEDS_CONTROL_MSGS, NO_SENSORS, TWIN_STATE, panned, twinloop
+from twinloop.msg import ContactEstimate, MotionRequest, TwinState
+from twinloop.srv import SwapProfile
 from visualization_msgs.msg import MarkerArray
 
+from hardware_profiles.fingerprint import fingerprint
 from hardware_profiles.loading import load_profile
 from twinloop_types.ros.basic import to_seconds
 
-from support import COMMAND, twinloop, write_profile
+from support import COMMAND, write_profile
 
-HOME = "--joints=0,-1.85,2.05,-1.7708,-1.5708,-1.5708"
-ASIDE = HOME.replace("=0,", "=0.2,")
-ABSENT = "it comes with ROS 2, not from PyPI"
+SHARED_PROFILE = "camera: null"
+ASIDE = panned(0.2)
 
 
 @pytest.fixture
-def start(probe, background, tmp_path):
-    def start(namespace="", *options, mode="ready"):
-        path = write_profile(tmp_path, "camera: null")
-        options += ("--profile", path, "--clock", "lockstep", "--namespace", namespace or "/")
-        cell = background(*COMMAND, "up", *options)
-        cell.states = probe.collect(TwinState, f"{namespace}/twinloop/twin_state", 1)
-        probe.until(lambda: cell.states and cell.states[-1].mode == mode, "the twin")
-        return cell
-
-    return start
-
-
-def call(probe, service_type, name, **fields):
-    client = probe.create_client(service_type, name)
-    probe.until(client.service_is_ready, name)
-    return probe.result(client.call_async(service_type.Request(**fields)), name)
+def cell(shared_cell, probe):
+    """With the profile that it started with, and no fault."""
+    states = shared_cell.states = probe.collect(TwinState, TWIN_STATE, 1)
+    probe.until(lambda: states and states[-1].mode in ("ready", "held"), "the twin")
+    first = fingerprint(load_profile(shared_cell.profile_path))
+    if states[-1].profile_fingerprint != first:
+        assert twinloop("profile", "use", shared_cell.profile_path)[0] == 0
+    if states[-1].mode == "held":
+        assert twinloop("resume")[0] == 0
+    probe.until(
+        lambda: (states[-1].mode, states[-1].profile_fingerprint) == ("ready", first), "the twin"
+    )
+    return shared_cell
 
 
-def test_two_cells_share_a_network_and_a_shadow_has_no_way_to_command(probe, start):
-    start("/left")
-    start("/right", "--mode", "shadow", mode="shadowing")
-    assert twinloop("move", ASIDE, "--namespace", "left")[0] == 0
-    assert twinloop("move", ASIDE, "--namespace", "right")[1]["fault"] == "shadow_mode"
-    pans_rad = [
-        twinloop("status", "--namespace", ns)[1]["joints_rad"][0] for ns in ("left", "right")
-    ]
-    assert pans_rad == pytest.approx([0.2, 0], abs=1e-3)
-    topic = "scaled_joint_trajectory_controller/joint_trajectory"
-    assert [probe.count_publishers(f"/{ns}/{topic}") for ns in ("left", "right")] == [1, 0]
+def test_a_malformed_message_is_skipped(probe, cell):
+    for message, topic in (
+        (ContactEstimate(), "contact"),
+        (MotionRequest(id=9, kind=99), "motion"),
+    ):
+        publisher = probe.create_publisher(type(message), f"/twinloop/{topic}", 1)
+        probe.until(
+            lambda p=publisher, m=message, t=topic: p.publish(m) or f"on twinloop/{t}" in cell.log,
+            f"a complaint about {topic}",
+        )
+    assert twinloop("status")[1]["mode"] == "ready"
 
 
-def test_deactivating_the_twin_disconnects_it_and_latches_a_stop(probe, start):
-    cell = start()
+def test_a_goal_is_not_sent_where_two_cells_would_hear_it(probe, cell):
+    probe.create_publisher(TwinState, "/twinloop/twin_state", 1)
+    status, document, _ = twinloop("run", "thread_rope")
+    assert status == 2
+    assert "more than one cell" in document["error"]
 
+
+def test_deactivating_the_twin_disconnects_it_and_latches_a_stop(probe, cell):
     def change(transition):
         request = {"transition": Transition(id=transition)}
-        return call(probe, ChangeState, "/twinloop_twin/change_state", **request).success
+        return probe.call(ChangeState, "/twinloop_twin/change_state", **request).success
 
-    assert call(probe, GetState, "/twinloop_twin/get_state").current_state.label == "active"
+    assert probe.call(GetState, "/twinloop_twin/get_state").current_state.label == "active"
     assert change(Transition.TRANSITION_DEACTIVATE)
     probe.until(lambda: not probe.count_publishers("/twinloop/twin_state"), "it to disconnect")
     assert change(Transition.TRANSITION_ACTIVATE)
@@ -68,8 +72,7 @@ def test_deactivating_the_twin_disconnects_it_and_latches_a_stop(probe, start):
     assert twinloop("move", ASIDE)[0] == 0
 
 
-def test_diagnostics_and_markers_show_the_cell(probe, start):
-    start()
+def test_diagnostics_and_markers_show_the_cell(probe, cell):
     reports = probe.collect(DiagnosticArray, "/diagnostics")
     markers = probe.collect(MarkerArray, "/twinloop/markers", 1)
     twinloop("stop")
@@ -90,9 +93,8 @@ def test_diagnostics_and_markers_show_the_cell(probe, start):
 
 
 def test_a_swap_needs_no_restart_and_a_failed_one_changes_nothing(
-    probe, start, background, tmp_path
+    probe, cell, background, tmp_path
 ):
-    cell = start()
     before, pids = cell.states[-1].profile_fingerprint, cell.family()
     # Only the plant finds fault with this one, after every other node has prepared.
     cramped = write_profile(tmp_path, "cell: {work_y_m: [0, 0.01]}", "cramped.yaml")
@@ -100,14 +102,15 @@ def test_a_swap_needs_no_restart_and_a_failed_one_changes_nothing(
     assert (status, "no room" in document["error"]) == (1, True)
     assert twinloop("profile", "use", write_profile(tmp_path, "arm: {rate: 1}", "bad.yaml"))[0] == 2
 
-    far = background(*COMMAND, "move", HOME.replace("=0,", "=-3,"))
+    far = background(*COMMAND, "move", panned(-6))
     probe.until(lambda: cell.states[-1].mode == "moving", "the old profile to work")
     assert cell.states[-1].profile_fingerprint == before
     assert "busy" in twinloop("profile", "use", "ur5e_2f85")[1]["error"]
     far.ctrl_c()
     far.wait(30)
 
-    other = write_profile(tmp_path, "arm: {driver: joint_state, command_topic: /go}", "other.yaml")
+    arm = "arm: {driver: joint_state, command_topic: /go}"
+    other = write_profile(tmp_path, NO_SENSORS + arm, "other.yaml")
     status, document, _ = twinloop("profile", "use", other)
     assert (status, document["fingerprint"]) == (
         0,
@@ -118,9 +121,38 @@ def test_a_swap_needs_no_restart_and_a_failed_one_changes_nothing(
     assert (probe.count_publishers("/go"), cell.family()) == (1, pids)
 
 
-def test_frames_are_published_where_tf2_msgs_is_installed(probe, start):
+def test_a_swap_that_fails_as_it_connects_is_undone_in_every_node(probe, cell, tmp_path):
+    before = cell.states[-1].profile_fingerprint
+    # Only the twin, which commits last, has this topic under another type.
+    clash = write_profile(tmp_path, NO_SENSORS + "gripper: {command_topic: twinloop/rope}")
+    status, document, _ = twinloop("profile", "use", clash)
+    assert (status, "the old profile still runs" in document["error"]) == (1, True)
+    assert twinloop("move", panned(0.1))[0] == 0
+    reports = probe.collect(DiagnosticArray, "/diagnostics")
+    probe.until(lambda: len({report.status[0].name for report in reports}) == 5, "every node")
+    assert {report.status[0].hardware_id for report in reports} == {before[:12]}
+
+
+def test_a_second_swap_cannot_slip_its_profile_into_the_first(probe, cell):
+    service, stages = "/twinloop_qualification/swap_profile", SwapProfile.Request
+    assert not probe.call(SwapProfile, service, stage=stages.PREPARE, profile="ur5e_2f85").error
+    refusal = twinloop("profile", "use", "fr3_hand")[1]["error"]
+    assert not probe.call(SwapProfile, service, stage=stages.DISCARD).error
+    assert "another swap is under way" in refusal
+
+
+@NEEDS_CONTROL_MSGS
+def test_a_cell_whose_drivers_are_all_actions_can_be_swapped(cell, tmp_path):
+    actions = "arm: {driver: trajectory_action}\ngripper: {driver: gripper_command}\n"
+    for more in ("", "control: {joint_speed_rad_s: 2}"):
+        path = write_profile(tmp_path, NO_SENSORS + actions + more)
+        assert twinloop("profile", "use", path)[0] == 0
+    assert twinloop("move", ASIDE)[0] == 0
+
+
+def test_frames_are_published_where_tf2_msgs_is_installed(probe, cell):
     message = pytest.importorskip("tf2_msgs.msg", reason=f"no tf2_msgs; {ABSENT}").TFMessage
-    start()
+    assert twinloop("move", panned(0))[0] == 0
     frames = probe.collect(message, "/tf")
     probe.until(lambda: frames, "a transform")
     places = {each.child_frame_id: each.transform.translation for each in frames[-1].transforms}
@@ -129,27 +161,25 @@ def test_frames_are_published_where_tf2_msgs_is_installed(probe, start):
     )
 
 
-def test_the_plant_pauses_steps_and_resets_while_time_keeps_rising(probe, start):
+def test_the_plant_pauses_steps_and_resets_while_time_keeps_rising(probe, cell):
     srv = pytest.importorskip(
         "simulation_interfaces.srv", reason=f"no simulation_interfaces; {ABSENT}"
     )
     state = importlib.import_module("simulation_interfaces.msg").SimulationState
-    cell = start()
-    assert call(probe, srv.GetSimulatorFeatures, "/get_simulator_features").features.features
+    assert probe.call(srv.GetSimulatorFeatures, "/get_simulator_features").features.features
     assert twinloop("move", ASIDE)[0] == 0
-    assert call(probe, srv.StepSimulation, "/step_simulation").result.result != 1
+    assert probe.call(srv.StepSimulation, "/step_simulation").result.result != 1
     pause = state(state=state.STATE_PAUSED)
     assert (
-        call(probe, srv.SetSimulationState, "/set_simulation_state", state=pause).result.result == 1
+        probe.call(srv.SetSimulationState, "/set_simulation_state", state=pause).result.result == 1
     )
-    assert call(probe, srv.GetSimulationState, "/get_simulation_state").state == pause
+    assert probe.call(srv.GetSimulationState, "/get_simulation_state").state == pause
     paused_s = to_seconds(cell.states[-1].header.stamp)
-    assert call(probe, srv.ResetSimulation, "/reset_simulation").result.result == 1
-    assert call(probe, srv.StepSimulation, "/step_simulation", steps=100).result.result == 1
+    assert probe.call(srv.ResetSimulation, "/reset_simulation").result.result == 1
+    assert probe.call(srv.StepSimulation, "/step_simulation", steps=100).result.result == 1
     probe.until(lambda: to_seconds(cell.states[-1].header.stamp) > paused_s + 1.99, "100 periods")
     assert to_seconds(cell.states[-1].header.stamp) < paused_s + 2.1
-    call(
-        probe,
+    probe.call(
         srv.SetSimulationState,
         "/set_simulation_state",
         state=state(state=state.STATE_PLAYING),
@@ -159,9 +189,9 @@ def test_the_plant_pauses_steps_and_resets_while_time_keeps_rising(probe, start)
     assert twinloop("move", ASIDE)[0] == 0
 
 
-def test_a_swap_can_bring_another_robot(start):
-    start()
-    assert twinloop("profile", "use", "gen3_2f85")[0] == 0
+def test_a_swap_can_bring_another_robot(cell, tmp_path):
+    (tmp_path / "gen3.yaml").write_text("extends: gen3_2f85\ncamera: null")
+    assert twinloop("profile", "use", tmp_path / "gen3.yaml")[0] == 0
     goal_rad = load_profile("gen3_2f85").arm.per_joint("home_rad") + 0.05
     assert twinloop("move", ASIDE)[0] == 2
     assert twinloop("move", "--joints=" + ",".join(map(str, goal_rad)))[0] == 0

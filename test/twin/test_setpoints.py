@@ -58,3 +58,10 @@ def test_after_a_long_pause_the_arm_stays_where_it_stopped(profile, pause_s):
     rig.run_for(0.3)
     assert rig.state.fault.code is FaultCode.TWIN_LATE
     assert max(rig.setpoints_rad) == pytest.approx(stopped_rad, abs=1e-4)
+
+
+def test_on_a_machine_that_pauses_all_the_time_the_arm_still_gets_there(profile):
+    rig = cruising(profile)
+    rig.run_until(lambda: suspend(rig, 0.03) or rig.state.mode is not TwinMode.MOVING, 5)
+    assert rig.arm_rad[0] == pytest.approx(1.2, abs=1e-3)
+    assert np.diff(rig.setpoints_rad).max() < 0.011

@@ -48,7 +48,7 @@ class CellClient:
         """Also waits for the robot, within the same time as for the cell."""
         started_s, client = time.monotonic(), ActionClient(self._node, Move, names.MOVE)
         latest: list[msg.TwinState] = []
-        self._node.create_subscription(
+        heard = self._node.create_subscription(
             msg.TwinState, names.TWIN_STATE, latest.append, qos.sensor(1)
         )
         self._until(lambda: bool(latest) or cancel(), CELL_S, self._cell("twin"))
@@ -57,6 +57,7 @@ class CellClient:
                 message = f"waited {CELL_S:g} s for the robot: {latest[-1].fault.message}"
                 return SkillResult(Outcome.REJECTED, Fault(FaultCode.NOT_READY, message))
             self._spinner.spin_once(timeout_sec=0.05)
+        self._node.destroy_subscription(heard)
         return self._execute(client, Move.Goal(joints_rad=positions_rad), lambda _: None, cancel)
 
     def call(self, service_type: type, service: str, request: Any, what: str) -> Any:

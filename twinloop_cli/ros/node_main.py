@@ -3,9 +3,9 @@
 import importlib
 import signal
 import sys
-import threading
 
 from twinloop_cli.output import explain_error
+from twinloop_cli.processes import StopFlag
 from twinloop_cli.table import PARTS
 from twinloop_types.process import prepare_libraries
 
@@ -14,9 +14,9 @@ _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 def main() -> int:
     # Our own handlers: rclpy's would close the context before a hold could be sent.
-    stop = threading.Event()
+    stop = StopFlag()
     for number in _SIGNALS:
-        signal.signal(number, lambda *_: stop.set())
+        signal.signal(number, stop.set)
     role = sys.argv[1] if len(sys.argv) > 1 else ""
     if role not in PARTS:
         print(f"Give the node's role first: {', '.join(PARTS)}.", file=sys.stderr)
@@ -34,7 +34,7 @@ def main() -> int:
     return 0
 
 
-def _run(role: str, stop: threading.Event) -> None:
+def _run(role: str, stop: StopFlag) -> None:
     import rclpy
 
     from twinloop_cli.ros.managed_node import ManagedNode

@@ -1,6 +1,5 @@
 """Swaps a running cell's profile: every node prepares, and only then does any commit."""
 
-from contextlib import suppress
 from typing import Any
 
 from twinloop.srv import SwapProfile
@@ -21,22 +20,35 @@ def swap_profile(cell: CellClient, profile: str) -> str:
     cell.insist_on_one_cell()
     # A plant that stands in for an external driver is not the cell's to change.
     simulated = cell.is_simulated()
-    prepared, fingerprints = [], set()
+    prepared, fingerprints, committed = [], set(), False
     try:
         for role in _PREPARING if simulated else _PREPARING[:-1]:
             fingerprints.add(_ask(cell, role, SwapProfile.Request.PREPARE, profile).fingerprint)
             prepared.append(role)
         if len(fingerprints) > 1:
             raise CellError("the profile's files changed while they were being read")
+        for role in _COMMITTING:
+            if role in prepared:
+                _ask(cell, role, SwapProfile.Request.COMMIT)
+                committed = True
     except CellError as error:
-        for role in reversed(prepared):
-            with suppress(CellError):  # Unanswered, it lapses by itself.
-                _ask(cell, role, SwapProfile.Request.DISCARD)
+        # A node that has only prepared goes back by itself, even if it does not answer.
+        lost = [role for role in reversed(prepared) if not _discard(cell, role)]
+        if committed and lost:
+            raise CellError(
+                f"The swap failed ({error}), and the {lost[0]} could not go back. "
+                "Run `twinloop profile use` again, or restart the cell."
+            ) from error
         raise CellError(f"Not swapped, and the old profile still runs: {error}") from error
-    for role in _COMMITTING:
-        if role in prepared:
-            _ask(cell, role, SwapProfile.Request.COMMIT)
     return str(fingerprints.pop())
+
+
+def _discard(cell: CellClient, role: str) -> bool:
+    try:
+        _ask(cell, role, SwapProfile.Request.DISCARD)
+    except CellError:
+        return False
+    return True
 
 
 def _ask(cell: CellClient, role: str, stage: int, profile: str = "") -> Any:

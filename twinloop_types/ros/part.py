@@ -34,6 +34,14 @@ class Part(ABC):
     @abstractmethod
     def health(self) -> Health: ...
 
+    def check_graph(self, running: Self | None) -> None:
+        """Raise if it may not join this graph. `running` is the part that it would replace."""
+        return
+
+    def disconnect(self) -> None:
+        """End what the node cannot destroy, such as threads. `connect` may have failed."""
+        return
+
     @property
     def busy(self) -> bool:
         return False
