@@ -50,7 +50,7 @@ gripper:
     - [0.04, 0.08]
     - [0.0, 0.0]
   speed_m_s: 0.1  # The driver's default_speed.
-  force_n: 30.0   # Taken as the least that it can apply; the driver's source gives none.
+  force_n: 30.0   # The least that it can apply, by libfranka's maintainers.
   driver: gripper_command
   command_topic: /franka_gripper/gripper_action
   state_topic: /franka_gripper/joint_states

@@ -4,7 +4,6 @@ from importlib.metadata import entry_points
 from importlib.util import find_spec
 from typing import Any
 
-from rclpy.action import ActionClient
 from rclpy.node import Node
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray
@@ -19,6 +18,7 @@ from sim_bridge.ros.driver_api import (
     TrajectoryDriver,
     optional_module,
 )
+from sim_bridge.ros.goal_sender import GoalSender
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Array
 from twinloop_types.ros import qos, signals
@@ -50,22 +50,10 @@ class _Action:
     def __init__(self, node: Node, profile: Profile) -> None:
         name = (profile.gripper if isinstance(self, GripperDriver) else profile.arm).command_topic
         self._type = getattr(optional_module(ACTIONS, name), self.action)
-        self._client, self._name = ActionClient(node, self._type, name), name
-        self._rejected = False
+        self._goals = GoalSender(node, self._type, name)
 
     def trouble(self) -> str | None:
-        rejected, self._rejected = self._rejected, False
-        if rejected:
-            return f"{self._name} rejected a goal; is its controller active?"
-        return None if self._client.server_is_ready() else f"no action server at {self._name}"
-
-    def _send_goal(self, goal: Any) -> Any:
-        answer = self._client.send_goal_async(goal)
-        answer.add_done_callback(self._on_answer)
-        return answer
-
-    def _on_answer(self, answer: Any) -> None:
-        self._rejected |= not answer.result().accepted
+        return self._goals.trouble()
 
 
 class TrajectoryTopic(_Topic, TrajectoryDriver):
@@ -79,7 +67,7 @@ class TrajectoryAction(_Action, TrajectoryDriver):
     action = "FollowJointTrajectory"
 
     def send(self, trajectory: Trajectory) -> None:
-        self._send_goal(self._type.Goal(trajectory=signals.trajectory_to_msg(trajectory)))
+        self._goals.send(self._type.Goal(trajectory=signals.trajectory_to_msg(trajectory)))
 
 
 class ForwardPosition(_Topic, SetpointDriver):
@@ -128,20 +116,18 @@ class GripperCommand(_Action, GripperDriver):
     def __init__(self, node: Node, profile: Profile) -> None:
         super().__init__(node, profile)
         self._gripper = profile.gripper
-        self._answer: Any = None
 
     def send(self, position: float) -> None:
         goal = self._type.Goal()
         self._fill(goal.command, position)
-        self._answer = self._send_goal(goal)
+        self._goals.send(goal)
 
     def repeat(self, position: float) -> None:
         """Each new goal would restart the hand's motion."""
 
     def hold(self, position: float) -> None:
         """By a cancel, since the Franka Hand lets no goal preempt another."""
-        if self._answer is not None:
-            self._answer.add_done_callback(_cancel)
+        self._goals.cancel()
 
     def _fill(self, command: Any, position: float) -> None:
         command.position, command.max_effort = position, self._gripper.force_n
@@ -153,11 +139,6 @@ class ParallelGripperCommand(GripperCommand):
     def _fill(self, command: Any, position: float) -> None:
         command.name, command.position = [self._gripper.joint], [position]
         command.effort = [self._gripper.force_n]
-
-
-def _cancel(answer: Any) -> None:
-    if answer.result().accepted:
-        answer.result().cancel_goal_async()
 
 
 _STOCK: dict[str, dict[str, type[Driver]]] = {
