@@ -1,6 +1,7 @@
 """Finds a two-fingered gripper in a model: coupled joints beyond the arm, which close a gap."""
 
 import itertools
+import math
 from typing import Any
 
 import mujoco
@@ -86,7 +87,7 @@ def _pads(model: mujoco.MjModel, driven: Any, joints: list[int]) -> tuple[int, i
         closed_m, open_m = sorted(max(_gap_m(model, data, (a, b)), 0.0) for data in ends)
         if finger_of[a] != finger_of[b] and open_m - closed_m >= _LEAST_STROKE_M:
             out_m = np.linalg.norm(ends[0].geom_xpos[[a, b]].mean(axis=0) - palm_m)
-            mirrored = bool(np.isclose(*model.geom_rbound[[a, b]], rtol=0.05))
+            mirrored = math.isclose(model.geom_rbound[a], model.geom_rbound[b], rel_tol=0.05)
             found.append((closed_m, (mirrored, float(out_m)), (a, b)))
     nearest_m = min((closed_m for closed_m, *_ in found), default=0.0)
     best = [(merit, pair) for closed_m, merit, pair in found if closed_m < nearest_m + _SAME_GAP_M]
@@ -95,7 +96,7 @@ def _pads(model: mujoco.MjModel, driven: Any, joints: list[int]) -> tuple[int, i
 
 def _opening(model: mujoco.MjModel, driven: Any, pads: tuple[int, int]) -> list[list[float]]:
     """From the widest gap to where the pads meet."""
-    positions = np.linspace(*driven.range, _SAMPLES)
+    positions = np.linspace(driven.range[0], driven.range[1], _SAMPLES)
     gaps_m = np.array([_gap_m(model, posed(model, {driven.name: p}), pads) for p in positions])
     if gaps_m[0] < gaps_m[-1]:
         positions, gaps_m = positions[::-1], gaps_m[::-1]

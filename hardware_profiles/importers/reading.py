@@ -63,7 +63,7 @@ def place_in(path: Path, tf_prefix: str, key: str) -> str:
     return f"{path}:{max(found, default=(0, 1))[1]}"
 
 
-def _matches(node: yaml.Node, parts: list[str], matched: int) -> Iterator[tuple[int, int]]:
+def _matches(node: Any, parts: list[str], matched: int) -> Iterator[tuple[int, int]]:
     """How many of the parts each key completes, with its line."""
     for key, value in node.value if isinstance(node, yaml.MappingNode) else ():
         fits = parts[matched : matched + 1] == [str(key.value).rpartition("/")[2]]

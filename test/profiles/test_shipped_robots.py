@@ -94,16 +94,16 @@ PUBLISHED = {
     "gen3_2f85": Published(
         dh=[
             (0, 0, PI, 0),
-            (0, -(0.1564 + 0.1284), RIGHT, 0),
-            (0, -(0.0054 + 0.0064), RIGHT, PI),
-            (0, -(0.2104 + 0.2104), RIGHT, PI),
-            (0, -(0.0064 + 0.0064), RIGHT, PI),
-            (0, -(0.2084 + 0.1059), RIGHT, PI),
-            (0, 0, RIGHT, PI),
-            (0, -(0.1059 + 0.0615), PI, PI),
+            (0, -(0.15643 + 0.12838), RIGHT, 0),  # The lengths are kortex_description's.
+            (0, -(0.005375 + 0.006375), RIGHT, PI),
+            (0, -(0.21038 + 0.21038), RIGHT, PI),
+            (0, -(0.006375 + 0.006375), RIGHT, PI),
+            (0, -(0.20843 + 0.10593), RIGHT, PI),
+            (0, -(0.00017505 + 0.00017505), RIGHT, PI),
+            (0, -(0.10593 + 0.061525), PI, PI),
             (0, 0, 0, 0),
         ],
-        tolerance_m=6e-4,  # The table is rounded, and omits the URDF's 0.35 mm offset at joint 6.
+        tolerance_m=5e-5,
         ranges_rad=either_way(2 * PI, 2.24, 2 * PI, 2.57, 2 * PI, 2.09, 2 * PI),
         velocities_deg_s=[80] * 4 + [70] * 3,
         efforts_nm=[39] * 4 + [9] * 3,

@@ -131,6 +131,16 @@ def test_the_tool_may_not_leave_the_workspace_but_may_return_to_it(profile):
     assert "outside control.workspace" in rig.state.refusal.message
 
 
+def test_a_tool_pushed_out_of_the_workspace_in_mid_motion_latches(profile):
+    box = Workspace(x_m=(0.2, 0.6), y_m=(-0.2, 0.2), z_m=(0.218, 0.5))  # Home is at z = 0.2197.
+    rig = ready(profile, **ARM_ONLY, control={"workspace": box, "max_stray_rad": 0.2})
+    rig.ask(MoveJoints(rig.home_rad - 0.5 * PAN, speed=0.25))
+    rig.run_for(0.2)
+    rig.plant.world.data.qfrc_applied[rig.plant.world.robot.dofs[1]] = 153
+    rig.run_until(lambda: rig.state.fault, 1.0)
+    assert rig.state.fault.code is FaultCode.OUTSIDE_WORKSPACE
+
+
 def test_an_obstacle_blocks_a_path(profile):
     post = Obstacle(position_m=(0.39, -0.05, 0.15), size_m=(0.05, 0.05, 0.3))
     cell = profile.cell.model_copy(update={"obstacles": {"post": post}})

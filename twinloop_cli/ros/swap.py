@@ -33,22 +33,22 @@ def swap_profile(cell: CellClient, profile: str) -> str:
                 committed = True
     except CellError as error:
         # A node that has only prepared goes back by itself, even if it does not answer.
-        lost = [role for role in reversed(prepared) if not _discard(cell, role)]
-        if committed and lost:
+        running = {_discard(cell, role) for role in reversed(prepared)}
+        if committed and (len(running) > 1 or None in running):
             raise CellError(
-                f"The swap failed ({error}), and the {lost[0]} could not go back. "
+                f"The swap failed ({error}), and not every node went back. "
                 "Run `twinloop profile use` again, or restart the cell."
             ) from error
         raise CellError(f"Not swapped, and the old profile still runs: {error}") from error
     return str(fingerprints.pop())
 
 
-def _discard(cell: CellClient, role: str) -> bool:
+def _discard(cell: CellClient, role: str) -> str | None:
+    """The fingerprint that the node now runs, if it says."""
     try:
-        _ask(cell, role, SwapProfile.Request.DISCARD)
+        return str(_ask(cell, role, SwapProfile.Request.DISCARD).fingerprint)
     except CellError:
-        return False
-    return True
+        return None
 
 
 def _ask(cell: CellClient, role: str, stage: int, profile: str = "") -> Any:
