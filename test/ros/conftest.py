@@ -127,10 +127,12 @@ def end(processes):
     for process in processes:
         process.signal_family(signal.SIGCONT)
         process.signal_family(signal.SIGTERM)
+    deadline_s = time.monotonic() + 3  # A command whose cell was killed would wait far longer.
     for process in processes:
         with suppress(subprocess.TimeoutExpired):
-            process.wait(20)
+            process.wait(max(deadline_s - time.monotonic(), 0))
         process.signal_family(signal.SIGKILL)
+        process.wait()
         print(process.log)
 
 
