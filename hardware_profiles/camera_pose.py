@@ -8,7 +8,7 @@ import yaml
 from scipy.spatial.transform import Rotation
 
 from hardware_profiles.documents import read_source, read_text
-from hardware_profiles.loading import _lineage, load_profile, shipped_profiles
+from hardware_profiles.loading import lineage_of, load_profile, shipped_profiles
 from hardware_profiles.merging import merged
 from hardware_profiles.schema import Profile
 from twinloop_types.errors import InputError
@@ -24,7 +24,10 @@ def placement_values(pose: Pose) -> dict[str, list[float]]:
 
 def with_camera_pose(profile: str, out: Path, cell_from_camera: Pose) -> bytes:
     """What to write to `out`: a file that extends `profile`, or that very file with new numbers."""
-    values, lineage = placement_values(cell_from_camera), [each.path for each in _lineage(profile)]
+    values, lineage = (
+        placement_values(cell_from_camera),
+        [each.path for each in lineage_of(profile)],
+    )
     if out.exists() and any(out.samefile(path) for path in shipped_profiles().values()):
         raise InputError(f"{out}: it is a shipped profile. Choose another --out.")
     if out.exists() and out.samefile(lineage[0]):

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 import mujoco
 import numpy as np
 
+from hardware_profiles.mounting import follow_couplings
 from hardware_profiles.schema import Profile
 
 _TOLERANCE_M = 1e-4
-_MAX_MIMIC_CHAIN = 3
 
 
 def posed(model: mujoco.MjModel, positions: Mapping[str, float]) -> mujoco.MjData:
@@ -16,10 +16,7 @@ def posed(model: mujoco.MjModel, positions: Mapping[str, float]) -> mujoco.MjDat
     data = mujoco.MjData(model)
     for name, position in positions.items():
         data.joint(name).qpos = position
-    coupled = np.flatnonzero((model.eq_type == mujoco.mjtEq.mjEQ_JOINT) & (model.eq_obj2id >= 0))
-    for index in np.tile(coupled, _MAX_MIMIC_CHAIN):
-        follower, leader = model.jnt_qposadr[[model.eq_obj1id[index], model.eq_obj2id[index]]]
-        data.qpos[follower] = np.polyval(model.eq_data[index, 4::-1], data.qpos[leader])
+    follow_couplings(model, data)
     mujoco.mj_kinematics(model, data)
     return data
 

@@ -20,7 +20,7 @@ def shipped_profiles() -> dict[str, Path]:
 
 
 def load_profile(name_or_path: str) -> Profile:
-    sources = _lineage(name_or_path)
+    sources = lineage_of(name_or_path)
     content = sources[-1].content
     for source in reversed(sources[:-1]):
         refuse_blanks(source.path, source.root)
@@ -31,7 +31,7 @@ def load_profile(name_or_path: str) -> Profile:
     return profile.model_copy(update={"model": _model_path(profile.model, holder)})
 
 
-def _lineage(name_or_path: str) -> list[Source]:
+def lineage_of(name_or_path: str) -> list[Source]:
     sources = [read_source(_profile_path(name_or_path, Path()))]
     while True:
         child = sources[-1]

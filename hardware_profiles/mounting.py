@@ -10,6 +10,7 @@ from hardware_profiles.schema import Profile
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Pose
 
+_MAX_MIMIC_CHAIN = 3
 _PAYLOAD_GYRATION_M = 0.03
 
 
@@ -31,9 +32,10 @@ def mounted_spec(profile: Profile) -> mujoco.MjSpec:
 def follow_couplings(model: mujoco.MjModel, data: mujoco.MjData) -> None:
     """Put each joint that mimics another where that one has it."""
     coupled = (model.eq_type == mujoco.mjtEq.mjEQ_JOINT) & (model.eq_obj2id >= 0)
-    leaders = data.qpos[model.jnt_qposadr[model.eq_obj2id[coupled]]]
-    terms = model.eq_data[coupled, :5] * leaders[:, None] ** np.arange(5)
-    data.qpos[model.jnt_qposadr[model.eq_obj1id[coupled]]] = terms.sum(axis=1)
+    followers, leaders = model.jnt_qposadr[[model.eq_obj1id[coupled], model.eq_obj2id[coupled]]]
+    for _ in range(_MAX_MIMIC_CHAIN):
+        powers = data.qpos[leaders, None] ** np.arange(5)
+        data.qpos[followers] = (model.eq_data[coupled, :5] * powers).sum(axis=1)
 
 
 def _fit_into_cell(profile: Profile, spec: mujoco.MjSpec) -> None:

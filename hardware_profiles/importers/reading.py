@@ -95,6 +95,7 @@ def _camera_ini(text: str) -> dict[str, Any]:
         "image_width": " ".join(words["width"]),
         "image_height": " ".join(words["height"]),
         "camera_matrix": {"data": words["camera matrix"]},
+        "projection_matrix": {"data": words["projection"]},
         "distortion_model": "rational_polynomial" if rational else "plumb_bob",
         "distortion_coefficients": {"data": words["distortion"]},
     }

@@ -21,10 +21,10 @@ def robot_spec(profile: Profile) -> mujoco.MjSpec:
     for body in spec.bodies[1:]:
         body.gravcomp = 1  # As an industrial arm's controller does.
     for joint in profile.arm.joints:
-        spec.joint(joint.name).range = (
-            np.degrees(joint.range_rad) if spec.compiler.degree else joint.range_rad
-        )
-        spec.joint(joint.name).limited = mujoco.mjtLimited.mjLIMITED_TRUE
+        modelled = spec.joint(joint.name)
+        in_degrees = spec.compiler.degree and modelled.type == mujoco.mjtJoint.mjJNT_HINGE
+        modelled.range = np.degrees(joint.range_rad) if in_degrees else joint.range_rad
+        modelled.limited = mujoco.mjtLimited.mjLIMITED_TRUE
         _add_servo(spec, joint.name, joint.max_effort_nm, _FULL_EFFORT_RAD)
     if gripper := profile.maybe_gripper:
         # By virtual work, where the fingers close on a thin object.

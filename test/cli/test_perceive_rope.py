@@ -4,13 +4,13 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
-from bags import DEPTH, image, records, write_bag, write_records
-from ropes import errors_m, facing, photograph, wave
 from typer.testing import CliRunner
 
 from twinloop_cli.main import app
 from twinloop_types.errors import InputError
 
+from bags import DEPTH, image, records, write_bag, write_records
+from ropes import errors_m, facing, photograph, wave
 from support import twinloop
 
 TRUE_M = wave(np.random.default_rng(1002))

@@ -2,7 +2,6 @@ import struct
 import zlib
 from dataclasses import replace
 
-import bags
 import cv2
 import numpy as np
 import pytest
@@ -15,6 +14,7 @@ from perception_bridge.streams.files import read_frame, read_image, read_intrins
 from twinloop_types.errors import InputError
 from twinloop_types.images import Intrinsics, RgbdFrame
 
+import bags
 from support import write_profile
 
 CAMERA = Intrinsics(64, 48, 60.0, 61.0, 31.0, 24.0, distortion=(-0.2, 0.05))

@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 
-import bags
 import numpy as np
 import pytest
 
 from perception_bridge.streams.frames import Expected, FrameAssembler, decode_frame
 from twinloop_types.images import Intrinsics
+
+import bags
 
 CAMERA = Intrinsics(64, 48, 60.0, 61.0, 31.0, 24.0)
 EXPECTED = Expected(rate_hz=15, hold_s=0.5, intrinsics=CAMERA, frame=bags.OPTICAL)

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from ropes import CAMERA, DIAMETER_M, ORANGE, errors_m, facing, loop, lying, photograph, wave
 
 from perception_bridge.rope.footage import FootageObserver, noise_at_1m_m
 from perception_bridge.rope.search import Wanted
@@ -12,6 +11,8 @@ from perception_bridge.rope.segmentation import color_mask
 from twinloop_types import polyline
 from twinloop_types.estimates import REGION_95_SIGMAS
 from twinloop_types.geometry import yaw_rotation
+
+from ropes import CAMERA, DIAMETER_M, ORANGE, errors_m, facing, loop, lying, photograph, wave
 
 GREY = (90, 90, 95)
 SEEDS = st.integers(1000, 1999)

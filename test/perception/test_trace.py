@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from drawn_ropes import SCENES, SHAPE, arc, draw, line, spoiled, through_middle, wander, xy
 from scipy import ndimage
 from scipy.spatial import KDTree
 
@@ -10,6 +9,8 @@ from perception_bridge.tracing.pairing import cheapest_pairs
 from perception_bridge.tracing.skeleton import skeleton_branches
 from perception_bridge.tracing.trace import trace_strands
 from twinloop_types.errors import InputError
+
+from drawn_ropes import SCENES, SHAPE, arc, draw, line, spoiled, through_middle, wander, xy
 
 SEED = 1000
 ROWS, COLUMNS = np.indices(SHAPE)

@@ -3,12 +3,13 @@ import json
 import numpy as np
 import pytest
 import typer
-from drawn_ropes import draw, through_middle
 from PIL import Image, ImageFilter
 from typer.testing import CliRunner
 
 from twinloop_cli.commands.perceive.trace import trace
 from twinloop_types.errors import InputError
+
+from drawn_ropes import draw, through_middle
 
 TRUTH = draw([through_middle(10, 140), through_middle(80, 100)], 8)
 ON = (TRUTH > 0).astype(np.uint8)

@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 from benchmarks.tension import PullTest
+from hardware_profiles.schema.camera import CameraArtefacts
 from sim_bridge.plant.plant import Plant
 from sim_bridge.plant.scene import draw_scene
 from sim_bridge.plant.truth import rope_tension_n
@@ -47,8 +48,10 @@ def test_streams_come_at_the_profiles_rates_and_the_gripper_apart(profile, two_s
     assert {readings.speed_scaling_percent for _, readings in two_seconds} == {None, 100.0}
 
 
-def test_images_are_late_and_noisy(two_seconds):
-    frames = [(now_s, readings.frame) for now_s, readings in two_seconds if readings.frame]
+def test_images_are_late_and_noisy(profile, scene):
+    plain = changed(profile, maybe_camera={"artefacts": CameraArtefacts()})
+    steps = run(Plant(plain, scene), 2.0)
+    frames = [(now_s, readings.frame) for now_s, readings in steps if readings.frame]
     delays_s = [now_s - frame.stamp_s for now_s, frame in frames]
     assert len(frames) in (28, 29)
     assert 0.03 <= min(delays_s) < 0.04 < 0.07 < max(delays_s) <= 0.082
@@ -63,9 +66,9 @@ def test_images_are_late_and_noisy(two_seconds):
 
 def test_the_wrist_feels_a_load_hung_on_the_tool(profile, scene):
     plant = Plant(profile, scene)
-    before_n = np.mean([readings.wrench.force_n for _, readings in run(plant, 0.5)], axis=0)
+    before_n = np.mean([r.wrench.force_n for _, r in run(plant, 0.5) if r.wrench], axis=0)
     plant.world.data.body("gripper").xfrc_applied[2] = -5
-    after_n = np.mean([readings.wrench.force_n for _, readings in run(plant, 0.5)], axis=0)
+    after_n = np.mean([r.wrench.force_n for _, r in run(plant, 0.5) if r.wrench], axis=0)
     assert after_n - before_n == pytest.approx([0, 0, 5], abs=0.1)  # The tool's z points down.
 
 

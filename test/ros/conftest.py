@@ -11,11 +11,11 @@ import pytest
 import rclpy
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
-from ros_support import TWIN_STATE
 from twinloop.msg import TwinState
 
 from twinloop_cli.isolation import private_graph
 
+from ros_support import TWIN_STATE
 from support import COMMAND, write_profile
 
 

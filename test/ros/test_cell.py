@@ -9,7 +9,6 @@ import pytest
 from builtin_interfaces.msg import Duration
 from geometry_msgs.msg import WrenchStamped
 from rclpy.action import ActionClient
-from ros_support import ARM_COMMANDS, NO_SENSORS, node_command, panned, twinloop
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CameraInfo, Image, JointState
 from std_msgs.msg import Bool, Float64
@@ -19,6 +18,7 @@ from twinloop.action import RunTrial
 from twinloop_types.ros import qos
 from twinloop_types.ros.basic import to_seconds
 
+from ros_support import ARM_COMMANDS, NO_SENSORS, node_command, panned, twinloop
 from support import COMMAND, write_profile
 
 

@@ -7,16 +7,6 @@ import signal
 
 import numpy as np
 import pytest
-from ros_support import (
-    ARM_COMMANDS,
-    NEEDS_CONTROL_MSGS,
-    NO_SENSORS,
-    TWIN_STATE,
-    install_plug_in,
-    node_command,
-    panned,
-    twinloop,
-)
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Bool, Float64
@@ -29,6 +19,16 @@ from twinloop_types.ros import qos
 from twinloop_types.ros.actions import serve
 from twinloop_types.ros.basic import to_seconds, to_time
 
+from ros_support import (
+    ARM_COMMANDS,
+    NEEDS_CONTROL_MSGS,
+    NO_SENSORS,
+    TWIN_STATE,
+    install_plug_in,
+    node_command,
+    panned,
+    twinloop,
+)
 from support import COMMAND, write_profile
 
 # No sensors, so that a busy machine keeps up; and patience, so that a test is not timed.

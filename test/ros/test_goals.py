@@ -5,9 +5,9 @@ import json
 import pytest
 from action_msgs.msg import GoalStatus
 from rclpy.action import ActionClient
-from ros_support import panned, twinloop
 from twinloop.action import ExecuteSkill
 
+from ros_support import panned, twinloop
 from support import COMMAND
 
 SHARED_PROFILE = "control: {commissioning_speed: 1}"

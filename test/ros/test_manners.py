@@ -6,7 +6,6 @@ import pytest
 from diagnostic_msgs.msg import DiagnosticArray
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState, GetState
-from ros_support import ABSENT, NEEDS_CONTROL_MSGS, NO_SENSORS, TWIN_STATE, panned, twinloop
 from twinloop.msg import ContactEstimate, MotionRequest, TwinState
 from twinloop.srv import SwapProfile
 from visualization_msgs.msg import MarkerArray
@@ -15,6 +14,7 @@ from hardware_profiles.fingerprint import fingerprint
 from hardware_profiles.loading import load_profile
 from twinloop_types.ros.basic import to_seconds
 
+from ros_support import ABSENT, NEEDS_CONTROL_MSGS, NO_SENSORS, TWIN_STATE, panned, twinloop
 from support import COMMAND, write_profile
 
 SHARED_PROFILE = "camera: null"

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 from geometry_msgs.msg import Point, PointStamped
-from ropes import lying, photograph
 from sensor_msgs.msg import Image
 from std_msgs.msg import Header
 from twinloop.msg import RopeEstimate
@@ -14,6 +13,7 @@ from twinloop.msg import RopeEstimate
 from hardware_profiles.loading import load_profile
 from twinloop_types.ros import images, names
 
+from ropes import lying, photograph
 from support import write_profile
 
 DOWNWARD = "optical_pose: {position_m: [0.5, 0, 0.7], rpy_rad: [3.141592654, 0, 0]}"

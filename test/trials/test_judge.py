@@ -6,6 +6,7 @@ import pytest
 from qualification.judge import Judge, threading_objection
 from sim_bridge.plant.truth import Truth
 from skill_executor.steps.eyelet_geometry import find_passage
+from twinloop_types.estimates import RopeEstimate
 from twinloop_types.geometry import Pose
 
 
@@ -57,7 +58,11 @@ THROUGH_AND_BACK_OUTSIDE = [[-0.1, 0.05, 0], [0.1, 0.05, 0], [0.1, 0, 0], [-0.2,
 )
 def test_the_judge_and_the_skills_own_geometry(points_m, threaded):
     assert (threading_objection(truth(points_m)) is None) == threaded
-    passage = find_passage(np.array(points_m, float), Pose(np.zeros(3), np.eye(3)), 0.014)
+    seen = np.ones(len(points_m), bool)
+    rope = RopeEstimate(
+        stamp_s=0, points_m=np.array(points_m, float), visible=seen, sigma_m=0 * seen
+    )
+    passage = find_passage(rope, Pose(np.zeros(3), np.eye(3)), 0.014)
     assert bool(passage and min(passage.through_m, passage.behind_m) >= 0.08) == threaded
 
 

@@ -1,7 +1,7 @@
 """One of `doctor`'s subscriptions, which notes each message as a plain value."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -30,6 +30,7 @@ from twinloop_cli.doctor.snapshot import (
 from twinloop_types.camera_info import decode_info
 from twinloop_types.ros import qos, signals
 from twinloop_types.ros.basic import to_seconds
+from twinloop_types.ros.node import Inbox
 
 _QUEUE, _IMAGE_QUEUE = 2000, 16
 """Deep, so that a pause of this process does not look like a pause of the driver."""
@@ -80,15 +81,12 @@ class Tap:
             durability=DurabilityPolicy.VOLATILE if fleeting else own.durability,
         )
         message_type, self._read = _reader(profile, link)
-        self._depth = quality.depth
-        self._subscription = node.create_subscription(
-            message_type, link.topic, lambda _: None, quality
-        )
+        self._inbox = Inbox(node, message_type, link.topic, quality)
         self.messages: list[Message] = []
 
     def drain(self) -> list[Any]:
         """Notes what has arrived, and returns it."""
-        taken = list(self._take())
+        taken = list(self._inbox.drain_with_info())
         for message, info in taken:
             header = getattr(message, "header", None)
             self.messages.append(
@@ -103,12 +101,3 @@ class Tap:
                 )
             )
         return [message for message, _ in taken]
-
-    def _take(self) -> Iterator[tuple[Any, dict[str, Any]]]:
-        subscription = self._subscription
-        for _ in range(self._depth):
-            with subscription.handle:
-                taken = subscription.handle.take_message(subscription.msg_type, False)
-            if taken is None:
-                return
-            yield taken

@@ -53,13 +53,17 @@ class Inbox:
 
     def drain(self) -> Iterator[Any]:
         """Oldest first, and at most one queue's worth, however fast the sender is."""
+        return (message for message, _ in self.drain_with_info())
+
+    def drain_with_info(self) -> Iterator[tuple[Any, dict[str, Any]]]:
+        """Each message with the middleware's times and sender."""
         subscription = self._subscription
         for _ in range(self._depth):
             with subscription.handle:
                 taken = subscription.handle.take_message(subscription.msg_type, False)
             if taken is None:
                 return
-            yield taken[0]
+            yield taken
 
     def mismatch(self) -> str | None:
         """A publisher whose QoS keeps its messages from us."""
