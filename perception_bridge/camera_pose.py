@@ -60,7 +60,7 @@ class CameraPose:
         if len(scales) < _LEAST_PROBES:
             return
         # Whatever stands on the table is nearer, so the far readings are the table's.
-        middle, far = np.quantile(scales, [0.5, 0.95])
+        middle, far = np.sort(scales)[[len(scales) // 2, -1 - len(scales) // 20]]
         if middle > _SCALES[1] or far < _SCALES[0]:
             raise ValueError(
                 f"depth puts the table at {middle:.2f} times its distance; check depth's scale "

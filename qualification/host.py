@@ -29,7 +29,7 @@ class LocalCell:
         self.executor = Executor(profile, external=False)
         streams = profile.arm.driver in SETPOINT_DRIVERS
         self._player = SetpointPlayer(profile, self.twin.feedback) if streams else None
-        self._steps = 0
+        self._steps, self._frame_s = 0, 0.0
         self._steps_per_tick = round(profile.control.period_s / TIMESTEP_S)
 
         told = scene.told_cell_from_eyelet
@@ -74,7 +74,8 @@ class LocalCell:
             self.contact_observer.observe_wrench(readings.wrench, now_s)
         if readings.touch:
             self.contact_observer.observe_touch(readings.touch, now_s)
-        if readings.frame and self.rope_observer:
+        if readings.frame and self.rope_observer and readings.frame.stamp_s > self._frame_s:
+            self._frame_s = readings.frame.stamp_s  # As pairing does: never an older frame.
             try:
                 rope = self.rope_observer.observe(readings.frame, now_s)
             except ValueError:  # As the node does: the estimate goes stale.

@@ -49,8 +49,9 @@ def project(points_m: Array, queries_m: Array) -> tuple[Array, Array]:
 
 def spread(values: Array, count: int) -> Array:
     """Rows given at even steps, at `count` even steps over the same span."""
-    places, known = np.linspace(0, len(values) - 1, count), np.arange(len(values))
-    return np.stack([np.interp(places, known, column) for column in values.T], axis=1)
+    places = np.arange(count) * ((len(values) - 1) / (count - 1))
+    before = np.minimum(places.astype(int), len(values) - 2)
+    return values[before] + (places - before)[:, None] * (values[before + 1] - values[before])
 
 
 def facing(points_m: Array, other_m: Array) -> Array:

@@ -41,12 +41,15 @@ class ArmShape:
         self._centres_m = camera_from_cell.apply(data.geom_xpos[geoms]) + offsets_m
 
     def contains(self, optical_m: Array) -> Mask:
-        apart_m = optical_m[:, None] - self._centres_m
-        points, geoms = np.nonzero(np.einsum("pgi,pgi->pg", apart_m, apart_m) < self._reach_m**2)
-        local_m = np.abs(np.einsum("ni,nij->nj", apart_m[points, geoms], self._axes[geoms]))
+        squares_m2 = (optical_m**2).sum(axis=1)[:, None] - 2 * optical_m @ self._centres_m.T
+        points, geoms = np.nonzero(squares_m2 < self._reach_m**2 - (self._centres_m**2).sum(axis=1))
+        inside = np.zeros(len(optical_m), bool)
+        if not len(points):
+            return inside
+        apart_m = optical_m[points] - self._centres_m[geoms]
+        local_m = np.abs(np.einsum("ni,nij->nj", apart_m, self._axes[geoms]))
         turned = self._is_cylinder[geoms]
         local_m[turned, 0], local_m[turned, 1] = np.hypot(*local_m[turned, :2].T), 0.0
         outside_m = np.linalg.norm(np.maximum(local_m - self._cores_m[geoms], 0.0), axis=1)
-        inside = np.zeros(len(optical_m), bool)
         inside[points[outside_m < self._rounding_m[geoms] + _MARGIN_M]] = True
         return inside

@@ -24,7 +24,7 @@ _CURVATURE_WANDER = 200.0
 _PIXEL_SIGMA = 0.35
 _BETWEEN_NODES = 2 / 3
 """A point on a link averages the errors of two nodes."""
-_FLOOR_PX = 0.1
+_FLOOR_PX, _FLOOR_DIAMETERS = 0.1, 0.02
 """What no number of sightings averages away."""
 _LINK_SIGMA_M = 0.0002
 _TIP_SIGMA_PX = 0.7
@@ -77,7 +77,7 @@ def fit_chain(view: View, prior: Chain, look: Sightings, size: RopeSize, scenery
         if round_:  # Along the first guess, the rope's ends may not be on it.
             look = look_across(view, nodes_m, diameter_m, _REACH * diameter_m)
             tips = look_for_tips(view, look, diameter_m)
-        for _ in range(2):
+        for _ in range(2 if round_ else 1):
             off_m = look.axis_m - between(nodes_m)
             trust = _trust(look.across, off_m, look.seen, across_m)
             equations.sight(0, look.across, look.axis_m, trust / across_m**2)
@@ -99,7 +99,10 @@ def fit_chain(view: View, prior: Chain, look: Sightings, size: RopeSize, scenery
     information += (mix.T * (trust + ranging) / (across_m**2 + away_m**2)) @ mix
     # Smoothness is no new evidence, so it is stated and not carried to the next view.
     variances_m2 = np.linalg.inv(information + bends.T @ bends).diagonal()
-    sigma_m = np.sqrt(_BETWEEN_NODES * variances_m2 + (_FLOOR_PX * pixel_m) ** 2)
+    # A straight link cuts a bend: by a twelfth of the second difference at worst, once fitted.
+    cut_m = np.pad(np.linalg.norm(np.diff(nodes_m, 2, axis=0), axis=1), 1, "edge") / 24
+    floor_m = max(_FLOOR_PX * pixel_m, _FLOOR_DIAMETERS * diameter_m)
+    sigma_m = np.sqrt(_BETWEEN_NODES * variances_m2 + cut_m**2 + floor_m**2)
     visible = np.pad(look.seen, PER_LINK // 2).reshape(-1, PER_LINK).mean(axis=1) >= 0.5
     visible[[0, -1]] = [bool(tip and tip.certain) for tip in tips]
     return Fit(

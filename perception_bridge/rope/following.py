@@ -15,6 +15,8 @@ REACH = 5.0
 """In diameters: how far from a first guess the rope is looked for."""
 _REFUTED = 1.5
 """In diameters: how much better a still rope must fit for the twin to be disbelieved."""
+_FEW = 0.25
+"""A guess along which less is seen has its rival tried."""
 _UNPREDICTED = 2.5
 """Motion keeps its way for several frames, so with no prediction its errors add up faster."""
 _STILL_M = 0.0005
@@ -36,10 +38,10 @@ def follow(
     )
     moved_m = expected.nodes_m if carried else before.nodes_m + coast_m
     look = look_across(view, moved_m, diameter_m, reach_m)
-    misfit_m = _misfit_m(look, reach_m)
-    if np.abs(moved_m - before.nodes_m).max() > diameter_m / 2 and misfit_m > diameter_m / 3:
+    far = np.abs(moved_m - before.nodes_m).max() > diameter_m / 2
+    if far and (look.seen.mean() < _FEW or look.miss_m[look.seen].mean() > diameter_m):
         still = look_across(view, before.nodes_m, diameter_m, reach_m)
-        better_m = misfit_m - _misfit_m(still, reach_m)
+        better_m = _misfit_m(look, reach_m) - _misfit_m(still, reach_m)
         look = still if better_m > 0 else look
         if better_m > _REFUTED * diameter_m:
             expected, freedom = before, _UNPREDICTED

@@ -19,10 +19,13 @@ _LEAST_NOISE_M = 0.0003
 class FootageObserver:
     def __init__(self, wanted: Wanted, color: tuple[int, int, int]) -> None:
         self.tracker, self._color = RopeTracker(wanted), color
+        self._diameter_m = wanted.diameter_m[0]
 
     def observe(self, frame: RgbdFrame) -> RopeEstimate:
         """In the optical frame, and by the camera's clock."""
-        view = View(rope_mask(frame, self._color), frame.depth_mm, frame.intrinsics)
+        view = View(
+            rope_mask(frame, self._color, self._diameter_m), frame.depth_mm, frame.intrinsics
+        )
         track = self.tracker.update(view, Scenery(noise_at_1m_m(frame.depth_mm)), frame.stamp_s)
         return track or RopeEstimate(stamp_s=frame.stamp_s, lost=self.tracker.lost)
 

@@ -1,5 +1,6 @@
 """The twin's recent states, to look up what it knew of the moment when an image was taken."""
 
+import math
 from collections import deque
 
 import numpy as np
@@ -18,6 +19,8 @@ _SAME_POSE_RAD = 0.02
 class TwinHistory:
     def __init__(self) -> None:
         self._states: deque[TwinState] = deque(maxlen=_STATES)
+        self._offset_s = 0.0
+        """From the twin's clock to ours."""
 
     def add(self, state: TwinState, now_s: float) -> None:
         if state.mode is not TwinMode.WAITING:
@@ -26,18 +29,20 @@ class TwinHistory:
 
     def state_at(self, time_s: float) -> TwinState | None:
         """The nearest in time, unless the twin was silent then."""
-        nearest = min(self._states, key=lambda s: abs(self._time_s(s) - time_s), default=None)
-        return nearest if nearest and abs(self._time_s(nearest) - time_s) < _FRESH_S else None
+        stamp_s = time_s - self._offset_s
+        nearest = min(self._states, key=lambda s: abs(s.stamp_s - stamp_s), default=None)
+        return nearest if nearest and abs(nearest.stamp_s - stamp_s) < _FRESH_S else None
 
     def carried_rope_m(self, measured_rad: Array, time_s: float) -> Array | None:
         """The twin's rope when its arm, which leads, was where the real one is in the image.
 
         None while the twin's rope follows perception: its motion is then our own echo.
         """
-        states = [s for s in self._states if len(s.rope_points_m) and np.isnan(s.rope_error_m)]
+        states = [s for s in self._states if len(s.rope_points_m) and math.isnan(s.rope_error_m)]
         if len(states) < 2:
             return None
-        path = np.array([[*s.twin_rad, _RAD_PER_S * (self._time_s(s) - time_s)] for s in states])
+        after_s = np.array([s.stamp_s for s in states]) + self._offset_s - time_s
+        path = np.column_stack([np.array([s.twin_rad for s in states]), _RAD_PER_S * after_s])
         arc, miss_rad = polyline.project(path, np.append(measured_rad, 0.0)[None])
         if miss_rad[0] > _SAME_POSE_RAD:
             return None
@@ -45,6 +50,3 @@ class TwinHistory:
         index = min(int(place), len(path) - 2)
         before_m, after_m = states[index].rope_points_m, states[index + 1].rope_points_m
         return before_m + (place - index) * (after_m - before_m)
-
-    def _time_s(self, state: TwinState) -> float:
-        return state.stamp_s + self._offset_s

@@ -49,18 +49,21 @@ def find_pieces(view: View) -> list[Piece]:
 def _lift(view: View, strand: Strand) -> Iterator[Piece]:
     pixels_px = strand.pixels_px
     arcs_px, depths_m = polyline.arc_lengths_m(pixels_px), view.depth_m(pixels_px[None])[0]
-    ranged = np.flatnonzero(np.isfinite(depths_m) & ~strand.shared)
+    # The outline's own pixels mix the rope's depth with what is behind.
+    inner = np.minimum(arcs_px, arcs_px[-1] - arcs_px) > 2
+    ranged = np.flatnonzero(np.isfinite(depths_m) & ~strand.shared & inner)
     if len(ranged) < 4:
         return
     window = int(2 * strand.width_px * len(arcs_px) / arcs_px[-1]) // 2 * 2 + 5
-    steady_m = median_filter(depths_m[ranged], window, mode="mirror")
+    steady_m = median_filter(depths_m[ranged], window, mode="nearest")
     pixel_m = steady_m[1:] / view.intrinsics.fx_px
     allowed_m = pixel_m * (_STEEPEST * np.diff(arcs_px[ranged]) + 3 * strand.width_px)
     cuts = np.flatnonzero(np.abs(np.diff(steady_m)) > allowed_m) + 1
     bounds = [0, *ranged[cuts], len(arcs_px)]
     for index, part in enumerate(np.split(np.arange(len(ranged)), cuts)):
         span = slice(bounds[index], bounds[index + 1])
-        smooth_m = uniform_filter1d(steady_m[part], window, mode="nearest")
+        sloping_m = np.pad(steady_m[part], window, "reflect", reflect_type="odd")
+        smooth_m = uniform_filter1d(sloping_m, window)[window:-window]
         depth_m = np.interp(arcs_px[span], arcs_px[ranged[part]], smooth_m)
         rays = view.rays(pixels_px[span])
         diameter_m = strand.width_px * float(np.median(depth_m)) / view.intrinsics.fx_px
@@ -76,4 +79,7 @@ def _lift(view: View, strand: Strand) -> Iterator[Piece]:
 
 
 def _outward(points_m: Array) -> Array:
-    return unit(points_m[-1] - points_m[-4:][0])
+    """Range is noisier than direction, so its slope is taken over a longer stretch."""
+    sight = unit(points_m[-1])
+    short, long = (unit(points_m[-1] - points_m[-count:][0]) for count in (4, 8))
+    return unit(short + ((long - short) @ sight) * sight)

@@ -43,7 +43,7 @@ class RopeObserver:
         profile, camera = self._profile, self.camera
         exposure = self._clock.exposure(frame.stamp_s, now_s - frame.waited_s)
         camera.check_scale(frame)
-        mask = rope_mask(frame, profile.cell.rope.rgb)
+        mask = rope_mask(frame, profile.cell.rope.rgb, profile.cell.rope.diameter_m[0])
         view, carried = View(mask, frame.depth_mm, frame.intrinsics), None
         if twin := self.twin.state_at(exposure.likely_s):
             camera.correct(frame, mask, twin, exposure.earliest_s)

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from itertools import combinations, pairwise
+from typing import NamedTuple
 
 import numpy as np
 from scipy.interpolate import CubicHermiteSpline
@@ -22,7 +23,8 @@ _SLENDER = 10
 """Length over diameter."""
 _NICK = 3.0
 """A gap of this many diameters may be a flaw of the mask, and needs nothing to hide it."""
-_LONGEST_GAP_M = 0.4
+_LONG_GAP_M = 0.4
+"""Of a rope of unknown length, a longer gap must be nearly straight, and at most two thirds."""
 _MOST_TURN_RAD = 2.0
 _RAD2_PER_M = 8.0
 """Weighs a gap's length against its bending."""
@@ -45,7 +47,7 @@ class Wanted:
         seen_m, declared_m = slender[0].diameter_m, sum(self.diameter_m) / 2
         return (
             f"the rope measures {seen_m * 1e3:.1f} mm across, {seen_m / declared_m:.2g} times its "
-            "declared diameter; check that, the focal length and the scale of depth "
+            "declared diameter; check that, its colour or mask, the focal length and the scale of depth "
             "(16-bit is millimetres, float is metres)"
         )
 
@@ -119,14 +121,25 @@ def distance_m(points_m: Array, near_m: Array) -> float:
     return float(polyline.project(near_m, points_m)[1].mean())
 
 
+class _End(NamedTuple):
+    point_m: Array
+    outward: Array
+    stops: bool
+    diameter_m: float
+    length_m: float
+    """Of its piece."""
+
+
 def _join(pieces: list[Piece], most_m: float) -> list[Candidate]:
     """The smoothest links first, each end being used once."""
     ends = {
-        (index, last): (end.points_m[-1], end.outward, end.tips[1], end.diameter_m)
+        (index, last): _End(
+            end.points_m[-1], end.outward, end.tips[1], end.diameter_m, piece.length_m
+        )
         for index, piece in enumerate(pieces)
         for last, end in ((False, piece.reversed()), (True, piece))
     }
-    links = sorted((_link_cost(ends[a], ends[b]), a, b) for a, b in combinations(ends, 2))
+    links = sorted((_link_cost(ends[a], ends[b], most_m), a, b) for a, b in combinations(ends, 2))
     # Each chain is kept under both of its free ends, pointing at that end and with the other one.
     chains = {
         (index, last): (Candidate((piece if last else piece.reversed(),)), (index, not last))
@@ -143,17 +156,17 @@ def _join(pieces: list[Piece], most_m: float) -> list[Candidate]:
     return [chain for end, (chain, other) in chains.items() if end > other]
 
 
-def _link_cost(a: tuple[Array, Array, bool, float], b: tuple[Array, Array, bool, float]) -> float:
-    (from_m, leaving, a_stops, a_m), (to_m, facing, b_stops, b_m) = a, b
-    gap_m, thicker_m = math.dist(from_m, to_m), max(a_m, b_m)
-    nick = gap_m < _NICK * thicker_m
-    if gap_m > _LONGEST_GAP_M or ((a_stops or b_stops) and not nick):
+def _link_cost(a: _End, b: _End, most_m: float) -> float:
+    gap_m, thicker_m = math.dist(a.point_m, b.point_m), max(a.diameter_m, b.diameter_m)
+    stops, long = a.stops or b.stops, gap_m > _LONG_GAP_M and math.isinf(most_m)
+    if (stops and gap_m > _NICK * thicker_m) or (long and gap_m > 2 * (a.length_m + b.length_m)):
         return math.inf
-    chord = unit(to_m - from_m + thicker_m * (leaving - facing))
-    turns_rad = np.arccos(np.clip([leaving @ chord, -facing @ chord], -1, 1))
-    if turns_rad.max() > _MOST_TURN_RAD / (3 if a_stops or b_stops else 1):
+    chord = unit(b.point_m - a.point_m + thicker_m * (a.outward - b.outward))
+    turns_rad = np.arccos(np.clip([a.outward @ chord, -b.outward @ chord], -1, 1))
+    if turns_rad.max() > _MOST_TURN_RAD / (3 if stops else 2 if long else 1):
         return math.inf
-    return float(turns_rad @ turns_rad + _RAD2_PER_M * gap_m + 4 * math.log(a_m / b_m) ** 2)
+    mismatch = math.log(a.diameter_m / b.diameter_m)
+    return float(turns_rad @ turns_rad + _RAD2_PER_M * gap_m + 4 * mismatch**2)
 
 
 def _bridge(before: Piece, after: Piece) -> Array:

@@ -12,31 +12,46 @@ _MIN_VALUE = 40
 _GREY_SATURATION = 50
 """Below this a colour has no hue to speak of."""
 _GREY_TOLERANCE = 55
+_SHADE = 0.3
+"""A pale rope's shaded side is at least this far from the background to its own brightness."""
+_GLINT, _MOST_GLINT_PX = 0.4, 8
+"""The widest highlight, in diameters."""
 
 
-def rope_mask(frame: RgbdFrame, color: tuple[int, int, int]) -> NDArray[np.uint8]:
+def rope_mask(
+    frame: RgbdFrame, color: tuple[int, int, int], diameter_m: float
+) -> NDArray[np.uint8]:
     """255 on the rope: by the user's own mask if the frame has one, and otherwise by colour."""
-    if frame.mask is None:
-        return color_mask(frame.rgb, color)
-    return (frame.mask > 0).astype(np.uint8) * np.uint8(255)
+    if frame.mask is not None:
+        return (frame.mask > 0).astype(np.uint8) * np.uint8(255)
+    mask = color_mask(frame.rgb, color)
+    depths_mm = frame.depth_mm[::4, ::4][mask[::4, ::4] > 0]
+    if not depths_mm.any():
+        return mask
+    # A highlight has no hue, and would split a glossy rope along its length.
+    range_m = depths_mm.sum() / np.count_nonzero(depths_mm) / 1e3
+    reach_px = min(int(_GLINT * diameter_m * frame.intrinsics.fx_px / range_m / 2), _MOST_GLINT_PX)
+    if not reach_px:
+        return mask
+    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * reach_px + 1,) * 2)
+    return np.asarray(cv2.morphologyEx(mask, cv2.MORPH_CLOSE, disc), np.uint8)
 
 
 def color_mask(rgb: NDArray[np.uint8], color: tuple[int, int, int]) -> NDArray[np.uint8]:
     """255 where hue and saturation match, in any shade; for a grey, where brightness does."""
-    swatch = cv2.cvtColor(np.array([[color]], np.uint8), cv2.COLOR_RGB2HSV)
-    hue, saturation, value = swatch[0, 0].tolist()
-    hsv = cv2.cvtColor(rgb, cv2.COLOR_RGB2HSV)
+    # Reading the channels backwards mirrors the hue circle, which takes reds off its seam.
+    order = cv2.COLOR_BGR2HSV if color[0] == max(color) else cv2.COLOR_RGB2HSV
+    hue, saturation, value = cv2.cvtColor(np.array([[color]], np.uint8), order)[0, 0].tolist()
+    hsv = cv2.cvtColor(rgb, order)
+    least, most = (
+        [hue - _HUE_TOLERANCE, saturation // 2, _MIN_VALUE],
+        [hue + _HUE_TOLERANCE, 255, 255],
+    )
     if saturation < _GREY_SATURATION or value < _MIN_VALUE:
+        background, darkest = float(np.median(hsv[::16, ::16, 2])), value - _GREY_TOLERANCE
+        if background < darkest:
+            darkest = min(darkest, round(background + _SHADE * (value - background)))
         # Noise gives dark pixels any saturation at all.
-        most = 255 if value < _MIN_VALUE else saturation + _GREY_SATURATION
-        darkest, brightest = [0, 0, value - _GREY_TOLERANCE], [179, most, value + _GREY_TOLERANCE]
-        return np.asarray(cv2.inRange(hsv, np.array(darkest), np.array(brightest)), np.uint8)
-    mask = np.zeros(rgb.shape[:2], np.uint8)
-    for centre in (hue - 180, hue, hue + 180):  # Reds lie on both sides of the circle's seam.
-        low, high = max(centre - _HUE_TOLERANCE, 0), min(centre + _HUE_TOLERANCE, 179)
-        if low <= high:
-            matches = cv2.inRange(
-                hsv, np.array([low, saturation // 2, _MIN_VALUE]), np.array([high, 255, 255])
-            )
-            mask |= np.asarray(matches, np.uint8)
-    return mask
+        tinted = 255 if value < _MIN_VALUE else saturation + _GREY_SATURATION
+        least, most = [0, 0, darkest], [179, tinted, value + _GREY_TOLERANCE]
+    return np.asarray(cv2.inRange(hsv, np.array(least), np.array(most)), np.uint8)

@@ -80,8 +80,10 @@ def look_across(view: View, nodes_m: Array, diameter_m: float, reach_m: float) -
         & ~(depths_m < guess_m[rows, 2] - reach_m - diameter_m)  # Something in front.
     )
     fits[fits] = ~view.is_arm(axes_m[fits])
-    # Depth that is far behind has slid off a thin rope onto the background.
-    ranged &= misses_m < reach_m + diameter_m
+    # Depth that is far behind has slid off a thin rope onto the background, or is another rope's.
+    behind = ranged & (misses_m > reach_m + diameter_m)
+    fits &= ~behind | (np.abs(offsets) < _STEPS_PER_DIAMETER)
+    ranged &= ~behind
     axes_m[~ranged] = rays[~ranged] * guess_m[rows[~ranged], 2:]
     misses_m = np.linalg.norm(axes_m - guess_m[rows], axis=1)
 

@@ -18,10 +18,10 @@ from twinloop_types.estimates import RopeEstimate, RopeSize
 from twinloop_types.geometry import Array, unit, units
 
 POINTS = 100
-_LINK_DIAMETERS = 2.0
+_LINK_DIAMETERS, _LONGEST_LINK_M = 2.0, 0.014
 _NODES = (12, POINTS)
-_UNKNOWN_M = 0.04
-"""How far off a search's guess at a hidden stretch may be."""
+_UNKNOWN_M, _UNKNOWN_PER_M = 0.04, 0.4
+"""How far off a search's guess may be, and how much more for each metre from what it saw."""
 _LEAST_SEEN = 0.12
 _MOST_EXPOSED = 0.05
 _PATIENCE_S = 1.0
@@ -69,7 +69,12 @@ class RopeTracker:
         )
         self._chain, self._size = fit.chain, refined(fit)
         self._seen_s, self.lost, self._near_m = time_s, "", None
-        dense = polyline.spread(np.column_stack([nodes_m, fit.sigma_m, fit.visible]), POINTS)
+        # A mask of the wrong width has lost or gained an edge, and is off centre by half of that.
+        lopsided_m = (
+            self._size.diameter_m - np.clip(self._size.diameter_m, *self._wanted.diameter_m)
+        ) / 2
+        sigma_m = np.hypot(fit.sigma_m, lopsided_m)
+        dense = polyline.spread(np.column_stack([nodes_m, sigma_m, fit.visible]), POINTS)
         return RopeEstimate(
             stamp_s=time_s,
             points_m=dense[:, :3],
@@ -99,18 +104,16 @@ class RopeTracker:
             start_m = completion.from_memory(candidate, memory.nodes_m, size.length_m)
         else:
             size, start_m = self._first_guess(view, scenery, candidate, memory)
-        prior = Chain(start_m, spread_m2(len(start_m), size.length_m, _UNKNOWN_M))
+        unseen_m = polyline.project(candidate.points_m, start_m)[1]
+        sigma_m = np.hypot(_UNKNOWN_M, _UNKNOWN_PER_M * unseen_m)
+        prior = Chain(start_m, spread_m2(len(start_m), size.length_m, sigma_m))
         look = look_across(view, start_m, size.diameter_m, REACH * size.diameter_m)
         fit = fit_chain(view, prior, look, size, scenery)
         if fit.seen_share <= _LEAST_SEEN:
             self.lost = "too little of a rope is in view"
             return None
         another = asked and apart_m > size.diameter_m
-        return (
-            fit
-            if not followed or another or _merit_m(fit) > _merit_m(followed) + size.diameter_m
-            else None
-        )
+        return fit if not followed or another or _explains_more(fit, followed) else None
 
     def _first_guess(
         self, view: View, scenery: Scenery, candidate: Candidate, memory: Chain | None
@@ -118,7 +121,8 @@ class RopeTracker:
         middle_m = candidate.points_m.mean(axis=0)
         size = first_size(candidate, self._wanted, middle_m[2] / view.intrinsics.fx_px)
         up = unit(-middle_m) if scenery.table is None else scenery.table[:3]
-        count = int(np.clip(size.length_m / size.diameter_m / _LINK_DIAMETERS, *_NODES))
+        link_m = min(_LINK_DIAMETERS * size.diameter_m, _LONGEST_LINK_M)
+        count = int(np.clip(size.length_m / link_m, *_NODES))
         line_m = completion.from_nothing(candidate, view, size.length_m, up)
         start_m = polyline.resample(line_m, count)
         return size, polyline.facing(start_m, memory.nodes_m) if memory else start_m
@@ -131,5 +135,9 @@ def _is_doubtful(view: View, fit: Fit) -> bool:
     return fit.exposed_share > _MOST_EXPOSED or bool((goes_on & ~fit.visible[[0, -1]]).any())
 
 
-def _merit_m(fit: Fit) -> float:
-    return (fit.seen_share - fit.exposed_share) * fit.length_m
+def _explains_more(found: Fit, followed: Fit) -> bool:
+    """By a clear margin, since a search forgets what was known of the hidden parts."""
+    found_m, followed_m = (
+        (each.seen_share - each.exposed_share / 2) * each.length_m for each in (found, followed)
+    )
+    return found_m > followed_m + 3 * followed.assumed.diameter_m

@@ -7,12 +7,18 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from twinloop_types.geometry import Array, Mask
+from twinloop_types.geometry import Array, Mask, units
 from twinloop_types.images import Intrinsics
 
 _FAR_PX = 1e4
-_BEYOND = np.array([0.6, 1.0, 1.4, 1.8])
-"""In diameters."""
+_ALONG = np.linspace(0.6, 1.8, 7)
+_ABOUT_END = np.vstack(
+    [np.column_stack([_ALONG, 0.6 * np.resize([0, 1, -1], 7)])]
+    + [np.column_stack([-_ALONG - 0.5, np.full(7, side)]) for side in (-1.5, 1.5)]
+)
+"""In diameters, outwards and aside: places beyond an end, then on each side of the rope."""
+_COVER = 2.0
+"""In diameters: the edge of anything this much nearer may hide a rope that runs along it."""
 _FAN_RAD = np.linspace(-1.2, 1.2, 9)
 _LEAST_FAN_PX = 3.0
 _AROUND_PX = np.array([[0, 0], [1, 0], [-1, 0], [0, 1], [0, -1]])
@@ -65,11 +71,29 @@ class View:
         return empty
 
     def shows_ends(self, outlines_m: Array, outwards: Array, diameter_m: float) -> Mask:
-        """For each place where a rope's outline ends, whether the rope really stops there."""
-        beyond_m = outlines_m[:, None] + _BEYOND[:, None] * diameter_m * outwards[:, None]
-        empty = self.is_empty(beyond_m.reshape(-1, 3), diameter_m).reshape(-1, len(_BEYOND))
-        open_space = empty.sum(axis=1) >= len(_BEYOND) / 2
-        return open_space & ~self.goes_on(outlines_m, outwards, diameter_m)
+        """For each place where a rope's outline ends, whether the rope really stops there.
+
+        It does if the background beside it goes on beyond it, even one that has no depth, or that
+        the camera's depth cannot tell from the rope.
+        """
+        asides = units(np.cross(outwards, outlines_m))
+        places_m = outlines_m[:, None] + diameter_m * (_ABOUT_END @ np.stack([outwards, asides], 1))
+        places_m = places_m.reshape(len(outlines_m), 3, -1, 3)
+        pixels_px = self.pixels(places_m.reshape(-1, places_m.shape[2], 3))
+        behind_m = self.depth_m(pixels_px) - places_m[..., 2].reshape(len(pixels_px), -1)
+        beyond_m, left_m, right_m = row_medians(behind_m).reshape(-1, 3).T
+        beside_m = (np.fmax(left_m, right_m) + np.fmin(left_m, right_m)) / 2
+        least_m = np.fmin(
+            np.maximum(beside_m - 0.75 * diameter_m, -1.25 * diameter_m), -diameter_m / 4
+        )
+        ahead_px = pixels_px[::3]
+        in_view = ((ahead_px > 0) & (ahead_px < np.array(self.mask.shape[::-1]) - 1)).all(
+            axis=(1, 2)
+        )
+        goes_past = (beyond_m > least_m) | (np.isnan(beyond_m) & np.isnan(beside_m) & in_view)
+        goes_past &= (behind_m[::3] < -_COVER * diameter_m).sum(axis=1) < 2
+        ahead_m = outlines_m + diameter_m * outwards
+        return goes_past & ~self.goes_on(outlines_m, outwards, diameter_m) & ~self.is_arm(ahead_m)
 
     def goes_on(self, ends_m: Array, outwards: Array, reach_m: float) -> Mask:
         """For each end, whether there is mask this far ahead of it, straight on or turning."""

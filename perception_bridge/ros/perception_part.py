@@ -82,7 +82,9 @@ class PerceptionPart(Part):
         if frame := camera.frame(now_s):
             rope = observer.observe(frame, now_s)
             self._ropes.publish(messages.rope_to_msg(rope, self._profile.frame, now_s))
-            self._frame_problem, self._lost = "", rope.lost
+            age_s, self._lost = now_s - rope.stamp_s, rope.lost
+            late = age_s > _SILENT_S + frame.waited_s
+            self._frame_problem = f"frames come {age_s:.1f} s late, by their stamps" if late else ""
             # As calibrated: the registered pose would follow an eyelet that has been moved.
             self._objects.look(frame, self._profile.camera.optical_pose.pose, rope.stamp_s)
         self._objects.publish()

@@ -1,11 +1,10 @@
 """When a frame was taken, by our clock, without trusting the camera's to agree with it."""
 
-from collections import deque
+import math
 from dataclasses import dataclass
 
-_WINDOW_S = 10.0
-"""Short enough that two clocks drift by no more than a millisecond."""
-_STUCK_S = 1.0
+_DRIFT = 0.001
+"""How much slower than ours the camera's clock may run."""
 _JITTER_SHARE = 0.25
 """Of the declared latency: a guess at how much of it even the promptest frame has."""
 
@@ -17,26 +16,23 @@ class Exposure:
 
 
 class CameraClock:
-    """The promptest recent frame was within the declared latency. Stamps say how much later the
-    others are, so a frame that was held up on the way keeps its age.
+    """The promptest frame was within the declared latency. Stamps say how much later the others
+    are, so a frame that was held up on the way keeps its age, however long that lasts.
     """
 
     def __init__(self, max_latency_s: float) -> None:
         self._max_latency_s = max_latency_s
-        self._offsets: deque[tuple[float, float]] = deque()
-        self._stamp_s = 0.0
+        self._promptest_s = self._stamp_s = math.inf
+        self._arrived_s = 0.0
 
     def exposure(self, stamp_s: float, arrived_s: float) -> Exposure:
-        offsets, offset_s = self._offsets, arrived_s - stamp_s
-        if not stamp_s or stamp_s < self._stamp_s - _STUCK_S:  # No clock, or one that restarted.
-            offsets.clear()
-        self._stamp_s = stamp_s
-        while offsets and offsets[-1][1] >= offset_s:
-            offsets.pop()
-        offsets.append((arrived_s, offset_s))
-        while offsets[0][0] < arrived_s - _WINDOW_S:
-            offsets.popleft()
-        prompt_s = stamp_s + offsets[0][1]
+        """Frames must come in order: a stamp that does not rise means a clock that restarted."""
+        allowed_s = self._promptest_s + _DRIFT * (arrived_s - self._arrived_s)
+        self._promptest_s = min(
+            arrived_s - stamp_s, allowed_s if stamp_s > self._stamp_s else math.inf
+        )
+        self._stamp_s, self._arrived_s = stamp_s, arrived_s
+        prompt_s = stamp_s + self._promptest_s
         return Exposure(
             prompt_s - _JITTER_SHARE * self._max_latency_s, prompt_s - self._max_latency_s
         )

@@ -7,8 +7,8 @@ import numpy as np
 
 STALE_S = 0.5
 _MAX_N = 1e4
-_NEW_CLOCK_S = 1.0
-"""Stamps that stay in the past for this long are from a driver or a clock that has restarted."""
+_NEW_CLOCK_S, _NEW_CLOCK_READINGS = 1.0, 5
+"""Stamps that stay in the past this long, or rise there so often, mean a clock that has stepped."""
 _CLOCK_SKEW = 0.01
 """How much slower than ours a driver's clock may run."""
 
@@ -22,6 +22,7 @@ class Channel:
         self._name, self._noisy, self._problem = name, noisy, ""
         self._stamp_s = self._arrived_s = self._changed_s = -math.inf
         self._promptest_s = math.inf
+        self._behind_s: list[float] = []
         self._values = b""
 
     def fresh(self, now_s: float) -> bool:
@@ -52,8 +53,14 @@ class Channel:
         return True
 
     def _late_s(self, stamp_s: float, now_s: float) -> float | None:
-        if stamp_s < self._stamp_s and now_s - self._arrived_s > _NEW_CLOCK_S:
-            self._promptest_s = math.inf
+        behind = stamp_s < self._stamp_s
+        self._behind_s = (
+            [*(each for each in self._behind_s if each < stamp_s), stamp_s] if behind else []
+        )
+        if len(self._behind_s) >= _NEW_CLOCK_READINGS or (
+            behind and now_s - self._arrived_s > _NEW_CLOCK_S
+        ):
+            self._promptest_s, self._behind_s = math.inf, []
         elif stamp_s <= self._stamp_s:
             self._count("repeated" if stamp_s == self._stamp_s else "out_of_order")
             return None

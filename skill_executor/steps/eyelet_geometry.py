@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from twinloop_types import polyline
-from twinloop_types.estimates import RopeEstimate
+from twinloop_types.estimates import REGION_95_SIGMAS, RopeEstimate
 from twinloop_types.geometry import Array, Pose
 
 _HIDDEN_TIP_M = 0.015
@@ -17,8 +17,9 @@ def tip_first(rope: RopeEstimate, near_m: Array) -> Array | None:
     first_m, last_m = np.linalg.norm(rope.points_m[[0, -1]] - near_m, axis=1)
     order = 1 if first_m <= last_m else -1
     points_m, visible = rope.points_m[::order], rope.visible[::order]
-    seen = visible[polyline.arc_lengths_m(points_m) < _HIDDEN_TIP_M].any()
-    return points_m if seen else None
+    nearly = visible[polyline.arc_lengths_m(points_m) < _HIDDEN_TIP_M].any()
+    length_known = REGION_95_SIGMAS * rope.size.length_sigma_m < _HIDDEN_TIP_M
+    return points_m if visible[0] or (nearly and length_known) else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +47,8 @@ def find_passage(
     for index in np.flatnonzero(beyond[:-1] != beyond[1:]):
         start_m, end_m = local_m[index : index + 2]
         fraction = start_m[0] / (start_m[0] - end_m[0])
-        doubt_m = 0.0 if rope.visible[seen[0] + index] else sigma_m[index]
+        hidden = ~rope.visible[seen[0] :][index : index + 2]
+        doubt_m = REGION_95_SIGMAS * (sigma_m[index : index + 2] * hidden).max()
         if np.linalg.norm(start_m + fraction * (end_m - start_m)) + doubt_m < radius_m:
             before_m = float(arcs_m[index] + fraction * (arcs_m[index + 1] - arcs_m[index]))
             after_m = float(arcs_m[-1]) - before_m

@@ -1,10 +1,12 @@
 """What a step may conclude from a rope that is partly predicted."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from skill_executor.steps.eyelet_geometry import find_passage, tip_first
-from twinloop_types.estimates import RopeEstimate
+from twinloop_types.estimates import RopeEstimate, RopeSize
 from twinloop_types.geometry import Pose
 
 EYELET = Pose.from_rpy((0, 0, 0), (0, 0, 0))
@@ -34,3 +36,9 @@ def test_only_a_tip_that_is_seen_is_offered():
     rope = threaded(X_M > 0.15)
     assert tip_first(rope, np.array([0.3, 0, 0])) is None
     assert tip_first(rope, np.array([-0.3, 0, 0]))[0, 0] == -0.2
+
+
+@pytest.mark.parametrize(("length_sigma_m", "offered"), [(0.001, True), (0.1, False)])
+def test_a_rope_that_runs_into_cover_ends_there_only_if_its_length_says_so(length_sigma_m, offered):
+    rope = replace(threaded(X_M > 0.195), size=RopeSize(0.4, length_sigma_m))
+    assert (tip_first(rope, np.array([0.3, 0, 0])) is not None) == offered

@@ -242,6 +242,15 @@ def test_repeated_reordered_and_late_readings_are_not_news_whatever_the_drivers_
     assert channel.heard_s == 3.0
 
 
+@pytest.mark.parametrize("ahead", [{50}, set(range(50))], ids=["one_bad_stamp", "a_step_back"])
+def test_a_clock_that_jumps_by_under_a_second_costs_only_a_few_readings(ahead):
+    channel, random = Channel("touch", noisy=True), np.random.default_rng(0)
+    for index in range(200):
+        now_s = 1 + index / 100
+        channel.admit(random.normal(size=3), (3,), now_s + 0.9 * (index in ahead), now_s)
+        assert now_s - channel.heard_s < 0.06
+
+
 @pytest.mark.parametrize(("value", "fresh"), [(1.5, False), (0.0, True)])
 def test_a_reading_that_never_changes_is_stale_unless_it_is_zero(value, fresh):
     channel = Channel("wrist", noisy=True)

@@ -103,3 +103,10 @@ def test_a_camera_that_restarts_is_dated_afresh():
     clock = CameraClock(0.12)
     clock.exposure(500.0, 100.0)
     assert clock.exposure(0.1, 101.0).earliest_s == pytest.approx(101.0 - 0.12)
+
+
+def test_a_delay_that_lasts_keeps_the_frames_old():
+    clock = CameraClock(0.12)
+    clock.exposure(1.0, 1.05)
+    for taken_s in np.arange(1.1, 60, 0.1):
+        assert clock.exposure(taken_s, taken_s + 12).earliest_s <= taken_s

@@ -180,3 +180,26 @@ def test_depth_noise_is_measured_from_the_frame():
 def test_colours_match_across_the_hue_seam_and_greys_by_brightness(color, matches):
     pixels = np.array([[[250, 20, 5], [120, 5, 15], [225, 215, 215], [10, 200, 10], [25, 5, 30]]])
     assert np.flatnonzero(color_mask(pixels.astype(np.uint8), color)).tolist() == matches
+
+
+@pytest.mark.parametrize("background", ["no_depth", "level_with_the_rope"])
+def test_tips_are_seen_against_any_even_background(background):
+    frame = photograph([STRAIGHT])
+    on_rope = color_mask(frame.rgb, ORANGE) > 0
+    depth_mm = np.where(on_rope, frame.depth_mm, 0 if background == "no_depth" else 693)
+    seen = observer().observe(replace(frame, depth_mm=depth_mm.astype(np.uint16)))
+    assert seen.visible.all()
+    assert seen.size.length_sigma_m < 0.003
+
+
+def test_a_highlight_does_not_split_a_rope():
+    frame = photograph([STRAIGHT])
+    frame.rgb[239:241, 150:490] = 255
+    assert_is(observer().observe(frame), STRAIGHT)
+
+
+def test_a_long_straight_gap_is_bridged():
+    long_m = lying(np.array([-0.34, 0.34]), np.zeros(2))
+    assert_is(
+        observer().observe(photograph([long_m], [(130, 0, 510, 480, 0.05, GREY)])), long_m, 0.015
+    )

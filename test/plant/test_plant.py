@@ -14,7 +14,7 @@ from support import SEED, changed
 
 
 def run(plant, duration_s):
-    times_s = np.arange(1, round(duration_s / 0.002) + 1) * 0.002
+    times_s = plant.truth().scene_s + np.arange(1, round(duration_s / 0.002) + 1) * 0.002
     return [(now_s, plant.step(now_s)) for now_s in times_s]
 
 
