@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from perception_bridge.rope.fit import Chain, Fit, Scenery, fit_chain
-from perception_bridge.rope.motion import Carried, spread_m2, with_twin
+from perception_bridge.rope.motion import UNPREDICTED, Carried, spread_m2, with_twin
 from perception_bridge.rope.sightings import Sightings, between, look_across
 from perception_bridge.rope.view import View
 from twinloop_types.estimates import RopeSize
@@ -17,8 +17,6 @@ _REFUTED = 1.5
 """In diameters: how much better a still rope must fit for the twin to be disbelieved."""
 _FEW = 0.25
 """A guess along which less is seen has its rival tried."""
-_UNPREDICTED = 2.5
-"""Motion keeps its way for several frames, so with no prediction its errors add up faster."""
 _STILL_M = 0.0005
 """How far a rope that seems still may have moved."""
 
@@ -34,7 +32,7 @@ def follow(
     """The rope has moved as the twin's, or else coasted on, unless it looks more like still."""
     diameter_m, reach_m = size.diameter_m, REACH * size.diameter_m
     expected, freedom = (
-        with_twin(before, carried, size.length_m) if carried else (before, _UNPREDICTED)
+        with_twin(before, carried, size.length_m) if carried else (before, UNPREDICTED)
     )
     moved_m = expected.nodes_m if carried else before.nodes_m + coast_m
     look = look_across(view, moved_m, diameter_m, reach_m)
@@ -44,7 +42,7 @@ def follow(
         better_m = _misfit_m(look, reach_m) - _misfit_m(still, reach_m)
         look = still if better_m > 0 else look
         if better_m > _REFUTED * diameter_m:
-            expected, freedom = before, _UNPREDICTED
+            expected, freedom = before, UNPREDICTED
     # What the prediction missed where the rope is seen, it may have missed where it is not.
     surprise_m = _surprise_m(look, expected.nodes_m, scenery.depth_noise_at_1m_m)
     sigma_m = _STILL_M + surprise_m * freedom

@@ -9,10 +9,14 @@ from perception_bridge.rope.fit import Chain
 from twinloop_types import polyline
 from twinloop_types.geometry import Array
 
+UNPREDICTED = 2.5
+"""Motion keeps its way for several frames, so with no prediction its errors add up faster."""
 _SCALES_M = np.array([0.15, 0.02])
 """The arcs over which bends, and kinks, are alike."""
 _KINK_SHARE = 0.08
 _TWIN_ERROR_M = 0.006
+_WRONG_M = 0.03
+"""A twin that is this far from the seen rope is half believed."""
 _FORGET_M = 0.1
 _GRIPPED, _FREE_M = 0.15, 0.1
 """The share of that error which is left between the fingers, and how far off it is whole."""
@@ -38,7 +42,9 @@ def spread_m2(count: int, length_m: float, sigma_m: Array | float) -> Array:
 
 def with_twin(chain: Chain, carried: Carried, length_m: float) -> tuple[Chain, Array]:
     """The rope moves as the twin's does, and the farther it is carried the less is left of how the
-    two differed. Also gives how free each node is to differ, from 0 to 1.
+    two differed. A twin that is far off is followed only near the fingers.
+
+    Also gives how free each node is to differ: 0 if not at all, up to `UNPREDICTED`.
     """
     count = len(chain.nodes_m)
     before_m = polyline.facing(polyline.spread(carried.before_m, count), chain.nodes_m)
@@ -47,7 +53,12 @@ def with_twin(chain: Chain, carried: Carried, length_m: float) -> tuple[Chain, A
     freedom = np.minimum(
         np.abs(np.arange(count) - held) * length_m / count / _FREE_M + _GRIPPED, 1.0
     )
-    off_m = chain.nodes_m - before_m
-    kept = np.exp(-np.linalg.norm(now_m - before_m, axis=1).max() / _FORGET_M)
+    off_m, precisions = chain.nodes_m - before_m, 1 / chain.covariance_m2.diagonal()
+    wrong_m2 = np.average(np.square(off_m).sum(axis=1), weights=precisions)
+    trust = 1 / (1 + (wrong_m2 / _WRONG_M**2) ** 2)
+    kept = np.exp(-trust * np.linalg.norm(now_m - before_m, axis=1).max() / _FORGET_M)
     renewed_m2 = spread_m2(count, length_m, _TWIN_ERROR_M * freedom * math.sqrt(1 - kept**2))
-    return Chain(now_m + kept * off_m, kept**2 * chain.covariance_m2 + renewed_m2), freedom
+    doubt = (1 - trust) * freedom
+    step_m = (1 - doubt)[:, None] * (now_m + kept * off_m - chain.nodes_m)
+    chain = Chain(chain.nodes_m + step_m, kept**2 * chain.covariance_m2 + renewed_m2)
+    return chain, freedom + (UNPREDICTED - 1) * doubt

@@ -13,8 +13,8 @@ from twinloop_types.geometry import Array
 TABLE_FRICTION = 1.0
 _GRAVITY_M_S2 = 9.81
 _NODES = 13
-_SHARE_OF_BOUND = 0.5
-"""The bound needs all the friction pushing the same way, which a rope at rest seldom has."""
+_SHARE_OF_BOUND = 0.9
+"""A rope that is let go in a curve springs back until friction can just hold it."""
 
 
 def without_end_caps(points_m: Array, diameter_m: float) -> Array:
@@ -32,9 +32,8 @@ def believed_material(estimate: RopeEstimate, cell: Cell, before: RopeMaterial) 
     lying = estimate.points_m[:, 2].max() < cell.table_height_m + 2 * diameter_m
     if not (lying and estimate.visible.all()):
         return material
-    typical_pa = float(np.sqrt(np.prod(cell.rope.modulus_pa)))
     modulus_pa = _SHARE_OF_BOUND * _stiffest_pa(estimate.points_m, material)
-    return replace(material, modulus_pa=max(min(modulus_pa, typical_pa), cell.rope.modulus_pa[0]))
+    return replace(material, modulus_pa=float(np.clip(modulus_pa, *cell.rope.modulus_pa)))
 
 
 def _stiffest_pa(points_m: Array, material: RopeMaterial) -> float:
