@@ -133,6 +133,8 @@ def main() -> None:
                     options.profile, recording, start, predicted=predicted
                 ).items():
                     totals[hidden, predicted][key] += values
+                    if start is not None:
+                        totals["any half", predicted][key] += values
     for (hidden, predicted), scores in totals.items():
         print(json.dumps({"hidden": hidden, "twin": predicted, **summarize(scores)}))
 

@@ -19,8 +19,9 @@ _ROUNDS = 4
 _REACH = 1.5
 _SETTLED = 0.6
 """In diameters: how far later looks reach, and the change below which none is needed."""
-_CURVATURE_WANDER = 200.0
-"""Curvature is a random walk along the rope, of this many radians a metre over 1 m."""
+_CURVATURE = 1.5
+_CURVATURE_WANDER = 80.0
+"""Over 1 m of rope: how far its heading wanders, in radians, and its curvature, in rad/m."""
 _PIXEL_SIGMA = 0.35
 _BETWEEN_NODES = 2 / 3
 """A point on a link averages the errors of two nodes."""
@@ -52,16 +53,27 @@ class Fit:
     visible: Mask
     """A node is if the rope is seen within half a link of it, and an end if its tip is."""
     length_m: float
+    seen_m: Array
     widths_m: Array
-    """Wherever the rope was seen."""
+    """Where the rope was seen, and how wide."""
     seen_share: float
     exposed_share: float
     """Of the nodes: those that lie where the camera sees nothing."""
     assumed: RopeSize
 
 
-def fit_chain(view: View, prior: Chain, look: Sightings, size: RopeSize, scenery: Scenery) -> Fit:
-    """From a first look, which may be along another guess than the prior's."""
+def fit_chain(
+    view: View,
+    prior: Chain,
+    look: Sightings,
+    size: RopeSize,
+    scenery: Scenery,
+    stirred: float = 1.0,
+) -> Fit:
+    """From a first look, which may be along another guess than the prior's.
+
+    A rope that is `stirred` (1) springs towards a smooth curve; one at rest (0) keeps its shape.
+    """
     nodes_m, length_m, diameter_m = look.nodes_m, size.length_m, size.diameter_m
     count, range_m = len(nodes_m), float(nodes_m[:, 2].mean())
     information = np.linalg.inv(prior.covariance_m2)
@@ -69,8 +81,11 @@ def fit_chain(view: View, prior: Chain, look: Sightings, size: RopeSize, scenery
     across_m = _PIXEL_SIGMA * pixel_m
     away_m = math.hypot(scenery.depth_noise_at_1m_m * range_m**2, across_m)
     link_m = length_m / (count - 1)
-    bends = np.diff(np.eye(count), 3, axis=0) / (_CURVATURE_WANDER * link_m**2.5)
-    equations = LinkEquations(information + bends.T @ bends, information @ prior.nodes_m, size)
+    curves = np.diff(np.eye(count), 2, axis=0) / link_m**1.5
+    bends = np.vstack([curves / _CURVATURE, np.diff(curves, axis=0) / link_m / _CURVATURE_WANDER])
+    stiffness = bends.T @ bends
+    pull = (information + (1 - stirred) * stiffness) @ prior.nodes_m
+    equations = LinkEquations(information + stiffness, pull, size)
 
     tips: tuple[Tip | None, Tip | None] = (None, None)
     for round_ in range(_ROUNDS):
@@ -98,7 +113,7 @@ def fit_chain(view: View, prior: Chain, look: Sightings, size: RopeSize, scenery
     mix = between(np.eye(count))
     information += (mix.T * (trust + ranging) / (across_m**2 + away_m**2)) @ mix
     # Smoothness is no new evidence, so it is stated and not carried to the next view.
-    variances_m2 = np.linalg.inv(information + bends.T @ bends).diagonal()
+    variances_m2 = np.linalg.inv(information + stiffness).diagonal()
     # A straight link cuts a bend: by a twelfth of the second difference at worst, once fitted.
     cut_m = np.pad(np.linalg.norm(np.diff(nodes_m, 2, axis=0), axis=1), 1, "edge") / 24
     floor_m = max(_FLOOR_PX * pixel_m, _FLOOR_DIAMETERS * diameter_m)
@@ -110,6 +125,7 @@ def fit_chain(view: View, prior: Chain, look: Sightings, size: RopeSize, scenery
         sigma_m=sigma_m,
         visible=visible,
         length_m=length_m,
+        seen_m=look.axis_m[look.seen],
         widths_m=look.width_m[look.seen],
         seen_share=float(look.seen.mean()),
         exposed_share=view.is_empty(nodes_m[~visible], diameter_m).sum() / count,

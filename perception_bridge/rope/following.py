@@ -17,6 +17,7 @@ _REFUTED = 1.5
 """In diameters: how much better a still rope must fit for the twin to be disbelieved."""
 _FEW = 0.25
 """A guess along which less is seen has its rival tried."""
+_STIRRED_M = 0.003
 _STILL_M = 0.0005
 """How far a rope that seems still may have moved."""
 
@@ -47,7 +48,8 @@ def follow(
     surprise_m = _surprise_m(look, expected.nodes_m, scenery.depth_noise_at_1m_m)
     sigma_m = _STILL_M + surprise_m * freedom
     covariance_m2 = expected.covariance_m2 + spread_m2(len(moved_m), size.length_m, sigma_m)
-    return fit_chain(view, Chain(expected.nodes_m, covariance_m2), look, size, scenery)
+    stirred = min(surprise_m / _STIRRED_M, 1.0)
+    return fit_chain(view, Chain(expected.nodes_m, covariance_m2), look, size, scenery, stirred)
 
 
 def _misfit_m(look: Sightings, reach_m: float) -> float:

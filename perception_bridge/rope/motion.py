@@ -11,14 +11,14 @@ from twinloop_types.geometry import Array
 
 UNPREDICTED = 2.5
 """Motion keeps its way for several frames, so with no prediction its errors add up faster."""
-_SCALES_M = np.array([0.15, 0.02])
+_SCALES_M = np.array([0.18, 0.025])
 """The arcs over which bends, and kinks, are alike."""
 _KINK_SHARE = 0.08
-_TWIN_ERROR_M = 0.006
+_TWIN_ERROR_M = 0.009
 _WRONG_M = 0.03
 """A twin that is this far from the seen rope is half believed."""
 _FORGET_M = 0.1
-_GRIPPED, _FREE_M = 0.15, 0.1
+_GRIPPED, _FREE_M = 0.08, 0.1
 """The share of that error which is left between the fingers, and how far off it is whole."""
 
 

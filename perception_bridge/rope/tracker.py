@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from perception_bridge.rope import completion
 from perception_bridge.rope.fit import Chain, Fit, Scenery, fit_chain
@@ -10,7 +11,7 @@ from perception_bridge.rope.following import REACH, follow
 from perception_bridge.rope.lifting import find_pieces
 from perception_bridge.rope.motion import Carried, spread_m2, with_twin
 from perception_bridge.rope.search import Candidate, Wanted, choose, distance_m, find_candidates
-from perception_bridge.rope.sightings import look_across
+from perception_bridge.rope.sightings import PER_LINK, look_across
 from perception_bridge.rope.size import could_be, first_size, refined
 from perception_bridge.rope.view import View
 from twinloop_types import polyline
@@ -137,7 +138,12 @@ def _is_doubtful(view: View, fit: Fit) -> bool:
 
 def _explains_more(found: Fit, followed: Fit) -> bool:
     """By a clear margin, since a search forgets what was known of the hidden parts."""
-    found_m, followed_m = (
-        (each.seen_share - each.exposed_share / 2) * each.length_m for each in (found, followed)
-    )
-    return found_m > followed_m + 3 * followed.assumed.diameter_m
+    return _explained_m(found) > _explained_m(followed) + 3 * followed.assumed.diameter_m
+
+
+def _explained_m(fit: Fit) -> float:
+    """The length that is seen, less some for what is exposed. A stripe used twice counts once."""
+    ways = units(fit.seen_m) * fit.seen_m[:, 2].mean()
+    first, second = np.nonzero(cdist(ways, ways) < fit.assumed.diameter_m / 2)
+    doubled = len(set(first[second - first > 2 * PER_LINK])) / len(ways)
+    return (fit.seen_share * (1 - doubled) - fit.exposed_share / 2) * fit.length_m

@@ -203,3 +203,14 @@ def test_a_long_straight_gap_is_bridged():
     assert_is(
         observer().observe(photograph([long_m], [(130, 0, 510, 480, 0.05, GREY)])), long_m, 0.015
     )
+
+
+def test_a_hidden_end_that_lies_still_keeps_its_curve():
+    true_m = wave(np.random.default_rng(1003))
+    tracker, cover = observer(), (330, 0, 640, 480, 0.05, GREY)
+    tracker.observe(photograph([true_m]))
+    frames = [photograph([true_m], [cover], seed=seed) for seed in range(5)]
+    for index in range(1, 100):
+        seen = tracker.observe(replace(frames[index % 5], stamp_s=index / 15))
+    assert errors_m(seen.points_m, facing(seen.points_m, true_m))[0] < 0.005
+    assert 0.003 < seen.sigma_m.max() < 0.01
