@@ -47,8 +47,8 @@ class Wanted:
         seen_m, declared_m = slender[0].diameter_m, sum(self.diameter_m) / 2
         return (
             f"the rope measures {seen_m * 1e3:.1f} mm across, {seen_m / declared_m:.2g} times its "
-            "declared diameter; check that, its colour or mask, the focal length and the scale of depth "
-            "(16-bit is millimetres, float is metres)"
+            "declared diameter; check that, its colour or mask, the focal length and the scale "
+            "of depth (16-bit is millimetres, float is metres)"
         )
 
 

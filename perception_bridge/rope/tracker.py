@@ -71,9 +71,8 @@ class RopeTracker:
         self._chain, self._size = fit.chain, refined(fit)
         self._seen_s, self.lost, self._near_m = time_s, "", None
         # A mask of the wrong width has lost or gained an edge, and is off centre by half of that.
-        lopsided_m = (
-            self._size.diameter_m - np.clip(self._size.diameter_m, *self._wanted.diameter_m)
-        ) / 2
+        diameter_m = self._size.diameter_m
+        lopsided_m = (diameter_m - np.clip(diameter_m, *self._wanted.diameter_m)) / 2
         sigma_m = np.hypot(fit.sigma_m, lopsided_m)
         dense = polyline.spread(np.column_stack([nodes_m, sigma_m, fit.visible]), POINTS)
         return RopeEstimate(
