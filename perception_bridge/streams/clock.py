@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-_DRIFT = 0.001
+_DRIFT = 1e-4
 """How much slower than ours the camera's clock may run."""
 _JITTER_SHARE = 0.25
 """Of the declared latency: a guess at how much of it even the promptest frame has."""
