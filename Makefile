@@ -7,6 +7,8 @@ BUILD_INPUTS := pyproject.toml setup.py CMakeLists.txt package.xml scripts/node 
 # The environment in .venv brings its own ROS, which a sourced one must not mix with.
 unexport AMENT_PREFIX_PATH CMAKE_PREFIX_PATH COLCON_PREFIX_PATH LD_LIBRARY_PATH PYTHONPATH
 unexport RMW_IMPLEMENTATION _ROS_WHEELS_BOOTSTRAP_COMPLETE
+# Every node would compile its sources anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo setup check test lock clean
 .NOTPARALLEL:

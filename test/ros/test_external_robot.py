@@ -210,7 +210,10 @@ def test_the_period_holds_with_a_clock_and_joint_states_at_1_khz_and_through_a_r
     states = probe.collect(TwinState, "/twinloop/twin_state", 1000)
     clock = probe.create_publisher(Clock, "/clock", 1)
     joints = probe.create_publisher(JointState, "/joint_states", 100)
-    probe.until(lambda: states and clock.get_subscription_count() == 4, "the nodes")
+    probe.until(lambda: clock.get_subscription_count() == 4, "the nodes")
+    early = (Clock(clock=to_time(time_s)) for time_s in np.arange(0, 29, 0.005))
+    probe.until(lambda: clock.publish(next(early)) or states, "the twin to tick")
+    del states[:-1]
 
     def send(time_s, position_rad):
         clock.publish(Clock(clock=to_time(time_s)))
