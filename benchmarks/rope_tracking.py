@@ -121,7 +121,7 @@ def summarize(scores: Scores) -> dict[str, Any]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", default="200000:200020", type=seed_range)
+    parser.add_argument("--seeds", default="200020:200040", type=seed_range)
     parser.add_argument("--profile", default="ur5e_2f85", type=load_profile)
     options = parser.parse_args()
     totals: dict[tuple[str, bool], Scores] = defaultdict(lambda: defaultdict(list))

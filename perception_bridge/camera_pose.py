@@ -16,7 +16,7 @@ _REGISTER_EVERY_S = 2.0
 _MAX_MISSES = 3
 _TOOL_CLEARANCE_M = 0.15
 """Nearer than this, the fingers could be taken for the eyelet."""
-_REGISTERED = (0.00065, 0.002)
+_REGISTERED = (0.0008, 0.003)
 _CALIBRATED = (0.005, 0.003)
 """The pose's error on each axis: metres at the eyelet, and radians about it.
 

@@ -22,6 +22,7 @@ _SETTLED = 0.6
 _CURVATURE = 1.5
 _CURVATURE_WANDER = 80.0
 """Over 1 m of rope: how far its heading wanders, in radians, and its curvature, in rad/m."""
+_STATED_SMOOTHNESS = 0.1
 _PIXEL_SIGMA = 0.35
 _BETWEEN_NODES = 2 / 3
 """A point on a link averages the errors of two nodes."""
@@ -68,11 +69,12 @@ def fit_chain(
     look: Sightings,
     size: RopeSize,
     scenery: Scenery,
-    stirred: float = 1.0,
+    stirred: float | None = None,
 ) -> Fit:
     """From a first look, which may be along another guess than the prior's.
 
     A rope that is `stirred` (1) springs towards a smooth curve; one at rest (0) keeps its shape.
+    A prior that is only a search's guess has neither.
     """
     nodes_m, length_m, diameter_m = look.nodes_m, size.length_m, size.diameter_m
     count, range_m = len(nodes_m), float(nodes_m[:, 2].mean())
@@ -84,7 +86,7 @@ def fit_chain(
     curves = np.diff(np.eye(count), 2, axis=0) / link_m**1.5
     bends = np.vstack([curves / _CURVATURE, np.diff(curves, axis=0) / link_m / _CURVATURE_WANDER])
     stiffness = bends.T @ bends
-    pull = (information + (1 - stirred) * stiffness) @ prior.nodes_m
+    pull = (information + (0.0 if stirred is None else 1 - stirred) * stiffness) @ prior.nodes_m
     equations = LinkEquations(information + stiffness, pull, size)
 
     tips: tuple[Tip | None, Tip | None] = (None, None)
@@ -112,8 +114,10 @@ def fit_chain(
             break
     mix = between(np.eye(count))
     information += (mix.T * (trust + ranging) / (across_m**2 + away_m**2)) @ mix
-    # Smoothness is no new evidence, so it is stated and not carried to the next view.
-    variances_m2 = np.linalg.inv(information + stiffness).diagonal()
+    # Smoothness is no new evidence: it is not carried to the next view, and a rope that has long
+    # been hidden has already been given the benefit of it.
+    stated = information + (1.0 if stirred is None else _STATED_SMOOTHNESS) * stiffness
+    variances_m2 = np.linalg.inv(stated).diagonal()
     # A straight link cuts a bend: by a twelfth of the second difference at worst, once fitted.
     cut_m = np.pad(np.linalg.norm(np.diff(nodes_m, 2, axis=0), axis=1), 1, "edge") / 24
     floor_m = max(_FLOOR_PX * pixel_m, _FLOOR_DIAMETERS * diameter_m)
