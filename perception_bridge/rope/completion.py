@@ -1,7 +1,5 @@
 """Lays a whole rope through the pieces that a search has found."""
 
-from itertools import product
-
 import numpy as np
 
 from perception_bridge.rope.search import Candidate
@@ -48,13 +46,12 @@ def _placements(candidate: Candidate, length_m: float) -> list[Array]:
     """The ways in which the seen points can be spread along the rope: their arc lengths in each."""
     gaps_m = np.array([polyline.length_m(bridge_m) for bridge_m in candidate.bridges_m])
     spare_m, (first, last) = length_m - candidate.length_m, candidate.tips
+    if first and last:  # Then the slack can only be in the gaps.
+        gaps_m = (gaps_m * (1 + spare_m / max(gaps_m.sum(), 1e-9))).clip(0)
     placements = []
-    for in_gaps, before in product(
-        [1.0] if first and last else [0.0], [0.0] if first else [1.0] if last else _SHARES
-    ):
-        stretched_m = gaps_m + in_gaps * spare_m * gaps_m / max(gaps_m.sum(), 1e-9)
+    for before in [0.0] if first else [1.0] if last else _SHARES:
         start_m, arcs_m = before * spare_m, []
-        for piece, gap_m in zip(candidate.pieces, [*stretched_m.clip(0), 0.0], strict=True):
+        for piece, gap_m in zip(candidate.pieces, [*gaps_m, 0.0], strict=True):
             arcs_m.append(start_m + polyline.arc_lengths_m(piece.points_m))
             start_m = arcs_m[-1][-1] + gap_m
         placements.append(np.concatenate(arcs_m))
