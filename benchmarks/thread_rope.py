@@ -47,7 +47,7 @@ def summarize(trials: list[dict[str, Any]]) -> dict[str, Any]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", default="100100:100130", type=seed_range)
+    parser.add_argument("--seeds", default="200300:200330", type=seed_range)
     parser.add_argument("--workers", default=os.cpu_count(), type=int)
     parser.add_argument("--profile", default="ur5e_2f85", type=load_profile)
     parser.add_argument("--faults", default=list(InjectedFault), type=InjectedFault, nargs="+")
