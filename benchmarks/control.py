@@ -5,6 +5,7 @@ python -m benchmarks.control memory    each node's memory over 20 minutes of mov
 """
 
 import json
+import math
 import subprocess
 import sys
 import tempfile
@@ -118,7 +119,11 @@ def timing() -> dict[str, Any]:
         periods = np.array(latencies_s) / operator.profile.control.period_s
         return {
             **figures,
-            "stop_to_braking_periods": {"median": np.median(periods), "max": periods.max()},
+            "stop_to_braking_periods": {
+                "median": np.nanmedian(periods),
+                "max": np.nanmax(periods),
+                "no_braking_seen": int(np.isnan(periods).sum()),
+            },
         }
 
 
@@ -161,15 +166,20 @@ def _stop_latency_s(operator: Operator, commands: list[tuple[float, Any]]) -> fl
         asked_s = time.time()
         operator.stop.call_async(Trigger.Request())
 
-    operator.swing(stop)
+    ended = operator.swing(stop)
     braking_s = next(
-        stamp_s
-        for stamp_s, command in commands
-        if stamp_s > asked_s and abs(command.points[1].accelerations[0]) > _BRAKING_RAD_S2
+        (
+            stamp_s
+            for stamp_s, command in commands
+            if stamp_s > asked_s
+            and any(abs(point.accelerations[0]) > _BRAKING_RAD_S2 for point in command.points[1:2])
+        ),
+        None,
     )
     operator.side *= -1  # Finish that swing, so that the next one is long enough to cruise.
-    operator.swing()
-    return braking_s - asked_s
+    finished = operator.swing()
+    print(f"stop: {ended}, then {finished}", file=sys.stderr)
+    return math.nan if braking_s is None else braking_s - asked_s
 
 
 def memory() -> dict[str, Any]:

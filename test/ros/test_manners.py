@@ -50,7 +50,9 @@ def test_a_malformed_message_is_skipped(probe, cell):
     assert twinloop("status")[1]["mode"] == "ready"
 
 
-def test_a_goal_is_not_sent_where_two_cells_would_hear_it(probe, cell):
+def test_a_goal_is_not_sent_where_two_cells_would_hear_it(probe, cell, monkeypatch):
+    # A cell that is not discovered hears no goal. DDS may take 3 s to announce this one again.
+    monkeypatch.setattr("twinloop_cli.ros.client._DISCOVERY_S", 7.0)
     probe.create_publisher(TwinState, "/twinloop/twin_state", 1)
     status, document, _ = twinloop("run", "thread_rope")
     assert status == 2
