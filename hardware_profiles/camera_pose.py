@@ -1,11 +1,9 @@
 """Writes a calibrated camera pose into a profile, keeping all else that the user wrote."""
 
 import os
-import warnings
 from pathlib import Path
 
 import yaml
-from scipy.spatial.transform import Rotation
 
 from hardware_profiles.documents import read_source, read_text
 from hardware_profiles.loading import lineage_of, load_profile, shipped_profiles
@@ -16,10 +14,10 @@ from twinloop_types.geometry import Pose
 
 
 def placement_values(pose: Pose) -> dict[str, list[float]]:
-    with warnings.catch_warnings():  # At a pitch of 90 degrees any of the answers will do.
-        warnings.simplefilter("ignore", UserWarning)
-        rpy_rad = Rotation.from_matrix(pose.rotation).as_euler("xyz")
-    return {"position_m": pose.position_m.round(6).tolist(), "rpy_rad": rpy_rad.round(6).tolist()}
+    return {
+        "position_m": pose.position_m.round(6).tolist(),
+        "rpy_rad": pose.rpy_rad.round(6).tolist(),
+    }
 
 
 def with_camera_pose(profile: str, out: Path, cell_from_camera: Pose) -> bytes:

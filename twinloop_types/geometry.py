@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -58,6 +59,11 @@ class Pose:
     @property
     def quat_wxyz(self) -> Array:
         return np.roll(self.quat_xyzw, 1)
+
+    @property
+    def rpy_rad(self) -> Array:
+        with warnings.catch_warnings(action="ignore"):  # At gimbal lock any of the answers will do.
+            return np.asarray(Rotation.from_matrix(self.rotation).as_euler("xyz"))
 
     def __matmul__(self, other: Pose) -> Pose:
         return Pose(self.apply(other.position_m), self.rotation @ other.rotation)

@@ -1,12 +1,10 @@
 """Whether the camera's declared pose is its optical frame's, and true."""
 
 import re
-import warnings
 from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.spatial.transform import Rotation
 
 from hardware_profiles.schema import Profile
 from twinloop_cli.doctor.check import Check
@@ -90,9 +88,7 @@ def _corrections(declared: Pose) -> list[tuple[str, Pose]]:
 
 
 def _turn(mistake: str, cell_from_optical: Pose) -> str:
-    with warnings.catch_warnings(action="ignore"):  # At gimbal lock any of the answers will do.
-        rpy_rad = Rotation.from_matrix(cell_from_optical.rotation).as_euler("xyz")
-    angles = ", ".join(f"{angle:.4f}" for angle in rpy_rad)
+    angles = ", ".join(f"{angle:.4f}" for angle in cell_from_optical.rpy_rad)
     return f"This looks like the pose of {mistake}. The optical frame's is `rpy_rad: [{angles}]`."
 
 
