@@ -1,13 +1,23 @@
 """All that a step can know and do. Waits are generators, which yield once a tick."""
 
 from collections.abc import Callable, Generator
+from dataclasses import replace
 from typing import TypeAlias, TypeVar
 
 from hardware_profiles.schema import Profile
 from twinloop_types.estimates import ContactEstimate, Purchase, RopeEstimate
 from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.geometry import Array, Pose
-from twinloop_types.motion import Command, Halt, MotionRequest, TwinMode, TwinState
+from twinloop_types.motion import (
+    LEAST_SPEED,
+    Command,
+    Halt,
+    MotionRequest,
+    MoveJoints,
+    MoveTool,
+    TwinMode,
+    TwinState,
+)
 
 T = TypeVar("T")
 Wait: TypeAlias = Generator[None, None, T]
@@ -34,6 +44,8 @@ class Context:
         """While set, lost purchase or a snag interrupts whatever step is running."""
         self.tip_in_tool_m: Array | None = None
         """Where the tip lay when it was gripped. The gripper may hide it until it has turned."""
+        self.speed_scale = 1.0
+        """Slows every move."""
         self._expected_m: Array | None = None
         self._request_id = 0
 
@@ -88,6 +100,9 @@ class Context:
         The request is repeated meanwhile, and the twin halts if the repeats stop. The first goes
         out before anything can raise, so that a halt is sent even to a twin that seems dead.
         """
+        if isinstance(command, MoveTool | MoveJoints) and self.speed_scale < 1:
+            slowed = max(command.speed * self.speed_scale, min(command.speed, LEAST_SPEED))
+            command = replace(command, speed=slowed)
         known = self.latest_twin.request_id if self.latest_twin else 0
         self._request_id = sent = max(self._request_id, known) + 1
         name, sent_s, repeat_s = type(command).__name__, self.now_s, self.now_s

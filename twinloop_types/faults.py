@@ -17,6 +17,12 @@ class FaultCode(StrEnum):
     UNREACHABLE = "unreachable"
     WOULD_COLLIDE = "would_collide"
     SENSOR_STALE = "sensor_stale"
+    OBJECT_NOT_SEEN = "object_not_seen"
+    OBJECT_MOVED = "object_moved"
+    TIP_HIDDEN = "tip_hidden"
+    CLIP_MISSED = "clip_missed"
+    WOULD_OVERLOAD = "would_overload"
+    CONDITION_BROKEN = "condition_broken"
 
     # The supervisor latches these until `resume`.
     STOPPED = "stopped"
@@ -40,6 +46,11 @@ class FaultCode(StrEnum):
     GRIPPER_STUCK = "gripper_stuck"
     TIMED_OUT = "timed_out"
     INTERRUPTED = "interrupted"
+    PROFILE_UNFIT = "profile_unfit"
+    EVIDENCE_MISSING = "evidence_missing"
+    PRECONDITION_UNMET = "precondition_unmet"
+    LIMIT_EXCEEDED = "limit_exceeded"
+    STEP_CRASHED = "step_crashed"
 
 
 RECOVERABLE = frozenset(
@@ -55,8 +66,21 @@ RECOVERABLE = frozenset(
         FaultCode.UNREACHABLE,
         FaultCode.WOULD_COLLIDE,
         FaultCode.SENSOR_STALE,
+        FaultCode.OBJECT_NOT_SEEN,
+        FaultCode.OBJECT_MOVED,
+        FaultCode.TIP_HIDDEN,
+        FaultCode.CLIP_MISSED,
+        FaultCode.WOULD_OVERLOAD,
+        FaultCode.CONDITION_BROKEN,
     }
 )
+
+BROADER = {
+    FaultCode.OBJECT_MOVED: FaultCode.GRASP_MISSED,
+    FaultCode.TIP_HIDDEN: FaultCode.TIP_NOT_ALIGNED,
+    FaultCode.WOULD_OVERLOAD: FaultCode.SNAGGED,
+}
+"""A pack with no recovery for the first uses its recovery for the second."""
 
 
 @dataclass(frozen=True)

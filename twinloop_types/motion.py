@@ -7,6 +7,8 @@ from typing import TypeAlias
 from twinloop_types.faults import Fault
 from twinloop_types.geometry import Array, Pose
 
+LEAST_SPEED = 0.01
+
 
 @dataclass(frozen=True, eq=False)
 class MoveTool:

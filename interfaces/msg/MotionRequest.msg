@@ -3,6 +3,8 @@ uint8 MOVE_TOOL=1
 uint8 MOVE_JOINTS=2
 uint8 GRIP=3
 uint8 SYNC_ROPE=4
+uint8 SYNC_ITEM=5
+uint8 REHEARSE=6
 
 uint64 id  # Above the request_id of the latest TwinState.
 uint8 kind
@@ -11,3 +13,5 @@ geometry_msgs/Pose tool  # MOVE_TOOL, in the base frame.
 float64[] joints_rad     # MOVE_JOINTS, in the profile's order.
 float64 speed            # Both moves: 0.01 to 1, of the profile's working speeds.
 float64 gap_m            # GRIP.
+Item[<=1] item           # SYNC_ITEM.
+geometry_msgs/Pose[<=16] route  # REHEARSE: the tool's poses in turn. Nothing moves.

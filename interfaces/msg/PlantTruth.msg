@@ -10,3 +10,10 @@ bool robot_touches_rope
 float64 peak_tension_n
 bool physics_healthy
 float64[] qpos
+float64 tension_n
+float64 anchor_pull_n
+geometry_msgs/Pose[] clips
+Item[<=1] item
+bool item_on_table
+bool item_pinched         # Both pads press on it, and nothing else of the robot touches it.
+float64 item_clearance_m  # From the robot.

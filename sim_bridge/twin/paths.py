@@ -12,7 +12,7 @@ from sim_bridge.twin.kinematics import Kinematics
 from sim_bridge.world.turns import whole_turns_rad
 from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.geometry import Array, Pose
-from twinloop_types.motion import MoveJoints, MoveTool
+from twinloop_types.motion import LEAST_SPEED, MoveJoints, MoveTool
 
 _ACCELERATION_SHARE = 0.5
 """Of the joints' limit, so that the command filter has some left to track with."""
@@ -71,7 +71,7 @@ def _joint_limits(
 
 
 def _check_speed(speed: float) -> None:
-    if not 0.01 <= speed <= 1:
+    if not LEAST_SPEED <= speed <= 1:
         raise FaultError(FaultCode.BAD_GOAL, f"speed is {speed}; give a fraction from 0.01 to 1")
 
 
