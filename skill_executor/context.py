@@ -62,6 +62,13 @@ class Context:
             raise FaultError(FaultCode.SENSOR_STALE, f"no fresh contact estimate from {topics}")
         return self.latest_contact
 
+    def begin_goal(self) -> None:
+        self.gripping = False
+
+    def begin_recovery(self) -> None:
+        """Also called when a goal ends."""
+        self.gripping = False
+
     def check_arm(self) -> None:
         if fault := self.twin.fault:
             raise FaultError(fault.code, fault.message)

@@ -7,9 +7,10 @@ from collections.abc import Mapping
 from py_trees.common import Status
 
 from skill_executor.context import Context, Wait
-from skill_executor.pack import load_pack
+from skill_executor.guards import ask, crash
+from skill_executor.packs.library import load_pack
 from skill_executor.tree import Journal, build_tree
-from twinloop_types.faults import Fault, FaultCode, FaultError
+from twinloop_types.faults import RECOVERABLE, Fault, FaultCode, FaultError
 from twinloop_types.geometry import Array
 from twinloop_types.motion import Halt, MoveJoints, TwinMode
 from twinloop_types.outcomes import Outcome, Progress, SkillResult
@@ -22,6 +23,8 @@ class Run(ABC):
         self.result: SkillResult | None = None
         self._context, self._journal = context, Journal(context.now_s, step="wait_for_cell")
         self._cancelled = False
+        self._objections: list[Fault] = []
+        """Why the goal is rejected after all. `_work` lists them only before any motion."""
         self._life = self._live()
 
     @property
@@ -49,10 +52,14 @@ class Run(ABC):
         return self._context.now_s - self._journal.started_s
 
     def _live(self) -> Wait[None]:
-        outcome, fault = Outcome.REJECTED, (yield from self._wait_for_cell())
-        if fault is None:
-            outcome, fault = yield from self._work_unless_cancelled()
-            self._context.gripping = False
+        if fault := (yield from self._wait_for_cell()):
+            self.result = SkillResult.rejected([fault], self._elapsed_s)
+            return
+        outcome, fault = yield from self._work_unless_cancelled()
+        self._context.begin_recovery()
+        if self._objections:
+            self.result = SkillResult.rejected(self._objections, self._elapsed_s)
+            return
         if outcome in (Outcome.FAILED, Outcome.CANCELLED):
             try:
                 yield from self._context.do(Halt())
@@ -87,6 +94,8 @@ class Run(ABC):
                 return Outcome.SUCCEEDED, None
             except FaultError as error:
                 return Outcome.FAILED, error.fault
+            except Exception as error:  # Such as from a step's own clean-up.
+                return Outcome.FAILED, crash(self._journal.step, error).fault
             yield
         return Outcome.CANCELLED, None
 
@@ -95,8 +104,9 @@ class SkillRun(Run):
     def __init__(self, context: Context, skill: str, parameters: Mapping[str, str]) -> None:
         super().__init__(context)
         pack = load_pack(skill)
-        self._tree = build_tree(pack, pack.bind(parameters), context, self._journal)
-        self._timeout_s = pack.timeout_s
+        self._plan = pack.plan(pack.bind(parameters))
+        self._tree = build_tree(pack, self._plan, context, self._journal)
+        self._limits, self._timeout_s = pack.limits, pack.timeout_s
 
     def _check_cell(self) -> None:
         self._context.check_conditions()
@@ -104,15 +114,52 @@ class SkillRun(Run):
             raise FaultError(FaultCode.SENSOR_STALE, "the gripper is not reporting its position")
 
     def _work(self) -> Wait[None]:
+        self._context.begin_goal()
+        attempt = self._attempt()
         while self._elapsed_s <= self._timeout_s:
+            self._check_limits()
+            try:
+                next(attempt)
+            except StopIteration:
+                return
+            yield
+        message = f"the skill's {self._timeout_s:g} s ran out in {self._journal.step}"
+        raise FaultError(FaultCode.TIMED_OUT, message)
+
+    def _attempt(self) -> Wait[None]:
+        self._objections = yield from self._unmet_preconditions()
+        while not self._objections:
             self._tree.tick_once()
             if self._tree.status is Status.SUCCESS:
                 return
             if self._tree.status is Status.FAILURE and (fault := self._journal.fault):
                 raise FaultError(fault.code, fault.message)
             yield
-        message = f"the skill's {self._timeout_s:g} s ran out in {self._journal.step}"
-        raise FaultError(FaultCode.TIMED_OUT, message)
+
+    def _unmet_preconditions(self) -> Wait[list[Fault]]:
+        unmet = []
+        for check in self._plan.preconditions:
+            self._journal.step = "preconditions"
+            try:
+                objection = yield from ask(check, self._context)
+            except FaultError as error:
+                if error.fault.code not in RECOVERABLE:
+                    raise
+                objection = str(error)  # What cannot be seen to hold does not.
+            if objection:
+                unmet.append(Fault(FaultCode.PRECONDITION_UNMET, f"{check.name}: {objection}"))
+        return unmet
+
+    def _check_limits(self) -> None:
+        if not (contact := self._context.latest_contact):
+            return
+        for what, force_n, limit_n in (
+            ("the load on the wrist", contact.wrist_load_n, self._limits.max_load_n),
+            ("the pull on what is held", contact.shear_n, self._limits.max_pull_n),
+        ):
+            if limit_n is not None and force_n > limit_n:
+                message = f"{what} is {force_n:.1f} N, and the pack allows {limit_n:g} N"
+                raise FaultError(FaultCode.LIMIT_EXCEEDED, message)
 
 
 class MoveRun(Run):

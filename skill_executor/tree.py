@@ -1,16 +1,21 @@
 """Builds a pack's behaviour tree. Nothing in it reads a clock but the context's."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from py_trees.behaviour import Behaviour
-from py_trees.common import Status
-from py_trees.composites import Selector
+from py_trees.common import ParallelPolicy, Status
+from py_trees.composites import Parallel, Selector
 from py_trees.composites import Sequence as InOrder
 
 from skill_executor.context import Context, Wait
-from skill_executor.pack import Branch, CheckCall, Pack, RecoveryBranch, StepCall, Values
-from twinloop_types.faults import Fault, FaultCode, FaultError
+from skill_executor.guards import ask, guarded, perform
+from skill_executor.packs.entries import RecoveryBranch
+from skill_executor.packs.plan import Named, Plan, Planned, Skippable
+from skill_executor.packs.schema import Pack
+from skill_executor.steps.base import Check
+from twinloop_types.faults import BROADER, Fault, FaultCode, FaultError
 from twinloop_types.motion import Halt
 from twinloop_types.outcomes import Recovery
 
@@ -25,6 +30,7 @@ class Journal:
     """The fault that is not yet being recovered from. No step starts while there is one."""
     recovering_from: Fault | None = None
     recoveries: list[Recovery] = field(default_factory=list)
+    out_of_retries: bool = False
 
 
 class _Leaf(Behaviour):
@@ -50,7 +56,6 @@ class _Leaf(Behaviour):
         if self._announced:
             self._journal.step = self.name
         try:
-            self._context.check_conditions()
             self._running = self._running or self._start(self._context)
             next(self._running)
         except StopIteration as stop:
@@ -66,48 +71,61 @@ class _Leaf(Behaviour):
         self._running = None
 
 
+def _handled_by(branch: RecoveryBranch, pack: Pack) -> Collection[FaultCode]:
+    listed = {code for each in pack.recoveries for code in each.faults}
+    narrower = {code for code, broader in BROADER.items() if broader in branch.faults}
+    return {*branch.faults, *(narrower - listed)}
+
+
 class _Claim(Behaviour):
     """Succeeds by taking on the pending fault, if it is this branch's and the budgets allow."""
 
     def __init__(
-        self, branch: RecoveryBranch, budget: int, context: Context, journal: Journal
+        self, branch: RecoveryBranch, pack: Pack, context: Context, journal: Journal
     ) -> None:
         super().__init__(" or ".join(branch.faults))
-        self._branch, self._budget, self._context, self._journal = branch, budget, context, journal
+        self._branch, self._context, self._journal = branch, context, journal
+        self._codes, self._budget = _handled_by(branch, pack), pack.retry_budget
         self._used = 0
 
     def update(self) -> Status:
         journal, fault = self._journal, self._journal.fault
         spent = self._used >= self._branch.attempts or len(journal.recoveries) >= self._budget
-        if fault is None or fault.code not in self._branch.faults:
+        if fault is None or fault.code not in self._codes:
             return Status.FAILURE
         if spent:
             journal.fault = Fault(fault.code, f"{fault.message}, and no retry is left")
+            journal.out_of_retries = True
             return Status.FAILURE
         self._used += 1
         elapsed_s = self._context.now_s - journal.started_s
         journal.recoveries.append(Recovery(fault, journal.step, elapsed_s))
         journal.fault, journal.recovering_from = None, fault
-        self._context.gripping = False
+        self._context.begin_recovery()
         return Status.SUCCESS
 
 
 class _UntilVerified(Behaviour):
-    """The root: tries the task, and after each successful recovery tries it again."""
+    """The root: tries the task, and after each successful recovery tries it again.
 
-    def __init__(self, task: Behaviour, recoveries: Behaviour) -> None:
+    With `nested`, a fault in a recovery is offered to every branch, like one in the task.
+    """
+
+    def __init__(
+        self, task: Behaviour, recoveries: Behaviour, journal: Journal, *, nested: bool
+    ) -> None:
         super().__init__("until verified")
         self._task, self._recoveries, self._active = task, recoveries, task
+        self._journal, self._nested, self._claimed = journal, nested, 0
         self.children = [task, recoveries]
         task.parent = recoveries.parent = self
 
     def tick(self) -> Iterator[Behaviour]:
         yield from self._active.tick()
-        self.status = self._active.status
-        if self._active is self._task and self.status is Status.FAILURE:
-            self._active = self._recoveries
+        while self._active.status is Status.FAILURE and self._may_recover():
+            self._active, self._claimed = self._recoveries, len(self._journal.recoveries)
             yield from self._active.tick()  # In the same tick, so that the halt is not delayed.
-            self.status = self._active.status
+        self.status = self._active.status
         if self._active is self._recoveries and self.status is Status.SUCCESS:
             self._active, self.status = self._task, Status.RUNNING
         yield self
@@ -115,32 +133,56 @@ class _UntilVerified(Behaviour):
     def update(self) -> Status:
         return self.status
 
+    def _may_recover(self) -> bool:
+        began_one = len(self._journal.recoveries) > self._claimed
+        return self._active is self._task or (
+            self._nested and began_one and not self._journal.out_of_retries
+        )
 
-def build_tree(pack: Pack, values: Values, context: Context, journal: Journal) -> Behaviour:
-    def node(entry: StepCall | Branch) -> Behaviour:
-        if isinstance(entry, StepCall):
-            return _Leaf(entry.step, entry.build(values).run, context, journal)
-        check = entry.unless.build(values)
-        done = _Leaf(entry.unless.check, check.objection, context, journal, announced=False)
+
+def build_tree(pack: Pack, plan: Plan, context: Context, journal: Journal) -> Behaviour:
+    leaf = partial(_Leaf, context=context, journal=journal)
+
+    def node(entry: Planned) -> Behaviour:
+        if not isinstance(entry, Skippable):
+            return leaf(entry.name, partial(perform, entry))
+        done = leaf(entry.unless.name, partial(ask, entry.unless), announced=False)
         return Selector(f"unless {done.name}", memory=True, children=[done, in_order(entry.do)])
 
-    def in_order(entries: Sequence[StepCall | Branch], *first: Behaviour) -> Behaviour:
+    def in_order(entries: Sequence[Planned], *first: Behaviour) -> Behaviour:
         return InOrder("in order", memory=True, children=[*first, *map(node, entries)])
 
-    def recovery(branch: RecoveryBranch) -> Behaviour:
-        halt = _Leaf("halt", lambda context: context.do(Halt()), context, journal)
-        return in_order(branch.do, _Claim(branch, pack.retry_budget, context, journal), halt)
+    def recovery(branch: RecoveryBranch, entries: Sequence[Planned]) -> Behaviour:
+        return in_order(entries, _Claim(branch, pack, context, journal), leaf("halt", _halt))
 
-    verify = _Leaf("verify", _verifier(pack.verifier, values), context, journal)
+    procedure = in_order(plan.procedure)
+    if plan.throughout:
+        watchers = [
+            leaf(check.name, partial(_watch, check), announced=False) for check in plan.throughout
+        ]
+        policy = ParallelPolicy.SuccessOnSelected([procedure], synchronise=False)
+        procedure = Parallel("throughout", policy, children=[*watchers, procedure])
+    verify = leaf("verify", partial(_verify, plan.verifier))
+    branches = [*map(recovery, pack.recoveries, plan.recoveries)]
     return _UntilVerified(
-        InOrder(pack.name, memory=True, children=[in_order(pack.procedure), verify]),
-        Selector("recover", memory=True, children=[*map(recovery, pack.recoveries)]),
+        InOrder(pack.name, memory=True, children=[procedure, verify]),
+        Selector("recover", memory=True, children=branches),
+        journal,
+        nested=pack.format >= 2,
     )
 
 
-def _verifier(call: CheckCall, values: Values) -> Callable[[Context], Wait[None]]:
-    def verify(context: Context) -> Wait[None]:
-        if objection := (yield from call.build(values).objection(context)):
-            raise FaultError(FaultCode.NOT_VERIFIED, objection)
+def _halt(context: Context) -> Wait[None]:
+    """Needs only the arm, so that a recovery can wait out a silent sensor."""
+    return guarded("halt", lambda context: context.do(Halt()), context, needs_touch=False)
 
-    return verify
+
+def _watch(check: Named[Check], context: Context) -> Wait[None]:
+    while not (objection := (yield from ask(check, context))):
+        yield
+    raise FaultError(FaultCode.CONDITION_BROKEN, objection)
+
+
+def _verify(check: Named[Check], context: Context) -> Wait[None]:
+    if objection := (yield from ask(check, context)):
+        raise FaultError(FaultCode.NOT_VERIFIED, objection)

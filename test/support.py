@@ -9,7 +9,7 @@ import numpy as np
 
 from hardware_profiles.loading import SHIPPED_PROFILES
 from qualification.host import LocalCell
-from skill_executor.pack import SHIPPED_SKILLS
+from skill_executor.packs.library import SHIPPED_SKILLS
 from twinloop_types.motion import MotionRequest, TwinMode
 
 SEED = 1000

@@ -42,7 +42,7 @@ def seed_range(text: str) -> range:
 
 def checked_goal(skill: str, pairs: list[str] | None) -> tuple[str, dict[str, str]]:
     """The skill as another process will find it, and its parameters."""
-    from skill_executor.pack import load_pack, shipped_skills
+    from skill_executor.packs.library import load_pack, shipped_skills
 
     parameters: dict[str, str] = {}
     for pair in pairs or []:

@@ -1,5 +1,6 @@
 """How a skill is going, and how it ended."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -42,6 +43,15 @@ class SkillResult:
     fault: Fault | None
     recoveries: tuple[Recovery, ...] = ()
     elapsed_s: float = 0.0
+    reasons: tuple[Fault, ...] = ()
+    """Every reason why it was rejected."""
+
+    @classmethod
+    def rejected(cls, reasons: Sequence[Fault], elapsed_s: float = 0.0) -> "SkillResult":
+        """Its fault has the first reason's code, and all of their messages."""
+        *earlier, last = (reason.message for reason in reasons)
+        message = "; ".join([*(each.rstrip(".") for each in earlier), last])
+        return cls(Outcome.REJECTED, Fault(reasons[0].code, message), (), elapsed_s, tuple(reasons))
 
     def to_json(self) -> dict[str, object]:
         return {
@@ -49,4 +59,7 @@ class SkillResult:
             "fault": self.fault.code.value if self.fault else None,
             "message": self.fault.message if self.fault else None,
             "recoveries": [recovery.to_json() for recovery in self.recoveries],
+            "reasons": [
+                {"fault": reason.code.value, "message": reason.message} for reason in self.reasons
+            ],
         }

@@ -18,7 +18,7 @@ from qualification.trial import Trial, TrialSpec
 from sim_bridge.plant.faults import injected_fault
 from sim_bridge.plant.truth import Truth
 from sim_bridge.ros.truth import truth_from_msg
-from skill_executor.pack import load_pack
+from skill_executor.packs.library import load_pack
 from twinloop_types.errors import CellError, InputError
 from twinloop_types.files import home, writable_folder
 from twinloop_types.ros import messages, names, qos

@@ -1,6 +1,6 @@
 import pytest
 
-from skill_executor.pack import load_pack
+from skill_executor.packs.library import load_pack
 from twinloop_types.errors import InputError
 
 from support import PACK_TEXT, edited, line_of

@@ -1,0 +1,85 @@
+"""What procedures and recoveries are written in."""
+
+from typing import Annotated
+
+from pydantic import Discriminator, Field, Tag, field_validator
+
+from hardware_profiles.documents import NOT_A_FLAG, Section
+from skill_executor.packs.parameters import Name, Value
+from skill_executor.steps import registry
+from twinloop_types.faults import RECOVERABLE, FaultCode
+
+MAX_RETRIES = 20
+
+
+class Call(Section):
+    arguments: dict[str, Value | tuple[Value, ...]] = Field({}, alias="with")
+    """A value written `$name` is that parameter's."""
+
+
+class StepCall(Call):
+    step: str
+
+    @field_validator("step")
+    @classmethod
+    def _is_known(cls, name: str) -> str:
+        registry.find("step", name)
+        return name
+
+
+class CheckCall(Call):
+    check: str
+
+    @field_validator("check")
+    @classmethod
+    def _is_known(cls, name: str) -> str:
+        registry.find("check", name)
+        return name
+
+
+class ProcedureCall(Call):
+    call: str
+
+
+class Unless(Section):
+    unless: CheckCall
+    do: tuple["Entry", ...] = Field(min_length=1)
+
+
+class When(Section):
+    when: dict[str, Value] = Field(min_length=1)
+    do: tuple["Entry", ...] = Field(min_length=1)
+
+
+def _entry_kind(entry: object) -> str:
+    keys = entry if isinstance(entry, dict) else ()
+    kind = next((key for key in ("call", "when", "unless", "do") if key in keys), "step")
+    return "<unless>" if kind == "do" else f"<{kind}>"
+
+
+Entry = Annotated[
+    Annotated[StepCall, Tag("<step>")]
+    | Annotated[ProcedureCall, Tag("<call>")]
+    | Annotated[Unless, Tag("<unless>")]
+    | Annotated[When, Tag("<when>")],
+    Discriminator(_entry_kind),
+]
+
+
+class Procedure(Section):
+    takes: tuple[Name, ...] = ()
+    do: tuple[Entry, ...] = Field(min_length=1)
+
+
+class RecoveryBranch(Section):
+    faults: tuple[FaultCode, ...] = Field(min_length=1)
+    attempts: Annotated[int, Field(ge=1, le=MAX_RETRIES), NOT_A_FLAG]
+    do: tuple[Entry, ...] = Field(min_length=1)
+
+    @field_validator("faults")
+    @classmethod
+    def _are_recoverable(cls, codes: tuple[FaultCode, ...]) -> tuple[FaultCode, ...]:
+        if others := set(codes) - RECOVERABLE:
+            choices = ", ".join(sorted(RECOVERABLE))
+            raise ValueError(f"no pack may handle {min(others)}; use {choices}")
+        return codes

@@ -1,0 +1,129 @@
+"""pack.yaml: data only, which names the executor's steps."""
+
+from collections.abc import Iterator, Mapping
+from typing import Annotated, ClassVar, Self
+
+from pydantic import Field, ValidationError, model_validator
+
+from hardware_profiles.documents import NOT_A_FLAG, Document, Location
+from hardware_profiles.schema import Positive
+from skill_executor.packs.entries import MAX_RETRIES, CheckCall, Entry, Procedure, RecoveryBranch
+from skill_executor.packs.needs import Limits, Requires
+from skill_executor.packs.parameters import Name, Parameter, Value, Values
+from skill_executor.packs.plan import Named, Plan, PlanError, Planner
+from skill_executor.packs.policies import Policy
+from skill_executor.steps.base import Check
+from twinloop_types.errors import InputError
+from twinloop_types.tasks import Task
+
+_SINCE_FORMAT_2 = (
+    "aliases",
+    "task",
+    "requires",
+    "limits",
+    "preconditions",
+    "throughout",
+    "procedures",
+    "policies",
+)
+
+
+class Pack(Document):
+    NEWEST_FORMAT: ClassVar[int] = 2
+
+    name: Name
+    goal: str
+    aliases: tuple[Annotated[str, Field(min_length=1, max_length=200)], ...] = Field(
+        (), max_length=32
+    )
+    task: Task = Task.THREAD_ROPE
+    """The scene and the judge of its simulated trials."""
+    parameters: dict[str, Parameter] = Field(default_factory=dict)
+    requires: Requires = Requires()
+    limits: Limits = Limits()
+    preconditions: tuple[CheckCall, ...] = Field((), max_length=32)
+    throughout: tuple[CheckCall, ...] = Field((), max_length=32)
+    procedures: dict[Name, Procedure] = Field(default_factory=dict)
+    procedure: tuple[Entry, ...] = Field(min_length=1)
+    policies: dict[Name, Policy] = Field(default_factory=dict, max_length=16)
+    verifier: CheckCall
+    recoveries: tuple[RecoveryBranch, ...] = ()
+    retry_budget: Annotated[int, Field(ge=0, le=MAX_RETRIES), NOT_A_FLAG] = 0
+    timeout_s: Positive = Field(le=3600)
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if not 1 <= self.format <= self.NEWEST_FORMAT:
+            raise _refusal(("format",), f"write a whole number from 1 to {self.NEWEST_FORMAT}")
+        for key in _SINCE_FORMAT_2 if self.format == 1 else ():
+            if key in self.model_fields_set:
+                raise _refusal((key,), "format 1 has no such key; write `format: 2`")
+        codes = [code for branch in self.recoveries for code in branch.faults]
+        if repeated := {code for code in codes if codes.count(code) > 1}:
+            raise ValueError(f"recoveries list {min(repeated)} twice; keep one")
+        try:
+            list(self.extreme_plans())
+        except PlanError as error:
+            raise _refusal(error.place, str(error)) from error
+        return self
+
+    def bind(self, given: Mapping[str, str]) -> dict[str, Value]:
+        """Every parameter's value, from a goal's text and the defaults."""
+        known = ", ".join(self.parameters) or "none"
+        problems = [
+            f"{self.name} has no parameter {name!r:.80}. It has: {known}."
+            for name in given
+            if name not in self.parameters
+        ]
+        values = {}
+        for name, parameter in self.parameters.items():
+            text = given.get(name, parameter.default)
+            if text is None:
+                problems.append(f"{name} has no default. Give {parameter.expected}.")
+            elif (value := parameter.read(text)) is None:
+                problems.append(f"{name} is {text!r:.80}. Give {parameter.expected}.")
+            else:
+                values[name] = value
+        if problems:
+            raise InputError(" ".join(problems))
+        return values
+
+    def plan(self, values: Values) -> Plan:
+        try:
+            return self._plan(values, every_branch=False)
+        except PlanError as error:
+            raise InputError(f"{self.name}: {error}. Give other parameters.") from error
+
+    def extreme_plans(self) -> Iterator[Plan]:
+        """Every branch, at each end of every range and each choice, so that goals do not fail."""
+        extremes = {name: parameter.extremes for name, parameter in self.parameters.items()}
+        for turn in range(max(map(len, extremes.values()), default=1)):
+            values = {name: each[turn % len(each)] for name, each in extremes.items()}
+            yield self._plan(values, every_branch=True)
+
+    def _plan(self, values: Values, *, every_branch: bool) -> Plan:
+        planner = Planner(self.parameters, self.procedures, values, every_branch=every_branch)
+
+        def checks(key: str) -> list[Named[Check]]:
+            calls = enumerate(getattr(self, key))
+            return [planner.check(call, (key, index)) for index, call in calls]
+
+        return Plan(
+            checks("preconditions"),
+            checks("throughout"),
+            planner.entries(self.procedure, ("procedure",)),
+            planner.check(self.verifier, ("verifier",)),
+            [
+                planner.entries(branch.do, ("recoveries", index, "do"))
+                for index, branch in enumerate(self.recoveries)
+            ],
+            planner.used,
+        )
+
+
+def _refusal(place: Location, cause: str) -> ValidationError:
+    """One that carries a place, so that the message can give the line."""
+    context = {"error": ValueError(cause)}
+    return ValidationError.from_exception_data(
+        "Pack", [{"type": "value_error", "loc": place, "input": 0, "ctx": context}]
+    )

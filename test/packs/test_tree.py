@@ -1,0 +1,135 @@
+import pytest
+
+PROCEDURES = """
+parameters:
+  mode: {type: choice, description: d, default: slow, choices: [slow, fast]}
+  last: {type: integer, description: d, default: 3, range: [1, 5]}
+procedures:
+  seat:
+    takes: [clip]
+    do:
+      - {step: say, with: {word: $clip}}
+      - {when: {clip: 1, mode: fast}, do: [{step: say, with: {word: $mode}}]}
+procedure:
+  - {call: seat, with: {clip: 1}}
+  - {when: {mode: slow}, do: [{step: say, with: {word: wait}}]}
+  - {call: seat, with: {clip: $last}}
+"""
+
+
+def stumble(code, times=1):
+    return f"{{step: stumble, with: {{code: {code}, times: {times}}}}}"
+
+
+def say(word, for_s=0):
+    return f"{{step: say, with: {{word: {word}, for_s: {for_s}}}}}"
+
+
+def recoveries(budget=5, **branches):
+    listed = [f"{{faults: [{code}], attempts: 2, do: [{do}]}}" for code, do in branches.items()]
+    return f"\nrecoveries: [{', '.join(listed)}]\nretry_budget: {budget}"
+
+
+def codes(result):
+    return [recovery.fault.code for recovery in result.recoveries]
+
+
+@pytest.mark.parametrize(
+    ("given", "said"), [({}, [1, "wait", 3]), ({"mode": "fast", "last": "5"}, [1, "fast", 5])]
+)
+def test_procedures_take_arguments_and_when_follows_the_parameters(bench, given, said):
+    assert bench.run(PROCEDURES, parameters=given).outcome == "succeeded"
+    assert bench.said == said
+
+
+@pytest.mark.parametrize(("own", "word"), [({}, "broad"), ({"tip_hidden": say("own")}, "own")])
+def test_a_fault_without_a_branch_uses_the_broader_ones(bench, own, word):
+    branches = recoveries(tip_not_aligned=say("broad"), **own)
+    assert codes(bench.run(f"procedure: [{stumble('tip_hidden')}]{branches}")) == ["tip_hidden"]
+    assert bench.said == ["tip_hidden", word]
+
+
+@pytest.mark.parametrize(("step", "outcome"), [("{step: doze}", "succeeded"), (say("a"), "failed")])
+def test_only_a_step_that_needs_no_touch_waits_out_a_silent_sensor(bench, step, outcome):
+    bench.numb_s = (0.1, 1.2)
+    result = bench.run(f"procedure: [{say('go', 1)}]" + recoveries(sensor_stale=step))
+    assert (result.outcome, codes(result)[0]) == (outcome, "sensor_stale")
+
+
+@pytest.mark.parametrize(
+    ("version", "budget", "fault", "recovered"),
+    [
+        (2, 5, None, ["snagged", "unreachable"]),
+        (2, 1, "unreachable", ["snagged"]),
+        (1, 5, "unreachable", ["snagged"]),
+    ],
+)
+def test_a_fault_in_a_recovery_is_recovered_from_format_2(bench, version, budget, fault, recovered):
+    branches = recoveries(budget, unreachable=say("a"), snagged=stumble("unreachable"))
+    result = bench.run(f"procedure: [{stumble('snagged')}]{branches}", version)
+    assert (result.fault and result.fault.code, codes(result)) == (fault, recovered)
+
+
+def test_a_recovery_that_always_fails_ends_with_its_attempts(bench):
+    forever = stumble("snagged", 99)
+    result = bench.run(f"procedure: [{forever}]" + recoveries(snagged=forever))
+    assert codes(result) == ["snagged"] * 2
+    assert result.fault.message == "stumbled, and no retry is left"
+
+
+def test_a_step_that_crashes_halts_the_arm_and_the_next_goal_runs(bench):
+    fault = bench.run("procedure: [{step: swing}, {step: divide}]").fault
+    assert fault.code == "step_crashed"
+    assert "divide raised ZeroDivisionError" in fault.message
+    assert bench.sent == ["MoveJoints", "Halt"]
+    assert bench.run(f"procedure: [{say('a')}]").outcome == "succeeded"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "verifier: {check: restless}\nprocedure: [%s]",
+        "preconditions: [{check: restless}]\nprocedure: [%s]",
+        "throughout: [{check: restless}]\nprocedure: [%s]",
+        "procedure: [{unless: {check: restless}, do: [%s]}]",
+    ],
+)
+def test_a_check_cannot_move(bench, text):
+    assert "a check may not move" in bench.run(text % say("a")).fault.message
+    assert bench.sent == ["Halt"]
+
+
+def test_unmet_preconditions_reject_the_goal_with_every_objection(bench):
+    bench.said.append("a")
+    unmet = "{check: unsaid, with: {word: a}}"
+    result = bench.run(
+        f"preconditions: [{unmet}, {{check: unsaid}}, {unmet}]\nprocedure: [{{step: swing}}]"
+    )
+    assert (result.outcome, result.fault.code, bench.sent) == ("rejected", "precondition_unmet", [])
+    assert [reason.message for reason in result.reasons] == ["unsaid: a was said"] * 2
+
+
+def test_a_broken_condition_interrupts_the_procedure_and_not_its_recovery(bench):
+    result = bench.run(
+        "throughout: [{check: unsaid, with: {word: bad}}]\n"
+        f"procedure: [{say('ok', 0.3)}, {say('bad', 5)}, {say('late')}]"
+        + recoveries(1, condition_broken=f"{say('bad', 0.3)}, {say('mended')}")
+    )
+    assert bench.said == ["ok", "bad", "bad", "mended", "ok", "bad"]
+    assert (result.fault.code, codes(result)) == ("condition_broken", ["condition_broken"])
+    assert result.elapsed_s < 2
+
+
+def test_a_condition_that_holds_lets_the_procedure_end(bench):
+    text = f"throughout: [{{check: unsaid}}]\nprocedure: [{say('a', 0.3)}, {say('b')}]"
+    assert (bench.run(text).outcome, bench.said) == ("succeeded", ["a", "b"])
+
+
+@pytest.mark.parametrize(
+    ("load_n", "pull_n", "fault"),
+    [(34, 2, None), (36, 2, "limit_exceeded"), (34, 4, "limit_exceeded")],
+)
+def test_state_limits_end_the_goal(bench, load_n, pull_n, fault):
+    bench.load_n, bench.pull_n = load_n, pull_n
+    result = bench.run(f"limits: {{max_load_n: 35, max_pull_n: 3}}\nprocedure: [{say('a', 0.1)}]")
+    assert (result.fault and result.fault.code, bench.sent) == (fault, ["Halt"] if fault else [])
