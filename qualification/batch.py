@@ -12,20 +12,27 @@ from typing import Any
 from hardware_profiles.schema import Profile
 from qualification.host import LocalCell
 from qualification.trial import Trial, TrialSpec
+from sim_bridge.plant.faults import injected_fault
+from skill_executor.packs.library import load_pack
 from skill_executor.runs import Run
 from twinloop_types.process import die_with_parent
 
 
-def run_trial(profile: Profile, spec: TrialSpec, folder: Path | None = None) -> dict[str, Any]:
+def run_trial(
+    profile: Profile, spec: TrialSpec, folder: Path | None = None, host: type[LocalCell] = LocalCell
+) -> dict[str, Any]:
     """The trial's summary. With a folder, its whole record is kept there."""
     started_s = time.perf_counter()
     profile.require_equipment()
-    cell = LocalCell(profile, spec.seed, spec.fault)
-    trial = Trial(spec, profile, cell.plant.truth())
+    pack = load_pack(spec.skill)
+    cell = host(
+        profile, spec.seed, injected_fault(spec.fault, pack.task), pack.task, spec.parameters
+    )
+    trial = Trial(spec, profile, cell.plant.truth(), pack.task, cell.goal)
     path = folder and trial.new_path(folder)
     if path:
         trial.save(path, 0.0)
-    run = cell.executor.start(spec.skill, spec.parameters, cell.now_s)
+    run = cell.executor.start(spec.skill, trial.parameters_for(pack), cell.now_s)
     while not trial.finished:  # The pack's timeout bounds this.
         cell.tick()
         if isinstance(run, Run):
@@ -40,10 +47,14 @@ def run_trial(profile: Profile, spec: TrialSpec, folder: Path | None = None) -> 
 
 
 def run_trials(
-    profile: Profile, specs: Sequence[TrialSpec], workers: int = 1, folder: Path | None = None
+    profile: Profile,
+    specs: Sequence[TrialSpec],
+    workers: int = 1,
+    folder: Path | None = None,
+    host: type[LocalCell] = LocalCell,
 ) -> Iterator[dict[str, Any]]:
     """In the order given. The results do not depend on the number of workers."""
-    run = partial(run_trial, profile, folder=folder)
+    run = partial(run_trial, profile, folder=folder, host=host)
     if min(workers, len(specs)) <= 1:
         yield from map(run, specs)
         return

@@ -1,11 +1,13 @@
 """The whole cell in one process: no ROS, in lockstep, and exactly repeatable from a seed."""
 
+from collections.abc import Mapping
+
 from hardware_profiles.schema import Profile
 from perception_bridge.rope.observer import rope_observer_for
 from perception_bridge.touch.observer import ContactObserver
 from sim_bridge.plant.faults import InjectedFault
 from sim_bridge.plant.plant import Plant, Readings
-from sim_bridge.plant.scene import draw_scene
+from sim_bridge.plant.task_scenes import stage
 from sim_bridge.playback import SETPOINT_DRIVERS
 from sim_bridge.twin.setpoints import SetpointPlayer
 from sim_bridge.twin.shadow import make_twin
@@ -13,15 +15,22 @@ from sim_bridge.twin.twin import Commands
 from sim_bridge.world.cell import TIMESTEP_S
 from skill_executor.executor import Executor
 from twinloop_types.motion import TwinState
+from twinloop_types.tasks import Task
 
 
 class LocalCell:
     """Wires the nodes' logic together as the topics do, and passes nothing that they would not."""
 
     def __init__(
-        self, profile: Profile, seed: int, fault: InjectedFault = InjectedFault.NONE
+        self,
+        profile: Profile,
+        seed: int,
+        fault: InjectedFault = InjectedFault.NONE,
+        task: Task = Task.THREAD_ROPE,
+        given: Mapping[str, str] | None = None,
     ) -> None:
-        scene = draw_scene(profile, seed)
+        scene = stage(profile, seed, task, given or {})
+        self.goal = scene.goal
         self.plant = Plant(profile, scene, fault)
         self.twin = make_twin(profile)
         self.rope_observer = rope_observer_for(profile)
@@ -37,6 +46,8 @@ class LocalCell:
         if self.rope_observer:
             self.rope_observer.set_fixture(told, self.now_s)
         self.executor.context.cell_from_eyelet = told
+        self.twin.model.set_layout(scene.told_layout)
+        self.executor.context.layout = scene.told_layout
 
     @property
     def now_s(self) -> float:
@@ -51,7 +62,7 @@ class LocalCell:
         now_s, context = self.now_s, self.executor.context
         self.twin.tick(now_s)
         self.command(self.twin.commands(now_s))
-        context.latest_twin = state = self.twin.simulate()
+        context.latest_twin = state = self.simulate_twin()
         if contact := self.contact_observer.update(state, now_s):
             context.latest_contact = contact
             self.twin.feedback.observe_load(contact.wrist_load_n, now_s)
@@ -62,6 +73,9 @@ class LocalCell:
             if (near_m := context.take_expectation()) is not None:
                 self.rope_observer.expect(near_m)
         return state
+
+    def simulate_twin(self) -> TwinState:
+        return self.twin.simulate()
 
     def deliver(self, readings: Readings) -> None:
         now_s, context = self.now_s, self.executor.context

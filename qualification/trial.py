@@ -10,11 +10,14 @@ from typing import Any
 import numpy as np
 
 from hardware_profiles.schema import Profile
+from qualification.criteria import Goal, criterion_for
 from qualification.judge import Judge
 from sim_bridge.plant.faults import InjectedFault
 from sim_bridge.plant.truth import Truth
+from skill_executor.packs.schema import Pack
 from twinloop_types.files import write_atomically
 from twinloop_types.outcomes import Progress, SkillResult
+from twinloop_types.tasks import Task
 
 RECORD_FORMAT = 1
 _TRACE_PERIOD_S = 0.1
@@ -31,15 +34,22 @@ class TrialSpec:
 class Trial:
     """Either host feeds it truth, progress and the result until it is `finished`."""
 
-    def __init__(self, spec: TrialSpec, profile: Profile, start: Truth) -> None:
-        self.spec = spec
+    def __init__(
+        self, spec: TrialSpec, profile: Profile, start: Truth, task: Task, goal: Goal
+    ) -> None:
+        self.spec, self._task, self._goal = spec, task, goal
         self.progress: Progress | None = None
         self.result: SkillResult | None = None
         self._profile_name = profile.name
-        self._judge = Judge(start, profile.cell.rope.max_tension_n)
+        self._judge = Judge(start, criterion_for(task, start, profile.cell, goal))
         self._start = self._latest = start
         self._trace: list[dict[str, Any]] = []
         self._traced_s = -np.inf
+
+    def parameters_for(self, pack: Pack) -> dict[str, str]:
+        """Those that were given, and as much of the scene's goal as the pack takes."""
+        drawn = {name: value for name, value in self._goal.items() if name in pack.parameters}
+        return drawn | dict(self.spec.parameters)
 
     @property
     def finished(self) -> bool:
@@ -51,6 +61,8 @@ class Trial:
         self._latest = truth
         if self.result:
             self._judge.watch(truth)
+        else:
+            self._judge.criterion.witness(truth)
         if self.progress and truth.scene_s - self._traced_s >= _TRACE_PERIOD_S - 1e-6:
             self._traced_s, cause = truth.scene_s, self.progress.recovering_from
             self._trace.append(
@@ -79,19 +91,37 @@ class Trial:
             "seed": self.spec.seed,
             "injected_fault": self.spec.fault.value,
             "parameters": dict(self.spec.parameters),
+            "task": self._task.value,
+            "goal": dict(self._goal),
             **(self.result.to_json() if self.result and self.finished else aborted),
             "sim_s": round(end.scene_s - start.scene_s, 3),
             "wall_s": round(wall_s, 3),
             "judged_success": self._judge.success,
             "judge_objection": self._judge.objection,
-            "truth": {
-                "start_rope_points_m": _listed(start.rope_points_m),
-                "rope_points_m": _listed(end.rope_points_m),
-                "eyelet_center_m": _listed(end.eyelet_center_m),
-                "eyelet_axis": _listed(end.eyelet_axis, decimals=12),
-                "eyelet_radius_m": end.eyelet_radius_m,
-                "peak_tension_n": _listed(end.peak_tension_n),
-            },
+            "truth": self._truth(),
+        }
+
+    def _truth(self) -> dict[str, Any]:
+        start, end = self._start, self._latest
+        if start.item and end.item:
+            target_m = [float(self._goal[name]) for name in ("target_x_m", "target_y_m")]
+            return {
+                "start_object_position_m": _listed(start.item.pose.position_m),
+                "object_position_m": _listed(end.item.pose.position_m),
+                "target_position_m": [*target_m, _listed(start.item.pose.position_m[2])],
+                "object_shape": end.item.shape.value,
+                "object_size_m": _listed(end.item.size_m),
+            }
+        return {
+            "start_rope_points_m": _listed(start.rope_points_m),
+            "rope_points_m": _listed(end.rope_points_m),
+            "eyelet_center_m": _listed(end.eyelet_center_m),
+            "eyelet_axis": _listed(end.eyelet_axis, decimals=12),
+            "eyelet_radius_m": end.eyelet_radius_m,
+            "peak_tension_n": _listed(end.peak_tension_n),
+            "anchor_pull_n": _listed(end.anchor_pull_n),
+            "clip_positions_m": [_listed(clip.position_m) for clip in end.clips],
+            "clip_axes": [_listed(clip.rotation[:, 0]) for clip in end.clips],
         }
 
     def new_path(self, folder: Path) -> Path:

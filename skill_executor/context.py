@@ -1,12 +1,13 @@
 """All that a step can know and do. Waits are generators, which yield once a tick."""
 
-from collections.abc import Callable, Generator
+import math
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import replace
-from typing import TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from hardware_profiles.schema import Profile
 from twinloop_types.estimates import ContactEstimate, Purchase, RopeEstimate
-from twinloop_types.faults import FaultCode, FaultError
+from twinloop_types.faults import FORESEEN, Fault, FaultCode, FaultError
 from twinloop_types.geometry import Array, Pose
 from twinloop_types.motion import (
     LEAST_SPEED,
@@ -15,6 +16,7 @@ from twinloop_types.motion import (
     MotionRequest,
     MoveJoints,
     MoveTool,
+    Rehearse,
     TwinMode,
     TwinState,
 )
@@ -36,12 +38,17 @@ class Context:
         self.now_s = 0.0
         eyelet = profile.cell.maybe_eyelet
         self.cell_from_eyelet = eyelet.pose if eyelet else Pose.from_rpy((0, 0, 0), (0, 0, 0))
+        self.layout = profile.cell.layout
         self.latest_twin: TwinState | None = None
         self.latest_rope: RopeEstimate | None = None
         self.latest_contact: ContactEstimate | None = None
         self.outbox: list[MotionRequest] = []
         self.gripping = False
         """While set, lost purchase or a snag interrupts whatever step is running."""
+        self.max_pull_n = math.inf
+        """A greater pull on what is held is a snag. The step that grips sets it."""
+        self.memory: dict[str, Any] = {}
+        """What steps leave for later ones, until the goal ends."""
         self.tip_in_tool_m: Array | None = None
         """Where the tip lay when it was gripped. The gripper may hide it until it has turned."""
         self.speed_scale = 1.0
@@ -63,6 +70,7 @@ class Context:
         return self.latest_contact
 
     def begin_goal(self) -> None:
+        self.memory.clear()
         self.gripping = False
 
     def begin_recovery(self) -> None:
@@ -83,9 +91,11 @@ class Context:
             return
         if contact.purchase is not Purchase.HELD:
             how = "is sliding in" if contact.purchase is Purchase.SLIPPING else "has left"
-            raise FaultError(FaultCode.GRASP_SLIPPED, f"the rope {how} the fingers")
-        if contact.shear_n > self.profile.cell.rope.max_tension_n / 2:
-            raise FaultError(FaultCode.SNAGGED, f"the rope resists with {contact.shear_n:.1f} N")
+            raise FaultError(FaultCode.GRASP_SLIPPED, f"what was held {how} the fingers")
+        if contact.shear_n > self.max_pull_n:
+            raise FaultError(
+                FaultCode.SNAGGED, f"what is held resists with {contact.shear_n:.1f} N"
+            )
 
     def until(
         self, condition: Callable[[], bool], timeout_s: float, code: FaultCode, what: str
@@ -129,6 +139,16 @@ class Context:
             raise FaultError(FaultCode.INTERRUPTED, "another client sent the twin a request")
         if refusal := self.twin.refusal:
             raise FaultError(refusal.code, refusal.message)
+
+    def rehearse(self, route: Sequence[Pose]) -> Wait[Fault | None]:
+        """Why the twin would refuse to take the tool through these poses. Nothing moves."""
+        try:
+            yield from self.do(Rehearse(tuple(route)))
+        except FaultError as error:
+            if error.fault.code not in FORESEEN:
+                raise
+            return error.fault
+        return None
 
     def expect_rope(self, near_m: Array) -> None:
         """Have perception search for the rope, outwards from here."""

@@ -40,7 +40,9 @@ def seed_range(text: str) -> range:
     return seeds
 
 
-def checked_goal(skill: str, pairs: list[str] | None) -> tuple[str, dict[str, str]]:
+def checked_goal(
+    skill: str, pairs: list[str] | None, *, partly: bool = False
+) -> tuple[str, dict[str, str]]:
     """The skill as another process will find it, and its parameters."""
     from skill_executor.packs.library import load_pack, shipped_skills
 
@@ -50,7 +52,7 @@ def checked_goal(skill: str, pairs: list[str] | None) -> tuple[str, dict[str, st
         if not equals or name in parameters:
             raise InputError(f"--param is {pair!r}. Write NAME=VALUE, once for each name.")
         parameters[name] = value
-    load_pack(skill).bind(parameters)
+    load_pack(skill).bind(parameters, partly=partly)
     return skill if skill in shipped_skills() else str(Path(skill).absolute()), parameters
 
 

@@ -56,6 +56,7 @@ def describe(result: dict[str, Any]) -> str:
     if result["fault"]:
         text += f" ({result['fault']}: {result['message']})"
     if "judged_success" in result:
-        verdict = "threaded" if result["judged_success"] else result["judge_objection"]
+        met = "threaded" if result.get("task", "thread_rope") == "thread_rope" else "goal met"
+        verdict = met if result["judged_success"] else result["judge_objection"]
         text += f"; judge: {verdict}"
     return str(text)

@@ -10,7 +10,10 @@ ROBOTS = ("sim", "external")
 MODES = ("profile", "lead", "step", "shadow")
 """The first leaves it to the profile."""
 CLOCKS = ("real", "lockstep")
-FAULTS = ("none", "slip", "jaws_open")
+FAULTS = (
+    *("none", "slip", "jaws_open", "no_motion", "missed_grasp", "missed_bore", "snag"),
+    *("hidden_tip", "moved_object", "sensor_dropout"),
+)
 DEFAULT_PROFILE = "ur5e_2f85"
 MAX_SEED = 2**32 - 1
 

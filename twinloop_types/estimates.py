@@ -7,6 +7,7 @@ from enum import StrEnum
 import numpy as np
 
 from twinloop_types.geometry import Array, Mask
+from twinloop_types.layout import Item
 
 REGION_95_SIGMAS = 2.45
 """A normal error in the two directions across a rope stays within this 95% of the time."""
@@ -41,6 +42,14 @@ class RopeEstimate:
     @property
     def found(self) -> bool:
         return len(self.points_m) > 0
+
+
+@dataclass(frozen=True, eq=False)
+class ItemsEstimate:
+    stamp_s: float
+    """The image was taken no earlier than this, by the cell's clock."""
+    items: tuple[Item, ...]
+    registered: bool
 
 
 class Purchase(StrEnum):

@@ -75,6 +75,9 @@ RECOVERABLE = frozenset(
     }
 )
 
+FORESEEN = frozenset({FaultCode.UNREACHABLE, FaultCode.WOULD_COLLIDE, FaultCode.WOULD_OVERLOAD})
+"""What a rehearsal refuses a motion with."""
+
 BROADER = {
     FaultCode.OBJECT_MOVED: FaultCode.GRASP_MISSED,
     FaultCode.TIP_HIDDEN: FaultCode.TIP_NOT_ALIGNED,

@@ -6,8 +6,10 @@ from typing import TypeAlias
 
 from twinloop_types.faults import Fault
 from twinloop_types.geometry import Array, Pose
+from twinloop_types.layout import Item
 
 LEAST_SPEED = 0.01
+MAX_ROUTE = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +43,21 @@ class SyncRope:
     """Lay the twin's rope where perception last saw the real one."""
 
 
-Command: TypeAlias = MoveTool | MoveJoints | Grip | Halt | SyncRope
+@dataclass(frozen=True, eq=False)
+class SyncItem:
+    """Stand the twin's item where the real one was seen."""
+
+    item: Item
+
+
+@dataclass(frozen=True, eq=False)
+class Rehearse:
+    """Refused if the tool could not go through these poses in turn. Nothing moves."""
+
+    route: tuple[Pose, ...]
+
+
+Command: TypeAlias = MoveTool | MoveJoints | Grip | Halt | SyncRope | SyncItem | Rehearse
 
 
 @dataclass(frozen=True)

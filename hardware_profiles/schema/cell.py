@@ -17,9 +17,11 @@ from hardware_profiles.schema.values import (
     declared,
 )
 from twinloop_types.geometry import Array, Mask, Pose
+from twinloop_types.layout import Layout
 
 MAX_MARKERS = 16
 MAX_OBJECTS = 8
+MAX_CLIPS = 8
 BOX_SIDE_M = (0.01, 1.0)
 MARKER_SIDE_M = (0.005, 1.0)
 
@@ -94,6 +96,50 @@ class RopeClass(Section):
         return red, green, blue
 
 
+class Clips(Section):
+    """Open clips: two wire cheeks on the table, with the slot between them."""
+
+    count: Annotated[int, Field(ge=1, le=MAX_CLIPS), NOT_A_FLAG] = 3
+    """The most that stand on the table at once."""
+    slot_m: Positive
+    length_m: Positive
+    """Of a cheek, along the rope."""
+    height_m: Positive
+    wire_radius_m: Positive
+    places: tuple[Placement, ...] = ()
+    """In the order of routing: on the table, x along the rope. Empty while they are put away."""
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if len(self.places) > self.count:
+            raise ValueError(f"places has {len(self.places)} entries; raise count to match")
+        if min(self.length_m, self.height_m) <= 2 * self.wire_radius_m:
+            raise ValueError("length_m and height_m must be more than the wire's thickness")
+        return self
+
+
+class Anchor(Section):
+    """A swivel in the table, to which the rope's far end can be tied."""
+
+    position_m: Vector | None = None
+    """Left out while no rope is tied to it."""
+    stiffness_n_m: PositiveRange
+    """Of the tie and the rope together."""
+    max_tension_n: Positive
+    """For a straight pull against the anchor, in place of the rope's."""
+
+
+class ItemClass(Section):
+    """The loose boxes and cups that may stand on the table, their sizes unknown."""
+
+    box_m: PositiveRange
+    """Each side."""
+    cup_diameter_m: PositiveRange
+    cup_height_m: PositiveRange
+    mass_kg: PositiveRange
+    pad_friction: PositiveRange
+
+
 class Obstacle(Placement):
     """A box, placed by its centre."""
 
@@ -128,6 +174,9 @@ class Cell(Section):
     objects: dict[_TopicWord, BoxObject] = Field(default_factory=dict, max_length=MAX_OBJECTS)
     """By name. Each one's pose is published on twinloop/objects/NAME."""
     maybe_eyelet: Eyelet | None = Field(None, alias="eyelet")
+    maybe_clips: Clips | None = Field(None, alias="clips")
+    maybe_anchor: Anchor | None = Field(None, alias="anchor")
+    maybe_items: ItemClass | None = Field(None, alias="items")
     rope: RopeClass = RopeClass()
 
     @model_validator(mode="after")
@@ -148,6 +197,34 @@ class Cell(Section):
     @property
     def eyelet(self) -> Eyelet:
         return declared(self.maybe_eyelet, "cell.eyelet")
+
+    @property
+    def clips(self) -> Clips:
+        return declared(self.maybe_clips, "cell.clips")
+
+    @property
+    def anchor(self) -> Anchor:
+        return declared(self.maybe_anchor, "cell.anchor")
+
+    @property
+    def items(self) -> ItemClass:
+        return declared(self.maybe_items, "cell.items")
+
+    @property
+    def layout(self) -> Layout:
+        """As declared, until another is announced."""
+        tied = self.maybe_anchor and self.anchor.position_m
+        return Layout(
+            tuple(place.pose for place in self.clips.places) if self.maybe_clips else (),
+            np.array(tied) if tied else None,
+        )
+
+    def check_layout(self, layout: Layout) -> None:
+        most = self.clips.count if self.maybe_clips else 0
+        if len(layout.clips) > most:
+            raise ValueError(f"it has {len(layout.clips)} clips, and cell.clips allows {most}")
+        if layout.anchor_m is not None and not self.maybe_anchor:
+            raise ValueError("it has an anchor, and the profile has no cell.anchor")
 
     def in_work_area(self, points_m: Array) -> Mask:
         low, high = np.transpose([self.work_x_m, self.work_y_m])

@@ -130,6 +130,14 @@ cell:
     yaw_rad: 1.5708
     bore_m: [0.025, 0.030]
     wire_radius_m: 0.003
+  clips: {slot_m: 0.016, length_m: 0.012, height_m: 0.02, wire_radius_m: 0.002}
+  anchor: {stiffness_n_m: [200, 2000], max_tension_n: 5.0}
+  items:
+    box_m: [0.03, 0.06]
+    cup_diameter_m: [0.05, 0.065]
+    cup_height_m: [0.05, 0.08]
+    mass_kg: [0.02, 0.2]
+    pad_friction: [0.5, 1.2]
   rope:
     color: "#E8581C"
     length_m: [0.4, 0.6]

@@ -10,7 +10,6 @@ bool robot_touches_rope
 float64 peak_tension_n
 bool physics_healthy
 float64[] qpos
-float64 tension_n
 float64 anchor_pull_n
 geometry_msgs/Pose[] clips
 Item[<=1] item

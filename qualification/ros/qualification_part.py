@@ -10,7 +10,7 @@ from geometry_msgs.msg import PoseStamped
 from rclpy.action import ActionClient
 from std_srvs.srv import Trigger
 from twinloop.action import ExecuteSkill, RunTrial
-from twinloop.msg import PlantTruth
+from twinloop.msg import Layout, PlantTruth
 from twinloop.srv import StageScene
 
 from hardware_profiles.schema import Profile
@@ -26,6 +26,7 @@ from twinloop_types.ros.actions import Goal, serve
 from twinloop_types.ros.basic import to_seconds
 from twinloop_types.ros.node import CellNode
 from twinloop_types.ros.part import Health, Part
+from twinloop_types.tasks import Task
 
 _POLL_S = 0.05
 _START_S = 60.0
@@ -46,6 +47,7 @@ class QualificationPart(Part):
         node, self._retiring = self._node, False
         self._truths = node.inbox(PlantTruth, names.PLANT_TRUTH, qos.reliable(100))
         self._fixture = node.create_publisher(PoseStamped, names.FIXTURE, qos.LATCHED)
+        self._layout = node.create_publisher(Layout, names.LAYOUT, qos.LATCHED)
         self._stage = node.create_client(StageScene, names.STAGE_SCENE)
         self._stop = node.create_client(Trigger, names.STOP)
         self._resume = node.create_client(Trigger, names.RESUME)
@@ -81,13 +83,16 @@ class QualificationPart(Part):
         try:
             parameters = messages.parameters_from_msg(request.parameters)
             self._profile.require_equipment()
-            load_pack(request.skill).bind(parameters)
-            spec = TrialSpec(request.skill, request.seed, injected_fault(request.fault), parameters)
+            pack = load_pack(request.skill)
+            pack.bind(parameters, partly=True)
+            fault = injected_fault(request.fault, pack.task)
+            spec = TrialSpec(request.skill, request.seed, fault, parameters)
             folder = writable_folder(home() / "trials")
-            trial = Trial(spec, self._profile, (yield from self._set_scene(spec)))
+            start, drawn = yield from self._set_scene(spec, pack.task)
+            trial = Trial(spec, self._profile, start, pack.task, drawn)
             record = trial, trial.new_path(folder)
             trial.save(record[1], 0.0)  # On disk before it starts, in case this process is killed.
-            yield from self._run_skill(goal, trial)
+            yield from self._run_skill(goal, trial, trial.parameters_for(pack))
         except (InputError, CellError) as error:
             result.error = str(error)
             if self._skill_goal:
@@ -110,32 +115,44 @@ class QualificationPart(Part):
         except InputError as error:
             result.error = str(error)
 
-    def _set_scene(self, spec: TrialSpec) -> Generator[None, None, Truth]:
+    def _set_scene(
+        self, spec: TrialSpec, task: Task
+    ) -> Generator[None, None, tuple[Truth, dict[str, str]]]:
         """Staging moves the plant's arm, so the twin is held meanwhile and resynchronized after."""
         for client, owner in ((self._stage, "plant"), (self._stop, "twin"), (self._resume, "twin")):
             yield from self._until(client.service_is_ready, _START_S, f"the {owner} to start")
         yield from self._until(self._skills.server_is_ready, _START_S, "the executor to start")
         yield from self._reply(self._stop.call_async(Trigger.Request()), "the twin to stop")
         yield from self._truth_after(0.0, 1.0)  # Time to brake, and to send the hold.
-        request = StageScene.Request(seed=spec.seed, fault=spec.fault.value)
+        request = StageScene.Request(
+            seed=spec.seed,
+            fault=spec.fault.value,
+            task=task.value,
+            parameters=messages.parameters_to_msg(spec.parameters),
+        )
         staged = yield from self._reply(self._stage.call_async(request), "the plant to stage")
         if staged.error:
             raise InputError(staged.error)
         self._fixture.publish(staged.fixture)
+        self._layout.publish(staged.layout)
         start = yield from self._truth_after(to_seconds(staged.fixture.header.stamp), _SETTLE_S)
         resumed = yield from self._reply(self._resume.call_async(Trigger.Request()), "a resume")
         if not resumed.success:
             raise CellError(f"The twin would not resume: {resumed.message}.")
         yield from self._truth_after(0.0, _SETTLE_S)
-        return start
+        return start, messages.parameters_from_msg(staged.parameters)
 
-    def _run_skill(self, goal: Goal, trial: Trial) -> Generator[None, None, None]:
+    def _run_skill(
+        self, goal: Goal, trial: Trial, parameters: dict[str, str]
+    ) -> Generator[None, None, None]:
         def on_feedback(message: Any) -> None:
             if self._conducting:
                 trial.progress = messages.progress_from_msg(message.feedback.progress)
                 goal.report(RunTrial.Feedback(progress=message.feedback.progress))
 
-        request = ExecuteSkill.Goal(skill=goal.request.skill, parameters=goal.request.parameters)
+        request = ExecuteSkill.Goal(
+            skill=goal.request.skill, parameters=messages.parameters_to_msg(parameters)
+        )
         sent = self._skills.send_goal_async(request, feedback_callback=on_feedback)
         self._skill_goal = yield from self._reply(sent, "the executor to take the goal")
         ended, cancelling = self._skill_goal.get_result_async(), False

@@ -2,18 +2,25 @@
 
 from bisect import insort
 
+import cv2
+import numpy as np
+
 from hardware_profiles.schema import Camera
 from sim_bridge.plant.camera_artefacts import ColorArtefacts, DepthArtefacts
 from sim_bridge.plant.scene import Scene, Stream, random_stream
 from sim_bridge.world.cell import World
 from sim_bridge.world.raycast import RayCaster
+from twinloop_types.geometry import Array
 from twinloop_types.images import RgbdFrame
+
+_HIDDEN_M = 0.03
 
 
 class PlantCamera:
     def __init__(self, camera: Camera, scene: Scene, world: World) -> None:
         self._intrinsics, self._declared = camera.intrinsics, camera.artefacts
         self._caster = RayCaster(world.model, world.data, scene.cell_from_camera, self._intrinsics)
+        self._camera_from_cell = scene.cell_from_camera.inverse()
         self._random = random = random_stream(scene.seed, Stream.IMAGES)
         # Streams of their own, so that declaring one artefact leaves the others' draws alone.
         for_color, for_depth, self._for_dropout = random.spawn(3)
@@ -22,10 +29,12 @@ class PlantCamera:
         self._in_flight: list[tuple[float, RgbdFrame]] = []
         self._to_lose = 0
 
-    def expose(self, now_s: float) -> None:
+    def expose(self, now_s: float, hidden_m: Array | None = None) -> None:
         if self._is_lost():
             return
         rgb, depth_m = self._caster.render()
+        if hidden_m is not None:
+            self._hide(rgb, depth_m, hidden_m)
         rgb, depth_mm = self._color.apply(rgb), self._depth.apply(depth_m)
         due_s = now_s + self._random.uniform(*self._declared.delay_s)
         if self._in_flight and not self._declared.overtaking:
@@ -37,6 +46,14 @@ class PlantCamera:
         if self._in_flight and self._in_flight[0][0] <= now_s:
             return self._in_flight.pop(0)[1]
         return None
+
+    def _hide(self, rgb: np.ndarray, depth_m: Array, point_m: Array) -> None:
+        """With a disc that hangs between it and the lens."""
+        optical_m = self._camera_from_cell.apply(point_m)
+        column, row = np.rint(self._intrinsics.pixels(optical_m)).astype(int).tolist()
+        radius_px = round(_HIDDEN_M * self._intrinsics.fx_px / optical_m[2])
+        cv2.circle(rgb, (column, row), radius_px, (70, 72, 78), cv2.FILLED)
+        cv2.circle(depth_m, (column, row), radius_px, (0.6 * optical_m[2],), cv2.FILLED)
 
     def _is_lost(self) -> bool:
         share, run = self._declared.dropout_share, self._declared.dropout_frames

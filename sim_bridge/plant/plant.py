@@ -1,18 +1,21 @@
 """A simulated cell that takes what a driver takes and gives what a driver gives."""
 
-from dataclasses import dataclass, field
+import math
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from hardware_profiles.schema import Profile
 from sim_bridge.plant.camera import PlantCamera
-from sim_bridge.plant.faults import InjectedFault, SlipOnce
+from sim_bridge.plant.faults import InjectedFault
 from sim_bridge.plant.force_sensors import PlantTouch, PlantWrist
 from sim_bridge.plant.gel import PlantGel
 from sim_bridge.plant.link import Link
+from sim_bridge.plant.mishaps import Mishap
 from sim_bridge.plant.scene import Scene, Stream
 from sim_bridge.plant.trajectory_controller import TrajectoryController, rejection
-from sim_bridge.plant.truth import Truth, rope_tension_n
+from sim_bridge.plant.truth import Truth, item_clearance_m
+from sim_bridge.world.anchor import anchor_pull_n
 from sim_bridge.world.cell import TIMESTEP_S, World
 from sim_bridge.world.robot import SERVO_LAG_S, open_position
 from sim_bridge.world.turns import shifted, whole_turns_rad
@@ -37,14 +40,19 @@ class Readings:
 
 
 def build_world(profile: Profile, scene: Scene) -> World:
+    anchor_m = scene.layout.anchor_m
     world = World(
         profile,
         eyelet=(scene.cell_from_eyelet, scene.bore_radius_m) if profile.cell.maybe_eyelet else None,
-        rope=scene.rope,
+        rope=scene.rope if len(scene.rope_points_m) else None,
         pad_friction=scene.pad_friction,
         table_friction=scene.table_friction,
+        clips=scene.layout.clips,
+        anchor=None if anchor_m is None else (anchor_m, scene.anchor_stiffness_n_m),
+        item=scene.item and (scene.item, scene.item_mass_kg),
     )
-    world.rope.lay(scene.rope_points_m)
+    if world.maybe_rope:
+        world.rope.lay(scene.rope_points_m)
     world.robot.place(profile.arm.per_joint("home_rad"), open_position(profile))
     return world
 
@@ -72,7 +80,7 @@ class Plant:
         self._wrenches: Link[Wrench] = Link(scene.seed, Stream.WRIST_LINK)
         self._touches: Link[Touch | GelFrame] = Link(scene.seed, Stream.TOUCH_LINK)
         self._last_step_rad = 0 * self._servo_rad
-        self._slip = SlipOnce(scene, world, profile.cell.table_height_m)
+        self._mishap = Mishap(fault, scene, world, profile.cell)
         self._steps = 0
         self._tension_n = self._peak_tension_n = 0.0
 
@@ -122,6 +130,7 @@ class Plant:
             self._servo_rad = self._servo_rad + self._servo_gain * (setpoint_rad - self._servo_rad)
         robot.drive(self._servo_rad, self._finger_target)
         self.world.step()
+        self._mishap.step()
         self._steps += 1
 
         readings = Readings(frame=self._camera.deliver(now_s) if self._camera else None)
@@ -130,37 +139,46 @@ class Plant:
             readings.joints.append(JointSample(self._names, wrapped_rad, robot.velocities_rad_s))
         if profile.maybe_gripper and self._due(profile.gripper.state_rate_hz):
             readings.joints.append(self._finger_sample())
-        self._feel(now_s)
+        if self._mishap.silent != "touch":
+            self._feel(now_s)
         readings.wrench = self._wrenches.receive(now_s)
         readings.touch = self._touches.receive(now_s)
-        if self._camera and self._due(profile.camera.rate_hz):
-            self._camera.expose(now_s)
+        if self._camera and self._due(profile.camera.rate_hz) and self._mishap.silent != "camera":
+            self._camera.expose(now_s, self._mishap.hidden_m)
         if self._due(_STATUS_RATE_HZ):
             readings.speed_scaling_percent = 100 * scaling
-            self._tension_n += _TENSION_SMOOTHING * (rope_tension_n(self.world) - self._tension_n)
+            tension_n = self.world.rope_tension_n() if self.world.maybe_rope else 0.0
+            self._tension_n += _TENSION_SMOOTHING * (tension_n - self._tension_n)
             self._peak_tension_n = max(self._peak_tension_n, self._tension_n)
-            if self._fault is InjectedFault.SLIP:
-                self._slip.update(1 / _STATUS_RATE_HZ)
         return readings
 
     def truth(self) -> Truth:
-        world, eyelet = self.world, self._scene.cell_from_eyelet
+        world, scene, eyelet = self.world, self._scene, self._scene.cell_from_eyelet
+        robot, rope, on_item = world.robot, world.maybe_rope, world.geoms_on_item()
+        tied, fingers = scene.layout.anchor_m is not None, on_item[robot.owns_geom[on_item]]
         return Truth(
             seed=self._scene.seed,
             scene_s=self._steps * TIMESTEP_S,
-            rope_points_m=world.rope.points_m(),
+            rope_points_m=rope.points_m() if rope else np.empty((0, 3)),
             eyelet_center_m=eyelet.position_m,
             eyelet_axis=eyelet.rotation[:, 0],
             eyelet_radius_m=self._scene.bore_radius_m,
-            robot_touches_rope=bool(world.robot.owns_geom[world.geoms_on_rope()[0]].any()),
+            robot_touches_rope=bool(rope and robot.owns_geom[world.geoms_on_rope()[0]].any()),
             peak_tension_n=self._peak_tension_n,
             physics_healthy=world.healthy,
             qpos=world.data.qpos.copy(),
+            anchor_pull_n=anchor_pull_n(world.model, world.data) if tied else math.nan,
+            clips=scene.layout.clips,
+            item=scene.item and world.item and replace(scene.item, pose=world.item.pose),
+            item_on_table=world.model.geom("table").id in on_item,
+            item_pinched=len(fingers) > 0 and set(fingers.tolist()) == set(robot.pads),
+            item_clearance_m=item_clearance_m(world),
         )
 
     @property
     def _deaf(self) -> bool:
-        return self._steps * TIMESTEP_S < self._profile.arm.quirks.deaf_for_s
+        starting = self._steps * TIMESTEP_S < self._profile.arm.quirks.deaf_for_s
+        return starting or self._fault is InjectedFault.NO_MOTION
 
     def _due(self, rate_hz: float) -> bool:
         cycles_per_step = rate_hz * TIMESTEP_S

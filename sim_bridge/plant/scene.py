@@ -1,10 +1,11 @@
-"""Draws a threading scene, with every hidden value, from a seed.
+"""Draws the cell, and the threading scene, with every hidden value, from a seed.
 
 Reported figures rest on these draws. Each concern has its own random stream, so a new hidden
 value belongs in a new stream, where it leaves the existing scenes as they are.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 
 import mujoco
@@ -16,6 +17,7 @@ from sim_bridge.world.cell import TIMESTEP_S, add_table, set_physics
 from sim_bridge.world.rope import SEGMENTS, Rope, RopeMaterial, add_rope
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Array, Pose, heading_rad, unit, yaw_rotation
+from twinloop_types.layout import Item, Layout
 
 EYELET_AREA_M = (0.3, 0.2)
 """Along x and y, centred on the profile's eyelet."""
@@ -47,6 +49,8 @@ class Stream(IntEnum):
     WRIST = 6
     TOUCH = 7
     FAULT = 8
+    TASK = 9
+    GOAL = 10
     WRIST_DRIFT = 20
     TOUCH_DRIFT = 21
     WRIST_LINK = 22
@@ -63,7 +67,7 @@ class Scene:
     seed: int
     rope: RopeMaterial
     rope_points_m: Array
-    """At rest on the table, tip first."""
+    """At rest on the table, tip first. Empty if the scene has no rope."""
     pad_friction: float
     table_friction: float
     cell_from_eyelet: Pose
@@ -71,11 +75,26 @@ class Scene:
     cell_from_camera: Pose
     servo_lag_s: float
     told_cell_from_eyelet: Pose
-    """The only value here that the rest of the cell is given."""
+    """With `told_layout` and `goal`, all that the rest of the cell is given."""
+    told_layout: Layout = field(default_factory=Layout)
+    goal: Mapping[str, str] = field(default_factory=dict)
+    layout: Layout = field(default_factory=Layout)
+    anchor_stiffness_n_m: float = 0.0
+    item: Item | None = None
+    item_mass_kg: float = 0.0
 
 
 def draw_scene(profile: Profile, seed: int, *, eyelet_as_declared: bool = False) -> Scene:
     """With `eyelet_as_declared`, the told pose is the profile's and needs no announcing."""
+    cell, scene = profile.cell, draw_cell(profile, seed, eyelet_as_declared=eyelet_as_declared)
+    if cell.maybe_eyelet:
+        return replace(scene, rope_points_m=lay_rope(cell, scene, scene.cell_from_eyelet))
+    curve_m = _random_curve(cell, scene.rope, random_stream(seed, Stream.CURVE))
+    return replace(scene, rope_points_m=_NOWHERE.apply(curve_m))
+
+
+def draw_cell(profile: Profile, seed: int, *, eyelet_as_declared: bool) -> Scene:
+    """What every task shares. The rope is not yet laid."""
     cell, rope_class = profile.cell, profile.cell.rope
     random = random_stream(seed, Stream.ROPE)
     rope = RopeMaterial(
@@ -91,10 +110,7 @@ def draw_scene(profile: Profile, seed: int, *, eyelet_as_declared: bool = False)
     bore_radius_m = random.uniform(*cell.eyelet.bore_m) / 2 if cell.maybe_eyelet else 0.0
     offset_m = np.append(random.uniform(-0.5, 0.5, 2) * EYELET_AREA_M, 0.0)
     turn = yaw_rotation(random.uniform(-EYELET_TURN_RAD, EYELET_TURN_RAD))
-    error = Pose(
-        unit(random.normal(size=3)) * TOLD_ERROR_M * random.uniform() ** (1 / 3),
-        yaw_rotation(random.uniform(-TOLD_ERROR_RAD, TOLD_ERROR_RAD)),
-    )
+    error = told_error(random)
     declared = cell.eyelet.pose if cell.maybe_eyelet else _NOWHERE
     eyelet = (
         declared @ error.inverse()
@@ -111,9 +127,7 @@ def draw_scene(profile: Profile, seed: int, *, eyelet_as_declared: bool = False)
     return Scene(
         seed=seed,
         rope=rope,
-        rope_points_m=_lay_rope(cell, rope, table_friction, eyelet, seed)
-        if cell.maybe_eyelet
-        else _NOWHERE.apply(_random_curve(cell, rope, random)),
+        rope_points_m=np.empty((0, 3)),
         pad_friction=pad_friction,
         table_friction=table_friction,
         cell_from_eyelet=eyelet,
@@ -124,8 +138,22 @@ def draw_scene(profile: Profile, seed: int, *, eyelet_as_declared: bool = False)
     )
 
 
-def _lay_rope(cell: Cell, rope: RopeMaterial, friction: float, eyelet: Pose, seed: int) -> Array:
-    """Let a curve relax first and place it afterwards, so the drawn heading is the real one."""
+def told_error(random: np.random.Generator) -> Pose:
+    """How far off a person declares a fixture, in its own frame."""
+    return Pose(
+        unit(random.normal(size=3)) * TOLD_ERROR_M * random.uniform() ** (1 / 3),
+        yaw_rotation(random.uniform(-TOLD_ERROR_RAD, TOLD_ERROR_RAD)),
+    )
+
+
+def lay_rope(
+    cell: Cell, scene: Scene, eyelet: Pose, fits: Callable[[Array], bool] = lambda _: True
+) -> Array:
+    """Before the eyelet, or whatever takes its part.
+
+    A curve relaxes first and is placed afterwards, so the drawn heading is the real one.
+    """
+    rope, friction, seed = scene.rope, scene.table_friction, scene.seed
     random = random_stream(seed, Stream.CURVE)
     for attempt in range(_CURVES if cell.in_work_area(eyelet.position_m[None])[0] else 0):
         curve_m = _settle(cell, rope, friction, _random_curve(cell, rope, random))
@@ -140,7 +168,7 @@ def _lay_rope(cell: Cell, rope: RopeMaterial, friction: float, eyelet: Pose, see
             turn = yaw_rotation(heading - heading_rad(curve_m[0] - curve_m[1]))
             points_m = Pose(tip_m, turn).apply(from_tip_m)
             before_eyelet = eyelet.inverse().apply(points_m)[:, 0].max() <= -TIP_AHEAD_M[0] / 2
-            if before_eyelet and cell.in_work_area(points_m).all():
+            if before_eyelet and cell.in_work_area(points_m).all() and fits(points_m):
                 return points_m
     raise InputError(
         f"Seed {seed}: no room for a {rope.length_m:.2f} m rope before the eyelet. "

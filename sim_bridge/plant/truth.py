@@ -1,12 +1,16 @@
 """The plant's true state, for the trial judge and for tests only."""
 
+import math
 from dataclasses import dataclass
 
 import mujoco
 import numpy as np
 
 from sim_bridge.world.cell import World
-from twinloop_types.geometry import Array
+from twinloop_types.geometry import Array, Pose
+from twinloop_types.layout import Item
+
+_FAR_M = 0.1
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -15,6 +19,7 @@ class Truth:
     scene_s: float
     """Simulated time since the scene was staged."""
     rope_points_m: Array
+    """Empty if the scene has no rope."""
     eyelet_center_m: Array
     eyelet_axis: Array
     eyelet_radius_m: float
@@ -24,17 +29,28 @@ class Truth:
     physics_healthy: bool
     qpos: Array
     """The whole configuration, from which a picture can be drawn."""
+    anchor_pull_n: float = math.nan
+    clips: tuple[Pose, ...] = ()
+    item: Item | None = None
+    item_on_table: bool = False
+    item_pinched: bool = False
+    """Both pads press on it, and nothing else of the robot touches it."""
+    item_clearance_m: float = math.nan
+    """From the robot, up to 0.1 m."""
 
 
-def rope_tension_n(world: World) -> float:
-    """The greatest pull along the rope, outside the stretch that the pads squeeze."""
-    rope = world.rope
-    # cfrc_int is the parent's force on each segment. Only a force sensor keeps it up to date.
-    if mujoco.mjtSensor.mjSENS_FORCE.value not in world.model.sensor_type:
-        mujoco.mj_rnePostConstraint(world.model, world.data)
-    tensions_n = -np.einsum("ij,ij->i", world.data.cfrc_int[rope.bodies, 3:], rope.directions())
-    others, segments = world.geoms_on_rope()
-    squeezed = segments[world.robot.owns_geom[others]]
-    if len(squeezed):
-        tensions_n[squeezed.min() + 1 : squeezed.max() + 1] = 0
-    return float(tensions_n.max())
+def item_clearance_m(world: World) -> float:
+    if world.item is None:
+        return math.nan
+    model, data = world.model, world.data
+    own, robots = np.flatnonzero(world.item.owns_geom), np.flatnonzero(world.robot.owns_geom)
+    apart_m = np.linalg.norm(data.geom_xpos[own, None] - data.geom_xpos[robots], axis=2)
+    least_m = apart_m - model.geom_rbound[own, None] - model.geom_rbound[robots]
+    nearest_m = _FAR_M
+    for pair in np.argsort(least_m, axis=None):
+        first, second = divmod(pair, len(robots))
+        if not least_m[first, second] < nearest_m or nearest_m <= 0:
+            break
+        distance_m = mujoco.mj_geomDistance(model, data, own[first], robots[second], _FAR_M, None)
+        nearest_m = min(nearest_m, distance_m)
+    return max(nearest_m, 0.0)

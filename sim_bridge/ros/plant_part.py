@@ -11,6 +11,7 @@ from hardware_profiles.schema import Profile
 from sim_bridge.plant.faults import injected_fault
 from sim_bridge.plant.plant import Plant
 from sim_bridge.plant.scene import draw_scene
+from sim_bridge.plant.task_scenes import stage
 from sim_bridge.ros.drivers import playable
 from sim_bridge.ros.other_drivers import UNIDENTIFIED, command_channel, other_drivers, plant_count
 from sim_bridge.ros.plant_clock import PlantClock
@@ -22,8 +23,11 @@ from sim_bridge.world.cell import TIMESTEP_S
 from twinloop_types.errors import InputError
 from twinloop_types.ros import names, qos
 from twinloop_types.ros.basic import header, pose_to_msg
+from twinloop_types.ros.layout import layout_to_msg
+from twinloop_types.ros.messages import parameters_from_msg, parameters_to_msg
 from twinloop_types.ros.node import CellNode
 from twinloop_types.ros.part import Health, Part
+from twinloop_types.tasks import Task, task_named
 
 _DISCOVERY_S = 2.5
 """How long after its start the node listens for another driver, before it speaks as one."""
@@ -107,9 +111,10 @@ class PlantPart(Part):
         self, request: StageScene.Request, response: StageScene.Response
     ) -> StageScene.Response:
         try:
+            task = task_named(request.task or Task.THREAD_ROPE)
             self._fault, self._scene = (
-                injected_fault(request.fault),
-                draw_scene(self._profile, request.seed),
+                injected_fault(request.fault, task),
+                stage(self._profile, request.seed, task, parameters_from_msg(request.parameters)),
             )
         except InputError as error:
             response.error = str(error)
@@ -119,4 +124,8 @@ class PlantPart(Part):
             header=header(self._clock.now_s, self._profile.frame),
             pose=pose_to_msg(self._scene.told_cell_from_eyelet),
         )
+        response.layout = layout_to_msg(
+            self._scene.told_layout, self._profile.frame, self._clock.now_s
+        )
+        response.parameters = parameters_to_msg(self._scene.goal)
         return response

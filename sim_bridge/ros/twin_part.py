@@ -15,7 +15,7 @@ from twinloop_types.faults import Fault, FaultCode
 from twinloop_types.geometry import Array
 from twinloop_types.motion import TwinMode, TwinState
 from twinloop_types.ros import messages, names, qos
-from twinloop_types.ros.fixture import FixtureInbox
+from twinloop_types.ros.fixture import FixtureInbox, LayoutInbox
 from twinloop_types.ros.node import CellNode
 from twinloop_types.ros.part import Health, Part
 
@@ -35,6 +35,7 @@ class TwinPart(Part):
         self._robot.connect()
         self._display = Display(node, self._profile, self._twin.model)
         self._fixture = FixtureInbox(node, self._profile.frame)
+        self._layout = LayoutInbox(node, self._profile.frame, self._profile.cell.check_layout)
         self._requests = node.inbox(msg.MotionRequest, names.MOTION, qos.reliable(8))
         self._rope = node.inbox(msg.RopeEstimate, names.ROPE, qos.sensor(1))
         self._contact = node.inbox(msg.ContactEstimate, names.CONTACT, qos.sensor(1))
@@ -56,6 +57,8 @@ class TwinPart(Part):
         self._robot.write(twin.commands(self._node.now_s))
         if fixture := self._fixture.take():
             twin.model.set_eyelet(fixture)
+        if layout := self._layout.take():
+            twin.model.set_layout(layout)
         for rope in self._rope.read(messages.rope_from_msg):
             twin.observe_rope(rope)
             self._seen_m = rope.points_m

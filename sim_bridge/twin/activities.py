@@ -1,6 +1,8 @@
 """One request being carried out."""
 
 import math
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -21,11 +23,19 @@ _MOST_STROKES = 5
 _OFF_PATH_RAD = 0.001
 
 
-class Travel:
-    """The twin's arm along a path. If `rehearsed`, the robot follows only once the twin is done."""
+@dataclass(frozen=True)
+class Rehearsal:
+    """Nothing moves meanwhile."""
 
-    def __init__(self, move: MoveJoints | MoveTool, path: Path, *, rehearsed: bool) -> None:
-        self.move, self.rehearsed = move, rehearsed
+    checks: Iterator[None]
+    then: "Travel | None"
+
+
+class Travel:
+    """The twin's arm along a path. If `stepwise`, the robot follows only once the twin is done."""
+
+    def __init__(self, move: MoveJoints | MoveTool, path: Path, *, stepwise: bool) -> None:
+        self.move, self.stepwise = move, stepwise
         self._path, self._time_s, self._replay_s = path, 0.0, 0.0
         self._times_s: list[float] = []
         self._achieved: list[Array] = []
@@ -34,7 +44,7 @@ class Travel:
 
     def advance(self, paced_s: float) -> Array:
         self._time_s += paced_s
-        if self.rehearsed and self._time_s > self._path.duration_s + _SETTLE_S:
+        if self.stepwise and self._time_s > self._path.duration_s + _SETTLE_S:
             self._replay_s += paced_s
         setpoint_rad = self._path.setpoint_rad(self._time_s)
         self._low_rad = np.minimum(self._low_rad, setpoint_rad)
@@ -46,7 +56,7 @@ class Travel:
         # A contact or a joint's stop may throw the twin off its path. The robot must not follow.
         kept_rad = np.clip(twin_rad, self._low_rad - _OFF_PATH_RAD, self._high_rad + _OFF_PATH_RAD)
         twin_rad, twin_rad_s = kept_rad, np.where(kept_rad == twin_rad, twin_rad_s, 0.0)
-        if not self.rehearsed:
+        if not self.stepwise:
             return twin_rad, twin_rad_s
         if not self._replay_s:
             self._times_s.append(self._time_s)
@@ -60,7 +70,7 @@ class Travel:
     @property
     def overrun_s(self) -> float:
         """Time since the robot was sent the path's end; negative before it."""
-        return (self._replay_s if self.rehearsed else self._time_s) - self._path.duration_s
+        return (self._replay_s if self.stepwise else self._time_s) - self._path.duration_s
 
 
 class FingerMove:

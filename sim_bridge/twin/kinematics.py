@@ -1,5 +1,7 @@
 """Forward and inverse kinematics of the profile's arm."""
 
+import math
+
 import mink
 import numpy as np
 
@@ -30,6 +32,8 @@ class Kinematics:
         return Pose(site.xpos.copy(), site.xmat.reshape(3, 3).copy())
 
     def inverse(self, cell_from_tool: Pose, near_rad: Array) -> Array:
+        if self._is_at(near_rad, cell_from_tool):
+            return near_rad
         target = np.concatenate([cell_from_tool.quat_wxyz, cell_from_tool.position_m])
         self._task.set_target(mink.SE3(target))
         positions_rad = near_rad
@@ -46,6 +50,13 @@ class Kinematics:
             positions_rad = positions_rad + step_rad / max(1, abs(step_rad).max() / _MAX_STEP_RAD)
         place = np.array2string(cell_from_tool.position_m, precision=3)
         raise FaultError(FaultCode.UNREACHABLE, f"the tool cannot take that pose at {place} m")
+
+    def _is_at(self, positions_rad: Array, cell_from_tool: Pose) -> bool:
+        tool = self.forward(positions_rad)
+        turn_rad = np.linalg.norm(tool.rotation - cell_from_tool.rotation) / np.sqrt(2)
+        return (
+            math.hypot(math.dist(tool.position_m, cell_from_tool.position_m), turn_rad) < _TOLERANCE
+        )
 
     def _set(self, positions_rad: Array) -> None:
         qpos = self._configuration.model.qpos0.copy()

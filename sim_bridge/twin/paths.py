@@ -5,6 +5,7 @@ from typing import Protocol
 
 import numpy as np
 import ruckig
+from scipy.interpolate import CubicSpline
 from scipy.spatial.transform import Rotation
 
 from hardware_profiles.schema import Profile
@@ -27,6 +28,9 @@ class Path(Protocol):
     duration_s: float
     knots_rad: list[Array]
     """Poses between which the path is nearly straight in the joints."""
+
+    def share(self, time_s: float) -> float:
+        """Of the way, from 0 to 1. The knots are at even shares."""
 
     def setpoint_rad(self, time_s: float) -> Array: ...
 
@@ -97,8 +101,11 @@ class JointPath:
         self._timing = _Timing(_joint_limits(profile, self._travel_rad, speed_rad_s))
         self.duration_s = self._timing.duration_s
 
+    def share(self, time_s: float) -> float:
+        return self._timing.at(time_s)
+
     def setpoint_rad(self, time_s: float) -> Array:
-        return self._start_rad + self._timing.at(time_s) * self._travel_rad
+        return self._start_rad + self.share(time_s) * self._travel_rad
 
 
 class ToolPath:
@@ -122,6 +129,7 @@ class ToolPath:
         self.knots_rad = [start_rad]
         for knot in range(1, _KNOTS + 1):  # Refuse what is out of reach before moving.
             self.knots_rad.append(kinematics.inverse(self._pose(knot / _KNOTS), self.knots_rad[-1]))
+        self._guess_rad = CubicSpline(np.linspace(0, 1, _KNOTS + 1), self.knots_rad)
         # Timed as if the joints turned throughout as fast as on their busiest stretch.
         travel_rad = _KNOTS * np.abs(np.diff(self.knots_rad, axis=0)).max(axis=0)
         line = (
@@ -133,8 +141,13 @@ class ToolPath:
         self._timing = _Timing([line, *joints])
         self.duration_s = self._timing.duration_s
 
+    def share(self, time_s: float) -> float:
+        return self._timing.at(time_s)
+
     def setpoint_rad(self, time_s: float) -> Array:
-        next_rad = self._kinematics.inverse(self._pose(self._timing.at(time_s)), self._last_rad)
+        share = self.share(time_s)
+        # From the spline through the knots, the pose is usually exact enough already.
+        next_rad = self._kinematics.inverse(self._pose(share), self._guess_rad(share))
         if np.abs(next_rad - self._last_rad).max() > _MAX_JUMP_RAD:
             raise FaultError(FaultCode.UNREACHABLE, "the line passes too near a singular pose")
         self._last_rad = next_rad

@@ -1,39 +1,56 @@
 """Turns a requested move into a path that the profile and the twin allow."""
 
+from collections.abc import Iterator, Sequence
+
 import numpy as np
 
 from hardware_profiles.schema import Profile
-from sim_bridge.twin.activities import Travel
 from sim_bridge.twin.kinematics import Kinematics
 from sim_bridge.twin.model import TwinModel
 from sim_bridge.twin.paths import JointPath, Path, ToolPath, sweep
+from sim_bridge.twin.rehearsal import try_poses, try_pull
 from twinloop_types.faults import FaultCode, FaultError
-from twinloop_types.geometry import Array
-from twinloop_types.motion import MoveJoints, MoveTool
+from twinloop_types.geometry import Array, Pose
+from twinloop_types.motion import MAX_ROUTE, MoveJoints, MoveTool
 
 _WORKSPACE_STRIDE = 3
 
 
-def plan(
-    profile: Profile,
-    kinematics: Kinematics,
-    model: TwinModel,
-    start_rad: Array,
-    move: MoveJoints | MoveTool,
-) -> Travel:
-    path: Path = (
-        JointPath(profile, start_rad, move)
-        if isinstance(move, MoveJoints)
-        else ToolPath(profile, kinematics, start_rad, move)
-    )
-    poses_rad = sweep(path.knots_rad)
-    model.allow_path(poses_rad)
-    if workspace := profile.control.workspace:
+class Planner:
+    """Both of its checks raise a FaultError, and yield whenever they have used a tick's time."""
+
+    def __init__(self, profile: Profile, kinematics: Kinematics, model: TwinModel) -> None:
+        self._profile, self._kinematics, self._model = profile, kinematics, model
+
+    def plan(self, start_rad: Array, move: MoveJoints | MoveTool) -> Path:
+        path: Path = (
+            JointPath(self._profile, start_rad, move)
+            if isinstance(move, MoveJoints)
+            else ToolPath(self._profile, self._kinematics, start_rad, move)
+        )
+        self._keep_to_workspace(sweep(path.knots_rad))
+        return path
+
+    def rehearse(self, path: Path, finger_position: float) -> Iterator[None]:
+        try_poses(self._model, sweep(path.knots_rad))
+        yield from try_pull(self._model, path, finger_position)
+
+    def rehearse_route(self, start_rad: Array, route: Sequence[Pose]) -> Iterator[None]:
+        if len(route) > MAX_ROUTE:
+            raise FaultError(FaultCode.BAD_GOAL, f"a route has at most {MAX_ROUTE} poses")
+        knots_rad = [start_rad]
+        for pose in route:
+            knots_rad += self.plan(knots_rad[-1], MoveTool(pose)).knots_rad[1:]
+            yield
+        try_poses(self._model, sweep(knots_rad))
+
+    def _keep_to_workspace(self, poses_rad: list[Array]) -> None:
+        if not (workspace := self._profile.control.workspace):
+            return
         checked_rad = [*poses_rad[::_WORKSPACE_STRIDE], poses_rad[-1]]
-        tools_m = [kinematics.forward(pose_rad).position_m for pose_rad in checked_rad]
+        tools_m = [self._kinematics.forward(pose_rad).position_m for pose_rad in checked_rad]
         outside_m = [workspace.outside_m(tool_m) for tool_m in tools_m]
         if max(outside_m) > outside_m[0] + 1e-6:  # A tool that is outside may come back in.
             place = np.array2string(tools_m[int(np.argmax(outside_m))], precision=3)
             message = f"that motion would take the tool to {place} m, outside control.workspace"
             raise FaultError(FaultCode.UNREACHABLE, message)
-    return Travel(move, path, rehearsed=profile.control.mode == "step")

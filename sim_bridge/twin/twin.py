@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from hardware_profiles.schema import Profile
-from sim_bridge.twin.activities import FingerMove, Travel
+from sim_bridge.twin.activities import FingerMove, Rehearsal, Travel
 from sim_bridge.twin.feedback import RobotFeedback
 from sim_bridge.twin.fingers import FingerOrder, Fingers
 from sim_bridge.twin.kinematics import Kinematics
 from sim_bridge.twin.model import TwinModel
-from sim_bridge.twin.planner import plan
+from sim_bridge.twin.planner import Planner
 from sim_bridge.twin.rope_watch import RopeWatch
 from sim_bridge.twin.stream import ArmStream
 from sim_bridge.twin.supervisor import MotionSupervisor
@@ -24,6 +24,8 @@ from twinloop_types.motion import (
     MotionRequest,
     MoveJoints,
     MoveTool,
+    Rehearse,
+    SyncItem,
     SyncRope,
     TwinMode,
     TwinState,
@@ -48,13 +50,14 @@ class Twin:
         self.model = TwinModel(profile)
         self._profile = profile
         self._kinematics = Kinematics(profile)
+        self.planner = Planner(profile, self._kinematics, self.model)
         self._stream = ArmStream(profile, self.feedback)
         self._setpoint_rad = self.feedback.positions_rad
         self._supervisor = MotionSupervisor(profile, self.feedback, self._kinematics)
         self._fingers = Fingers(profile, self.feedback)
         self._rope = RopeWatch(self.model)
         self._mode = TwinMode.WAITING
-        self._activity: Travel | FingerMove | None = None
+        self._activity: Rehearsal | Travel | FingerMove | None = None
         self._postponed: MoveJoints | MoveTool | None = None
         self._fault: Fault | None = None
         self._refusal: Fault | None = None
@@ -143,14 +146,17 @@ class Twin:
         elapsed_s, self._unsimulated_s = self._unsimulated_s, 0.0
         if elapsed_s:
             self._step_model(elapsed_s)
+        if isinstance(self._activity, Rehearsal):
+            self._rehearse(self._activity)
         return self._state(self._now_s)
 
     def _supervise(self, elapsed_s: float, divergence: Fault | None, now_s: float) -> None:
+        rehearsing = isinstance(self._activity, Rehearsal)  # A late tick does no harm at rest.
         if fault := self.feedback.doubt(now_s) or divergence:
             self.stop(fault)
         elif self._activity is None:
             return
-        elif fault := self._supervisor.check(elapsed_s):
+        elif fault := self._supervisor.check(0.0 if rehearsing else elapsed_s):
             self.stop(fault)
         elif now_s > self._lease_ends_s:
             self._refusal = Fault(FaultCode.INTERRUPTED, "whoever asked for the motion fell silent")
@@ -174,19 +180,42 @@ class Twin:
         if isinstance(command, SyncRope):
             self._rope.synchronize(now_s)
             return
+        if isinstance(command, SyncItem):
+            if not self.model.item:
+                raise FaultError(FaultCode.BAD_GOAL, "the profile has no cell.items")
+            self.model.item.synchronize(command.item)
+            return
         self._take_up_drift()
+        self.model.contacts.allow(self.model.world.data)
         if isinstance(command, Grip):
-            self._activity = self._fingers.begin(command, now_s)
-            self.model.allow_path([self._setpoint_rad])
-        else:
-            self._activity = plan(
-                self._profile, self._kinematics, self.model, self._setpoint_rad, command
+            self._start(self._fingers.begin(command, now_s))
+        elif isinstance(command, Rehearse):
+            self._start(
+                Rehearsal(self.planner.rehearse_route(self._setpoint_rad, command.route), None)
             )
-        self._mode = TwinMode.MOVING
+        else:
+            path = self.planner.plan(self._setpoint_rad, command)
+            travel = Travel(command, path, stepwise=self._profile.control.mode == "step")
+            self._start(Rehearsal(self.planner.rehearse(path, self._fingers.target), travel))
+
+    def _start(self, activity: Rehearsal | Travel | FingerMove) -> None:
+        self._activity, self._mode = activity, TwinMode.MOVING
         self._stream.restart()
         self._supervisor.begin()
         if self._fingers.pinch_rope(self._fingers.target):
             self._rope.disturb()
+
+    def _rehearse(self, rehearsal: Rehearsal) -> None:
+        try:
+            next(rehearsal.checks)
+        except FaultError as error:
+            self._refusal = error.fault
+            self._finish(self._now_s)
+        except StopIteration:
+            if rehearsal.then:
+                self._start(rehearsal.then)
+            else:
+                self._finish(self._now_s)
 
     def _take_up_drift(self) -> None:
         """An idle arm may be nudged by less than a divergence, and must not be snapped back."""
@@ -210,7 +239,7 @@ class Twin:
             self.model.advance(self._setpoint_rad, self._fingers.target, elapsed_s)
         if not self.model.healthy:
             self.stop(Fault(FaultCode.TWIN_UNSTABLE, "the twin's simulation went unstable"))
-        elif self._activity and (collision := self.model.collision()):
+        elif self._activity and (collision := self.model.contacts.collision(self.model.world.data)):
             self.stop(Fault(FaultCode.TWIN_COLLISION, f"in the twin, {collision}"))
 
     def _lead(self, travel: Travel, now_s: float) -> None:
@@ -221,7 +250,7 @@ class Twin:
         twin_short_rad = np.abs(self._setpoint_rad - robot.positions_rad).max()
         if travel.overrun_s >= 0 and arm_short_rad <= settled_rad:
             travel.arrived_s = now_s if travel.arrived_s is None else travel.arrived_s
-            if not (travel.rehearsed and self._rope.awaits_image(travel.arrived_s, now_s)):
+            if not (travel.stepwise and self._rope.awaits_image(travel.arrived_s, now_s)):
                 self._finish(now_s)
         elif travel.overrun_s > _BLOCKED_S and twin_short_rad > settled_rad / 2:
             self.stop(Fault(FaultCode.TWIN_COLLISION, "in the twin, something blocks the arm"))
@@ -238,7 +267,7 @@ class Twin:
         """Fingers that are moving stop where they are. A grip that is made is kept."""
         if isinstance(self._activity, FingerMove):
             self._fingers.hold(self._now_s)
-        if isinstance(self._activity, Travel) and self._activity.rehearsed:
+        if isinstance(self._activity, Travel) and self._activity.stepwise:
             self.model.put_arm_back(self._stream.command_rad)
         if self._mode is not TwinMode.BRAKING:
             self._mode, self._braking_s = TwinMode.BRAKING, self._now_s

@@ -1,21 +1,23 @@
-"""Assembles a cell: robot, table, eyelet and rope, under one set of solver settings."""
+"""Assembles a cell: robot, table, fixtures, rope and item, under one set of solver settings."""
 
-from itertools import pairwise
+import copy
+from collections.abc import Sequence
+from typing import Self
 
 import mujoco
 import numpy as np
 
 from hardware_profiles.schema import Cell, Profile
-from sim_bridge.world.markers import add_marker
+from sim_bridge.world.anchor import add_anchor
+from sim_bridge.world.fixtures import add_clip, add_eyelet
+from sim_bridge.world.item import ItemBody, add_item
 from sim_bridge.world.robot import Robot, robot_spec
 from sim_bridge.world.rope import Rope, RopeMaterial, add_rope
-from twinloop_types.geometry import Pose
+from twinloop_types.geometry import Array, Pose
+from twinloop_types.layout import Item
 
 TIMESTEP_S = 0.002
-_RING_SIDES = 16
 _TABLE_BORDER_M = 0.45
-_STEEL_RGBA = [0.33, 0.42, 0.5, 1]
-_STEEL_FRICTION = 0.3
 _WRIST_SENSORS = {
     "wrist_force": mujoco.mjtSensor.mjSENS_FORCE,
     "wrist_torque": mujoco.mjtSensor.mjSENS_TORQUE,
@@ -66,58 +68,72 @@ def add_obstacles(spec: mujoco.MjSpec, cell: Cell) -> None:
         )
 
 
-def add_eyelet(spec: mujoco.MjSpec, cell: Cell, pose: Pose, bore_radius_m: float) -> None:
-    """The ring's sides touch the bore's circle from outside."""
-    wire_m = cell.eyelet.wire_radius_m
-    corner_m = (bore_radius_m + wire_m) / np.cos(np.pi / _RING_SIDES)
-    angles_rad = np.linspace(0, 2 * np.pi, _RING_SIDES + 1)
-    corners_m = [(0, corner_m * np.sin(a), -corner_m * np.cos(a)) for a in angles_rad]
-    post_m = (corners_m[0], (0, 0, cell.table_height_m - pose.position_m[2]))
-    body = spec.worldbody.add_body(name="eyelet", pos=pose.position_m, quat=pose.quat_wxyz)
-    for start_m, end_m in [*pairwise(corners_m), post_m]:
-        body.add_geom(
-            type=mujoco.mjtGeom.mjGEOM_CAPSULE,
-            size=[wire_m, 0, 0],
-            fromto=[*start_m, *end_m],
-            rgba=_STEEL_RGBA,
-            friction=[_STEEL_FRICTION, 0, 0],
-            priority=1,
-        )
-    for marker in cell.eyelet.markers or ():
-        # An eyelet that stands lower than declared must not take its markers under the table.
-        sunk_m = max(cell.table_height_m - pose.apply(marker.pose.position_m)[2], 0.0)
-        add_marker(body, marker, marker.pose.shifted(np.array([0, 0, sunk_m])))
-
-
 class World:
     def __init__(
         self,
         profile: Profile,
         *,
         eyelet: tuple[Pose, float] | None,
-        rope: RopeMaterial,
+        rope: RopeMaterial | None,
         pad_friction: float,
         table_friction: float,
+        clips: Sequence[Pose] = (),
+        anchor: tuple[Array, float] | None = None,
+        item: tuple[Item, float] | None = None,
     ) -> None:
-        """`eyelet` is its pose and the radius of its bore."""
+        """With the eyelet comes its bore's radius, with the anchor its stiffness, and with the
+        item its mass."""
         spec = robot_spec(profile)
         add_table(spec, profile.cell, table_friction)
         add_obstacles(spec, profile.cell)
         if eyelet:
             add_eyelet(spec, profile.cell, *eyelet)
-        add_rope(spec, rope, profile.cell.rope.rgb)
+        for number, pose in enumerate(clips, 1):
+            add_clip(spec, profile.cell, number, pose)
+        if item:
+            add_item(spec, *item)
+        if rope:
+            add_rope(spec, rope, profile.cell.rope.rgb)
+        if rope and anchor:
+            add_anchor(spec, rope, *anchor)
         set_physics(spec)
         for name, kind in _WRIST_SENSORS.items() if profile.maybe_wrist else ():
             site = profile.wrist.site
             spec.add_sensor(name=name, type=kind, objtype=mujoco.mjtObj.mjOBJ_SITE, objname=site)
-        self.model = spec.compile()
-        self.data = mujoco.MjData(self.model)
-        self.robot = Robot(profile, self.model, self.data)
-        self.rope = Rope(self.model, self.data)
+        self._profile, self._has_rope, self._has_item = profile, bool(rope), bool(item)
+        self._bind(spec.compile())
         self.set_pad_friction(pad_friction)
+
+    def _bind(self, model: mujoco.MjModel) -> None:
+        self.model, self.data = model, mujoco.MjData(model)
+        self.robot = Robot(self._profile, model, self.data)
+        self.maybe_rope = Rope(model, self.data) if self._has_rope else None
+        self.item = ItemBody(model, self.data) if self._has_item else None
+
+    def copy(self, timestep_s: float) -> Self:
+        """With the same parameters and state, and a time step of its own."""
+        other = copy.copy(self)
+        other._bind(copy.copy(self.model))
+        mujoco.mj_copyData(other.data, other.model, self.data)
+        other.model.opt.timestep = timestep_s
+        return other
+
+    @property
+    def rope(self) -> Rope:
+        if self.maybe_rope is None:
+            raise LookupError("this world has no rope")
+        return self.maybe_rope
 
     def set_pad_friction(self, friction: float) -> None:
         self.model.geom_friction[self.robot.pads, 0] = friction
+
+    def set_aside(self, bodies: slice, aside: bool) -> None:
+        """What is set aside touches nothing and has no weight, so it costs little."""
+        model = self.model
+        geoms = (model.geom_bodyid >= bodies.start) & (model.geom_bodyid < bodies.stop)
+        model.geom_contype[geoms] = model.geom_conaffinity[geoms] = not aside
+        model.body_contype[bodies] = model.body_conaffinity[bodies] = not aside
+        model.body_gravcomp[bodies] = aside
 
     def step(self) -> None:
         mujoco.mj_step(self.model, self.data)
@@ -134,3 +150,30 @@ class World:
         one_sided = is_rope.sum(axis=1) == 1
         pairs, is_rope = pairs[one_sided], is_rope[one_sided]
         return pairs[~is_rope], pairs[is_rope] - rope.start
+
+    def geoms_on_item(self) -> np.ndarray:
+        pairs = self.data.contact.geom
+        if self.item is None:
+            return np.empty(0, int)
+        is_item = self.item.owns_geom[pairs]
+        return pairs[is_item[:, ::-1] & ~is_item]
+
+    def pinches(self) -> bool:
+        """Whether both pads touch the rope, or the item."""
+        touching = self.geoms_on_item().tolist()
+        if self.maybe_rope:
+            touching += self.geoms_on_rope()[0].tolist()
+        return bool(self.robot.pads) and set(self.robot.pads) <= set(touching)
+
+    def rope_tension_n(self) -> float:
+        """The greatest pull along the rope, outside the stretch that the pads squeeze."""
+        rope = self.rope
+        # cfrc_int is the parent's force on each segment. Only a force sensor keeps it up to date.
+        if mujoco.mjtSensor.mjSENS_FORCE.value not in self.model.sensor_type:
+            mujoco.mj_rnePostConstraint(self.model, self.data)
+        tensions_n = -np.einsum("ij,ij->i", self.data.cfrc_int[rope.bodies, 3:], rope.directions())
+        others, segments = self.geoms_on_rope()
+        squeezed = segments[self.robot.owns_geom[others]]
+        if len(squeezed):
+            tensions_n[squeezed.min() + 1 : squeezed.max() + 1] = 0
+        return float(tensions_n.max())

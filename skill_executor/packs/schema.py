@@ -67,8 +67,11 @@ class Pack(Document):
             raise _refusal(error.place, str(error)) from error
         return self
 
-    def bind(self, given: Mapping[str, str]) -> dict[str, Value]:
-        """Every parameter's value, from a goal's text and the defaults."""
+    def bind(self, given: Mapping[str, str], *, partly: bool = False) -> dict[str, Value]:
+        """Every parameter's value, from a goal's text and the defaults.
+
+        With `partly`, one that has no default may be left out: a trial's scene will draw it.
+        """
         known = ", ".join(self.parameters) or "none"
         problems = [
             f"{self.name} has no parameter {name!r:.80}. It has: {known}."
@@ -78,6 +81,8 @@ class Pack(Document):
         values = {}
         for name, parameter in self.parameters.items():
             text = given.get(name, parameter.default)
+            if text is None and partly:
+                continue
             if text is None:
                 problems.append(f"{name} has no default. Give {parameter.expected}.")
             elif (value := parameter.read(text)) is None:

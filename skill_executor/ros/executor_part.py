@@ -17,7 +17,7 @@ from twinloop_types.outcomes import Outcome, Progress, SkillResult
 from twinloop_types.ros import messages, names, qos
 from twinloop_types.ros.actions import Goal, serve
 from twinloop_types.ros.basic import header, points_to_msg
-from twinloop_types.ros.fixture import FixtureInbox
+from twinloop_types.ros.fixture import FixtureInbox, LayoutInbox
 from twinloop_types.ros.node import CellNode
 from twinloop_types.ros.part import Health, Part
 
@@ -35,6 +35,7 @@ class ExecutorPart(Part):
     def connect(self) -> None:
         node = self._node
         self._fixture = FixtureInbox(node, self._profile.frame)
+        self._layout = LayoutInbox(node, self._profile.frame, self._profile.cell.check_layout)
         self._twin = node.inbox(msg.TwinState, names.TWIN_STATE, qos.sensor(1))
         self._rope = node.inbox(msg.RopeEstimate, names.ROPE, qos.sensor(1))
         self._contact = node.inbox(msg.ContactEstimate, names.CONTACT, qos.sensor(1))
@@ -48,6 +49,7 @@ class ExecutorPart(Part):
     def tick(self, now_s: float) -> None:
         context = self._executor.context
         context.cell_from_eyelet = self._fixture.take() or context.cell_from_eyelet
+        context.layout = self._layout.take() or context.layout
         for state in self._twin.read(self._twin_state):
             context.latest_twin = state
         for rope in self._rope.read(messages.rope_from_msg):

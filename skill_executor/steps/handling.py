@@ -62,7 +62,7 @@ def grip_from_above(context: Context, point_m: Array, direction: Array) -> Wait[
         FaultCode.GRASP_MISSED,
         "the fingers to feel the rope",
     )
-    context.gripping = True
+    context.gripping, context.max_pull_n = True, context.profile.cell.rope.max_tension_n / 2
 
 
 def _crept_m(context: Context, point_m: Array, across: Array) -> Array:

@@ -6,7 +6,6 @@ from benchmarks.tension import PullTest
 from hardware_profiles.schema.camera import CameraArtefacts
 from sim_bridge.plant.plant import Plant
 from sim_bridge.plant.scene import draw_scene
-from sim_bridge.plant.truth import rope_tension_n
 from sim_bridge.world.raycast import RayCaster
 from twinloop_types.signals import Trajectory, TrajectoryPoint
 
@@ -96,7 +95,7 @@ def test_touch_and_wrist_are_as_late_lossy_noisy_and_drifting_as_declared(profil
 def test_the_ropes_tension_is_known_without_a_wrist_sensor(profile, scene):
     test = PullTest(changed(profile, maybe_wrist=None), scene.rope, 0.8)
     test.pull(1.5)
-    assert rope_tension_n(test.world) == pytest.approx(1.5, rel=0.02)
+    assert test.world.rope_tension_n() == pytest.approx(1.5, rel=0.02)
 
 
 def test_culled_rendering_equals_one_ray_a_pixel(profile, scene):

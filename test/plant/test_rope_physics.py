@@ -3,7 +3,6 @@ import pytest
 
 from benchmarks.tension import QUIET_M_S, PullTest, class_corners
 from sim_bridge.plant.force_sensors import PlantTouch
-from sim_bridge.plant.truth import rope_tension_n
 from sim_bridge.world.rope import RopeMaterial
 
 TYPICAL = RopeMaterial(length_m=0.5, diameter_m=0.006, modulus_pa=5e6, density_kg_m3=700)
@@ -14,7 +13,7 @@ def test_every_rope_of_the_class_is_quiet_at_the_declared_tension(profile, corne
     test = PullTest(profile, class_corners(profile)[corner], 0.5)
     most_n = profile.cell.rope.max_tension_n
     assert test.pull(most_n) < QUIET_M_S
-    assert rope_tension_n(test.world) == pytest.approx(most_n, rel=0.02)
+    assert test.world.rope_tension_n() == pytest.approx(most_n, rel=0.02)
 
 
 def test_the_same_check_catches_a_soft_rope_pulled_too_hard(profile):

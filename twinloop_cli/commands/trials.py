@@ -37,7 +37,7 @@ def trials(
     from qualification.trial import TrialSpec
     from sim_bridge.plant.faults import injected_fault
 
-    skill, parameters = checked_goal(skill, param)
+    skill, parameters = checked_goal(skill, param, partly=True)
     specs = [TrialSpec(skill, seed, injected_fault(fault), parameters) for seed in chosen]
     done = []
     for trial in run_trials(load_profile(profile), specs, workers, out and writable_folder(out)):
@@ -48,7 +48,7 @@ def trials(
     wall_s = round(time.monotonic() - started_s, 3)
     answer(
         {"trials": done, "judged_successes": successes, "false_successes": false, "wall_s": wall_s},
-        f"{successes} of {len(done)} threaded in simulation, with {false} false claims of success "
+        f"{successes} of {len(done)} succeeded in simulation, with {false} false claims of success "
         f"({wall_s:.0f} s).",
         as_json=as_json,
     )

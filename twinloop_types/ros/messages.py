@@ -16,6 +16,8 @@ from twinloop_types.motion import (
     MotionRequest,
     MoveJoints,
     MoveTool,
+    Rehearse,
+    SyncItem,
     SyncRope,
     TwinMode,
     TwinState,
@@ -29,6 +31,7 @@ from twinloop_types.ros.basic import (
     pose_to_msg,
     to_seconds,
 )
+from twinloop_types.ros.layout import item_from_msg, item_to_msg
 from twinloop_types.ros.signals import doubles
 
 
@@ -61,6 +64,10 @@ def request_to_msg(request: MotionRequest) -> msg.MotionRequest:
             message.kind, message.gap_m = message.GRIP, float(gap_m)
         case SyncRope():
             message.kind = message.SYNC_ROPE
+        case SyncItem(item):
+            message.kind, message.item = message.SYNC_ITEM, [item_to_msg(item)]
+        case Rehearse(route):
+            message.kind, message.route = message.REHEARSE, [pose_to_msg(pose) for pose in route]
     return message
 
 
@@ -78,6 +85,11 @@ def request_from_msg(message: msg.MotionRequest) -> MotionRequest:
             command = Grip(message.gap_m)
         case msg.MotionRequest.SYNC_ROPE:
             command = SyncRope()
+        case msg.MotionRequest.SYNC_ITEM:
+            (item,) = message.item
+            command = SyncItem(item_from_msg(item))
+        case msg.MotionRequest.REHEARSE:
+            command = Rehearse(tuple(map(pose_from_msg, message.route)))
         case _:
             raise ValueError(f"{message.kind} is not a kind of request")
     return MotionRequest(message.id, command, message.lease_s)

@@ -1,0 +1,179 @@
+"""How each injected fault unfolds. It happens once, and moves things only by force.
+
+A mishap is a generator, which yields once a physics step.
+"""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from hardware_profiles.schema import Cell
+from sim_bridge.plant.faults import InjectedFault
+from sim_bridge.plant.scene import Scene, Stream, random_stream
+from sim_bridge.world.cell import TIMESTEP_S, World
+from sim_bridge.world.rope import SEGMENTS
+from twinloop_types import polyline
+from twinloop_types.geometry import Array, unit, yaw_rotation
+
+_POLL_STEPS = 5
+_SLICK_FRICTION = 1e-4
+"""Even at its least force the gripper squeezes with hundreds of times the rope's weight."""
+_LIFTED_M = 0.015
+_ONSET_S = (0.2, 1.0)
+_DROPOUT_S = (2.5, 4.0)
+_SHOVE_M = (0.03, 0.05)
+_SHOVE_FROM_M = 0.15
+_SNATCH_M = 0.11
+_SNAG_N = (1.2, 1.8)
+_SNAGGED = slice(8, 15)
+_HAND_RAD_S, _HAND_M_S2 = 150.0, 60.0
+_DEFLECTION_M, _OVERHANG_M = 0.03, 0.06
+
+
+class Mishap:
+    def __init__(self, fault: InjectedFault, scene: Scene, world: World, cell: Cell) -> None:
+        self.silent = ""
+        """`camera` or `touch`, while that sends nothing."""
+        self.hidden_m: Array | None = None
+        """What something hides from the camera."""
+        self._scene, self._world, self._table_m = scene, world, cell.table_height_m
+        self._random = random_stream(scene.seed, Stream.FAULT)
+        self._script = {
+            InjectedFault.SLIP: self._slip,
+            InjectedFault.MISSED_GRASP: self._snatch,
+            InjectedFault.MISSED_BORE: self._deflect_tip,
+            InjectedFault.SNAG: self._snag,
+            InjectedFault.HIDDEN_TIP: self._hide_tip,
+            InjectedFault.MOVED_OBJECT: self._shove,
+            InjectedFault.SENSOR_DROPOUT: self._drop_out,
+        }.get(fault, lambda: iter(()))()
+
+    def step(self) -> None:
+        next(self._script, None)
+
+    def _slip(self) -> Iterator[None]:
+        """The pads turn slick, until what they held has left them."""
+        yield from self._carried_for(self._random.uniform(*_ONSET_S))
+        self._world.set_pad_friction(_SLICK_FRICTION)
+        yield from _until(lambda: not self._world.pinches())
+        self._world.set_pad_friction(self._scene.pad_friction)
+
+    def _drop_out(self) -> Iterator[None]:
+        yield from self._carried_for(self._random.uniform(*_ONSET_S))
+        self.silent = str(self._random.choice(["camera", "touch"]))
+        yield from (None for _ in range(round(self._random.uniform(*_DROPOUT_S) / TIMESTEP_S)))
+        self.silent = ""
+
+    def _hide_tip(self) -> Iterator[None]:
+        yield from self._carried_for(0.0)
+        for _ in _until(self._let_go):
+            self.hidden_m = self._world.rope.centres_m()[0]
+            yield
+        self.hidden_m = None
+
+    def _snag(self) -> Iterator[None]:
+        """A stretch drags as if a weight lay on it, until the fingers let go."""
+        if self._scene.layout.anchor_m is not None:
+            return  # No sensor could tell that drag from the anchor's pull.
+        yield from self._carried_for(0.0)
+        world = self._world
+        bodies = np.arange(world.model.nbody)[world.rope.bodies][_SNAGGED]
+        most_n = self._random.uniform(*_SNAG_N) / len(bodies)
+        stiffness_n_m = world.model.body_mass[bodies[0]] * (2 * _HAND_RAD_S) ** 2
+        stuck_m = world.data.xpos[bodies].copy()
+        for _ in _until(self._let_go):
+            places_m = world.data.xpos[bodies]
+            force_n = _capped(stiffness_n_m * (stuck_m - places_m), most_n)
+            stuck_m = places_m + force_n / stiffness_n_m
+            world.data.xfrc_applied[bodies, :3] = force_n
+            yield
+        world.data.xfrc_applied[bodies] = 0
+
+    def _deflect_tip(self) -> Iterator[None]:
+        """The tip is bent aside just before it would enter the bore."""
+        world, eyelet = self._world, self._scene.cell_from_eyelet
+
+        def beyond_m() -> float:
+            return float(eyelet.inverse().apply(world.rope.points_m()[0])[0])
+
+        yield from self._carried_for(0.0)
+        yield from _until(lambda: beyond_m() < -0.014)
+        yield from _until(lambda: beyond_m() > -0.011)
+        force_n = 3 * self._scene.rope.bending_stiffness_nm2 * _DEFLECTION_M / _OVERHANG_M**3
+        aside = self._random.choice([-1, 1]) * eyelet.rotation[:, 1]
+        world.data.xfrc_applied[world.rope.bodies.start, :3] = force_n * aside
+        yield from _until(lambda: beyond_m() > 0.012 or self._let_go())
+        world.data.xfrc_applied[world.rope.bodies.start] = 0
+
+    def _shove(self) -> Iterator[None]:
+        """The rope or the item is pushed aside while the hand is on its way to it."""
+        yield from _until(lambda: self._tool_height_m() < _SHOVE_FROM_M)
+        way = yaw_rotation(self._random.uniform(0, 2 * np.pi))[:, 0]
+        shift_m, start_m = self._random.uniform(*_SHOVE_M) * way, self._places_m()
+        yield from self._push(lambda share: start_m + share * shift_m, 0.25)
+
+    def _snatch(self) -> Iterator[None]:
+        """It is drawn out from between the fingers as they come down around it."""
+        world, item = self._world, self._scene.item
+        top_m = item.size_m[2] if item else 0.012
+        yield from _until(lambda: self._tool_height_m() < top_m)
+        start_m = self._places_m()
+        if item:
+            way = world.robot.cell_from_tool.rotation[:, 1]
+            yield from self._push(lambda share: start_m + share * 0.6 * _SNATCH_M * way, 0.3)
+            return
+        track_m = np.vstack([start_m, start_m[-1] + _SNATCH_M * unit(start_m[-1] - start_m[-2])])
+        arcs_m = polyline.arc_lengths_m(start_m)
+        yield from self._push(
+            lambda share: polyline.point_at(track_m, arcs_m + share * _SNATCH_M), 0.3
+        )
+
+    def _push(self, wanted_m: Callable[[float], Array], duration_s: float) -> Iterator[None]:
+        """Level forces, as of a hand, draw the bodies along. An item is pushed at its foot."""
+        world, bodies, item = self._world, self._bodies(), self._scene.item
+        masses_kg = world.model.body_mass[bodies, None]
+        if self._scene.layout.anchor_m is not None:
+            masses_kg = masses_kg * (np.arange(SEGMENTS) < SEGMENTS // 2)[:, None]
+        last_m = self._places_m()
+        for phase in np.linspace(0, 1.2, round(1.2 * duration_s / TIMESTEP_S)).clip(max=1):
+            places_m = self._places_m()
+            error_m = wanted_m((1 - np.cos(np.pi * phase)) / 2) - places_m
+            wanted_m_s2 = _HAND_RAD_S * (_HAND_RAD_S * error_m - (places_m - last_m) / TIMESTEP_S)
+            force_n = masses_kg * _capped(wanted_m_s2 * [1, 1, 0], _HAND_M_S2)
+            world.data.xfrc_applied[bodies, :3], last_m = force_n, places_m
+            if item:
+                world.data.xfrc_applied[bodies, 3:] = np.cross([0, 0, -item.size_m[2] / 2], force_n)
+            yield
+        world.data.xfrc_applied[bodies] = 0
+
+    def _bodies(self) -> slice:
+        item = self._world.item
+        return slice(item.body, item.body + 1) if item else self._world.rope.bodies
+
+    def _places_m(self) -> Array:
+        return np.array(self._world.data.xpos[self._bodies()])
+
+    def _tool_height_m(self) -> float:
+        return float(self._world.robot.cell_from_tool.position_m[2] - self._table_m)
+
+    def _let_go(self) -> bool:
+        return not self._world.pinches()
+
+    def _carried_for(self, duration_s: float) -> Iterator[None]:
+        def carried() -> bool:
+            world = self._world
+            lifted = world.robot.owns_geom[world.geoms_on_item()].all()
+            return bool(lifted) and self._tool_height_m() > _LIFTED_M and world.pinches()
+
+        while duration_s >= 0:
+            yield from [None] * _POLL_STEPS
+            duration_s -= _POLL_STEPS * TIMESTEP_S * carried()
+
+
+def _until(condition: Callable[[], bool]) -> Iterator[None]:
+    while not condition():
+        yield from [None] * _POLL_STEPS
+
+
+def _capped(vectors: Array, most: float) -> Array:
+    return vectors * (most / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), most))

@@ -1,0 +1,161 @@
+"""Each task's scene and goal, from a seed. Ropes and hidden errors are those of threading.
+
+The eyelet stands in every scene, because the camera is registered against it.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from hardware_profiles.schema import Cell, Profile
+from sim_bridge.plant.scene import (
+    Scene,
+    Stream,
+    draw_cell,
+    draw_scene,
+    lay_rope,
+    random_stream,
+    told_error,
+)
+from twinloop_types import polyline
+from twinloop_types.errors import InputError
+from twinloop_types.geometry import Array, Pose, heading_rad, unit, yaw_rotation
+from twinloop_types.layout import Item, Layout, Shape
+from twinloop_types.tasks import Task
+
+TENSION_N = (1.0, 4.0)
+PULL_M = (0.1, 0.3)
+PULL_TURN_RAD = np.radians(20)
+CLIP_TURN_RAD = np.radians(45)
+CLIP_SPACING_M = (0.09, 0.11)
+CLIP_ASIDE_M = 0.02
+LEAST_CARRY_M = 0.15
+_EYELET_ASIDE_M = np.array([0.0, -0.25, 0.0])
+_FIRST_CLIP_M = (-0.08, 0.0, 0.0)
+_FIRST_CLIP_AREA_M = (0.06, 0.08, 0.0)
+_ITEM_AREA_M = (0.6, 0.3, 0.0)
+"""Around the eyelet, in its frame."""
+_ITEM_MIDDLE_M = (-0.15, 0.0, 0.0)
+_CLEAR_M = 0.12
+"""From the eyelet: room for an open hand."""
+_PLACES = 1000
+
+Given = Mapping[str, str]
+
+
+def stage(profile: Profile, seed: int, task: Task, given: Given) -> Scene:
+    """The seed draws whatever of the task's goal is not given."""
+    if task is Task.THREAD_ROPE:
+        return draw_scene(profile, seed)
+    draw = {Task.PULL_ROPE: _pulling, Task.ROUTE_ROPE: _routing, Task.PLACE_OBJECT: _placing}[task]
+    scene = draw_cell(profile, seed, eyelet_as_declared=True)
+    return draw(profile.cell, scene, random_stream(seed, Stream.TASK), given)
+
+
+def _goal(drawn: Mapping[str, float | str], given: Given) -> dict[str, str]:
+    goal = {}
+    for name, value in drawn.items():
+        goal[name] = given.get(name, value if isinstance(value, str) else f"{value:.4f}")
+        try:
+            if not (isinstance(value, str) or math.isfinite(float(goal[name]))):
+                raise ValueError
+        except ValueError as error:
+            raise InputError(f"{name} is {goal[name]!r}. Give a number.") from error
+    return goal
+
+
+def _eyelet_aside(cell: Cell, scene: Scene) -> Scene:
+    aside_m = cell.eyelet.pose.rotation @ _EYELET_ASIDE_M
+    return replace(
+        scene,
+        cell_from_eyelet=scene.cell_from_eyelet.shifted(aside_m),
+        told_cell_from_eyelet=scene.told_cell_from_eyelet.shifted(aside_m),
+    )
+
+
+def _clear(scene: Scene, points_m: Array) -> bool:
+    apart_m = (points_m - scene.cell_from_eyelet.position_m)[..., :2]
+    return bool(np.linalg.norm(apart_m, axis=-1).min() > _CLEAR_M)
+
+
+def _pulling(cell: Cell, scene: Scene, random: np.random.Generator, given: Given) -> Scene:
+    scene, ahead = _eyelet_aside(cell, scene), cell.eyelet.pose
+    turn_rad = random.uniform(-PULL_TURN_RAD, PULL_TURN_RAD)
+    drawn: dict[str, float | str] = {
+        "mode": str(random.choice(["tension", "distance"])),
+        "tension_n": random.uniform(*TENSION_N),
+        "distance_m": random.uniform(*PULL_M),
+        "heading_rad": math.remainder(heading_rad(ahead.rotation[:, 0]) + turn_rad, math.tau),
+    }
+    goal = _goal(drawn, given)
+    anchored = goal["mode"] == "tension"
+
+    def has_room(points_m: Array) -> bool:
+        tip_m, tail_m = points_m[[0, -1]]
+        taut_m = tail_m + unit(tip_m - tail_m) * polyline.length_m(points_m)
+        swept_m = np.vstack([points_m, np.linspace(tip_m, taut_m if anchored else tip_m)])
+        return _clear(scene, swept_m) and bool(cell.in_work_area(swept_m).all())
+
+    points_m = lay_rope(cell, scene, ahead, has_room)
+    scene = replace(scene, rope_points_m=points_m, goal=goal)
+    if not anchored:
+        return scene
+    return replace(
+        scene,
+        layout=Layout(anchor_m=points_m[-1]),
+        told_layout=Layout(anchor_m=points_m[-1] + told_error(random).position_m),
+        anchor_stiffness_n_m=float(np.exp(random.uniform(*np.log(cell.anchor.stiffness_n_m)))),
+    )
+
+
+def _routing(cell: Cell, scene: Scene, random: np.random.Generator, given: Given) -> Scene:
+    scene, declared = _eyelet_aside(cell, scene), cell.eyelet.pose
+    first_m = declared.apply(_FIRST_CLIP_M + random.uniform(-0.5, 0.5, 3) * _FIRST_CLIP_AREA_M)
+    line = Pose(np.append(first_m[:2], cell.table_height_m), declared.rotation)
+    clips, along_m = [], 0.0
+    for _ in range(cell.clips.count):
+        place_m = line.apply(np.array([along_m, random.uniform(-1, 1) * CLIP_ASIDE_M, 0.0]))
+        turn = yaw_rotation(random.uniform(-CLIP_TURN_RAD, CLIP_TURN_RAD))
+        clips.append(Pose(place_m, turn @ line.rotation))
+        along_m += random.uniform(*CLIP_SPACING_M)
+    return replace(
+        scene,
+        rope_points_m=lay_rope(cell, scene, line, lambda points_m: _clear(scene, points_m)),
+        layout=Layout(tuple(clips)),
+        told_layout=Layout(tuple(clip @ told_error(random) for clip in clips)),
+    )
+
+
+def _placing(cell: Cell, scene: Scene, random: np.random.Generator, given: Given) -> Scene:
+    items, shape = cell.items, Shape(random.choice(list(Shape)))
+    box_m = random.uniform(*items.box_m, 3)
+    cup_m = [random.uniform(*items.cup_diameter_m)] * 2 + [random.uniform(*items.cup_height_m)]
+    size_m = box_m if shape is Shape.BOX else np.array(cup_m)
+
+    def somewhere(random: np.random.Generator, away_from_m: Array | None = None) -> Array:
+        for _ in range(_PLACES):
+            local_m = _ITEM_MIDDLE_M + random.uniform(-0.5, 0.5, 3) * _ITEM_AREA_M
+            place_m = np.append(cell.eyelet.pose.apply(local_m)[:2], cell.table_height_m)
+            apart = away_from_m is None or math.dist(place_m[:2], away_from_m) > LEAST_CARRY_M
+            if apart and _clear(scene, place_m) and cell.in_work_area(place_m[None])[0]:
+                return place_m
+        raise InputError(
+            f"Seed {scene.seed}: no room for an object and its target. "
+            "In the profile, widen cell.work_x_m and cell.work_y_m or move cell.eyelet."
+        )
+
+    x_m, y_m, _ = somewhere(random_stream(scene.seed, Stream.GOAL))
+    goal = _goal({"target_x_m": x_m, "target_y_m": y_m}, given)
+    start_m = somewhere(random, np.array([float(value) for value in goal.values()]))
+    pose = Pose(
+        start_m + np.array([0, 0, size_m[2] / 2]), yaw_rotation(random.uniform(0, math.tau))
+    )
+    return replace(
+        scene,
+        goal=goal,
+        item=Item(shape, pose, size_m),
+        item_mass_kg=random.uniform(*items.mass_kg),
+        pad_friction=random.uniform(*items.pad_friction),
+    )

@@ -1,0 +1,67 @@
+"""Which of the twin's contacts are collisions."""
+
+import mujoco
+import numpy as np
+
+from sim_bridge.world.cell import World
+from twinloop_types.geometry import Mask
+
+_DEEPER_M = 0.0003
+_SINKING_M = 0.003
+"""An item is set down by touch, so its plan may end this far into the table."""
+_UPRIGHT = 0.7
+_CRUSH_M = 0.002
+
+
+class Contacts:
+    """For a world and for its copies."""
+
+    def __init__(self, world: World) -> None:
+        self._model = world.model
+        geoms = np.arange(world.model.ngeom)
+        self._is_rope = np.isin(geoms, geoms[world.rope.geoms])
+        self._is_pad, self._is_robot = np.isin(geoms, world.robot.pads), world.robot.owns_geom
+        self._is_item = world.item.owns_geom if world.item else geoms < 0
+        self._is_table = geoms == world.model.geom("table").id
+        self._allowed_m = 0.0
+
+    def allow(self, data: mujoco.MjData) -> None:
+        """The robot may back out of the contact that it starts in."""
+        depth_m, _ = self._deepest(data, self._of_robot(data))
+        self._allowed_m = depth_m and depth_m + _DEEPER_M
+
+    def collision(self, data: mujoco.MjData) -> str | None:
+        """Of the robot with something fixed, or with itself."""
+        depth_m, what = self._deepest(data, self._of_robot(data))
+        return what if depth_m > self._allowed_m else None
+
+    def item_collision(self, data: mujoco.MjData, *, held: bool) -> tuple[float, str]:
+        """The deepest that the item is in anything but the table, or the pads that hold it."""
+        pairs = data.contact.geom
+        counts = self._is_item[pairs].any(axis=1) & ~self._is_rope[pairs].any(axis=1)
+        counts &= ~(self._is_table[pairs].any(axis=1) & (data.contact.dist > -_SINKING_M))
+        return self._deepest(data, counts & ~(held & self._is_pad[pairs].any(axis=1)))
+
+    def crushes_rope(self, data: mujoco.MjData) -> bool:
+        """Whether a part of the robot is deep in the rope, from above."""
+        pairs, contact = data.contact.geom, data.contact
+        pressed = self._is_rope[pairs].any(axis=1) & self._is_robot[pairs].any(axis=1)
+        return bool(
+            (pressed & (contact.dist < -_CRUSH_M) & (abs(contact.frame[:, 2]) > _UPRIGHT)).any()
+        )
+
+    def _of_robot(self, data: mujoco.MjData) -> Mask:
+        pairs = data.contact.geom
+        loose = (self._is_rope[pairs] | self._is_item[pairs]).any(axis=1)
+        return ~(loose | self._is_pad[pairs].all(axis=1))
+
+    def _deepest(self, data: mujoco.MjData, counts: Mask) -> tuple[float, str]:
+        if not counts.any():
+            return 0.0, ""
+        model = self._model
+        deepest = np.flatnonzero(counts)[data.contact.dist[counts].argmin()]
+        names = (
+            model.geom(geom).name or model.body(model.geom_bodyid[geom]).name
+            for geom in data.contact.geom[deepest]
+        )
+        return max(-float(data.contact.dist[deepest]), 1e-9), " against ".join(names)
