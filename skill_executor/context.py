@@ -12,6 +12,7 @@ from twinloop_types.geometry import Array, Pose
 from twinloop_types.motion import (
     LEAST_SPEED,
     Command,
+    Grip,
     Halt,
     MotionRequest,
     MoveJoints,
@@ -30,6 +31,7 @@ _LEASE_S = 0.5
 _MOTION_S = 600.0
 """Generous, because a slow arm is not a fault. The twin reports a stalled one far sooner."""
 _IMAGE_S = 2.0
+_RECENT_S = 0.2
 
 
 class Context:
@@ -55,6 +57,7 @@ class Context:
         """Slows every move."""
         self._expected_m: Array | None = None
         self._request_id = 0
+        self._disturbed_s = math.inf
 
     @property
     def twin(self) -> TwinState:
@@ -71,6 +74,7 @@ class Context:
 
     def begin_goal(self) -> None:
         self.memory.clear()
+        self._disturbed_s = self.now_s
         self.gripping = False
 
     def begin_recovery(self) -> None:
@@ -127,6 +131,8 @@ class Context:
             if self.now_s >= repeat_s:
                 self.outbox.append(MotionRequest(sent, command, _LEASE_S))
                 repeat_s = self.now_s + _LEASE_S / 5
+            if isinstance(command, MoveTool | MoveJoints | Grip | Halt):
+                self._disturbed_s = self.now_s
             taken = self.twin.request_id >= sent
             if taken and self.twin.mode not in (TwinMode.MOVING, TwinMode.BRAKING):
                 break
@@ -152,23 +158,32 @@ class Context:
 
     def expect_rope(self, near_m: Array) -> None:
         """Have perception search for the rope, outwards from here."""
-        self._expected_m = near_m
+        self._expected_m, self._disturbed_s = near_m, self.now_s
 
     def take_expectation(self) -> Array | None:
         """For the host to pass on."""
         near_m, self._expected_m = self._expected_m, None
         return near_m
 
+    def watch_rope(self, for_s: float) -> Wait[list[RopeEstimate]]:
+        """The rope in every image over so long."""
+        ropes = [(yield from self.see_rope())]
+        while ropes[-1].stamp_s - ropes[0].stamp_s < for_s:
+            self._disturbed_s = math.nextafter(ropes[-1].stamp_s, math.inf)
+            ropes.append((yield from self.see_rope()))
+        return ropes
+
     def see_rope(self) -> Wait[RopeEstimate]:
-        """The rope in an image taken from now on."""
-        asked_s = self.now_s
-        while self.now_s < asked_s + _IMAGE_S:
+        """The rope in a recent image, taken since the robot last moved."""
+        end_s = self.now_s + _IMAGE_S
+        asked_s = max(min(self._disturbed_s, self.now_s), self.now_s - _RECENT_S)
+        while self.now_s < end_s:
             yield
             rope = self.latest_rope
             if rope and rope.stamp_s >= asked_s and rope.found and rope.registered:
                 return rope
         rope, waited = self.latest_rope, f"waited {_IMAGE_S:g} s for"
-        if rope is None or rope.stamp_s < asked_s:
+        if rope is None or self.now_s - rope.stamp_s > _IMAGE_S / 2:
             topic = self.profile.camera.depth_topic or self.profile.camera.cloud_topic
             raise FaultError(FaultCode.SENSOR_STALE, f"{waited} a rope estimate from {topic}")
         if not rope.registered:

@@ -40,6 +40,8 @@ _ITEM_AREA_M = (0.6, 0.3, 0.0)
 _ITEM_MIDDLE_M = (-0.15, 0.0, 0.0)
 _CLEAR_M = 0.12
 """From the eyelet: room for an open hand."""
+_LEAD_M = 0.05
+"""Of the tip over the other end, so that it is plain which is to be pulled."""
 _PLACES = 1000
 
 Given = Mapping[str, str]
@@ -96,7 +98,8 @@ def _pulling(cell: Cell, scene: Scene, random: np.random.Generator, given: Given
         tip_m, tail_m = points_m[[0, -1]]
         taut_m = tail_m + unit(tip_m - tail_m) * polyline.length_m(points_m)
         swept_m = np.vstack([points_m, np.linspace(tip_m, taut_m if anchored else tip_m)])
-        return _clear(scene, swept_m) and bool(cell.in_work_area(swept_m).all())
+        leads = (tip_m - tail_m) @ yaw_rotation(turn_rad) @ ahead.rotation[:, 0] > _LEAD_M
+        return bool(leads and _clear(scene, swept_m) and cell.in_work_area(swept_m).all())
 
     points_m = lay_rope(cell, scene, ahead, has_room)
     scene = replace(scene, rope_points_m=points_m, goal=goal)

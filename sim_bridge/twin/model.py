@@ -140,12 +140,12 @@ class TwinModel:
         return (self._cell.anchor if self._tied else self._cell.rope).max_tension_n
 
     def _tie(self, place_m: Array | None) -> None:
-        """With the softest tie of the class, so that only a sure overload is predicted."""
+        """Softer than any tie of the class, so that only a sure overload is predicted."""
         self._tied = place_m is not None
         if anchor := self._cell.maybe_anchor:
             place_m = _parked(1).position_m if place_m is None else place_m
             segment_m = self.world.rope.segment_m
-            tie(self.world.model, place_m, segment_m, self._tied * anchor.stiffness_n_m[0])
+            tie(self.world.model, place_m, segment_m, self._tied * anchor.stiffness_n_m[0] / 2)
 
     def correct_rope(self, estimate: RopeEstimate) -> float:
         """Pull the rope towards where it was seen, and return how far off it is on average.

@@ -1,16 +1,33 @@
 """The steps and checks that a pack may name."""
 
-from skill_executor.steps import eyelet, handling
+from skill_executor.steps import clips, eyelet, handling, pulling
 from skill_executor.steps.base import Check, Step
 
 STEPS: dict[str, type[Step]] = {
     "look": handling.Look,
     "release": handling.Release,
+    "go_home": handling.GoHome,
+    "wait_for_sensors": handling.WaitForSensors,
     "grasp": eyelet.Grasp,
     "align_tip": eyelet.AlignTip,
     "insert": eyelet.Insert,
     "regrasp": eyelet.Regrasp,
     "pull_through": eyelet.PullThrough,
+    "grasp_leading_end": pulling.GraspLeadingEnd,
+    "draw": pulling.Draw,
+    "grasp_free_end": pulling.GraspFreeEnd,
+    "tension": pulling.Tension,
+    "grasp_for_clip": clips.GraspForClip,
+    "lay_in_clip": clips.LayInClip,
 }
 
-CHECKS: dict[str, type[Check]] = {"threaded": eyelet.Threaded}
+CHECKS: dict[str, type[Check]] = {
+    "rope_in_work_area": handling.RopeInWorkArea,
+    "threaded": eyelet.Threaded,
+    "drawn": pulling.Drawn,
+    "taut": pulling.Taut,
+    "pulled": pulling.Pulled,
+    "clips_placed": clips.ClipsPlaced,
+    "in_clip": clips.InClip,
+    "routed": clips.Routed,
+}

@@ -9,6 +9,7 @@ from hardware_profiles.documents import NOT_A_FLAG, Section
 from skill_executor.context import Context, Wait
 
 Distance = Annotated[float, Field(gt=0, le=0.5), NOT_A_FLAG]
+Duration = Annotated[float, Field(ge=0, le=10), NOT_A_FLAG]
 
 
 class Operation(Section):

@@ -1,17 +1,16 @@
 """The steps of threading a rope through an eyelet."""
 
-from typing import Annotated
+import math
 
 import numpy as np
-from pydantic import Field
 
-from hardware_profiles.documents import NOT_A_FLAG
 from skill_executor.context import Context, Wait
-from skill_executor.steps.base import Check, Distance, Step
-from skill_executor.steps.eyelet_geometry import Passage, find_passage, tip_first
-from skill_executor.steps.handling import OPEN_GAP_M, at_height, grip_from_above, safe_height_m
+from skill_executor.steps.base import Check, Distance, Duration, Step
+from skill_executor.steps.gripping import OPEN_GAP_M, grip_from_above, grip_near_tip
+from skill_executor.steps.rope_geometry import Passage, find_passage, tip_first
+from skill_executor.steps.travel import at_height, reach, safe_height_m, travel
 from twinloop_types import polyline
-from twinloop_types.estimates import Purchase
+from twinloop_types.estimates import REGION_95_SIGMAS, Purchase, RopeEstimate
 from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.geometry import Array, Pose, heading_rad, wrap_rad, yaw_rotation
 from twinloop_types.motion import MoveTool
@@ -31,8 +30,7 @@ def _standoff_m(context: Context) -> float:
     return profile.gripper.pad_width_m / 2 + profile.cell.eyelet.wire_radius_m + _RING_CLEARANCE_M
 
 
-def _see_passage(context: Context, *, predicted: bool = False) -> Wait[Passage | None]:
-    rope = yield from context.see_rope()
+def _passage(context: Context, rope: RopeEstimate, *, predicted: bool = False) -> Passage | None:
     radius_m = context.profile.cell.eyelet.bore_m[1] / 2
     return find_passage(rope, context.cell_from_eyelet, radius_m, predicted=predicted)
 
@@ -45,13 +43,21 @@ def _gripped_tip_m(context: Context) -> Array:
 
 
 def _see_held_tip(context: Context) -> Wait[Array]:
-    """The rope from the end that sticks out of the fingers."""
+    """The rope from the end that sticks out of the fingers: seen, or else as the twin predicts."""
     rope = yield from context.see_rope()
     expected_m = _gripped_tip_m(context)
-    points_m = tip_first(rope, expected_m)
-    overhang_m = np.linalg.norm(expected_m - context.twin.cell_from_tool.position_m)
-    if points_m is None or np.linalg.norm(points_m[0] - expected_m) > overhang_m / 2:
-        raise FaultError(FaultCode.TIP_NOT_ALIGNED, "the camera cannot see the rope's tip")
+    end = (
+        0
+        if math.dist(rope.points_m[0], expected_m) < math.dist(rope.points_m[-1], expected_m)
+        else -1
+    )
+    points_m, doubt_m = rope.points_m[:: end or 1], REGION_95_SIGMAS * rope.sigma_m[end]
+    if tip_first(rope, expected_m) is None and doubt_m > context.profile.cell.eyelet.bore_m[0] / 2:
+        message = f"the rope's tip is hidden, and known only to within {doubt_m * 1e3:.0f} mm"
+        raise FaultError(FaultCode.TIP_HIDDEN, message)
+    overhang_m = math.dist(expected_m, context.twin.cell_from_tool.position_m)
+    if math.dist(points_m[0], expected_m) > overhang_m / 2:
+        raise FaultError(FaultCode.TIP_NOT_ALIGNED, "the rope's tip is not before the fingers")
     return points_m
 
 
@@ -71,9 +77,7 @@ class Grasp(Step):
         points_m = tip_first(rope, context.cell_from_eyelet.position_m)
         if points_m is None:
             raise FaultError(FaultCode.ROPE_NOT_SEEN, "the end that is nearer the eyelet is hidden")
-        direction = polyline.direction_at(points_m, self.from_tip_m, 0.03)
-        yield from grip_from_above(context, polyline.point_at(points_m, self.from_tip_m), direction)
-        context.tip_in_tool_m = context.twin.cell_from_tool.inverse().apply(points_m[0])
+        yield from grip_near_tip(context, points_m, self.from_tip_m)
 
 
 class AlignTip(Step):
@@ -92,7 +96,7 @@ class AlignTip(Step):
             if np.linalg.norm(error_m) < self.tolerance_m:
                 return
             goal = _pointing(context.twin.cell_from_tool, tip_m, target_m, axis)
-            yield from context.do(MoveTool(goal, _CARRY_SPEED))
+            yield from reach(context, goal, _CARRY_SPEED)
         raise FaultError(
             FaultCode.TIP_NOT_ALIGNED,
             f"the tip was {np.linalg.norm(error_m) * 1e3:.0f} mm off at the last of "
@@ -106,8 +110,8 @@ class AlignTip(Step):
         ahead_m = context.cell_from_eyelet.inverse().apply(np.array([tip_m, tool.position_m]))[:, 0]
         over = ahead_m.max() > -_TIP_STANDOFF_M
         height_m = safe_height_m(context) if over else float(goal.position_m[2])
-        yield from context.do(MoveTool(at_height(tool, height_m), _CARRY_SPEED))
-        yield from context.do(MoveTool(at_height(goal, height_m), _CARRY_SPEED))
+        yield from reach(context, at_height(tool, height_m), _CARRY_SPEED)
+        yield from travel(context, at_height(goal, height_m), _CARRY_SPEED)
         if over:
             yield from context.do(MoveTool(goal, _CARRY_SPEED))
 
@@ -126,7 +130,8 @@ class Insert(Step):
             goal = tool.shifted(eyelet.position_m - polyline.point_at(points_m, arc_m))
             too_near_m = float((goal.position_m - eyelet.position_m) @ axis) + _standoff_m(context)
             yield from context.do(MoveTool(goal.shifted(-max(too_near_m, 0) * axis), _INSERT_SPEED))
-        if not (yield from _see_passage(context, predicted=True)):  # The hand may hide it.
+        rope = yield from context.see_rope()
+        if not _passage(context, rope, predicted=True):  # The hand may hide it.
             raise FaultError(FaultCode.BORE_MISSED, "the tip is not beyond the bore")
 
 
@@ -134,7 +139,7 @@ class Regrasp(Step):
     """Grip the end that has come through, on the far side."""
 
     def run(self, context: Context) -> Wait[None]:
-        passage = yield from _see_passage(context)
+        passage = _passage(context, (yield from context.see_rope()))
         standoff_m = _standoff_m(context)
         if passage is None or passage.through_m < standoff_m:
             raise FaultError(FaultCode.BORE_MISSED, "too little rope is through the bore to grip")
@@ -152,7 +157,7 @@ class Regrasp(Step):
             turn_rad = wrap_rad(heading_rad(direction) - heading_rad(axis))
             direction = yaw_rotation(float(np.clip(turn_rad, -most_rad, most_rad))) @ axis
             point_m = point_m + max(standoff_m - beyond_m, 0.0) * axis
-        yield from grip_from_above(context, point_m, direction)
+        yield from grip_from_above(context, [(point_m, direction)])
 
 
 class PullThrough(Step):
@@ -164,7 +169,7 @@ class PullThrough(Step):
         eyelet, tool = context.cell_from_eyelet, context.twin.cell_from_tool
         goal = Pose(eyelet.apply(np.array([self.distance_m, 0, 0])), tool.rotation)
         height_m = float(tool.position_m[2])  # Level, so that the rope is not bent over the ring.
-        yield from context.do(MoveTool(at_height(goal, height_m), 2 * _INSERT_SPEED))
+        yield from reach(context, at_height(goal, height_m), 2 * _INSERT_SPEED)
 
 
 class Threaded(Check):
@@ -172,13 +177,11 @@ class Threaded(Check):
 
     through_m: Distance
     behind_m: Distance
-    for_s: Annotated[float, Field(ge=0, le=10), NOT_A_FLAG] = 0.0
+    for_s: Duration = 0.0
 
     def objection(self, context: Context) -> Wait[str | None]:
-        first_s = None
-        while first_s is None or context.now_s - first_s < self.for_s:
-            passage = yield from _see_passage(context)
-            first_s = context.now_s if first_s is None else first_s
+        for rope in (yield from context.watch_rope(self.for_s)):
+            passage = _passage(context, rope)
             if context.contact.purchase is not Purchase.NONE:
                 return "the gripper has not let go"
             if passage is None:

@@ -1,17 +1,19 @@
 """Getting the tool somewhere, by another way if the twin refuses the straight one."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from skill_executor.context import Context, Wait
 from twinloop_types.faults import FORESEEN, FaultCode, FaultError
-from twinloop_types.geometry import Array, Pose, heading_rad, wrap_rad, yaw_rotation
-from twinloop_types.motion import MoveJoints, MoveTool
+from twinloop_types.geometry import Array, Pose, heading_rad, unit, wrap_rad, yaw_rotation
+from twinloop_types.motion import Halt, MoveJoints, MoveTool
 
 _HEADROOM_M = 0.025
 _DETOURS_M = (0.0, 0.08, 0.2)
 """Above the safe height, or the higher end of the motion."""
+LEANS_RAD = np.radians([0, 7, 14, 21]).tolist()
 _PADS_ALONG_X = np.array([[0.0, 1.0, 0.0], [1.0, 0.0, 0.0], [0.0, 0.0, -1.0]])
 
 Route = Sequence[Pose]
@@ -43,10 +45,17 @@ def either_way_rad(wanted_rad: float, near_rad: float) -> float:
     return near_rad + wrap_rad(2 * (wanted_rad - near_rad)) / 2
 
 
+def leaning(context: Context, pose: Pose, angle_rad: float) -> Pose:
+    """With the wrist nearer to the arm's base, which reaches further."""
+    outwards_m = pose.position_m - context.profile.cell.base_pose.position_m
+    axis = unit(np.cross(outwards_m, [0, 0, 1]))
+    return Pose(pose.position_m, Rotation.from_rotvec(angle_rad * axis).as_matrix() @ pose.rotation)
+
+
 def rise(context: Context) -> Wait[None]:
     tool, height_m = context.twin.cell_from_tool, safe_height_m(context)
     if tool.position_m[2] < height_m - 0.002:
-        yield from context.do(MoveTool(at_height(tool, height_m)))
+        yield from reach(context, at_height(tool, height_m))
 
 
 def go_home(context: Context) -> Wait[None]:
@@ -101,3 +110,24 @@ def travel(context: Context, goal: Pose, speed: float = 1.0) -> Wait[None]:
         if error.fault.code not in FORESEEN - {FaultCode.WOULD_OVERLOAD}:
             raise
     yield from follow(context, (yield from first_feasible(context, ways_to(context, goal))), speed)
+
+
+def reach(context: Context, goal: Pose, speed: float = 1.0) -> Wait[None]:
+    """In a straight line, leaning the tool if the goal is too far for it upright."""
+    try:
+        return (yield from context.do(MoveTool(goal, speed)))
+    except FaultError as error:
+        if error.fault.code is not FaultCode.UNREACHABLE:
+            raise
+    leaned = ([leaning(context, goal, angle_rad)] for angle_rad in LEANS_RAD)
+    yield from follow(context, (yield from first_feasible(context, leaned)), speed)
+
+
+def creep(context: Context, move: MoveTool, until: Callable[[], bool]) -> Wait[bool]:
+    """Halts as soon as the condition holds. False if the move ends first."""
+    for _ in context.do(move):
+        if until():
+            yield from context.do(Halt())
+            return True
+        yield
+    return until()

@@ -1,6 +1,8 @@
-format: 1
+format: 2
 name: thread_rope
 goal: Pass one end of the rope through the eyelet, and leave at least 80 mm on each side.
+aliases: [thread the rope, thread the eyelet]
+task: thread_rope
 
 parameters:
   grasp_from_tip_m:
@@ -11,6 +13,17 @@ parameters:
     description: How far beyond the eyelet the fingers draw the rope.
     default: 0.12
     range: [0.1, 0.2]
+
+requires:
+  robot: {min_joints: 6}
+  gripper: {min_opening_m: 0.035}
+  controller: {modes: [lead, step]}
+  sensors: [camera]
+  fixtures: [eyelet]
+  runtime: {components: [twin, perception], memory_mb: 600}
+limits:
+  rope: {length_m: [0.2, 3.0]}  # It needs 80 mm on each side, and some to hold.
+throughout: [{check: rope_in_work_area}]
 
 # After a recovery the procedure starts again, and `unless` skips what is already done.
 procedure:
@@ -34,14 +47,17 @@ procedure:
 verifier: {check: threaded, with: {through_m: 0.09, behind_m: 0.09, for_s: 0.25}}
 
 recoveries:
-  - faults: [grasp_slipped, grasp_missed]
-    attempts: 3
+  - faults: [grasp_slipped, grasp_missed, object_moved]
+    attempts: 4
     do: [{step: release}]
-  - faults: [tip_not_aligned, bore_missed, snagged, would_collide, not_verified]
+  - faults: [tip_not_aligned, bore_missed, snagged, would_collide, would_overload, unreachable, not_verified]
+    attempts: 4
+    do: [{step: release}]
+  - faults: [rope_not_seen, tip_hidden]
     attempts: 2
     do: [{step: release}]
-  - faults: [rope_not_seen]
-    attempts: 1
-    do: [{step: release}]
-retry_budget: 4
+  - faults: [sensor_stale]
+    attempts: 2
+    do: [{step: wait_for_sensors}, {step: release}]
+retry_budget: 6
 timeout_s: 300

@@ -1,0 +1,232 @@
+"""The steps of pulling a rope: a tied one to a tension, or a free one by a distance."""
+
+import math
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from hardware_profiles.documents import NOT_A_FLAG
+from skill_executor.context import Context, Wait
+from skill_executor.steps import travel
+from skill_executor.steps.base import Check, Distance, Duration, Step
+from skill_executor.steps.gripping import grip_near_tip
+from skill_executor.steps.rope_geometry import tip_first
+from twinloop_types import polyline
+from twinloop_types.estimates import Purchase, RopeEstimate
+from twinloop_types.faults import FaultCode, FaultError
+from twinloop_types.geometry import Array, Pose, heading_rad, unit, yaw_rotation
+from twinloop_types.motion import MoveTool
+
+Heading = Annotated[float, Field(ge=-7, le=7), NOT_A_FLAG]
+Force = Annotated[float, Field(gt=0, le=100), NOT_A_FLAG]
+
+_LIFT_M = 0.02
+_CARRY_SPEED, _CREEP_SPEED = 0.5, 0.02
+_FAR_M = 1000.0
+_AVERAGE_S = 0.2
+_SLACK_M = 0.012
+"""Left before creeping. It covers the errors of the rope's length and of the anchor's place."""
+_CREEPS, _TAUT_N = 4, 0.4
+_TRIES, _SETTLE_S, _FEEL_S = 12, 0.15, 0.1
+_SPARE_N = 0.2
+
+
+def _way(heading_rad: float) -> Array:
+    return yaw_rotation(heading_rad)[:, 0]
+
+
+def _leading_first(rope: RopeEstimate, heading_rad: float) -> Array:
+    points_m = tip_first(rope, _FAR_M * _way(heading_rad))
+    if points_m is None:
+        raise FaultError(FaultCode.ROPE_NOT_SEEN, "the rope's leading end is hidden")
+    return points_m
+
+
+def _leading_tip_m(context: Context, heading_rad: float, for_s: float) -> Wait[Array]:
+    ropes = yield from context.watch_rope(for_s)
+    return np.mean([_leading_first(rope, heading_rad)[0] for rope in ropes], axis=0)
+
+
+def _pull_end_m(context: Context, distance_m: float, heading_rad: float) -> Array | None:
+    """Counted from where the tip was first seen, so that a regrip does not start again."""
+    start_m = context.memory.get("pull_start_m")
+    return None if start_m is None else start_m + distance_m * _way(heading_rad)
+
+
+def _held(context: Context) -> tuple[Pose, Array]:
+    """The tool, and the way from it to the tip that it holds."""
+    if context.tip_in_tool_m is None:
+        raise FaultError(FaultCode.GRASP_MISSED, "no step has gripped the rope")
+    tool = context.twin.cell_from_tool
+    return tool, (tool.rotation @ context.tip_in_tool_m) * [1, 1, 0]
+
+
+def _anchor_m(context: Context) -> Array:
+    if context.layout.anchor_m is None:
+        message = "no anchor is placed; set cell.anchor.position_m or announce a layout"
+        raise FaultError(FaultCode.PRECONDITION_UNMET, message)
+    return context.layout.anchor_m
+
+
+def _felt_n(context: Context, for_s: float) -> Wait[list[float]]:
+    pulls_n = [context.contact.shear_n]
+    for _ in context.pause(for_s):
+        yield
+        pulls_n.append(context.contact.shear_n)
+    if not np.isfinite(pulls_n).all():
+        raise FaultError(FaultCode.SENSOR_STALE, "no sensor measures the pull")
+    return pulls_n
+
+
+class GraspLeadingEnd(Step):
+    """Grip the end that lies furthest along a heading."""
+
+    heading_rad: Heading
+    from_tip_m: Distance = 0.025
+
+    def run(self, context: Context) -> Wait[None]:
+        if "pull_start_m" not in context.memory:
+            start_m = yield from _leading_tip_m(context, self.heading_rad, _AVERAGE_S)
+            context.memory["pull_start_m"] = start_m
+        points_m = _leading_first((yield from context.see_rope()), self.heading_rad)
+        yield from grip_near_tip(context, points_m, self.from_tip_m)
+
+
+class Draw(Step):
+    """Lay the held tip down this far along a heading from where it began."""
+
+    distance_m: Distance
+    heading_rad: Heading
+
+    def run(self, context: Context) -> Wait[None]:
+        tool, to_tip_m = _held(context)
+        end_m = _pull_end_m(context, self.distance_m, self.heading_rad)
+        if end_m is None:
+            raise FaultError(FaultCode.GRASP_MISSED, "no step has gripped the leading end")
+        # A rope that is let go bent springs back, so a long pull ends with the pads along it.
+        far = math.dist(end_m[:2], (tool.position_m + to_tip_m)[:2]) > 2 * _LIFT_M
+        turn = yaw_rotation((self.heading_rad - heading_rad(to_tip_m)) * far)
+        goal = travel.at_height(
+            Pose(end_m - turn @ to_tip_m, turn @ tool.rotation), tool.position_m[2]
+        )
+        up_m = np.array([0, 0, _LIFT_M])
+        for pose in (tool.shifted(up_m), goal.shifted(up_m), goal):
+            yield from context.do(MoveTool(pose, _CARRY_SPEED))
+
+
+class Drawn(Check):
+    """The rope is let go, and its leading tip is this far along a heading from where it began."""
+
+    distance_m: Distance
+    heading_rad: Heading
+    within_m: Distance = 0.005
+    for_s: Duration = 0.25
+
+    def objection(self, context: Context) -> Wait[str | None]:
+        end_m = _pull_end_m(context, self.distance_m, self.heading_rad)
+        if end_m is None:
+            return "the rope has not been pulled"
+        tip_m = yield from _leading_tip_m(context, self.heading_rad, self.for_s)
+        if context.contact.purchase is not Purchase.NONE:
+            return "the gripper has not let go"
+        off_m = math.dist(tip_m[:2], end_m[:2])
+        return f"the tip is {off_m * 1e3:.0f} mm off" if off_m > self.within_m else None
+
+
+class GraspFreeEnd(Step):
+    """Grip the end that is not tied to the anchor."""
+
+    from_tip_m: Distance = 0.04
+
+    def run(self, context: Context) -> Wait[None]:
+        anchor_m, rope = _anchor_m(context), (yield from context.see_rope())
+        free_m = max(rope.points_m[[0, -1]], key=lambda end_m: math.dist(end_m, anchor_m))
+        points_m = tip_first(rope, free_m)
+        if points_m is None:
+            raise FaultError(FaultCode.ROPE_NOT_SEEN, "the rope's free end is hidden")
+        context.memory["rope_length_m"] = polyline.length_m(points_m)
+        yield from grip_near_tip(context, points_m, self.from_tip_m)
+
+
+class Tension(Step):
+    """Straighten the held rope from the anchor, and pull until the pads feel this much."""
+
+    tension_n: Force
+    within_n: Force = 0.06
+
+    def run(self, context: Context) -> Wait[None]:
+        anchor = context.profile.cell.anchor
+        if self.tension_n > anchor.max_tension_n - 2 * _SPARE_N:
+            message = f"{self.tension_n:g} N is too near cell.anchor.max_tension_n"
+            raise FaultError(FaultCode.BAD_GOAL, message)
+        way = yield from self._straighten(context)
+        context.max_pull_n = anchor.max_tension_n - _SPARE_N
+        for _ in range(_CREEPS):
+            move = MoveTool(context.twin.cell_from_tool.shifted(1.5 * _SLACK_M * way), _CREEP_SPEED)
+            if (yield from travel.creep(context, move, lambda: context.contact.shear_n > _TAUT_N)):
+                return (yield from self._adjust(context, way))
+        raise FaultError(FaultCode.NOT_VERIFIED, "the rope does not become taut; is it tied?")
+
+    def _straighten(self, context: Context) -> Wait[Array]:
+        anchor_m, (tool, to_tip_m) = _anchor_m(context), _held(context)
+        way = unit((tool.position_m + to_tip_m - anchor_m) * [1, 1, 0])
+        length_m = context.memory.get("rope_length_m", 0.0) - float(np.linalg.norm(to_tip_m))
+        reach_m = max(length_m - _SLACK_M, math.dist(tool.position_m[:2], anchor_m[:2]))
+        turn = yaw_rotation(heading_rad(way) - heading_rad(to_tip_m))
+        lifted = tool.shifted(np.array([0, 0, _LIFT_M]))
+        goal = Pose(anchor_m + reach_m * way, turn @ tool.rotation)
+        for pose in (lifted, travel.at_height(goal, lifted.position_m[2])):
+            yield from travel.reach(context, pose, _CARRY_SPEED)
+        return way
+
+    def _adjust(self, context: Context, way: Array) -> Wait[None]:
+        """By secant steps, the first as for the stiffest tie."""
+        least_n_m, stiffness_n_m = context.profile.cell.anchor.stiffness_n_m
+        most_n_m, goal, step_m, last_n = stiffness_n_m, context.twin.cell_from_tool, 0.0, 0.0
+        for _ in range(_TRIES):
+            yield from context.pause(_SETTLE_S)
+            pull_n = float(np.mean((yield from _felt_n(context, _FEEL_S))))
+            if abs(pull_n - self.tension_n) < self.within_n:
+                return
+            if step_m:  # A rope stiffens as it straightens, so never trust a much softer slope.
+                slope_n_m = max((pull_n - last_n) / step_m, stiffness_n_m / 2.5)
+                stiffness_n_m = float(np.clip(slope_n_m, least_n_m / 2, most_n_m))
+            step_m, last_n = 0.9 * (self.tension_n - pull_n) / stiffness_n_m, pull_n
+            goal = goal.shifted(step_m * way)
+            yield from context.do(MoveTool(goal, _CARRY_SPEED))
+        raise FaultError(FaultCode.NOT_VERIFIED, f"the pull will not settle; it is {pull_n:.2f} N")
+
+
+class Taut(Check):
+    """The fingers hold a rope that runs straight from the anchor, with this pull."""
+
+    tension_n: Force
+    within_n: Force = 0.12
+    for_s: Duration = 0.25
+
+    def objection(self, context: Context) -> Wait[str | None]:
+        anchor_m, pulls_n = _anchor_m(context), (yield from _felt_n(context, self.for_s))
+        if context.contact.purchase is not Purchase.HELD:
+            return "the fingers do not hold the rope"
+        worst_n = max(pulls_n, key=lambda pull_n: abs(pull_n - self.tension_n))
+        if abs(worst_n - self.tension_n) > self.within_n:
+            return f"the pull is {worst_n:.2f} N"
+        rope, tool_m = (yield from context.see_rope()), context.twin.cell_from_tool.position_m
+        line_m = np.array([anchor_m, tool_m + _FAR_M * (tool_m - anchor_m)])
+        bowed_m = polyline.project(line_m, rope.points_m[rope.visible])[1].max(initial=0.0)
+        return "the rope is caught on its way to the anchor" if bowed_m > _LIFT_M else None
+
+
+class Pulled(Check):
+    """`taut` or `drawn`, by the mode."""
+
+    mode: Literal["tension", "distance"]
+    tension_n: Force
+    distance_m: Distance
+    heading_rad: Heading
+
+    def objection(self, context: Context) -> Wait[str | None]:
+        if self.mode == "tension":
+            return Taut(tension_n=self.tension_n).objection(context)
+        return Drawn(distance_m=self.distance_m, heading_rad=self.heading_rad).objection(context)
