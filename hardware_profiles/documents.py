@@ -64,14 +64,15 @@ class Source:
         return f"{self.path}:{_line(self.root, location)}"
 
 
-def read_document(path: Path, schema: type[DocumentT]) -> DocumentT:
-    source = read_source(path)
+def read_document(path: Path, schema: type[DocumentT], raw: bytes | None = None) -> DocumentT:
+    source = read_source(path, raw)
     check_format(source, schema)
     return validated(source.content, schema, source.place)
 
 
-def read_source(path: Path) -> Source:
-    text = read_text(path)
+def read_source(path: Path, raw: bytes | None = None) -> Source:
+    """Given `raw`, such as from an archive, `path` only names it."""
+    text = read_text(path) if raw is None else _decoded(path, raw)
     with yaml_errors(path):
         check_size(path, text)
         root = yaml.compose(text, yaml.SafeLoader)
@@ -155,6 +156,10 @@ def read_text(path: Path) -> str:
             raw = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise InputError(f"{path}: cannot read it ({error.strerror}). Check the path.") from error
+    return _decoded(path, raw)
+
+
+def _decoded(path: Path, raw: bytes) -> str:
     if len(raw) > MAX_BYTES:
         raise InputError(f"{path}: larger than {MAX_BYTES // 1024} KiB. Is it the right file?")
     wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))

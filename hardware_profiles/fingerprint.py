@@ -9,7 +9,9 @@ from hardware_profiles.schema import Profile
 
 
 def fingerprint(profile: Profile) -> str:
-    return hashlib.sha256(json.dumps(_behaviour(profile), sort_keys=True).encode()).hexdigest()
+    values = _behaviour(profile)
+    values.pop("cell.evidence", None)  # Demanding evidence must not void the evidence.
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
 
 
 def differences(a: Profile, b: Profile) -> list[dict[str, Any]]:

@@ -15,6 +15,7 @@ from qualification.trial import Trial, TrialSpec
 from sim_bridge.plant.faults import injected_fault
 from skill_executor.packs.library import load_pack
 from skill_executor.runs import Run
+from twinloop_types.outcomes import Purpose
 from twinloop_types.process import die_with_parent
 
 
@@ -32,7 +33,7 @@ def run_trial(
     path = folder and trial.new_path(folder)
     if path:
         trial.save(path, 0.0)
-    run = cell.executor.start(spec.skill, trial.parameters_for(pack), cell.now_s)
+    run = cell.executor.start(spec.skill, trial.parameters_for(pack), cell.now_s, Purpose.CAMPAIGN)
     while not trial.finished:  # The pack's timeout bounds this.
         cell.tick()
         if isinstance(run, Run):

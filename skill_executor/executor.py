@@ -1,47 +1,52 @@
-"""Admits one goal at a time."""
+"""Runs one goal at a time."""
 
 from collections.abc import Callable, Mapping
 
 import numpy as np
 
 from hardware_profiles.schema import Profile
+from skill_executor.admission import Admission, Admitted
 from skill_executor.context import Context
+from skill_executor.guards import crash
 from skill_executor.runs import MoveRun, Run, SkillRun
-from twinloop_types.errors import InputError
-from twinloop_types.faults import Fault, FaultCode, FaultError
+from twinloop_types.faults import Fault, FaultCode
 from twinloop_types.geometry import Array
 from twinloop_types.motion import MotionRequest
-from twinloop_types.outcomes import Outcome, SkillResult
+from twinloop_types.outcomes import Purpose, SkillResult
 
 
 class Executor:
     """`start` and `move` return the run, or at once the result of a goal that is rejected."""
 
-    def __init__(self, profile: Profile, *, external: bool) -> None:
+    def __init__(self, profile: Profile, *, external: bool, fingerprint: str = "") -> None:
+        """Given the profile's fingerprint, no tick has to work it out."""
         self.context = Context(profile)
         """Hosts put the latest state and estimates here."""
-        self._external = external
+        self._admission = Admission(profile, external=external, known_fingerprint=fingerprint)
         self._run: Run | None = None
 
-    def start(self, skill: str, parameters: Mapping[str, str], now_s: float) -> Run | SkillResult:
-        def admit() -> Run:
-            profile = self.context.profile
-            if self._external and not profile.cell.confirmed:
-                raise FaultError(
-                    FaultCode.CELL_UNCONFIRMED,
-                    "check the profile's cell section against the real cell, "
-                    "then set cell.confirmed to true",
-                )
-            profile.require_equipment()
-            return SkillRun(self.context, skill, parameters)
+    def start(
+        self,
+        skill: str,
+        parameters: Mapping[str, str],
+        now_s: float,
+        purpose: Purpose = Purpose.SERVICE,
+    ) -> Run | SkillResult:
+        def admit() -> Run | list[Fault]:
+            try:
+                decision = self._admission.decide(skill, parameters, purpose)
+            except Exception as error:  # A step's own validators run here.
+                return [crash("loading the pack", error).fault]
+            return SkillRun(self.context, decision) if isinstance(decision, Admitted) else decision
 
         return self._admit(admit, now_s)
 
     def move(self, positions_rad: Array, now_s: float) -> Run | SkillResult:
-        def admit() -> Run:
+        def admit() -> Run | list[Fault]:
             names = self.context.profile.arm.names
             if len(positions_rad) != len(names) or not np.isfinite(positions_rad).all():
-                raise InputError(f"Give {len(names)} finite positions, for {', '.join(names)}")
+                message = f"Give {len(names)} finite positions, for {', '.join(names)}"
+                return [Fault(FaultCode.BAD_GOAL, message)]
             return MoveRun(self.context, positions_rad)
 
         return self._admit(admit, now_s)
@@ -53,16 +58,12 @@ class Executor:
         requests, self.context.outbox = self.context.outbox, []
         return requests
 
-    def _admit(self, admit: Callable[[], Run], now_s: float) -> Run | SkillResult:
+    def _admit(self, admit: Callable[[], Run | list[Fault]], now_s: float) -> Run | SkillResult:
         self.context.now_s = now_s
-        try:
-            if self._run and not self._run.result:
-                raise FaultError(
-                    FaultCode.BUSY, "another goal is running; wait for it or cancel it"
-                )
-            self._run = admit()
-        except InputError as error:
-            return SkillResult(Outcome.REJECTED, Fault(FaultCode.BAD_GOAL, str(error)))
-        except FaultError as error:
-            return SkillResult(Outcome.REJECTED, error.fault)
-        return self._run
+        if self._run and not self._run.result:
+            message = "another goal is running; wait for it or cancel it"
+            return SkillResult.rejected([Fault(FaultCode.BUSY, message)])
+        if not isinstance(run := admit(), Run):
+            return SkillResult.rejected(run)
+        self._run = run
+        return run

@@ -2,13 +2,12 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
 
 from py_trees.common import Status
 
+from skill_executor.admission import Admitted
 from skill_executor.context import Context, Wait
 from skill_executor.guards import ask, crash
-from skill_executor.packs.library import load_pack
 from skill_executor.tree import Journal, build_tree
 from twinloop_types.faults import RECOVERABLE, Fault, FaultCode, FaultError
 from twinloop_types.geometry import Array
@@ -57,6 +56,7 @@ class Run(ABC):
             return
         outcome, fault = yield from self._work_unless_cancelled()
         self._context.begin_recovery()
+        self._context.speed_scale = 1.0
         if self._objections:
             self.result = SkillResult.rejected(self._objections, self._elapsed_s)
             return
@@ -101,12 +101,11 @@ class Run(ABC):
 
 
 class SkillRun(Run):
-    def __init__(self, context: Context, skill: str, parameters: Mapping[str, str]) -> None:
+    def __init__(self, context: Context, admitted: Admitted) -> None:
         super().__init__(context)
-        pack = load_pack(skill)
-        self._plan = pack.plan(pack.bind(parameters))
+        pack, self._plan, self._speed_scale = admitted.pack, admitted.plan, admitted.speed_scale
         self._tree = build_tree(pack, self._plan, context, self._journal)
-        self._limits, self._timeout_s = pack.limits, pack.timeout_s
+        self._limits, self._timeout_s = pack.limits, pack.timeout_s / self._speed_scale
 
     def _check_cell(self) -> None:
         self._context.check_conditions()
@@ -115,6 +114,7 @@ class SkillRun(Run):
 
     def _work(self) -> Wait[None]:
         self._context.begin_goal()
+        self._context.speed_scale = self._speed_scale
         attempt = self._attempt()
         while self._elapsed_s <= self._timeout_s:
             self._check_limits()

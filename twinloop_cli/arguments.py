@@ -4,11 +4,13 @@ import importlib.util
 import math
 import os
 import re
+import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from twinloop_cli.output import note
 from twinloop_cli.table import FAULTS, MAX_SEED, checked_namespace
 from twinloop_types.errors import InputError
 
@@ -17,7 +19,7 @@ _MAX_DOMAIN = 232
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 ProfileName = Annotated[str, typer.Option("--profile", help="A shipped name or a YAML file.")]
-Skill = Annotated[str, typer.Argument(help="A shipped name, such as thread_rope, or a folder.")]
+Skill = Annotated[str, typer.Argument(help="A name or an alias, or a pack's folder or zip.")]
 Parameters = Annotated[
     list[str] | None, typer.Option("--param", metavar="K=V", help="A parameter of the skill.")
 ]
@@ -44,7 +46,7 @@ def checked_goal(
     skill: str, pairs: list[str] | None, *, partly: bool = False
 ) -> tuple[str, dict[str, str]]:
     """The skill as another process will find it, and its parameters."""
-    from skill_executor.packs.library import load_pack, shipped_skills
+    from skill_executor.packs.library import load_pack
 
     parameters: dict[str, str] = {}
     for pair in pairs or []:
@@ -52,8 +54,27 @@ def checked_goal(
         if not equals or name in parameters:
             raise InputError(f"--param is {pair!r}. Write NAME=VALUE, once for each name.")
         parameters[name] = value
+    skill = chosen_skill(skill)
     load_pack(skill).bind(parameters, partly=partly)
-    return skill if skill in shipped_skills() else str(Path(skill).absolute()), parameters
+    return skill, parameters
+
+
+def chosen_skill(skill: str) -> str:
+    """Its name or absolute path. When several fit, it asks, if there is someone to answer."""
+    from skill_executor.packs.library import AmbiguousSkillError, resolve
+
+    try:
+        return resolve(skill)
+    except AmbiguousSkillError as error:
+        if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
+            raise
+        choices = {str(number): name for number, name in enumerate(error.names, 1)}
+        listed = (f"  {number}  {name}" for number, name in choices.items())
+        note("\n".join([f"{skill!r} fits:", *listed, "Which one?"]))
+        reply = sys.stdin.readline().strip()
+        if (name := choices.get(reply, reply)) not in error.names:
+            raise
+        return name
 
 
 def require_ros() -> None:

@@ -5,7 +5,17 @@ import sys
 
 import typer
 
-from twinloop_cli.commands import calibrate, demo, doctor, operate, perceive, profile, trials, up
+from twinloop_cli.commands import (
+    calibrate,
+    demo,
+    doctor,
+    operate,
+    pack,
+    perceive,
+    profile,
+    trials,
+    up,
+)
 from twinloop_cli.output import explain_error, note
 from twinloop_types.process import prepare_libraries
 
@@ -31,6 +41,7 @@ for command in (
     app.command()(command)
 profile.app.command()(operate.use)
 app.add_typer(profile.app, name="profile")
+app.add_typer(pack.app, name="pack")
 app.add_typer(perceive.app, name="perceive")
 app.add_typer(calibrate.app, name="calibrate")
 

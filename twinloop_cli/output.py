@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 import traceback
 from typing import TYPE_CHECKING, Any
@@ -12,12 +13,17 @@ if TYPE_CHECKING:
     from twinloop_types.outcomes import Progress
 
 
+def _inert(text: str) -> str:
+    """Text may come from a stranger's pack, and must not drive the terminal."""
+    return re.sub(r"[\0-\x08\x0b-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
+
+
 def note(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)
+    print(_inert(text), file=sys.stderr, flush=True)
 
 
 def answer(document: dict[str, Any], text: str, *, as_json: bool) -> None:
-    print(json.dumps(document, allow_nan=False) if as_json else text, flush=True)
+    print(json.dumps(document, allow_nan=False) if as_json else _inert(text), flush=True)
 
 
 def explain_error(error: Exception) -> tuple[str, int]:

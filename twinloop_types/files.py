@@ -39,3 +39,12 @@ def write_atomically(path: Path, content: bytes) -> None:
         raise InputError(
             f"{path}: cannot write it ({error.strerror}). Free some space or choose another folder."
         ) from error
+
+
+def remove_file(path: Path) -> None:
+    try:
+        path.unlink()
+    except OSError as error:
+        raise InputError(
+            f"{path}: cannot remove it ({error.strerror}). Check its owner."
+        ) from error

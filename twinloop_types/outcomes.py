@@ -7,6 +7,15 @@ from enum import StrEnum
 from twinloop_types.faults import Fault
 
 
+class Purpose(StrEnum):
+    """Why a skill is run. Only in service must it have evidence."""
+
+    SERVICE = "service"
+    COMMISSIONING = "commissioning"
+    """At the profile's commissioning speed."""
+    CAMPAIGN = "campaign"
+
+
 class Outcome(StrEnum):
     SUCCEEDED = "succeeded"
     FAILED = "failed"

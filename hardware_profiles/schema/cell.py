@@ -1,6 +1,6 @@
 """What surrounds the robot. Positions are in the cell's frame, whose z is up."""
 
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import Field, field_validator, model_validator
@@ -24,6 +24,9 @@ MAX_OBJECTS = 8
 MAX_CLIPS = 8
 BOX_SIDE_M = (0.01, 1.0)
 MARKER_SIDE_M = (0.005, 1.0)
+
+EvidenceLevel = Literal["none", "simulation", "hil", "hardware"]
+"""From the weakest to the strongest."""
 
 _BoxSide = Annotated[float, Field(ge=BOX_SIDE_M[0], le=BOX_SIDE_M[1]), NOT_A_FLAG]
 _TopicWord = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9]*(_[A-Za-z0-9]+)*$", max_length=60)]
@@ -163,6 +166,8 @@ class Tool(Placement):
 class Cell(Section):
     confirmed: bool = False
     """The site has checked this geometry against the real cell."""
+    evidence: EvidenceLevel | None = None
+    """The least that a skill must have to run. Unset, it is hardware, or none with the plant."""
     frame: str | None = None
     """The cell's frame. Needed only if `base_pose` sets it apart from the arm's base frame."""
     base_pose: Placement = Placement()

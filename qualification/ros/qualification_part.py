@@ -21,6 +21,7 @@ from sim_bridge.ros.truth import truth_from_msg
 from skill_executor.packs.library import load_pack
 from twinloop_types.errors import CellError, InputError
 from twinloop_types.files import home, writable_folder
+from twinloop_types.outcomes import Purpose
 from twinloop_types.ros import messages, names, qos
 from twinloop_types.ros.actions import Goal, serve
 from twinloop_types.ros.basic import to_seconds
@@ -151,7 +152,9 @@ class QualificationPart(Part):
                 goal.report(RunTrial.Feedback(progress=message.feedback.progress))
 
         request = ExecuteSkill.Goal(
-            skill=goal.request.skill, parameters=messages.parameters_to_msg(parameters)
+            skill=goal.request.skill,
+            parameters=messages.parameters_to_msg(parameters),
+            purpose=Purpose.CAMPAIGN.value,
         )
         sent = self._skills.send_goal_async(request, feedback_callback=on_feedback)
         self._skill_goal = yield from self._reply(sent, "the executor to take the goal")

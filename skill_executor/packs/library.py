@@ -1,31 +1,135 @@
-"""Finds a skill's pack."""
+"""The shipped and installed packs, and how a skill is found among them or on disk."""
 
 import os
+import unicodedata
 from pathlib import Path
 
-from hardware_profiles.documents import read_document
+from hardware_profiles.documents import read_document, read_source
+from skill_executor.packs.archive import unzipped
+from skill_executor.packs.bundle import Bundle, build, require_weights, verify
+from skill_executor.packs.members import PACK_FILE, read_file, read_folder
 from skill_executor.packs.policies import check_weights
 from skill_executor.packs.schema import Pack
 from twinloop_types.errors import InputError
+from twinloop_types.files import home, remove_file, writable_folder, write_atomically
 
 SHIPPED_SKILLS = Path(__file__).parents[1] / "skills"
 
 
+class AmbiguousSkillError(InputError):
+    def __init__(self, skill: str, names: list[str]) -> None:
+        super().__init__(f"{skill!r:.80} fits {' and '.join(names)}. Give one of those names.")
+        self.names = names
+
+
 def shipped_skills() -> list[str]:
-    return sorted(path.parent.name for path in SHIPPED_SKILLS.glob("*/pack.yaml"))
+    return sorted(path.parent.name for path in SHIPPED_SKILLS.glob(f"*/{PACK_FILE}"))
+
+
+def installed_skills() -> list[str]:
+    return sorted(path.stem for path in _installed_folder().glob("*.zip"))
+
+
+def library() -> dict[str, Path]:
+    """Each skill's folder or zip, by name. An installed pack hides a shipped one of its name."""
+    paths = {name: SHIPPED_SKILLS / name for name in shipped_skills()}
+    paths |= {name: _installed_path(name) for name in installed_skills()}
+    return dict(sorted(paths.items()))
+
+
+def resolve(skill: str) -> str:
+    """A name in the library or an absolute path, from a name, a folder, a zip or an alias."""
+    known = library()
+    if skill in known:
+        return skill
+    if os.path.isfile(Path(skill, PACK_FILE)) or os.path.isfile(skill):
+        return str(Path(skill).absolute())
+    wanted = "" if "/" in skill else _plain(skill)  # A mistyped path must not run another pack.
+    fitting = [name for name in known if wanted and wanted in _spellings(name, known[name])]
+    if len(fitting) > 1:
+        raise AmbiguousSkillError(skill, fitting)
+    if not fitting:
+        raise InputError(
+            f"No skill {skill!r:.200}. Give a pack's zip, a folder that holds a {PACK_FILE}, "
+            f"or one of: {', '.join(known)}."
+        )
+    return fitting[0]
 
 
 def load_pack(skill: str) -> Pack:
-    """`skill` is a shipped name or a pack's folder."""
-    folder = SHIPPED_SKILLS / skill if skill in shipped_skills() else Path(skill)
-    if not os.path.isfile(folder / "pack.yaml"):
-        raise InputError(
-            f"No skill {skill!r}. Give a folder that holds a pack.yaml, or one of: "
-            f"{', '.join(shipped_skills())}."
-        )
-    pack = read_document(folder / "pack.yaml", Pack)
+    """A zip is verified whole. Of a folder, only what the skill needs is read."""
+    path = _locate(skill)
+    if not path.is_dir():
+        return _open(path).pack
+    pack = read_document(path / PACK_FILE, Pack)
+    require_weights(path, pack, lambda name: os.path.isfile(path / name))
     for policy in pack.policies.values():
-        if not (path := folder / policy.weights).is_file():
-            raise InputError(f"{path}: no such file. Add the weights that pack.yaml names.")
-        check_weights(str(path), path.read_bytes())
+        check_weights(str(path / policy.weights), read_file(path / policy.weights))
     return pack
+
+
+def open_bundle(skill: str) -> Bundle:
+    return _open(_locate(skill))
+
+
+def install(bundle: Bundle, *, replace: bool = False) -> Path:
+    """What a name means changes only with `replace`."""
+    name = bundle.pack.name
+    path = _installed_path(name)
+    if not replace and name in installed_skills():
+        if read_file(path) != bundle.archive:
+            raise InputError(f"Another {name} is installed. Pass --replace to use this one.")
+    elif not replace and name in shipped_skills():
+        shipped = _open(SHIPPED_SKILLS / name)
+        if shipped.pack_hash != bundle.pack_hash:
+            raise InputError(f"twinloop ships another {name}. Pass --replace to use this one.")
+    writable_folder(path.parent)
+    write_atomically(path, bundle.archive)
+    return path
+
+
+def remove(name: str) -> None:
+    if name not in installed_skills():
+        cause = "ships with twinloop" if name in shipped_skills() else "is not installed"
+        known = ", ".join(installed_skills()) or "none"
+        raise InputError(f"{name!r:.80} {cause}. These can be removed: {known}.")
+    remove_file(_installed_path(name))
+
+
+def _installed_folder() -> Path:
+    return home() / "packs"
+
+
+def _installed_path(name: str) -> Path:
+    return _installed_folder() / f"{name}.zip"
+
+
+def _locate(skill: str) -> Path:
+    found = resolve(skill)
+    return library().get(found, Path(found))
+
+
+def _open(path: Path) -> Bundle:
+    if path.is_dir():
+        # `colcon build --symlink-install` makes links of the shipped files.
+        return build(str(path), read_folder(path, follow_links=path.parent == SHIPPED_SKILLS))
+    bundle = verify(str(path), read_file(path))
+    if path.parent == _installed_folder() and bundle.pack.name != path.stem:
+        raise InputError(f"{path}: it holds {bundle.pack.name}. Remove it and install it again.")
+    return bundle
+
+
+def _plain(text: str) -> str:
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", text).casefold()))
+
+
+def _spellings(name: str, path: Path) -> set[str]:
+    """Without validating the pack, so that a search imports no other package's steps."""
+    try:
+        content = None
+        if not path.is_dir():
+            content = unzipped(str(path), read_file(path)).get(PACK_FILE, b"")
+        aliases = read_source(path / PACK_FILE, content).content.get("aliases")
+    except InputError:  # Its name still finds it, and loading it then gives the cause.
+        aliases = None
+    return {_plain(str(each)) for each in (name, *(aliases if isinstance(aliases, list) else ()))}

@@ -4,7 +4,7 @@ import json
 import math
 from typing import Annotated, Self
 
-from pydantic import Field, NonNegativeInt, TypeAdapter, model_validator
+from pydantic import Field, NonNegativeInt, TypeAdapter, field_validator, model_validator
 
 from hardware_profiles.documents import NOT_A_FLAG, Section
 from hardware_profiles.schema.values import Number, Positive, Rate
@@ -44,6 +44,13 @@ class Policy(Section):
     observation: tuple[Channel, ...] = Field(min_length=1)
     action: tuple[Channel, ...] = Field(min_length=1)
     rate_hz: Rate
+
+    @field_validator("weights")
+    @classmethod
+    def _is_content(cls, path: str) -> str:
+        if path.startswith("evidence/"):
+            raise ValueError("the pack hash leaves out evidence/; keep the weights elsewhere")
+        return path
 
 
 class _Tensor(Section):

@@ -13,7 +13,7 @@ from skill_executor.executor import Executor
 from skill_executor.runs import Run
 from twinloop_types.faults import Fault, FaultCode
 from twinloop_types.motion import TwinState
-from twinloop_types.outcomes import Outcome, Progress, SkillResult
+from twinloop_types.outcomes import Outcome, Progress, Purpose, SkillResult
 from twinloop_types.ros import messages, names, qos
 from twinloop_types.ros.actions import Goal, serve
 from twinloop_types.ros.basic import header, points_to_msg
@@ -28,7 +28,7 @@ _FEEDBACK_PERIOD_S = 0.5
 class ExecutorPart(Part):
     def __init__(self, node: CellNode, profile: Profile, fingerprint: str) -> None:
         self._node, self._profile, self._fingerprint = node, profile, fingerprint
-        self._executor = Executor(profile, external=not node.simulated)
+        self._executor = Executor(profile, external=not node.simulated, fingerprint=fingerprint)
         self._active: tuple[Goal, Run] | None = None
         self._reported: Progress | None = None
 
@@ -91,13 +91,21 @@ class ExecutorPart(Part):
 
     def _skill(self, request: Any) -> Run | SkillResult:
         parameters = messages.parameters_from_msg(request.parameters)
-        return self._executor.start(request.skill, parameters, self._node.now_s)
+        purpose = request.purpose or Purpose.SERVICE
+        if purpose not in tuple(Purpose):
+            message = f"purpose is {purpose!r:.40}. Use one of: {', '.join(Purpose)}."
+        elif purpose == Purpose.CAMPAIGN and not self._node.simulated:
+            message = "Campaigns on an external robot do not exist yet. Use commissioning."
+        else:
+            now_s = self._node.now_s
+            return self._executor.start(request.skill, parameters, now_s, Purpose(purpose))
+        return SkillResult.rejected([Fault(FaultCode.BAD_GOAL, message)])
 
     def _move(self, request: Any) -> Run | SkillResult:
         return self._executor.move(np.array(request.joints_rad), self._node.now_s)
 
     def _begin(self, goal: Goal, start: Callable[[Any], Run | SkillResult]) -> None:
-        swapping = SkillResult(Outcome.REJECTED, Fault(FaultCode.BUSY, "the profile is changing"))
+        swapping = SkillResult.rejected([Fault(FaultCode.BUSY, "the profile is changing")])
         run = swapping if self._node.paused else start(goal.request)
         if isinstance(run, Run):
             self._active, self._reported = (goal, run), None

@@ -7,7 +7,7 @@ from skill_executor.executor import Executor
 from skill_executor.runs import SkillRun
 from twinloop_types.faults import Fault, FaultCode
 from twinloop_types.motion import Halt, TwinMode
-from twinloop_types.outcomes import Outcome
+from twinloop_types.outcomes import Outcome, Purpose
 
 from support import Rig, write_pack
 
@@ -119,7 +119,7 @@ def test_an_external_cell_runs_skills_only_once_confirmed(profile):
     assert refused.fault.code is FaultCode.CELL_UNCONFIRMED
     cell = profile.cell.model_copy(update={"confirmed": True})
     confirmed = Executor(profile.model_copy(update={"cell": cell}), external=True)
-    assert isinstance(confirmed.start("thread_rope", {}, 0.0), SkillRun)
+    assert isinstance(confirmed.start("thread_rope", {}, 0.0, Purpose.COMMISSIONING), SkillRun)
 
 
 def test_fingers_that_will_not_open_end_the_goal_before_the_arm_rises(rig, tmp_path):

@@ -13,7 +13,7 @@ from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CameraInfo, Image, JointState
 from std_msgs.msg import Bool, Float64
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
-from twinloop.action import RunTrial
+from twinloop.action import ExecuteSkill, RunTrial
 
 from twinloop_types.ros import qos
 from twinloop_types.ros.basic import to_seconds
@@ -134,6 +134,15 @@ def test_an_external_cell_waits_for_its_robot_and_refuses_an_unconfirmed_skill(p
     background(*COMMAND, "up", "--robot", "external")
     status, result, _ = twinloop("run", "thread_rope")
     assert (status, result["outcome"], result["fault"]) == (1, "rejected", "cell_unconfirmed")
+    assert [each["fault"] for each in result["reasons"]] == ["cell_unconfirmed", "evidence_missing"]
+    slowly = twinloop("run", "Thread rope", "--commission")[1]
+    assert [each["fault"] for each in slowly["reasons"]] == ["cell_unconfirmed"]
+    client = ActionClient(probe, ExecuteSkill, "/twinloop/execute_skill")
+    probe.until(client.server_is_ready, "the executor")
+    for purpose, complaint in (("campaign", "do not exist yet"), ("fun", "one of: service,")):
+        sent = client.send_goal_async(ExecuteSkill.Goal(skill="thread_rope", purpose=purpose))
+        ended = probe.result(probe.result(sent, "an answer").get_result_async(), "the result")
+        assert complaint in ended.result.reasons[0].message
     state = twinloop("status")[1]
     assert (state["mode"], state["fault"]) == ("waiting", "arm_state_lost")
     probe.until(lambda: probe.count_publishers(ARM_COMMANDS), "the twin's publisher")

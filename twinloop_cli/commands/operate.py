@@ -24,16 +24,24 @@ if TYPE_CHECKING:
 
 
 def run(
-    skill: Skill, param: Parameters = None, namespace: Namespace = "/", as_json: Json = False
+    skill: Skill,
+    param: Parameters = None,
+    commission: Annotated[
+        bool, typer.Option("--commission", help="Run it slowly, without evidence.")
+    ] = False,
+    namespace: Namespace = "/",
+    as_json: Json = False,
 ) -> None:
     """Run a skill on the running cell and show its progress. Ctrl-C cancels it."""
     skill, parameters = checked_goal(skill, param)
     require_ros()
     from twinloop_cli.ros.client import connect
+    from twinloop_types.outcomes import Purpose
 
+    purpose = Purpose.COMMISSIONING if commission else Purpose.SERVICE
     with stop_requests() as cancel, connect(namespace) as cell:
-        result = cell.execute_skill(skill, parameters, ProgressLines(), cancel.is_set).to_json()
-    _conclude(skill, result, as_json)
+        result = cell.execute_skill(skill, parameters, ProgressLines(), cancel.is_set, purpose)
+    _conclude(skill, result.to_json(), as_json)
 
 
 def move(

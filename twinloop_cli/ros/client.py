@@ -18,7 +18,7 @@ from twinloop_cli.ros.command_node import command_node
 from twinloop_types.errors import CellError, InputError
 from twinloop_types.faults import Fault, FaultCode
 from twinloop_types.motion import TwinState
-from twinloop_types.outcomes import Outcome, Progress, SkillResult
+from twinloop_types.outcomes import Progress, Purpose, SkillResult
 from twinloop_types.ros import messages, names, qos
 
 CELL_S = 20.0
@@ -39,8 +39,11 @@ class CellClient:
         parameters: Mapping[str, str],
         show: Callable[[Progress], None],
         cancel: Callable[[], bool],
+        purpose: Purpose,
     ) -> SkillResult:
-        goal = ExecuteSkill.Goal(skill=skill, parameters=messages.parameters_to_msg(parameters))
+        goal = ExecuteSkill.Goal(
+            skill=skill, parameters=messages.parameters_to_msg(parameters), purpose=purpose.value
+        )
         client = ActionClient(self._node, ExecuteSkill, names.EXECUTE_SKILL)
         return self._execute(client, goal, show, cancel)
 
@@ -55,7 +58,7 @@ class CellClient:
         while not cancel() and latest[-1].mode == "waiting":
             if time.monotonic() - started_s > CELL_S:
                 message = f"waited {CELL_S:g} s for the robot: {latest[-1].fault.message}"
-                return SkillResult(Outcome.REJECTED, Fault(FaultCode.NOT_READY, message))
+                return SkillResult.rejected([Fault(FaultCode.NOT_READY, message)])
             self._spinner.spin_once(timeout_sec=0.05)
         self._node.destroy_subscription(heard)
         return self._execute(client, Move.Goal(joints_rad=positions_rad), lambda _: None, cancel)

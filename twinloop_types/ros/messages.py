@@ -202,8 +202,8 @@ def progress_from_msg(message: msg.SkillProgress) -> Progress:
 
 
 def result_to_msg(result: SkillResult, result_type: type) -> ExecuteSkill.Result:
-    """ExecuteSkill and Move have results of the same shape."""
-    return result_type(
+    """ExecuteSkill and Move have results of the same shape, but Move has no `reasons`."""
+    message = result_type(
         outcome=result.outcome.value,
         fault=fault_to_msg(result.fault),
         recoveries=[
@@ -212,6 +212,9 @@ def result_to_msg(result: SkillResult, result_type: type) -> ExecuteSkill.Result
         ],
         elapsed_s=result.elapsed_s,
     )
+    if hasattr(message, "reasons"):
+        message.reasons = [fault_to_msg(reason) for reason in result.reasons]
+    return message
 
 
 def result_from_msg(message: ExecuteSkill.Result) -> SkillResult:
@@ -220,4 +223,7 @@ def result_from_msg(message: ExecuteSkill.Result) -> SkillResult:
         for each in message.recoveries
     )
     fault = fault_from_msg(message.fault)
-    return SkillResult(Outcome(message.outcome), fault, recoveries, message.elapsed_s)
+    outcome = Outcome(message.outcome)
+    listed = getattr(message, "reasons", [message.fault] if outcome is Outcome.REJECTED else [])
+    reasons = tuple(filter(None, map(fault_from_msg, listed)))
+    return SkillResult(outcome, fault, recoveries, message.elapsed_s, reasons)

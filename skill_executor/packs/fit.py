@@ -1,0 +1,91 @@
+"""Whether a cell has what a pack needs."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from hardware_profiles.schema import Profile
+from skill_executor.packs.needs import Requires, RuntimeNeeds
+from skill_executor.packs.schema import Pack
+
+COMPONENTS = ("twin", "perception", "executor")
+"""What every cell runs. A goal waits for them to report before it moves."""
+
+_FORMAT_1_NEEDS = Requires(sensors=(("camera",),), fixtures=("eyelet",))
+_MEMORY_LIMIT = Path("/sys/fs/cgroup/memory.max")
+
+
+def misfits(pack: Pack, profile: Profile) -> list[str]:
+    """One sentence for each thing that does not fit."""
+    needs = _FORMAT_1_NEEDS if pack.format == 1 else pack.requires
+    causes = [
+        *_equipment(needs, profile),
+        *_robot(needs, profile),
+        *_controller(needs, profile),
+        *_rope(pack, profile),
+        *_runtime(needs.runtime),
+    ]
+    return [f"{pack.name} {cause}" for cause in causes]
+
+
+def memory_mb() -> float:
+    """All that there is, not what is free: the cell that needs it is already running."""
+    size = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    with suppress(OSError, ValueError):
+        size = min(size, int(_MEMORY_LIMIT.read_text()))
+    return size / 1e6
+
+
+def _equipment(needs: Requires, profile: Profile) -> Iterator[str]:
+    for any_of in (("gripper",), *needs.sensors):
+        if not any(getattr(profile, f"maybe_{name}") for name in any_of):
+            yield f"cannot run, as the profile has no `{'` or `'.join(any_of)}`"
+    for name in needs.fixtures:
+        if not getattr(profile.cell, f"maybe_{name}", None):
+            yield f"cannot run, as the profile has no `cell.{name}`"
+
+
+def _robot(needs: Requires, profile: Profile) -> Iterator[str]:
+    robot, joints, model = needs.robot, len(profile.arm.joints), profile.arm.revisions.hardware
+    if joints < robot.min_joints:
+        yield f"needs {robot.min_joints} joints, and the arm has {joints}"
+    if robot.models and model not in robot.models:
+        yield f"needs a {' or '.join(robot.models)}, and arm.revisions.hardware is {model!r}"
+    if not (gripper := profile.maybe_gripper):
+        return
+    least_m, force_n = needs.gripper.min_opening_m, needs.gripper.force_n
+    if least_m and gripper.max_gap_m < least_m:
+        yield f"needs an opening of {least_m:g} m, and the gripper's is {gripper.max_gap_m:g} m"
+    if force_n and not force_n[0] <= gripper.force_n <= force_n[1]:
+        yield f"needs a grip of {_span(force_n)} N, and gripper.force_n is {gripper.force_n:g}"
+
+
+def _controller(needs: Requires, profile: Profile) -> Iterator[str]:
+    wanted, control, driver = needs.controller, profile.control, profile.arm.driver
+    # A shadowing cell refuses every goal, with a fault of its own.
+    if wanted.modes and control.mode not in (*wanted.modes, "shadow"):
+        yield f"needs the mode {' or '.join(wanted.modes)}, and control.mode is {control.mode}"
+    if wanted.drivers and driver not in wanted.drivers:
+        yield f"needs the driver {' or '.join(wanted.drivers)}, and arm.driver is {driver}"
+    if wanted.min_rate_hz and control.rate_hz < wanted.min_rate_hz:
+        yield f"needs {wanted.min_rate_hz:g} Hz, and control.rate_hz is {control.rate_hz:g}"
+
+
+def _rope(pack: Pack, profile: Profile) -> Iterator[str]:
+    for key, allowed in pack.limits.rope:
+        declared = getattr(profile.cell.rope, key)
+        if allowed and not (allowed[0] <= declared[0] and declared[1] <= allowed[1]):
+            yield f"allows {_span(allowed)} for cell.rope.{key}, which is {_span(declared)}"
+
+
+def _runtime(needs: RuntimeNeeds) -> Iterator[str]:
+    for name in needs.components:
+        if name not in COMPONENTS:
+            yield f"needs the component {name}, and a cell has only {', '.join(COMPONENTS)}"
+    if needs.memory_mb and needs.memory_mb > memory_mb():
+        yield f"needs {needs.memory_mb:g} MB of memory, and this machine has {memory_mb():.0f}"
+
+
+def _span(bounds: tuple[float, float]) -> str:
+    return f"{bounds[0]:g} to {bounds[1]:g}"

@@ -1,0 +1,162 @@
+import json
+
+import pytest
+
+from hardware_profiles.fingerprint import fingerprint
+from skill_executor.executor import Executor
+from skill_executor.packs.evidence import Certificate, sign_certificate
+from skill_executor.packs.keys import read_private_key
+from skill_executor.packs.library import open_bundle
+from skill_executor.packs.records import encoded
+from skill_executor.runs import Run
+from twinloop_types.outcomes import Purpose
+
+from scripted import Say
+from support import changed
+
+SWING = "\nprocedure: [{step: swing}, {step: say, with: {word: a, for_s: 1.5}}]"
+
+
+@pytest.fixture
+def site(profile):
+    return changed(profile, cell={"confirmed": True})
+
+
+@pytest.fixture
+def certify(bench, site, command, tmp_path):
+    """Puts a made-up certificate in the bench's pack, signed by a key that the site trusts."""
+    command("pack", "keygen", "--out", tmp_path / "key")
+    command("pack", "trust", tmp_path / "key.pub")
+    claim = Certificate(
+        pack_hash=open_bundle(bench.write(SWING)).pack_hash,
+        profile_fingerprint=fingerprint(site),
+        level="hardware",
+        verdict="qualified",
+        trials=59,
+        successes=59,
+        lower_bound=0.95,
+    )
+    (bench.folder / "evidence").mkdir()
+
+    def certify(file="a.json", **changes):
+        key, path = read_private_key(tmp_path / "key"), bench.folder / "evidence" / file
+        path.write_bytes(sign_certificate(claim.model_copy(update=changes), key))
+        return path
+
+    return certify
+
+
+def reasons(profile, skill, parameters=(), *, external=True, purpose=Purpose.SERVICE):
+    run = Executor(profile, external=external).start(str(skill), dict(parameters), 0.0, purpose)
+    return [] if isinstance(run, Run) else [str(reason) for reason in run.reasons]
+
+
+def test_every_reason_is_given_at_once(bench, profile):
+    skill = bench.write("requires: {robot: {min_joints: 7}, sensors: [gel]}" + SWING)
+    result = Executor(profile, external=True).start(skill, {"x": "1"}, 0.0)
+    assert [reason["fault"] for reason in result.to_json()["reasons"]] == [
+        "bad_goal",
+        "profile_unfit",
+        "profile_unfit",
+        "cell_unconfirmed",
+        "evidence_missing",
+    ]
+    assert all(reason.message.rstrip(".") in result.fault.message for reason in result.reasons)
+
+
+@pytest.mark.parametrize(
+    ("template", "fitting", "unfit"),
+    [
+        ("requires: {robot: {min_joints: %s}}", 6, 7),
+        ("requires: {robot: {models: [FR3, %s]}}", "UR5e", "UR10"),
+        ("requires: {gripper: {min_opening_m: %s}}", 0.08, 0.09),
+        ("requires: {gripper: {force_n: [5, %s]}}", 20, 19),
+        ("requires: {controller: {modes: [%s]}}", "lead", "step"),
+        ("requires: {controller: {drivers: [%s]}}", "trajectory_topic", "acme"),
+        ("requires: {controller: {min_rate_hz: %s}}", 50, 51),
+        ("requires: {sensors: [camera, [%s]]}", "gel, touch", "gel"),
+        ("requires: {runtime: {components: [%s]}}", "twin", "planner"),
+        ("requires: {runtime: {memory_mb: %s}}", 100, 10**9),
+        ("limits: {rope: {length_m: [0.4, %s]}}", 0.6, 0.55),
+        ("limits: {rope: {length_m: [%s, 0.6]}}", 0.3, 0.45),
+    ],
+)
+def test_each_need_is_held_against_the_profile(bench, profile, template, fitting, unfit):
+    assert reasons(profile, bench.write(template % fitting + SWING), external=False) == []
+    (reason,) = reasons(profile, bench.write(template % unfit + SWING), external=False)
+    assert reason.startswith("profile_unfit")
+    assert str(unfit) in reason or unfit == 10**9
+
+
+@pytest.mark.parametrize(
+    ("text", "version", "count"), [("", 1, 1), ("", 2, 0), ("requires: {fixtures: [eyelet]}", 2, 1)]
+)
+def test_only_a_pack_that_needs_the_eyelet_misses_it(bench, profile, text, version, count):
+    bare = changed(profile, cell={"maybe_eyelet": None})
+    assert len(reasons(bare, bench.write(text + SWING, version), external=False)) == count
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"verdict": "inconclusive"}, "its verdict is 'inconclusive'"),
+        ({"pack_hash": "0" * 64}, "it has lapsed"),
+        ({"profile_fingerprint": "0" * 64}, "for another profile"),
+        ({"level": "hil"}, "its level is only hil"),
+        ({"level": "flight"}, "its level is only simulation"),
+        ({"format": 2}, "Upgrade twinloop"),
+        ({"successes": 60}, "successes over trials"),
+    ],
+)
+def test_a_certificate_counts_only_if_all_of_it_holds(bench, site, certify, changes, cause):
+    certify(**changes)
+    (reason,) = reasons(site, bench.folder)
+    assert reason.startswith("evidence_missing")
+    assert cause in reason
+    certify("b.json")
+    assert reasons(site, bench.folder) == []
+
+
+def test_an_edited_certificate_does_not_count(bench, site, certify):
+    path = certify(level="simulation")
+    path.write_bytes(encoded(json.loads(path.read_bytes()) | {"level": "hardware"}))
+    assert "altered since it was signed" in reasons(site, bench.folder)[0]
+
+
+def test_evidence_travels_in_the_zip_and_lapses(bench, site, certify, command, monkeypatch):
+    certify()
+    command("pack", "build", bench.folder, "--out", bench.folder / "a.zip")
+    command("pack", "install", bench.folder / "a.zip")
+    assert reasons(site, "probe") == []
+    with monkeypatch.context() as patch:
+        patch.setattr(Say, "VERSION", 2)
+        assert "say is version 2" in reasons(site, "probe")[0]
+    (shown,) = command("pack", "inspect", "probe")[1]["evidence"]
+    assert (shown["level"], shown["flaws"]) == ("hardware", [])
+    assert command("pack", "untrust", shown["signer"][:8])[1]["trusted"] == []
+    assert "does not trust" in reasons(site, "probe")[0]
+
+
+@pytest.mark.parametrize("external", [True, False])
+def test_the_profile_sets_the_level_demanded(bench, site, certify, external):
+    certify(level="hil")
+    admitted = [
+        not reasons(changed(site, cell={"evidence": level}), bench.folder, external=external)
+        for level in (None, "none", "simulation", "hil", "hardware")
+    ]
+    assert admitted == [not external, True, True, True, False]
+
+
+@pytest.mark.parametrize("purpose", [Purpose.COMMISSIONING, Purpose.CAMPAIGN])
+def test_a_purpose_waives_evidence_and_nothing_else(bench, profile, purpose):
+    skill = bench.write("requires: {sensors: [gel]}" + SWING)
+    codes = [reason.split(":")[0] for reason in reasons(profile, skill, purpose=purpose)]
+    assert codes == ["profile_unfit", "cell_unconfirmed"]
+
+
+def test_commissioning_slows_one_goal_and_stretches_its_timeout(bench, site):
+    bench.executor = Executor(site, external=True)
+    text = "timeout_s: 1" + SWING
+    assert bench.run(text, purpose=Purpose.COMMISSIONING).outcome == "succeeded"
+    assert bench.run(text, purpose=Purpose.CAMPAIGN).fault.code == "timed_out"
+    assert [command.speed for command in bench.commands[:2]] == [0.25, 1.0]

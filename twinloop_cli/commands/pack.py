@@ -1,0 +1,230 @@
+"""`twinloop pack`: builds, checks and installs skill packs, and keeps the site's keys."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from twinloop_cli.arguments import Json, Skill, chosen_skill
+from twinloop_cli.output import answer, note
+from twinloop_types.errors import InputError
+from twinloop_types.files import writable_folder, write_atomically
+
+if TYPE_CHECKING:
+    from skill_executor.packs.bundle import Bundle
+
+app = typer.Typer(
+    help="Build, check, share and install skill packs.", no_args_is_help=True, rich_markup_mode=None
+)
+
+Out = Annotated[Path, typer.Option(metavar="ZIP", help="The pack to write.")]
+
+
+@app.command()
+def build(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="It holds a pack.yaml.")],
+    out: Out,
+    key: Annotated[Path | None, typer.Option(help="Sign it with this private key.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Make a pack's zip from a folder. The same files always give the same bytes."""
+    from skill_executor.packs import bundle
+    from skill_executor.packs.keys import read_private_key
+    from skill_executor.packs.members import PACK_FILE, read_file, read_folder
+
+    read_file(folder / PACK_FILE)  # The likeliest mistake, before any other file is looked at.
+    built = bundle.build(str(folder), read_folder(folder), read_private_key(key) if key else None)
+    _write(built, out, as_json)
+
+
+@app.command()
+def export(skill: Skill, out: Out, as_json: Json = False) -> None:
+    """Write a skill's zip. An installed pack comes out exactly as it went in."""
+    from skill_executor.packs.library import open_bundle
+
+    _write(open_bundle(chosen_skill(skill)), out, as_json)
+
+
+@app.command()
+def verify(
+    file: Annotated[Path, typer.Argument(metavar="ZIP", help="A pack.")], as_json: Json = False
+) -> None:
+    """Check every byte of a pack, its signature, and that its steps exist here."""
+    from skill_executor.packs import bundle
+    from skill_executor.packs.members import read_file
+
+    verified = bundle.verify(str(file), read_file(file))
+    _report(verified, f"{file} is intact.", as_json, path=str(file))
+
+
+@app.command()
+def inspect(skill: Skill, as_json: Json = False) -> None:
+    """Show what a pack does, needs and holds, and its evidence."""
+    import yaml
+
+    from skill_executor.packs.evidence import exhibits
+    from skill_executor.packs.keys import trusted_keys
+    from skill_executor.packs.library import open_bundle
+
+    bundle = open_bundle(chosen_skill(skill))
+    shown = {"goal", "aliases", "task", "parameters", "requires", "limits", "policies"}
+    document = {
+        **_summary(bundle),
+        **bundle.pack.model_dump(mode="json", include=shown, exclude_none=True),
+        "files": bundle.manifest.files,
+        "dependencies": [each.model_dump() for each in bundle.manifest.dependencies],
+        "evidence": [
+            {
+                "file": exhibit.file,
+                **(exhibit.certificate.model_dump() if exhibit.certificate else {}),
+                "signer": exhibit.signer or None,
+                "flaws": exhibit.flaws(bundle.pack_hash, trusted_keys()),
+            }
+            for exhibit in exhibits(bundle)
+        ],
+    }
+    text = yaml.safe_dump(document, sort_keys=False, default_flow_style=None, allow_unicode=True)
+    answer(document, text.rstrip(), as_json=as_json)
+
+
+@app.command()
+def install(
+    source: Annotated[str, typer.Argument(metavar="ZIP|URL", help="A file or an HTTP(S) link.")],
+    sha256: Annotated[str | None, typer.Option(help="Refuse any other zip than this.")] = None,
+    offline: Annotated[bool, typer.Option("--offline", help="Refuse links.")] = False,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Use it in place of another pack of its name.")
+    ] = False,
+    timeout: Annotated[int, typer.Option(min=1, max=3600, help="Seconds for a download.")] = 120,
+    as_json: Json = False,
+) -> None:
+    """Verify a pack and keep its exact bytes, so that it runs by name with no network."""
+    from skill_executor.packs import bundle, library, records
+    from skill_executor.packs.download import download, shown
+    from skill_executor.packs.members import read_file
+
+    wanted = None if sha256 is None else sha256.strip().lower().removeprefix("sha256:")
+    if wanted is not None and not re.fullmatch(r"[0-9a-f]{64}", wanted):
+        raise InputError(f"--sha256 is {sha256!r:.80}. Give 64 hexadecimal digits.")
+    is_link = re.match(r"[A-Za-z][\w+.-]*://", source)
+    place = shown(source) if is_link else source
+    if is_link and offline:
+        raise InputError(f"{place}: --offline refuses links. Give a file.")
+    content = download(source, timeout) if is_link else read_file(Path(source))
+    if wanted not in (None, actual := records.sha256(content)):
+        raise InputError(f"{place}: its SHA-256 is {actual}, not the one given. Check the source.")
+    verified = bundle.verify(place, content)
+    path = library.install(verified, replace=replace)
+    _report(verified, f"Installed {verified.pack.name}.", as_json, path=str(path))
+
+
+@app.command("list")
+def list_packs(as_json: Json = False) -> None:
+    """List the shipped and the installed skills."""
+    from skill_executor.packs.library import installed_skills, library, open_bundle
+
+    packs, lines = [], []
+    for name, path in library().items():
+        source = "installed" if name in installed_skills() else "shipped"
+        row: dict[str, Any] = {"name": name, "source": source, "path": str(path), "error": None}
+        try:
+            bundle = open_bundle(name)
+            row |= {**_summary(bundle), "goal": bundle.pack.goal, "aliases": bundle.pack.aliases}
+        except InputError as error:
+            row["error"] = str(error)
+        packs.append(row)
+        about = f"UNUSABLE: {row['error']}" if row["error"] else row["goal"]
+        lines.append(f"{name:20} {source:10} {' '.join(about.split())}")
+    answer({"packs": packs}, "\n".join(lines), as_json=as_json)
+
+
+@app.command()
+def remove(
+    name: Annotated[str, typer.Argument(help="An installed pack's name.")], as_json: Json = False
+) -> None:
+    """Remove an installed pack. A shipped skill of the same name is used again."""
+    from skill_executor.packs import library
+
+    library.remove(name)
+    answer({"removed": name}, f"Removed {name}.", as_json=as_json)
+
+
+@app.command()
+def keygen(
+    out: Annotated[Path, typer.Option(help="The private key. The public one gets .pub added.")],
+    as_json: Json = False,
+) -> None:
+    """Make an Ed25519 key pair, for signing packs and evidence."""
+    from skill_executor.packs.keys import generate_key
+
+    public = Path(f"{out}.pub")
+    key = generate_key(out, public)
+    text = f"Made the key {key}.\nKeep {out} secret, and share {public}."
+    answer({"key": key, "private": str(out), "public": str(public)}, text, as_json=as_json)
+
+
+@app.command()
+def trust(
+    public_key: Annotated[Path | None, typer.Argument(help="A .pub file.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Let evidence that a key has signed count at this site. With no key, list those trusted."""
+    from skill_executor.packs import keys
+
+    _report_trust(keys.trust(public_key) if public_key else None, as_json)
+
+
+@app.command()
+def untrust(
+    key: Annotated[str, typer.Argument(help="A key's id, or its first digits.")],
+    as_json: Json = False,
+) -> None:
+    """Stop trusting a key, from the next goal on."""
+    from skill_executor.packs import keys
+
+    _report_trust(keys.untrust(key), as_json)
+
+
+def _report_trust(key: str | None, as_json: bool) -> None:
+    from skill_executor.packs.keys import trusted_keys
+
+    trusted = trusted_keys()
+    text = "\n".join(["This site trusts:", *trusted]) if trusted else "This site trusts no key."
+    answer({"key": key, "trusted": trusted}, text, as_json=as_json)
+
+
+def _write(bundle: "Bundle", out: Path, as_json: bool) -> None:
+    if out.suffix.lower() != ".zip":
+        raise InputError(f"--out is {out}. Give a name that ends in .zip.")
+    writable_folder(out.parent)
+    write_atomically(out, bundle.archive)
+    _report(bundle, f"Wrote {out}.", as_json, path=str(out))
+
+
+def _summary(bundle: "Bundle") -> dict[str, Any]:
+    from skill_executor.packs.keys import trusted_keys
+    from skill_executor.packs.records import sha256
+
+    return {
+        "name": bundle.pack.name,
+        "sha256": sha256(bundle.archive),
+        "pack_hash": bundle.pack_hash,
+        "signer": bundle.signer,
+        "signer_trusted": bundle.signer in trusted_keys(),
+        "changed_steps": bundle.changed_steps,
+    }
+
+
+def _report(bundle: "Bundle", headline: str, as_json: bool, *, path: str) -> None:
+    summary = _summary(bundle)
+    for change in bundle.changed_steps:
+        note(f"Its evidence has lapsed: {change}.")
+    standing = "trusted" if summary["signer_trusted"] else "not trusted here"
+    lines = [
+        headline,
+        f"SHA-256    {summary['sha256']}",
+        f"pack hash  {summary['pack_hash']}",
+        f"signed by  {f'{bundle.signer} ({standing})' if bundle.signer else 'nobody'}",
+    ]
+    answer({**summary, "path": path}, "\n".join(lines), as_json=as_json)
