@@ -9,6 +9,8 @@ from twinloop_types.motion import TwinState
 _LEAST_TOLERANCE_M = 0.0008
 _STILL_S = 0.06
 """And two of the gripper's reports."""
+_BETWEEN_STEPS_S = 0.6
+"""Fingers that close in steps may already be touching when they pause."""
 _CREEP_SHARE, _MOST_CREEP_M = 0.25, 0.003
 """How much thinner an object may become under the squeeze."""
 
@@ -24,12 +26,15 @@ class Fingers:
         self._still_s = _STILL_S + 2 / gripper.state_rate_hz + travel_s
         self._stop_m, self._moved_s = math.nan, -math.inf
         self._has_closed = False
+        self._told_closer_s = -math.inf
         self._grasp_m = math.nan
 
     def observe(self, twin: TwinState) -> None:
         if math.isnan(twin.gap_m):  # The twin says so only once the gripper is stale.
             self.heard_s = min(self.heard_s, twin.stamp_s - STALE_S)
             return
+        if twin.gap_command_m < self.command_m:
+            self._told_closer_s = twin.stamp_s
         self.heard_s, self.gap_m, self.command_m = twin.stamp_s, twin.gap_m, twin.gap_command_m
         if not abs(self.gap_m - self._stop_m) <= self.tolerance_m:
             self._has_closed = self._has_closed or self.gap_m < self._stop_m
@@ -61,7 +66,8 @@ class Fingers:
     def clear(self) -> bool:
         """Open as far as they were asked, or on their way there."""
         arrived = self.command_m - self.gap_m < self.tolerance_m
-        return self.apart and not self.closing and (arrived or not self.still)
+        closing = self.closing or self.heard_s - self._told_closer_s < _BETWEEN_STEPS_S
+        return self.apart and not closing and (arrived or not self.still)
 
     @property
     def told_to_let_go(self) -> bool:

@@ -27,16 +27,19 @@ def _drifted_s(world: World) -> float:
 def pad_contacts(world: World, finger: int) -> tuple[Array, Array]:
     """Each contact's place from the pad's centre (across, along), and its force as a taxel's."""
     model, data, pad = world.model, world.data, world.robot.pads[finger]
+    contact = data.contact
+    indices, orders = np.nonzero(contact.geom == pad)
+    if not len(indices):
+        return np.empty((0, 2)), np.empty((0, 3))
     cell_from_pad = data.geom_xmat[pad].reshape(3, 3)
-    in_contact_frame, places_m, forces_n = np.zeros(6), [], []
-    for index, order in np.argwhere(data.contact.geom == pad):
-        place_m = (data.contact.pos[index] - data.geom_xpos[pad]) @ cell_from_pad
-        if place_m[0] >= 0:  # The back of the finger has no skin.
-            mujoco.mj_contactForce(model, data, index, in_contact_frame)
-            on_second_n = in_contact_frame[:3] @ data.contact.frame[index].reshape(3, 3)
-            places_m.append(place_m[1:])
-            forces_n.append((on_second_n if order else -on_second_n) @ cell_from_pad * [-1, 1, 1])
-    return np.reshape(places_m, (-1, 2)), np.reshape(forces_n, (-1, 3))
+    places_m = (contact.pos[indices] - data.geom_xpos[pad]) @ cell_from_pad
+    wrenches = np.zeros((len(indices), 6))
+    for index, wrench in zip(indices.tolist(), wrenches, strict=True):
+        mujoco.mj_contactForce(model, data, index, wrench)
+    on_second_n = (wrenches[:, None, :3] @ contact.frame[indices].reshape(-1, 3, 3))[:, 0]
+    forces_n = (2 * orders - 1)[:, None] * on_second_n @ cell_from_pad * [-1, 1, 1]
+    on_skin = places_m[:, 0] >= 0  # The back of the finger has none.
+    return places_m[on_skin, 1:], forces_n[on_skin]
 
 
 class PlantWrist:
@@ -76,17 +79,19 @@ class PlantTouch:
         random = random_stream(seed, Stream.TOUCH_DRIFT)
         shares = random.uniform(-0.5, 0.5, (2, 1, 1, 3)) + random.uniform(-0.5, 0.5, (*grid, 3))
         self._drift_n_s = sensor.drift_n_s * shares
-        rows, columns = np.indices(grid[1:])
+        rows, columns = np.indices(grid[1:]).reshape(2, -1, 1)
         self._across_m = (columns - (sensor.columns - 1) / 2) * sensor.pitch_m
         self._along_m = (rows - (sensor.rows - 1) / 2) * sensor.pitch_m
 
     def read(self, now_s: float = 0.0) -> Touch:
         force_n = np.zeros(self._drift_n_s.shape)
         for finger in range(2):
-            for (y_m, z_m), on_pad_n in zip(*pad_contacts(self._world, finger), strict=True):
+            places_m, on_pad_n = pad_contacts(self._world, finger)
+            if len(places_m):
+                y_m, z_m = places_m.T
                 squares = (self._across_m - y_m) ** 2 + (self._along_m - z_m) ** 2
-                weights = np.exp((squares.min() - squares) / (2 * _SKIN_SPREAD_M**2))
-                force_n[finger] += (weights / weights.sum())[..., None] * on_pad_n
+                weights = np.exp((squares.min(axis=0) - squares) / (2 * _SKIN_SPREAD_M**2))
+                force_n[finger].flat = (weights / weights.sum(axis=0)) @ on_pad_n
         error_n = self._random.normal(0, self._noise_n, force_n.shape)
         error_n += self._drift_n_s * _drifted_s(self._world)
         return Touch(force_n * self._gains + error_n, now_s)

@@ -9,7 +9,7 @@ from hardware_profiles.schema import Profile
 from sim_bridge.twin.contacts import Contacts
 from sim_bridge.twin.item import TwinItem, largest_item
 from sim_bridge.twin.rope_belief import TABLE_FRICTION, believed_material, without_end_caps
-from sim_bridge.world.anchor import tie
+from sim_bridge.world.anchor import tie, untie
 from sim_bridge.world.cell import TIMESTEP_S, World
 from sim_bridge.world.robot import open_position
 from sim_bridge.world.rope import SEGMENTS, RopeMaterial
@@ -45,7 +45,10 @@ class TwinModel:
             pad_friction=float(np.mean(cell.rope.pad_friction)),
             table_friction=TABLE_FRICTION,
             clips=[away] * cell.clips.count if cell.maybe_clips else (),
-            anchor=(away.position_m, 1.0) if cell.maybe_anchor else None,
+            # Softer than any tie of the class, so that only a sure overload is predicted.
+            anchor=(away.position_m, cell.anchor.stiffness_n_m[0] / 2)
+            if cell.maybe_anchor
+            else None,
             item=items and largest_item(items),
         )
         self.robot = self.world.robot
@@ -124,14 +127,14 @@ class TwinModel:
         points_m = without_end_caps(estimate.points_m, self._material.diameter_m)
         lying_m = self._cell.table_height_m + self._material.diameter_m / 2
         points_m[:, 2] = np.maximum(points_m[:, 2], lying_m)
-        anchor_m, tied_m = self._layout.anchor_m, None
+        anchor_m, tied = self._layout.anchor_m, False
         if anchor_m is not None:
             points_m = min(points_m, points_m[::-1], key=lambda each: math.dist(each[-1], anchor_m))
-            tied_m = points_m[-1] if math.dist(points_m[-1], anchor_m) < _TIED_M else None
+            tied = math.dist(points_m[-1], anchor_m) < _TIED_M
         self.world.rope.resize(self._material)
         self.world.set_aside(self.world.rope.bodies, False)
-        self._tie(tied_m)
         self.world.rope.lay(points_m)
+        self._tie(self.world.rope.points_m()[-1] if tied else None)
         self._rope_known = True
         self.release_rope()
 
@@ -140,12 +143,11 @@ class TwinModel:
         return (self._cell.anchor if self._tied else self._cell.rope).max_tension_n
 
     def _tie(self, place_m: Array | None) -> None:
-        """Softer than any tie of the class, so that only a sure overload is predicted."""
-        self._tied = place_m is not None
-        if anchor := self._cell.maybe_anchor:
-            place_m = _parked(1).position_m if place_m is None else place_m
-            segment_m = self.world.rope.segment_m
-            tie(self.world.model, place_m, segment_m, self._tied * anchor.stiffness_n_m[0] / 2)
+        world, self._tied = self.world, place_m is not None
+        if place_m is not None:
+            tie(world.model, world.data, place_m, world.rope.segment_m)
+        elif self._cell.maybe_anchor:
+            untie(world.model, world.data)
 
     def correct_rope(self, estimate: RopeEstimate) -> float:
         """Pull the rope towards where it was seen, and return how far off it is on average.

@@ -1,6 +1,6 @@
-"""The tie from the rope's last end to a swivel in the table.
+"""A swivel in the table, to which the rope's last end is tied.
 
-The chain cannot stretch, so the tie has all the give.
+The chain cannot stretch, so the swivel is sprung and has all the give.
 """
 
 import mujoco
@@ -9,39 +9,59 @@ import numpy as np
 from sim_bridge.world.rope import SEGMENTS, RopeMaterial
 from twinloop_types.geometry import Array
 
-SLACK_M = 0.004
-_DAMPING_N_S_M = 0.3
+_MASS_KG = 0.02
+_DAMPING_S = 0.01
 
 
 def add_anchor(
     spec: mujoco.MjSpec, rope: RopeMaterial, place_m: Array, stiffness_n_m: float
 ) -> None:
     swivel = spec.worldbody.add_body(name="anchor", pos=place_m)
+    for name, axis in (("anchor_x", [1, 0, 0]), ("anchor_y", [0, 1, 0])):
+        swivel.add_joint(
+            name=name,
+            type=mujoco.mjtJoint.mjJNT_SLIDE,
+            axis=axis,
+            stiffness=stiffness_n_m,
+            damping=_DAMPING_S * stiffness_n_m,
+            armature=0,
+        )
     swivel.add_site(name="anchor")
     swivel.add_geom(
         type=mujoco.mjtGeom.mjGEOM_CYLINDER,
         size=[0.01, 0.0005, 0],
         pos=[0, 0, -rope.diameter_m / 2],
+        mass=_MASS_KG,
         rgba=[0.2, 0.22, 0.25, 1],
         contype=0,
         conaffinity=0,
     )
     end = spec.body(f"rope_{SEGMENTS - 1}")
     end.add_site(name="rope_end", pos=[rope.length_m / SEGMENTS / 2, 0, 0])
-    tie = spec.add_tendon(name="tie", springlength=[0, SLACK_M])
-    tie.stiffness[0], tie.damping[0] = stiffness_n_m, _DAMPING_N_S_M
-    tie.wrap_site("anchor")
-    tie.wrap_site("rope_end")
+    spec.add_equality(
+        name="tie",
+        type=mujoco.mjtEq.mjEQ_CONNECT,
+        objtype=mujoco.mjtObj.mjOBJ_SITE,
+        name1="anchor",
+        name2="rope_end",
+        solref=[0.004, 1],
+        solimp=[0.99, 0.999, 0.001, 0.5, 2],
+    )
 
 
-def tie(model: mujoco.MjModel, place_m: Array, segment_m: float, stiffness_n_m: float) -> None:
-    """Move the anchor and change its tie. With no stiffness the rope is free."""
+def tie(model: mujoco.MjModel, data: mujoco.MjData, place_m: Array, segment_m: float) -> None:
+    """Move the swivel, at rest, and tie to it a rope that may have been resized."""
     model.body("anchor").pos = place_m
     model.site("rope_end").pos = [segment_m / 2, 0, 0]
-    model.tendon_stiffness[model.tendon("tie").id] = stiffness_n_m
-    model.tendon_damping[model.tendon("tie").id] = _DAMPING_N_S_M * bool(stiffness_n_m)
+    for name in ("anchor_x", "anchor_y"):
+        data.joint(name).qpos = data.joint(name).qvel = 0
+    data.eq_active[model.equality("tie").id] = True
+
+
+def untie(model: mujoco.MjModel, data: mujoco.MjData) -> None:
+    data.eq_active[model.equality("tie").id] = False
 
 
 def anchor_pull_n(model: mujoco.MjModel, data: mujoco.MjData) -> float:
-    index = model.tendon("tie").id
-    return float(model.tendon_stiffness[index] * np.maximum(data.ten_length[index] - SLACK_M, 0))
+    moved_m = np.hypot(data.joint("anchor_x").qpos[0], data.joint("anchor_y").qpos[0])
+    return float(model.joint("anchor_x").stiffness[0] * moved_m)

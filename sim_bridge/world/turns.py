@@ -12,6 +12,8 @@ from twinloop_types.signals import Trajectory
 def whole_turns_rad(profile: Profile, differences_rad: Array) -> Array:
     """The part of each difference that is whole turns of an endless joint."""
     endless = [joint.continuous for joint in profile.arm.joints]
+    if not any(endless):
+        return np.zeros(len(endless))
     return np.where(endless, 2 * np.pi * np.rint(differences_rad / (2 * np.pi)), 0.0)
 
 

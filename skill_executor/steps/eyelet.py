@@ -8,7 +8,7 @@ from skill_executor.context import Context, Wait
 from skill_executor.steps.base import Check, Distance, Duration, Step
 from skill_executor.steps.gripping import OPEN_GAP_M, grip_from_above, grip_near_tip
 from skill_executor.steps.rope_geometry import Passage, find_passage, tip_first
-from skill_executor.steps.travel import at_height, reach, safe_height_m, travel
+from skill_executor.steps.travel import at_height, go_home, reach, safe_height_m, travel
 from twinloop_types import polyline
 from twinloop_types.estimates import REGION_95_SIGMAS, Purchase, RopeEstimate
 from twinloop_types.faults import FaultCode, FaultError
@@ -141,6 +141,9 @@ class Regrasp(Step):
     def run(self, context: Context) -> Wait[None]:
         passage = _passage(context, (yield from context.see_rope()))
         standoff_m = _standoff_m(context)
+        if passage is None or passage.through_m < standoff_m:  # The hand may hide it.
+            yield from go_home(context)
+            passage = _passage(context, (yield from context.see_rope()))
         if passage is None or passage.through_m < standoff_m:
             raise FaultError(FaultCode.BORE_MISSED, "too little rope is through the bore to grip")
         eyelet = context.cell_from_eyelet
