@@ -27,7 +27,7 @@ _SNATCH_M = 0.11
 _SNAG_N = (1.2, 1.8)
 _SNAGGED = slice(8, 15)
 _HAND_RAD_S, _HAND_M_S2 = 150.0, 60.0
-_DEFLECTION_M, _OVERHANG_M = 0.03, 0.06
+_DEFLECTION_M, _OVERHANG_M = 0.03, 0.046
 
 
 class Mishap:

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import numpy as np
 from pydantic import Field
+from scipy.spatial.transform import Rotation
 
 from hardware_profiles.documents import NOT_A_FLAG
 from hardware_profiles.schema.cell import MAX_CLIPS
@@ -12,19 +13,24 @@ from skill_executor.context import Context, Wait
 from skill_executor.steps import travel
 from skill_executor.steps.base import Check, Distance, Duration, Step
 from skill_executor.steps.gripping import TABLE_CLEARANCE_M, grip_near_tip
+from skill_executor.steps.handling import Release
 from skill_executor.steps.rope_geometry import Passage, passages, tip_first
+from twinloop_types import polyline
 from twinloop_types.estimates import Purchase, RopeEstimate
 from twinloop_types.faults import FaultCode, FaultError
-from twinloop_types.geometry import Pose, heading_rad, wrap_rad, yaw_rotation
+from twinloop_types.geometry import Array, Pose, heading_rad, wrap_rad, yaw_rotation
 from twinloop_types.motion import MoveTool
 
 ClipNumber = Annotated[int, Field(ge=1, le=MAX_CLIPS), NOT_A_FLAG]
 
-_OVER_CLIP_M = 0.012
+_OVER_CLIP_M = 0.008
+_NOSE_UP_RAD = np.radians(18)
+_BESIDE_M = 0.035
+_DRAW_M = 0.022
 _CLEARANCE_M = 0.007
 _MOST_SKEW_RAD = np.radians(22)
 """From the clip's axis. Beyond it the thickest rope no longer fits the slot with room to spare."""
-_CARRY_SPEED, _LOWER_SPEED = 0.5, 0.25
+_CARRY_SPEED = 0.6
 _PULL_SHARE = 0.85
 """Of the valid tension. A stiff rope that is bent through the clips resists even when free."""
 _MARGIN_M = 0.001
@@ -51,24 +57,38 @@ def _seat(context: Context, rope: RopeEstimate, number: int, *, predicted: bool)
 
 
 class GraspForClip(Step):
-    """Grip the end that is to go through this clip next, unless it is already held."""
+    """Grip the end that is to go through this clip next, unless it is already held.
+
+    A rope that already runs past the clip, but beside it, is gripped just beyond the clip.
+    """
 
     clip: ClipNumber
     from_tip_m: Distance = 0.025
 
     def run(self, context: Context) -> Wait[None]:
-        if not context.gripping:
-            rope = yield from context.see_rope()
-            seat = _seat(context, rope, self.clip - 1, predicted=True) if self.clip > 1 else None
-            near_m = seat.points_m[0] if seat else _clip(context, self.clip).position_m
-            points_m = tip_first(rope, near_m)
-            if points_m is None:
-                raise FaultError(FaultCode.TIP_HIDDEN, "the rope's leading end is hidden")
-            yield from grip_near_tip(context, points_m, self.from_tip_m)
+        if context.gripping and not context.memory.get("mid_rope"):
+            return
+        yield from Release().run(context)
+        rope, clip = (yield from context.see_rope()), _clip(context, self.clip)
+        beside = [
+            each
+            for each in passages(rope, clip, predicted=True)
+            if abs(each.place_m[1]) < _BESIDE_M and each.through_m > 2 * _BESIDE_M
+        ]
+        context.memory["mid_rope"] = bool(beside)
+        if beside:
+            arcs_m = beside[0].through_m + np.linspace(-0.06, 0.06, 25)
+            points_m = polyline.point_at(beside[0].points_m, arcs_m)
+            return (yield from grip_near_tip(context, points_m, 0.06 - _BESIDE_M))
+        seat = _seat(context, rope, self.clip - 1, predicted=True) if self.clip > 1 else None
+        from_end_m = tip_first(rope, seat.points_m[0] if seat else clip.position_m)
+        if from_end_m is None:
+            raise FaultError(FaultCode.TIP_HIDDEN, "the rope's leading end is hidden")
+        yield from grip_near_tip(context, from_end_m, self.from_tip_m)
 
 
 class LayInClip(Step):
-    """Carry the held end over a clip and down behind it, so that the rope sinks into the slot."""
+    """Carry the held rope over a clip and down behind it, so that it sinks into the slot."""
 
     clip: ClipNumber
 
@@ -77,29 +97,41 @@ class LayInClip(Step):
             raise FaultError(FaultCode.GRASP_MISSED, "no step has gripped the rope")
         cell, clip = context.profile.cell, _clip(context, self.clip)
         context.max_pull_n = _PULL_SHARE * cell.rope.max_tension_n
-        tool, goal = context.twin.cell_from_tool, self._beyond(context, clip, context.tip_in_tool_m)
+        tool, (way, standoff_m) = context.twin.cell_from_tool, self._line(context, clip)
+        forwards = tool.rotation[:, 1] * np.sign(context.tip_in_tool_m[1])
+        level = yaw_rotation(heading_rad(way) - heading_rad(forwards)) @ tool.rotation
         over_m = clip.position_m[2] + cell.clips.height_m + _OVER_CLIP_M
-        yield from context.do(MoveTool(travel.at_height(tool, over_m), _CARRY_SPEED))
-        yield from travel.travel(context, travel.at_height(goal, over_m), _CARRY_SPEED)
-        yield from context.do(MoveTool(goal, _LOWER_SPEED))
+        beyond_m, before_m = (clip.position_m + side * standoff_m * way for side in (1, -1))
+        if (tool.position_m - before_m) @ way > 0:
+            route = [tool, Pose(beyond_m, level)]
+        else:
+            # Nose up, or a stiff rope would rise out of the clip behind.
+            raised = Rotation.from_rotvec(_NOSE_UP_RAD * np.cross(way, [0, 0, 1])).as_matrix()
+            route = [Pose(before_m, raised @ level), Pose(beyond_m, raised @ level)]
+            if self.clip == 1:
+                route.insert(0, tool)
+            else:  # Turning right beside the clip behind would lever the rope against it.
+                drawn = tool.shifted(_DRAW_M * (forwards + np.array([0, 0, 0.25])))
+                yield from context.do(MoveTool(drawn, _CARRY_SPEED))
+        for pose in route:
+            yield from travel.travel(context, travel.at_height(pose, over_m), _CARRY_SPEED)
+        down = travel.at_height(Pose(beyond_m, level), cell.table_height_m + 2 * TABLE_CLEARANCE_M)
+        yield from context.do(MoveTool(down, _CARRY_SPEED))
         if not _seat(context, (yield from context.see_rope()), self.clip, predicted=True):
             raise FaultError(FaultCode.CLIP_MISSED, f"the rope has not sunk into clip {self.clip}")
 
-    def _beyond(self, context: Context, clip: Pose, tip_in_tool_m: np.ndarray) -> Pose:
-        """On a line through the slot, skewed towards where the rope comes from."""
+    def _line(self, context: Context, clip: Pose) -> tuple[Array, float]:
+        """Through the slot, skewed towards the rope's course; and how near the tool may stand."""
         profile, tool = context.profile, context.twin.cell_from_tool
         clips, axis_rad = profile.cell.clips, heading_rad(clip.rotation[:, 0])
-        from_m = (_clip(context, self.clip - 1) if self.clip > 1 else tool).position_m
-        skew_rad = wrap_rad(heading_rad(clip.position_m - from_m) - axis_rad) / 2
+        course_m = [tool.position_m, *(each.position_m for each in context.layout.clips)]
+        around_m = course_m[self.clip - 1 : self.clip + 2]
+        skew_rad = wrap_rad(heading_rad(around_m[-1] - around_m[0]) - axis_rad)
         skew_rad = float(np.clip(skew_rad, -_MOST_SKEW_RAD, _MOST_SKEW_RAD))
         corner_m = np.array([clips.length_m / 2, clips.slot_m / 2 + 2 * clips.wire_radius_m])
-        reach_m = corner_m @ np.abs([np.cos(skew_rad), np.sin(skew_rad)])
+        reach_m = float(corner_m @ np.abs([np.cos(skew_rad), np.sin(skew_rad)]))
         standoff_m = reach_m + profile.gripper.pad_width_m / 2 + _CLEARANCE_M
-        place_m = clip.position_m + standoff_m * yaw_rotation(axis_rad + skew_rad)[:, 0]
-        forwards = tool.rotation[:, 1] * np.sign(tip_in_tool_m[1])
-        turn = yaw_rotation(axis_rad + skew_rad - heading_rad(forwards))
-        lowest_m = profile.cell.table_height_m + 2 * TABLE_CLEARANCE_M
-        return travel.at_height(Pose(place_m, turn @ tool.rotation), lowest_m)
+        return yaw_rotation(axis_rad + skew_rad)[:, 0], standoff_m
 
 
 class InClip(Check):

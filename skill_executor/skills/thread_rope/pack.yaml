@@ -22,7 +22,7 @@ requires:
   fixtures: [eyelet]
   runtime: {components: [twin, perception], memory_mb: 600}
 limits:
-  rope: {length_m: [0.2, 3.0]}  # It needs 80 mm on each side, and some to hold.
+  rope: {length_m: [0.2, 10.0]}  # It needs 80 mm on each side, and some to hold.
 throughout: [{check: rope_in_work_area}]
 
 # After a recovery the procedure starts again, and `unless` skips what is already done.

@@ -1,0 +1,113 @@
+"""A skill's success on held-out seeds: python -m benchmarks.skills SKILL --seeds A:B
+
+Seeds below 100000 are for development and tests, and must not be reported.
+"""
+
+import argparse
+import json
+import os
+import tempfile
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import yaml
+from scipy.stats import binomtest
+
+from hardware_profiles.loading import load_profile
+from hardware_profiles.schema import Profile
+from qualification.batch import run_trials
+from qualification.host import LocalCell
+from qualification.trial import TrialSpec
+from sim_bridge.plant.faults import InjectedFault
+from sim_bridge.twin.paths import Path as ArmPath
+from sim_bridge.twin.planner import Planner
+from skill_executor.packs.library import SHIPPED_SKILLS, shipped_skills
+from twinloop_cli.arguments import seed_range
+from twinloop_types.geometry import Array, Pose
+from twinloop_types.motion import TwinState
+
+Trial = dict[str, Any]
+
+
+class _Credulous(Planner):
+    def rehearse(self, path: ArmPath, finger_position: float) -> Iterator[None]:
+        return iter(())
+
+    def rehearse_route(self, start_rad: Array, route: Sequence[Pose]) -> Iterator[None]:
+        return iter(())
+
+
+class WithoutForesight(LocalCell):
+    """The twin still leads and supervises, but rehearses nothing and shows nobody its rope."""
+
+    def simulate_twin(self) -> TwinState:
+        self.twin.planner.__class__ = _Credulous
+        return replace(super().simulate_twin(), rope_points_m=np.empty((0, 3)))
+
+
+def without_recoveries(skill: str, folder: Path) -> str:
+    pack = yaml.safe_load((SHIPPED_SKILLS / skill / "pack.yaml").read_text())
+    (folder / "pack.yaml").write_text(yaml.safe_dump(pack | {"recoveries": [], "retry_budget": 0}))
+    return str(folder)
+
+
+def succeeded(trial: Trial) -> bool:
+    """By the skill's word and by the judge's."""
+    return trial["outcome"] == "succeeded" and bool(trial["judged_success"])
+
+
+def summarize(trials: list[Trial]) -> dict[str, Any]:
+    successes = sum(map(succeeded, trials))
+    interval = binomtest(successes, len(trials), alternative="greater").proportion_ci(0.95)
+    return {
+        "trials": len(trials),
+        "successes": successes,
+        "lower_bound_95": round(interval.low, 3),
+        "false_successes": sum(t["outcome"] == "succeeded" and not succeeded(t) for t in trials),
+        "met_but_not_claimed": sum(t["judged_success"] and not succeeded(t) for t in trials),
+        "failures": {t["seed"]: t["fault"] or "judge" for t in trials if not succeeded(t)},
+        "recoveries": Counter(each["fault"] for trial in trials for each in trial["recoveries"]),
+        "median_sim_s": float(np.median([trial["sim_s"] for trial in trials])),
+    }
+
+
+def measure(options: argparse.Namespace, skill: str, fault: InjectedFault) -> list[Trial]:
+    profile: Profile = options.profile
+    arm = [options.skill, profile.name, fault.value, options.without]
+    lines = options.log.read_text().splitlines() if options.log and options.log.exists() else []
+    done = {trial["seed"]: trial for trial in map(json.loads, lines) if trial["arm"] == arm}
+    specs = [TrialSpec(skill, seed, fault) for seed in options.seeds if seed not in done]
+    host = WithoutForesight if options.without == "foresight" else LocalCell
+    for trial in run_trials(profile, specs, options.workers, host=host):
+        done[trial["seed"]] = trial
+        if options.log:
+            with options.log.open("a") as log:
+                log.write(json.dumps({"arm": arm, **trial}) + "\n")
+    return [done[seed] for seed in options.seeds]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("skill", choices=shipped_skills())
+    parser.add_argument("--seeds", required=True, type=seed_range)
+    parser.add_argument("--workers", default=os.cpu_count(), type=int)
+    parser.add_argument("--profile", default="ur5e_2f85", type=load_profile)
+    parser.add_argument("--faults", default=[InjectedFault.NONE], type=InjectedFault, nargs="+")
+    parser.add_argument("--without", choices=["recoveries", "foresight"])
+    parser.add_argument("--log", type=Path, help="Keeps each trial, and resumes from them.")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        skill = options.skill
+        if options.without == "recoveries":
+            skill = without_recoveries(skill, Path(folder))
+        for fault in options.faults:
+            summary = summarize(measure(options, skill, fault))
+            print(json.dumps({"fault": fault.value, **summary}), flush=True)
+
+
+if __name__ == "__main__":
+    main()
