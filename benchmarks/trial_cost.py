@@ -9,19 +9,15 @@ from contextlib import ExitStack
 from typing import Any
 from unittest.mock import patch
 
-from twinloop_types.process import prepare_libraries
+import mujoco
 
-prepare_libraries()
-
-import mujoco  # noqa: E402
-
-from hardware_profiles.loading import load_profile  # noqa: E402
-from perception_bridge.rope.observer import RopeObserver  # noqa: E402
-from qualification.batch import run_trial  # noqa: E402
-from qualification.trial import TrialSpec  # noqa: E402
-from sim_bridge.plant.camera_artefacts import ColorArtefacts, DepthArtefacts  # noqa: E402
-from sim_bridge.world.raycast import RayCaster  # noqa: E402
-from twinloop_cli.arguments import seed_range  # noqa: E402
+from hardware_profiles.loading import load_profile
+from perception_bridge.rope.observer import RopeObserver
+from qualification.batch import run_trial
+from qualification.trial import TrialSpec
+from sim_bridge.plant.camera_artefacts import ColorArtefacts, DepthArtefacts
+from sim_bridge.world.raycast import RayCaster
+from twinloop_cli.arguments import seed_range
 
 PARTS = {
     "mujoco": [(mujoco, "mj_step"), (mujoco, "mj_forward"), (mujoco, "mj_collision")],

@@ -52,4 +52,4 @@ def test_open_jaws_thread_nothing_and_the_command_still_exits_0():
     )
     (trial,) = document["trials"]
     assert (status, trial["outcome"], trial["fault"]) == (0, "failed", "grasp_missed")
-    assert (trial["judged_success"], len(trial["recoveries"])) == (False, 3)
+    assert (trial["judged_success"], len(trial["recoveries"])) == (False, 4)
