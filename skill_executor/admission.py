@@ -48,7 +48,7 @@ class Admission:
         except InputError as error:
             reasons.append(Fault(FaultCode.BAD_GOAL, str(error)))
         if pack:
-            reasons += [Fault(FaultCode.PROFILE_UNFIT, why) for why in misfits(pack, self._profile)]
+            reasons += [Fault(self._unfit, why) for why in misfits(pack, self._profile)]
         if self._external and not self._profile.cell.confirmed:
             remedy = "check the profile's cell section against the real cell"
             reasons.append(
@@ -60,6 +60,15 @@ class Admission:
             return reasons
         slowed = purpose is Purpose.COMMISSIONING
         return Admitted(pack, plan, self._profile.control.commissioning_speed if slowed else 1.0)
+
+    @property
+    def _unfit(self) -> FaultCode:
+        """Programs rely on `bad_goal` from a cell that lacks the basic equipment."""
+        try:
+            self._profile.require_equipment()
+        except InputError:
+            return FaultCode.BAD_GOAL
+        return FaultCode.PROFILE_UNFIT
 
     @cached_property
     def _fingerprint(self) -> str:

@@ -19,7 +19,7 @@ from support import COMMAND, twinloop
         ("trials thread_rope --workers 0", "--workers"),
         ("trials thread_rope --fault slipp", "one of: none, slip, jaws_open"),
         ("trials thread_rope --profile missing.yaml", "missing.yaml: no such file"),
-        ("trials knot", "one of: thread_rope"),
+        ("trials knot", "route_rope, thread_rope"),
         ("run thread_rope --param pull_m", "NAME=VALUE"),
         ("run thread_rope --param pull_m=5", "from 0.1 to 0.2"),
         ("up --robot smi", "one of: sim, external"),

@@ -43,5 +43,5 @@ def test_a_bad_parameter_is_refused(given):
 
 @pytest.mark.parametrize("name", ["knot", "", "a\0b", "x" * 5000])
 def test_an_unknown_skill_lists_the_shipped_ones(name):
-    with pytest.raises(InputError, match="one of: thread_rope"):
+    with pytest.raises(InputError, match="route_rope, thread_rope"):
         load_pack(name)

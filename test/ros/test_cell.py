@@ -51,10 +51,10 @@ def test_run_threads_the_rope_and_a_trial_then_resets_the_cell(probe, start):
     client, steps = ActionClient(probe, RunTrial, "/twinloop/run_trial"), []
     probe.until(client.server_is_ready, "the qualification node")
     sent = client.send_goal_async(
-        RunTrial.Goal(skill="thread_rope", seed=1002),
+        RunTrial.Goal(skill="route_rope", seed=1002),
         lambda news: steps.append(news.feedback.progress.step),
     )
-    probe.until(lambda: "align_tip" in steps, "the skill to grasp the new rope")
+    probe.until(lambda: "lay_in_clip" in steps, "the skill to hear of the clips and grasp")
     sent.result().cancel_goal_async()
     result = probe.result(sent.result().get_result_async(), "the trial to end").result
     assert (result.outcome, result.judged_success) == ("cancelled", False)

@@ -6,7 +6,7 @@ import pytest
 from hardware_profiles.loading import load_profile
 from skill_executor.steps import travel
 from twinloop_types.faults import FaultCode
-from twinloop_types.geometry import heading_rad, unit
+from twinloop_types.geometry import Pose, heading_rad, unit
 from twinloop_types.motion import Grip, MoveTool, Rehearse, SyncRope, TwinMode
 from twinloop_types.tasks import Task
 
@@ -61,7 +61,7 @@ def test_a_goal_too_far_for_an_upright_tool_is_reached_leaning():
     rig = Rig(load_profile("gen3_2f85"))
     rig.muted = {"frame"}
     rig.run_for(0.1)
-    goal = travel.at_height(rig.state.cell_from_tool.shifted(np.array([0.35, -0.2, 0])), 0.05)
+    goal = Pose(np.array([0.76, 0.0, 0.1]), rig.state.cell_from_tool.rotation)
     assert refusal(rig, MoveTool(goal)).code is FaultCode.UNREACHABLE
     drive(rig, travel.reach(rig.executor.context, goal))
     tool = rig.plant.world.robot.cell_from_tool
