@@ -40,14 +40,14 @@ class CameraPose:
 
     def set_fixture(self, cell_from_eyelet: Pose | None, now_s: float) -> None:
         """The cell has been rearranged, so earlier images and corrections no longer hold."""
-        self._cell_from_eyelet = cell_from_eyelet
+        self.cell_from_eyelet = cell_from_eyelet
         self.cell_from_camera = self._calibrated
         self.registered, self._misses, self._register_at_s = False, 0, now_s
 
     def sigma_m(self, points_m: Array) -> Array:
         """What the pose's own error adds to that of points in the cell's frame."""
         shift_m, turn_rad = _REGISTERED if self.registered else _CALIBRATED
-        pivot = self._cell_from_eyelet or self.cell_from_camera
+        pivot = self.cell_from_eyelet or self.cell_from_camera
         return np.hypot(shift_m, turn_rad * np.linalg.norm(points_m - pivot.position_m, axis=1))
 
     def check_scale(self, frame: RgbdFrame) -> None:
@@ -71,7 +71,7 @@ class CameraPose:
     def correct(
         self, frame: RgbdFrame, rope: NDArray[np.uint8], twin: TwinState, stamp_s: float
     ) -> None:
-        eyelet, tool_m = self._cell_from_eyelet, twin.cell_from_tool.position_m
+        eyelet, tool_m = self.cell_from_eyelet, twin.cell_from_tool.position_m
         if eyelet is None or stamp_s < self._register_at_s:
             return
         if np.linalg.norm(tool_m - eyelet.position_m) < _TOOL_CLEARANCE_M:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from hardware_profiles.schema import Profile
+from perception_bridge.objects.items import ItemObserver
 from perception_bridge.rope.observer import rope_observer_for
 from perception_bridge.touch.observer import ContactObserver
 from sim_bridge.plant.faults import InjectedFault
@@ -34,6 +35,7 @@ class LocalCell:
         self.plant = Plant(profile, scene, fault)
         self.twin = make_twin(profile)
         self.rope_observer = rope_observer_for(profile)
+        self.item_observer = ItemObserver(profile)
         self.contact_observer = ContactObserver(profile)
         self.executor = Executor(profile, external=False)
         streams = profile.arm.driver in SETPOINT_DRIVERS
@@ -72,6 +74,8 @@ class LocalCell:
             self.rope_observer.twin.add(state, now_s)
             if (near_m := context.take_expectation()) is not None:
                 self.rope_observer.expect(near_m)
+        if context.take_items_wanted():
+            self.item_observer.want(now_s)
         return state
 
     def simulate_twin(self) -> TwinState:
@@ -96,6 +100,9 @@ class LocalCell:
                 return
             context.latest_rope = rope
             self.twin.observe_rope(rope)
+            items = self.item_observer
+            if shot := items.shot(readings.frame, rope.stamp_s, self.rope_observer, now_s):
+                context.latest_items = items.observe(shot)
 
     def command(self, output: Commands) -> None:
         if output.trajectory and self._player:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, TypeAlias, TypeVar
 
 from hardware_profiles.schema import Profile
-from twinloop_types.estimates import ContactEstimate, Purchase, RopeEstimate
+from twinloop_types.estimates import ContactEstimate, ItemsEstimate, Purchase, RopeEstimate
 from twinloop_types.faults import FORESEEN, Fault, FaultCode, FaultError
 from twinloop_types.geometry import Array, Pose
 from twinloop_types.motion import (
@@ -43,6 +43,7 @@ class Context:
         self.layout = profile.cell.layout
         self.latest_twin: TwinState | None = None
         self.latest_rope: RopeEstimate | None = None
+        self.latest_items: ItemsEstimate | None = None
         self.latest_contact: ContactEstimate | None = None
         self.outbox: list[MotionRequest] = []
         self.gripping = False
@@ -56,6 +57,7 @@ class Context:
         self.speed_scale = 1.0
         """Slows every move."""
         self._expected_m: Array | None = None
+        self._items_wanted = False
         self._request_id = 0
         self._disturbed_s = math.inf
 
@@ -173,6 +175,24 @@ class Context:
             ropes.append((yield from self.see_rope()))
         return ropes
 
+    def take_items_wanted(self) -> bool:
+        """For the host to pass on."""
+        wanted, self._items_wanted = self._items_wanted, False
+        return wanted
+
+    def see_items(self) -> Wait[ItemsEstimate]:
+        """The boxes and cups, if any, in an image taken from now on."""
+        asked_s = self.now_s
+        while self.now_s < asked_s + _IMAGE_S:
+            self._items_wanted = True
+            yield
+            items = self.latest_items
+            if items and items.stamp_s >= asked_s and items.registered:
+                return items
+        if self.latest_items is None or self.now_s - self.latest_items.stamp_s > _IMAGE_S / 2:
+            raise self._no_image("an items")
+        raise _unregistered()
+
     def see_rope(self) -> Wait[RopeEstimate]:
         """The rope in a recent image, taken since the robot last moved."""
         end_s = self.now_s + _IMAGE_S
@@ -184,14 +204,20 @@ class Context:
                 return rope
         rope, waited = self.latest_rope, f"waited {_IMAGE_S:g} s for"
         if rope is None or self.now_s - rope.stamp_s > _IMAGE_S / 2:
-            topic = self.profile.camera.depth_topic or self.profile.camera.cloud_topic
-            raise FaultError(FaultCode.SENSOR_STALE, f"{waited} a rope estimate from {topic}")
+            raise self._no_image("a rope")
         if not rope.registered:
-            raise FaultError(
-                FaultCode.FIXTURE_NOT_SEEN,
-                f"{waited} the camera to find the table and the eyelet where they are declared",
-            )
+            raise _unregistered()
         color = self.profile.cell.rope.color
         raise FaultError(
             FaultCode.ROPE_NOT_SEEN, f"{waited} the camera to see a {color} rope: {rope.lost}"
         )
+
+    def _no_image(self, kind: str) -> FaultError:
+        topic = self.profile.camera.depth_topic or self.profile.camera.cloud_topic
+        message = f"waited {_IMAGE_S:g} s for {kind} estimate from {topic}"
+        return FaultError(FaultCode.SENSOR_STALE, message)
+
+
+def _unregistered() -> FaultError:
+    what = "the camera to find the table and the eyelet where they are declared"
+    return FaultError(FaultCode.FIXTURE_NOT_SEEN, f"waited {_IMAGE_S:g} s for {what}")

@@ -7,6 +7,7 @@ from twinloop import msg
 from hardware_profiles.schema import Profile
 from perception_bridge.rope.observer import RopeObserver, rope_observer_for
 from perception_bridge.ros.camera_feed import CameraFeed
+from perception_bridge.ros.items import ItemTopics
 from perception_bridge.ros.objects import ObjectTopics
 from perception_bridge.ros.touch_feed import TouchFeed
 from perception_bridge.touch.observer import ContactObserver
@@ -34,6 +35,7 @@ class PerceptionPart(Part):
         node, profile = self._node, self._profile
         self._camera = CameraFeed(node, profile) if self._rope else None
         self._objects = ObjectTopics(node, profile)
+        self._items = ItemTopics(node, profile)
         self._touch = TouchFeed(node, profile)
         self._twin_inbox = node.inbox(msg.TwinState, names.TWIN_STATE, qos.sensor(4))
         self._expected = node.inbox(PointStamped, names.ROPE_EXPECTED, qos.reliable(1))
@@ -79,6 +81,7 @@ class PerceptionPart(Part):
             observer.set_fixture(fixture, now_s)
         for near_m in self._expected.read(self._point_m):
             observer.expect(near_m)
+        self._items.tick(now_s)
         if frame := camera.frame(now_s):
             rope = observer.observe(frame, now_s)
             self._ropes.publish(messages.rope_to_msg(rope, self._profile.frame, now_s))
@@ -87,6 +90,7 @@ class PerceptionPart(Part):
             self._frame_problem = f"frames come {age_s:.1f} s late, by their stamps" if late else ""
             # As calibrated: the registered pose would follow an eyelet that has been moved.
             self._objects.look(frame, self._profile.camera.optical_pose.pose, rope.stamp_s)
+            self._items.look(frame, rope.stamp_s, observer, now_s)
         self._objects.publish()
 
     def _point_m(self, message: PointStamped) -> Array:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from geometry_msgs.msg import PointStamped
+from std_msgs.msg import Header
 from twinloop import msg
 from twinloop.action import ExecuteSkill, Move
 
@@ -18,6 +19,7 @@ from twinloop_types.ros import messages, names, qos
 from twinloop_types.ros.actions import Goal, serve
 from twinloop_types.ros.basic import header, points_to_msg
 from twinloop_types.ros.fixture import FixtureInbox, LayoutInbox
+from twinloop_types.ros.layout import items_from_msg
 from twinloop_types.ros.node import CellNode
 from twinloop_types.ros.part import Health, Part
 
@@ -39,6 +41,8 @@ class ExecutorPart(Part):
         self._twin = node.inbox(msg.TwinState, names.TWIN_STATE, qos.sensor(1))
         self._rope = node.inbox(msg.RopeEstimate, names.ROPE, qos.sensor(1))
         self._contact = node.inbox(msg.ContactEstimate, names.CONTACT, qos.sensor(1))
+        self._items = node.inbox(msg.Items, names.ITEMS, qos.sensor(1))
+        self._items_wanted = node.create_publisher(Header, names.ITEMS_WANTED, qos.reliable(1))
         self._requests = node.create_publisher(msg.MotionRequest, names.MOTION, qos.reliable(8))
         self._expectations = node.create_publisher(
             PointStamped, names.ROPE_EXPECTED, qos.reliable(1)
@@ -54,6 +58,8 @@ class ExecutorPart(Part):
             context.latest_twin = state
         for rope in self._rope.read(messages.rope_from_msg):
             context.latest_rope = rope
+        for items in self._items.read(items_from_msg):
+            context.latest_items = items
         for contact in self._contact.read(messages.contact_from_msg):
             context.latest_contact = contact
         if self._active and self._active[0].cancel_requested:
@@ -65,6 +71,8 @@ class ExecutorPart(Part):
             self._expectations.publish(
                 PointStamped(header=stamped, point=points_to_msg(near_m[None])[0])
             )
+        if context.take_items_wanted():
+            self._items_wanted.publish(header(now_s, self._profile.frame))
         if self._active:
             goal, run = self._active
             self._report(goal, run.progress)

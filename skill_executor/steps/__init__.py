@@ -1,6 +1,6 @@
 """The steps and checks that a pack may name."""
 
-from skill_executor.steps import clips, eyelet, handling, pulling
+from skill_executor.steps import clips, eyelet, handling, item_checks, items, pulling
 from skill_executor.steps.base import Check, Step
 
 STEPS: dict[str, type[Step]] = {
@@ -19,6 +19,11 @@ STEPS: dict[str, type[Step]] = {
     "tension": pulling.Tension,
     "grasp_for_clip": clips.GraspForClip,
     "lay_in_clip": clips.LayInClip,
+    "find_item": items.FindItem,
+    "grasp_item": items.GraspItem,
+    "carry_item": items.CarryItem,
+    "set_down_item": items.SetDownItem,
+    "release_item": items.ReleaseItem,
 }
 
 CHECKS: dict[str, type[Check]] = {
@@ -30,4 +35,7 @@ CHECKS: dict[str, type[Check]] = {
     "clips_placed": clips.ClipsPlaced,
     "in_clip": clips.InClip,
     "routed": clips.Routed,
+    "holding_item": item_checks.HoldingItem,
+    "place_is_free": item_checks.PlaceIsFree,
+    "item_placed": item_checks.ItemPlaced,
 }

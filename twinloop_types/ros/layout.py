@@ -3,6 +3,7 @@
 import numpy as np
 from twinloop import msg
 
+from twinloop_types.estimates import ItemsEstimate
 from twinloop_types.layout import Item, Layout, Shape
 from twinloop_types.ros.basic import (
     header,
@@ -10,6 +11,7 @@ from twinloop_types.ros.basic import (
     points_to_msg,
     pose_from_msg,
     pose_to_msg,
+    to_seconds,
 )
 
 
@@ -36,3 +38,16 @@ def item_to_msg(item: Item) -> msg.Item:
 
 def item_from_msg(message: msg.Item) -> Item:
     return Item(Shape(message.shape), pose_from_msg(message.pose), np.array(message.size_m))
+
+
+def items_to_msg(estimate: ItemsEstimate, frame: str) -> msg.Items:
+    return msg.Items(
+        header=header(estimate.stamp_s, frame),
+        items=[item_to_msg(item) for item in estimate.items],
+        registered=estimate.registered,
+    )
+
+
+def items_from_msg(message: msg.Items) -> ItemsEstimate:
+    items = tuple(map(item_from_msg, message.items))
+    return ItemsEstimate(to_seconds(message.header.stamp), items, message.registered)

@@ -1,0 +1,81 @@
+"""Checks on a loose box or cup, and on the place where it is wanted."""
+
+import math
+from typing import Annotated
+
+from pydantic import Field
+
+from hardware_profiles.documents import NOT_A_FLAG
+from hardware_profiles.schema.values import Number
+from skill_executor.context import Context, Wait
+from skill_executor.steps.base import Check, Distance
+from skill_executor.steps.item_geometry import at_worst_m, in_the_way, radius_m, top_m
+from skill_executor.steps.items import ABOVE_M, Kind, held, on_table_m, sight
+from twinloop_types.estimates import Purchase
+from twinloop_types.layout import Item
+
+_STILL_M = 0.002
+"""Two looks at an item that is still differ by less."""
+
+
+class HoldingItem(Check):
+    """The fingers still hold what grasp_item gripped."""
+
+    def objection(self, context: Context) -> Wait[str | None]:
+        yield from ()
+        return None if held(context) else "the fingers hold no item"
+
+
+class PlaceIsFree(Check):
+    """A place is in the work area, with this much room from every fixture and obstacle."""
+
+    x_m: Number
+    y_m: Number
+    room_m: Distance
+
+    def objection(self, context: Context) -> Wait[str | None]:
+        yield from ()
+        place_m, place = on_table_m(context, self.x_m, self.y_m), f"({self.x_m:g}, {self.y_m:g}) m"
+        if not context.profile.cell.in_work_area(place_m[None])[0]:
+            return f"{place} is outside cell.work_x_m and cell.work_y_m; choose a place inside"
+        if thing := in_the_way(context, place_m, self.room_m):
+            return f"{place} is within {self.room_m * 1e3:.0f} mm of {thing}; choose another place"
+        return None
+
+
+class ItemPlaced(Check):
+    """It stands at a place, whatever the camera's error, untouched and still for `for_s`."""
+
+    x_m: Number
+    y_m: Number
+    within_m: Distance
+    object: Kind = "any"
+    for_s: Annotated[float, Field(ge=0, le=60), NOT_A_FLAG] = 0.0
+
+    def objection(self, context: Context) -> Wait[str | None]:
+        first: Item | None = None
+        until_s = math.inf
+        while context.contact.purchase is Purchase.NONE:
+            last = context.now_s >= until_s or not self.for_s
+            item = (yield from sight(context, self.object)).item
+            first, until_s = first or item, min(until_s, context.now_s + self.for_s)
+            if (objection := self._objection(context, item, first)) or last:
+                return objection
+            yield from context.pause(min(until_s - context.now_s, 0.25))
+        return "the fingers have not let go"
+
+    def _objection(self, context: Context, item: Item, first: Item) -> str | None:
+        seen_m, target_m = item.pose.position_m, on_table_m(context, self.x_m, self.y_m)
+        if (worst_m := at_worst_m(context, seen_m, target_m)) > self.within_m:
+            return (
+                f"the {item.shape} is seen {math.dist(seen_m[:2], target_m[:2]) * 1e3:.1f} mm from "
+                f"the target, which the camera's error could make {worst_m * 1e3:.1f} mm"
+            )
+        if math.dist(seen_m[:2], first.pose.position_m[:2]) > _STILL_M:
+            return f"the {item.shape} is moving"
+        tool_m = context.twin.cell_from_tool.position_m
+        over = tool_m[2] - top_m(item) > 0.8 * ABOVE_M
+        reach_m = radius_m(item) + context.profile.gripper.max_gap_m + ABOVE_M
+        if context.contact.contact or not (over or math.dist(tool_m[:2], seen_m[:2]) > reach_m):
+            return f"the hand is not clear of the {item.shape}"
+        return None
