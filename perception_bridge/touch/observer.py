@@ -1,6 +1,7 @@
 """One contact estimate, from whichever of taxels, gels, wrist and fingers the profile has."""
 
 import math
+from dataclasses import replace
 
 from hardware_profiles.schema import Profile
 from perception_bridge.touch.cameras import GelPads
@@ -42,6 +43,8 @@ class ContactObserver:
         sensor = profile.maybe_touch or profile.maybe_gel
         self._clear_after_s = _CLEAR_S + (sensor.max_latency_s if sensor else 0.0)
         self._clear_since_s = math.inf
+        self._widest_tracked_m = profile.gripper.pad_width_m if profile.maybe_touch else math.inf
+        """A wider object covers the taxels, and its centre of pressure moves with every torque."""
 
     @property
     def counts(self) -> dict[str, int]:
@@ -115,7 +118,10 @@ class ContactObserver:
         self._clear_since_s = min(self._clear_since_s, twin.stamp_s) if clear else math.inf
         clear = twin.stamp_s - self._clear_since_s >= self._clear_after_s
         self._pads.rest(clear=clear, still=_at_rest(twin))
-        return self._pads.feel() if now_s - self._pads_heard_s <= STALE_S else None
+        if now_s - self._pads_heard_s > STALE_S:
+            return None
+        feeling = self._pads.feel()
+        return replace(feeling, moved=False) if twin.gap_m > self._widest_tracked_m else feeling
 
     def _judge(self, pads: Feeling | None, shear_n: float, now_s: float) -> None:
         if not (self._grasp and self._fingers) or (self._pads and not pads):

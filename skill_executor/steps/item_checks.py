@@ -1,14 +1,10 @@
 """Checks on a loose box or cup, and on the place where it is wanted."""
 
 import math
-from typing import Annotated
 
-from pydantic import Field
-
-from hardware_profiles.documents import NOT_A_FLAG
 from hardware_profiles.schema.values import Number
 from skill_executor.context import Context, Wait
-from skill_executor.steps.base import Check, Distance
+from skill_executor.steps.base import Check, Distance, Duration
 from skill_executor.steps.item_geometry import at_worst_m, in_the_way, radius_m, top_m
 from skill_executor.steps.items import ABOVE_M, Kind, held, on_table_m, sight
 from twinloop_types.estimates import Purchase
@@ -50,7 +46,7 @@ class ItemPlaced(Check):
     y_m: Number
     within_m: Distance
     object: Kind = "any"
-    for_s: Annotated[float, Field(ge=0, le=60), NOT_A_FLAG] = 0.0
+    for_s: Duration = 0.0
 
     def objection(self, context: Context) -> Wait[str | None]:
         first: Item | None = None

@@ -89,6 +89,11 @@ def at_worst_m(context: Context, seen_m: Array, target_m: Array) -> float:
     return max(math.hypot(*(off_m + way * sweep_m)) for way in (-1, 1)) + _CAMERA_SHIFT_M
 
 
+def doubt_m(context: Context, seen_m: Array, direction: Array) -> float:
+    """How far the camera may misplace something along a level direction."""
+    return abs(float(_sweep_m(context, seen_m) @ direction[:2])) + _CAMERA_SHIFT_M
+
+
 def surest_heading_rad(context: Context, place_m: Array) -> float:
     """With the pads along this, the fingers close in the direction that the camera is sure of.
 

@@ -10,6 +10,7 @@ from hardware_profiles.schema.values import Number
 from skill_executor.context import Context, Wait
 from skill_executor.steps.base import Step
 from skill_executor.steps.item_geometry import (
+    doubt_m,
     grasp_headings_rad,
     in_the_way,
     radius_m,
@@ -19,6 +20,7 @@ from skill_executor.steps.item_geometry import (
 )
 from skill_executor.steps.travel import (
     at_height,
+    creep,
     first_feasible,
     follow,
     pointing_down,
@@ -45,16 +47,21 @@ _OVER_TABLE_M = 0.006
 _WIDTH_SLACK_M = 0.007
 _SQUEEZE_M = 0.012
 """Past the width that was seen. Fingers that were sent further are slower to open again."""
+_CLOSING_STEP_M = 0.0015
+_WEDGED_N, _UNWEDGE_M = 4.0, 0.0004
 _PURCHASE_S = 0.6
 _LIFTS_M = (0.0, 0.08, 0.2)
 _LEAST_LIFT_M = 0.02
 _HAND_M = 0.11
 """Nearer than this to the way, a thing is passed over and not beside."""
 _CARRY_SPEED = 0.7
-_HOVER_M = 0.0003
-_TOUCH_STEP_M, _TOUCH_STEPS = 0.00015, 12
-_FEEL_S = 0.1
-_BORNE_N = 1.0
+_HOVER_M = 0.0002
+_TOUCH_STEP_M, _TOUCH_STEPS = 0.0001, 20
+"""Arm and table are stiff: each step past the touch adds about 10 N."""
+_SHORT_M = 0.003
+_FEEL_S, _SETTLE_S = 0.06, 0.14
+_BORNE_N = 2.0
+_GRAVITY_M_S2 = 9.81
 _UP = np.array([0.0, 0.0, 1.0])
 
 
@@ -103,9 +110,27 @@ def _xy(place_m: Array) -> str:
 def _keep_hold(context: Context) -> Hold:
     if not (hold := held(context)):
         raise FaultError(FaultCode.GRASP_MISSED, "no item is held; grasp_item must come first")
-    weight_n = 9.81 * context.profile.cell.items.mass_kg[1]
+    weight_n = _GRAVITY_M_S2 * context.profile.cell.items.mass_kg[1]
     context.gripping, context.max_pull_n = True, 3 * weight_n
     return hold
+
+
+def _feel(context: Context, after_s: float) -> Wait[None]:
+    """Waits for readings from after the last motion, so that no step is taken blind."""
+    since_s = context.now_s + after_s
+    yield from context.until(
+        lambda: context.contact.stamp_s >= since_s, 1.0, FaultCode.SENSOR_STALE, "a fresh contact estimate"
+    )
+
+
+def _weightless(context: Context) -> bool:
+    """Only taxels are fine enough to miss the lightest item."""
+    lightest_n = _GRAVITY_M_S2 * context.profile.cell.items.mass_kg[0]
+    return context.contact.source == "taxels" and context.contact.shear_n < 0.4 * lightest_n
+
+
+def _dropped(item: Item) -> FaultError:
+    return FaultError(FaultCode.GRASP_SLIPPED, f"the {item.shape} no longer hangs in the fingers")
 
 
 def _open(context: Context) -> Wait[None]:
@@ -160,19 +185,35 @@ class GraspItem(Step):
         above, grasp = yield from self._choose(context, seen)
         yield from follow(context, [above])
         yield from context.do(MoveTool(grasp, 0.6))
-        width_m = seen.item.size_m[np.abs(grasp.rotation[:, 0] @ seen.item.pose.rotation).argmax()]
+        yield from self._close(context, seen.item, grasp)
+        context.memory["item_hold"] = Hold(seen, float(context.twin.cell_from_tool.position_m[2]))
+        _keep_hold(context)
+
+    def _close(self, context: Context, item: Item, grasp: Pose) -> Wait[None]:
+        """In steps: a pad that swings down as it closes wedges an item that it meets first."""
+        across = grasp.rotation[:, 0]
+        width_m = float(item.size_m[np.abs(across @ item.pose.rotation).argmax()])
+        first_m = width_m + 2 * doubt_m(context, item.pose.position_m, across)
+        first_m = min(first_m, context.profile.gripper.max_gap_m)
+        for gap_m in np.arange(first_m, width_m - _WIDTH_SLACK_M, -_CLOSING_STEP_M).tolist():
+            yield from context.do(Grip(gap_m))
+            yield from _feel(context, _FEEL_S)
+            contact = context.contact
+            if contact.purchase is Purchase.HELD:
+                break
+            if contact.wrist_load_n > _WEDGED_N:
+                grasp = grasp.shifted(_UNWEDGE_M * _UP)
+                yield from context.do(MoveTool(grasp))
         yield from context.do(Grip(max(width_m - _SQUEEZE_M, 0.0)))
         yield from context.until(
             lambda: context.contact.purchase is Purchase.HELD,
             _PURCHASE_S,
             FaultCode.GRASP_MISSED,
-            f"the fingers to feel the {seen.item.shape}",
+            f"the fingers to feel the {item.shape}",
         )
         if abs((gap_m := context.twin.gap_m) - width_m) > _WIDTH_SLACK_M:
             message = f"the fingers are {gap_m * 1e3:.0f} mm apart, and not {width_m * 1e3:.0f} mm"
             raise FaultError(FaultCode.GRASP_MISSED, message)
-        context.memory["item_hold"] = Hold(seen, float(grasp.position_m[2]))
-        _keep_hold(context)
 
     def _choose(self, context: Context, sighting: Sighting) -> Wait[tuple[Pose, Pose]]:
         """The best grasp that the twin would not refuse, and the pose above it."""
@@ -218,7 +259,9 @@ class CarryItem(Step):
             for down in [pointing_down(target_m, best_rad + turn * math.pi / 4)]
         ]
         route = yield from first_feasible(context, routes)
-        yield from follow(context, route[:-1], _CARRY_SPEED)
+        yield from follow(context, route[:1], _CARRY_SPEED)
+        if (yield from creep(context, MoveTool(route[1], _CARRY_SPEED), lambda: _weightless(context))):
+            raise _dropped(item)
 
 
 class SetDownItem(Step):
@@ -226,25 +269,25 @@ class SetDownItem(Step):
 
     def run(self, context: Context) -> Wait[None]:
         hold, tool = _keep_hold(context), context.twin.cell_from_tool
-        hanging = context.contact
-        for step in range(_TOUCH_STEPS):
-            height_m = hold.tool_at_m + _HOVER_M - step * _TOUCH_STEP_M
-            yield from context.do(MoveTool(at_height(tool, height_m), 0.5))
-            context.gripping = False  # The table shifts the pads' pressure, as a slip would.
-            yield from self._feel(context)
-            now = context.contact
-            lighter = now.shear_n < hanging.shear_n / 2 or now.purchase is not Purchase.HELD
-            if lighter or abs(now.wrist_load_n - hanging.wrist_load_n) > _BORNE_N:
-                return
-        message = f"the {hold.sighting.item.shape} is lower than it stood, and nothing bears it"
-        raise FaultError(FaultCode.NOT_VERIFIED, message)
+        hanging_n, item = context.contact.wrist_load_n, hold.sighting.item
 
-    def _feel(self, context: Context) -> Wait[None]:
-        """Waits for readings from after the motion, so that no step is taken blind."""
-        since_s = context.now_s + _FEEL_S
-        yield from context.until(
-            lambda: context.contact.stamp_s >= since_s, 1.0, FaultCode.SENSOR_STALE, "touch"
-        )
+        def borne() -> bool:
+            contact = context.contact
+            pressed = contact.wrist_load_n > hanging_n + _BORNE_N
+            return pressed or _weightless(context) or contact.purchase is not Purchase.HELD
+
+        hover = at_height(tool, hold.tool_at_m + _HOVER_M)
+        stopped = yield from creep(context, MoveTool(hover, _CARRY_SPEED), borne)
+        if stopped and context.twin.cell_from_tool.position_m[2] > hold.tool_at_m + _SHORT_M:
+            raise _dropped(item)
+        context.gripping = False  # To the pads, the table is like a slip.
+        for step in range(1, _TOUCH_STEPS):
+            yield from _feel(context, _SETTLE_S)
+            if borne():
+                return
+            yield from context.do(MoveTool(hover.shifted(-step * _TOUCH_STEP_M * _UP)))
+        message = f"the {item.shape} is lower than it stood, and nothing bears it"
+        raise FaultError(FaultCode.NOT_VERIFIED, message)
 
 
 class ReleaseItem(Step):

@@ -22,8 +22,8 @@ requires:
   gripper: {min_opening_m: 0.075}
   sensors: [camera, [touch, gel, wrist]]
   fixtures: [eyelet, items]  # The camera is registered against the eyelet.
-  runtime: {components: [twin, perception]}
-limits: {max_load_n: 30}
+  runtime: {components: [twin, perception], memory_mb: 600}
+limits: {max_load_n: 38}
 
 preconditions:
   - {check: place_is_free, with: {x_m: $target_x_m, y_m: $target_y_m, room_m: 0.07}}
