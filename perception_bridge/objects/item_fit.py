@@ -41,7 +41,12 @@ class ItemFit:
             return None
         for fit in (self._box, self._cup):
             item = fit(top_m, wall_m[:, :2])
-            if item and self._in_class(item) and self._explains(item, points_m) and self._whole(item):
+            if (
+                item
+                and self._in_class(item)
+                and self._explains(item, points_m)
+                and self._whole(item)
+            ):
                 return item
         return None
 
@@ -63,7 +68,7 @@ class ItemFit:
         return self._standing(Shape.BOX, middle_m, rotation, ends_m[1] - ends_m[0], top_at_m)
 
     def _cup(self, rim_m: Array, wall_m: Array) -> Item | None:
-        """By the near half of its outside. The far half is its inside, and often a cluster apart."""
+        """By the near half of its outside. The far half is its inside, often a cluster apart."""
         mean_m = wall_m.mean(axis=0)
         around_m, towards = wall_m - mean_m, unit(self._camera_m[:2] - mean_m)
         design = np.column_stack([2 * around_m, np.ones(len(around_m))])
@@ -92,7 +97,9 @@ class ItemFit:
     def _in_class(self, item: Item) -> bool:
         items, box = self._items, item.shape is Shape.BOX
         ranges_m = [items.box_m] * 3 if box else [*[items.cup_diameter_m] * 2, items.cup_height_m]
-        return bool(np.abs(item.size_m - item.size_m.clip(*np.transpose(ranges_m))).max() < _SIZE_SLACK_M)
+        return bool(
+            np.abs(item.size_m - item.size_m.clip(*np.transpose(ranges_m))).max() < _SIZE_SLACK_M
+        )
 
     def _explains(self, item: Item, points_m: Array) -> bool:
         local_m = item.pose.inverse().apply(points_m)
@@ -110,7 +117,9 @@ class ItemFit:
         halves_m, blur_m = item.size_m / 2, self._blur_m
 
         def beyond_ring_m(out_m: float, up_m: float) -> Array:
-            ring_m = np.column_stack([outline * (halves_m[:2] + out_m), np.full(len(outline), up_m)])
+            ring_m = np.column_stack(
+                [outline * (halves_m[:2] + out_m), np.full(len(outline), up_m)]
+            )
             return self._beyond_m(item.pose.apply(ring_m))
 
         def rare(wrong: Mask) -> bool:

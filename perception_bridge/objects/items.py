@@ -59,7 +59,12 @@ class ItemObserver:
         self._looked_s, camera = stamp_s, seen_by.camera
         twin = seen_by.twin.state_at(stamp_s + self._profile.camera.max_latency_s / 2)
         return Shot(
-            frame, stamp_s, camera.cell_from_camera, camera.registered, camera.cell_from_eyelet, twin
+            frame,
+            stamp_s,
+            camera.cell_from_camera,
+            camera.registered,
+            camera.cell_from_eyelet,
+            twin,
         )
 
     def observe(self, shot: Shot) -> ItemsEstimate:
@@ -75,7 +80,9 @@ class ItemObserver:
             cell.items, cell.table_height_m, camera_m, lambda at_m: _beyond_m(shot, at_m), blur_m
         )
         found = map(fit.item, _clusters(points_m[~self._known(shot, points_m)], 2 * blur_m))
-        items = [each for each in found if each and cell.in_work_area(each.pose.position_m[None])[0]]
+        items = [
+            each for each in found if each and cell.in_work_area(each.pose.position_m[None])[0]
+        ]
         return ItemsEstimate(shot.stamp_s, tuple(items), shot.registered)
 
     @cached_property
@@ -100,7 +107,9 @@ class ItemObserver:
         if shot.cell_from_eyelet:
             eyelet = self._cell.eyelet
             ring_m = eyelet.bore_m[1] / 2 + 2 * eyelet.wire_radius_m
-            boxes.append((shot.cell_from_eyelet, np.array([eyelet.wire_radius_m, ring_m, math.inf])))
+            boxes.append(
+                (shot.cell_from_eyelet, np.array([eyelet.wire_radius_m, ring_m, math.inf]))
+            )
         known = np.zeros(len(points_m), bool)
         for pose, halves_m in boxes:
             local_m = np.abs(pose.inverse().apply(points_m))

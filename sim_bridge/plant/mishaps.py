@@ -59,8 +59,10 @@ class Mishap:
         self._world.set_pad_friction(self._scene.pad_friction)
 
     def _drop_out(self) -> Iterator[None]:
-        yield from self._carried_for(self._random.uniform(*_ONSET_S))
-        self.silent = str(self._random.choice(["camera", "touch"]))
+        onset_s, sensor = self._random.uniform(*_ONSET_S), self._random.choice(["camera", "touch"])
+        if not (self._scene.item and sensor == "camera"):  # An item is carried without looking.
+            yield from self._carried_for(onset_s)
+        self.silent = str(sensor)
         yield from (None for _ in range(round(self._random.uniform(*_DROPOUT_S) / TIMESTEP_S)))
         self.silent = ""
 

@@ -12,7 +12,7 @@ from twinloop_types import polyline
 from twinloop_types.geometry import Array, heading_rad, wrap_rad
 from twinloop_types.layout import Item, Shape
 
-_CAMERA_SHIFT_M = 0.0032
+_CAMERA_SHIFT_M = 0.0035
 """An eyelet that is declared 2 mm off, and the errors of its fit and of the item's."""
 _CAMERA_YAW_RAD = math.radians(0.5)
 """Registration cannot correct it, so it turns all that is seen about the eyelet."""
@@ -34,7 +34,9 @@ class Upright:
     def distance_m(self, start_m: Array, end_m: Array) -> float:
         """From a line, seen from above."""
         line_m = np.array([start_m, end_m + 1e-9]) * [1, 1, 0]
-        return float(polyline.project(line_m, self.middle_m[None] * [1, 1, 0])[1][0]) - self.radius_m
+        return (
+            float(polyline.project(line_m, self.middle_m[None] * [1, 1, 0])[1][0]) - self.radius_m
+        )
 
 
 def top_m(item: Item) -> float:

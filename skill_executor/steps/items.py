@@ -47,8 +47,8 @@ _OVER_TABLE_M = 0.006
 _WIDTH_SLACK_M = 0.007
 _SQUEEZE_M = 0.012
 """Past the width that was seen. Fingers that were sent further are slower to open again."""
-_CLOSING_STEP_M = 0.0015
-_WEDGED_N, _UNWEDGE_M = 4.0, 0.0004
+_CLOSING_STEP_M = 0.0013
+_WEDGED_N, _UNWEDGE_M, _UNWEDGES = 4.0, 0.0004, 2
 _PURCHASE_S = 0.6
 _LIFTS_M = (0.0, 0.08, 0.2)
 _LEAST_LIFT_M = 0.02
@@ -86,7 +86,9 @@ def sight(context: Context, kind: Kind) -> Wait[Sighting]:
         items = (yield from context.see_items()).items
         fitting = [item for item in items if kind in ("any", item.shape)]
         if len(fitting) > 1:
-            places = " and ".join(f"a {item.shape} at {_xy(item.pose.position_m)}" for item in fitting)
+            places = " and ".join(
+                f"a {item.shape} at {_xy(item.pose.position_m)}" for item in fitting
+            )
             message = f"the camera sees {places}; name the kind, or leave one on the table"
             raise FaultError(FaultCode.PRECONDITION_UNMET, message)
         if fitting:
@@ -119,7 +121,10 @@ def _feel(context: Context, after_s: float) -> Wait[None]:
     """Waits for readings from after the last motion, so that no step is taken blind."""
     since_s = context.now_s + after_s
     yield from context.until(
-        lambda: context.contact.stamp_s >= since_s, 1.0, FaultCode.SENSOR_STALE, "a fresh contact estimate"
+        lambda: context.contact.stamp_s >= since_s,
+        1.0,
+        FaultCode.SENSOR_STALE,
+        "a fresh contact estimate",
     )
 
 
@@ -180,7 +185,9 @@ class GraspItem(Step):
         moved_m = math.dist(seen.item.pose.position_m, found.item.pose.position_m)
         yield from context.do(SyncItem(seen.item))
         if moved_m > _MOVED_M:
-            message = f"the {seen.item.shape} has moved by {moved_m * 1e3:.0f} mm since it was found"
+            message = (
+                f"the {seen.item.shape} has moved by {moved_m * 1e3:.0f} mm since it was found"
+            )
             raise FaultError(FaultCode.OBJECT_MOVED, message)
         above, grasp = yield from self._choose(context, seen)
         yield from follow(context, [above])
@@ -198,12 +205,13 @@ class GraspItem(Step):
         for gap_m in np.arange(first_m, width_m - _WIDTH_SLACK_M, -_CLOSING_STEP_M).tolist():
             yield from context.do(Grip(gap_m))
             yield from _feel(context, _FEEL_S)
-            contact = context.contact
-            if contact.purchase is Purchase.HELD:
+            if context.contact.purchase is Purchase.HELD:
                 break
-            if contact.wrist_load_n > _WEDGED_N:
-                grasp = grasp.shifted(_UNWEDGE_M * _UP)
-                yield from context.do(MoveTool(grasp))
+            for _ in range(_UNWEDGES):
+                if context.contact.wrist_load_n > _WEDGED_N:
+                    grasp = grasp.shifted(_UNWEDGE_M * _UP)
+                    yield from context.do(MoveTool(grasp))
+                    yield from _feel(context, _FEEL_S)
         yield from context.do(Grip(max(width_m - _SQUEEZE_M, 0.0)))
         yield from context.until(
             lambda: context.contact.purchase is Purchase.HELD,
@@ -260,7 +268,11 @@ class CarryItem(Step):
         ]
         route = yield from first_feasible(context, routes)
         yield from follow(context, route[:1], _CARRY_SPEED)
-        if (yield from creep(context, MoveTool(route[1], _CARRY_SPEED), lambda: _weightless(context))):
+        if (
+            yield from creep(
+                context, MoveTool(route[1], _CARRY_SPEED), lambda: _weightless(context)
+            )
+        ):
             raise _dropped(item)
 
 

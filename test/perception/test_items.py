@@ -1,0 +1,99 @@
+"""Loose boxes and cups, against the plant's truth."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from perception_bridge.objects.items import ItemObserver, Shot
+from qualification.host import LocalCell
+from sim_bridge.plant.camera import PlantCamera
+from sim_bridge.plant.plant import build_world
+from sim_bridge.plant.task_scenes import stage
+from twinloop_types.geometry import Pose
+from twinloop_types.layout import Item, Shape
+from twinloop_types.tasks import Task
+
+from support import SEED
+
+BOX = Item(
+    Shape.BOX, Pose.from_rpy((0.55, -0.05, 0.02), (0, 0, 0.4)), np.array([0.058, 0.05, 0.04])
+)
+CUP = Item(Shape.CUP, Pose.from_rpy((0.45, -0.15, 0.029), (0, 0, 0)), np.full(3, 0.058))
+
+
+def film(profile, scene, hidden_m=None):
+    camera, frame = PlantCamera(profile.camera, scene, build_world(profile, scene)), None
+    while not frame:
+        camera.expose(0.0, hidden_m)
+        frame = camera.deliver(1.0)
+    return Shot(frame, 0.0, scene.cell_from_camera, True, scene.told_cell_from_eyelet, None)
+
+
+def shot_of(profile, item, hidden_m=None):
+    return film(profile, replace(stage(profile, SEED, Task.PLACE_OBJECT, {}), item=item), hidden_m)
+
+
+def turned(item, height_m, rpy_rad):
+    return replace(item, pose=Pose.from_rpy((*item.pose.position_m[:2], height_m), rpy_rad))
+
+
+def test_seeded_items_are_measured(profile):
+    shapes = set()
+    for seed in range(SEED, SEED + 12):
+        scene = stage(profile, seed, Task.PLACE_OBJECT, {})
+        (seen,), true = ItemObserver(profile).observe(film(profile, scene)).items, scene.item
+        assert seen.shape is true.shape
+        assert seen.pose.position_m == pytest.approx(true.pose.position_m, abs=0.0015)
+        axes = np.abs(true.pose.rotation.T @ seen.pose.rotation)
+        assert axes.round() @ seen.size_m == pytest.approx(true.size_m, abs=0.003)
+        assert true.shape is Shape.CUP or axes[0].max() > np.cos(np.radians(5))
+        shapes.add(true.shape)
+    assert shapes == set(Shape)
+
+
+def test_two_items_are_told_apart(profile):
+    box, cup = shot_of(profile, BOX), shot_of(profile, CUP)
+    depth_mm = np.minimum(box.frame.depth_mm, cup.frame.depth_mm)
+    both = replace(box, frame=replace(box.frame, depth_mm=depth_mm))
+    places_m = {
+        each.shape: each.pose.position_m for each in ItemObserver(profile).observe(both).items
+    }
+    assert places_m[Shape.BOX] == pytest.approx(BOX.pose.position_m, abs=0.002)
+    assert places_m[Shape.CUP] == pytest.approx(CUP.pose.position_m, abs=0.002)
+
+
+@pytest.mark.parametrize(
+    ("item", "hidden_m"),
+    [
+        pytest.param(turned(CUP, 0.029, (np.pi / 2, 0, 0)), None, id="cup lying across the view"),
+        pytest.param(turned(CUP, 0.029, (0, np.pi / 2, 0)), None, id="cup lying along the view"),
+        pytest.param(turned(CUP, 0.029, (np.pi, 0, 0)), None, id="cup upside down"),
+        pytest.param(turned(CUP, 0.035, (0.25, 0, 0)), None, id="tilted cup"),
+        pytest.param(turned(BOX, 0.026, (0.25, 0, 0)), None, id="tilted box"),
+        pytest.param(replace(BOX, size_m=np.array([0.075, 0.05, 0.04])), None, id="long box"),
+        pytest.param(replace(BOX, size_m=np.array([0.05, 0.02, 0.04])), None, id="thin box"),
+        pytest.param(replace(BOX, size_m=np.array([0.05, 0.05, 0.3])), None, id="post"),
+        pytest.param(turned(BOX, 0.02, (0, 0, 0)), (0.55, -0.005, 0.04), id="partly hidden box"),
+        pytest.param(
+            replace(BOX, pose=BOX.pose.shifted(np.array([0.25, 0, 0]))), None, id="outside"
+        ),
+    ],
+)
+def test_anything_else_is_left_out(profile, item, hidden_m):
+    shot = shot_of(profile, item, hidden_m and np.array(hidden_m))
+    assert ItemObserver(profile).observe(shot).items == ()
+
+
+def test_it_looks_only_for_a_while_after_it_is_asked(profile):
+    cell = LocalCell(profile, SEED, task=Task.PLACE_OBJECT)
+    while cell.now_s < 0.3:
+        cell.tick()
+    assert cell.executor.context.latest_items is None
+    cell.item_observer.want(cell.now_s)
+    while cell.now_s < 2.0:
+        cell.tick()
+    estimate = cell.executor.context.latest_items
+    assert estimate.registered
+    assert len(estimate.items) == 1
+    assert 0.7 < estimate.stamp_s < 1.3

@@ -1,0 +1,56 @@
+"""Items on demand, over real rclpy."""
+
+import sys
+import time
+from dataclasses import replace
+
+import pytest
+from std_msgs.msg import Header
+from twinloop.msg import Items, RopeEstimate
+
+from sim_bridge.plant.camera import PlantCamera
+from sim_bridge.plant.plant import build_world
+from sim_bridge.plant.task_scenes import stage
+from twinloop_types.ros import images
+from twinloop_types.ros.layout import items_from_msg
+from twinloop_types.tasks import Task
+
+from support import SEED
+
+
+def test_items_are_published_once_they_are_wanted(background, probe, profile):
+    node = [sys.executable, "-m", "twinloop_cli.ros.node_main", "perception"]
+    background(*node, "--ros-args", "--disable-external-lib-logs")
+    camera, kinds = profile.camera, profile.camera.message_types
+    # With no twin, perception does not register the camera.
+    scene = stage(profile, SEED, Task.PLACE_OBJECT, {})
+    scene = replace(scene, cell_from_camera=camera.optical_pose.pose)
+    lens = PlantCamera(camera, scene, build_world(profile, scene))
+    lens.expose(0.0)
+    frame = lens.deliver(1.0)
+    publishers = {
+        part: probe.create_publisher(images.message_class(kind), camera.topics[part], 2)
+        for part, kind in kinds.items()
+    }
+
+    def publish():
+        fresh = replace(frame, stamp_s=time.time())
+        for part, message in images.frame_to_msgs(fresh, camera.frame, kinds).items():
+            publishers[part].publish(message)
+
+    wanted = probe.create_publisher(Header, "twinloop/items_wanted", 1)
+    ropes, heard = (
+        probe.collect(RopeEstimate, "twinloop/rope"),
+        probe.collect(Items, "twinloop/items"),
+    )
+    probe.create_timer(0.15, publish)
+    probe.until(lambda: len(ropes) > 3, "frames to be seen")
+    assert not heard
+    probe.create_timer(0.3, lambda: wanted.publish(Header()))
+    probe.until(lambda: heard, "the items")
+    estimate = items_from_msg(heard[0])
+    (item,) = estimate.items
+    assert (heard[0].header.frame_id, estimate.registered) == ("base_link", False)
+    assert item.shape is scene.item.shape
+    assert item.pose.position_m == pytest.approx(scene.item.pose.position_m, abs=0.002)
+    assert sorted(item.size_m) == pytest.approx(sorted(scene.item.size_m), abs=0.003)

@@ -1,0 +1,47 @@
+"""What the twin refuses to do with, or to, an item."""
+
+import numpy as np
+import pytest
+
+from skill_executor.steps.travel import pointing_down
+from twinloop_types.faults import FaultCode
+from twinloop_types.motion import Grip, MoveTool, Rehearse, SyncItem, TwinMode
+from twinloop_types.tasks import Task
+
+from support import Rig
+
+
+def test_no_finger_is_brought_down_on_it_and_it_is_not_carried_into_the_eyelet(profile):
+    rig = Rig(profile, task=Task.PLACE_OBJECT)
+    rig.plant._camera = None  # Nothing looks, and images are most of the cost.
+    rig.until_mode(TwinMode.READY)
+    item, eyelet_m = rig.plant.truth().item, profile.cell.eyelet.pose.position_m
+    yaw_rad, top_m = item.pose.rpy_rad[2], item.size_m[2]
+
+    def tool(place_m, height_m):
+        return pointing_down(np.append(place_m[:2], height_m), yaw_rad % np.pi)
+
+    def refusal(command):
+        rig.ask(command)
+        rig.until_mode(TwinMode.READY)
+        return rig.state.refusal
+
+    above, grasp = (tool(item.pose.position_m, top_m + up_m) for up_m in (0.04, -0.02))
+    aside_m = 0.045 * grasp.rotation[:, 0]
+    finger_on_top = Rehearse((above.shifted(aside_m), grasp.shifted(aside_m)))
+    assert refusal(finger_on_top) is None
+    rig.do(SyncItem(item))
+    assert refusal(finger_on_top).code is FaultCode.WOULD_COLLIDE
+    assert "item" in rig.state.refusal.message
+
+    # The fingertips stay 10 mm above the ring, and what they hold hangs lower.
+    over = tool(eyelet_m, 0.071)
+    carry = (tool(item.pose.position_m, 0.071), over)
+    assert refusal(Rehearse((tool(item.pose.position_m, 0.15), tool(eyelet_m, 0.15), over))) is None
+    for command in (MoveTool(above), MoveTool(grasp), Grip(0.02), MoveTool(carry[0])):
+        rig.do(command)
+    before_rad = rig.arm_rad
+    assert refusal(MoveTool(over)).code is FaultCode.WOULD_COLLIDE
+    assert {"item", "eyelet"} <= set(rig.state.refusal.message.split())
+    assert rig.arm_rad == pytest.approx(before_rad, abs=0.002)
+    assert refusal(Rehearse((tool(item.pose.position_m, 0.15), tool(eyelet_m, 0.15)))) is None
