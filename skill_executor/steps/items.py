@@ -31,7 +31,7 @@ from skill_executor.steps.travel import (
 from twinloop_types.estimates import Purchase
 from twinloop_types.faults import FORESEEN, FaultCode, FaultError
 from twinloop_types.geometry import Array, Pose, unit
-from twinloop_types.layout import Item
+from twinloop_types.layout import Item, Shape
 from twinloop_types.motion import Grip, MoveTool, SyncItem
 
 Kind = Literal["any", "box", "cup"]
@@ -41,7 +41,7 @@ ABOVE_M = 0.03
 _SEARCH_S = 1.5
 _STAND_BACK_M = 0.09
 _MOVED_M = 0.008
-_DEPTH_M = 0.03
+_DEPTH_M = 0.037
 """How far down an item the fingertips reach, where the table allows."""
 _OVER_TABLE_M = 0.006
 _WIDTH_SLACK_M = 0.007
@@ -58,8 +58,10 @@ _CARRY_SPEED = 0.7
 _HOVER_M = 0.0002
 _TOUCH_STEP_M, _TOUCH_STEPS = 0.0001, 20
 """Arm and table are stiff: each step past the touch adds about 10 N."""
-_SHORT_M = 0.003
+_NEAR_M, _LANDING_SPEED = 0.0025, 0.012
+"""An item that leans in the fingers meets the table early."""
 _FEEL_S, _SETTLE_S = 0.06, 0.14
+_EASING_M = np.arange(-0.0006, 0.001, 0.0003)
 _BORNE_N = 2.0
 _GRAVITY_M_S2 = 9.81
 _UP = np.array([0.0, 0.0, 1.0])
@@ -288,11 +290,12 @@ class SetDownItem(Step):
             pressed = contact.wrist_load_n > hanging_n + _BORNE_N
             return pressed or _weightless(context) or contact.purchase is not Purchase.HELD
 
-        hover = at_height(tool, hold.tool_at_m + _HOVER_M)
-        stopped = yield from creep(context, MoveTool(hover, _CARRY_SPEED), borne)
-        if stopped and context.twin.cell_from_tool.position_m[2] > hold.tool_at_m + _SHORT_M:
+        near, hover = (at_height(tool, hold.tool_at_m + up_m) for up_m in (_NEAR_M, _HOVER_M))
+        if (yield from creep(context, MoveTool(near, _CARRY_SPEED), borne)):
             raise _dropped(item)
         context.gripping = False  # To the pads, the table is like a slip.
+        if (yield from creep(context, MoveTool(hover, _LANDING_SPEED), borne)):
+            return
         for step in range(1, _TOUCH_STEPS):
             yield from _feel(context, _SETTLE_S)
             if borne():
@@ -307,11 +310,18 @@ class ReleaseItem(Step):
 
     def run(self, context: Context) -> Wait[None]:
         context.gripping, hold = False, context.memory.pop("item_hold", None)
+        height_m = context.twin.cell_from_tool.position_m[2]
+        stands = hold and height_m < hold.tool_at_m + 2 * _NEAR_M
+        if hold and stands and hold.sighting.item.shape is Shape.CUP:
+            # One that leans in the fingers, and is let go at once, rolls round on its rim for long.
+            for gap_m in (context.twin.gap_m + _EASING_M).tolist():
+                yield from context.do(Grip(min(gap_m, context.profile.gripper.max_gap_m)))
+                yield from context.pause(_SETTLE_S)
         yield from _open(context)
         if not (sighting := context.memory.get("item")):
             return (yield from rise(context))
         tool = context.twin.cell_from_tool
         above = at_height(tool, max(_clear_height_m(context, sighting), tool.position_m[2]))
         yield from follow(context, [above])
-        if hold and tool.position_m[2] < hold.tool_at_m + _LEAST_LIFT_M / 2:
+        if stands:
             yield from _stand_back(context, above)
