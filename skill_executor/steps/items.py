@@ -58,8 +58,8 @@ _CARRY_SPEED = 0.7
 _HOVER_M = 0.0002
 _TOUCH_STEP_M, _TOUCH_STEPS = 0.0001, 20
 """Arm and table are stiff: each step past the touch adds about 10 N."""
-_NEAR_M, _LANDING_SPEED = 0.0025, 0.012
-"""An item that leans in the fingers meets the table early."""
+_LANDING_SPEED, _LANDING_M = 0.012, {Shape.BOX: 0.002, Shape.CUP: 0.0065}
+"""An item that leans meets the table early, and a cup may swing by 10° between the pads."""
 _FEEL_S, _SETTLE_S = 0.06, 0.14
 _EASING_M = np.arange(-0.0006, 0.001, 0.0003)
 _BORNE_N = 2.0
@@ -290,7 +290,8 @@ class SetDownItem(Step):
             pressed = contact.wrist_load_n > hanging_n + _BORNE_N
             return pressed or _weightless(context) or contact.purchase is not Purchase.HELD
 
-        near, hover = (at_height(tool, hold.tool_at_m + up_m) for up_m in (_NEAR_M, _HOVER_M))
+        near = at_height(tool, hold.tool_at_m + _LANDING_M[item.shape])
+        hover = at_height(tool, hold.tool_at_m + _HOVER_M)
         if (yield from creep(context, MoveTool(near, _CARRY_SPEED), borne)):
             raise _dropped(item)
         context.gripping = False  # To the pads, the table is like a slip.
@@ -311,7 +312,7 @@ class ReleaseItem(Step):
     def run(self, context: Context) -> Wait[None]:
         context.gripping, hold = False, context.memory.pop("item_hold", None)
         height_m = context.twin.cell_from_tool.position_m[2]
-        stands = hold and height_m < hold.tool_at_m + 2 * _NEAR_M
+        stands = hold and height_m < hold.tool_at_m + _LEAST_LIFT_M / 2
         if hold and stands and hold.sighting.item.shape is Shape.CUP:
             # One that leans in the fingers, and is let go at once, rolls round on its rim for long.
             for gap_m in (context.twin.gap_m + _EASING_M).tolist():
