@@ -190,7 +190,7 @@ class Context:
             if items and items.stamp_s >= asked_s and items.registered:
                 return items
         if self.latest_items is None or self.now_s - self.latest_items.stamp_s > _IMAGE_S / 2:
-            raise self._no_image("an items")
+            raise self._no_image("an item")
         raise _unregistered()
 
     def see_rope(self) -> Wait[RopeEstimate]:

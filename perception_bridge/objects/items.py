@@ -69,7 +69,7 @@ class ItemObserver:
 
     def observe(self, shot: Shot) -> ItemsEstimate:
         cell, camera_m = self._cell, shot.cell_from_camera.position_m
-        middle_m = [np.mean(cell.work_x_m), np.mean(cell.work_y_m), cell.table_height_m]
+        middle_m = np.append(np.mean([cell.work_x_m, cell.work_y_m], axis=1), cell.table_height_m)
         range_m = math.dist(camera_m, middle_m)
         pixel_m = range_m / shot.frame.intrinsics.fx_px
         stride = max(int(_PIXEL_M / pixel_m + 0.5), 1)
