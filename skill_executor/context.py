@@ -77,7 +77,11 @@ class Context:
     def begin_goal(self) -> None:
         self.memory.clear()
         self._disturbed_s = self.now_s
-        self.gripping = False
+        self.gripping = self.contact.purchase is Purchase.HELD
+        if self.gripping:  # Left by an earlier goal, and perhaps tied. It may pull little harder.
+            self.max_pull_n = self.contact.shear_n + self.profile.cell.rope.max_tension_n / 2
+        else:
+            self.tip_in_tool_m = None
 
     def begin_recovery(self) -> None:
         """Also called when a goal ends."""

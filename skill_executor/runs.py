@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from contextlib import suppress
 
 from py_trees.common import Status
 
@@ -46,6 +47,9 @@ class Run(ABC):
     def _work(self) -> Wait[None]:
         """Carry the goal out, or raise a FaultError."""
 
+    def _tidy(self) -> None:  # noqa: B027
+        """End whatever was interrupted now, and not in the middle of the next goal."""
+
     @property
     def _elapsed_s(self) -> float:
         return self._context.now_s - self._journal.started_s
@@ -55,6 +59,8 @@ class Run(ABC):
             self.result = SkillResult.rejected([fault], self._elapsed_s)
             return
         outcome, fault = yield from self._work_unless_cancelled()
+        with suppress(Exception):  # A step's clean-up must not keep the halt from going out.
+            self._tidy()
         self._context.begin_recovery()
         self._context.speed_scale = 1.0
         if self._objections:
@@ -125,6 +131,9 @@ class SkillRun(Run):
             yield
         message = f"the skill's {self._timeout_s:g} s ran out in {self._journal.step}"
         raise FaultError(FaultCode.TIMED_OUT, message)
+
+    def _tidy(self) -> None:
+        self._tree.stop(Status.INVALID)
 
     def _attempt(self) -> Wait[None]:
         self._objections = yield from self._unmet_preconditions()

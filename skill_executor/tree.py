@@ -133,6 +133,9 @@ class _UntilVerified(Behaviour):
     def update(self) -> Status:
         return self.status
 
+    def terminate(self, new_status: Status) -> None:
+        self._active.stop(Status.INVALID)
+
     def _may_recover(self) -> bool:
         began_one = len(self._journal.recoveries) > self._claimed
         return self._active is self._task or (

@@ -13,6 +13,7 @@ from sim_bridge.plant.scene import Scene, Stream, random_stream
 from sim_bridge.world.cell import TIMESTEP_S, World
 from sim_bridge.world.rope import SEGMENTS
 from twinloop_types import polyline
+from twinloop_types.errors import InputError
 from twinloop_types.geometry import Array, unit, yaw_rotation
 
 _POLL_STEPS = 5
@@ -32,6 +33,11 @@ _DEFLECTION_M, _OVERHANG_M = 0.03, 0.046
 
 class Mishap:
     def __init__(self, fault: InjectedFault, scene: Scene, world: World, cell: Cell) -> None:
+        if fault is InjectedFault.SNAG and scene.layout.anchor_m is not None:
+            raise InputError(
+                f"Seed {scene.seed}: the rope is anchored, and a snag needs a free one. "
+                "Add --param mode=distance."
+            )
         self.silent = ""
         """`camera` or `touch`, while that sends nothing."""
         self.hidden_m: Array | None = None
@@ -75,8 +81,6 @@ class Mishap:
 
     def _snag(self) -> Iterator[None]:
         """A stretch drags as if a weight lay on it, until the fingers let go."""
-        if self._scene.layout.anchor_m is not None:
-            return  # No sensor could tell that drag from the anchor's pull.
         yield from self._carried_for(0.0)
         world = self._world
         bodies = np.arange(world.model.nbody)[world.rope.bodies][_SNAGGED]

@@ -112,14 +112,15 @@ class PlantPart(Part):
     ) -> StageScene.Response:
         try:
             task = task_named(request.task or Task.THREAD_ROPE)
-            self._fault, self._scene = (
-                injected_fault(request.fault, task),
-                stage(self._profile, request.seed, task, parameters_from_msg(request.parameters)),
+            fault = injected_fault(request.fault, task)
+            scene = stage(
+                self._profile, request.seed, task, parameters_from_msg(request.parameters)
             )
+            self._plant = Plant(self._profile, scene, fault)
         except InputError as error:
             response.error = str(error)
             return response
-        self._reset()
+        self._fault, self._scene = fault, scene
         response.fixture = PoseStamped(
             header=header(self._clock.now_s, self._profile.frame),
             pose=pose_to_msg(self._scene.told_cell_from_eyelet),

@@ -48,12 +48,9 @@ class Bundle:
 
     @property
     def changed_steps(self) -> list[str]:
-        built = {
-            (each.kind, each.name): f"version {each.version} from {each.provider}"
-            for each in self.manifest.dependencies
-        }
+        built = {(each.kind, each.name): each.edition for each in self.manifest.dependencies}
         return [
-            f"the {each.kind} {each.name} is version {each.version} from {each.provider} here, "
+            f"the {each.kind} {each.name} is {each.edition} here, "
             f"and the pack was built with {built.get((each.kind, each.name), 'none')}"
             for each in self.dependencies
             if each not in self.manifest.dependencies

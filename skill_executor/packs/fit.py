@@ -8,25 +8,29 @@ from pathlib import Path
 from hardware_profiles.schema import Profile
 from skill_executor.packs.needs import Requires, RuntimeNeeds
 from skill_executor.packs.schema import Pack
+from skill_executor.steps import registry
 
 COMPONENTS = ("twin", "perception", "executor")
 """What every cell runs. A goal waits for them to report before it moves."""
 
-_FORMAT_1_NEEDS = Requires(sensors=(("camera",),), fixtures=("eyelet",))
+_BUILT_IN_NEEDS = Requires(sensors=(("camera",),), fixtures=("eyelet",))
 _MEMORY_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
 def misfits(pack: Pack, profile: Profile) -> list[str]:
     """One sentence for each thing that does not fit."""
-    needs = _FORMAT_1_NEEDS if pack.format == 1 else pack.requires
+    needs, used = pack.requires, next(pack.extreme_plans()).used
+    modules = {registry.find(*each).operation.__module__ for each in used}
+    built_in = pack.format == 1 or any(name.startswith("skill_executor.") for name in modules)
     causes = [
+        *_equipment(_BUILT_IN_NEEDS if built_in else Requires(), profile),
         *_equipment(needs, profile),
         *_robot(needs, profile),
         *_controller(needs, profile),
         *_rope(pack, profile),
         *_runtime(needs.runtime),
     ]
-    return [f"{pack.name} {cause}" for cause in causes]
+    return [f"{pack.name} {cause}" for cause in dict.fromkeys(causes)]
 
 
 def memory_mb() -> float:

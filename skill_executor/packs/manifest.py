@@ -17,6 +17,13 @@ class Dependency(Section):
     name: str = Field(max_length=200)
     version: int
     provider: str = Field(max_length=200)
+    sha256: Hex32 | None = None
+    """Of the source file, for a step from another package."""
+
+    @property
+    def edition(self) -> str:
+        source = f" (source {self.sha256[:12]})" if self.sha256 else ""
+        return f"version {self.version} from {self.provider}{source}"
 
 
 class Manifest(Document):
@@ -46,7 +53,13 @@ def dependencies_of(pack: Pack) -> tuple[Dependency, ...]:
     """As they are on this machine now."""
     found = {used: registry.find(*used) for used in sorted(next(pack.extreme_plans()).used)}
     return tuple(
-        Dependency(kind=kind, name=name, version=each.operation.VERSION, provider=each.provider)
+        Dependency(
+            kind=kind,
+            name=name,
+            version=each.operation.VERSION,
+            provider=each.provider,
+            sha256=sha256(each.source) if each.source else None,
+        )
         for (kind, name), each in found.items()
     )
 

@@ -62,9 +62,12 @@ class Pack(Document):
         if repeated := {code for code in codes if codes.count(code) > 1}:
             raise ValueError(f"recoveries list {min(repeated)} twice; keep one")
         try:
-            list(self.extreme_plans())
+            plan, *_ = self.extreme_plans()
         except PlanError as error:
             raise _refusal(error.place, str(error)) from error
+        if not plan.verifier.operation.VERIFIES:
+            cause = "can pass with no result sensed; use a check that looks at the result"
+            raise _refusal(("verifier",), f"{plan.verifier.name} {cause}")
         return self
 
     def bind(self, given: Mapping[str, str], *, partly: bool = False) -> dict[str, Value]:

@@ -29,6 +29,7 @@ STEPS: dict[str, type[Step]] = {
 CHECKS: dict[str, type[Check]] = {
     "rope_in_work_area": handling.RopeInWorkArea,
     "threaded": eyelet.Threaded,
+    "ready_to_pull": pulling.ReadyToPull,
     "drawn": pulling.Drawn,
     "taut": pulling.Taut,
     "pulled": pulling.Pulled,

@@ -26,6 +26,9 @@ class Step(Operation):
 
 
 class Check(Operation):
+    VERIFIES: ClassVar[bool] = True
+    """False if it can pass without the sensors showing a result, so that it is no verifier."""
+
     @abstractmethod
     def objection(self, context: Context) -> Wait[str | None]:
         """Ask the sensors a question, without moving. Why the answer is no, or None."""

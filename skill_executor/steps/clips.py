@@ -1,7 +1,7 @@
 """The steps of routing a rope through open clips."""
 
 from itertools import pairwise
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -137,6 +137,8 @@ class LayInClip(Step):
 class InClip(Check):
     """The rope lies in this clip's slot, as seen or, under the hand, as predicted."""
 
+    VERIFIES: ClassVar[bool] = False
+
     clip: ClipNumber
 
     def objection(self, context: Context) -> Wait[str | None]:
@@ -145,6 +147,8 @@ class InClip(Check):
 
 
 class ClipsPlaced(Check):
+    VERIFIES: ClassVar[bool] = False
+
     count: ClipNumber
 
     def objection(self, context: Context) -> Wait[str | None]:

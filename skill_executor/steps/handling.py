@@ -73,6 +73,8 @@ class WaitForSensors(Step):
 class RopeInWorkArea(Check):
     """No part of the rope that is seen has strayed far from the work area."""
 
+    VERIFIES: ClassVar[bool] = False
+
     def objection(self, context: Context) -> Wait[str | None]:
         yield
         rope, cell = context.latest_rope, context.profile.cell

@@ -1,6 +1,7 @@
 """Checks on a loose box or cup, and on the place where it is wanted."""
 
 import math
+from typing import ClassVar
 
 from hardware_profiles.schema.values import Number
 from skill_executor.context import Context, Wait
@@ -17,6 +18,8 @@ _STILL_M = 0.002
 class HoldingItem(Check):
     """The fingers still hold what grasp_item gripped."""
 
+    VERIFIES: ClassVar[bool] = False
+
     def objection(self, context: Context) -> Wait[str | None]:
         yield from ()
         return None if held(context) else "the fingers hold no item"
@@ -24,6 +27,8 @@ class HoldingItem(Check):
 
 class PlaceIsFree(Check):
     """A place is in the work area, with this much room from every fixture and obstacle."""
+
+    VERIFIES: ClassVar[bool] = False
 
     x_m: Number
     y_m: Number

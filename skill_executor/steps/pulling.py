@@ -1,7 +1,7 @@
 """The steps of pulling a rope: a tied one to a tension, or a free one by a distance."""
 
 import math
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -20,7 +20,13 @@ from twinloop_types.motion import MoveTool
 
 Heading = Annotated[float, Field(ge=-7, le=7), NOT_A_FLAG]
 Force = Annotated[float, Field(gt=0, le=100), NOT_A_FLAG]
+Mode = Literal["tension", "distance"]
 
+_NO_ANCHOR = (
+    "no anchor is placed; set cell.anchor.position_m, announce a layout, or give mode=distance"
+)
+_AT_ANCHOR_M = 0.035
+"""The softest tie gives 20 mm at 4 N."""
 _LIFT_M = 0.02
 _CARRY_SPEED, _CREEP_SPEED = 0.5, 0.02
 _FAR_M = 1000.0
@@ -64,8 +70,7 @@ def _held(context: Context) -> tuple[Pose, Array]:
 
 def _anchor_m(context: Context) -> Array:
     if context.layout.anchor_m is None:
-        message = "no anchor is placed; set cell.anchor.position_m or announce a layout"
-        raise FaultError(FaultCode.PRECONDITION_UNMET, message)
+        raise FaultError(FaultCode.PRECONDITION_UNMET, _NO_ANCHOR)
     return context.layout.anchor_m
 
 
@@ -213,15 +218,32 @@ class Taut(Check):
         if abs(worst_n - self.tension_n) > self.within_n:
             return f"the pull is {worst_n:.2f} N"
         rope, tool_m = (yield from context.see_rope()), context.twin.cell_from_tool.position_m
+        seen_m = rope.points_m[rope.visible]
+        if not (np.linalg.norm(seen_m - anchor_m, axis=1) < _AT_ANCHOR_M).any():
+            return "the rope is not seen to reach the anchor"
         line_m = np.array([anchor_m, tool_m + _FAR_M * (tool_m - anchor_m)])
-        bowed_m = polyline.project(line_m, rope.points_m[rope.visible])[1].max(initial=0.0)
+        bowed_m = polyline.project(line_m, seen_m)[1].max()
         return "the rope is caught on its way to the anchor" if bowed_m > _LIFT_M else None
+
+
+class ReadyToPull(Check):
+    """An anchor is placed, if the mode needs one."""
+
+    VERIFIES: ClassVar[bool] = False
+
+    mode: Mode
+
+    def objection(self, context: Context) -> Wait[str | None]:
+        yield from ()
+        return _NO_ANCHOR if self.mode == "tension" and context.layout.anchor_m is None else None
 
 
 class Pulled(Check):
     """`taut` or `drawn`, by the mode."""
 
-    mode: Literal["tension", "distance"]
+    VERSION: ClassVar[int] = Taut.VERSION + Drawn.VERSION - 1
+
+    mode: Mode
     tension_n: Force
     distance_m: Distance
     heading_rad: Heading

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import entry_points
-from inspect import isabstract
+from inspect import getsourcefile, isabstract
+from pathlib import Path
 from typing import Literal
 
 from skill_executor.steps import CHECKS, STEPS
@@ -17,6 +18,8 @@ class Provided:
     operation: type[Operation]
     provider: str
     """The Python distribution that it comes from."""
+    source: bytes = b""
+    """The file that defines it, as it was when imported. Empty for a built-in one."""
 
 
 def find(kind: Kind, name: str) -> Provided:
@@ -50,4 +53,5 @@ def _load(kind: Kind, name: str) -> Provided:
             f"{point.value} of {provider} is not a complete {base.__name__}; "
             f"derive it from {base.__module__}.{base.__name__}"
         )
-    return Provided(loaded, provider)
+    path = getsourcefile(loaded)
+    return Provided(loaded, provider, Path(path).read_bytes() if path else b"")

@@ -1,3 +1,4 @@
+import hashlib
 import io
 import sys
 
@@ -143,7 +144,8 @@ def test_another_package_provides_steps_only_when_named(acme, bench, command):
     result = bench.run("procedure: [{step: hum}]\nverifier: {check: quiet}")
     assert (bench.said, result.fault.message) == (["hum"], "too loud")
     dependencies = command("pack", "inspect", bench.folder)[1]["dependencies"]
-    assert {"kind": "step", "name": "hum", "version": 7, "provider": "acme"} in dependencies
+    hum = {"kind": "step", "name": "hum", "version": 7, "provider": "acme"}
+    assert {**hum, "sha256": hashlib.sha256(PLUG_IN.encode()).hexdigest()} in dependencies
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,7 @@
 import pytest
 
+from scripted import Doze
+
 PROCEDURES = """
 parameters:
   mode: {type: choice, description: d, default: slow, choices: [slow, fast]}
@@ -133,3 +135,28 @@ def test_state_limits_end_the_goal(bench, load_n, pull_n, fault):
     bench.load_n, bench.pull_n = load_n, pull_n
     result = bench.run(f"limits: {{max_load_n: 35, max_pull_n: 3}}\nprocedure: [{say('a', 0.1)}]")
     assert (result.fault and result.fault.code, bench.sent) == (fault, ["Halt"] if fault else [])
+
+
+def test_an_interrupted_step_is_tidied_before_its_goal_ends(bench, monkeypatch):
+    def run(self, context):
+        try:
+            yield from context.pause(5)
+        finally:
+            context.said.append("tidied")
+
+    monkeypatch.setattr(Doze, "run", run)
+    result = bench.run("timeout_s: 1\nprocedure: [{step: doze}]")
+    assert (result.fault.code, bench.said, bench.sent) == ("timed_out", ["tidied"], ["Halt"])
+
+
+def test_a_check_that_senses_no_result_is_no_verifier(bench):
+    result = bench.run("verifier: {check: rope_in_work_area}\nprocedure: [{step: doze}]")
+    assert (result.outcome, result.fault.code) == ("rejected", "bad_goal")
+    assert "no result sensed" in result.fault.message
+
+
+def test_a_pull_with_no_anchor_is_rejected_before_any_motion(bench):
+    pack = (
+        "preconditions: [{check: ready_to_pull, with: {mode: tension}}]\nprocedure: [{step: swing}]"
+    )
+    assert (bench.run(pack).fault.code, bench.sent) == ("precondition_unmet", [])

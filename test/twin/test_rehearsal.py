@@ -5,8 +5,10 @@ import pytest
 
 from hardware_profiles.loading import load_profile
 from skill_executor.steps import travel
+from skill_executor.steps.pulling import Taut
 from twinloop_types.faults import FaultCode
 from twinloop_types.geometry import Pose, heading_rad, unit
+from twinloop_types.layout import Layout
 from twinloop_types.motion import Grip, MoveTool, Rehearse, SyncRope, TwinMode
 from twinloop_types.tasks import Task
 
@@ -25,9 +27,13 @@ def refusal(rig, command):
 
 
 def drive(rig, wait):
-    for _ in wait:
-        rig.tick()
-        assert rig.now_s < 20
+    try:
+        while rig.now_s < 25:
+            next(wait)
+            rig.tick()
+    except StopIteration as stop:
+        return stop.value
+    pytest.fail("it did not end")
 
 
 @pytest.fixture
@@ -91,5 +97,11 @@ def test_a_pull_that_would_overload_a_tied_rope_never_starts(profile):
     outwards = unit((tool.position_m - anchor_m) * [1, 1, 0])
     assert refusal(rig, MoveTool(tool.shifted(0.1 * outwards))).code is FaultCode.WOULD_OVERLOAD
     assert rig.plant.truth().anchor_pull_n == pytest.approx(1, abs=0.2)
+    context = rig.executor.context
+    context.begin_goal()  # The next goal finds the rope still held.
+    assert context.gripping
+    assert context.max_pull_n == pytest.approx(2, abs=0.2)
+    context.layout = Layout(anchor_m=anchor_m - 0.3 * outwards)
+    assert "reach the anchor" in drive(rig, Taut(tension_n=1).objection(context))
     rig.do(MoveTool(tool.shifted(-0.03 * outwards)))
     assert rig.plant.truth().anchor_pull_n < 0.3

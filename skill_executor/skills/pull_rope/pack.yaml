@@ -26,6 +26,7 @@ requires:
   runtime: {components: [twin, perception], memory_mb: 600}
 limits:  # The ropes that it has been tried on.
   rope: {length_m: [0.4, 0.6], diameter_m: [0.005, 0.008], modulus_pa: [1.0e+6, 20.0e+6]}
+preconditions: [{check: ready_to_pull, with: {mode: $mode}}]
 throughout: [{check: rope_in_work_area}]
 
 procedure:

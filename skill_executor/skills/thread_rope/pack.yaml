@@ -23,7 +23,6 @@ requires:
   runtime: {components: [twin, perception], memory_mb: 600}
 limits:
   rope: {length_m: [0.2, 10.0]}  # It needs 80 mm on each side, and some to hold.
-throughout: [{check: rope_in_work_area}]
 
 # After a recovery the procedure starts again, and `unless` skips what is already done.
 procedure:
