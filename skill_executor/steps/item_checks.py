@@ -77,6 +77,6 @@ class ItemPlaced(Check):
         tool_m = context.twin.cell_from_tool.position_m
         over = tool_m[2] - top_m(item) > 0.8 * ABOVE_M
         reach_m = radius_m(item) + context.profile.gripper.max_gap_m + ABOVE_M
-        if context.contact.contact or not (over or math.dist(tool_m[:2], seen_m[:2]) > reach_m):
+        if not (over or math.dist(tool_m[:2], seen_m[:2]) > reach_m):
             return f"the hand is not clear of the {item.shape}"
         return None
