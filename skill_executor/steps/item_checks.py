@@ -13,6 +13,12 @@ from twinloop_types.layout import Item
 
 _STILL_M = 0.002
 """Two looks at an item that is still differ by less."""
+_RESTARTS = 3
+"""Of the wait for stillness, since a new registration also shifts what is seen."""
+
+
+def _moved(item: Item, before: Item) -> bool:
+    return math.dist(item.pose.position_m[:2], before.pose.position_m[:2]) > _STILL_M
 
 
 class HoldingItem(Check):
@@ -55,10 +61,12 @@ class ItemPlaced(Check):
 
     def objection(self, context: Context) -> Wait[str | None]:
         first: Item | None = None
-        until_s = math.inf
+        until_s, restarts = math.inf, _RESTARTS
         while context.contact.purchase is Purchase.NONE:
             last = context.now_s >= until_s or not self.for_s
             item = (yield from sight(context, self.object)).item
+            if first and restarts and _moved(item, first):
+                first, until_s, last, restarts = None, math.inf, False, restarts - 1
             first, until_s = first or item, min(until_s, context.now_s + self.for_s)
             if (objection := self._objection(context, item, first)) or last:
                 return objection
@@ -72,7 +80,7 @@ class ItemPlaced(Check):
                 f"the {item.shape} is seen {math.dist(seen_m[:2], target_m[:2]) * 1e3:.1f} mm from "
                 f"the target, which the camera's error could make {worst_m * 1e3:.1f} mm"
             )
-        if math.dist(seen_m[:2], first.pose.position_m[:2]) > _STILL_M:
+        if _moved(item, first):
             return f"the {item.shape} is moving"
         tool_m = context.twin.cell_from_tool.position_m
         over = tool_m[2] - top_m(item) > 0.8 * ABOVE_M
