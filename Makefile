@@ -24,10 +24,14 @@ check: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# A cell is five processes already, so the ROS tests run one at a time.
+# A cell is five processes already, so the ROS tests run one at a time. They wait a good deal,
+# and the other tests take only the time that they leave.
 test: check
-	$(BIN)/pytest --ignore test/ros -n 2 --dist loadfile
-	$(BIN)/pytest test/ros
+	@mkdir -p out
+	env --default-signal=INT nice -n 19 \
+		$(BIN)/pytest --ignore test/ros -n 2 --dist loadfile > out/tests.log 2>&1 & \
+	$(BIN)/pytest test/ros -p no:cacheprovider; ros=$$?; \
+	wait $$!; others=$$?; cat out/tests.log; exit $$((ros || others))
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \

@@ -49,7 +49,7 @@ def build_world(profile: Profile, scene: Scene) -> World:
         table_friction=scene.table_friction,
         clips=scene.layout.clips,
         anchor=None if anchor_m is None else (anchor_m, scene.anchor_stiffness_n_m),
-        item=scene.item and (scene.item, scene.item_mass_kg),
+        item=(scene.item, scene.item_mass_kg) if scene.item else None,
     )
     if world.maybe_rope:
         world.rope.lay(scene.rope_points_m)
@@ -169,7 +169,7 @@ class Plant:
             qpos=world.data.qpos.copy(),
             anchor_pull_n=anchor_pull_n(world.model, world.data) if tied else math.nan,
             clips=scene.layout.clips,
-            item=scene.item and world.item and replace(scene.item, pose=world.item.pose),
+            item=replace(scene.item, pose=world.item.pose) if scene.item and world.item else None,
             item_on_table=world.model.geom("table").id in on_item,
             item_pinched=len(fingers) > 0 and set(fingers.tolist()) == set(robot.pads),
             item_clearance_m=item_clearance_m(world),

@@ -49,7 +49,7 @@ class TwinModel:
             anchor=(away.position_m, cell.anchor.stiffness_n_m[0] / 2)
             if cell.maybe_anchor
             else None,
-            item=items and largest_item(items),
+            item=largest_item(items) if items else None,
         )
         self.robot = self.world.robot
         self.item = TwinItem(self.world) if items else None

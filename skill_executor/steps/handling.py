@@ -3,6 +3,8 @@
 import math
 from typing import ClassVar
 
+import numpy as np
+
 from skill_executor.context import STALE_S, Context, Wait
 from skill_executor.steps.base import Check, Duration, Step
 from skill_executor.steps.gripping import OPEN_GAP_M
@@ -81,7 +83,8 @@ class RopeInWorkArea(Check):
         if not (rope and rope.visible.any() and context.now_s - rope.stamp_s < STALE_S):
             return None
         seen_m = rope.points_m[rope.visible, :2]
-        outside_m = abs(seen_m - seen_m.clip(*zip(cell.work_x_m, cell.work_y_m, strict=True))).max()
+        low_m, high_m = np.transpose([cell.work_x_m, cell.work_y_m])
+        outside_m = abs(seen_m - seen_m.clip(low_m, high_m)).max()
         if outside_m > _STRAYED_M:
             return f"the rope is {outside_m * 1e3:.0f} mm outside the work area"
         return None
