@@ -23,16 +23,12 @@ class Planner:
         self._profile, self._kinematics, self._model = profile, kinematics, model
 
     def plan(self, start_rad: Array, move: MoveJoints | MoveTool) -> Path:
-        path: Path = (
-            JointPath(self._profile, start_rad, move)
-            if isinstance(move, MoveJoints)
-            else ToolPath(self._profile, self._kinematics, start_rad, move)
-        )
-        self._keep_to_workspace(sweep(path.knots_rad))
-        return path
+        if isinstance(move, MoveJoints):
+            return JointPath(self._profile, start_rad, move)
+        return ToolPath(self._profile, self._kinematics, start_rad, move)
 
     def rehearse(self, path: Path, finger_position: float) -> Iterator[None]:
-        try_poses(self._model, sweep(path.knots_rad))
+        self._check(sweep(path.knots_rad))
         yield from try_pull(self._model, path, finger_position)
 
     def rehearse_route(self, start_rad: Array, route: Sequence[Pose]) -> Iterator[None]:
@@ -42,9 +38,10 @@ class Planner:
         for pose in route:
             knots_rad += self.plan(knots_rad[-1], MoveTool(pose)).knots_rad[1:]
             yield
-        try_poses(self._model, sweep(knots_rad))
+        self._check(sweep(knots_rad))
 
-    def _keep_to_workspace(self, poses_rad: list[Array]) -> None:
+    def _check(self, poses_rad: list[Array]) -> None:
+        try_poses(self._model, poses_rad)
         if not (workspace := self._profile.control.workspace):
             return
         checked_rad = [*poses_rad[::_WORKSPACE_STRIDE], poses_rad[-1]]

@@ -92,10 +92,14 @@ def test_no_pack_recovers_from_a_supervisors_fault_and_goals_wait_for_resume(rig
 
 
 @pytest.mark.parametrize(("sensor", "topic"), [("frame", "image_raw"), ("touch", "taxels")])
-def test_a_sensor_that_falls_silent_fails_the_goal_by_name(rig, sensor, topic):
+def test_a_sensor_that_falls_silent_fails_the_goal_by_name(rig, sensor, topic, tmp_path):
     rig.run_for(0.3)
     rig.muted = {sensor}
-    result = rig.run_skill("thread_rope", timeout_s=3)
+    retry = "recoveries: [{faults: [sensor_stale], attempts: 1, do: [%s]}]\nretry_budget: 1"
+    wait = "{step: wait_for_sensors, with: {for_s: 0.5}}"
+    pack = write_pack(tmp_path, "[{step: grasp, with: {from_tip_m: 0.07}}]", retry % wait)
+    result = rig.run_skill(pack, timeout_s=4)
+    assert topic in result.recoveries[0].fault.message
     assert (result.outcome, result.fault.code) == (Outcome.FAILED, FaultCode.SENSOR_STALE)
     assert topic in result.fault.message
 

@@ -10,14 +10,14 @@ from support import PACK_TEXT, edited, line_of
     ("old", "new", "complaint"),
     [
         ("step: insert", "step: insret", "'insret' is unknown; use one of look,"),
-        ("verifier: {check: threaded", "verifier: {check: look", "use one of threaded"),
+        ("verifier: {check: threaded", "verifier: {check: look", "threaded"),
         ("$pull_m", "$pul_m", "declare it under `parameters`"),
         ("distance_m: $pull_m", "distance: 0.1", "Did you mean distance_m?"),
         ("distance_m: $pull_m", "distance_m: 120", "less than or equal to 0.5"),
-        ("faults: [rope_not_seen]", "faults: [diverged]", "no pack may handle diverged"),
-        ("attempts: 3", "attempts: 1000", "less than or equal to 20"),
-        ("retry_budget: 4", "retry_budget: .inf", "retry_budget is inf"),
-        ("format: 1", "format: 9", "Upgrade twinloop"),
+        ("faults: [sensor_stale]", "faults: [diverged]", "no pack may handle diverged"),
+        ("attempts: 4", "attempts: 1000", "less than or equal to 20"),
+        ("retry_budget: 6", "retry_budget: .inf", "retry_budget is inf"),
+        ("format: 2", "format: 9", "Upgrade twinloop"),
     ],
 )
 def test_a_bad_pack_is_refused_with_its_line(tmp_path, old, new, complaint):

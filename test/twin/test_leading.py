@@ -140,7 +140,7 @@ def test_lost_joint_states_end_in_a_stop_with_no_return_to_the_old_pose(moving):
 
 
 def test_an_unstable_twin_sends_no_wild_pose_and_can_be_resumed(moving):
-    moving.twin.model._world.data.qvel[:] = np.nan
+    moving.twin.model.world.data.qvel[:] = np.nan
     assert_holds(moving, FaultCode.TWIN_UNSTABLE)
     sent_rad = np.array([p.positions_rad for message in moving.sent for p in message.points])
     assert np.abs(sent_rad - moving.home_rad)[:, 1:].max() < 1e-3

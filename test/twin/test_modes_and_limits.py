@@ -210,7 +210,7 @@ def test_no_sequence_of_goals_cancels_and_faults_commands_past_a_limit(
         elif event == "overload":
             rig.twin.feedback.observe_load(100.0, rig.now_s)
         elif event == "unstable":
-            rig.twin.model._world.data.qvel[:] = np.nan
+            rig.twin.model.world.data.qvel[:] = np.nan
         rig.run_for(pause_s)
 
     arm = profile.arm
