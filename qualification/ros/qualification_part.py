@@ -35,6 +35,8 @@ _REPLY_S = 20.0
 _SETTLE_S = 0.7
 """Simulated time for the new scene's pose and readings to reach every node, and for the twin to
 believe the arm again after its jump home."""
+_TARE_S = 2.5
+"""The new scene's wrist has another offset, which perception first takes for a load."""
 
 
 class QualificationPart(Part):
@@ -140,7 +142,7 @@ class QualificationPart(Part):
         resumed = yield from self._reply(self._resume.call_async(Trigger.Request()), "a resume")
         if not resumed.success:
             raise CellError(f"The twin would not resume: {resumed.message}.")
-        yield from self._truth_after(0.0, _SETTLE_S)
+        yield from self._truth_after(0.0, _TARE_S)
         return start, messages.parameters_from_msg(staged.parameters)
 
     def _run_skill(

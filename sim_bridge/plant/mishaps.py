@@ -26,7 +26,7 @@ _SHOVE_M = (0.03, 0.05)
 _SHOVE_FROM_M = 0.15
 _SNATCH_M = 0.11
 _SNAG_N = (1.2, 1.8)
-_SNAGGED = slice(6, 13)
+_SNAGGED = slice(6, 20)
 _HAND_RAD_S, _HAND_M_S2 = 150.0, 60.0
 _DEFLECTION_M, _OVERHANG_M = 0.03, 0.046
 
@@ -85,13 +85,14 @@ class Mishap:
         world = self._world
         bodies = np.arange(world.model.nbody)[world.rope.bodies][_SNAGGED]
         most_n = self._random.uniform(*_SNAG_N) / len(bodies)
-        stiffness_n_m = world.model.body_mass[bodies[0]] * (2 * _HAND_RAD_S) ** 2
-        stuck_m = world.data.xpos[bodies].copy()
+        stiffness_n_m = world.model.body_mass[bodies[0]] * _HAND_RAD_S**2
+        stuck_m = last_m = world.data.xpos[bodies]
         for _ in _until(self._let_go):
             places_m = world.data.xpos[bodies]
-            force_n = _capped(stiffness_n_m * (stuck_m - places_m), most_n)
-            stuck_m = places_m + force_n / stiffness_n_m
-            world.data.xfrc_applied[bodies, :3] = force_n
+            spring_n = _capped(stiffness_n_m * (stuck_m - places_m), most_n)
+            damper_n = stiffness_n_m / _HAND_RAD_S * (last_m - places_m) / TIMESTEP_S
+            stuck_m, last_m = places_m + spring_n / stiffness_n_m, places_m
+            world.data.xfrc_applied[bodies, :3] = _capped(spring_n + damper_n, most_n)
             yield
         world.data.xfrc_applied[bodies] = 0
 
