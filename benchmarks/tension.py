@@ -15,7 +15,7 @@ from sim_bridge.world.cell import TIMESTEP_S, World
 from sim_bridge.world.rope import RopeMaterial
 
 QUIET_M_S = 0.001
-LOADS_N = (1.0, 1.5, 2.0, 2.5, 3.0, 4.0, 6.0, 8.0, 12.0, 16.0)
+LOADS_N = (1.0, 1.5, 2.0, 2.5, 3.0, 4.0, 4.5, 5.0, 6.0, 8.0, 12.0, 16.0)
 
 
 class PullTest:
