@@ -1,0 +1,1 @@
+"""What counts of trials do and do not show."""

@@ -1,0 +1,238 @@
+"""CSV as people and spreadsheets save it. What could be read two ways is refused."""
+
+import codecs
+import csv
+import io
+import math
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from itertools import islice
+from pathlib import Path
+
+from twinloop_types.errors import InputError
+
+MAX_ROWS = 100_000
+MAX_BYTES = 64 * 2**20
+_MAX_LINES = 2**20  # A whole sheet of empty rows.
+_HEADER_ROWS = 30
+_HEADER_CHARACTERS = 2**18
+_SPREADSHEET_DIGITS = 15
+_FLAGS = {
+    **dict.fromkeys(
+        ["true", "t", "yes", "y", "pass", "passed", "success", "succeeded", "ok"], True
+    ),
+    **dict.fromkeys(["false", "f", "no", "n", "fail", "failed", "failure"], False),
+    # Spreadsheets translate their booleans.
+    **dict.fromkeys(["wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar"], True),
+    **dict.fromkeys(["falsch", "faux", "falso", "onwaar"], False),
+}
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,3})?", re.ASCII | re.IGNORECASE)
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([,. '\u2019])\d{3}(\1\d{3})*(?!\1)([.,]\d*)?", re.ASCII)
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    path: Path
+    line: int
+    _cells: Mapping[str, str]
+    _commas_separate: bool
+
+    @property
+    def place(self) -> str:
+        return f"{self.path}:{self.line}"
+
+    def has(self, column: str) -> bool:
+        """The column is there, and this row's cell is not empty."""
+        return bool(self._cells.get(column))
+
+    def text(self, column: str) -> str:
+        """Without the apostrophe that keeps a spreadsheet from taking it for a formula."""
+        if not self.has(column):
+            raise self.refusal(column, "Fill it in, or remove the row")
+        return re.sub(r"^'(?=[=+\-@])", "", self._cells[column])
+
+    def integer(self, column: str) -> int:
+        remedy = "Give a whole number"
+        text = self._numeral(column)
+        values = [value for value in self._readings(text) if value == value.to_integral_value()]
+        if not values or "%" in text:
+            raise self.refusal(column, remedy)
+        if len(values) > 1:
+            raise self._ambiguous(column, values)
+        (value,) = values
+        exponent = int(value.as_tuple().exponent)
+        # 1.23E+05 is how a spreadsheet shows 123456 too. Only a round number is taken at its word.
+        if exponent > 0 and (len(value.normalize().as_tuple().digits) > 1 or value.adjusted() > 3):
+            raise self.refusal(
+                column, "Its last digits may be lost. Format the column as text, and save it again"
+            )
+        if not text.lstrip("+-").isdigit() and value.adjusted() >= _SPREADSHEET_DIGITS:
+            raise self.refusal(column, "Its last digits may be lost. Write it in digits alone")
+        return int(value)
+
+    def number(self, column: str, *, thousands: bool = True) -> float:
+        """Without `thousands`, the values are known to be small, and 1,234 is 1.234."""
+        text = self._numeral(column)
+        values = self._readings(text, thousands)
+        if len(values) > 1 and "," in text:
+            raise self._ambiguous(column, values)
+        if not values or not math.isfinite(values[0]):
+            raise self.refusal(column, "Give a number")
+        return float(values[0])
+
+    def fraction(self, column: str) -> float:
+        value = self.number(column, thousands=False)
+        if not 0 <= value <= 1:
+            raise self.refusal(column, "Give a fraction from 0 to 1, or a percentage with its %")
+        return value
+
+    def flag(self, column: str) -> bool:
+        text = self._numeral(column).casefold()
+        if text in _FLAGS:
+            return _FLAGS[text]
+        values = self._readings(text, thousands=False)
+        if values not in ([0], [1]):
+            raise self.refusal(column, "Give 1 or 0, true or false, yes or no, or pass or fail")
+        return bool(values[0])
+
+    def refusal(self, column: str, remedy: str) -> InputError:
+        return InputError(
+            f"{self.place}: {column} is {self._cells.get(column, '')!r:.60}. {remedy}."
+        )
+
+    def _ambiguous(self, column: str, values: Sequence[Decimal]) -> InputError:
+        either = " or ".join(f"{value.normalize():f}" for value in values)
+        return self.refusal(column, f"That could be {either}. Write the one that you mean")
+
+    def _numeral(self, column: str) -> str:
+        text = self._cells.get(column, "").replace("\u2212", "-").replace("\u202f", " ")
+        return re.sub(r'^="(.*)"$', r"\1", text).lstrip("'")
+
+    def _readings(self, text: str, thousands: bool = True) -> list[Decimal]:
+        """Each value that the text could stand for: with a decimal mark first, then grouped."""
+        if len(text) > 100:
+            return []
+        percent, text = text.endswith("%"), text.removesuffix("%").strip()
+        spellings = [text.replace(",", ".")]
+        if thousands and (grouped := _GROUPED.fullmatch(text)):
+            spelling = text.replace(grouped[1], "").replace(",", ".")
+            # Where commas separate the cells, the locale's decimal mark is the point.
+            settled = self._commas_separate and grouped[1] == ","
+            spellings = [spelling] if settled else [*spellings, spelling]
+        values = [Decimal(spelling) for spelling in spellings if _NUMBER.fullmatch(spelling)]
+        return [value.scaleb(-2) for value in values] if percent else values
+
+
+def heading_key(heading: str) -> str:
+    """Without case, spacing or punctuation. A percent sign stays, as it changes the meaning."""
+    return re.sub(r"[^\w%]|_", "", heading.casefold())
+
+
+def read_table(
+    path: Path,
+    required: Sequence[str],
+    optional: Sequence[str] = (),
+    *,
+    key: Callable[[str], str] = heading_key,
+) -> list[Row]:
+    """The rows under the header, which may be none. Other columns are ignored."""
+    text = _decoded(path)
+    start, delimiter, header = _header(path, text, required, key)
+    keys = [key(heading) for heading in header]
+    columns = {}
+    for name in (*required, *optional):
+        count = keys.count(key(name))
+        if count > 1 or (not count and name in required):
+            raise InputError(
+                f"{path}:{start}: {'a second' if count else 'no'} column {name}. "
+                f"The header needs one each of: {', '.join(required)}."
+            )
+        if count:
+            columns[name] = keys.index(key(name))
+    rows: list[Row] = []
+    for line, cells in _records(path, text, delimiter):
+        if line <= start or not cells or _is_comment(cells):
+            continue
+        if len(cells) > len(header):
+            raise InputError(
+                f"{path}:{line}: {len(cells)} values under {len(header)} columns. "
+                "Remove the extra ones, and write numbers with a decimal point."
+            )
+        by_name = {name: cells[index] for name, index in columns.items() if index < len(cells)}
+        if all(key(by_name.get(name, "")) == key(name) for name in required):
+            continue
+        if len(rows) == MAX_ROWS:
+            raise InputError(f"{path}:{line}: over {MAX_ROWS:,} rows. Split the file.")
+        rows.append(Row(path, line, by_name, delimiter == ","))
+    return rows
+
+
+def _is_comment(cells: Sequence[str]) -> bool:
+    """Not #N/A, #REF! or a row named #3, which are data."""
+    return cells[0].startswith("# ") or (
+        len(cells) == 1 and cells[0].startswith("#") and not cells[0].isupper()
+    )
+
+
+def _decoded(path: Path) -> str:
+    try:
+        if not path.is_file():
+            raise InputError(f"{path}: no such file. Check the path.")
+        with path.open("rb") as file:
+            raw = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{path}: cannot read it ({error.strerror}). Check the path.") from error
+    if len(raw) > MAX_BYTES:
+        raise InputError(f"{path}: larger than {MAX_BYTES // 2**20} MiB. Split the file.")
+    wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = raw.decode("utf-16" if wide else "utf-8-sig")
+    except UnicodeDecodeError:
+        text = raw.decode("cp1252", errors="replace")
+    if "\0" in text:
+        raise InputError(f"{path}: not text. If it is a workbook, save the sheet as CSV UTF-8.")
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    if text.count("\n") > _MAX_LINES:
+        raise InputError(f"{path}: over {_MAX_LINES:,} lines. Split the file.")
+    # Files that were joined keep a byte order mark each.
+    return text.replace("\ufeff", "").replace("\u00a0", " ").rstrip("\x1a")
+
+
+def _records(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    """Each with the line that it starts on, and without the empty cells at its end."""
+    # A quote that is never closed swallows this last, empty line, and so shows itself.
+    reader = csv.reader(io.StringIO(text + "\n\n"), delimiter=delimiter, skipinitialspace=True)
+    line, last = 1, text.count("\n") + 2
+    try:
+        for record in reader:
+            if record and reader.line_num == last:
+                raise csv.Error("a quote is never closed")
+            cells = [cell.strip() for cell in record]
+            while cells and not cells[-1]:
+                cells.pop()
+            yield line, cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"{path}:{line}: not CSV ({error}). Correct the row.") from error
+
+
+def _header(
+    path: Path, text: str, required: Sequence[str], key: Callable[[str], str]
+) -> tuple[int, str, list[str]]:
+    """The line, separator and cells that name the most columns. Titles may stand above them."""
+    wanted, most = {key(name) for name in required}, (0, 0)
+    best: tuple[int, str, list[str]] = (1, ",", [])
+    for delimiter in ",;\t|":
+        try:
+            records = _records(path, text[:_HEADER_CHARACTERS], delimiter)
+            for line, cells in islice(records, _HEADER_ROWS):
+                found = len(wanted.intersection(map(key, cells))), len(cells)
+                if found[0] and found > most:
+                    most, best = found, (line, delimiter, cells)
+                if found[0] == len(wanted):
+                    break
+        except InputError:  # Quotes need not pair up under the wrong separator.
+            continue
+    return best
