@@ -13,10 +13,38 @@ from hardware_profiles.schema import Profile
 from qualification.host import LocalCell
 from qualification.trial import Trial, TrialSpec
 from sim_bridge.plant.faults import injected_fault
+from sim_bridge.plant.truth import Truth
 from skill_executor.packs.library import load_pack
 from skill_executor.runs import Run
 from twinloop_types.outcomes import Purpose
 from twinloop_types.process import die_with_parent
+
+
+class LocalTrial:
+    """Staged when it is made."""
+
+    def __init__(
+        self, profile: Profile, spec: TrialSpec, host: type[LocalCell] = LocalCell
+    ) -> None:
+        profile.require_equipment()
+        self._pack = pack = load_pack(spec.skill)
+        fault = injected_fault(spec.fault, pack.task)
+        self.cell = host(profile, spec.seed, fault, pack.task, spec.parameters)
+        self.trial = Trial(spec, profile, self.cell.plant.truth(), pack.task, self.cell.goal)
+
+    def ticks(self) -> Iterator[Truth]:
+        """Runs it to its end, which the pack's timeout bounds."""
+        cell, trial = self.cell, self.trial
+        parameters = trial.parameters_for(self._pack)
+        run = cell.executor.start(trial.spec.skill, parameters, cell.now_s, Purpose.CAMPAIGN)
+        while not trial.finished:
+            cell.tick()
+            if isinstance(run, Run):
+                trial.progress, trial.result = run.progress, run.result
+            else:
+                trial.result = run
+            trial.observe(truth := cell.plant.truth())
+            yield truth
 
 
 def run_trial(
@@ -24,23 +52,13 @@ def run_trial(
 ) -> dict[str, Any]:
     """The trial's summary. With a folder, its whole record is kept there."""
     started_s = time.perf_counter()
-    profile.require_equipment()
-    pack = load_pack(spec.skill)
-    cell = host(
-        profile, spec.seed, injected_fault(spec.fault, pack.task), pack.task, spec.parameters
-    )
-    trial = Trial(spec, profile, cell.plant.truth(), pack.task, cell.goal)
+    staged = LocalTrial(profile, spec, host)
+    trial = staged.trial
     path = folder and trial.new_path(folder)
     if path:
         trial.save(path, 0.0)
-    run = cell.executor.start(spec.skill, trial.parameters_for(pack), cell.now_s, Purpose.CAMPAIGN)
-    while not trial.finished:  # The pack's timeout bounds this.
-        cell.tick()
-        if isinstance(run, Run):
-            trial.progress, trial.result = run.progress, run.result
-        else:
-            trial.result = run
-        trial.observe(cell.plant.truth())
+    for _ in staged.ticks():
+        pass
     wall_s = time.perf_counter() - started_s
     if path:
         trial.save(path, wall_s)

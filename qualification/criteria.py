@@ -33,6 +33,10 @@ class Criterion(ABC):
     def witness(self, truth: Truth) -> None:  # noqa: B027
         """Called while the skill runs."""
 
+    def met_at(self, start: Truth) -> bool:
+        """Whether a start leaves the skill nothing to do."""
+        return self.objection(start, start) is None
+
     @abstractmethod
     def objection(self, truth: Truth, ended: Truth) -> str | None:
         """Why the goal is not met at this instant, or None. The skill ended at `ended`."""
@@ -118,6 +122,14 @@ class Drawn(Criterion):
 class Placed(Criterion):
     _lifted = False
 
+    def met_at(self, start: Truth) -> bool:
+        return self._off_m(start) <= PLACED_M
+
+    def _off_m(self, truth: Truth) -> float:
+        assert truth.item
+        target_m = [float(self._goal[name]) for name in ("target_x_m", "target_y_m")]
+        return math.dist(truth.item.pose.position_m[:2], target_m)
+
     def witness(self, truth: Truth) -> None:
         assert truth.item
         assert self._start.item
@@ -128,9 +140,7 @@ class Placed(Criterion):
         assert truth.item
         assert ended.item
         pose, before = truth.item.pose, ended.item.pose
-        target_m = [float(self._goal[name]) for name in ("target_x_m", "target_y_m")]
-        off_m = math.dist(pose.position_m[:2], target_m)
-        if not off_m <= PLACED_M:
+        if not (off_m := self._off_m(truth)) <= PLACED_M:
             return f"the object is {off_m * 1e3:.0f} mm from the target"
         if not self._lifted:
             return "the object was never lifted in a grasp on both sides"

@@ -15,6 +15,7 @@ from sim_bridge.twin.shadow import make_twin
 from sim_bridge.twin.twin import Commands
 from sim_bridge.world.cell import TIMESTEP_S
 from skill_executor.executor import Executor
+from twinloop_types.images import RgbdFrame
 from twinloop_types.motion import TwinState
 from twinloop_types.tasks import Task
 
@@ -30,7 +31,7 @@ class LocalCell:
         task: Task = Task.THREAD_ROPE,
         given: Mapping[str, str] | None = None,
     ) -> None:
-        scene = stage(profile, seed, task, given or {})
+        self.scene = scene = stage(profile, seed, task, given or {})
         self.goal = scene.goal
         self.plant = Plant(profile, scene, fault)
         self.twin = make_twin(profile)
@@ -40,6 +41,7 @@ class LocalCell:
         self.executor = Executor(profile, external=False)
         streams = profile.arm.driver in SETPOINT_DRIVERS
         self._player = SetpointPlayer(profile, self.twin.feedback) if streams else None
+        self.frame: RgbdFrame | None = None
         self._steps, self._frame_s = 0, 0.0
         self._steps_per_tick = round(profile.control.period_s / TIMESTEP_S)
 
@@ -94,6 +96,7 @@ class LocalCell:
             self.contact_observer.observe_touch(readings.touch, now_s)
         if readings.frame and self.rope_observer and readings.frame.stamp_s > self._frame_s:
             self._frame_s = readings.frame.stamp_s  # As pairing does: never an older frame.
+            self.frame = readings.frame
             try:
                 rope = self.rope_observer.observe(readings.frame, now_s)
             except ValueError:  # As the node does: the estimate goes stale.

@@ -4,6 +4,7 @@ from qualification.criteria import Criterion
 from sim_bridge.plant.truth import Truth
 
 STEADY_S = 0.25
+MET_AT_START = "the goal was met before the skill began"
 
 
 class Judge:
@@ -14,8 +15,9 @@ class Judge:
         self.decided = False
         self.criterion = criterion
         self._ended: Truth | None = None
-        if criterion.objection(start, start) is None:
-            self.objection = "the goal was met before the skill began"
+        self.met_at_start = criterion.met_at(start)
+        if self.met_at_start:
+            self.objection = MET_AT_START
 
     def watch(self, truth: Truth) -> None:
         ended = self._ended = self._ended or truth

@@ -47,13 +47,20 @@ class Trial:
         self._traced_s = -np.inf
 
     def parameters_for(self, pack: Pack) -> dict[str, str]:
-        """Those that were given, and as much of the scene's goal as the pack takes."""
-        drawn = {name: value for name, value in self._goal.items() if name in pack.parameters}
-        return drawn | dict(self.spec.parameters)
+        return goal_parameters(pack, self._goal, self.spec.parameters)
 
     @property
     def finished(self) -> bool:
         return self._judge.decided
+
+    @property
+    def met_at_start(self) -> bool:
+        return self._judge.met_at_start
+
+    @property
+    def judgement(self) -> tuple[bool, str | None]:
+        """Whether the judge passes it, and why not."""
+        return self._judge.success, self._judge.objection
 
     def observe(self, truth: Truth) -> None:
         if self.finished:
@@ -130,6 +137,11 @@ class Trial:
     def save(self, path: Path, wall_s: float) -> None:
         record = {"format": RECORD_FORMAT, **self.summary(wall_s), "trace": self._trace}
         write_atomically(path, json.dumps(record, allow_nan=False).encode())
+
+
+def goal_parameters(pack: Pack, drawn: Goal, given: Mapping[str, str]) -> dict[str, str]:
+    """Those that were given, and as much of the scene's goal as the pack takes."""
+    return {name: value for name, value in drawn.items() if name in pack.parameters} | dict(given)
 
 
 def _listed(values: np.ndarray | float, decimals: int = 6) -> Any:

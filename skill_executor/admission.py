@@ -8,10 +8,11 @@ from hardware_profiles.fingerprint import fingerprint
 from hardware_profiles.schema import Profile
 from hardware_profiles.schema.cell import EvidenceLevel
 from skill_executor.packs.bundle import Bundle
-from skill_executor.packs.evidence import shortfall
+from skill_executor.packs.evidence import Certificate, best_certificate
 from skill_executor.packs.fit import misfits
 from skill_executor.packs.keys import trusted_keys
 from skill_executor.packs.library import load_pack, open_bundle
+from skill_executor.packs.parameters import Values
 from skill_executor.packs.plan import Plan
 from skill_executor.packs.schema import Pack
 from twinloop_types.errors import InputError
@@ -24,12 +25,16 @@ class Admitted:
     pack: Pack
     plan: Plan
     speed_scale: float
+    certificate: Certificate | None = None
+    """That it was admitted on."""
 
 
 class Admission:
     def __init__(self, profile: Profile, *, external: bool, known_fingerprint: str = "") -> None:
         self._profile, self._external = profile, external
         self._known_fingerprint = known_fingerprint
+        self.open_trial = ""
+        """The hash of the pack that a campaign is about to try on this cell."""
         self._demanded: EvidenceLevel = profile.cell.evidence or (
             "hardware" if external else "none"
         )
@@ -37,14 +42,17 @@ class Admission:
     def decide(
         self, skill: str, parameters: Mapping[str, str], purpose: Purpose
     ) -> Admitted | list[Fault]:
-        pack = plan = bundle = None
+        pack = plan = bundle = certificate = None
+        values: Values = {}
         reasons = []
+        needs_evidence = purpose is Purpose.SERVICE and self._demanded != "none"
+        needs_trial = purpose is Purpose.CAMPAIGN and self._external
         try:
             # Evidence must be for the very bytes that will run, so they are read only once.
-            if purpose is Purpose.SERVICE and self._demanded != "none":
+            if needs_evidence or needs_trial:
                 bundle = open_bundle(skill)
             pack = bundle.pack if bundle else load_pack(skill)
-            plan = pack.plan(pack.bind(parameters))
+            plan = pack.plan(values := pack.bind(parameters))
         except InputError as error:
             reasons.append(Fault(FaultCode.BAD_GOAL, str(error)))
         if pack:
@@ -54,12 +62,22 @@ class Admission:
             reasons.append(
                 Fault(FaultCode.CELL_UNCONFIRMED, f"{remedy}, then set cell.confirmed to true")
             )
-        if bundle:
-            reasons += self._missing_evidence(bundle)
+        if bundle and needs_evidence:
+            found = self._evidence(bundle, values)
+            if isinstance(found, Fault):
+                reasons.append(found)
+            else:
+                certificate = found
+        if bundle and needs_trial and bundle.pack_hash != self.open_trial:
+            message = "no campaign has a trial of this pack open; use `twinloop qualify --cell`"
+            reasons.append(Fault(FaultCode.EVIDENCE_MISSING, message))
         if reasons or not (pack and plan):
             return reasons
+        if needs_trial:
+            self.open_trial = ""
         slowed = purpose is Purpose.COMMISSIONING
-        return Admitted(pack, plan, self._profile.control.commissioning_speed if slowed else 1.0)
+        speed_scale = self._profile.control.commissioning_speed if slowed else 1.0
+        return Admitted(pack, plan, speed_scale, certificate)
 
     @property
     def _unfit(self) -> FaultCode:
@@ -74,11 +92,12 @@ class Admission:
     def _fingerprint(self) -> str:
         return self._known_fingerprint or fingerprint(self._profile)
 
-    def _missing_evidence(self, bundle: Bundle) -> list[Fault]:
-        if not (cause := shortfall(bundle, self._fingerprint, self._demanded, trusted_keys())):
-            return []
+    def _evidence(self, bundle: Bundle, values: Values) -> Certificate | Fault:
+        found = best_certificate(bundle, self._fingerprint, self._demanded, values, trusted_keys())
+        if isinstance(found, Certificate):
+            return found
         message = (
             f"this cell demands {self._demanded} evidence, which {bundle.pack.name} lacks "
-            f"({cause}); install a pack that has it, or try it slowly with `run --commission`"
+            f"({found}); qualify it, or try it slowly with `run --commission`"
         )
-        return [Fault(FaultCode.EVIDENCE_MISSING, message)]
+        return Fault(FaultCode.EVIDENCE_MISSING, message)

@@ -1,6 +1,7 @@
 """Runs one goal at a time."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from skill_executor.admission import Admission, Admitted
 from skill_executor.context import Context
 from skill_executor.guards import crash
 from skill_executor.runs import MoveRun, Run, SkillRun
+from skill_executor.service import ServiceWatch
 from twinloop_types.faults import Fault, FaultCode
 from twinloop_types.geometry import Array
 from twinloop_types.motion import MotionRequest
@@ -22,8 +24,9 @@ class Executor:
         """Given the profile's fingerprint, no tick has to work it out."""
         self.context = Context(profile)
         """Hosts put the latest state and estimates here."""
-        self._admission = Admission(profile, external=external, known_fingerprint=fingerprint)
+        self.admission = Admission(profile, external=external, known_fingerprint=fingerprint)
         self._run: Run | None = None
+        self._watch: ServiceWatch | None = None
 
     def start(
         self,
@@ -34,10 +37,13 @@ class Executor:
     ) -> Run | SkillResult:
         def admit() -> Run | list[Fault]:
             try:
-                decision = self._admission.decide(skill, parameters, purpose)
+                decision = self.admission.decide(skill, parameters, purpose)
             except Exception as error:  # A step's own validators run here.
                 return [crash("loading the pack", error).fault]
-            return SkillRun(self.context, decision) if isinstance(decision, Admitted) else decision
+            if not isinstance(decision, Admitted):
+                return decision
+            self._watch = ServiceWatch(decision.certificate) if decision.certificate else None
+            return SkillRun(self.context, decision)
 
         return self._admit(admit, now_s)
 
@@ -55,6 +61,10 @@ class Executor:
         self.context.now_s = now_s
         if self._run:
             self._run.tick()
+            if self._run.result and self._watch:
+                if warning := self._watch.count(self._run.result):
+                    self._run.result = replace(self._run.result, warnings=(warning,))
+                self._watch = None
         requests, self.context.outbox = self.context.outbox, []
         return requests
 

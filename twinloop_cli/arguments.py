@@ -3,7 +3,6 @@
 import importlib.util
 import math
 import os
-import re
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -11,10 +10,10 @@ from typing import Annotated
 import typer
 
 from twinloop_cli.output import note
-from twinloop_cli.table import FAULTS, MAX_SEED, checked_namespace
+from twinloop_cli.table import FAULTS, checked_namespace
 from twinloop_types.errors import InputError
+from twinloop_types.seeds import MAX_SEED, MAX_TRIALS, seeds_from
 
-MAX_TRIALS = 100_000
 _MAX_DOMAIN = 232
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
@@ -31,12 +30,10 @@ Seed = Annotated[int, typer.Option(min=0, max=MAX_SEED, help="The plant's scene.
 
 
 def seed_range(text: str) -> range:
-    match = re.fullmatch(r"\s*(\d{1,10})\s*:\s*(\d{1,10})\s*", text)
-    seeds = range(int(match[1]), int(match[2])) if match else range(0)
-    if not seeds or seeds[-1] > MAX_SEED:
-        raise InputError(
-            f"--seeds is {text!r}. Write A:B for seeds A to B-1, with 0 <= A < B <= {MAX_SEED + 1}."
-        )
+    try:
+        seeds = seeds_from(text)
+    except ValueError as error:
+        raise InputError(f"--seeds is {text!r}: {error}.") from error
     if len(seeds) > MAX_TRIALS:
         raise InputError(f"--seeds asks for {len(seeds)} trials. Run at most {MAX_TRIALS} at once.")
     return seeds
@@ -48,15 +45,19 @@ def checked_goal(
     """The skill as another process will find it, and its parameters."""
     from skill_executor.packs.library import load_pack
 
+    parameters, skill = parameter_pairs(pairs), chosen_skill(skill)
+    load_pack(skill).bind(parameters, partly=partly)
+    return skill, parameters
+
+
+def parameter_pairs(pairs: list[str] | None) -> dict[str, str]:
     parameters: dict[str, str] = {}
     for pair in pairs or []:
         name, equals, value = (part.strip() for part in pair.partition("="))
         if not equals or name in parameters:
             raise InputError(f"--param is {pair!r}. Write NAME=VALUE, once for each name.")
         parameters[name] = value
-    skill = chosen_skill(skill)
-    load_pack(skill).bind(parameters, partly=partly)
-    return skill, parameters
+    return parameters
 
 
 def chosen_skill(skill: str) -> str:

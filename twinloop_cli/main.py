@@ -9,10 +9,12 @@ from twinloop_cli.commands import (
     calibrate,
     demo,
     doctor,
+    ledger,
     operate,
     pack,
     perceive,
     profile,
+    qualify,
     trials,
     up,
 )
@@ -42,6 +44,8 @@ for command in (
 profile.app.command()(operate.use)
 app.add_typer(profile.app, name="profile")
 app.add_typer(pack.app, name="pack")
+app.add_typer(qualify.app, name="qualify")
+app.add_typer(ledger.app, name="ledger")
 app.add_typer(perceive.app, name="perceive")
 app.add_typer(calibrate.app, name="calibrate")
 

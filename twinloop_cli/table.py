@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, field
 
 from twinloop_types.errors import InputError
+from twinloop_types.seeds import MAX_SEED
 
 ROBOTS = ("sim", "external")
 MODES = ("profile", "lead", "step", "shadow")
@@ -15,7 +16,6 @@ FAULTS = (
     *("hidden_tip", "moved_object", "sensor_dropout"),
 )
 DEFAULT_PROFILE = "ur5e_2f85"
-MAX_SEED = 2**32 - 1
 
 PARTS = {
     "plant": "sim_bridge.ros.plant_part:PlantPart",

@@ -48,3 +48,12 @@ def remove_file(path: Path) -> None:
         raise InputError(
             f"{path}: cannot remove it ({error.strerror}). Check its owner."
         ) from error
+
+
+def sync_folder(folder: Path) -> None:
+    """So that the names in it survive a power cut."""
+    handle = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(handle)
+    finally:
+        os.close(handle)

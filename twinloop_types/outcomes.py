@@ -54,6 +54,7 @@ class SkillResult:
     elapsed_s: float = 0.0
     reasons: tuple[Fault, ...] = ()
     """Every reason why it was rejected."""
+    warnings: tuple[str, ...] = ()
 
     @classmethod
     def rejected(cls, reasons: Sequence[Fault], elapsed_s: float = 0.0) -> "SkillResult":
@@ -71,4 +72,5 @@ class SkillResult:
             "reasons": [
                 {"fault": reason.code.value, "message": reason.message} for reason in self.reasons
             ],
+            "warnings": list(self.warnings),
         }

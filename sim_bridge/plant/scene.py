@@ -40,6 +40,10 @@ _STRAIGHT, _STRAIGHT_REDRAWS = 0.88, 3
 """A rope that relaxes straighter than this is laid again; the stiffest stay straight anyway."""
 
 
+class NoRoomError(InputError):
+    """One seed's start does not fit on the table."""
+
+
 class Stream(IntEnum):
     ROPE = 1
     EYELET = 2
@@ -170,7 +174,7 @@ def lay_rope(
             before_eyelet = eyelet.inverse().apply(points_m)[:, 0].max() <= -TIP_AHEAD_M[0] / 2
             if before_eyelet and cell.in_work_area(points_m).all() and fits(points_m):
                 return points_m
-    raise InputError(
+    raise NoRoomError(
         f"Seed {seed}: no room for a {rope.length_m:.2f} m rope before the eyelet. "
         "In the profile, widen cell.work_x_m and cell.work_y_m or move cell.eyelet."
     )

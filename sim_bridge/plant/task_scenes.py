@@ -11,6 +11,7 @@ import numpy as np
 
 from hardware_profiles.schema import Cell, Profile
 from sim_bridge.plant.scene import (
+    NoRoomError,
     Scene,
     Stream,
     draw_cell,
@@ -43,6 +44,13 @@ _CLEAR_M = 0.12
 _LEAD_M = 0.05
 """Of the tip over the other end, so that it is plain which is to be pulled."""
 _PLACES = 1000
+
+DRAWN_PARAMETERS: dict[Task, set[str]] = {
+    Task.THREAD_ROPE: set(),
+    Task.PULL_ROPE: {"mode", "tension_n", "distance_m", "heading_rad"},
+    Task.ROUTE_ROPE: set(),
+    Task.PLACE_OBJECT: {"target_x_m", "target_y_m"},
+}
 
 Given = Mapping[str, str]
 
@@ -144,7 +152,7 @@ def _placing(cell: Cell, scene: Scene, random: np.random.Generator, given: Given
             apart = away_from_m is None or math.dist(place_m[:2], away_from_m) > LEAST_CARRY_M
             if apart and _clear(scene, place_m) and cell.in_work_area(place_m[None])[0]:
                 return place_m
-        raise InputError(
+        raise NoRoomError(
             f"Seed {scene.seed}: no room for an object and its target. "
             "In the profile, widen cell.work_x_m and cell.work_y_m or move cell.eyelet."
         )

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from typing import ClassVar, Self, get_args
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-from pydantic import Field, ValidationError, field_validator, model_validator
+from pydantic import Field, JsonValue, ValidationError, field_validator, model_validator
 
 from hardware_profiles.documents import Document, validated
 from hardware_profiles.schema.cell import EvidenceLevel
 from skill_executor.packs.bundle import Bundle
 from skill_executor.packs.keys import Signature, sign
 from skill_executor.packs.members import EVIDENCE_FOLDER
+from skill_executor.packs.parameters import Value, Values
 from skill_executor.packs.records import Hex32, decoded, encoded
 from twinloop_types.errors import InputError
 
@@ -31,6 +32,14 @@ class Certificate(Document):
     trials: int = Field(ge=1)
     successes: int = Field(ge=0)
     lower_bound: float = Field(ge=0, le=1)
+    parameters: dict[str, Value] = Field(default_factory=dict)
+    """Those that had one value in every trial. It says nothing of other values."""
+    fault: str = Field("", max_length=40)
+    """One that was injected into every trial. Then it says nothing of ordinary starts."""
+    ended: str = Field("", max_length=40)
+    """When its last trial ended, in ISO 8601 and UTC."""
+    campaign: dict[str, JsonValue] = Field(default_factory=dict)
+    """For the reader: the protocol, the counts and where in its ledger the campaign is."""
 
     @field_validator("level", mode="before")
     @classmethod
@@ -64,14 +73,26 @@ class Exhibit:
         }
         return [flaw for flaw, present in flaws.items() if present]
 
-    def misfits(self, fingerprint: str, demanded: EvidenceLevel) -> list[str]:
-        """Why it does not count on one cell."""
-        misfits = []
-        if self.certificate and self.certificate.profile_fingerprint != fingerprint:
+    def misfits(self, fingerprint: str, demanded: EvidenceLevel, values: Values) -> list[str]:
+        """Why it does not count for one goal on one cell."""
+        if not (certificate := self.certificate):
+            return []
+        misfits = [
+            f"it holds only for {name}={value}"
+            for name, value in certificate.parameters.items()
+            if values.get(name, value) != value
+        ]
+        if certificate.fault:
+            misfits.append(f"its trials had the fault {certificate.fault} injected")
+        if certificate.profile_fingerprint != fingerprint:
             misfits.append("it is for another profile")
-        if self.certificate and _RISING.index(self.certificate.level) < _RISING.index(demanded):
-            misfits.append(f"its level is only {self.certificate.level}")
+        if rank(certificate.level) < rank(demanded):
+            misfits.append(f"its level is only {certificate.level}")
         return misfits
+
+
+def rank(level: EvidenceLevel) -> int:
+    return _RISING.index(level)
 
 
 def sign_certificate(certificate: Certificate, key: Ed25519PrivateKey) -> bytes:
@@ -82,26 +103,37 @@ def sign_certificate(certificate: Certificate, key: Ed25519PrivateKey) -> bytes:
 
 def exhibits(bundle: Bundle) -> list[Exhibit]:
     return [
-        _exhibit(name, content)
+        read_exhibit(name, content)
         for name, content in sorted(bundle.files.items())
         if name.startswith(EVIDENCE_FOLDER) and name.endswith(".json")
     ]
 
 
-def shortfall(
-    bundle: Bundle, fingerprint: str, demanded: EvidenceLevel, trusted: Collection[str]
-) -> str | None:
-    """Why no certificate counts; None if one does."""
-    causes, pack_hash = [], bundle.pack_hash
+def best_certificate(
+    bundle: Bundle,
+    fingerprint: str,
+    demanded: EvidenceLevel,
+    values: Values,
+    trusted: Collection[str],
+) -> Certificate | str:
+    """The latest certificate that counts; or why none does."""
+    causes, fitting, pack_hash = [], [], bundle.pack_hash
     for exhibit in exhibits(bundle):
-        against = exhibit.flaws(pack_hash, trusted) + exhibit.misfits(fingerprint, demanded)
-        if not against:
-            return None
-        causes.append(f"{exhibit.file}: {', and '.join(against)}")
+        misfits = exhibit.misfits(fingerprint, demanded, values)
+        if against := exhibit.flaws(pack_hash, trusted) + misfits:
+            causes.append(f"{exhibit.file}: {', and '.join(against)}")
+        claim = exhibit.certificate
+        if claim and claim.pack_hash == pack_hash and exhibit.signer in trusted and not misfits:
+            fitting.append(claim)
+    # A later campaign that refutes the claim withdraws it. An inconclusive one does not.
+    decisive = [claim for claim in fitting if claim.verdict in ("qualified", "not_qualified")]
+    latest = max(decisive, key=lambda c: (c.ended, c.verdict == "qualified"), default=None)
+    if latest and latest.verdict == "qualified":
+        return latest
     return "; ".join([*causes, *bundle.changed_steps]) if causes else "it has no certificate"
 
 
-def _exhibit(file: str, content: bytes) -> Exhibit:
+def read_exhibit(file: str, content: bytes) -> Exhibit:
     if len(content) > MAX_CERTIFICATE_BYTES:
         return Exhibit(file, problem="it is too large to be a certificate")
     try:

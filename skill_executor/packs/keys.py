@@ -15,8 +15,8 @@ from skill_executor.packs.records import Hex32
 from twinloop_types.errors import InputError
 from twinloop_types.files import home, remove_file, writable_folder, write_atomically
 
-Subject = Literal["pack", "certificate"]
-"""It is part of what is signed, so that a signature on one cannot pass for one on the other."""
+Subject = Literal["pack", "certificate", "attestation"]
+"""It is part of what is signed, so that a signature on one cannot pass for one on another."""
 
 _LEAST_ID_DIGITS = 8
 

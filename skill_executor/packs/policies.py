@@ -26,8 +26,9 @@ class Channel(Section):
     size: Annotated[int, Field(ge=1), NOT_A_FLAG]
     unit: str
     frame: str
-    mean: Number | tuple[Number, ...] | None = None
-    std: Positive | tuple[Positive, ...] | None = None
+    mean: Number | tuple[Number, ...]
+    std: Positive | tuple[Positive, ...]
+    """Neither has a default: a policy that lost its statistics would run, and act wrongly."""
 
     @model_validator(mode="after")
     def _has_one_value_each(self) -> Self:

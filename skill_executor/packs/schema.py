@@ -12,6 +12,7 @@ from skill_executor.packs.needs import Limits, Requires
 from skill_executor.packs.parameters import Name, Parameter, Value, Values
 from skill_executor.packs.plan import Named, Plan, PlanError, Planner
 from skill_executor.packs.policies import Policy
+from skill_executor.packs.tuning import TunedOn
 from skill_executor.steps.base import Check
 from twinloop_types.errors import InputError
 from twinloop_types.tasks import Task
@@ -25,6 +26,7 @@ _SINCE_FORMAT_2 = (
     "throughout",
     "procedures",
     "policies",
+    "tuned_on",
 )
 
 
@@ -46,6 +48,8 @@ class Pack(Document):
     procedures: dict[Name, Procedure] = Field(default_factory=dict)
     procedure: tuple[Entry, ...] = Field(min_length=1)
     policies: dict[Name, Policy] = Field(default_factory=dict, max_length=16)
+    tuned_on: TunedOn = TunedOn()
+    """No campaign may use these."""
     verifier: CheckCall
     recoveries: tuple[RecoveryBranch, ...] = ()
     retry_budget: Annotated[int, Field(ge=0, le=MAX_RETRIES), NOT_A_FLAG] = 0

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from geometry_msgs.msg import PointStamped
-from std_msgs.msg import Header
+from std_msgs.msg import Header, String
 from twinloop import msg
 from twinloop.action import ExecuteSkill, Move
 
@@ -33,6 +33,8 @@ class ExecutorPart(Part):
         self._executor = Executor(profile, external=not node.simulated, fingerprint=fingerprint)
         self._active: tuple[Goal, Run] | None = None
         self._reported: Progress | None = None
+        self._warnings: dict[str, str] = {}
+        """By skill, until it next succeeds without one."""
 
     def connect(self) -> None:
         node = self._node
@@ -42,6 +44,7 @@ class ExecutorPart(Part):
         self._rope = node.inbox(msg.RopeEstimate, names.ROPE, qos.sensor(1))
         self._contact = node.inbox(msg.ContactEstimate, names.CONTACT, qos.sensor(1))
         self._items = node.inbox(msg.Items, names.ITEMS, qos.sensor(1))
+        self._open_trials = node.inbox(String, names.OPEN_TRIAL, qos.LATCHED)
         self._items_wanted = node.create_publisher(Header, names.ITEMS_WANTED, qos.reliable(1))
         self._requests = node.create_publisher(msg.MotionRequest, names.MOTION, qos.reliable(8))
         self._expectations = node.create_publisher(
@@ -90,6 +93,8 @@ class ExecutorPart(Part):
         return not self.busy
 
     def health(self) -> Health:
+        if self._warnings:
+            return Health("WARN", "; ".join(self._warnings.values()))
         return Health("OK", self._active[1].progress.step if self._active else "idle")
 
     def _twin_state(self, message: msg.TwinState) -> TwinState:
@@ -102,12 +107,13 @@ class ExecutorPart(Part):
         purpose = request.purpose or Purpose.SERVICE
         if purpose not in tuple(Purpose):
             message = f"purpose is {purpose!r:.40}. Use one of: {', '.join(Purpose)}."
-        elif purpose == Purpose.CAMPAIGN and not self._node.simulated:
-            message = "Campaigns on an external robot do not exist yet. Use commissioning."
-        else:
-            now_s = self._node.now_s
-            return self._executor.start(request.skill, parameters, now_s, Purpose(purpose))
-        return SkillResult.rejected([Fault(FaultCode.BAD_GOAL, message)])
+            return SkillResult.rejected([Fault(FaultCode.BAD_GOAL, message)])
+        node, admission = self._node, self._executor.admission
+        for trial in self._open_trials.drain():
+            admission.open_trial = trial.data
+        if not node.count_publishers(node.resolve_topic_name(names.OPEN_TRIAL)):
+            admission.open_trial = ""
+        return self._executor.start(request.skill, parameters, node.now_s, Purpose(purpose))
 
     def _move(self, request: Any) -> Run | SkillResult:
         return self._executor.move(np.array(request.joints_rad), self._node.now_s)
@@ -131,6 +137,11 @@ class ExecutorPart(Part):
         cause = f" ({result.fault})" if result.fault else ""
         name = getattr(goal.request, "skill", "move")
         self._node.get_logger().info(f"Goal {name!r} {result.outcome}{cause}.")
+        if result.outcome is Outcome.SUCCEEDED:
+            self._warnings.pop(name, None)
+        for warning in result.warnings:
+            self._warnings[name] = f"{name}: {warning}"
+            self._node.get_logger().warning(f"{self._warnings[name]}.")
         goal.end(
             messages.result_to_msg(result, goal.action.Result),
             succeeded=result.outcome is Outcome.SUCCEEDED,

@@ -21,7 +21,7 @@ policies:
     weights: reach.safetensors
     rate_hz: 10
     observation: [{name: tip, size: 2, unit: m, frame: tool, mean: [0, 1], std: 2}]
-    action: [{name: step, size: 1, unit: m, frame: tool}]
+    action: [{name: step, size: 1, unit: m, frame: tool, mean: 0, std: 1}]
 """
 
 

@@ -139,10 +139,10 @@ def test_an_external_cell_waits_for_its_robot_and_refuses_an_unconfirmed_skill(p
     assert [each["fault"] for each in slowly["reasons"]] == ["cell_unconfirmed"]
     client = ActionClient(probe, ExecuteSkill, "/twinloop/execute_skill")
     probe.until(client.server_is_ready, "the executor")
-    for purpose, complaint in (("campaign", "do not exist yet"), ("fun", "one of: service,")):
+    for purpose, complaint in (("campaign", "no campaign has"), ("fun", "one of: service,")):
         sent = client.send_goal_async(ExecuteSkill.Goal(skill="thread_rope", purpose=purpose))
         ended = probe.result(probe.result(sent, "an answer").get_result_async(), "the result")
-        assert complaint in ended.result.reasons[0].message
+        assert complaint in ended.result.reasons[-1].message
     state = twinloop("status")[1]
     assert (state["mode"], state["fault"]) == ("waiting", "arm_state_lost")
     probe.until(lambda: probe.count_publishers(ARM_COMMANDS), "the twin's publisher")

@@ -15,7 +15,7 @@ from twinloop_cli.arguments import (
     profile_reference,
     require_ros,
 )
-from twinloop_cli.output import ProgressLines, answer, describe
+from twinloop_cli.output import ProgressLines, answer, describe, note
 from twinloop_cli.processes import stop_requests
 from twinloop_types.errors import CellError
 
@@ -82,6 +82,8 @@ def use(
 
 
 def _conclude(name: str, result: dict[str, Any], as_json: bool) -> None:
+    for warning in result["warnings"]:
+        note(f"Warning: {warning}.")
     answer(result, f"{name} {describe(result)}.", as_json=as_json)
     if result["outcome"] != "succeeded":
         raise typer.Exit(2 if result["fault"] == "bad_goal" else 1)

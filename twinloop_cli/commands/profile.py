@@ -69,15 +69,25 @@ def check(profile: Named, as_json: Json = False) -> None:
 
 @app.command()
 def diff(a: Named, b: Named, as_json: Json = False) -> None:
-    """Say what differs between two profiles."""
+    """Say what differs between two profiles, and which evidence a change from A to B voids."""
     from hardware_profiles.fingerprint import differences, fingerprint
     from hardware_profiles.loading import load_profile
+    from qualification.campaigns.certificates import resting_on
+    from qualification.ledger.chain import Ledger
+    from qualification.reports.wording import headline
 
     first, second = load_profile(a), load_profile(b)
     rows, changes = differences(first, second), fingerprint(first) != fingerprint(second)
     lines = [f"{row['key']}: {json.dumps(row['a'])} -> {json.dumps(row['b'])}" for row in rows]
     lines.append(f"The fingerprint {'changes' if changes else 'is the same'}.")
-    answer({"differences": rows, "fingerprint_changes": changes}, "\n".join(lines), as_json=as_json)
+    lost = resting_on(Ledger(), fingerprint(first) if changes else "", note)
+    lines += [
+        "Voids the certificate {file} of {skill} ({level}, {verdict}).".format(**each)
+        for each in lost["voided_certificates"]
+    ]
+    lines += [f"Lapses {headline(each)}." for each in lost["lapsed_campaigns"]]
+    document = {"differences": rows, "fingerprint_changes": changes, **lost}
+    answer(document, "\n".join(lines), as_json=as_json)
 
 
 @app.command()

@@ -29,7 +29,7 @@ _DISCOVERY_S = 0.5
 class CellClient:
     def __init__(self, node: Node, watch: Callable[[], None]) -> None:
         """`watch` is called during every wait, and may raise to end it."""
-        self._node, self._watch = node, watch
+        self.node, self._watch = node, watch
         self._spinner = SingleThreadedExecutor(context=node.context)
         self._spinner.add_node(node)
 
@@ -44,31 +44,31 @@ class CellClient:
         goal = ExecuteSkill.Goal(
             skill=skill, parameters=messages.parameters_to_msg(parameters), purpose=purpose.value
         )
-        client = ActionClient(self._node, ExecuteSkill, names.EXECUTE_SKILL)
+        client = ActionClient(self.node, ExecuteSkill, names.EXECUTE_SKILL)
         return self._execute(client, goal, show, cancel)
 
     def move(self, positions_rad: list[float], cancel: Callable[[], bool]) -> SkillResult:
         """Also waits for the robot, within the same time as for the cell."""
-        started_s, client = time.monotonic(), ActionClient(self._node, Move, names.MOVE)
+        started_s, client = time.monotonic(), ActionClient(self.node, Move, names.MOVE)
         latest: list[msg.TwinState] = []
-        heard = self._node.create_subscription(
+        heard = self.node.create_subscription(
             msg.TwinState, names.TWIN_STATE, latest.append, qos.sensor(1)
         )
-        self._until(lambda: bool(latest) or cancel(), CELL_S, self._cell("twin"))
+        self.until(lambda: bool(latest) or cancel(), CELL_S, self._cell("twin"))
         while not cancel() and latest[-1].mode == "waiting":
             if time.monotonic() - started_s > CELL_S:
                 message = f"waited {CELL_S:g} s for the robot: {latest[-1].fault.message}"
                 return SkillResult.rejected([Fault(FaultCode.NOT_READY, message)])
-            self._spinner.spin_once(timeout_sec=0.05)
-        self._node.destroy_subscription(heard)
+            self.spin()
+        self.node.destroy_subscription(heard)
         return self._execute(client, Move.Goal(joints_rad=positions_rad), lambda _: None, cancel)
 
     def call(self, service_type: type, service: str, request: Any, what: str) -> Any:
-        client = self._node.create_client(service_type, service)
-        self._until(client.service_is_ready, CELL_S, self._cell(what))
+        client = self.node.create_client(service_type, service)
+        self.until(client.service_is_ready, CELL_S, self._cell(what))
         reply = client.call_async(request)
-        self._until(reply.done, CELL_S, f"a reply from {service}")
-        self._node.destroy_client(client)
+        self.until(reply.done, CELL_S, f"a reply from {service}")
+        self.node.destroy_client(client)
         return reply.result()
 
     def is_simulated(self) -> bool:
@@ -80,10 +80,10 @@ class CellClient:
         self, skill: str, seed: int, fault: str, show: Callable[[Progress], None], wait_s: float
     ) -> tuple[dict[str, Any], str]:
         """The trial's summary, and the path of its record."""
-        client = ActionClient(self._node, RunTrial, names.RUN_TRIAL)
-        self._until(client.server_is_ready, wait_s, self._cell("qualification node"))
+        client = ActionClient(self.node, RunTrial, names.RUN_TRIAL)
+        self.until(client.server_is_ready, wait_s, self._cell("qualification node"))
         goal = RunTrial.Goal(skill=skill, seed=seed, fault=fault)
-        result = self._act(client, goal, show, lambda: False, wait_s)
+        result = self.act(client, goal, _of_progress(show), lambda: False, wait_s)
         if result.error:
             raise CellError(result.error)
         return json.loads(result.summary_json), result.record_path
@@ -103,13 +103,13 @@ class CellClient:
             if wanted(state := messages.twin_state_from_msg(message)):
                 states.append(state)
 
-        heard = self._node.create_subscription(
+        heard = self.node.create_subscription(
             msg.TwinState, names.TWIN_STATE, on_state, qos.sensor(1)
         )
         try:
-            self._until(lambda: bool(states), CELL_S, self._cell(what))
+            self.until(lambda: bool(states), CELL_S, self._cell(what))
         finally:
-            self._node.destroy_subscription(heard)
+            self.node.destroy_subscription(heard)
         return states[0]
 
     def _execute(
@@ -119,28 +119,42 @@ class CellClient:
         show: Callable[[Progress], None],
         cancel: Callable[[], bool],
     ) -> SkillResult:
-        self._until(lambda: client.server_is_ready() or cancel(), CELL_S, self._cell("executor"))
+        self.await_server(client, "executor", CELL_S, cancel)
+        ended = self.act(client, goal, _of_progress(show), cancel, _SILENCE_S)
+        return messages.result_from_msg(ended)
+
+    def await_server(
+        self, client: ActionClient, what: str, timeout_s: float, cancel: Callable[[], bool]
+    ) -> None:
+        self.until(lambda: client.server_is_ready() or cancel(), timeout_s, self._cell(what))
         self.insist_on_one_cell()
         if cancel():
             raise KeyboardInterrupt
-        return messages.result_from_msg(self._act(client, goal, show, cancel, _SILENCE_S))
 
-    def _act(
+    def profile_fingerprint(self, timeout_s: float) -> str:
+        latest: list[msg.TwinState] = []
+        heard = self.node.create_subscription(
+            msg.TwinState, names.TWIN_STATE, latest.append, qos.sensor(1)
+        )
+        self.until(lambda: bool(latest), timeout_s, self._cell("twin"))
+        self.node.destroy_subscription(heard)
+        return str(latest[0].profile_fingerprint)
+
+    def act(
         self,
         client: ActionClient,
         goal: Any,
-        show: Callable[[Progress], None],
+        show: Callable[[Any], None],
         cancel: Callable[[], bool],
         silence_s: float,
     ) -> Any:
-        news: list[Progress] = []
-        sent = client.send_goal_async(
-            goal, lambda message: news.append(messages.progress_from_msg(message.feedback.progress))
-        )
-        self._until(sent.done, CELL_S, "the cell to take the goal")
+        """`show` is given each feedback message."""
+        news: list[Any] = []
+        sent = client.send_goal_async(goal, lambda message: news.append(message.feedback))
+        self.until(sent.done, CELL_S, "the cell to take the goal")
         ended, cancelled = sent.result().get_result_async(), False
         while not ended.done():
-            self._until(
+            self.until(
                 lambda: bool(news or ended.done() or (cancel() and not cancelled)),  # noqa: B023
                 silence_s,
                 "word from the cell on its goal",
@@ -155,25 +169,32 @@ class CellClient:
     def insist_on_one_cell(self) -> None:
         """A simulated cell on loopback cannot see a real one on the network, but we see both."""
         heard_s = time.monotonic() + _DISCOVERY_S
-        self._until(lambda: time.monotonic() > heard_s, CELL_S, "discovery")
-        if self._node.count_publishers(self._node.resolve_topic_name(names.TWIN_STATE)) > 1:
+        self.until(lambda: time.monotonic() > heard_s, CELL_S, "discovery")
+        if self.node.count_publishers(self.node.resolve_topic_name(names.TWIN_STATE)) > 1:
             raise InputError(
-                f"ROS domain {self._node.context.get_domain_id()} has more than one cell, and "
+                f"ROS domain {self.node.context.get_domain_id()} has more than one cell, and "
                 "this would reach them all. Give each its own namespace or ROS_DOMAIN_ID."
             )
 
     def _cell(self, part: str) -> str:
-        domain = self._node.context.get_domain_id()
-        place = self._node.get_namespace()
+        domain = self.node.context.get_domain_id()
+        place = self.node.get_namespace()
         return f"a cell's {part} at {place} in ROS domain {domain}. Start one with `twinloop up`"
 
-    def _until(self, condition: Callable[[], bool], timeout_s: float, what: str) -> None:
+    def until(self, condition: Callable[[], bool], timeout_s: float, what: str) -> None:
         deadline_s = time.monotonic() + timeout_s
         while not condition():
             self._watch()
             if time.monotonic() > deadline_s:
                 raise CellError(f"Waited {timeout_s:g} s for {what}.")
-            self._spinner.spin_once(timeout_sec=0.05)
+            self.spin()
+
+    def spin(self) -> None:
+        self._spinner.spin_once(timeout_sec=0.05)
+
+
+def _of_progress(show: Callable[[Progress], None]) -> Callable[[Any], None]:
+    return lambda feedback: show(messages.progress_from_msg(feedback.progress))
 
 
 @contextmanager

@@ -202,7 +202,7 @@ def progress_from_msg(message: msg.SkillProgress) -> Progress:
 
 
 def result_to_msg(result: SkillResult, result_type: type) -> ExecuteSkill.Result:
-    """ExecuteSkill and Move have results of the same shape, but Move has no `reasons`."""
+    """Move's result is ExecuteSkill's, but has no `reasons` or `warnings`."""
     message = result_type(
         outcome=result.outcome.value,
         fault=fault_to_msg(result.fault),
@@ -214,6 +214,7 @@ def result_to_msg(result: SkillResult, result_type: type) -> ExecuteSkill.Result
     )
     if hasattr(message, "reasons"):
         message.reasons = [fault_to_msg(reason) for reason in result.reasons]
+        message.warnings = list(result.warnings)
     return message
 
 
@@ -226,4 +227,5 @@ def result_from_msg(message: ExecuteSkill.Result) -> SkillResult:
     outcome = Outcome(message.outcome)
     listed = getattr(message, "reasons", [message.fault] if outcome is Outcome.REJECTED else [])
     reasons = tuple(filter(None, map(fault_from_msg, listed)))
-    return SkillResult(outcome, fault, recoveries, message.elapsed_s, reasons)
+    warnings = tuple(getattr(message, "warnings", ()))
+    return SkillResult(outcome, fault, recoveries, message.elapsed_s, reasons, warnings)

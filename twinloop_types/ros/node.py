@@ -65,6 +65,9 @@ class Inbox:
                 return
             yield taken
 
+    def close(self) -> None:
+        self._node.destroy_subscription(self._subscription)
+
     def mismatch(self) -> str | None:
         """A publisher whose QoS keeps its messages from us."""
         for end in self._node.get_publishers_info_by_topic(self._topic):

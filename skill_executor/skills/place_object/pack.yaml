@@ -3,6 +3,7 @@ name: place_object
 goal: Pick up the box or cup, and leave it standing within 10 mm of a target on the table.
 aliases: [place the object, pick and place, move the object]
 task: place_object
+tuned_on: {seeds: ["0:100130", "200000:200330"]}
 
 parameters:
   target_x_m:

@@ -3,6 +3,7 @@ name: pull_rope
 goal: Pull an anchored rope to a tension and keep hold of it, or draw a free one a distance.
 aliases: [pull the rope, tension the rope]
 task: pull_rope
+tuned_on: {seeds: ["0:100130", "200000:200330"]}
 
 parameters:
   mode:

@@ -3,6 +3,7 @@ name: route_rope
 goal: Lay the rope into three open clips in turn.
 aliases: [route the rope, clip the rope]
 task: route_rope
+tuned_on: {seeds: ["0:100130", "200000:200330"]}
 
 requires:
   robot: {min_joints: 6}

@@ -3,6 +3,7 @@ name: thread_rope
 goal: Pass one end of the rope through the eyelet, and leave at least 80 mm on each side.
 aliases: [thread the rope, thread the eyelet]
 task: thread_rope
+tuned_on: {seeds: ["0:100130", "200000:200330"]}
 
 parameters:
   grasp_from_tip_m:

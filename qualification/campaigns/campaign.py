@@ -1,0 +1,219 @@
+"""A campaign that is open for trials. Each is on disk before it starts and before it is told."""
+
+import platform
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from hardware_profiles.fingerprint import fingerprint
+from hardware_profiles.schema import Profile
+from hardware_profiles.schema.cell import EvidenceLevel
+from qualification.campaigns import freezing
+from qualification.campaigns.attestation import Standing
+from qualification.campaigns.locks import locked
+from qualification.campaigns.protocol import Protocol, Specimen
+from qualification.campaigns.record import Host, Record, named, records
+from qualification.campaigns.scoring import Scoring
+from qualification.ledger.chain import Ledger
+from qualification.ledger.files import PACK_FILE, campaign_folder, recording_folder, sealed
+from qualification.recording import Recorder
+from qualification.trial import Trial, TrialSpec
+from skill_executor.packs.bundle import Bundle
+from skill_executor.packs.evidence import rank
+from skill_executor.packs.library import open_bundle
+from twinloop_types.errors import CellError, InputError
+from twinloop_types.faults import FaultCode
+from twinloop_types.outcomes import Outcome, SkillResult
+
+LEAST_FREE_BYTES = 16 << 20
+TRIAL_FILE = "trial.json"
+_SOFTWARE = ("twinloop", "mujoco", "numpy", "scipy", "opencv-python-headless")
+
+
+@dataclass(frozen=True)
+class Draw:
+    """The next start."""
+
+    spec: TrialSpec
+    specimen: Specimen | None
+
+
+@dataclass
+class OpenTrial:
+    """It is recorded as aborted unless it is concluded."""
+
+    folder: Path
+    recorder: Recorder
+    ending: dict[str, Any] = field(default_factory=dict)
+
+    def conclude(self, result: SkillResult, passed: bool, objection: str | None) -> None:
+        """Raises if the cell would not take the goal, which is no fault of this start."""
+        fault = result.fault
+        declined = fault and fault.code is FaultCode.PRECONDITION_UNMET
+        if result.outcome is Outcome.REJECTED and not declined:
+            raise CellError(f"The executor rejected the trial ({fault}).")
+        claim = result.to_json()
+        ending = {key: claim[key] for key in ("outcome", "fault", "message", "recoveries")}
+        ending |= {"judged_success": passed, "judge_objection": objection}
+        ending["completion_s"] = round(result.elapsed_s, 3)
+        self.recorder.event("result", **ending)
+        self.ending |= ending
+
+    def conclude_judged(self, trial: Trial, wall_s: float) -> None:
+        assert trial.result
+        trial.save(self.folder / TRIAL_FILE, wall_s)
+        self.conclude(trial.result, *trial.judgement)
+
+
+class Campaign:
+    """Made by `begin` or `reopen`, which hold its lock."""
+
+    def __init__(self, ledger: Ledger, record: Record) -> None:
+        self.ledger, self.record = ledger, record
+        self.frozen, self.protocol = record.frozen, record.frozen.protocol
+        self.folder = campaign_folder(ledger, self.frozen.name)
+        ended = [each for each in record.attempts if each.ended]
+        self.scoring = Scoring(self.frozen, ended)
+        self._evidence: EvidenceLevel = "simulation"
+        if len(ended) < len(record.attempts):
+            self._end({"message": "its process ended in mid-trial"})
+
+    def bundle(self) -> Bundle:
+        return frozen_bundle(self.ledger, self.record)
+
+    def sit(self, standing: Standing, profile: Profile) -> None:
+        """Before trials, each time that the campaign is started or resumed."""
+        name, record = self.frozen.name, self.record
+        check_profile(record, profile)
+        self.bundle()
+        tried = self.scoring.starts_used > 0
+        if tried and rank(standing.evidence) < rank(record.evidence):
+            raise InputError(
+                f"{name} is {record.evidence} evidence so far, and these trials would make it "
+                f"{standing.evidence}, since {standing.reason}. Put that right, and resume it."
+            )
+        serials = {sitting["attestation"].get("serial") for sitting in record.sittings} - {None}
+        if serials - {standing.attestation.get("serial")}:
+            raise InputError(f"{name} began on the robot {min(serials)}. Resume it on that one.")
+        self._evidence = standing.evidence
+        self._append(("sitting", {**standing.to_json(), "software": _software()}))
+
+    def next_draw(self) -> Draw | None:
+        """None once the campaign is over."""
+        if (seed := self.scoring.next_seed) is None:
+            return None
+        if (free := shutil.disk_usage(self.folder).free) < LEAST_FREE_BYTES:
+            raise InputError(
+                f"{self.folder}: the disk is full ({free >> 20} MiB free). Free "
+                f"{LEAST_FREE_BYTES >> 20} MiB or more, and `qualify resume {self.frozen.name}`."
+            )
+        self.bundle()
+        protocol, specimens = self.protocol, self.protocol.specimens
+        spec = TrialSpec(str(self.folder / PACK_FILE), seed, protocol.fault, protocol.given)
+        turn = self.scoring.starts_used
+        return Draw(spec, specimens[turn % len(specimens)] if specimens else None)
+
+    def refuse(self, draw: Draw, cause: str, *, ask_again: bool = False) -> None:
+        start = self._start(draw, {})
+        end = {"number": start["number"], "outcome": "refused", "message": cause.rstrip(".")}
+        self._append(("start", start), ("end", end | {"asked_again": ask_again}))
+        self.scoring.add(self.record.attempts[-1])
+
+    @contextmanager
+    def attempt(
+        self, draw: Draw, slices: Mapping[str, str], profile: Profile
+    ) -> Iterator[OpenTrial]:
+        self._append(("start", self._start(draw, slices)))
+        trial, folder = None, self._recording
+        try:
+            trial = OpenTrial(folder, Recorder(folder, profile))
+            yield trial
+            trial.recorder.close()
+        except BaseException as error:
+            ending: dict[str, Any] = {"message": str(error).rstrip(".") or "it was interrupted"}
+            with suppress(InputError):  # With no end row it is aborted all the same.
+                if trial:
+                    with suppress(InputError):
+                        trial.recorder.close()
+                    ending |= {**trial.ending, "peak_force_n": trial.recorder.peak_force_n}
+                self._end(ending)
+            raise
+        self._end({**trial.ending, "peak_force_n": trial.recorder.peak_force_n})
+
+    @property
+    def _recording(self) -> Path:
+        return recording_folder(self.ledger, self.frozen.name, len(self.record.attempts))
+
+    def _start(self, draw: Draw, slices: Mapping[str, str]) -> dict[str, Any]:
+        return {
+            "number": len(self.record.attempts) + 1,
+            "seed": draw.spec.seed,
+            "specimen": draw.specimen.name if draw.specimen else None,
+            "slices": dict(slices),
+            "evidence": self._evidence,
+        }
+
+    def _end(self, ending: Mapping[str, Any]) -> None:
+        files = sealed(self.ledger, sorted(self._recording.glob("*")))
+        self._append(("end", {"number": len(self.record.attempts), **ending, "files": files}))
+        self.scoring.add(self.record.attempts[-1])
+
+    def _append(self, *rows: tuple[str, Mapping[str, Any]]) -> None:
+        for entry in self.ledger.append(self.frozen.name, rows):
+            self.record.take(entry)
+
+
+@contextmanager
+def begin(
+    ledger: Ledger, name: str, protocol: Protocol, profile: Profile, host: Host
+) -> Iterator[Campaign]:
+    """Freezes the protocol, whose judge is settled."""
+    if not protocol.skill:
+        raise InputError("The protocol names no skill. Give one.")
+    bundle = open_bundle(protocol.skill)
+    with locked(ledger, freezing.checked_name(name)):
+        plan = freezing.frozen(name, protocol, bundle, profile, host, ledger.read())
+        plan = freezing.with_copies(plan, bundle, profile, ledger)
+        (entry,) = ledger.append(name, [("campaign", plan.model_dump(mode="json"))])
+        yield Campaign(ledger, Record.begun(entry))
+
+
+@contextmanager
+def reopen(ledger: Ledger, name: str) -> Iterator[Campaign]:
+    """A trial that a kill left open is closed as aborted."""
+    with locked(ledger, freezing.checked_name(name)):
+        yield Campaign(ledger, named(records(ledger.read()), name, ledger))
+
+
+def frozen_bundle(ledger: Ledger, record: Record) -> Bundle:
+    frozen = record.frozen
+    path = campaign_folder(ledger, frozen.name) / PACK_FILE
+    if not path.is_file():
+        raise InputError(f"{path}: it is missing. Restore it from a copy.")
+    bundle = open_bundle(str(path))
+    if bundle.pack_hash != frozen.pack_hash:
+        changed = [each.name for each in bundle.dependencies if each not in frozen.steps]
+        cause = f"the steps {', '.join(changed)} have" if changed else f"{path} has"
+        raise InputError(f"{cause} changed since {frozen.name} was frozen. Start a new campaign.")
+    return bundle
+
+
+def check_profile(record: Record, profile: Profile) -> None:
+    frozen = record.frozen
+    if (found := fingerprint(profile)) != frozen.profile_fingerprint:
+        raise InputError(
+            f"{frozen.name} was frozen on the profile {frozen.profile_fingerprint[:12]}, and this "
+            f"is {found[:12]}. Go back to that profile and its model, or start a new campaign."
+        )
+
+
+def _software() -> dict[str, str]:
+    versions = {"python": platform.python_version(), "machine": platform.machine()}
+    for name in _SOFTWARE:
+        with suppress(metadata.PackageNotFoundError):
+            versions[name] = metadata.version(name)
+    return versions

@@ -1,0 +1,138 @@
+"""Turns a finished campaign into a signed certificate in its pack, and finds those that lapse."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from qualification.campaigns.campaign import reopen
+from qualification.campaigns.record import records
+from qualification.campaigns.status import status, summary
+from qualification.ledger.audit import audit
+from qualification.ledger.chain import Ledger
+from sim_bridge.plant.faults import InjectedFault
+from skill_executor.packs import bundle as bundles
+from skill_executor.packs.bundle import Bundle
+from skill_executor.packs.evidence import (
+    Certificate,
+    exhibits,
+    read_exhibit,
+    sign_certificate,
+)
+from skill_executor.packs.library import library, open_bundle
+from skill_executor.packs.members import EVIDENCE_FOLDER
+from twinloop_types.errors import InputError
+
+_MOST_LISTED = 20
+
+
+def certify(ledger: Ledger, name: str, key: Ed25519PrivateKey) -> tuple[Bundle, dict[str, Any]]:
+    """The pack with the certificate added, and what the ledger now says of that."""
+    with reopen(ledger, name) as campaign:
+        report = status(ledger, name)
+        if report["imported"]:
+            raise InputError(
+                f"{name} was imported, so nothing shows that its protocol came first or that every "
+                "attempt is there. Run a campaign to get a certificate."
+            )
+        if report["state"] != "finished" or not report["counted"]:
+            raise InputError(f"{name} has no verdict yet: {report['reasons'][-1]}. Resume it.")
+        if problems := audit(ledger)["problems"]:
+            raise InputError(f"{ledger.path}: {problems[0]}. Run `twinloop ledger verify`.")
+        file, content = f"{EVIDENCE_FOLDER}{name}.json", sign_certificate(_claim(report), key)
+        if not (exhibit := read_exhibit(file, content)).certificate:
+            raise InputError(
+                f"The certificate of {name}: {exhibit.problem}. Shorten its parameters."
+            )
+        carrier = campaign.bundle()
+        with suppress(InputError):  # The pack in use may have gained other evidence since.
+            if (in_use := open_bundle(report["skill"])).pack_hash == carrier.pack_hash:
+                carrier = _with_files(carrier, _evidence_of(in_use))
+        certified = _with_files(carrier, {file: content})
+        issued = {"file": file, "signer": exhibit.signer, **exhibit.certificate.model_dump()}
+        ledger.append(name, [("certificate", issued)])
+    return certified, issued
+
+
+def resting_on(
+    ledger: Ledger, fingerprint: str, warn: Callable[[str], None]
+) -> dict[str, list[dict[str, Any]]]:
+    """The certificates, in the library or issued here, and the campaigns that are for a profile."""
+    found: dict[tuple[str, str], dict[str, Any]] = {}
+
+    def add(skill: str, file: str, claim: dict[str, Any]) -> None:
+        if claim["profile_fingerprint"] == fingerprint:
+            shown = {key: claim[key] for key in ("level", "verdict", "lower_bound", "pack_hash")}
+            found[claim["pack_hash"], file] = {"skill": skill, "file": file, **shown}
+
+    for skill in library():
+        with suppress(InputError):
+            for exhibit in exhibits(bundle := open_bundle(skill)):
+                if exhibit.certificate and exhibit.certificate.pack_hash == bundle.pack_hash:
+                    add(skill, exhibit.file, exhibit.certificate.model_dump())
+    try:
+        known = [*records(ledger.read()).values()]
+    except InputError as error:
+        warn(f"The ledger's campaigns are not listed. {error}")
+        known = []
+    campaigns = [each for each in known if each.frozen.profile_fingerprint == fingerprint]
+    for record in campaigns:
+        for issued in record.certificates:
+            add(record.frozen.skill, issued["file"], issued)
+    return {
+        "voided_certificates": [*found.values()],
+        "lapsed_campaigns": [summary(ledger, record) for record in campaigns],
+    }
+
+
+def _claim(report: dict[str, Any]) -> Certificate:
+    protocol = report["protocol"]
+    attested = [each["attestation"] for each in report["sittings"] if each["attestation"]]
+    others = report["earlier_campaigns"] + report["later_campaigns"]
+    stated = ("trials", "sequential", "confidence", "thresholds", "seeds", "judge", "aborted")
+    told = (
+        "name",
+        "skill",
+        "task",
+        "profile",
+        "host",
+        "seeds_drawn",
+        "reasons",
+        "rates",
+        "aborted",
+    )
+    measured = ("excluded", "peak_force_n", "completion_s", "protocol_hash", "ledger_hash")
+    return Certificate(
+        pack_hash=report["pack_hash"],
+        profile_fingerprint=report["profile_fingerprint"],
+        level=report["evidence"],
+        verdict=report["verdict"],
+        trials=report["counted"],
+        successes=report["successes"],
+        lower_bound=report["lower_bound"],
+        parameters=report["parameters"],
+        fault="" if protocol["fault"] == InjectedFault.NONE else protocol["fault"],
+        ended=report["trials"][-1]["ended"],
+        campaign={
+            **{key: report[key] for key in (*told, *measured)},
+            "protocol": {key: protocol[key] for key in (*stated, "max_excluded")},
+            "attested": {key: attested[-1][key] for key in ("operator", "serial") if attested},
+            "software": report["sittings"][-1]["software"],
+            "other_campaigns": len(others),
+            "latest_others": [
+                "{name}: {verdict}, {successes} of {counted}, {state}".format(**each)
+                for each in others[-_MOST_LISTED:]
+            ],
+        },
+    )
+
+
+def _evidence_of(bundle: Bundle) -> dict[str, bytes]:
+    return {name: data for name, data in bundle.files.items() if name.startswith(EVIDENCE_FOLDER)}
+
+
+def _with_files(bundle: Bundle, files: dict[str, bytes]) -> Bundle:
+    """Its maker's signature leaves evidence out, and so still holds."""
+    name = bundle.pack.name
+    return bundles.verify(name, bundles.build(name, {**bundle.files, **files}).archive)

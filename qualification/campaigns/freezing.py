@@ -1,0 +1,120 @@
+"""Checks a protocol against its pack, its profile and the ledger, and freezes it."""
+
+import re
+from collections.abc import Sequence
+
+from hardware_profiles.documents import validated
+from hardware_profiles.fingerprint import fingerprint
+from hardware_profiles.schema import Profile
+from hardware_profiles.writing import profile_yaml
+from qualification.campaigns import held_out
+from qualification.campaigns.protocol import JudgeKind, Protocol
+from qualification.campaigns.record import Frozen, Host
+from qualification.campaigns.slices import slice_labels
+from qualification.ledger.chain import Entry, Ledger
+from qualification.ledger.files import PACK_FILE, PROFILE_FILE, campaign_folder, sealed
+from sim_bridge.plant.faults import injected_fault
+from sim_bridge.plant.task_scenes import DRAWN_PARAMETERS
+from skill_executor.packs.bundle import Bundle
+from skill_executor.packs.fit import misfits
+from skill_executor.packs.parameters import Value
+from twinloop_types.errors import InputError
+from twinloop_types.files import writable_folder, write_atomically
+from twinloop_types.seeds import seeds_from, spelled
+from twinloop_types.tasks import Task
+
+_SPARE_SEEDS = 5
+"""And a tenth more, for starts that are refused."""
+
+
+def checked_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][\w.-]{0,59}", name, re.ASCII):
+        raise InputError(
+            f"The campaign's name is {name!r:.80}. Use up to 60 ASCII letters, digits, _ . and -."
+        )
+    return name
+
+
+def settled(protocol: Protocol, judge: JudgeKind) -> Protocol:
+    """With its judge, who is this one unless it names another."""
+    values = protocol.model_dump() | {"judge": protocol.judge or judge}
+    return validated(values, Protocol, lambda _: "the protocol")
+
+
+def frozen(
+    name: str,
+    protocol: Protocol,
+    bundle: Bundle,
+    profile: Profile,
+    host: Host,
+    entries: Sequence[Entry],
+) -> Frozen:
+    """Nothing is written yet. The refusal gives every cause."""
+    if any(entry.campaign == name for entry in entries):
+        raise InputError(
+            f"There is a campaign {name} already. Choose another name, or `qualify resume` it."
+        )
+    pack, used = bundle.pack, held_out.uses(bundle.pack, entries)
+    profile.require_equipment()
+    injected_fault(protocol.fault, pack.task)
+    causes = [*misfits(pack, profile), *_unworkable(protocol, pack.task, profile, host)]
+    spent = [held_out.spent_specimen(each.name, used) for each in protocol.specimens]
+    spent.append(protocol.seeds and held_out.spent_seeds(seeds_from(protocol.seeds), used))
+    causes += [f"{cause}; choose others" for cause in spent if cause]
+    if causes:
+        raise InputError(f"The protocol of {name} is refused: {'. And '.join(causes)}.")
+    drawn = not protocol.seeds and host != "imported"
+    if drawn:
+        count = protocol.trials + protocol.trials // 10 + protocol.max_excluded + _SPARE_SEEDS
+        protocol = protocol.model_copy(update={"seeds": spelled(held_out.fresh_seeds(count, used))})
+    return Frozen(
+        name=name,
+        host=host,
+        protocol=protocol,
+        seeds_drawn=drawn,
+        skill=pack.name,
+        task=pack.task,
+        pack_hash=bundle.pack_hash,
+        steps=bundle.dependencies,
+        profile=profile.name,
+        profile_fingerprint=fingerprint(profile),
+        parameters=_held_parameters(protocol, bundle),
+        slices=slice_labels(protocol, pack.task, profile),
+        files={},
+    )
+
+
+def with_copies(plan: Frozen, bundle: Bundle, profile: Profile, ledger: Ledger) -> Frozen:
+    """Trials run from these copies, so that no later edit can reach the campaign."""
+    folder = writable_folder(campaign_folder(ledger, plan.name))
+    copies = {folder / PACK_FILE: bundle.archive}
+    copies[folder / PROFILE_FILE] = profile_yaml(profile).encode()
+    for path, content in copies.items():
+        write_atomically(path, content)
+    return plan.model_copy(update={"files": sealed(ledger, [*copies])})
+
+
+def _held_parameters(protocol: Protocol, bundle: Bundle) -> dict[str, Value]:
+    pack = bundle.pack
+    values = pack.bind(protocol.given, partly=True)
+    varied = DRAWN_PARAMETERS[pack.task] - protocol.parameters.keys()
+    if missing := pack.parameters.keys() - values.keys() - varied:
+        raise InputError(f"{min(missing)} has no default. Give it under `parameters`.")
+    return {name: value for name, value in values.items() if name not in varied}
+
+
+def _unworkable(protocol: Protocol, task: Task, profile: Profile, host: Host) -> list[str]:
+    by_operator = protocol.judge == "operator"
+    causes = {
+        "an operator needs a running cell; pass --cell": by_operator and host == "process",
+        "thresholds.peak_force_n needs a wrist sensor, and the profile has none; remove it": (
+            protocol.thresholds.peak_force_n and not profile.maybe_wrist and host != "imported"
+        ),
+        "whether the rope is tied is a fact of the cell; give the parameter `mode`": (
+            by_operator
+            and host == "cell"
+            and task is Task.PULL_ROPE
+            and "mode" not in protocol.parameters
+        ),
+    }
+    return [cause for cause, present in causes.items() if present]

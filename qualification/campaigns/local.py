@@ -1,0 +1,116 @@
+"""A campaign in the one-process host, and the exact replay of one of its trials."""
+
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from hardware_profiles.loading import load_profile
+from hardware_profiles.schema import Profile
+from qualification.batch import LocalTrial
+from qualification.campaigns.attestation import IN_PROCESS
+from qualification.campaigns.campaign import Campaign, OpenTrial, check_profile, frozen_bundle
+from qualification.campaigns.record import Attempt, Record
+from qualification.campaigns.slices import slices_of
+from qualification.judge import MET_AT_START
+from qualification.ledger.chain import Ledger
+from qualification.ledger.files import (
+    PACK_FILE,
+    PROFILE_FILE,
+    campaign_folder,
+    file_hash,
+    recording_folder,
+)
+from qualification.recording import Recorder, first_difference
+from qualification.trial import TrialSpec
+from sim_bridge.plant.scene import NoRoomError
+from twinloop_types.errors import InputError
+
+
+def run_locally(
+    campaign: Campaign, stopping: Callable[[], bool] = lambda: False
+) -> Iterator[Attempt]:
+    """Each attempt, once it is on disk. `stopping` aborts the one under way."""
+    if campaign.scoring.next_seed is None:
+        return
+    profile = _frozen_profile(campaign.ledger, campaign.record)
+    campaign.sit(IN_PROCESS, profile)
+    while draw := campaign.next_draw():
+        try:
+            staged = LocalTrial(profile, draw.spec)
+        except NoRoomError as error:
+            campaign.refuse(draw, str(error))
+        else:
+            if stopping():
+                raise KeyboardInterrupt
+            if staged.trial.met_at_start:
+                campaign.refuse(draw, MET_AT_START)
+            else:
+                slices = slices_of(campaign.protocol, profile, staged.cell.scene, None)
+                with campaign.attempt(draw, slices, profile) as trial:
+                    _play(staged, trial, stopping)
+        yield campaign.record.attempts[-1]
+
+
+def replay(ledger: Ledger, record: Record, number: int) -> dict[str, Any]:
+    """Runs an attempt's seed again, and compares the two recordings. The ledger is only read."""
+    frozen, protocol = record.frozen, record.frozen.protocol
+    if not 1 <= number <= len(record.attempts):
+        raise InputError(f"{frozen.name} has attempts 1 to {len(record.attempts)}. Give one.")
+    attempt = record.attempts[number - 1]
+    if frozen.host == "imported" or protocol.judge != "plant" or attempt.seed is None:
+        raise InputError(f"The plant did not stage {frozen.name}, so it cannot be replayed.")
+    if attempt.outcome in ("aborted", "refused"):
+        raise InputError(f"Attempt {number} was {attempt.outcome}. Give one that ran to its end.")
+    for name, digest in attempt.files.items():
+        if not (ledger.folder / name).is_file() or file_hash(ledger.folder / name) != digest:
+            raise InputError(f"{ledger.folder / name}: missing or changed. Run `ledger verify`.")
+    frozen_bundle(ledger, record)
+    profile, pack = (
+        _frozen_profile(ledger, record),
+        campaign_folder(ledger, frozen.name) / PACK_FILE,
+    )
+    staged = LocalTrial(profile, TrialSpec(str(pack), attempt.seed, protocol.fault, protocol.given))
+    with tempfile.TemporaryDirectory() as scratch:
+        again = OpenTrial(folder := Path(scratch, "again"), Recorder(folder, profile))
+        _play(staged, again, lambda: False)
+        again.recorder.close()
+        difference = first_difference(recording_folder(ledger, frozen.name, number), folder)
+    return {
+        "number": number,
+        "seed": attempt.seed,
+        "identical": difference is None,
+        "first_difference": difference,
+        "same_outcome": (again.ending["outcome"], again.ending["judged_success"])
+        == (attempt.outcome, attempt.judged_success),
+        "host": frozen.host,
+        **again.ending,
+    }
+
+
+def _frozen_profile(ledger: Ledger, record: Record) -> Profile:
+    profile = load_profile(str(campaign_folder(ledger, record.frozen.name) / PROFILE_FILE))
+    check_profile(record, profile)
+    return profile
+
+
+def _play(staged: LocalTrial, trial: OpenTrial, stopping: Callable[[], bool]) -> None:
+    cell, recorder, started_s = staged.cell, trial.recorder, time.perf_counter()
+    context, rope = cell.executor.context, None
+    for truth in staged.ticks():
+        if stopping():
+            raise KeyboardInterrupt
+        recorder.now_s = cell.now_s
+        recorder.truth(truth)
+        if staged.trial.progress:
+            recorder.progress(staged.trial.progress)
+        if context.latest_twin:
+            recorder.twin(context.latest_twin)
+        if context.latest_contact:
+            recorder.contact(context.latest_contact)
+        if context.latest_rope and context.latest_rope is not rope:
+            recorder.rope(rope := context.latest_rope)
+        if cell.frame and recorder.wants_image():
+            recorder.image(cell.frame.rgb)
+    trial.conclude_judged(staged.trial, time.perf_counter() - started_s)

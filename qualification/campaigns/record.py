@@ -1,0 +1,124 @@
+"""A campaign as the ledger has it: what was frozen, and every attempt since."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from hardware_profiles.documents import Section
+from hardware_profiles.schema.cell import EvidenceLevel
+from qualification.campaigns.protocol import Protocol
+from qualification.ledger.chain import Entry, Ledger
+from skill_executor.packs.evidence import rank
+from skill_executor.packs.manifest import Dependency
+from skill_executor.packs.parameters import Value
+from twinloop_types.errors import InputError
+from twinloop_types.tasks import Task
+
+Host = Literal["process", "cell", "imported"]
+
+
+class Frozen(Section):
+    name: str
+    host: Host
+    protocol: Protocol
+    """With its seeds and its judge settled."""
+    seeds_drawn: bool
+    """At random, so that nobody could have tried them first."""
+    skill: str
+    task: Task
+    """Its scenes are the distribution of starts."""
+    pack_hash: str
+    steps: tuple[Dependency, ...]
+    profile: str
+    profile_fingerprint: str
+    parameters: dict[str, Value]
+    """Those that no start varies, whether given or by default."""
+    slices: dict[str, tuple[str, ...]]
+    files: dict[str, str]
+
+
+@dataclass(slots=True, kw_only=True)
+class Attempt:
+    """Its fields are those of a start row and an end row. With no end row, it was aborted."""
+
+    number: int
+    seed: int | None
+    started: str
+    specimen: str | None = None
+    slices: dict[str, str] = field(default_factory=dict)
+    evidence: EvidenceLevel = "simulation"
+    ended: str | None = None
+    outcome: str = "aborted"
+    """The skill's own claim; or aborted, or refused for a start that was."""
+    asked_again: bool = False
+    """Its start was set up wrongly, so the next attempt has the same seed."""
+    fault: str | None = None
+    message: str | None = None
+    recoveries: list[dict[str, Any]] = field(default_factory=list)
+    judged_success: bool = False
+    judge_objection: str | None = None
+    operator: str | None = None
+    note: str | None = None
+    completion_s: float | None = None
+    peak_force_n: float | None = None
+    files: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def false_success(self) -> bool:
+        return self.outcome == "succeeded" and not self.judged_success
+
+
+@dataclass
+class Record:
+    frozen: Frozen
+    frozen_at: str
+    protocol_hash: str
+    """Of the row that froze it."""
+    last_hash: str
+    """Of its latest row that is not a certificate."""
+    attempts: list[Attempt] = field(default_factory=list)
+    sittings: list[dict[str, Any]] = field(default_factory=list)
+    certificates: list[dict[str, Any]] = field(default_factory=list)
+
+    @classmethod
+    def begun(cls, entry: Entry) -> "Record":
+        return cls(Frozen.model_validate_json(entry.body), entry.time, entry.hash, entry.hash)
+
+    def take(self, entry: Entry) -> None:
+        body = json.loads(entry.body)
+        if entry.kind == "certificate":
+            self.certificates.append({"issued": entry.time, **body})
+            return
+        self.last_hash = entry.hash
+        if entry.kind == "sitting":
+            self.sittings.append({"began": entry.time, **body})
+        elif entry.kind == "start":
+            self.attempts.append(Attempt(started=entry.time, **body))
+        elif entry.kind == "end":
+            for name, value in {**body, "ended": entry.time}.items():
+                setattr(self.attempts[-1], name, value)
+
+    @property
+    def evidence(self) -> EvidenceLevel:
+        """That of its weakest trial."""
+        levels = {each.evidence for each in self.attempts if each.outcome != "refused"}
+        return min(levels, key=rank, default="simulation")
+
+
+def records(entries: Iterable[Entry]) -> dict[str, Record]:
+    """By name, oldest first."""
+    found: dict[str, Record] = {}
+    for entry in entries:
+        if entry.kind == "campaign":
+            found[entry.campaign] = Record.begun(entry)
+        elif entry.campaign:
+            found[entry.campaign].take(entry)
+    return found
+
+
+def named(known: dict[str, Record], name: str, ledger: Ledger) -> Record:
+    if name not in known:
+        latest = ", ".join([*known][-10:]) or "none"
+        raise InputError(f"{ledger.path}: no campaign {name!r:.80}. The latest are: {latest}.")
+    return known[name]

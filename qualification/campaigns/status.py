@@ -1,0 +1,155 @@
+"""All that is known of a campaign, as one JSON document. Every report is made from it."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict, fields
+from typing import Any
+
+import numpy as np
+
+from hardware_profiles.fingerprint import fingerprint
+from hardware_profiles.loading import load_profile
+from qualification.campaigns.locks import is_running
+from qualification.campaigns.record import Attempt, Frozen, Record, named, records
+from qualification.campaigns.scoring import Score, Scoring
+from qualification.ledger.chain import Ledger
+from qualification.statistics.bounds import Estimate
+from skill_executor.packs.library import open_bundle
+from twinloop_types.errors import InputError
+
+FORMAT = 1
+_SHOWN = [each.name for each in fields(Attempt) if each.name != "files"]
+
+
+def status(ledger: Ledger, name: str) -> dict[str, Any]:
+    known = records(ledger.read())
+    record = named(known, name, ledger)
+    frozen, (attempts, scoring, running) = record.frozen, _scored(ledger, record)
+    ran = [each for each in attempts if each.outcome != "refused"]
+    won = [each for each, score in zip(attempts, scoring.scores, strict=True) if score == "success"]
+    confidence = frozen.protocol.confidence
+    alike = [other for other in known if _same_subject(known[other].frozen, frozen)]
+
+    def rate(count: int, of: Sequence[Attempt]) -> dict[str, Any]:
+        estimate = asdict(Estimate.of(count, len(of), confidence))
+        return {"count": estimate.pop("successes"), "of": estimate.pop("trials"), **estimate}
+
+    return {
+        "format": FORMAT,
+        **_headline(record, scoring, running),
+        "evidence_reason": _evidence_reason(record),
+        "lapsed": _lapses(frozen),
+        **frozen.model_dump(mode="json", exclude={"files"}),
+        "protocol_hash": record.protocol_hash,
+        "ledger_hash": record.last_hash,
+        "aborted": sum(each.outcome == "aborted" for each in ran),
+        "excluded": scoring.scores.count("excluded"),
+        "rates": {
+            "false_success": rate(scoring.false_successes, ran),
+            "refused_start": rate(len(attempts) - len(ran), attempts),
+            "recovery": rate(sum(bool(each.recoveries) for each in ran), ran),
+        },
+        "peak_force_n": _spread([each.peak_force_n for each in ran]),
+        "completion_s": _spread([each.completion_s for each in won]),
+        "slices": {
+            factor: {label: asdict(estimate) for label, estimate in labels.items()}
+            for factor, labels in scoring.slices().items()
+        },
+        "failures": dict(
+            Counter(
+                cause_of(each)
+                for each, score in zip(attempts, scoring.scores, strict=True)
+                if score == "failure"
+            ).most_common()
+        ),
+        "sittings": record.sittings,
+        "certificates": record.certificates,
+        "earlier_campaigns": [summary(ledger, known[n]) for n in alike[: alike.index(name)]],
+        "later_campaigns": [summary(ledger, known[n]) for n in alike[alike.index(name) + 1 :]],
+        "trials": [
+            trial_json(ledger, each, score)
+            for each, score in zip(attempts, scoring.scores, strict=True)
+        ],
+    }
+
+
+def summary(ledger: Ledger, record: Record) -> dict[str, Any]:
+    _, scoring, running = _scored(ledger, record)
+    return _headline(record, scoring, running)
+
+
+def trial_json(ledger: Ledger, attempt: Attempt, score: Score) -> dict[str, Any]:
+    shown = {name: getattr(attempt, name) for name in _SHOWN}
+    file = next(iter(attempt.files), None)
+    recording = file and os.path.join(ledger.folder, os.path.dirname(file))
+    cause = cause_of(attempt) if score == "failure" else None
+    return shown | {"score": score, "cause": cause, "recording": recording}
+
+
+def cause_of(failure: Attempt) -> str:
+    if failure.outcome != "succeeded":
+        return failure.fault or failure.outcome
+    return "too_slow" if failure.judged_success else "false_success"
+
+
+def _scored(ledger: Ledger, record: Record) -> tuple[list[Attempt], Scoring, bool]:
+    """A trial that is under way is not yet aborted."""
+    running, attempts = is_running(ledger, record.frozen.name), record.attempts
+    if running and attempts and not attempts[-1].ended:
+        attempts = attempts[:-1]
+    return attempts, Scoring(record.frozen, attempts), running
+
+
+def _headline(record: Record, scoring: Scoring, running: bool) -> dict[str, Any]:
+    frozen, (verdict, reasons), (lower, upper) = record.frozen, scoring.verdict(), scoring.bounds
+    unfinished = "running" if running else "paused"
+    return {
+        "name": frozen.name,
+        "verdict": verdict,
+        "evidence": record.evidence,
+        "imported": frozen.host == "imported",
+        "reasons": reasons,
+        "state": "finished" if scoring.next_seed is None else unfinished,
+        "skill": frozen.skill,
+        "profile": frozen.profile,
+        "frozen_at": record.frozen_at,
+        "successes": scoring.successes,
+        "counted": scoring.counted,
+        "lower_bound": lower,
+        "upper_bound": upper,
+    }
+
+
+def _evidence_reason(record: Record) -> str:
+    if record.frozen.host == "imported":
+        return "its trials were imported, so their source is unknown"
+    reasons = [each["reason"] for each in record.sittings if each["evidence"] == record.evidence]
+    return reasons[0] if reasons else "no trial of a higher level is on record"
+
+
+def _same_subject(a: Frozen, b: Frozen) -> bool:
+    return (a.pack_hash, a.profile_fingerprint) == (b.pack_hash, b.profile_fingerprint)
+
+
+def _lapses(frozen: Frozen) -> list[str]:
+    """How the pack and the profile that the protocol names have changed since."""
+    skill, profile, lapses = frozen.protocol.skill, frozen.protocol.profile, []
+    try:
+        if skill and open_bundle(skill).pack_hash != frozen.pack_hash:
+            lapses.append(f"the pack {skill} or its steps have changed")
+    except InputError:
+        lapses.append(f"the pack {skill} no longer loads")
+    try:
+        if profile and fingerprint(load_profile(profile)) != frozen.profile_fingerprint:
+            lapses.append(f"the profile {profile} has changed")
+    except InputError:
+        lapses.append(f"the profile {profile} no longer loads")
+    return lapses
+
+
+def _spread(values: Sequence[float | None]) -> dict[str, float] | None:
+    if not (measured := [value for value in values if value is not None]):
+        return None
+    quantiles = np.quantile(measured, (0.5, 0.95, 1.0)).round(3).tolist()
+    return dict(zip(("median", "p95", "max"), quantiles, strict=True))

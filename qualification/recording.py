@@ -1,0 +1,177 @@
+"""One trial as a ROS 2 bag in MCAP, of standard messages only, so that any tool opens it.
+
+Its topics are under /twinloop/trial, so that playing it beside a live cell moves nothing.
+"""
+
+import json
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from itertools import zip_longest
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from rosbags.rosbag2 import (
+    CompressionFormat,
+    CompressionMode,
+    Reader,
+    StoragePlugin,
+    Writer,
+)
+from rosbags.typesys import Stores, get_typestore
+
+from hardware_profiles.schema import Profile
+from sim_bridge.plant.truth import Truth
+from twinloop_types.errors import InputError
+from twinloop_types.estimates import ContactEstimate, RopeEstimate
+from twinloop_types.geometry import Array
+from twinloop_types.image_codecs import swap_red_and_blue
+from twinloop_types.motion import TwinState
+from twinloop_types.outcomes import Progress
+
+PREFIX = "/twinloop/trial/"
+IMAGE_PERIOD_S = 1.0
+_TRUTH_PERIOD_S = 0.1
+_JPEG_QUALITY = 80
+_FLOAT32 = 7
+
+
+@cache
+def _store() -> Any:
+    return get_typestore(Stores.ROS2_JAZZY)
+
+
+def _message(kind: str, *fields: Any) -> Any:
+    return _store().types[kind.replace("/", "/msg/")](*fields)
+
+
+class Recorder:
+    """Its host sets `now_s`, and shows it whatever is new. It also keeps the peak force."""
+
+    def __init__(self, folder: Path, profile: Profile) -> None:
+        self.now_s = 0.0
+        self.peak_force_n: float | None = None
+        self._folder, self._profile = folder, profile
+        self._connections: dict[str, Any] = {}
+        self._said: dict[str, object] = {}
+        self._last_s: dict[str, float] = {}
+        self._writer = Writer(folder, version=8, storage_plugin=StoragePlugin.MCAP)
+        self._writer.set_compression(CompressionMode.STORAGE, CompressionFormat.ZSTD)
+        with self._writing():
+            self._writer.open()
+
+    def event(self, kind: str, **values: object) -> None:
+        """Unless it is what was last said of this kind."""
+        if self._said.get(kind) != values:
+            self._said[kind] = values
+            text = json.dumps({"event": kind, **values})
+            self._write("events", _message("std_msgs/String", text))
+
+    def progress(self, progress: Progress) -> None:
+        cause = progress.recovering_from and str(progress.recovering_from)
+        self.event("step", step=progress.step, attempt=progress.attempt, recovering_from=cause)
+
+    def twin(self, state: TwinState) -> None:
+        header, names, none = self._header(state.stamp_s), [*self._profile.arm.names], np.empty(0)
+        for topic, joints_rad in (("joints", state.measured_rad), ("twin_joints", state.twin_rad)):
+            self._write(
+                topic, _message("sensor_msgs/JointState", header, names, joints_rad, none, none)
+            )
+        tool = state.cell_from_tool
+        pose = _message(
+            "geometry_msgs/Pose",
+            _message("geometry_msgs/Point", *tool.position_m),
+            _message("geometry_msgs/Quaternion", *tool.quat_xyzw),
+        )
+        self._write("tool", _message("geometry_msgs/PoseStamped", header, pose))
+        self._write("gap_m", _message("std_msgs/Float64", state.gap_m))
+        self.event("twin", mode=state.mode.value, fault=state.fault and str(state.fault))
+
+    def contact(self, contact: ContactEstimate) -> None:
+        for name in ("wrist_load_n", "normal_n", "shear_n"):
+            self._write(name, _message("std_msgs/Float64", getattr(contact, name)))
+        self.event("purchase", purchase=contact.purchase.value)
+        if math.isfinite(contact.wrist_load_n):
+            self.peak_force_n = max(self.peak_force_n or 0.0, round(contact.wrist_load_n, 3))
+
+    def rope(self, rope: RopeEstimate) -> None:
+        self._write("rope", self._cloud(rope.points_m, rope.stamp_s))
+
+    def truth(self, truth: Truth) -> None:
+        if self._due("truth", truth.scene_s, _TRUTH_PERIOD_S):
+            layout = _message("std_msgs/MultiArrayLayout", [], 0)
+            self._write("plant/qpos", _message("std_msgs/Float64MultiArray", layout, truth.qpos))
+            self._write("plant/rope", self._cloud(truth.rope_points_m, self.now_s))
+
+    def wants_image(self) -> bool:
+        """True once in each period, so that the others need not be decoded."""
+        return self._due("image", self.now_s, IMAGE_PERIOD_S)
+
+    def image(self, rgb: NDArray[np.uint8]) -> None:
+        quality = (cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY)
+        data = cv2.imencode(".jpg", swap_red_and_blue(rgb), quality)[1].ravel()
+        header = self._header(self.now_s, self._profile.camera.frame)
+        form = "rgb8; jpeg compressed bgr8"
+        self._write("image/compressed", _message("sensor_msgs/CompressedImage", header, form, data))
+
+    def close(self) -> None:
+        if self._writer.storage:
+            with self._writing():
+                self._writer.close()
+
+    def _due(self, what: str, now_s: float, period_s: float) -> bool:
+        if due := now_s - self._last_s.get(what, -math.inf) >= period_s - 1e-6:
+            self._last_s[what] = now_s
+        return due
+
+    def _header(self, stamp_s: float, frame: str = "") -> Any:
+        time = _message("builtin_interfaces/Time", *divmod(round(max(stamp_s, 0) * 1e9), 10**9))
+        return _message("std_msgs/Header", time, frame or self._profile.frame)
+
+    def _cloud(self, points_m: Array, stamp_s: float) -> Any:
+        fields = [
+            _message("sensor_msgs/PointField", axis, 4 * index, _FLOAT32, 1)
+            for index, axis in enumerate("xyz")
+        ]
+        data = np.ascontiguousarray(points_m, "<f4").ravel().view(np.uint8)
+        shape = (1, len(points_m), fields, False, 12, len(data))
+        return _message("sensor_msgs/PointCloud2", self._header(stamp_s), *shape, data, True)
+
+    def _write(self, topic: str, message: Any) -> None:
+        kind = message.__msgtype__
+        with self._writing():
+            if topic not in self._connections:
+                added = self._writer.add_connection(PREFIX + topic, kind, typestore=_store())
+                self._connections[topic] = added
+            data = _store().serialize_cdr(message, kind)
+            self._writer.write(self._connections[topic], round(self.now_s * 1e9), data)
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            with suppress(OSError):
+                self._writer.abort()
+            raise InputError(
+                f"{self._folder}: cannot record the trial ({error.strerror}). "
+                "Free some space, and resume the campaign."
+            ) from error
+
+
+def first_difference(first: Path, second: Path) -> str | None:
+    """Where two bags part, message by message and bit for bit; None if they never do."""
+    with Reader(first) as one, Reader(second) as other:
+        streams = (
+            ((time_ns, link.topic, bytes(data)) for link, time_ns, data in bag.messages())
+            for bag in (one, other)
+        )
+        for a, b in zip_longest(*streams):
+            if a != b:
+                time_ns, topic, _ = a or b
+                return f"{topic} at {time_ns / 1e9:.2f} s"
+    return None

@@ -1,0 +1,109 @@
+"""One goal of the Qualify action: freezes or reopens a campaign, runs it, and reports."""
+
+import json
+import time
+from contextlib import AbstractContextManager, suppress
+from pathlib import Path
+
+from twinloop.action import Qualify
+
+from hardware_profiles.documents import read_document
+from hardware_profiles.fingerprint import fingerprint
+from hardware_profiles.loading import load_profile
+from qualification.campaigns import freezing
+from qualification.campaigns.attestation import checked_attestation
+from qualification.campaigns.campaign import Campaign, begin, reopen
+from qualification.campaigns.protocol import Protocol
+from qualification.campaigns.status import status, trial_json
+from qualification.ledger.chain import Ledger
+from qualification.ros.senses import Senses
+from qualification.ros.sitting import Bench, Sitting
+from qualification.ros.waiting import Wait
+from skill_executor.packs.keys import trusted_keys
+from twinloop_types.errors import CellError, InputError
+from twinloop_types.ros import messages
+from twinloop_types.ros.actions import Goal
+
+_FEEDBACK_PERIOD_S = 0.5
+
+
+class CampaignGoal:
+    def __init__(self, bench: Bench, goal: Goal, own_fingerprint: str) -> None:
+        self._bench, self._goal, self._fingerprint = bench, goal, own_fingerprint
+        self._ledger, self._name = Ledger(), goal.request.name
+        self._campaign: Campaign | None = None
+        self._sitting: Sitting | None = None
+        self._reported_s = 0.0
+
+    def conduct(self) -> Wait[None]:
+        result, goal = Qualify.Result(), self._goal
+        try:
+            for _ in self._run():
+                if goal.cancel_requested:
+                    self._bench.waiter.interruption = "The campaign was interrupted."
+                if time.monotonic() - self._reported_s > _FEEDBACK_PERIOD_S:
+                    self._report()
+                yield
+        except (InputError, CellError) as error:
+            result.error, result.input_refused = str(error), isinstance(error, InputError)
+        if self._campaign:
+            with suppress(InputError):
+                result.status_json = json.dumps(status(self._ledger, self._name))
+        goal.end(result, succeeded=not result.error, cancelled=goal.cancel_requested)
+
+    def _run(self) -> Wait[None]:
+        bench, text = self._bench, self._goal.request.attestation_json
+        attestation = checked_attestation(text, self._name, self._fingerprint, trusted_keys())
+        self._check_cell()
+        with self._open() as campaign:
+            if campaign.frozen.host != "cell":
+                raise InputError(f"{self._name} did not begin on a cell. Leave out --cell.")
+            self._campaign = campaign
+            if campaign.scoring.next_seed is None:
+                return
+            with Senses(bench.node, bench.profile) as senses:
+                self._sitting = Sitting(bench, senses, campaign, self._report)
+                try:
+                    yield from self._sitting.run(attestation)
+                except BaseException:
+                    bench.link.abandon(hold=True)
+                    raise
+                bench.link.open_trial("")
+
+    def _check_cell(self) -> None:
+        """What would have the executor reject the first trial, and so cost the campaign one."""
+        profile = self._bench.profile
+        profile.require_equipment()
+        if not (self._bench.node.simulated or profile.cell.confirmed):
+            raise InputError(
+                "Check the profile's cell section against the real cell, then set cell.confirmed "
+                "to true. That changes the fingerprint, so it must come before a campaign."
+            )
+        if profile.control.mode == "shadow":
+            raise InputError("The cell is in shadow mode, and cannot move. Use lead or step.")
+
+    def _open(self) -> AbstractContextManager[Campaign]:
+        if not (text := self._goal.request.protocol):
+            return reopen(self._ledger, self._name)
+        protocol = read_document(Path("protocol"), Protocol, text.encode())
+        if protocol.profile and fingerprint(load_profile(protocol.profile)) != self._fingerprint:
+            raise InputError(
+                f"The cell does not run the profile {protocol.profile}. Swap it in with "
+                "`profile use`, or name no profile to take the cell's."
+            )
+        protocol = freezing.settled(protocol, "plant" if self._bench.node.simulated else "operator")
+        return begin(self._ledger, self._name, protocol, self._bench.profile, "cell")
+
+    def _report(self) -> None:
+        self._reported_s, feedback = time.monotonic(), Qualify.Feedback()
+        if (campaign := self._campaign) and self._sitting:
+            scoring, standing = campaign.scoring, self._sitting.standing
+            feedback.evidence, feedback.evidence_reason = standing.evidence, standing.reason
+            feedback.planned, feedback.counted = campaign.protocol.trials, scoring.counted
+            feedback.successes, feedback.lower_bound = scoring.successes, scoring.bounds[0]
+            if scores := scoring.scores:
+                last = campaign.record.attempts[len(scores) - 1]
+                feedback.last_trial_json = json.dumps(trial_json(self._ledger, last, scores[-1]))
+        if (call := self._bench.link.call) and call.progress:
+            feedback.progress = messages.progress_to_msg(call.progress)
+        self._goal.report(feedback)

@@ -1,0 +1,200 @@
+"""The running cell, as one who conducts trials on it drives it."""
+
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from geometry_msgs.msg import PoseStamped
+from rclpy.action import ActionClient
+from std_msgs.msg import String
+from std_srvs.srv import Trigger
+from twinloop.action import ExecuteSkill, Move
+from twinloop.msg import Layout, PlantTruth
+from twinloop.srv import StageScene
+
+from hardware_profiles.schema import Profile
+from qualification.campaigns.attestation import Surroundings
+from qualification.ros.waiting import REPLY_S, START_S, Wait, Waiter
+from qualification.trial import Trial, TrialSpec
+from sim_bridge.plant.truth import Truth
+from sim_bridge.ros.other_drivers import UNIDENTIFIED, other_drivers, plant_count
+from sim_bridge.ros.truth import truth_from_msg
+from twinloop_types.errors import CellError, InputError
+from twinloop_types.outcomes import Outcome, Progress, Purpose, SkillResult
+from twinloop_types.ros import messages, names, qos
+from twinloop_types.ros.basic import to_seconds
+from twinloop_types.ros.node import CellNode
+from twinloop_types.tasks import Task
+
+TARE_S = 2.5
+"""A new scene, or a hand on the tool, gives the wrist another offset, which perception first
+takes for a load."""
+_SETTLE_S = 0.7
+"""Simulated time for the new scene's pose and readings to reach every node, and for the twin to
+believe the arm again after its jump home."""
+
+
+class Call:
+    """A goal that has been sent to the executor."""
+
+    def __init__(self, client: ActionClient, goal: Any) -> None:
+        self.progress: Progress | None = None
+        self._heard_s, self._cancelled = time.monotonic(), False
+        self._ended: Any = None
+        self._sent = client.send_goal_async(goal, feedback_callback=self._hear)
+
+    def cancel(self) -> None:
+        """Even if the executor has yet to take it."""
+        if not self._cancelled:
+            self._cancelled = True
+            self._sent.add_done_callback(lambda sent: sent.result().cancel_goal_async())
+
+    def result(self) -> SkillResult | None:
+        if self._ended is None and self._sent.done():
+            self._ended = self._sent.result().get_result_async()
+        if self._ended is not None and self._ended.done():
+            return messages.result_from_msg(self._ended.result().result)
+        if time.monotonic() - self._heard_s > REPLY_S:
+            raise CellError(f"Waited {REPLY_S:g} s for word from the executor.")
+        return None
+
+    def _hear(self, message: Any) -> None:
+        self.progress = messages.progress_from_msg(message.feedback.progress)
+        self._heard_s = time.monotonic()
+
+
+class CellLink:
+    def __init__(self, node: CellNode, profile: Profile, waiter: Waiter) -> None:
+        self._node, self._profile, self._waiter = node, profile, waiter
+        self._truths = node.inbox(PlantTruth, names.PLANT_TRUTH, qos.reliable(100))
+        self._fixture = node.create_publisher(PoseStamped, names.FIXTURE, qos.LATCHED)
+        self._layout = node.create_publisher(Layout, names.LAYOUT, qos.LATCHED)
+        self._open_trial = node.create_publisher(String, names.OPEN_TRIAL, qos.LATCHED)
+        self._stage = node.create_client(StageScene, names.STAGE_SCENE)
+        self._stop = node.create_client(Trigger, names.STOP)
+        self._resume = node.create_client(Trigger, names.RESUME)
+        self._skills = ActionClient(node, ExecuteSkill, names.EXECUTE_SKILL)
+        self._moves = ActionClient(node, Move, names.MOVE)
+        self.call: Call | None = None
+        """The goal under way."""
+
+    def started(self, *, plant: bool) -> Wait[None]:
+        owners = [(self._stage, "plant")] * plant + [(self._stop, "twin"), (self._resume, "twin")]
+        for client, owner in owners:
+            yield from self._waiter.until(client.service_is_ready, START_S, f"the {owner} to start")
+        for action in (self._skills, self._moves):
+            yield from self._waiter.until(action.server_is_ready, START_S, "the executor to start")
+
+    def surroundings(self) -> Surroundings:
+        node = self._node
+        truths = [n for n, _ in node.get_topic_names_and_types() if n.endswith(names.PLANT_TRUTH)]
+        drivers = other_drivers(node, self._profile) - {UNIDENTIFIED}
+        return Surroundings(
+            simulated=node.simulated,
+            plant=names.node_name("plant") in node.get_node_names()
+            or any(map(node.count_publishers, truths)),
+            sim_time=node.sim_time or node.lockstep,
+            driver=bool(drivers) and not plant_count(node, self._profile),
+        )
+
+    def hold(self) -> Wait[None]:
+        stopped = self._stop.call_async(Trigger.Request())
+        if not (reply := (yield from self._waiter.reply(stopped, "the twin to stop"))).success:
+            raise CellError(f"The twin would not stop: {reply.message}.")
+
+    def resume(self) -> Wait[None]:
+        resumed = self._resume.call_async(Trigger.Request())
+        if not (reply := (yield from self._waiter.reply(resumed, "a resume"))).success:
+            raise CellError(f"The twin would not resume: {reply.message}.")
+
+    def abandon(self, *, hold: bool) -> None:
+        """Waits for nothing, so that it can be done first however things have gone wrong."""
+        if hold:
+            self._stop.call_async(Trigger.Request())
+        if self.call:
+            self.call.cancel()
+        self.call = None
+        self.open_trial("")
+
+    def open_trial(self, pack_hash: str) -> None:
+        """Lets an external cell's executor run this pack once without evidence."""
+        self._open_trial.publish(String(data=pack_hash))
+
+    def go_home(self) -> Wait[None]:
+        home_rad = self._profile.arm.per_joint("home_rad").tolist()
+        self.call = Call(self._moves, Move.Goal(joints_rad=home_rad))
+        if (result := (yield from self.ending())).outcome is not Outcome.SUCCEEDED:
+            raise CellError(f"The arm did not go home ({result.fault or result.outcome}).")
+
+    def start_skill(self, skill: str, parameters: Mapping[str, str]) -> None:
+        goal = ExecuteSkill.Goal(
+            skill=skill,
+            parameters=messages.parameters_to_msg(parameters),
+            purpose=Purpose.CAMPAIGN.value,
+        )
+        self.call = Call(self._skills, goal)
+
+    def ending(self, each_turn: Callable[[], None] = lambda: None) -> Wait[SkillResult]:
+        """Of the goal under way. The executor bounds it, and is waited for only while heard."""
+        assert self.call
+        while not (result := self.call.result()):
+            yield from self._waiter.turn()
+            each_turn()
+        self.call = None
+        return result
+
+    def judge(self, trial: Trial, each_turn: Callable[[list[Truth]], None]) -> Wait[None]:
+        """Shows the trial the plant's truth and the goal under way, until it is finished."""
+        assert self.call
+        while not trial.finished:
+            truths = [truth_from_msg(message) for message in (yield from self._next_truths())]
+            trial.progress = self.call.progress
+            for truth in truths:
+                trial.observe(truth)
+            trial.result = self.call.result()
+            each_turn(truths)
+        self.call = None
+
+    def set_scene(self, spec: TrialSpec, task: Task) -> Wait[tuple[Truth, dict[str, str]]]:
+        """Staging moves the plant's arm, so the twin is held meanwhile and resynchronized after."""
+        yield from self.hold()
+        yield from self._truth_after(0.0, 1.0)  # Time to brake, and to send the hold.
+        request = StageScene.Request(
+            seed=spec.seed,
+            fault=spec.fault.value,
+            task=task.value,
+            parameters=messages.parameters_to_msg(spec.parameters),
+        )
+        staged = yield from self._waiter.reply(
+            self._stage.call_async(request), "the plant to stage"
+        )
+        if staged.error:
+            raise InputError(staged.error)
+        self._fixture.publish(staged.fixture)
+        self._layout.publish(staged.layout)
+        start = yield from self._truth_after(to_seconds(staged.fixture.header.stamp), _SETTLE_S)
+        yield from self.resume()
+        yield from self._truth_after(0.0, TARE_S)
+        return start, messages.parameters_from_msg(staged.parameters)
+
+    def _truth_after(self, stamp_s: float, further_s: float) -> Wait[Truth]:
+        """The truth once `further_s` of simulated time has passed, from now and from a stamp."""
+        list(self._truths.drain())
+        first_s = None
+        while True:
+            for message in (yield from self._next_truths(START_S)):
+                if to_seconds(message.header.stamp) > stamp_s:
+                    first_s = message.scene_s if first_s is None else first_s
+                    if message.scene_s - first_s >= further_s:
+                        return truth_from_msg(message)
+
+    def _next_truths(self, timeout_s: float = REPLY_S) -> Wait[list[PlantTruth]]:
+        taken: list[PlantTruth] = []
+
+        def any_taken() -> bool:
+            taken.extend(self._truths.drain())
+            return bool(taken)
+
+        yield
+        yield from self._waiter.until(any_taken, timeout_s, "the plant to take a step")
+        return taken

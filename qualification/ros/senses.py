@@ -1,0 +1,68 @@
+"""What the cell reports, heard only while a campaign runs: for its checks and its recordings."""
+
+from typing import Self
+
+from std_msgs.msg import Header
+from twinloop import msg
+
+from hardware_profiles.ros.qos import qos_for
+from hardware_profiles.schema import Profile
+from qualification.recording import Recorder
+from twinloop_types.estimates import ItemsEstimate, RopeEstimate
+from twinloop_types.motion import TwinState
+from twinloop_types.ros import messages, names, qos
+from twinloop_types.ros.basic import header
+from twinloop_types.ros.images import message_class, rgb_from_msg
+from twinloop_types.ros.layout import items_from_msg
+from twinloop_types.ros.node import CellNode, Inbox
+
+_QUEUE = qos.sensor(100)
+
+
+class Senses:
+    def __init__(self, node: CellNode, profile: Profile) -> None:
+        self._node, self._profile = node, profile
+        self.twin: TwinState | None = None
+        self.rope: RopeEstimate | None = None
+        self.items: ItemsEstimate | None = None
+        self._twins = Inbox(node, msg.TwinState, names.TWIN_STATE, _QUEUE)
+        self._contacts = Inbox(node, msg.ContactEstimate, names.CONTACT, _QUEUE)
+        self._ropes = Inbox(node, msg.RopeEstimate, names.ROPE, _QUEUE)
+        self._items = Inbox(node, msg.Items, names.ITEMS, qos.sensor(1))
+        self._items_wanted = node.create_publisher(Header, names.ITEMS_WANTED, qos.reliable(1))
+        self._images = None
+        if topic := profile.camera.color_topic:
+            kind = message_class(profile.camera.message_types["color"])
+            self._images = Inbox(node, kind, topic, qos_for(profile, topic, qos.sensor(1)))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for inbox in (self._twins, self._contacts, self._ropes, self._items, self._images):
+            if inbox:
+                inbox.close()
+        self._node.destroy_publisher(self._items_wanted)
+
+    def want_items(self) -> None:
+        self._items_wanted.publish(header(self._node.now_s, self._profile.frame))
+
+    def listen(self, recorder: Recorder | None = None) -> None:
+        """Takes all that has come since the last time."""
+        twins = [*self._twins.read(messages.twin_state_from_msg)]
+        contacts = [*self._contacts.read(messages.contact_from_msg)]
+        ropes = [*self._ropes.read(messages.rope_from_msg)]
+        self.twin, self.rope = [self.twin, *twins][-1], [self.rope, *ropes][-1]
+        self.items = next(self._items.read(items_from_msg), self.items)
+        if not recorder:
+            return
+        recorder.now_s = self._node.now_s
+        for state in twins:
+            recorder.twin(state)
+        for contact in contacts:
+            recorder.contact(contact)
+        for rope in ropes:
+            recorder.rope(rope)
+        if self._images and recorder.wants_image():
+            for rgb in self._images.read(rgb_from_msg):
+                recorder.image(rgb)

@@ -1,0 +1,233 @@
+"""Runs a campaign's trials on the cell: with the plant by itself, otherwise with an operator."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from twinloop.msg import OperatorPrompt
+
+from hardware_profiles.schema import Profile
+from qualification.campaigns.attestation import Standing, standing
+from qualification.campaigns.campaign import Campaign, Draw, OpenTrial
+from qualification.campaigns.slices import slices_of
+from qualification.campaigns.starts import Start
+from qualification.judge import MET_AT_START
+from qualification.ros.cell_link import TARE_S, CellLink
+from qualification.ros.operator_desk import OperatorDesk
+from qualification.ros.senses import Senses
+from qualification.ros.waiting import REPLY_S, START_S, Wait, Waiter
+from qualification.trial import Trial, goal_parameters
+from sim_bridge.plant.scene import NoRoomError, Scene
+from sim_bridge.plant.task_scenes import stage
+from sim_bridge.plant.truth import Truth
+from sim_bridge.world.turns import whole_turns_rad
+from twinloop_types.errors import CellError, InputError
+from twinloop_types.geometry import Pose
+from twinloop_types.layout import Layout
+from twinloop_types.motion import TwinMode
+from twinloop_types.outcomes import Outcome
+from twinloop_types.ros.basic import points_to_msg
+from twinloop_types.ros.node import CellNode
+
+_LOOK_S = 4.0
+_STEADY_S = 0.5
+"""For which the camera must agree, so that a hand or a tracker that lags cannot pass a start."""
+_HOME_RAD = 0.02
+
+
+@dataclass(frozen=True)
+class Bench:
+    """What the node lends a campaign."""
+
+    node: CellNode
+    profile: Profile
+    waiter: Waiter
+    link: CellLink
+    desk: OperatorDesk
+    fixtures: Callable[[], tuple[Pose, Layout]]
+
+
+class Sitting:
+    def __init__(
+        self, bench: Bench, senses: Senses, campaign: Campaign, report: Callable[[], None]
+    ) -> None:
+        self._bench, self._senses, self._campaign, self._report = bench, senses, campaign, report
+        self._node, self._profile = bench.node, bench.profile
+        self._link, self._waiter = bench.link, bench.waiter
+        self._task, self._pack = campaign.frozen.task, campaign.bundle().pack
+        self.standing = Standing("simulation", "")
+
+    def run(self, attestation: dict[str, Any]) -> Wait[None]:
+        campaign, by_plant = self._campaign, self._campaign.protocol.judge == "plant"
+        yield from self._link.started(plant=by_plant)
+        yield from self._twin_in(set(TwinMode) - {TwinMode.WAITING}, START_S, "the robot")
+        seen = self._link.surroundings()
+        self.standing = standing(attestation, seen)
+        if by_plant and seen.driver and self.standing.evidence != "hil":
+            raise InputError(
+                "A driver takes the arm's commands, and `judge: plant` would move it with nobody "
+                "there. If the plant is under that driver, attest hil; otherwise use an operator."
+            )
+        campaign.sit(self.standing, self._profile)
+        self._report()
+        while draw := campaign.next_draw():
+            try:
+                scene = stage(self._profile, draw.spec.seed, self._task, draw.spec.parameters)
+            except NoRoomError as error:
+                campaign.refuse(draw, str(error))
+            else:
+                yield from (self._with_plant if by_plant else self._with_operator)(draw, scene)
+            self._report()
+
+    def _with_plant(self, draw: Draw, scene: Scene) -> Wait[None]:
+        link = self._link
+        if not self._node.simulated:  # A controller would drag the new scene's arm to the old pose.
+            yield from self._hold()
+            yield from self._go_home()
+        link.open_trial(self._campaign.frozen.pack_hash)
+        start, goal = yield from link.set_scene(draw.spec, self._task)
+        trial = Trial(draw.spec, self._profile, start, self._task, goal)
+        if trial.met_at_start:
+            self._campaign.refuse(draw, MET_AT_START)
+            return
+        with self._attempt(draw, scene) as record:
+            started_s = time.monotonic()
+            link.start_skill(draw.spec.skill, trial.parameters_for(self._pack))
+            yield from link.judge(trial, lambda truths: self._record(record, truths))
+            record.conclude_judged(trial, time.monotonic() - started_s)
+
+    def _with_operator(self, draw: Draw, scene: Scene) -> Wait[None]:
+        """The arm is held whenever the operator may be in the cell, and moves only on `ready`."""
+        link, pack = self._link, self._pack
+        yield from self._hold()
+        if not self._at_home():
+            text = "Free whatever the hand holds, and stand clear. On ready, the arm goes home."
+            yield from self._ask(draw, "clear", text)
+            yield from self._go_home()
+            yield from self._hold()
+        yield from self._set_up(draw, scene)
+        link.open_trial(self._campaign.frozen.pack_hash)
+        yield from link.resume()
+        tared_s = self._node.now_s + TARE_S
+        yield from self._waiter.until(lambda: self._node.now_s >= tared_s, START_S, "time to pass")
+        with self._attempt(draw, scene) as record:
+            parameters = goal_parameters(pack, scene.goal, draw.spec.parameters)
+            link.start_skill(draw.spec.skill, parameters)
+            result = yield from link.ending(lambda: self._record(record))
+            yield from self._hold()
+            if result.outcome is Outcome.REJECTED:
+                record.conclude(result, False, None)
+                return
+            record.recorder.event("claim", **result.to_json())
+            # The skill's claim is not shown, so that it cannot sway the verdict.
+            wanted = "".join(f" {name} is {value}." for name, value in parameters.items())
+            text = f"The arm is held. Was this goal met? {pack.goal}{wanted}"
+            answer = yield from self._ask(draw, "verdict", text, ("pass", "fail"))
+            passed = answer.answer == "pass"
+            record.conclude(result, passed, None if passed else "the operator failed it")
+            operator = answer.operator_name or self.standing.attestation.get("operator")
+            record.ending |= {"operator": operator, "note": answer.note or None}
+
+    def _set_up(self, draw: Draw, scene: Scene) -> Wait[None]:
+        """A refused start is asked for again, so that a hard one cannot be passed over."""
+        refusal = ""
+        while True:
+            start = Start(scene, self._task, *self._bench.fixtures())
+            text = start.instructions(draw.specimen.name if draw.specimen else None)
+            text = f"{refusal}{text} Then stand clear. On ready, the skill runs at full speed."
+            yield from self._ask(draw, "set_up", text, start=points_to_msg(start.points_m))
+            if not (objection := (yield from self._look(scene))):
+                return
+            self._campaign.refuse(draw, objection, ask_again=True)
+            self._report()
+            refusal = f"That start is refused: {objection}. "
+
+    def _look(self, scene: Scene) -> Wait[str | None]:
+        """Why the start is not the one asked for, from images taken since the operator's word."""
+        node, senses, tolerance = self._node, self._senses, self._campaign.protocol.start_tolerance
+        asked_s, deadline_s = node.now_s, time.monotonic() + START_S
+        objection: str | None = "the camera gave no new image"
+        agreed_s = None
+        while node.now_s - asked_s < _LOOK_S and time.monotonic() < deadline_s:
+            if scene.item:
+                senses.want_items()
+            yield from self._waiter.turn()
+            senses.listen()
+            seen = senses.items if scene.item else senses.rope
+            if seen and seen.stamp_s >= asked_s:
+                start = Start(scene, self._task, *self._bench.fixtures())
+                objection = start.objection(seen, tolerance)
+                agreed_s = None if objection else agreed_s or seen.stamp_s
+                if agreed_s and seen.stamp_s - agreed_s >= _STEADY_S:
+                    return None
+        return objection or "the camera did not see it stay in place"
+
+    @contextmanager
+    def _attempt(self, draw: Draw, scene: Scene) -> Iterator[OpenTrial]:
+        if doubt := self._doubt():
+            raise CellError(f"This is no longer {self.standing.evidence} evidence: {doubt}.")
+        slices = slices_of(self._campaign.protocol, self._profile, scene, draw.specimen)
+        with self._campaign.attempt(draw, slices, self._profile) as record:
+            self._senses.listen()
+            try:
+                yield record
+            except BaseException:
+                self._link.abandon(hold=True)  # Before anything is written.
+                raise
+            finally:
+                if self._doubt():
+                    record.ending["evidence"] = "simulation"
+
+    def _doubt(self) -> str | None:
+        now = standing(self.standing.attestation, self._link.surroundings())
+        return now.reason if self.standing.evidence not in ("simulation", now.evidence) else None
+
+    def _record(self, record: OpenTrial, truths: Sequence[Truth] = ()) -> None:
+        self._senses.listen(record.recorder)
+        if (call := self._link.call) and call.progress:
+            record.recorder.progress(call.progress)
+        for truth in truths:
+            record.recorder.truth(truth)
+
+    def _ask(
+        self, draw: Draw, kind: str, text: str, answers: Sequence[str] = ("ready",), **more: Any
+    ) -> Wait[Any]:
+        prompt = OperatorPrompt(
+            campaign=self._campaign.frozen.name,
+            kind=kind,
+            text=text,
+            answers=list(answers),
+            seed=draw.spec.seed,
+            specimen=draw.specimen.name if draw.specimen else "",
+            **more,
+        )
+        return (yield from self._bench.desk.ask(prompt))
+
+    def _hold(self) -> Wait[None]:
+        """Until the arm is at rest."""
+        yield from self._link.hold()
+        yield from self._twin_in({TwinMode.HELD}, REPLY_S, "the arm to come to rest")
+
+    def _go_home(self) -> Wait[None]:
+        yield from self._link.resume()
+        yield from self._twin_in({TwinMode.READY}, REPLY_S, "the twin to be ready")
+        yield from self._link.go_home()
+
+    def _at_home(self) -> bool:
+        assert self._senses.twin
+        off_rad = self._senses.twin.measured_rad - self._profile.arm.per_joint("home_rad")
+        return bool(np.abs(off_rad - whole_turns_rad(self._profile, off_rad)).max() < _HOME_RAD)
+
+    def _twin_in(self, modes: set[TwinMode], timeout_s: float, what: str) -> Wait[None]:
+        senses = self._senses
+        senses.listen()
+        old = senses.twin
+
+        def there() -> bool:
+            senses.listen()
+            return senses.twin is not old and senses.twin is not None and senses.twin.mode in modes
+
+        yield from self._waiter.until(there, timeout_s, what)

@@ -1,0 +1,66 @@
+"""One goal of the RunTrial action: stages a seeded trial on the plant, judges and records it."""
+
+import json
+import time
+from pathlib import Path
+
+from twinloop.action import RunTrial
+
+from hardware_profiles.schema import Profile
+from qualification.ros.cell_link import CellLink
+from qualification.ros.waiting import Wait
+from qualification.trial import Trial, TrialSpec
+from sim_bridge.plant.faults import injected_fault
+from skill_executor.packs.library import load_pack
+from twinloop_types.errors import CellError, InputError
+from twinloop_types.files import home, writable_folder
+from twinloop_types.ros import messages
+from twinloop_types.ros.actions import Goal
+
+
+def conduct_trial(link: CellLink, profile: Profile, goal: Goal) -> Wait[None]:
+    request, result, started_s = goal.request, RunTrial.Result(), time.monotonic()
+    record: tuple[Trial, Path] | None = None
+    try:
+        parameters = messages.parameters_from_msg(request.parameters)
+        profile.require_equipment()
+        pack = load_pack(request.skill)
+        pack.bind(parameters, partly=True)
+        fault = injected_fault(request.fault, pack.task)
+        spec = TrialSpec(request.skill, request.seed, fault, parameters)
+        folder = writable_folder(home() / "trials")
+        yield from link.started(plant=True)
+        start, drawn = yield from link.set_scene(spec, pack.task)
+        trial = Trial(spec, profile, start, pack.task, drawn)
+        record = trial, trial.new_path(folder)
+        trial.save(record[1], 0.0)  # On disk before it starts, in case this process is killed.
+        link.start_skill(request.skill, trial.parameters_for(pack))
+        yield from _follow(link, trial, goal)
+    except (InputError, CellError) as error:
+        result.error = str(error)
+        link.abandon(hold=False)
+    if record:
+        _keep(*record, time.monotonic() - started_s, result)
+    cancelled = goal.cancel_requested
+    goal.end(result, succeeded=not (result.error or cancelled), cancelled=cancelled)
+
+
+def _follow(link: CellLink, trial: Trial, goal: Goal) -> Wait[None]:
+    reported = None
+    for _ in link.judge(trial, lambda _: None):
+        if goal.cancel_requested and link.call:
+            link.call.cancel()
+        if trial.progress and trial.progress is not reported:
+            reported = trial.progress
+            goal.report(RunTrial.Feedback(progress=messages.progress_to_msg(reported)))
+        yield
+
+
+def _keep(trial: Trial, path: Path, wall_s: float, result: RunTrial.Result) -> None:
+    summary = trial.summary(wall_s)
+    result.outcome, result.judged_success = summary["outcome"], summary["judged_success"]
+    result.record_path, result.summary_json = str(path), json.dumps(summary)
+    try:
+        trial.save(path, wall_s)
+    except InputError as error:
+        result.error = str(error)

@@ -1,0 +1,159 @@
+"""The `twinloop qualify` commands that work on a campaign's record."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from twinloop_cli.arguments import Json, ProfileName, chosen_skill
+from twinloop_cli.output import answer, note
+from twinloop_cli.table import DEFAULT_PROFILE
+from twinloop_types.errors import InputError
+from twinloop_types.files import writable_folder, write_atomically
+
+Name = Annotated[str, typer.Argument(help="A campaign's name.")]
+
+
+def conclude(document: dict[str, Any], as_json: bool) -> None:
+    from qualification.reports.wording import overview
+
+    answer(document, overview(document), as_json=as_json)
+    if document["verdict"] != "qualified":
+        raise typer.Exit(1)
+
+
+def status(name: Name, as_json: Json = False) -> None:
+    """Show a campaign's verdict so far. Exit 0 only if it is qualified."""
+    conclude(_status(name), as_json)
+
+
+def list_campaigns(as_json: Json = False) -> None:
+    """List every campaign in the ledger, oldest first."""
+    from qualification.campaigns.record import records
+    from qualification.campaigns.status import summary
+    from qualification.ledger.chain import Ledger
+    from qualification.reports.wording import headline
+
+    ledger = Ledger()
+    rows = [summary(ledger, record) for record in records(ledger.read()).values()]
+    text = "\n".join(f"{headline(row)}." for row in rows) or "The ledger has no campaigns."
+    answer({"campaigns": rows}, text, as_json=as_json)
+
+
+def report(
+    name: Name,
+    out: Annotated[Path, typer.Option(metavar="FILE.html", help="The page to write.")],
+    as_json: Json = False,
+) -> None:
+    """Write a campaign's report, as one HTML file."""
+    from qualification.reports.page import as_html
+
+    _require_suffix(out, ".html", ".htm")
+    _write(out, as_html(document := _status(name)), document, as_json)
+
+
+def export(
+    name: Name,
+    out: Annotated[Path, typer.Option(help="A .csv, a .json, or a .xml for JUnit.")],
+    as_json: Json = False,
+) -> None:
+    """Write every attempt of a campaign, for a spreadsheet, a program or CI."""
+    from qualification.reports.exports import EXPORTS
+
+    render = EXPORTS[_require_suffix(out, *EXPORTS)]
+    _write(out, render(document := _status(name)), document, as_json)
+
+
+def import_csv(
+    file: Annotated[Path, typer.Argument(metavar="FILE.csv", help="With a `success` column.")],
+    name: Annotated[str, typer.Option(help="For the campaign.")],
+    skill: Annotated[str, typer.Option(help="The pack that was tried.")],
+    profile: ProfileName = DEFAULT_PROFILE,
+    threshold: Annotated[float, typer.Option(help="The success rate to be shown.")] = 0.9,
+    as_json: Json = False,
+) -> None:
+    """Take trials from a spreadsheet into the ledger, marked as imported."""
+    from hardware_profiles.loading import load_profile
+    from qualification.campaigns.importing import import_trials
+    from qualification.ledger.chain import Ledger
+    from qualification.reports.wording import overview
+
+    import_trials(Ledger(), file, name, chosen_skill(skill), load_profile(profile), threshold)
+    answer(document := _status(name), overview(document), as_json=as_json)
+
+
+def certify(
+    name: Name,
+    key: Annotated[Path, typer.Option(help="The private key that signs it.")],
+    out: Annotated[Path | None, typer.Option(metavar="ZIP", help="Write the pack here.")] = None,
+    install: Annotated[bool, typer.Option("--install", help="Use the pack at this site.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Sign a finished campaign's verdict, whatever it is, and put it in the pack."""
+    from qualification.campaigns import certificates
+    from qualification.ledger.chain import Ledger
+    from skill_executor.packs import library
+    from skill_executor.packs.keys import read_private_key, trusted_keys
+
+    if not (out or install):
+        raise InputError("Say where the certified pack goes: --out ZIP, --install or both.")
+    if out:
+        _require_suffix(out, ".zip")
+        writable_folder(out.parent)
+    bundle, issued = certificates.certify(Ledger(), name, read_private_key(key))
+    paths = []
+    if out:
+        write_atomically(out, bundle.archive)
+        paths.append(str(out))
+    if install:
+        in_use = bundle.pack.name in library.installed_skills()
+        same = in_use and library.open_bundle(bundle.pack.name).pack_hash == bundle.pack_hash
+        paths.append(str(library.install(bundle, replace=same)))
+    if issued["signer"] not in trusted_keys():
+        note(f"This site does not trust that key. `twinloop pack trust {key}.pub` makes it count.")
+    text = f"Signed {name} as {issued['verdict']} ({issued['level']}), in {' and '.join(paths)}."
+    answer({"certificate": issued, "paths": paths}, text, as_json=as_json)
+
+
+def replay(
+    name: Name,
+    number: Annotated[int, typer.Argument(help="An attempt's number, from 1.")],
+    as_json: Json = False,
+) -> None:
+    """Run a simulated trial again from its seed, and compare it with its recording."""
+    from qualification.campaigns import local
+    from qualification.campaigns.record import named, records
+    from qualification.ledger.chain import Ledger
+
+    ledger = Ledger()
+    found = local.replay(ledger, named(records(ledger.read()), name, ledger), number)
+    text = f"Seed {found['seed']} {found['outcome']} again, and every message is identical."
+    if not found["identical"]:
+        why = "Over ROS that is usual." if found["host"] == "cell" else "Has the software changed?"
+        text = (
+            f"Seed {found['seed']} has {'the same' if found['same_outcome'] else 'another'} "
+            f"outcome, and differs from its recording in {found['first_difference']}. {why}"
+        )
+    answer(found, text, as_json=as_json)
+    if not found["identical"]:
+        raise typer.Exit(1)
+
+
+def _status(name: str) -> dict[str, Any]:
+    from qualification.campaigns.status import status as status_of
+    from qualification.ledger.chain import Ledger
+
+    return status_of(Ledger(), name)
+
+
+def _require_suffix(out: Path, *suffixes: str) -> str:
+    if out.suffix.lower() not in suffixes:
+        raise InputError(f"--out is {out}. Give a name that ends in {' or '.join(suffixes)}.")
+    return out.suffix.lower()
+
+
+def _write(out: Path, content: bytes, document: dict[str, Any], as_json: bool) -> None:
+    writable_folder(out.parent)
+    write_atomically(out, content)
+    shown = {key: document[key] for key in ("name", "verdict", "evidence")}
+    answer({**shown, "file": str(out)}, f"Wrote {out}.", as_json=as_json)
