@@ -13,6 +13,8 @@ from twinloop_cli.commands import (
     pack,
     perceive,
     profile,
+    stats,
+    sweep,
     trials,
     up,
 )
@@ -37,6 +39,7 @@ for command in (
     operate.status,
     doctor.doctor,
     trials.trials,
+    sweep.sweep,
 ):
     app.command()(command)
 profile.app.command()(operate.use)
@@ -44,6 +47,7 @@ app.add_typer(profile.app, name="profile")
 app.add_typer(pack.app, name="pack")
 app.add_typer(perceive.app, name="perceive")
 app.add_typer(calibrate.app, name="calibrate")
+app.add_typer(stats.app, name="stats")
 
 
 def main() -> int:

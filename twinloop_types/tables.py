@@ -59,9 +59,10 @@ class Row:
         values = [value for value in self._readings(text) if value == value.to_integral_value()]
         if not values or "%" in text:
             raise self.refusal(column, remedy)
-        if len(values) > 1:
+        # Where commas separate the cells, a whole number's comma is not a decimal one.
+        if len(values) > 1 and not (self._commas_separate and "," in text):
             raise self._ambiguous(column, values)
-        (value,) = values
+        value = values[-1]
         exponent = int(value.as_tuple().exponent)
         # 1.23E+05 is how a spreadsheet shows 123456 too. Only a round number is taken at its word.
         if exponent > 0 and (len(value.normalize().as_tuple().digits) > 1 or value.adjusted() > 3):
@@ -76,7 +77,7 @@ class Row:
         """Without `thousands`, the values are known to be small, and 1,234 is 1.234."""
         text = self._numeral(column)
         values = self._readings(text, thousands)
-        if len(values) > 1 and "," in text:
+        if len(values) > 1 and not (self._commas_separate and "." in text):
             raise self._ambiguous(column, values)
         if not values or not math.isfinite(values[0]):
             raise self.refusal(column, "Give a number")
@@ -117,10 +118,7 @@ class Row:
         percent, text = text.endswith("%"), text.removesuffix("%").strip()
         spellings = [text.replace(",", ".")]
         if thousands and (grouped := _GROUPED.fullmatch(text)):
-            spelling = text.replace(grouped[1], "").replace(",", ".")
-            # Where commas separate the cells, the locale's decimal mark is the point.
-            settled = self._commas_separate and grouped[1] == ","
-            spellings = [spelling] if settled else [*spellings, spelling]
+            spellings.append(text.replace(grouped[1], "").replace(",", "."))
         values = [Decimal(spelling) for spelling in spellings if _NUMBER.fullmatch(spelling)]
         return [value.scaleb(-2) for value in values] if percent else values
 

@@ -1,0 +1,112 @@
+"""Simulated trials on shared seeds, while one factor varies."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from hardware_profiles.documents import validated
+from hardware_profiles.schema import Profile
+from qualification.batch import run_trials
+from qualification.trial import TrialSpec
+from sim_bridge.plant.faults import injected_fault
+from sim_bridge.plant.task_scenes import stage
+from skill_executor.packs.library import load_pack
+from twinloop_types.errors import InputError
+from twinloop_types.files import write_atomically
+
+FAULT = "fault"
+MAX_VALUES = 100
+COLUMNS = ("factor", "value", "seed", "success", "outcome", "fault", "judged_success", "evidence")
+
+
+@dataclass(frozen=True)
+class Setting:
+    """All that one value's trials share. The spec's seed is replaced for each."""
+
+    factor: str
+    value: str
+    profile: Profile
+    spec: TrialSpec
+
+
+def settings_for(
+    profile: Profile, base: TrialSpec, factor: str, values: Sequence[str]
+) -> list[Setting]:
+    """Checks every value, so that none is refused after hours of trials."""
+    if not (2 <= len(values) <= MAX_VALUES and all(values)):
+        raise InputError(f"--values needs 2 to {MAX_VALUES} values between commas, none empty.")
+    pack = load_pack(base.skill)
+    if factor in base.parameters or (factor == FAULT and base.fault != injected_fault("none")):
+        raise InputError(f"{factor} is both swept and fixed. Give it only in --values.")
+    if not (factor in pack.parameters or factor == FAULT or "." in factor):
+        raise InputError(
+            f"--factor is {factor!r}. Give a dotted key of the profile, or one of: "
+            f"{', '.join([FAULT, *pack.parameters])}."
+        )
+    settings, seen = [], []
+    for value in values:
+        own, spec = profile, base
+        if factor == FAULT:
+            spec = replace(base, fault=injected_fault(value, pack.task))
+        elif "." in factor:
+            own = _with_key(profile, factor, value)
+        else:
+            spec = replace(base, parameters={**base.parameters, factor: value})
+        meaning = own, spec.fault, pack.bind(spec.parameters, partly=True)
+        if meaning in seen:
+            raise InputError(f"--values has {value} twice. Give each value once.")
+        seen.append(meaning)
+        injected_fault(spec.fault, pack.task)
+        own.require_equipment()
+        stage(own, spec.seed, pack.task, spec.parameters)
+        settings.append(Setting(factor, value, own, spec))
+    return settings
+
+
+def run_sweep(
+    settings: Sequence[Setting], seeds: Sequence[int], workers: int = 1
+) -> Iterator[dict[str, Any]]:
+    """A row for each trial. A success takes both the skill's claim and the judge's."""
+    for setting in settings:
+        specs = [replace(setting.spec, seed=seed) for seed in seeds]
+        for trial in run_trials(setting.profile, specs, workers):
+            success = trial["outcome"] == "succeeded" and trial["judged_success"]
+            row = trial | {"factor": setting.factor, "value": setting.value, "success": success}
+            yield {column: row[column] for column in COLUMNS}
+
+
+def write_rows(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
+    text = io.StringIO()
+    csv.writer(text).writerows([COLUMNS, *([_cell(row[key]) for key in COLUMNS] for row in rows)])
+    write_atomically(path, text.getvalue().encode())
+
+
+def _cell(value: object) -> object:
+    """A pack names its own choices, and a spreadsheet must not run one as a formula."""
+    if isinstance(value, str) and re.match(r"(?![+-][\d.]+$)[=+\-@]", value):
+        return f"'{value}"
+    return int(value) if isinstance(value, bool) else value
+
+
+def _with_key(profile: Profile, key: str, value: str) -> Profile:
+    """A number in the key picks from a list, counting from 0."""
+    content = profile.model_dump(mode="json", by_alias=True)
+    node: Any = content
+    for part in key.split("."):
+        keys = (
+            range(len(node)) if isinstance(node, list) else node if isinstance(node, dict) else ()
+        )
+        names = {str(name): name for name in keys}
+        if part not in names:
+            remedy = f"Use one of: {', '.join(names)}" if names else "Nothing is declared there"
+            raise InputError(f"--factor is {key!r}, but the profile has no {part!r}. {remedy}.")
+        holder, name = node, names[part]
+        node = holder[name]
+    if isinstance(node, dict | list):
+        raise InputError(f"--factor is {key!r}, which holds several values. Add a key or an index.")
+    holder[name] = value
+    return validated(content, Profile, lambda _: f"--values has {value!r}")
