@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.stats import binom, norm
 
 from qualification.statistics.agreement import agreement
@@ -62,7 +63,7 @@ def fixed_coverage(random: np.random.Generator) -> dict[str, float]:
     """The least over rates and sizes, sampled and then summed exactly."""
     sampled, summed = [], []
     for trials in (10, 24, 59, 200):
-        counts = np.arange(trials + 1)
+        counts = range(trials + 1)
         ends = np.array(
             [(lower_bound(k, trials), upper_bound(k, trials), *interval(k, trials)) for k in counts]
         ).T
@@ -97,7 +98,9 @@ def tabulated(function: Callable[[int, int], float]) -> Array:
     return table
 
 
-def walks(random: np.random.Generator, rate: float) -> tuple[Array, Array]:
+def walks(
+    random: np.random.Generator, rate: float
+) -> tuple[NDArray[np.integer], NDArray[np.integer]]:
     """Indices into such a table, for each campaign after each trial."""
     successes = (random.random((DRAWS, LOOKS), np.float32) < rate).cumsum(axis=1, dtype=np.int16)
     return np.arange(1, LOOKS + 1), successes

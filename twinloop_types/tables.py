@@ -28,6 +28,9 @@ _FLAGS = {
     **dict.fromkeys(["wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar"], True),
     **dict.fromkeys(["falsch", "faux", "falso", "onwaar"], False),
 }
+# Full-width forms, the minus sign and the narrow space. NFKC would also turn a square into a 2.
+_PLAIN = {code + 0xFEE0: code for code in range(0x21, 0x7F)} | {0x2212: 0x2D, 0x202F: 0x20}
+_ERROR_CELL = re.compile(r"#(N/A|NAME\?|(DIV/0|NULL|NUM|REF|VALUE)!)")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,3})?", re.ASCII | re.IGNORECASE)
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([,. '\u2019])\d{3}(\1\d{3})*(?!\1)([.,]\d*)?", re.ASCII)
 
@@ -51,6 +54,8 @@ class Row:
         """Without the apostrophe that keeps a spreadsheet from taking it for a formula."""
         if not self.has(column):
             raise self.refusal(column, "Fill it in, or remove the row")
+        if _ERROR_CELL.fullmatch(self._cells[column]):
+            raise self.refusal(column, "That is a spreadsheet's error. Correct the cell")
         return re.sub(r"^'(?=[=+\-@])", "", self._cells[column])
 
     def integer(self, column: str) -> int:
@@ -108,7 +113,7 @@ class Row:
         return self.refusal(column, f"That could be {either}. Write the one that you mean")
 
     def _numeral(self, column: str) -> str:
-        text = self._cells.get(column, "").replace("\u2212", "-").replace("\u202f", " ")
+        text = self._cells.get(column, "").translate(_PLAIN)
         return re.sub(r'^="(.*)"$', r"\1", text).lstrip("'")
 
     def _readings(self, text: str, thousands: bool = True) -> list[Decimal]:

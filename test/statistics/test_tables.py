@@ -50,6 +50,7 @@ def test_a_row_knows_the_line_that_it_starts_on(tmp_path):
         ("number", "\u22120,125", -0.125),
         ("fraction", "90,7 %", 0.907),
         ("fraction", "1,000", 1),
+        ("fraction", "\uff10\uff0e\uff15", 0.5),
         ("text", "'=1+1", "=1+1"),
         ("text", "'twas", "'twas"),
     ],
@@ -72,6 +73,7 @@ def test_spellings(tmp_path, kind, text, value):
         ("fraction", "85", "percentage"),
         ("flag", "2", "1 or 0"),
         ("flag", "#N/A", "1 or 0"),
+        ("text", "#REF!", "spreadsheet's error"),
         ("text", "", "Fill it in"),
     ],
 )
