@@ -15,6 +15,8 @@ from twinloop_cli.commands import (
     perceive,
     profile,
     qualify,
+    stats,
+    sweep,
     trials,
     up,
 )
@@ -39,6 +41,7 @@ for command in (
     operate.status,
     doctor.doctor,
     trials.trials,
+    sweep.sweep,
 ):
     app.command()(command)
 profile.app.command()(operate.use)
@@ -48,6 +51,7 @@ app.add_typer(qualify.app, name="qualify")
 app.add_typer(ledger.app, name="ledger")
 app.add_typer(perceive.app, name="perceive")
 app.add_typer(calibrate.app, name="calibrate")
+app.add_typer(stats.app, name="stats")
 
 
 def main() -> int:

@@ -28,6 +28,9 @@ _FLAGS = {
     **dict.fromkeys(["wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar"], True),
     **dict.fromkeys(["falsch", "faux", "falso", "onwaar"], False),
 }
+# Full-width forms, the minus sign and the narrow space. NFKC would also turn a square into a 2.
+_PLAIN = {code + 0xFEE0: code for code in range(0x21, 0x7F)} | {0x2212: 0x2D, 0x202F: 0x20}
+_ERROR_CELL = re.compile(r"#(N/A|NAME\?|(DIV/0|NULL|NUM|REF|VALUE)!)")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,3})?", re.ASCII | re.IGNORECASE)
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([,. '\u2019])\d{3}(\1\d{3})*(?!\1)([.,]\d*)?", re.ASCII)
 
@@ -51,6 +54,8 @@ class Row:
         """Without the apostrophe that keeps a spreadsheet from taking it for a formula."""
         if not self.has(column):
             raise self.refusal(column, "Fill it in, or remove the row")
+        if _ERROR_CELL.fullmatch(self._cells[column]):
+            raise self.refusal(column, "That is a spreadsheet's error. Correct the cell")
         return re.sub(r"^'(?=[=+\-@])", "", self._cells[column])
 
     def integer(self, column: str) -> int:
@@ -59,9 +64,10 @@ class Row:
         values = [value for value in self._readings(text) if value == value.to_integral_value()]
         if not values or "%" in text:
             raise self.refusal(column, remedy)
-        if len(values) > 1:
+        # Where commas separate the cells, a whole number's comma is not a decimal one.
+        if len(values) > 1 and not (self._commas_separate and "," in text):
             raise self._ambiguous(column, values)
-        (value,) = values
+        value = values[-1]
         exponent = int(value.as_tuple().exponent)
         # 1.23E+05 is how a spreadsheet shows 123456 too. Only a round number is taken at its word.
         if exponent > 0 and (len(value.normalize().as_tuple().digits) > 1 or value.adjusted() > 3):
@@ -76,7 +82,7 @@ class Row:
         """Without `thousands`, the values are known to be small, and 1,234 is 1.234."""
         text = self._numeral(column)
         values = self._readings(text, thousands)
-        if len(values) > 1 and "," in text:
+        if len(values) > 1 and not (self._commas_separate and "." in text):
             raise self._ambiguous(column, values)
         if not values or not math.isfinite(values[0]):
             raise self.refusal(column, "Give a number")
@@ -107,7 +113,7 @@ class Row:
         return self.refusal(column, f"That could be {either}. Write the one that you mean")
 
     def _numeral(self, column: str) -> str:
-        text = self._cells.get(column, "").replace("\u2212", "-").replace("\u202f", " ")
+        text = self._cells.get(column, "").translate(_PLAIN)
         return re.sub(r'^="(.*)"$', r"\1", text).lstrip("'")
 
     def _readings(self, text: str, thousands: bool = True) -> list[Decimal]:
@@ -117,10 +123,7 @@ class Row:
         percent, text = text.endswith("%"), text.removesuffix("%").strip()
         spellings = [text.replace(",", ".")]
         if thousands and (grouped := _GROUPED.fullmatch(text)):
-            spelling = text.replace(grouped[1], "").replace(",", ".")
-            # Where commas separate the cells, the locale's decimal mark is the point.
-            settled = self._commas_separate and grouped[1] == ","
-            spellings = [spelling] if settled else [*spellings, spelling]
+            spellings.append(text.replace(grouped[1], "").replace(",", "."))
         values = [Decimal(spelling) for spelling in spellings if _NUMBER.fullmatch(spelling)]
         return [value.scaleb(-2) for value in values] if percent else values
 
