@@ -2,10 +2,17 @@ from twinloop_types.process import prepare_libraries
 
 prepare_libraries()
 
+import json  # noqa: E402
+import sys  # noqa: E402
+
 import pytest  # noqa: E402
 from hypothesis import settings  # noqa: E402
 
 from hardware_profiles.loading import load_profile  # noqa: E402
+from skill_executor.steps import CHECKS, STEPS  # noqa: E402
+from twinloop_cli.main import main  # noqa: E402
+
+from scripted import SCRIPTED_CHECKS, SCRIPTED_STEPS, Bench  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -21,3 +28,25 @@ def state_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("TWINLOOP_HOME", str(tmp_path / "state"))
     monkeypatch.setenv("TWINLOOP_DEBUG", "1")
     return tmp_path / "state"
+
+
+@pytest.fixture
+def bench(profile, tmp_path, monkeypatch):
+    for known, scripted in ((STEPS, SCRIPTED_STEPS), (CHECKS, SCRIPTED_CHECKS)):
+        for name, operation in scripted.items():
+            monkeypatch.setitem(known, name, operation)
+    (tmp_path / "probe").mkdir()
+    return Bench(profile, tmp_path / "probe")
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    """Runs twinloop in this process. Returns its status and its JSON."""
+
+    def command(*words):
+        monkeypatch.setattr(sys, "argv", ["twinloop", *map(str, words), "--json"])
+        status, (out, errors) = main(), capsys.readouterr()
+        assert "Internal error" not in errors, errors
+        return status, json.loads(out)
+
+    return command

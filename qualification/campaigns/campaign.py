@@ -60,13 +60,13 @@ class OpenTrial:
         ending = {key: claim[key] for key in ("outcome", "fault", "message", "recoveries")}
         ending |= {"judged_success": passed, "judge_objection": objection}
         ending["completion_s"] = round(result.elapsed_s, 3)
+        self.ending |= ending  # First, so that a full disk cannot unsay the result.
         self.recorder.event("result", **ending)
-        self.ending |= ending
 
     def conclude_judged(self, trial: Trial, wall_s: float) -> None:
         assert trial.result
-        trial.save(self.folder / TRIAL_FILE, wall_s)
         self.conclude(trial.result, *trial.judgement)
+        trial.save(self.folder / TRIAL_FILE, wall_s)
 
 
 class Campaign:

@@ -61,8 +61,8 @@ def replay(ledger: Ledger, record: Record, number: int) -> dict[str, Any]:
     attempt = record.attempts[number - 1]
     if frozen.host == "imported" or protocol.judge != "plant" or attempt.seed is None:
         raise InputError(f"The plant did not stage {frozen.name}, so it cannot be replayed.")
-    if attempt.outcome in ("aborted", "refused"):
-        raise InputError(f"Attempt {number} was {attempt.outcome}. Give one that ran to its end.")
+    if attempt.outcome == "aborted" or not attempt.recording_complete:
+        raise InputError(f"Attempt {number} was not recorded to its end. Give one that was.")
     for name, digest in attempt.files.items():
         if not (ledger.folder / name).is_file() or file_hash(ledger.folder / name) != digest:
             raise InputError(f"{ledger.folder / name}: missing or changed. Run `ledger verify`.")

@@ -65,6 +65,11 @@ class Attempt:
     files: dict[str, str] = field(default_factory=dict)
 
     @property
+    def recording_complete(self) -> bool:
+        """A kill or a full disk leaves a bag without its index."""
+        return any(name.endswith("/metadata.yaml") for name in self.files)
+
+    @property
     def false_success(self) -> bool:
         return self.outcome == "succeeded" and not self.judged_success
 

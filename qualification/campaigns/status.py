@@ -20,6 +20,7 @@ from twinloop_types.errors import InputError
 
 FORMAT = 1
 _SHOWN = [each.name for each in fields(Attempt) if each.name != "files"]
+_SHOWN.append("recording_complete")
 
 
 def status(ledger: Ledger, name: str) -> dict[str, Any]:

@@ -1,0 +1,52 @@
+"""Campaigns for tests: of made-up trials, or of real ones that are over in a moment."""
+
+from qualification.campaigns.attestation import IN_PROCESS
+from qualification.campaigns.campaign import begin
+from qualification.campaigns.protocol import Protocol
+from qualification.campaigns.status import status
+from qualification.ledger.chain import Ledger
+from twinloop_types.estimates import ContactEstimate, Purchase
+from twinloop_types.faults import Fault, FaultCode
+from twinloop_types.outcomes import Outcome, SkillResult
+
+from support import edited, write_pack
+
+SLICES = [{"material": "soft", "start": "aligned"}, {"material": "stiff", "start": "aligned"}]
+
+
+def brief_pack(folder, timeout_s=0.3):
+    """It times out, in a real trial."""
+    folder.mkdir(exist_ok=True)
+    write_pack(folder, "[{step: release}, {step: look}]")
+    path = folder / "pack.yaml"
+    path.write_text(edited(path.read_text(), "timeout_s: 60", f"timeout_s: {timeout_s}"))
+    return str(folder)
+
+
+def play(campaign, profile, script, standing=IN_PROCESS, **ending):
+    """One letter an attempt: a Success, a Failure, a false claim (L), one met but not claimed (M),
+    an Aborted trial, a Refused start; or a success that is Tardy, Heavy or Unmeasured."""
+    campaign.sit(standing, profile)
+    for letter in script:
+        if not (draw := campaign.next_draw()):
+            return
+        if letter == "R":
+            campaign.refuse(draw, "no room")
+            continue
+        with campaign.attempt(draw, SLICES[len(campaign.record.attempts) % 2], profile) as trial:
+            load_n = {"H": 50.0, "U": float("nan")}.get(letter, 5.0)
+            trial.recorder.contact(ContactEstimate(0.0, Purchase.HELD, 1.0, 0.0, load_n))
+            fault = Fault(FaultCode.SNAGGED, "it caught") if letter in "FM" else None
+            outcome = Outcome.FAILED if fault else Outcome.SUCCEEDED
+            if letter != "A":
+                result = SkillResult(outcome, fault, (), 99.0 if letter == "T" else 9.0)
+                trial.conclude(result, letter not in "FL", None)
+                trial.ending |= ending
+
+
+def scripted(profile, skill, script, name="one", standing=IN_PROCESS, ending=(), **values):
+    """Returns its status."""
+    values = {"format": 1, "skill": skill, "judge": "plant", "trials": len(script), **values}
+    with begin(Ledger(), name, Protocol(**values), profile, "process") as campaign:
+        play(campaign, profile, script, standing, **dict(ending))
+    return status(Ledger(), name)

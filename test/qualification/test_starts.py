@@ -1,0 +1,81 @@
+"""The check of an operator's start, on ropes and objects that are placed exactly."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from qualification.campaigns.protocol import Tolerance
+from qualification.campaigns.starts import Start
+from sim_bridge.plant.task_scenes import DRAWN_PARAMETERS, stage
+from twinloop_types.errors import InputError
+from twinloop_types.estimates import ItemsEstimate, RopeEstimate
+from twinloop_types.geometry import Pose, yaw_rotation
+from twinloop_types.layout import Layout
+from twinloop_types.tasks import Task
+
+
+def objection(start, points_m, visible=True):
+    flags = np.full(len(points_m), visible)
+    seen = RopeEstimate(stamp_s=0, points_m=points_m, visible=flags, registered=True)
+    return start.objection(seen, Tolerance())
+
+
+@pytest.mark.parametrize("task", [Task.THREAD_ROPE, Task.ROUTE_ROPE, Task.PULL_ROPE])
+def test_only_the_start_that_was_asked_for_passes(profile, task):
+    scene = stage(profile, 1000, task, {"mode": "distance"})
+    assert set(scene.goal) == DRAWN_PARAMETERS[task]
+    start = Start(scene, task, scene.told_cell_from_eyelet, scene.told_layout)
+    rope_m = scene.rope_points_m
+    assert objection(start, rope_m) is objection(start, rope_m[::-1]) is None
+    back_m = -0.05 * scene.cell_from_eyelet.rotation[:, 0]
+    assert "mm from its place" in objection(start, rope_m + back_m)
+    assert "heading" in objection(start, rope_m[0] + (rope_m - rope_m[0]) @ yaw_rotation(0.45))
+    assert "hidden" in objection(start, rope_m, visible=False)
+    assert "not seen" in objection(start, np.empty((0, 3)))
+
+
+def test_the_words_lead_to_the_place_beside_the_cells_own_eyelet(profile):
+    eyelet = Pose(np.array([0.4, 0.1, 0.03]), yaw_rotation(np.pi / 2))
+    start = Start(stage(profile, 1001, Task.THREAD_ROPE, {}), Task.THREAD_ROPE, eyelet, Layout())
+    short_mm, aside_mm, side = re.search(
+        r"(\d+) mm short of the eyelet and (\d+) mm to the (\w+)", start.instructions(None)
+    ).groups()
+    left_m = int(aside_mm) / (1000 if side == "left" else -1000)
+    assert start.points_m[0, :2] == pytest.approx(
+        [0.4 - left_m, 0.1 - int(short_mm) / 1000], abs=1e-3
+    )
+
+
+def test_a_rope_that_was_left_threaded_is_refused_though_its_end_is_in_place(profile):
+    scene = stage(profile, 1000, Task.THREAD_ROPE, {})
+    start = Start(scene, Task.THREAD_ROPE, scene.cell_from_eyelet, Layout())
+    tip_m, centre_m = scene.rope_points_m[0], scene.cell_from_eyelet.position_m
+    assert "goal was met" in objection(start, np.linspace(tip_m, 3 * centre_m - 2 * tip_m, 30))
+
+
+def test_a_tied_rope_of_another_length_passes_and_a_missing_fixture_is_named(profile):
+    scene = stage(profile, 1000, Task.PULL_ROPE, {"mode": "tension"})
+    anchor_m = scene.layout.anchor_m + np.array([0.1, 0, 0])
+    start = Start(scene, Task.PULL_ROPE, scene.cell_from_eyelet, Layout(anchor_m=anchor_m))
+    assert objection(start, anchor_m + 1.2 * (scene.rope_points_m - scene.layout.anchor_m)) is None
+    with pytest.raises(InputError, match=r"cell\.anchor"):
+        replace(start, layout=Layout())
+
+
+def test_an_object_must_stand_at_its_start_and_none_at_the_target(profile):
+    scene = stage(profile, 1000, Task.PLACE_OBJECT, {})
+    assert set(scene.goal) == DRAWN_PARAMETERS[Task.PLACE_OBJECT]
+    start, item = Start(scene, Task.PLACE_OBJECT, scene.cell_from_eyelet, Layout()), scene.item
+
+    def objection_to(*places_m):
+        items = tuple(replace(item, pose=Pose(np.array(each), np.eye(3))) for each in places_m)
+        return start.objection(ItemsEstimate(0.0, items, True), Tolerance())
+
+    assert objection_to(item.pose.position_m) is None
+    assert "40 mm from" in objection_to(item.pose.position_m + np.array([0.04, 0, 0]))
+    assert "goal was met" in objection_to(
+        item.pose.position_m, [*map(float, scene.goal.values()), 0]
+    )
+    assert "no object" in objection_to()
