@@ -6,6 +6,9 @@ import shutil
 import pytest
 from twinloop.msg import TwinState
 
+from campaigns import brief_pack
+from ros_support import twinloop
+
 pytestmark = pytest.mark.skipif(
     not (importlib.util.find_spec("launch_ros") and shutil.which("ros2")),
     reason="launch_ros and ros2cli are not installed; they come with ROS 2, not from PyPI",
@@ -32,3 +35,12 @@ def test_a_mistyped_robot_lists_the_choices(background):
     cell = background(*LAUNCH, "robot:=smi")
     assert cell.wait(60) != 0
     assert "external" in cell.output + cell.log
+
+
+def test_the_qualify_launch_file_runs_a_campaign_and_ends(background, tmp_path):
+    chosen = (f"skill:={brief_pack(tmp_path / 'brief')}", "seeds:=1000:1001", "name:=launched")
+    cell = background(*LAUNCH[:-1], "qualify.launch.py", "clock:=lockstep", *chosen)
+    cell.wait(300)
+    assert not cell.family()
+    found = twinloop("qualify", "status", "launched")[1]
+    assert (found["host"], found["trials"][0]["fault"]) == ("cell", "timed_out")

@@ -1,0 +1,114 @@
+"""Campaigns as an action, with the plant and with a scripted operator, on one cell."""
+
+import json
+import resource
+
+import pytest
+from geometry_msgs.msg import PoseStamped
+from twinloop.msg import OperatorPrompt
+from twinloop.srv import AnswerPrompt, StageScene
+
+from twinloop_types.ros import qos
+
+from campaigns import brief_pack
+from ros_support import twinloop
+from support import COMMAND
+
+SHARED_PROFILE = "control: {commissioning_speed: 1}"
+
+
+@pytest.fixture
+def cell(shared_cell, probe, monkeypatch, tmp_path):
+    monkeypatch.setenv("TWINLOOP_HOME", shared_cell.profile_path.removesuffix("/site.yaml"))
+    probe.until(lambda: probe.count_publishers("/twinloop/operator/prompt"), "the cell to start")
+    shared_cell.pack = brief_pack(tmp_path / "brief", 1.0)
+    return shared_cell
+
+
+def qualification_pid(cell):
+    return next(pid for pid, words in cell.family().items() if "qualification" in words)
+
+
+def test_with_the_plant_it_runs_alone_and_a_full_disk_holds_the_arm(probe, cell, background):
+    words = ("start", cell.pack, "--seeds", "1000:1002", "--name", "alone", "--cell", "--json")
+    run, node = background(*COMMAND, "qualify", *words), qualification_pid(cell)
+    probe.until(lambda: "attempt 1, seed 1000: failure" in run.log, "the first trial", 180)
+    limits = resource.prlimit(node, resource.RLIMIT_FSIZE)
+    resource.prlimit(node, resource.RLIMIT_FSIZE, (1, limits[1]))
+    try:
+        assert run.wait(120) == 2
+    finally:
+        resource.prlimit(node, resource.RLIMIT_FSIZE, limits)
+    assert "Free some space" in json.loads(run.output)["error"]
+    probe.twin("held")
+    code, found, _ = twinloop("qualify", "resume", "alone")
+    assert (code, found["evidence"], found["state"]) == (1, "simulation", "finished")
+    assert [(each["seed"], each["fault"]) for each in found["trials"]] == [
+        (1000, "timed_out"),
+        (1001, "timed_out"),
+    ]
+    assert all(each["recording_complete"] and each["peak_force_n"] for each in found["trials"])
+    assert twinloop("ledger", "verify")[0] == 0
+
+
+def test_an_operator_sets_up_starts_that_perception_checks_and_gives_a_verdict_of_their_own(
+    probe, cell, background, tmp_path
+):
+    (protocol := tmp_path / "protocol.yaml").write_text(
+        "format: 1\nskill: brief\ntrials: 2\nseeds: '1003:1005'\njudge: operator\n"
+        "specimens: [{name: red, material: nylon}, {name: old, material: jute}]"
+    )
+    twinloop("pack", "keygen", "--out", tmp_path / "key")
+    twinloop("pack", "trust", tmp_path / "key.pub")
+    attested = ("--attest=hardware", "--operator=script", "--serial=0", f"--key={tmp_path}/key")
+    words = ("start", "--protocol", protocol, "--name", "manned", "--cell", *attested)
+    prompts = probe.collect(OperatorPrompt, "/twinloop/operator/prompt", qos.LATCHED)
+    fixtures = probe.create_publisher(PoseStamped, "/twinloop/fixture", qos.LATCHED)
+    run, answered = background(*COMMAND, "qualify", *words), {0}
+
+    def answer(prompt, word, **more):
+        answered.add(prompt.id)
+        return probe.call(
+            AnswerPrompt, "/twinloop/operator/answer", id=prompt.id, answer=word, **more
+        ).error
+
+    def asked(kind):
+        probe.until(lambda: prompts and prompts[-1].id not in answered, f"{kind}: {run.log}", 120)
+        assert twinloop("status")[1]["mode"] == "held"
+        if prompts[-1].kind == "clear":
+            assert answer(prompts[-1], "ready") == ""
+            return asked(kind)
+        assert prompts[-1].kind == kind
+        return prompts[-1]
+
+    def set_up(seed):
+        fixtures.publish(probe.call(StageScene, "/twinloop/plant/stage_scene", seed=seed).fixture)
+
+    first = asked("set_up")
+    assert (first.seed, first.specimen, len(first.start) > 10) == (1003, "red", True)
+    set_up(1001)
+    assert answer(first, "pass") == "Answer ready."
+    assert answer(first, "ready") == ""
+    again = asked("set_up")
+    assert (again.seed, "That start is refused: the tip" in again.text) == (1003, True)
+    assert "no longer open" in answer(first, "ready")
+    set_up(1003)
+    answer(again, "ready")
+    verdict = asked("verdict")
+    assert "timed_out" not in verdict.text + run.log
+    answer(verdict, "pass", note="<b>fine</b>")
+    second = asked("set_up")
+    set_up(second.seed)
+    answer(second, "ready")
+    asked("verdict")
+    run.ctrl_c()
+    assert run.wait(30) == 130
+
+    found = twinloop("qualify", "status", "manned")[1]
+    refused, judged, aborted = found["trials"]
+    assert [each["score"] for each in found["trials"]] == ["refused", "failure", "failure"]
+    assert (refused["seed"], judged["seed"], aborted["seed"]) == (1003, 1003, 1004)
+    assert (judged["outcome"], judged["judged_success"]) == ("failed", True)
+    assert (judged["operator"], judged["note"]) == ("script", "<b>fine</b>")
+    assert (aborted["outcome"], aborted["slices"]["material"]) == ("aborted", "jute")
+    assert (found["evidence"], found["sittings"][0]["attestation"]["serial"]) == ("simulation", "0")
