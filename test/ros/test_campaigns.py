@@ -21,7 +21,7 @@ SHARED_PROFILE = "control: {commissioning_speed: 1}"
 def cell(shared_cell, probe, monkeypatch, tmp_path):
     monkeypatch.setenv("TWINLOOP_HOME", shared_cell.profile_path.removesuffix("/site.yaml"))
     probe.until(lambda: probe.count_publishers("/twinloop/operator/prompt"), "the cell to start")
-    shared_cell.pack = brief_pack(tmp_path / "brief", 1.0)
+    shared_cell.pack = brief_pack(tmp_path / "brief")
     return shared_cell
 
 
