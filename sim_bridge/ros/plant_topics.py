@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from geometry_msgs.msg import WrenchStamped
 from sensor_msgs.msg import Image, JointState
 from std_msgs.msg import Bool, Float64
@@ -13,7 +14,7 @@ from sim_bridge.plant.plant import Readings
 from sim_bridge.ros.plant_camera import CameraTopics
 from twinloop_types.ros import images, qos, signals
 from twinloop_types.ros.node import CellNode
-from twinloop_types.signals import GelFrame
+from twinloop_types.signals import GelFrame, JointSample
 
 _STREAMS = {
     "arm.state_topic": (JointState, qos.reliable(10)),
@@ -40,11 +41,17 @@ class PlantTopics:
             if key in _STREAMS
         }
         self._publishers.setdefault("gripper.state_topic", self._publishers["arm.state_topic"])
+        self._finger: JointSample | None = None
+        self._joined = (
+            profile.arm.driver == "joint_state"
+            and profile.maybe_gripper is not None
+            and profile.gripper.state_topic in (None, profile.arm.state_topic)
+        )
 
     def publish(self, readings: Readings, running: bool, now_s: float) -> None:
         profile = self._profile
-        for sample in readings.joints:
-            part = "arm" if sample.names == profile.arm.names else "gripper"
+        for sample in self._join(readings.joints) if self._joined else readings.joints:
+            part = "arm" if profile.arm.names[0] in sample.names else "gripper"
             self._send(f"{part}.state_topic", signals.joints_to_msg(sample, now_s))
         if running != self._was_running:
             self._was_running = running
@@ -62,6 +69,25 @@ class PlantTopics:
             self._send("touch.topic", message)
         if readings.frame and self._camera:
             self._camera.publish(readings.frame)
+
+    def _join(self, samples: list[JointSample]) -> list[JointSample]:
+        """Every joint in every message, for ros2_control's topic-based hardware.
+
+        It keeps only the last message, without a lock, and fails if one changes size mid-read.
+        """
+        arm_names = self._profile.arm.names
+        self._finger = next((each for each in samples if each.names != arm_names), self._finger)
+        if (finger := self._finger) is None:
+            return []
+        return [
+            JointSample(
+                arm.names + finger.names,
+                np.append(arm.positions_rad, finger.positions_rad),
+                np.append(arm.velocities_rad_s, finger.velocities_rad_s),
+            )
+            for arm in samples
+            if arm.names == arm_names
+        ]
 
     def _send(self, key: str, message: Any) -> None:
         if publisher := self._publishers.get(key):
