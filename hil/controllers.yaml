@@ -2,6 +2,7 @@
 controller_manager:
   ros__parameters:
     update_rate: 500
+    thread_priority: 0  # A real-time thread would starve the plant that it waits for.
     joint_state_broadcaster:
       type: joint_state_broadcaster/JointStateBroadcaster
     scaled_joint_trajectory_controller:
