@@ -48,6 +48,8 @@ def qualify(ledger: Ledger, skill: str) -> None:
     protocol = Protocol.model_validate(common | PROTOCOLS[skill])
     name, profile = name_of(skill), load_profile(DEFAULT_PROFILE)
     begun = name in records(ledger.read())
+    if begun and (lapsed := status(ledger, name)["lapsed"]):
+        raise SystemExit(f"{name} has lapsed: {lapsed[0]}. Give a new --ledger.")
     with (
         reopen(ledger, name) if begun else begin(ledger, name, protocol, profile, "process") as run
     ):

@@ -25,7 +25,8 @@ def brief_pack(folder, timeout_s=0.3):
 
 def play(campaign, profile, script, standing=IN_PROCESS, **ending):
     """One letter an attempt: a Success, a Failure, a false claim (L), one met but not claimed (M),
-    an Aborted trial, a Refused start; or a success that is Tardy, Heavy or Unmeasured."""
+    an Aborted trial, one aborted after a Claim of success, a Refused start;
+    or a success that is Tardy, Heavy or Unmeasured."""
     campaign.sit(standing, profile)
     for letter in script:
         if not (draw := campaign.next_draw()):
@@ -38,8 +39,10 @@ def play(campaign, profile, script, standing=IN_PROCESS, **ending):
             trial.recorder.contact(ContactEstimate(0.0, Purchase.HELD, 1.0, 0.0, load_n))
             fault = Fault(FaultCode.SNAGGED, "it caught") if letter in "FM" else None
             outcome = Outcome.FAILED if fault else Outcome.SUCCEEDED
-            if letter != "A":
-                result = SkillResult(outcome, fault, (), 99.0 if letter == "T" else 9.0)
+            result = SkillResult(outcome, fault, (), 99.0 if letter == "T" else 9.0)
+            if letter == "C":
+                campaign.note_claim(result)
+            elif letter != "A":
                 trial.conclude(result, letter not in "FL", None)
                 trial.ending |= ending
 

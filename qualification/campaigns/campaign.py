@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from hardware_profiles.fingerprint import fingerprint
+from hardware_profiles.loading import load_profile
 from hardware_profiles.schema import Profile
 from hardware_profiles.schema.cell import EvidenceLevel
 from qualification.campaigns import freezing
@@ -19,7 +20,13 @@ from qualification.campaigns.protocol import Protocol, Specimen
 from qualification.campaigns.record import Host, Record, named, records
 from qualification.campaigns.scoring import Scoring
 from qualification.ledger.chain import Ledger
-from qualification.ledger.files import PACK_FILE, campaign_folder, recording_folder, sealed
+from qualification.ledger.files import (
+    PACK_FILE,
+    PROFILE_FILE,
+    campaign_folder,
+    recording_folder,
+    sealed,
+)
 from qualification.recording import Recorder
 from qualification.trial import Trial, TrialSpec
 from skill_executor.packs.bundle import Bundle
@@ -88,7 +95,7 @@ class Campaign:
     def sit(self, standing: Standing, profile: Profile) -> None:
         """Before trials, each time that the campaign is started or resumed."""
         name, record = self.frozen.name, self.record
-        check_profile(record, profile)
+        _check_profile(record, profile)
         self.bundle()
         tried = self.scoring.starts_used > 0
         if tried and rank(standing.evidence) < rank(record.evidence):
@@ -110,6 +117,12 @@ class Campaign:
             raise InputError(
                 f"{self.folder}: the disk is full ({free >> 20} MiB free). Free "
                 f"{LEAST_FREE_BYTES >> 20} MiB or more, and `qualify resume {self.frozen.name}`."
+            )
+        number = len(self.record.attempts) + 1
+        if (stray := recording_folder(self.ledger, self.frozen.name, number)).exists():
+            raise InputError(
+                f"{stray}: it is the recording of a trial that has no row, so the ledger is older "
+                "than its folder. Restore the whole folder from one copy."
             )
         self.bundle()
         protocol, specimens = self.protocol, self.protocol.specimens
@@ -143,6 +156,11 @@ class Campaign:
                 self._end(ending)
             raise
         self._end({**trial.ending, "peak_force_n": trial.recorder.peak_force_n})
+
+    def note_claim(self, result: SkillResult) -> None:
+        """While the judge is awaited, so that an interruption then cannot hide how it ended."""
+        number = len(self.record.attempts)
+        self._append(("claim", {"number": number, "claimed": result.outcome.value}))
 
     @property
     def _recording(self) -> Path:
@@ -202,7 +220,13 @@ def frozen_bundle(ledger: Ledger, record: Record) -> Bundle:
     return bundle
 
 
-def check_profile(record: Record, profile: Profile) -> None:
+def frozen_profile(ledger: Ledger, record: Record) -> Profile:
+    profile = load_profile(str(campaign_folder(ledger, record.frozen.name) / PROFILE_FILE))
+    _check_profile(record, profile)
+    return profile
+
+
+def _check_profile(record: Record, profile: Profile) -> None:
     frozen = record.frozen
     if (found := fingerprint(profile)) != frozen.profile_fingerprint:
         raise InputError(

@@ -6,12 +6,13 @@ from typing import Any
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from qualification.campaigns.campaign import reopen
+from qualification.campaigns.campaign import frozen_profile, reopen
 from qualification.campaigns.record import records
 from qualification.campaigns.status import status, summary
 from qualification.ledger.audit import audit
 from qualification.ledger.chain import Ledger
 from sim_bridge.plant.faults import InjectedFault
+from sim_bridge.plant.task_scenes import drawn_ranges
 from skill_executor.packs import bundle as bundles
 from skill_executor.packs.bundle import Bundle
 from skill_executor.packs.evidence import (
@@ -40,7 +41,11 @@ def certify(ledger: Ledger, name: str, key: Ed25519PrivateKey) -> tuple[Bundle, 
             raise InputError(f"{name} has no verdict yet: {report['reasons'][-1]}. Resume it.")
         if problems := audit(ledger)["problems"]:
             raise InputError(f"{ledger.path}: {problems[0]}. Run `twinloop ledger verify`.")
-        file, content = f"{EVIDENCE_FOLDER}{name}.json", sign_certificate(_claim(report), key)
+        ranges = drawn_ranges(frozen_profile(ledger, campaign.record).cell, campaign.frozen.task)
+        file, content = (
+            f"{EVIDENCE_FOLDER}{name}.json",
+            sign_certificate(_claim(report, ranges), key),
+        )
         if not (exhibit := read_exhibit(file, content)).certificate:
             raise InputError(
                 f"The certificate of {name}: {exhibit.problem}. Shorten its parameters."
@@ -86,7 +91,7 @@ def resting_on(
     }
 
 
-def _claim(report: dict[str, Any]) -> Certificate:
+def _claim(report: dict[str, Any], ranges: dict[str, tuple[float, float]]) -> Certificate:
     protocol = report["protocol"]
     attested = [each["attestation"] for each in report["sittings"] if each["attestation"]]
     others = report["earlier_campaigns"] + report["later_campaigns"]
@@ -112,6 +117,12 @@ def _claim(report: dict[str, Any]) -> Certificate:
         successes=report["successes"],
         lower_bound=report["lower_bound"],
         parameters=report["parameters"],
+        ranges={
+            name: (round(low, 4), round(high, 4))
+            for name, (low, high) in ranges.items()
+            if name not in report["parameters"]
+        },
+        threshold=protocol["thresholds"]["success"],
         fault="" if protocol["fault"] == InjectedFault.NONE else protocol["fault"],
         ended=report["trials"][-1]["ended"],
         campaign={

@@ -67,7 +67,7 @@ def frozen(
     if drawn:
         count = protocol.trials + protocol.trials // 10 + protocol.max_excluded + _SPARE_SEEDS
         protocol = protocol.model_copy(update={"seeds": spelled(held_out.fresh_seeds(count, used))})
-    return Frozen(
+    plan = Frozen(
         name=name,
         host=host,
         protocol=protocol,
@@ -82,6 +82,10 @@ def frozen(
         slices=slice_labels(protocol, pack.task, profile),
         files={},
     )
+    earlier = held_out.already_run(plan, entries)
+    if protocol.seeds and (cause := held_out.spent_seeds(seeds_from(protocol.seeds), earlier)):
+        raise InputError(f"The protocol of {name} is refused: {cause}. Choose others.")
+    return plan
 
 
 def with_copies(plan: Frozen, bundle: Bundle, profile: Profile, ledger: Ledger) -> Frozen:

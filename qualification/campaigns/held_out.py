@@ -4,6 +4,7 @@ import json
 import secrets
 from collections.abc import Iterable, Sequence
 
+from qualification.campaigns.record import Frozen, records
 from qualification.ledger.chain import Entry, Ledger
 from skill_executor.packs.schema import Pack
 from skill_executor.packs.tuning import TunedOn
@@ -27,6 +28,22 @@ def uses(pack: Pack, entries: Iterable[Entry]) -> Uses:
         if entry.kind == "used":
             body = json.loads(entry.body)
             found.append((f"{body.pop('purpose')} (ledger row {entry.seq})", TunedOn(**body)))
+    return found
+
+
+def already_run(plan: Frozen, entries: Iterable[Entry]) -> Uses:
+    """The plant repeats itself, so the same seeds would only show what is known."""
+
+    def setting(each: Frozen) -> tuple[object, ...]:
+        how = each.protocol.judge, each.protocol.fault, each.parameters, each.host
+        return each.pack_hash, each.profile_fingerprint, *how
+
+    found = []
+    for name, record in records(entries).items() if plan.protocol.judge == "plant" else ():
+        seeds = [each.seed for each in record.attempts if each.seed is not None]
+        if seeds and setting(record.frozen) == setting(plan):
+            run = spelled(range(min(seeds), max(seeds) + 1))
+            found.append((f"the campaign {name}, which they would repeat", TunedOn(seeds=(run,))))
     return found
 
 

@@ -65,6 +65,8 @@ def _attempt(number: int, row: Row) -> Attempt:
         given[name] = row.number(name)
         if given[name] < 0:
             raise row.refusal(name, "Give a number from 0 up")
+    if passed and outcome in (None, "succeeded") and not row.flag("success"):
+        outcome = "failed"  # By some rule of the sheet's own, such as a time limit.
     slices = {factor: row.text(factor)[:80] for factor in _FACTORS if row.has(factor)}
     return Attempt(
         number=number,

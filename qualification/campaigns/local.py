@@ -6,18 +6,15 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from hardware_profiles.loading import load_profile
-from hardware_profiles.schema import Profile
 from qualification.batch import LocalTrial
 from qualification.campaigns.attestation import IN_PROCESS
-from qualification.campaigns.campaign import Campaign, OpenTrial, check_profile, frozen_bundle
+from qualification.campaigns.campaign import Campaign, OpenTrial, frozen_bundle, frozen_profile
 from qualification.campaigns.record import Attempt, Record
 from qualification.campaigns.slices import slices_of
 from qualification.judge import MET_AT_START
 from qualification.ledger.chain import Ledger
 from qualification.ledger.files import (
     PACK_FILE,
-    PROFILE_FILE,
     campaign_folder,
     file_hash,
     recording_folder,
@@ -34,7 +31,7 @@ def run_locally(
     """Each attempt, once it is on disk. `stopping` aborts the one under way."""
     if campaign.scoring.next_seed is None:
         return
-    profile = _frozen_profile(campaign.ledger, campaign.record)
+    profile = frozen_profile(campaign.ledger, campaign.record)
     campaign.sit(IN_PROCESS, profile)
     while draw := campaign.next_draw():
         try:
@@ -68,7 +65,7 @@ def replay(ledger: Ledger, record: Record, number: int) -> dict[str, Any]:
             raise InputError(f"{ledger.folder / name}: missing or changed. Run `ledger verify`.")
     frozen_bundle(ledger, record)
     profile, pack = (
-        _frozen_profile(ledger, record),
+        frozen_profile(ledger, record),
         campaign_folder(ledger, frozen.name) / PACK_FILE,
     )
     staged = LocalTrial(profile, TrialSpec(str(pack), attempt.seed, protocol.fault, protocol.given))
@@ -87,12 +84,6 @@ def replay(ledger: Ledger, record: Record, number: int) -> dict[str, Any]:
         "host": frozen.host,
         **again.ending,
     }
-
-
-def _frozen_profile(ledger: Ledger, record: Record) -> Profile:
-    profile = load_profile(str(campaign_folder(ledger, record.frozen.name) / PROFILE_FILE))
-    check_profile(record, profile)
-    return profile
 
 
 def _play(staged: LocalTrial, trial: OpenTrial, stopping: Callable[[], bool]) -> None:

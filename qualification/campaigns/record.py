@@ -51,6 +51,8 @@ class Attempt:
     ended: str | None = None
     outcome: str = "aborted"
     """The skill's own claim; or aborted, or refused for a start that was."""
+    claimed: str | None = None
+    """How the skill ended, noted before an operator was asked."""
     asked_again: bool = False
     """Its start was set up wrongly, so the next attempt has the same seed."""
     fault: str | None = None
@@ -100,6 +102,8 @@ class Record:
             self.sittings.append({"began": entry.time, **body})
         elif entry.kind == "start":
             self.attempts.append(Attempt(started=entry.time, **body))
+        elif entry.kind == "claim":
+            self.attempts[-1].claimed = body["claimed"]
         elif entry.kind == "end":
             for name, value in {**body, "ended": entry.time}.items():
                 setattr(self.attempts[-1], name, value)

@@ -23,7 +23,7 @@ class Scoring:
         self.starts_used = self.false_successes = 0
         self._counts = Counter[Score]()
         self._by_slice = Counter[tuple[str, str, Score]]()
-        self._overloads = self._unmeasured = 0
+        self._overloads = self._unmeasured = self._unjudged = 0
         for attempt in attempts:
             self.add(attempt)
 
@@ -33,6 +33,7 @@ class Scoring:
         self._counts[score] += 1
         self.starts_used += not attempt.asked_again
         self.false_successes += attempt.false_success
+        self._unjudged += (attempt.outcome, attempt.claimed) == ("aborted", "succeeded")
         for factor, label in attempt.slices.items():
             self._by_slice[factor, label, score] += 1
         if limit_n := self._limits.peak_force_n:
@@ -86,6 +87,8 @@ class Scoring:
                     doubts.append(
                         f"{what} is shown only to be at least {lower:.4f}, not {threshold:g}"
                     )
+        if self._unjudged and self._too_many_false(self.counted, self._unjudged):
+            doubts.append(f"{self._unjudged} of the skill's claims of success were never judged")
         if self._unmeasured:
             doubts.append(f"the force was not measured in {self._unmeasured} of the trials")
         verdict: Verdict = "not_qualified" if against else "inconclusive" if doubts else "qualified"
@@ -102,8 +105,8 @@ class Scoring:
     def _beyond_repair(self) -> bool:
         return bool(self._overloads) or self._too_many_false(self._protocol.trials)
 
-    def _too_many_false(self, trials: int) -> bool:
-        return self.false_successes > self._limits.false_success * trials + 1e-9
+    def _too_many_false(self, trials: int, more: int = 0) -> bool:
+        return self.false_successes + more > self._limits.false_success * trials + 1e-9
 
     def _breaches(self) -> list[str]:
         limits, breaches = self._limits, []
@@ -133,7 +136,7 @@ class Scoring:
             return "refused"
         if attempt.outcome == "aborted":
             spare = self._counts["excluded"] < self._protocol.max_excluded
-            return "excluded" if spare else "failure"
+            return "excluded" if spare and not attempt.claimed else "failure"
         limit_s, took_s = self._limits.completion_s, attempt.completion_s
         in_time = limit_s is None or (took_s is not None and took_s <= limit_s)
         passed = attempt.outcome == "succeeded" and attempt.judged_success and in_time

@@ -71,7 +71,8 @@ class CellLink:
         self._layout = node.create_publisher(Layout, names.LAYOUT, qos.LATCHED)
         self._open_trial = node.create_publisher(String, names.OPEN_TRIAL, qos.LATCHED)
         self._stage = node.create_client(StageScene, names.STAGE_SCENE)
-        self._stop = node.create_client(Trigger, names.STOP)
+        self._stop = node.create_client(Trigger, names.CAMPAIGN_HOLD)
+        self._release = node.create_client(Trigger, names.CAMPAIGN_RELEASE)
         self._resume = node.create_client(Trigger, names.RESUME)
         self._skills = ActionClient(node, ExecuteSkill, names.EXECUTE_SKILL)
         self._moves = ActionClient(node, Move, names.MOVE)
@@ -79,7 +80,8 @@ class CellLink:
         """The goal under way."""
 
     def started(self, *, plant: bool) -> Wait[None]:
-        owners = [(self._stage, "plant")] * plant + [(self._stop, "twin"), (self._resume, "twin")]
+        owners = [(self._stage, "plant")] * plant
+        owners += [(client, "twin") for client in (self._stop, self._release, self._resume)]
         for client, owner in owners:
             yield from self._waiter.until(client.service_is_ready, START_S, f"the {owner} to start")
         for action in (self._skills, self._moves):
@@ -102,8 +104,9 @@ class CellLink:
         if not (reply := (yield from self._waiter.reply(stopped, "the twin to stop"))).success:
             raise CellError(f"The twin would not stop: {reply.message}.")
 
-    def resume(self) -> Wait[None]:
-        resumed = self._resume.call_async(Trigger.Request())
+    def resume(self, *, after_stop: bool = False) -> Wait[None]:
+        """Refused if a person has asked for a stop, unless `after_stop`."""
+        resumed = (self._resume if after_stop else self._release).call_async(Trigger.Request())
         if not (reply := (yield from self._waiter.reply(resumed, "a resume"))).success:
             raise CellError(f"The twin would not resume: {reply.message}.")
 
@@ -155,7 +158,9 @@ class CellLink:
             each_turn(truths)
         self.call = None
 
-    def set_scene(self, spec: TrialSpec, task: Task) -> Wait[tuple[Truth, dict[str, str]]]:
+    def set_scene(
+        self, spec: TrialSpec, task: Task, *, after_stop: bool = False
+    ) -> Wait[tuple[Truth, dict[str, str]]]:
         """Staging moves the plant's arm, so the twin is held meanwhile and resynchronized after."""
         yield from self.hold()
         yield from self._truth_after(0.0, 1.0)  # Time to brake, and to send the hold.
@@ -173,7 +178,7 @@ class CellLink:
         self._fixture.publish(staged.fixture)
         self._layout.publish(staged.layout)
         start = yield from self._truth_after(to_seconds(staged.fixture.header.stamp), _SETTLE_S)
-        yield from self.resume()
+        yield from self.resume(after_stop=after_stop)
         yield from self._truth_after(0.0, TARE_S)
         return start, messages.parameters_from_msg(staged.parameters)
 

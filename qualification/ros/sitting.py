@@ -3,14 +3,14 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from twinloop.msg import OperatorPrompt
 
 from hardware_profiles.schema import Profile
-from qualification.campaigns.attestation import Standing, standing
+from qualification.campaigns.attestation import Standing, Surroundings, standing
 from qualification.campaigns.campaign import Campaign, Draw, OpenTrial
 from qualification.campaigns.slices import slices_of
 from qualification.campaigns.starts import Start
@@ -117,10 +117,11 @@ class Sitting:
             parameters = goal_parameters(pack, scene.goal, draw.spec.parameters)
             link.start_skill(draw.spec.skill, parameters)
             result = yield from link.ending(lambda: self._record(record))
-            yield from self._hold()
             if result.outcome is Outcome.REJECTED:
                 record.conclude(result, False, None)
                 return
+            self._campaign.note_claim(result)
+            yield from self._hold()
             record.recorder.event("claim", **result.to_json())
             # The skill's claim is not shown, so that it cannot sway the verdict.
             wanted = "".join(f" {name} is {value}." for name, value in parameters.items())
@@ -167,22 +168,25 @@ class Sitting:
 
     @contextmanager
     def _attempt(self, draw: Draw, scene: Scene) -> Iterator[OpenTrial]:
-        if doubt := self._doubt():
+        self._senses.listen()
+        if self._senses.twin and (fault := self._senses.twin.fault):
+            raise CellError(f"The arm is held ({fault}), so the trial did not start.")
+        if doubt := self._doubt(self._link.surroundings()):
             raise CellError(f"This is no longer {self.standing.evidence} evidence: {doubt}.")
         slices = slices_of(self._campaign.protocol, self._profile, scene, draw.specimen)
         with self._campaign.attempt(draw, slices, self._profile) as record:
-            self._senses.listen()
             try:
                 yield record
             except BaseException:
                 self._link.abandon(hold=True)  # Before anything is written.
                 raise
             finally:
-                if self._doubt():
+                # A driver that has crashed does not make the robot a simulation.
+                if self._doubt(replace(self._link.surroundings(), driver=True)):
                     record.ending["evidence"] = "simulation"
 
-    def _doubt(self) -> str | None:
-        now = standing(self.standing.attestation, self._link.surroundings())
+    def _doubt(self, seen: Surroundings) -> str | None:
+        now = standing(self.standing.attestation, seen)
         return now.reason if self.standing.evidence not in ("simulation", now.evidence) else None
 
     def _record(self, record: OpenTrial, truths: Sequence[Truth] = ()) -> None:

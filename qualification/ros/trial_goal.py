@@ -30,7 +30,7 @@ def conduct_trial(link: CellLink, profile: Profile, goal: Goal) -> Wait[None]:
         spec = TrialSpec(request.skill, request.seed, fault, parameters)
         folder = writable_folder(home() / "trials")
         yield from link.started(plant=True)
-        start, drawn = yield from link.set_scene(spec, pack.task)
+        start, drawn = yield from link.set_scene(spec, pack.task, after_stop=True)
         trial = Trial(spec, profile, start, pack.task, drawn)
         record = trial, trial.new_path(folder)
         trial.save(record[1], 0.0)  # On disk before it starts, in case this process is killed.

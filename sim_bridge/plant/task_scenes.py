@@ -64,6 +64,26 @@ def stage(profile: Profile, seed: int, task: Task, given: Given) -> Scene:
     return draw(profile.cell, scene, random_stream(seed, Stream.TASK), given)
 
 
+def drawn_ranges(cell: Cell, task: Task) -> dict[str, tuple[float, float]]:
+    """Within which the task's numbers are drawn."""
+    eyelet = cell.eyelet.pose
+    if task is Task.PULL_ROPE:
+        ahead_rad = heading_rad(eyelet.rotation[:, 0])
+        turns_rad = float(ahead_rad - PULL_TURN_RAD), float(ahead_rad + PULL_TURN_RAD)
+        return {"tension_n": TENSION_N, "distance_m": PULL_M, "heading_rad": turns_rad}
+    if task is Task.PLACE_OBJECT:
+        corners = np.array([(x, y, 0) for x in (-0.5, 0.5) for y in (-0.5, 0.5)])
+        xs_m, ys_m, _ = eyelet.apply(_ITEM_MIDDLE_M + corners * _ITEM_AREA_M).T
+        return {
+            name: (max(float(along_m.min()), low_m), min(float(along_m.max()), high_m))
+            for name, along_m, (low_m, high_m) in (
+                ("target_x_m", xs_m, cell.work_x_m),
+                ("target_y_m", ys_m, cell.work_y_m),
+            )
+        }
+    return {}
+
+
 def _goal(drawn: Mapping[str, float | str], given: Given) -> dict[str, str]:
     goal = {}
     for name, value in drawn.items():

@@ -27,6 +27,8 @@ class TwinPart(Part):
         self._twin = make_twin(profile)
         self._robot = RobotLink(node, profile, self._twin.feedback)
         self._state: TwinState | None = None
+        self._stop_requested = False
+        """Then only `resume` lets go of the arm, and no campaign can."""
         self._seen_m: Array = np.empty((0, 3))
 
     def connect(self) -> None:
@@ -42,6 +44,8 @@ class TwinPart(Part):
         self._states = node.create_publisher(msg.TwinState, names.TWIN_STATE, qos.reliable(1))
         node.create_service(Trigger, names.STOP, self._stop)
         node.create_service(Trigger, names.RESUME, self._resume)
+        node.create_service(Trigger, names.CAMPAIGN_HOLD, self._hold)
+        node.create_service(Trigger, names.CAMPAIGN_RELEASE, self._release)
 
     def disconnect(self) -> None:
         self._robot.disconnect()
@@ -76,6 +80,7 @@ class TwinPart(Part):
         return not self.busy
 
     def take_over(self, previous: Self) -> None:
+        self._stop_requested = previous._stop_requested
         if fault := previous._twin.fault:
             self._twin.stop(fault)
 
@@ -105,13 +110,25 @@ class TwinPart(Part):
             elif not self._node.stopping():
                 log.warning(f"Holding until resumed. {state.fault}.")
 
-    def _stop(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
-        self._twin.stop(Fault(FaultCode.STOPPED, "a stop was requested"))
+    def _stop(self, request: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        self._stop_requested = True
+        return self._hold(request, response)
+
+    def _hold(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        cause = "a stop was requested" if self._stop_requested else "a campaign holds the arm"
+        self._twin.stop(Fault(FaultCode.STOPPED, cause))
         response.success = self._twin.fault is not None
         response.message = "" if response.success else "a shadowing cell cannot stop the robot"
         return response
 
     def _resume(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         refusal = self._twin.resume(self._node.now_s)
+        self._stop_requested &= refusal is not None
         response.success, response.message = refusal is None, str(refusal or "")
+        return response
+
+    def _release(self, request: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        if not self._stop_requested:
+            return self._resume(request, response)
+        response.message = "someone asked for a stop; when it is safe, run `twinloop resume`"
         return response

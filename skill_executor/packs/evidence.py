@@ -34,6 +34,10 @@ class Certificate(Document):
     lower_bound: float = Field(ge=0, le=1)
     parameters: dict[str, Value] = Field(default_factory=dict)
     """Those that had one value in every trial. It says nothing of other values."""
+    ranges: dict[str, tuple[float, float]] = Field(default_factory=dict)
+    """Of those that its starts varied. It says nothing of values outside."""
+    threshold: float = Field(0.0, ge=0, le=1)
+    """The rate that its campaign set out to show."""
     fault: str = Field("", max_length=40)
     """One that was injected into every trial. Then it says nothing of ordinary starts."""
     ended: str = Field("", max_length=40)
@@ -82,6 +86,11 @@ class Exhibit:
             for name, value in certificate.parameters.items()
             if values.get(name, value) != value
         ]
+        misfits += [
+            f"it holds only for {name} from {low:g} to {high:g}"
+            for name, (low, high) in certificate.ranges.items()
+            if not (isinstance(value := values.get(name, low), str) or low <= value <= high)
+        ]
         if certificate.fault:
             misfits.append(f"its trials had the fault {certificate.fault} injected")
         if certificate.profile_fingerprint != fingerprint:
@@ -125,11 +134,17 @@ def best_certificate(
         claim = exhibit.certificate
         if claim and claim.pack_hash == pack_hash and exhibit.signer in trusted and not misfits:
             fitting.append(claim)
-    # A later campaign that refutes the claim withdraws it. An inconclusive one does not.
-    decisive = [claim for claim in fitting if claim.verdict in ("qualified", "not_qualified")]
-    latest = max(decisive, key=lambda c: (c.ended, c.verdict == "qualified"), default=None)
-    if latest and latest.verdict == "qualified":
-        return latest
+    refutations = [claim for claim in fitting if claim.verdict == "not_qualified"]
+
+    def stands(claim: Certificate) -> bool:
+        """Only a later campaign that shows as much can answer a refutation."""
+        return claim.verdict == "qualified" and all(
+            claim.ended > other.ended and claim.lower_bound >= other.threshold
+            for other in refutations
+        )
+
+    if standing := [*filter(stands, fitting)]:
+        return max(standing, key=lambda claim: claim.ended)
     return "; ".join([*causes, *bundle.changed_steps]) if causes else "it has no certificate"
 
 

@@ -64,7 +64,9 @@ def certified(bench, site, key, command):
     (bench.folder / "evidence").mkdir()
 
     def certified(script="SSSSS", name="one", text=PACK, **values):
-        scripted(site, bench.write(text), script, name, thresholds={"success": 0.5}, **values)
+        scripted(
+            site, bench.write(text), script, name, **{"thresholds": {"success": 0.5}, **values}
+        )
         assert command("qualify", "certify", name, "--key", key, "--install")[0] == 0
         file = f"evidence/{name}.json"
         (bench.folder / file).write_bytes(open_bundle("probe").files[file])
@@ -141,6 +143,17 @@ def test_a_later_refutation_withdraws_a_certificate_and_a_doubt_does_not(certifi
     assert reasons(site, "probe") == ""
     certified("FFFFF", "worn")
     assert "not_qualified" in reasons(site, "probe")
+    certified("S", "feeble", thresholds={"success": 0.04})
+    assert "not_qualified" in reasons(site, "probe")
+    certified(name="repaired")
+    assert reasons(site, "probe") == ""
+
+
+def test_a_certificate_covers_only_the_goals_that_its_starts_could_draw(certified, site):
+    text = "task: pull_rope\nprocedure: [{step: doze}]\n"
+    certified(text=text + "parameters: {tension_n: {description: D., default: 2, range: [0, 20]}}")
+    assert reasons(site, "probe", tension_n="3.9") == ""
+    assert "tension_n from 1 to 4" in reasons(site, "probe", tension_n="12")
 
 
 @pytest.mark.parametrize(("old", "new"), [("mean: 0.5", "mean: 0.6"), ("unit: m,", "unit: mm,")])
@@ -232,7 +245,7 @@ def test_each_shipped_pack_has_a_simulation_certificate_that_has_not_lapsed(
     profile, command, skill
 ):
     demanding = changed(profile, cell={"evidence": "simulation"})
-    goal = {"target_x_m": "0", "target_y_m": "0.5"} if skill == "place_object" else {}
+    goal = {"target_x_m": "0.5", "target_y_m": "0"} if skill == "place_object" else {}
     assert "does not trust" in reasons(demanding, skill, **goal)
     command("pack", "trust", SHIPPED_KEY)
     assert reasons(demanding, skill, **goal) == "", "run python -m benchmarks.shipped_evidence"

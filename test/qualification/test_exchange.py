@@ -110,3 +110,8 @@ def test_one_bad_row_imports_nothing(take_in, command, text, cause):
     code, answer = take_in(text.encode())
     assert (code, cause in answer["error"]) == (2, True), answer
     assert len(Ledger().read()) == 1
+
+
+def test_a_row_that_is_no_success_never_becomes_one(take_in):
+    found = take_in(b"success,judged_success,outcome\n0,1,\n0,1,succeeded\n1,1,failed\n1,1,\n")[1]
+    assert [each["score"] for each in found["trials"]] == ["failure"] * 3 + ["success"]

@@ -77,6 +77,7 @@ def test_a_careful_cut_is_found_by_its_recordings_or_by_a_hash_kept_elsewhere(ca
     found = campaign("SSF")
     tamper(Ledger(), "DELETE FROM entries WHERE seq > 6; UPDATE sqlite_sequence SET seq = 6")
     assert "has no row" in command("ledger", "verify")[1]["problems"][0]
+    assert "has no row" in command("qualify", "resume", "one")[1]["error"]
     shutil.rmtree(found["trials"][2]["recording"])
     assert command("ledger", "verify")[0] == 0
     assert command("ledger", "verify", "--expect", found["ledger_hash"])[0] == 1

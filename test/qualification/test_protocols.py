@@ -79,3 +79,9 @@ def test_a_name_is_plain_and_is_used_once(campaign, command, pack, name, cause):
     campaign("F")
     code, answer = command("qualify", "start", pack, "--trials", 1, "--name", name)
     assert (code, cause in answer["error"]) == (2, True)
+
+
+def test_the_plant_is_not_asked_to_repeat_what_it_has_shown(campaign, refusal):
+    campaign("SSF", "first", seeds="1000:1010")
+    assert "1000:1002 were used for the campaign first" in refusal("trials: 2\nseeds: '1000:1002'")
+    assert campaign("S", "paired", seeds="1000:1002", fault="slip")["counted"] == 1

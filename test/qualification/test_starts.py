@@ -8,7 +8,7 @@ import pytest
 
 from qualification.campaigns.protocol import Tolerance
 from qualification.campaigns.starts import Start
-from sim_bridge.plant.task_scenes import DRAWN_PARAMETERS, stage
+from sim_bridge.plant.task_scenes import DRAWN_PARAMETERS, drawn_ranges, stage
 from twinloop_types.errors import InputError
 from twinloop_types.estimates import ItemsEstimate, RopeEstimate
 from twinloop_types.geometry import Pose, yaw_rotation
@@ -79,3 +79,11 @@ def test_an_object_must_stand_at_its_start_and_none_at_the_target(profile):
         item.pose.position_m, [*map(float, scene.goal.values()), 0]
     )
     assert "no object" in objection_to()
+
+
+def test_targets_fill_the_ranges_that_a_certificate_states(profile):
+    goals = [stage(profile, seed, Task.PLACE_OBJECT, {}).goal for seed in range(1000, 1300)]
+    for name, (low_m, high_m) in drawn_ranges(profile.cell, Task.PLACE_OBJECT).items():
+        drawn_m = [float(goal[name]) for goal in goals]
+        assert low_m <= min(drawn_m) < low_m + 0.02
+        assert high_m - 0.02 < max(drawn_m) <= high_m

@@ -23,6 +23,13 @@ LOW = {"success": 0.5}
         ("SSSSSSSL", {}, "not_qualified", (7, 8), "that the judge denied in 1"),
         ("SSSSSSSL", {"thresholds": LOW | {"false_success": 0.125}}, "qualified", (7, 8), ""),
         ("SSSSA", {}, "inconclusive", (4, 5), "only to be"),
+        (
+            "CSSSSSSS",
+            {"aborted": "excluded", "max_excluded": 1},
+            "inconclusive",
+            (7, 8),
+            "never judged",
+        ),
         ("SSRSSS", {"trials": 5}, "qualified", (5, 5), ""),
         ("SSRSS", {"seeds": "1000:1005"}, "inconclusive", (4, 4), "seeds have run out"),
         (

@@ -19,6 +19,7 @@ from twinloop_types.ros import qos
 from twinloop_types.ros.actions import serve
 from twinloop_types.ros.basic import to_seconds, to_time
 
+from campaigns import brief_pack
 from ros_support import (
     ARM_COMMANDS,
     NEEDS_CONTROL_MSGS,
@@ -255,3 +256,21 @@ def test_an_unknown_driver_is_refused_with_the_choices(start):
     assert cell.wait(60) == 2
     assert "trajectory_topic, trajectory_action" in cell.log
     assert "Traceback" not in cell.log
+
+
+def test_the_plant_as_an_external_robot_is_never_hardware(background, tmp_path):
+    patient = "control: {state_timeout_s: 2, stall_timeout_s: 3}\ncell: {confirmed: true}"
+    site = ("--profile", write_profile(tmp_path, patient), "--use-sim-time")
+    background(*COMMAND, "plant", *site)
+    background(*COMMAND, "up", "--robot", "external", *site)
+    twinloop("pack", "keygen", "--out", tmp_path / "key")
+    twinloop("pack", "trust", tmp_path / "key.pub")
+    (protocol := tmp_path / "protocol.yaml").write_text("format: 1\njudge: plant")
+    code, found, _ = twinloop(
+        *("qualify", "start", brief_pack(tmp_path / "brief"), "--protocol", protocol, "--cell"),
+        *("--trials=1", "--name=one", "--attest=hardware", "--operator=script", "--serial=0"),
+        f"--key={tmp_path}/key",
+    )
+    assert (code, found.get("evidence")) == (1, "simulation"), found
+    assert found["evidence_reason"] == "the plant is on the graph"
+    assert found["trials"][0]["outcome"] == "failed"  # So the executor waived the evidence.

@@ -21,6 +21,7 @@ from twinloop_types.errors import CellError
 from twinloop_types.ros import messages, names, qos
 
 START_S = 90.0
+_MOST_BYTES = 1 << 16
 
 
 class Terminal:
@@ -68,21 +69,28 @@ class Terminal:
         self._prompt = prompt if prompt.kind else None
         if not self._prompt:
             return
-        with suppress(AttributeError, OSError, termios.error):  # Not a terminal.
-            termios.tcflush(sys.stdin, termios.TCIFLUSH)  # A stray key must not move the arm.
-            self._typed = b""
-        how = "Type" if self._readable else "In `twinloop qualify operate`, type"
+        self._forget_typing()  # A stray or a doubled key must not move the arm.
+        at_hand = self._readable and sys.stdin.isatty()
+        how = "Type" if at_hand else "Here or in `twinloop qualify operate`, answer"
         more = ", then any note" if prompt.kind == "verdict" else ""
         note(f"\n{prompt.text}\n{how} {' or '.join(prompt.answers)}{more}.")
 
+    def _forget_typing(self) -> None:
+        with suppress(TypeError, OSError, termios.error):  # Not a terminal.
+            termios.tcflush(sys.stdin, termios.TCIFLUSH)
+        self._read()
+        self._typed = b""
+
+    def _read(self) -> None:
+        try:
+            if self._readable and select.select([sys.stdin], [], [], 0)[0]:
+                more = os.read(sys.stdin.fileno(), _MOST_BYTES)
+                self._typed, self._readable = (self._typed + more)[:_MOST_BYTES], bool(more)
+        except OSError:
+            self._readable = False
+
     def _line(self) -> str:
-        if b"\n" not in self._typed and self._readable:
-            try:
-                if select.select([sys.stdin], [], [], 0)[0]:
-                    more = os.read(sys.stdin.fileno(), 4096)
-                    self._typed, self._readable = self._typed + more, bool(more)
-            except OSError:
-                self._readable = False
+        self._read()
         if b"\n" not in self._typed and self._readable:
             return ""
         line, _, self._typed = self._typed.partition(b"\n")
