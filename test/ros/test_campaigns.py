@@ -93,8 +93,8 @@ def test_an_operator_sets_up_starts_that_perception_checks_and_gives_a_verdict_o
     assert (again.seed, "That start is refused: the tip" in again.text) == (1003, True)
     assert "no longer open" in answer(first, "ready")
     set_up(1003)
-    answer(again, "ready")
     assert twinloop("stop")[0] == 0
+    answer(again, "ready")
     assert (run.wait(60), twinloop("status")[1]["mode"]) == (1, "held")
     assert twinloop("resume")[0] == 0
     run = background(*COMMAND, "qualify", "resume", "manned", *attested)
