@@ -48,7 +48,7 @@ def as_junit(status: Status) -> bytes:
     group = f"{status['skill']}.{status['name']}"
     case = _element(suite, "testcase", classname=group, name="verdict")
     if status["verdict"] != "qualified":
-        why = f"{headline(status)}. {claim(status)} Because {'; '.join(status['reasons'])}."
+        why = f"{headline(status)}. {claim(status)} Reason: {'; '.join(status['reasons'])}."
         _element(case, "failure", type=status["verdict"], message=why)
     for trial in status["trials"]:
         name, took_s = f"attempt {trial['number']} seed {trial['seed']}", trial["completion_s"]

@@ -53,7 +53,7 @@ def tally(successes: int, counted: int, planned: int, lower_bound: float) -> str
 def overview(status: dict[str, Any]) -> str:
     rates = status["rates"]
     lines = [f"{headline(status)}.", claim(status)]
-    lines += [f"  Because {reason}." for reason in status["reasons"]]
+    lines += [f"  Reason: {reason}." for reason in status["reasons"]]
     lines += [f"  Lapsed: {reason}." for reason in status["lapsed"]]
     lines.append(f"The evidence is {status['evidence']}: {status['evidence_reason']}.")
     lines.append(

@@ -115,3 +115,18 @@ def test_kills_lose_and_repeat_no_trial(tmp_path):
         found, longest_s = kills(folder, 15, without_physics, longest_s), 3 * longest_s
     wrong = ("rows_lost", "reported_but_lost", "run_but_not_on_record", "repeated", "skipped")
     assert [found[name] for name in (*wrong, "audit_problems")] == [0] * 6
+
+
+def test_a_ledger_of_format_1_opens_whole(command):
+    """Never regenerate this file: it stands for the ledgers that users have."""
+    Ledger().folder.mkdir(parents=True)
+    with closing(sqlite3.connect(Ledger().path)) as database:
+        database.executescript((Path(__file__).parent / "format_1/ledger.sql").read_text())
+    found = command("qualify", "status", "made_up")[1]
+    scores = [trial["score"] for trial in found["trials"]]
+    assert scores == ["success", "excluded", "refused", "failure", "failure", "success"]
+    assert (found["verdict"], found["evidence"]) == ("inconclusive", "simulation")
+    assert (found["trials"][0]["note"], found["trials"][4]["claimed"]) == ("é", "succeeded")
+    assert len(found["certificates"]) == 1
+    words = ("start", "thread_rope", "--seeds", "900000:900001", "--name", "next")
+    assert "used for calibration" in command("qualify", *words)[1]["error"]

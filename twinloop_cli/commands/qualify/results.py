@@ -106,9 +106,13 @@ def certify(
         write_atomically(out, bundle.archive)
         paths.append(str(out))
     if install:
-        in_use = bundle.pack.name in library.installed_skills()
-        same = in_use and library.open_bundle(bundle.pack.name).pack_hash == bundle.pack_hash
-        paths.append(str(library.install(bundle, replace=same)))
+        skill = bundle.pack.name
+        if skill in library.library() and library.open_bundle(skill).pack_hash != bundle.pack_hash:
+            raise InputError(
+                f"Another {skill} is in use here. Write this one with --out, and then "
+                "`pack install --replace` it."
+            )
+        paths.append(str(library.install(bundle, replace=True)))
     if issued["signer"] not in trusted_keys():
         note(f"This site does not trust that key. `twinloop pack trust {key}.pub` makes it count.")
     text = f"Signed {name} as {issued['verdict']} ({issued['level']}), in {' and '.join(paths)}."
