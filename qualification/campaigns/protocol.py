@@ -60,7 +60,7 @@ class Protocol(Document):
     thresholds: Thresholds = Thresholds()
     seeds: Seeds | None = None
     """Each draws one start. Left out, they are drawn at random as the protocol is frozen."""
-    specimens: tuple[Specimen, ...] = Field((), max_length=100)
+    specimens: tuple[Specimen, ...] = Field(default=(), max_length=100)
     """Used in turn."""
     fault: InjectedFault = InjectedFault.NONE
     slices: tuple[Factor, ...] = ("material", "start")

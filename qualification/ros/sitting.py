@@ -128,9 +128,9 @@ class Sitting:
             text = f"The arm is held. Was this goal met? {pack.goal}{wanted}"
             answer = yield from self._ask(draw, "verdict", text, ("pass", "fail"))
             passed = answer.answer == "pass"
-            record.conclude(result, passed, None if passed else "the operator failed it")
             operator = answer.operator_name or self.standing.attestation.get("operator")
             record.ending |= {"operator": operator, "note": answer.note or None}
+            record.conclude(result, passed, None if passed else "the operator failed it")
 
     def _set_up(self, draw: Draw, scene: Scene) -> Wait[None]:
         """A refused start is asked for again, so that a hard one cannot be passed over."""

@@ -7,7 +7,6 @@ from typing import Annotated
 import typer
 
 from twinloop_cli.arguments import (
-    MAX_TRIALS,
     FaultName,
     Json,
     Parameters,
@@ -21,6 +20,7 @@ from twinloop_cli.output import answer, note
 from twinloop_cli.table import DEFAULT_PROFILE
 from twinloop_types.errors import InputError
 from twinloop_types.files import writable_folder
+from twinloop_types.seeds import MAX_TRIALS
 
 
 def sweep(

@@ -115,7 +115,12 @@ class _Lines:
 
 
 def run_campaign(
-    cell: CellClient, goal: Qualify.Goal, operator: str, cancel: Callable[[], bool]
+    cell: CellClient,
+    name: str,
+    protocol: str,
+    attestation: str,
+    operator: str,
+    cancel: Callable[[], bool],
 ) -> Qualify.Result:
     client = ActionClient(cell.node, Qualify, names.QUALIFY)
     cell.await_server(client, "qualification node", START_S, cancel)
@@ -125,6 +130,7 @@ def run_campaign(
         terminal.poll()
         return cancel()
 
+    goal = Qualify.Goal(name=name, protocol=protocol, attestation_json=attestation)
     return cell.act(client, goal, _Lines(), cancelled, START_S)
 
 

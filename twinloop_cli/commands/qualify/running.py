@@ -189,23 +189,21 @@ def _run_on_cell(
     as_json: bool,
 ) -> None:
     require_ros()
-    from twinloop.action import Qualify
-
     from hardware_profiles.documents import validated
     from qualification.campaigns.attestation import Attestation
     from skill_executor.packs.keys import read_private_key
     from twinloop_cli.ros.campaign_client import START_S, run_campaign
     from twinloop_cli.ros.client import connect
 
-    goal = Qualify.Goal(name=name, protocol=protocol)
+    signed = ""
     claim = claim | {"campaign": name, "profile_fingerprint": "0" * 64}
     draft = key and (validated(claim, Attestation, lambda _: "--attest"), read_private_key(key))
     with connect(namespace) as cell:
         if draft:
             found = {"profile_fingerprint": cell.profile_fingerprint(START_S)}
-            goal.attestation_json = draft[0].model_copy(update=found).signed(draft[1])
+            signed = draft[0].model_copy(update=found).signed(draft[1])
         with stop_requests() as cancel:
-            result = run_campaign(cell, goal, operator, cancel.is_set)
+            result = run_campaign(cell, name, protocol, signed, operator, cancel.is_set)
     if result.error and result.status_json:
         note(f"The arm was told to hold. `twinloop qualify resume {name}` goes on from here.")
     if result.error and cancel.is_set():
