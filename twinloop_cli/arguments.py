@@ -33,7 +33,8 @@ def seed_range(text: str) -> range:
     try:
         seeds = seeds_from(text)
     except ValueError as error:
-        raise InputError(f"--seeds is {text!r}: {error}.") from error
+        remedy = str(error)
+        raise InputError(f"--seeds is {text!r}. {remedy[0].upper()}{remedy[1:]}.") from error
     if len(seeds) > MAX_TRIALS:
         raise InputError(f"--seeds asks for {len(seeds)} trials. Run at most {MAX_TRIALS} at once.")
     return seeds

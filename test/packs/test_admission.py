@@ -47,7 +47,10 @@ def certify(bench, site, command, tmp_path):
 
 
 def reasons(profile, skill, parameters=(), *, external=True, purpose=Purpose.SERVICE):
-    run = Executor(profile, external=external).start(str(skill), dict(parameters), 0.0, purpose)
+    executor = Executor(profile, external=external)
+    if purpose is Purpose.CAMPAIGN:
+        executor.admission.open_trial = open_bundle(str(skill)).pack_hash
+    run = executor.start(str(skill), dict(parameters), 0.0, purpose)
     return [] if isinstance(run, Run) else [str(reason) for reason in run.reasons]
 
 
@@ -158,5 +161,6 @@ def test_commissioning_slows_one_goal_and_stretches_its_timeout(bench, site):
     bench.executor = Executor(site, external=True)
     text = "timeout_s: 1" + SWING
     assert bench.run(text, purpose=Purpose.COMMISSIONING).outcome == "succeeded"
+    bench.executor.admission.open_trial = open_bundle(str(bench.folder)).pack_hash
     assert bench.run(text, purpose=Purpose.CAMPAIGN).fault.code == "timed_out"
     assert [command.speed for command in bench.commands[:2]] == [0.25, 1.0]
