@@ -17,7 +17,7 @@ SLICES = [{"material": "soft", "start": "aligned"}, {"material": "stiff", "start
 def brief_pack(folder, timeout_s=0.3):
     """It times out, in a real trial."""
     folder.mkdir(exist_ok=True)
-    write_pack(folder, "[{step: release}, {step: look}]")
+    write_pack(folder, "[{step: release}" + ", {step: look}" * 40 + "]")
     path = folder / "pack.yaml"
     path.write_text(edited(path.read_text(), "timeout_s: 60", f"timeout_s: {timeout_s}"))
     return str(folder)
