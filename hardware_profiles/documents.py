@@ -1,8 +1,6 @@
 """Reads the YAML files that people edit, profiles and packs, into validated models."""
 
-import codecs
 import difflib
-import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,6 +12,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 from pydantic_core import ErrorDetails
 
 from twinloop_types.errors import InputError
+from twinloop_types.files import plain_text, read_start
 
 MAX_BYTES = 256 * 1024
 MAX_DEPTH = 24
@@ -149,27 +148,14 @@ def explain(problem: ErrorDetails, problems: list[ErrorDetails]) -> str:
 
 
 def read_text(path: Path) -> str:
-    try:
-        if not path.is_file():
-            raise InputError(f"{path}: no such file. Check the path.")
-        with path.open("rb") as file:
-            raw = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"{path}: cannot read it ({error.strerror}). Check the path.") from error
-    return _decoded(path, raw)
+    return _decoded(path, read_start(path, MAX_BYTES))
 
 
 def _decoded(path: Path, raw: bytes) -> str:
     if len(raw) > MAX_BYTES:
         raise InputError(f"{path}: larger than {MAX_BYTES // 1024} KiB. Is it the right file?")
-    wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = raw.decode("utf-16" if wide else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = raw.decode("cp1252", errors="replace")
-    # Pasting from a web page brings no-break spaces; editors leave tabs at the ends of lines.
-    text = re.sub(r"\r\n?", "\n", text.replace("\u00a0", " "))
-    return "\n".join(line.rstrip(" \t") for line in text.split("\n"))
+    # Editors leave tabs at the ends of lines.
+    return "\n".join(line.rstrip(" \t") for line in plain_text(raw).split("\n"))
 
 
 def check_size(path: Path, text: str) -> None:

@@ -1,5 +1,6 @@
 """Where state lives, and how it is written."""
 
+import codecs
 import os
 import tempfile
 from pathlib import Path
@@ -11,6 +12,27 @@ def home() -> Path:
     if chosen := os.environ.get("TWINLOOP_HOME"):
         return Path(chosen).expanduser().absolute()
     return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "twinloop"
+
+
+def read_start(path: Path, most_bytes: int) -> bytes:
+    """With one byte more if the file has it, so that the caller can refuse its size."""
+    try:
+        if not path.is_file():
+            raise InputError(f"{path}: no such file. Check the path.")
+        with path.open("rb") as file:
+            return file.read(most_bytes + 1)
+    except OSError as error:
+        raise InputError(f"{path}: cannot read it ({error.strerror}). Check the path.") from error
+
+
+def plain_text(raw: bytes) -> str:
+    """However an editor or a spreadsheet saved it. Pasting from the web brings no-break spaces."""
+    wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = raw.decode("utf-16" if wide else "utf-8-sig")
+    except UnicodeDecodeError:
+        text = raw.decode("cp1252", errors="replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\u00a0", " ")
 
 
 def writable_folder(folder: Path) -> Path:

@@ -1,6 +1,5 @@
 """CSV as people and spreadsheets save it. What could be read two ways is refused."""
 
-import codecs
 import csv
 import io
 import math
@@ -12,6 +11,7 @@ from itertools import islice
 from pathlib import Path
 
 from twinloop_types.errors import InputError
+from twinloop_types.files import plain_text, read_start
 
 MAX_ROWS = 100_000
 MAX_BYTES = 64 * 2**20
@@ -180,27 +180,16 @@ def _is_comment(cells: Sequence[str]) -> bool:
 
 
 def _decoded(path: Path) -> str:
-    try:
-        if not path.is_file():
-            raise InputError(f"{path}: no such file. Check the path.")
-        with path.open("rb") as file:
-            raw = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"{path}: cannot read it ({error.strerror}). Check the path.") from error
+    raw = read_start(path, MAX_BYTES)
     if len(raw) > MAX_BYTES:
         raise InputError(f"{path}: larger than {MAX_BYTES // 2**20} MiB. Split the file.")
-    wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = raw.decode("utf-16" if wide else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = raw.decode("cp1252", errors="replace")
+    text = plain_text(raw)
     if "\0" in text:
         raise InputError(f"{path}: not text. If it is a workbook, save the sheet as CSV UTF-8.")
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
     if text.count("\n") > _MAX_LINES:
         raise InputError(f"{path}: over {_MAX_LINES:,} lines. Split the file.")
     # Files that were joined keep a byte order mark each.
-    return text.replace("\ufeff", "").replace("\u00a0", " ").rstrip("\x1a")
+    return text.replace("\ufeff", "").rstrip("\x1a")
 
 
 def _records(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
