@@ -10,13 +10,13 @@ unexport RMW_IMPLEMENTATION _ROS_WHEELS_BOOTSTRAP_COMPLETE
 # Every node would compile its sources anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo setup check test lock clean
+.PHONY: demo setup check test wheels lock clean
 .NOTPARALLEL:
 
 demo: .venv/twinloop.done
 	$(BIN)/twinloop demo --out out/demo
 
-setup: .venv/twinloop.done .venv/dev.done
+setup: .venv/twinloop.done .venv/dev.done .venv/torch.done
 
 check: setup
 	$(BIN)/ruff check .
@@ -33,6 +33,13 @@ test: check
 	$(BIN)/pytest test/ros -p no:cacheprovider; ros=$$?; \
 	wait $$!; others=$$?; cat out/tests.log; exit $$((ros || others))
 
+# For a machine with no network, and this one's Python version. The sums let it check the copy.
+wheels: .venv/standalone.done
+	rm -rf out/wheels
+	$(BIN)/pip wheel --quiet --require-hashes --no-deps -r requirements/standalone.txt -w out/wheels
+	$(BIN)/pip wheel --quiet --no-build-isolation --no-deps --no-index . -w out/wheels
+	cd out/wheels && sha256sum *.whl > SHA256SUMS
+
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
 		{ echo "twinloop needs Python 3.11 or newer. Try: make PYTHON=python3.12" >&2; exit 2; }
@@ -41,6 +48,13 @@ $(BIN)/python:
 .venv/%.done: requirements/%.txt | $(BIN)/python
 	@echo "Installing $<. This needs the network, once."
 	$(PIP) --require-hashes --no-deps -r $<
+	@touch $@
+
+# The usual torch brings gigabytes of CUDA. A CPU build in pip's --find-links is taken instead.
+.venv/torch.done: requirements/torch.txt requirements/cuda.txt .venv/extras.done
+	$(PIP) --require-hashes --no-deps --no-index -r $< 2> /dev/null || true
+	$(BIN)/pip show torch 2> /dev/null | grep -q '^Version:.*+cpu' || \
+		$(PIP) --require-hashes --no-deps -r $< -r requirements/cuda.txt
 	@touch $@
 
 .venv/twinloop.done: .venv/standalone.done $(BUILD_INPUTS)
@@ -54,11 +68,20 @@ LOCK = $(BIN)/uv pip compile --quiet --generate-hashes --no-header --no-annotate
 	--python-version 3.11 --python-platform x86_64-manylinux_2_39
 BUILD_REQUIRES = $(BIN)/python -c 'import tomllib; \
 	print(*tomllib.load(open("pyproject.toml", "rb"))["build-system"]["requires"], sep="\n")'
+TORCH = torch==2.13.0
+# Of its CPU build, for Python 3.11.
+TORCH_CPU_SHA256 = 6746dbcbeb526eb61330b76b41ff1b4eb848951103a892eeb080dfa2b264667b
+SPLIT_OFF_TORCH = awk '/^[a-z]/ { to = /^(cuda-|nvidia-|triton=)/ ? "cuda" : "extras" } \
+	/^torch=/ { to = "torch"; $$0 = $$0 "\n    --hash=sha256:$(TORCH_CPU_SHA256) \\" } \
+	{ print > ("requirements/" to ".txt") }'
 
 lock:
 	$(BUILD_REQUIRES) | $(LOCK) - pyproject.toml --extra standalone -o requirements/standalone.txt
 	$(LOCK) pyproject.toml -c requirements/standalone.txt -o requirements/runtime.txt
 	$(LOCK) pyproject.toml --extra dev -c requirements/standalone.txt -o requirements/dev.txt
+	echo $(TORCH) | $(LOCK) - pyproject.toml --extra learn --extra gpu --extra cluster \
+		-c requirements/standalone.txt -c requirements/dev.txt -o out/extras.txt
+	$(SPLIT_OFF_TORCH) out/extras.txt
 
 clean:
 	rm -rf .venv build out *.egg-info
