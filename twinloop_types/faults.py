@@ -22,6 +22,7 @@ class FaultCode(StrEnum):
     TIP_HIDDEN = "tip_hidden"
     CLIP_MISSED = "clip_missed"
     WOULD_OVERLOAD = "would_overload"
+    WOULD_MISS = "would_miss"
     CONDITION_BROKEN = "condition_broken"
 
     # The supervisor latches these until `resume`.
@@ -71,6 +72,7 @@ RECOVERABLE = frozenset(
         FaultCode.TIP_HIDDEN,
         FaultCode.CLIP_MISSED,
         FaultCode.WOULD_OVERLOAD,
+        FaultCode.WOULD_MISS,
         FaultCode.CONDITION_BROKEN,
     }
 )

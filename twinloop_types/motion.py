@@ -20,6 +20,14 @@ class MoveTool:
     speed: float = 1.0
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class PushItem(MoveTool):
+    """A line on which the fingers push the item against the struck one."""
+
+    stop_m: Array
+    """x and y. It is refused unless, in the twin, the struck item stops near there."""
+
+
 @dataclass(frozen=True, eq=False)
 class MoveJoints:
     positions_rad: Array
@@ -48,6 +56,8 @@ class SyncItem:
     """Stand the twin's item where the real one was seen."""
 
     item: Item
+    struck: Item | None = None
+    """A second one, for the first to be pushed against."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,6 +14,7 @@ from twinloop_types.errors import InputError
 from twinloop_types.files import plain_text, read_start
 
 MAX_ROWS = 100_000
+MAX_COLUMNS = 500
 MAX_BYTES = 64 * 2**20
 _MAX_LINES = 2**20  # A whole sheet of empty rows.
 _HEADER_ROWS = 30
@@ -41,6 +42,7 @@ class Row:
     line: int
     _cells: Mapping[str, str]
     _commas_separate: bool
+    _by_place: Sequence[str] = ()
 
     @property
     def place(self) -> str:
@@ -103,6 +105,13 @@ class Row:
             raise self.refusal(column, "Give 1 or 0, true or false, yes or no, or pass or fail")
         return bool(values[0])
 
+    def portable(self, place: int) -> str:
+        """For writing again between commas: as it was, but with a decimal point and no formula."""
+        text = self._by_place[place] if place < len(self._by_place) else ""
+        plain = text.translate(_PLAIN)
+        plain = plain if self._commas_separate else plain.replace(",", ".")
+        return plain if _NUMBER.fullmatch(plain) else inert_cell(text)
+
     def refusal(self, column: str, remedy: str) -> InputError:
         return InputError(
             f"{self.place}: {column} is {self._cells.get(column, '')!r:.60}. {remedy}."
@@ -128,6 +137,11 @@ class Row:
         return [value.scaleb(-2) for value in values] if percent else values
 
 
+def inert_cell(text: str) -> str:
+    """So that a spreadsheet shows it, and does not run it."""
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
 def heading_key(heading: str) -> str:
     """Without case, spacing or punctuation. A percent sign stays, as it changes the meaning."""
     return re.sub(r"[^\w%]|_", "", heading.casefold())
@@ -141,10 +155,38 @@ def read_table(
     key: Callable[[str], str] = heading_key,
 ) -> list[Row]:
     """The rows under the header, which may be none. Other columns are ignored."""
+    return _read(path, required, optional, key, whole=False)[1]
+
+
+def read_whole_table(
+    path: Path,
+    required: Sequence[str],
+    optional: Sequence[str] = (),
+    *,
+    key: Callable[[str], str] = heading_key,
+) -> tuple[list[str], list[Row]]:
+    """Every heading, and rows whose cells go by those as well."""
+    return _read(path, required, optional, key, whole=True)
+
+
+def _read(
+    path: Path,
+    required: Sequence[str],
+    optional: Sequence[str],
+    key: Callable[[str], str],
+    *,
+    whole: bool,
+) -> tuple[list[str], list[Row]]:
     text = _decoded(path)
-    start, delimiter, header = _header(path, text, required, key)
+    start, delimiter, header = _header(path, text, required or optional, key)
+    if not (header or required):
+        raise InputError(
+            f"{path}: no header. Name its columns, from: {', '.join(dict.fromkeys(optional))}."
+        )
+    if whole and len(header) > MAX_COLUMNS:
+        raise InputError(f"{path}:{start}: over {MAX_COLUMNS} columns. Remove those not needed.")
     keys = [key(heading) for heading in header]
-    columns = {}
+    columns = {heading: index for index, heading in enumerate(header) if whole}
     for name in (*required, *optional):
         count = keys.count(key(name))
         if count > 1 or (not count and name in required):
@@ -164,12 +206,12 @@ def read_table(
                 "Remove the extra ones, and write numbers with a decimal point."
             )
         by_name = {name: cells[index] for name, index in columns.items() if index < len(cells)}
-        if all(key(by_name.get(name, "")) == key(name) for name in required):
+        if all(key(by_name.get(name, "")) == key(name) for name in required or columns):
             continue
         if len(rows) == MAX_ROWS:
             raise InputError(f"{path}:{line}: over {MAX_ROWS:,} rows. Split the file.")
-        rows.append(Row(path, line, by_name, delimiter == ","))
-    return rows
+        rows.append(Row(path, line, by_name, delimiter == ",", cells if whole else ()))
+    return header, rows
 
 
 def _is_comment(cells: Sequence[str]) -> bool:

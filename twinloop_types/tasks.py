@@ -10,6 +10,15 @@ class Task(StrEnum):
     PULL_ROPE = "pull_rope"
     ROUTE_ROPE = "route_rope"
     PLACE_OBJECT = "place_object"
+    PUSH_OBJECT = "push_object"
+    PROBE_ROPE = "probe_rope"
+    CABLE_REACH = "cable_reach"
+
+
+ITEM_TASKS = (Task.PLACE_OBJECT, Task.PUSH_OBJECT)
+"""They have no rope."""
+TIEABLE = (Task.PULL_ROPE, Task.PROBE_ROPE)
+"""Their `mode` says whether the rope is tied to the anchor."""
 
 
 def task_named(name: str) -> Task:

@@ -22,6 +22,9 @@ class FixtureInbox:
     def take(self) -> Pose | None:
         return next(self._inbox.read(self._pose), None)
 
+    def close(self) -> None:
+        self._inbox.close()
+
     def _pose(self, message: PoseStamped) -> Pose:
         if message.header.frame_id != self._frame:
             raise ValueError(f"its frame_id must be {self._frame}")
@@ -36,6 +39,9 @@ class LayoutInbox:
 
     def take(self) -> Layout | None:
         return next(self._inbox.read(self._layout), None)
+
+    def close(self) -> None:
+        self._inbox.close()
 
     def _layout(self, message: msg.Layout) -> Layout:
         if message.header.frame_id != self._frame:

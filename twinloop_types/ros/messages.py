@@ -16,6 +16,7 @@ from twinloop_types.motion import (
     MotionRequest,
     MoveJoints,
     MoveTool,
+    PushItem,
     Rehearse,
     SyncItem,
     SyncRope,
@@ -54,6 +55,9 @@ def parameters_from_msg(parameters: list[msg.Parameter]) -> dict[str, str]:
 def request_to_msg(request: MotionRequest) -> msg.MotionRequest:
     message = msg.MotionRequest(id=request.id, kind=msg.MotionRequest.HALT, lease_s=request.lease_s)
     match request.command:
+        case PushItem(pose, speed, stop_m=stop_m):
+            message.kind, message.speed = message.PUSH_ITEM, float(speed)
+            message.tool, message.stop_m = pose_to_msg(pose), np.array(stop_m, float)
         case MoveTool(pose, speed):
             message.kind, message.speed = message.MOVE_TOOL, float(speed)
             message.tool = pose_to_msg(pose)
@@ -64,8 +68,9 @@ def request_to_msg(request: MotionRequest) -> msg.MotionRequest:
             message.kind, message.gap_m = message.GRIP, float(gap_m)
         case SyncRope():
             message.kind = message.SYNC_ROPE
-        case SyncItem(item):
+        case SyncItem(item, struck):
             message.kind, message.item = message.SYNC_ITEM, [item_to_msg(item)]
+            message.struck = [item_to_msg(struck)] if struck else []
         case Rehearse(route):
             message.kind, message.route = message.REHEARSE, [pose_to_msg(pose) for pose in route]
     return message
@@ -79,6 +84,9 @@ def request_from_msg(message: msg.MotionRequest) -> MotionRequest:
             command = Halt()
         case msg.MotionRequest.MOVE_TOOL:
             command = MoveTool(pose_from_msg(message.tool), message.speed)
+        case msg.MotionRequest.PUSH_ITEM:
+            stop_m = np.array(message.stop_m)
+            command = PushItem(pose_from_msg(message.tool), message.speed, stop_m=stop_m)
         case msg.MotionRequest.MOVE_JOINTS:
             command = MoveJoints(np.array(message.joints_rad), message.speed)
         case msg.MotionRequest.GRIP:
@@ -87,7 +95,7 @@ def request_from_msg(message: msg.MotionRequest) -> MotionRequest:
             command = SyncRope()
         case msg.MotionRequest.SYNC_ITEM:
             (item,) = message.item
-            command = SyncItem(item_from_msg(item))
+            command = SyncItem(item_from_msg(item), next(map(item_from_msg, message.struck), None))
         case msg.MotionRequest.REHEARSE:
             command = Rehearse(tuple(map(pose_from_msg, message.route)))
         case _:

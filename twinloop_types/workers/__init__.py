@@ -1,0 +1,1 @@
+"""Runs independent jobs on this machine's cores, or on a cluster."""

@@ -1,0 +1,71 @@
+"""A job and its outcome as bytes, which pass only between one user's own processes."""
+
+import pickle
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from twinloop_types.errors import CellError, InputError
+
+
+@dataclass(frozen=True)
+class Lost:
+    """In place of an outcome: the worker ended, or was cut off."""
+
+    cause: str
+
+
+class Workers(Protocol):
+    """Runs each job once. The caller numbers them."""
+
+    @property
+    def size(self) -> int:
+        """How many can run at once."""
+
+    def start(self, number: int, work: bytes, job: bytes) -> None: ...
+
+    def ended(self, timeout_s: float) -> list[tuple[int, bytes | Lost]]: ...
+
+    def cancel(self, number: int) -> None: ...
+
+    def close(self) -> None: ...
+
+
+def perform(work: bytes, job: bytes) -> bytes:
+    """On a worker."""
+    try:
+        return pickle.dumps((pickle.loads(work)(pickle.loads(job)), None))
+    except Exception as error:
+        return pickle.dumps((_portable(error), traceback.format_exc()))
+
+
+def result_of(outcome: bytes) -> Any:
+    """Raises what the job raised."""
+    value, where = pickle.loads(outcome)
+    if where is None:
+        return value
+    raise value from RuntimeError(f"On a worker:\n{where}")
+
+
+class _Rebuilt:
+    """Unpickles as the error, without its `__init__`, which may take more than the message."""
+
+    def __init__(self, error: Exception) -> None:
+        self._error = error
+
+    def __reduce__(self) -> tuple[Callable[..., Exception], tuple[Any, ...], dict[str, Any]]:
+        return _bare, (type(self._error), self._error.args), vars(self._error)
+
+
+def _bare(kind: type[Exception], arguments: tuple[Any, ...]) -> Exception:
+    return kind.__new__(kind, *arguments)
+
+
+def _portable(error: Exception) -> object:
+    form = _Rebuilt(error) if isinstance(error, InputError | CellError) else error
+    try:
+        pickle.loads(pickle.dumps(form))
+    except Exception:
+        return RuntimeError(repr(error))
+    return form
