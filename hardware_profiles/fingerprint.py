@@ -15,7 +15,7 @@ def fingerprint(profile: Profile) -> str:
 
 
 def differences(a: Profile, b: Profile) -> list[dict[str, Any]]:
-    """Each `key` that differs, with its values `a` and `b`. A model's value is its hash."""
+    """Each `key` that differs, with its values `a` and `b`. Models and fits go by hash."""
     first, second = ({"name": each.name} | _behaviour(each) for each in (a, b))
     return [
         {"key": key, "a": first.get(key), "b": second.get(key)}
@@ -30,6 +30,9 @@ def _behaviour(profile: Profile) -> dict[str, Any]:
     values["arm"]["joint_order"] = profile.arm.names
     values["arm"]["joints"] = {joint.pop("name"): joint for joint in values["arm"]["joints"]}
     values["cell"]["rope"]["color"] = profile.cell.rope.color.upper()
+    values["calibration"] = {kind: each.digest() for kind, each in profile.calibration if each}
+    # Only what departs from the defaults, so that a setting added later voids no evidence.
+    values["physics"] = profile.physics.model_dump(mode="json", exclude_defaults=True)
     return _flattened(values, "")
 
 

@@ -14,6 +14,8 @@ _BOUNDS = {"gt": "exclusiveMinimum", "ge": "minimum", "lt": "exclusiveMaximum", 
 def profile_schema() -> dict[str, Any]:
     whole = json.loads(json.dumps(Profile.model_json_schema()), object_hook=_standard)
     sections = whole.pop("$defs")
+    for kind in sections["Calibrations"]["properties"].values():
+        kind["anyOf"].insert(0, {"type": "string"})
     # A file that extends another may leave out or remove any key.
     partial = json.loads(json.dumps(sections | {"Profile": whole}).replace("$defs/", "$defs/Some"))
     for section in partial.values():

@@ -5,6 +5,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from hardware_profiles.calibration.files import read_calibration
+from hardware_profiles.calibration.kinds import KINDS
 from hardware_profiles.documents import Source, check_format, read_source, validated
 from hardware_profiles.merging import extended, place_of, refuse_blanks
 from hardware_profiles.schema import Profile
@@ -26,6 +28,11 @@ def load_profile(name_or_path: str) -> Profile:
         refuse_blanks(source.path, source.root)
         content = extended(content, {"name": source.path.stem[:80]} | source.content)
     content = {key: value for key, value in content.items() if key != "extends"}
+    if isinstance(content.get("calibration"), dict):
+        content["calibration"] = {
+            kind: _calibration(kind, given, sources)
+            for kind, given in content["calibration"].items()
+        }
     profile = validated(content, Profile, partial(place_of, sources, content))
     holder = next(source for source in sources if "model" in source.content)
     return profile.model_copy(update={"model": _model_path(profile.model, holder)})
@@ -61,6 +68,18 @@ def _profile_path(name_or_path: str, folder: Path) -> Path:
             f"No profile {name_or_path!r}. Give a YAML file, or one of: {', '.join(shipped)}."
         )
     return path
+
+
+def _calibration(kind: Any, given: Any, sources: list[Source]) -> Any:
+    """Read now, so that the profile is whole wherever it is sent, shown or frozen."""
+    if not (isinstance(given, str) and kind in KINDS):
+        return given
+    holder = next(each for each in sources if kind in (each.content.get("calibration") or ()))
+    try:
+        return read_calibration(holder.path.parent / given, {kind: KINDS[kind]})
+    except InputError as error:
+        place = holder.place(("calibration", kind))
+        raise InputError(f"{place}: calibration.{kind}: {error}") from error
 
 
 def _model_path(name_or_path: Path, holder: Source) -> Path:

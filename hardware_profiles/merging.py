@@ -43,6 +43,8 @@ def _relative(qos: dict[Any, Any]) -> dict[str, Any]:
 
 
 def merged(base: Any, override: Any, location: Location = ()) -> Any:
+    if len(location) == 2 and location[0] == "calibration":
+        return override  # Two fits do not mix.
     if isinstance(override, dict):
         result = dict(base) if isinstance(base, dict) else {}
         for key, value in override.items():

@@ -5,13 +5,17 @@ from typing import ClassVar, Self
 
 from pydantic import Field, model_validator
 
+from hardware_profiles.calibration.kinds import Calibrations
 from hardware_profiles.documents import Document
 from hardware_profiles.schema.camera import Camera
 from hardware_profiles.schema.cell import Cell
 from hardware_profiles.schema.control import Control
+from hardware_profiles.schema.physics import Physics
 from hardware_profiles.schema.robot import Arm, Gripper
 from hardware_profiles.schema.touch import GelSensor, TouchSensor, WristSensor
 from hardware_profiles.schema.values import Qos, Topic, declared
+
+_DEFAULT_PHYSICS, _UNCALIBRATED = Physics(), Calibrations()
 
 
 class Profile(Document):
@@ -32,6 +36,8 @@ class Profile(Document):
     """Overrides, by topic."""
     control: Control = Control()
     cell: Cell
+    maybe_physics: Physics | None = Field(None, alias="physics")
+    maybe_calibration: Calibrations | None = Field(None, alias="calibration")
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -44,6 +50,11 @@ class Profile(Document):
             raise ValueError(f"{self.gripper.joint} is the gripper's; remove it from arm.joints")
         if unused := set(self.qos) - set(self.topics().values()):
             raise ValueError(f"`qos` names {min(unused)}, which nothing uses; correct or remove it")
+        actuator = self.calibration.actuator
+        if actuator and (absent := set(self.arm.names) - set(actuator.joints)):
+            raise ValueError(
+                f"calibration.actuator has no {min(absent)}; fit it to logs of this arm's joints"
+            )
         return self
 
     def topics(self) -> dict[str, str]:
@@ -77,6 +88,14 @@ class Profile(Document):
     def frame(self) -> str:
         """The cell's frame, in which every position is given."""
         return self.cell.frame or self.arm.base_frame
+
+    @property
+    def physics(self) -> Physics:
+        return self.maybe_physics or _DEFAULT_PHYSICS
+
+    @property
+    def calibration(self) -> Calibrations:
+        return self.maybe_calibration or _UNCALIBRATED
 
     @property
     def gripper(self) -> Gripper:
