@@ -12,11 +12,11 @@ from twinloop_types.layout import Item, Shape
 LookUp = Callable[[Array], Array]
 """How far beyond each point the camera sees: NaN in a hole, and -inf outside the image."""
 
-_SIZE_SLACK_M = 0.004
+SIZE_SLACK_M = 0.004
 _RIM_M = 0.006
 """The thickest wall of a cup."""
 _LEAST_POINTS = 30
-_LEAST_ON_SURFACE = 0.9
+LEAST_ON_SURFACE = 0.9
 _MOST_WRONG = 0.08
 _YAWS_RAD = np.radians(np.arange(90))
 _AROUND_RAD = np.linspace(0, 2 * np.pi, 48, endpoint=False)
@@ -98,7 +98,7 @@ class ItemFit:
         items, box = self._items, item.shape is Shape.BOX
         ranges_m = [items.box_m] * 3 if box else [*[items.cup_diameter_m] * 2, items.cup_height_m]
         return bool(
-            np.abs(item.size_m - item.size_m.clip(*np.transpose(ranges_m))).max() < _SIZE_SLACK_M
+            np.abs(item.size_m - item.size_m.clip(*np.transpose(ranges_m))).max() < SIZE_SLACK_M
         )
 
     def _explains(self, item: Item, points_m: Array) -> bool:
@@ -109,7 +109,7 @@ class ItemFit:
             out_m = np.hypot(*local_m[:, :2].T) - item.size_m[0] / 2
             above_floor_m = local_m[:, 2] + item.size_m[2] / 2 - _RIM_M
             off_m = np.maximum(out_m, np.minimum(-out_m - _RIM_M, above_floor_m))
-        return bool((off_m < self._blur_m).mean() >= _LEAST_ON_SURFACE)
+        return bool((off_m < self._blur_m).mean() >= LEAST_ON_SURFACE)
 
     def _whole(self, item: Item) -> bool:
         """The camera sees into a cup and through nothing, and no edge of the top is hidden."""

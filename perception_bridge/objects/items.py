@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -10,12 +10,14 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from hardware_profiles.schema import Profile
+from perception_bridge.objects.cube_fit import LEAST_POINTS, CubeFit
 from perception_bridge.objects.item_fit import ItemFit
 from perception_bridge.rope.arm import ArmShape
 from perception_bridge.rope.observer import RopeObserver
 from twinloop_types.estimates import ItemsEstimate
 from twinloop_types.geometry import Array, Mask, Pose
 from twinloop_types.images import RgbdFrame
+from twinloop_types.layout import Item
 from twinloop_types.motion import TwinState
 
 LOOK_FOR_S = 1.0
@@ -39,15 +41,18 @@ class Shot:
     registered: bool
     cell_from_eyelet: Pose | None
     twin: TwinState | None
+    for_cubes: bool = False
+    """What could be cubes is taken for cubes."""
 
 
 class ItemObserver:
     def __init__(self, profile: Profile) -> None:
         self._profile, self._cell = profile, profile.cell
         self._wanted_s = self._looked_s = -math.inf
+        self._for_cubes = False
 
-    def want(self, now_s: float) -> None:
-        self._wanted_s = now_s
+    def want(self, now_s: float, *, cubes: bool = False) -> None:
+        self._wanted_s, self._for_cubes = now_s, cubes
 
     def shot(
         self, frame: RgbdFrame, stamp_s: float, seen_by: RopeObserver, now_s: float
@@ -65,6 +70,7 @@ class ItemObserver:
             camera.registered,
             camera.cell_from_eyelet,
             twin,
+            self._for_cubes,
         )
 
     def observe(self, shot: Shot) -> ItemsEstimate:
@@ -76,10 +82,21 @@ class ItemObserver:
         noise_m = self._profile.camera.depth_noise_at_1m_m * range_m**2
         blur_m = max(_LEAST_BLUR_M, 2 * noise_m, stride * pixel_m)
         points_m = self._raised_m(shot, stride, 2.5 * blur_m)
-        fit = ItemFit(
-            cell.items, cell.table_height_m, camera_m, lambda at_m: _beyond_m(shot, at_m), blur_m
+        points_m, beyond_m = points_m[~self._known(shot, points_m)], partial(_beyond_m, shot)
+        fit = ItemFit(cell.items, cell.table_height_m, camera_m, beyond_m, blur_m)
+        cubes: list[Item] = []
+        clusters = _clusters(
+            points_m, 2 * blur_m, LEAST_POINTS if shot.for_cubes else _LEAST_POINTS
         )
-        found = map(fit.item, _clusters(points_m[~self._known(shot, points_m)], 2 * blur_m))
+        if shot.for_cubes:
+            cube_fit = CubeFit(cell.items, cell.table_height_m, camera_m, beyond_m, blur_m)
+            others = []
+            for cluster_m in clusters:
+                if (more := cube_fit.cubes(cluster_m, cubes)) is None:
+                    others.append(cluster_m)
+                cubes += more or []
+            clusters = others
+        found = [*cubes, *map(fit.item, clusters)]
         items = [
             each for each in found if each and cell.in_work_area(each.pose.position_m[None])[0]
         ]
@@ -120,10 +137,10 @@ class ItemObserver:
         return known
 
 
-def _clusters(points_m: Array, reach_m: float) -> list[Array]:
+def _clusters(points_m: Array, reach_m: float, least_points: int) -> list[Array]:
     """The largest first. A flying pixel has few neighbours, and joins nothing."""
     count = len(points_m)
-    if count < _LEAST_POINTS:
+    if count < least_points:
         return []
     pairs = KDTree(points_m).query_pairs(reach_m, output_type="ndarray")
     dense = np.bincount(pairs.ravel(), minlength=count) >= _LEAST_NEIGHBOURS
@@ -132,7 +149,7 @@ def _clusters(points_m: Array, reach_m: float) -> list[Array]:
     labels = connected_components(links, directed=False)[1]
     sizes = np.bincount(labels)
     largest = np.argsort(-sizes, kind="stable")[:MAX_CLUSTERS]
-    return [points_m[labels == label] for label in largest if sizes[label] >= _LEAST_POINTS]
+    return [points_m[labels == label] for label in largest if sizes[label] >= least_points]
 
 
 def _beyond_m(shot: Shot, points_m: Array) -> Array:

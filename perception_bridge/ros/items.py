@@ -19,6 +19,7 @@ class ItemTopics:
     def __init__(self, node: CellNode, profile: Profile) -> None:
         self._frame, self._observer = profile.frame, ItemObserver(profile)
         self._wanted = node.inbox(Header, names.ITEMS_WANTED, qos.reliable(1))
+        self._cubes_wanted = node.inbox(Header, names.CUBES_WANTED, qos.reliable(1))
         self._items = node.create_publisher(msg.Items, names.ITEMS, qos.reliable(1))
         self._worker = ThreadPoolExecutor(1)  # A look must not delay the contact estimate.
         self._looking: Future[ItemsEstimate] | None = None
@@ -30,6 +31,8 @@ class ItemTopics:
     def tick(self, now_s: float) -> None:
         for _ in self._wanted.drain():
             self._observer.want(now_s)
+        for _ in self._cubes_wanted.drain():
+            self._observer.want(now_s, cubes=True)
         if self._looking and self._looking.done():
             ended, self._looking = self._looking, None
             self._items.publish(items_to_msg(ended.result(), self._frame))

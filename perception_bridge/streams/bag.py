@@ -1,25 +1,20 @@
 """A camera's frames from a ROS 2 bag, with no ROS installed."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import closing, contextmanager
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any
 
-from rosbags.interfaces import Connection
 from rosbags.rosbag2 import Reader
-from rosbags.typesys import Stores, get_typestore
-from rosbags.typesys.store import Typestore
 
 from hardware_profiles.schema import Camera
 from perception_bridge.streams.bag_topics import TYPES, choose_topics
 from perception_bridge.streams.frames import Expected, FrameAssembler
+from twinloop_types.bags import bag_messages, open_bag
 from twinloop_types.errors import InputError
 from twinloop_types.images import RgbdFrame
 
-_SUFFIXES = (".mcap", ".db3")
 _MOST_LISTED = 30
 _FIRST_TRIES = 10
 _UNDECLARED_HOLD_S = 1.0
@@ -41,10 +36,7 @@ def read_bag(path: Path, camera: Camera | None, topics: Mapping[str, str]) -> It
     `topics` names any of color, depth, info, cloud and mask. Iterating raises InputError if the
     bag cannot be read, or if nothing in it pairs.
     """
-    with _damage(path):
-        reader = Reader(_storage(path))
-        reader.open()
-    with closing(reader):
+    with open_bag(path) as reader:
         samples = _samples(path, reader)
         try:
             chosen = choose_topics(samples, camera, topics)
@@ -55,7 +47,7 @@ def read_bag(path: Path, camera: Camera | None, topics: Mapping[str, str]) -> It
             assembler.add("info", samples[chosen["info"]], reader.start_time * 1e-9)
         connections = [each for each in reader.connections if each.topic in chosen.values()]
         nothing = True
-        for topic, now_s, message in _messages(path, reader, connections):
+        for topic, now_s, message in bag_messages(path, reader, connections):
             try:
                 if message is None:
                     raise ValueError(f"a message on {topic} is damaged; record it again")
@@ -74,62 +66,11 @@ def read_bag(path: Path, camera: Camera | None, topics: Mapping[str, str]) -> It
         )
 
 
-def _storage(path: Path) -> Path:
-    if not path.exists():
-        raise InputError(f"{path}: no such bag. Check the path.")
-    folder = path.parent if path.name == "metadata.yaml" else path
-    if (folder / "metadata.yaml").is_file():
-        return folder
-    files = sorted(path.iterdir()) if path.is_dir() else [path]
-    files = [file for file in files if file.suffix in _SUFFIXES and file.is_file()]
-    if len(files) == 1:
-        return files[0]
-    if files:
-        raise InputError(
-            f"{path}: metadata.yaml is missing. Run `ros2 bag reindex`, or give a file."
-        )
-    if path.suffix == ".bag":
-        raise InputError(f"{path}: this is a ROS 1 bag. Convert it with `rosbags-convert`.")
-    raise InputError(f"{path}: not a ROS 2 bag. Give its folder, or its .mcap or .db3 file.")
-
-
-@contextmanager
-def _damage(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except InputError:
-        raise
-    except Exception as error:  # The storage and compression libraries each raise their own.
-        raise InputError(
-            f"{path}: cannot read the bag ({str(error).rstrip('.') or type(error).__name__:.200}). "
-            "If its recording was cut short, repair it with `mcap recover` or `ros2 bag reindex`."
-        ) from error
-
-
-@cache
-def _typestore() -> Typestore:
-    """The four types are the same in every ROS 2, so the bag need not define them."""
-    return get_typestore(Stores.ROS2_JAZZY)
-
-
-def _messages(
-    path: Path, reader: Reader, connections: Collection[Connection]
-) -> Iterator[tuple[str, float, Any]]:
-    """A message that cannot be deserialized is None."""
-    with _damage(path):
-        for connection, time_ns, data in reader.messages(connections):
-            try:
-                message = _typestore().deserialize_cdr(data, connection.msgtype)
-            except Exception:  # Whatever the generated parser trips over.
-                message = None
-            yield connection.topic, time_ns * 1e-9, message
-
-
 def _samples(path: Path, reader: Reader) -> dict[str, Any]:
     samples, wanted = {}, {kind for kinds in TYPES.values() for kind in kinds}
     for connection in reader.connections:
         if connection.msgtype in wanted and connection.msgcount:
-            first = zip(range(_FIRST_TRIES), _messages(path, reader, [connection]), strict=False)
+            first = zip(range(_FIRST_TRIES), bag_messages(path, reader, [connection]), strict=False)
             if sample := next((each[2] for _, each in first if each[2] is not None), None):
                 samples[connection.topic] = sample
     return samples

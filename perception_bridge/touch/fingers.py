@@ -13,6 +13,7 @@ _BETWEEN_STEPS_S = 0.6
 """Fingers that close in steps may already be touching when they pause."""
 _CREEP_SHARE, _MOST_CREEP_M = 0.25, 0.003
 """How much thinner an object may become under the squeeze."""
+_EASED_TOLERANCES = 3
 
 
 class Fingers:
@@ -28,6 +29,7 @@ class Fingers:
         self._has_closed = False
         self._told_closer_s = -math.inf
         self._grasp_m = math.nan
+        self._left_grasp = True
 
     def observe(self, twin: TwinState) -> None:
         if math.isnan(twin.gap_m):  # The twin says so only once the gripper is stale.
@@ -40,9 +42,10 @@ class Fingers:
             self._has_closed = self._has_closed or self.gap_m < self._stop_m
             self._stop_m, self._moved_s = self.gap_m, twin.stamp_s
         self._has_closed &= self.closing
+        self._left_grasp |= abs(self.gap_m - self._grasp_m) > _EASED_TOLERANCES * self.tolerance_m
 
     def grasped(self) -> None:
-        self._grasp_m = self.gap_m
+        self._grasp_m, self._left_grasp = self.gap_m, False
 
     @property
     def apart(self) -> bool:
@@ -72,6 +75,12 @@ class Fingers:
     @property
     def told_to_let_go(self) -> bool:
         return self.command_m > self._grasp_m - self.tolerance_m
+
+    @property
+    def eased(self) -> bool:
+        """Opened only so far that they may still hold what they grasped, lightly."""
+        near = self.command_m < self._grasp_m + _EASED_TOLERANCES * self.tolerance_m
+        return self.told_to_let_go and near and not self._left_grasp
 
     @property
     def narrowed(self) -> bool:

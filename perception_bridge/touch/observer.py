@@ -118,6 +118,8 @@ class ContactObserver:
         self._clear_since_s = min(self._clear_since_s, twin.stamp_s) if clear else math.inf
         clear = twin.stamp_s - self._clear_since_s >= self._clear_after_s
         self._pads.rest(clear=clear, still=_at_rest(twin))
+        if isinstance(self._pads, TaxelPads):
+            self._pads.eased = self._fingers.eased
         if now_s - self._pads_heard_s > STALE_S:
             return None
         feeling = self._pads.feel()

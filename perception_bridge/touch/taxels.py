@@ -33,6 +33,9 @@ class TaxelPads:
         self._smooth_n = np.zeros_like(self._offset_n)
         self._grasp_m: Array | None = None
         self._resting = False
+        self._tared_n = self._offset_n.copy()
+        self.eased = False
+        """The grip may be so light that most of it lies on taxels that seem idle."""
 
     def observe(self, touch: Touch | GelFrame, now_s: float) -> None:
         if not isinstance(touch, Touch):
@@ -53,8 +56,12 @@ class TaxelPads:
         normals_n = self._force_n[..., 0].sum(axis=(1, 2))
         squeezed = bool(normals_n.min() > self._least_n)
         loaded = self._smooth_n[..., :1] > self._quiet_n
+        felt_n = self._smooth_n * loaded
+        if self._lightly_held():
+            felt_n = self._smooth_n + self._offset_n - self._tared_n
+            normals_n = felt_n[..., 0].sum(axis=(1, 2))
         # The pads face each other, so their "across" axes are opposed.
-        left_n, right_n = (self._smooth_n[..., 1:] * loaded).sum(axis=(1, 2))
+        left_n, right_n = felt_n[..., 1:].sum(axis=(1, 2))
         grasp_m = self._grasp_m
         moved_m = np.zeros(2) if grasp_m is None else np.abs(self._centre_m() - grasp_m)
         return Feeling(
@@ -65,6 +72,9 @@ class TaxelPads:
             shear_n=pull_n(left_n + right_n * [-1, 1]),
         )
 
+    def _lightly_held(self) -> bool:
+        return self.eased and bool(self._force_n[..., 0].sum(axis=(1, 2)).min() <= self._least_n)
+
     def _centre_m(self) -> Array:
         """Of both pads together, so that a twist, which shifts them apart, is not a slip."""
         left_n, right_n = np.maximum(self._force_n[..., 0] - self._quiet_n, 0)
@@ -73,8 +83,11 @@ class TaxelPads:
 
     def _follow_drift(self) -> None:
         force_n = self._smooth_n
+        if self._lightly_held():
+            return
         if self._resting and self._force_n[..., 0].sum(axis=(1, 2)).min() < self._least_n:
             self._offset_n += self._share(_TARE_S) * force_n
+            self._tared_n = self._offset_n.copy()
             return
         # An unloaded taxel shows its own drift. A loaded one is taken to drift as its pad does.
         idle = force_n[..., :1] < self._quiet_n
