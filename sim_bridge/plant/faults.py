@@ -3,7 +3,7 @@
 from enum import StrEnum
 
 from twinloop_types.errors import InputError
-from twinloop_types.tasks import Task
+from twinloop_types.tasks import ITEM_TASKS, Task
 
 
 class InjectedFault(StrEnum):
@@ -19,8 +19,11 @@ class InjectedFault(StrEnum):
     SENSOR_DROPOUT = "sensor_dropout"
 
 
-_ROPE_TASKS = (Task.THREAD_ROPE, Task.PULL_ROPE, Task.ROUTE_ROPE)
+_ROPE_TASKS = tuple(task for task in Task if task not in ITEM_TASKS)
+_GRASPING_TASKS = tuple(task for task in Task if task is not Task.PUSH_OBJECT)
 _ONLY_IN = {
+    InjectedFault.SLIP: _GRASPING_TASKS,
+    InjectedFault.MISSED_GRASP: _GRASPING_TASKS,
     InjectedFault.MISSED_BORE: (Task.THREAD_ROPE,),
     InjectedFault.SNAG: _ROPE_TASKS,
     InjectedFault.HIDDEN_TIP: _ROPE_TASKS,

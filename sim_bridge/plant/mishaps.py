@@ -20,6 +20,7 @@ _POLL_STEPS = 5
 _SLICK_FRICTION = 1e-4
 """Even at its least force the gripper squeezes with hundreds of times the rope's weight."""
 _LIFTED_M = 0.015
+_PUSHING_M = 0.025
 _ONSET_S = (0.2, 1.0)
 _DROPOUT_S = (2.5, 4.0)
 _SHOVE_M = (0.03, 0.05)
@@ -66,7 +67,10 @@ class Mishap:
 
     def _drop_out(self) -> Iterator[None]:
         onset_s, sensor = self._random.uniform(*_ONSET_S), self._random.choice(["camera", "touch"])
-        if not (self._scene.item and sensor == "camera"):  # An item is carried without looking.
+        if self._scene.struck and sensor == "touch":
+            yield from _until(lambda: self._tool_height_m() < _PUSHING_M)
+            yield from [None] * round(onset_s / TIMESTEP_S)
+        elif not (self._scene.item and sensor == "camera"):  # An item is carried without looking.
             yield from self._carried_for(onset_s)
         self.silent = str(sensor)
         yield from (None for _ in range(round(self._random.uniform(*_DROPOUT_S) / TIMESTEP_S)))

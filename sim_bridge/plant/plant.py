@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from hardware_profiles.schema import Profile
+from sim_bridge.plant.actuators import PlantActuators, servo_gain
 from sim_bridge.plant.camera import PlantCamera
 from sim_bridge.plant.faults import InjectedFault
 from sim_bridge.plant.force_sensors import PlantTouch, PlantWrist
@@ -14,10 +15,10 @@ from sim_bridge.plant.link import Link
 from sim_bridge.plant.mishaps import Mishap
 from sim_bridge.plant.scene import Scene, Stream
 from sim_bridge.plant.trajectory_controller import TrajectoryController, rejection
-from sim_bridge.plant.truth import Truth, item_clearance_m
+from sim_bridge.plant.truth import Truth, clearance_m
 from sim_bridge.world.anchor import anchor_pull_n
 from sim_bridge.world.cell import TIMESTEP_S, World
-from sim_bridge.world.robot import SERVO_LAG_S, open_position
+from sim_bridge.world.robot import open_position
 from sim_bridge.world.turns import shifted, whole_turns_rad
 from twinloop_types.geometry import Array
 from twinloop_types.images import RgbdFrame
@@ -50,6 +51,10 @@ def build_world(profile: Profile, scene: Scene) -> World:
         clips=scene.layout.clips,
         anchor=None if anchor_m is None else (anchor_m, scene.anchor_stiffness_n_m),
         item=(scene.item, scene.item_mass_kg) if scene.item else None,
+        item_contact=scene.item_contact,
+        struck=(scene.struck, scene.struck_mass_kg, scene.struck_friction)
+        if scene.struck
+        else None,
     )
     if world.maybe_rope:
         world.rope.lay(scene.rope_points_m)
@@ -70,8 +75,8 @@ class Plant:
         self._names = profile.arm.names
         self._servo_rad = world.robot.positions_rad
         self._controller = TrajectoryController(self._names, self._servo_rad)
-        # The joint servos supply part of the lag, and a first-order filter the rest.
-        self._servo_gain = TIMESTEP_S / (TIMESTEP_S + scene.servo_lag_s - SERVO_LAG_S)
+        self._servo_gain = servo_gain(scene)
+        self._actuators = PlantActuators(profile, scene, world.robot) if scene.actuators else None
         self._finger_target = world.robot.finger_position
         self._camera = PlantCamera(profile.camera, scene, world) if profile.maybe_camera else None
         self._wrist = PlantWrist(profile.wrist, scene.seed, world) if profile.maybe_wrist else None
@@ -83,6 +88,7 @@ class Plant:
         self._mishap = Mishap(fault, scene, world, profile.cell)
         self._steps = 0
         self._tension_n = self._peak_tension_n = 0.0
+        self._touched_struck = False
 
     @property
     def following(self) -> bool:
@@ -126,12 +132,16 @@ class Plant:
         profile, robot = self._profile, self.world.robot
         scaling = self.speed_scaling * self.program_running
         setpoint_rad = self._controller.advance(TIMESTEP_S * scaling)
-        if self.program_running:
+        if self._actuators:
+            self._servo_rad = self._actuators.step(setpoint_rad, running=self.program_running)
+        elif self.program_running:
             self._servo_rad = self._servo_rad + self._servo_gain * (setpoint_rad - self._servo_rad)
         robot.drive(self._servo_rad, self._finger_target)
         self.world.step()
         self._mishap.step()
         self._steps += 1
+        if struck := self.world.struck:
+            self._touched_struck |= bool(robot.owns_geom[self.world.geoms_on(struck)].any())
 
         readings = Readings(frame=self._camera.deliver(now_s) if self._camera else None)
         if self._due(profile.arm.state_rate_hz):
@@ -156,6 +166,7 @@ class Plant:
         world, scene, eyelet = self.world, self._scene, self._scene.cell_from_eyelet
         robot, rope, on_item = world.robot, world.maybe_rope, world.geoms_on_item()
         tied, fingers = scene.layout.anchor_m is not None, on_item[robot.owns_geom[on_item]]
+        struck, table = world.struck, world.model.geom("table").id
         return Truth(
             seed=self._scene.seed,
             scene_s=self._steps * TIMESTEP_S,
@@ -167,12 +178,17 @@ class Plant:
             peak_tension_n=self._peak_tension_n,
             physics_healthy=world.healthy,
             qpos=world.data.qpos.copy(),
+            tool_position_m=robot.cell_from_tool.position_m,
             anchor_pull_n=anchor_pull_n(world.model, world.data) if tied else math.nan,
             clips=scene.layout.clips,
             item=replace(scene.item, pose=world.item.pose) if scene.item and world.item else None,
-            item_on_table=world.model.geom("table").id in on_item,
+            item_on_table=table in on_item,
             item_pinched=len(fingers) > 0 and set(fingers.tolist()) == set(robot.pads),
-            item_clearance_m=item_clearance_m(world),
+            item_clearance_m=clearance_m(world, world.item),
+            struck=replace(scene.struck, pose=struck.pose) if scene.struck and struck else None,
+            struck_on_table=table in world.geoms_on(struck),
+            struck_clearance_m=clearance_m(world, struck),
+            robot_touched_struck=self._touched_struck,
         )
 
     @property

@@ -13,7 +13,9 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from hardware_profiles.schema import Cell, Profile
+from sim_bridge.world.calibrated_rope import calibrated
 from sim_bridge.world.cell import TIMESTEP_S, add_table, set_physics
+from sim_bridge.world.health import trouble
 from sim_bridge.world.rope import SEGMENTS, Rope, RopeMaterial, add_rope
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Array, Pose, heading_rad, unit, yaw_rotation
@@ -55,6 +57,10 @@ class Stream(IntEnum):
     FAULT = 8
     TASK = 9
     GOAL = 10
+    ACTUATORS = 11
+    CALIBRATED_ROPE = 12
+    CONTACT = 13
+    DAMPING = 14
     WRIST_DRIFT = 20
     TOUCH_DRIFT = 21
     WRIST_LINK = 22
@@ -86,6 +92,15 @@ class Scene:
     anchor_stiffness_n_m: float = 0.0
     item: Item | None = None
     item_mass_kg: float = 0.0
+    struck: Item | None = None
+    """A second item, for the first to be pushed against."""
+    struck_mass_kg: float = 0.0
+    struck_friction: float = 0.0
+    """With the first."""
+    item_contact: Mapping[str, float] = field(default_factory=dict)
+    """Parameters as in a contact calibration, for each item on the table."""
+    actuators: Mapping[str, float] = field(default_factory=dict)
+    """Parameters as in an actuator calibration. If there are any, they replace `servo_lag_s`."""
 
 
 def draw_scene(profile: Profile, seed: int, *, eyelet_as_declared: bool = False) -> Scene:
@@ -109,6 +124,9 @@ def draw_cell(profile: Profile, seed: int, *, eyelet_as_declared: bool) -> Scene
     )
     pad_friction = random.uniform(*rope_class.pad_friction)
     table_friction = random.uniform(*TABLE_FRICTION)
+    if fitted := profile.calibration.rope:
+        values = fitted.draw(random_stream(seed, Stream.CALIBRATED_ROPE))
+        rope, pad_friction = calibrated(rope, values), values["pad_friction"]
 
     random = random_stream(seed, Stream.EYELET)
     bore_radius_m = random.uniform(*cell.eyelet.bore_m) / 2 if cell.maybe_eyelet else 0.0
@@ -128,6 +146,7 @@ def draw_cell(profile: Profile, seed: int, *, eyelet_as_declared: bool) -> Scene
         Rotation.from_rotvec(unit(random.normal(size=3)) * CAMERA_ERROR_RAD).as_matrix(),
     )
     camera = profile.camera.optical_pose.pose if profile.maybe_camera else _NOWHERE
+    actuator, contact = profile.calibration.actuator, profile.calibration.contact
     return Scene(
         seed=seed,
         rope=rope,
@@ -139,6 +158,8 @@ def draw_cell(profile: Profile, seed: int, *, eyelet_as_declared: bool) -> Scene
         cell_from_camera=camera @ mounting_error,
         servo_lag_s=random.uniform(*SERVO_LAG_S),
         told_cell_from_eyelet=eyelet @ error,
+        item_contact=contact.draw(random_stream(seed, Stream.CONTACT)) if contact else {},
+        actuators=actuator.draw(random_stream(seed, Stream.ACTUATORS)) if actuator else {},
     )
 
 
@@ -206,6 +227,8 @@ def _settle(cell: Cell, material: RopeMaterial, friction: float, points_m: Array
     for step in range(steps):
         mujoco.mj_step(model, data)
         data.qvel *= min(1.0, 0.92 + 0.16 * step / steps)
+    if cause := trouble(data):
+        raise InputError(f"The rope cannot be laid: {cause}. Check cell.rope with `backend check`.")
     return rope.points_m()
 
 

@@ -10,7 +10,10 @@ from dataclasses import replace
 import numpy as np
 
 from hardware_profiles.schema import Cell, Profile
+from sim_bridge.plant.push_scene import lay_cubes
 from sim_bridge.plant.scene import (
+    TIP_AHEAD_M,
+    TIP_ASIDE_M,
     NoRoomError,
     Scene,
     Stream,
@@ -24,7 +27,7 @@ from twinloop_types import polyline
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Array, Pose, heading_rad, unit, yaw_rotation
 from twinloop_types.layout import Item, Layout, Shape
-from twinloop_types.tasks import Task
+from twinloop_types.tasks import ITEM_TASKS, Task
 
 TENSION_N = (1.0, 4.0)
 PULL_M = (0.1, 0.3)
@@ -33,6 +36,9 @@ CLIP_TURN_RAD = np.radians(45)
 CLIP_SPACING_M = (0.09, 0.11)
 CLIP_ASIDE_M = 0.02
 LEAST_CARRY_M = 0.15
+PROBED_DAMPING_S = (0.01, 0.1)
+REACH_ASIDE_M, REACH_ABOVE_M = (0.05, 0.15), (0.05, 0.15)
+"""From where the tip lies, and from the table."""
 _EYELET_ASIDE_M = np.array([0.0, -0.25, 0.0])
 _FIRST_CLIP_M = (-0.08, 0.0, 0.0)
 _FIRST_CLIP_AREA_M = (0.06, 0.08, 0.0)
@@ -43,24 +49,39 @@ _CLEAR_M = 0.12
 """From the eyelet: room for an open hand."""
 _LEAD_M = 0.05
 """Of the tip over the other end, so that it is plain which is to be pulled."""
-_PLACES = 1000
+_PLACES, _TARGETS = 1000, 5
 
 DRAWN_PARAMETERS: dict[Task, set[str]] = {
     Task.THREAD_ROPE: set(),
     Task.PULL_ROPE: {"mode", "tension_n", "distance_m", "heading_rad"},
     Task.ROUTE_ROPE: set(),
     Task.PLACE_OBJECT: {"target_x_m", "target_y_m"},
+    Task.PUSH_OBJECT: {"target_x_m", "target_y_m"},
+    Task.PROBE_ROPE: {"mode"},
+    Task.CABLE_REACH: {"target_x_m", "target_y_m", "target_z_m"},
 }
 
 Given = Mapping[str, str]
+Vector = tuple[float, float, float]
 
 
 def stage(profile: Profile, seed: int, task: Task, given: Given) -> Scene:
     """The seed draws whatever of the task's goal is not given."""
     if task is Task.THREAD_ROPE:
         return draw_scene(profile, seed)
-    draw = {Task.PULL_ROPE: _pulling, Task.ROUTE_ROPE: _routing, Task.PLACE_OBJECT: _placing}[task]
+    if task is Task.PUSH_OBJECT:
+        return _pushing(profile, draw_cell(profile, seed, eyelet_as_declared=True), given)
+    draw = {
+        Task.PULL_ROPE: _pulling,
+        Task.ROUTE_ROPE: _routing,
+        Task.PLACE_OBJECT: _placing,
+        Task.PROBE_ROPE: _probing,
+        Task.CABLE_REACH: _reaching,
+    }[task]
     scene = draw_cell(profile, seed, eyelet_as_declared=True)
+    if task is Task.PROBE_ROPE and not profile.calibration.rope:
+        log_s = random_stream(seed, Stream.DAMPING).uniform(*np.log(PROBED_DAMPING_S))
+        scene = replace(scene, rope=replace(scene.rope, damping_s=math.exp(log_s)))
     return draw(profile.cell, scene, random_stream(seed, Stream.TASK), given)
 
 
@@ -71,17 +92,28 @@ def drawn_ranges(cell: Cell, task: Task) -> dict[str, tuple[float, float]]:
         ahead_rad = heading_rad(eyelet.rotation[:, 0])
         turns_rad = float(ahead_rad - PULL_TURN_RAD), float(ahead_rad + PULL_TURN_RAD)
         return {"tension_n": TENSION_N, "distance_m": PULL_M, "heading_rad": turns_rad}
-    if task is Task.PLACE_OBJECT:
-        corners = np.array([(x, y, 0) for x in (-0.5, 0.5) for y in (-0.5, 0.5)])
-        xs_m, ys_m, _ = eyelet.apply(_ITEM_MIDDLE_M + corners * _ITEM_AREA_M).T
-        return {
-            name: (max(float(along_m.min()), low_m), min(float(along_m.max()), high_m))
-            for name, along_m, (low_m, high_m) in (
-                ("target_x_m", xs_m, cell.work_x_m),
-                ("target_y_m", ys_m, cell.work_y_m),
-            )
-        }
+    if task in ITEM_TASKS:
+        return _targets_in(cell, _ITEM_MIDDLE_M, _ITEM_AREA_M)
+    if task is Task.CABLE_REACH:
+        (near_m, far_m), about_m = TIP_AHEAD_M, 2 * REACH_ASIDE_M[1]
+        area_m = (far_m - near_m + about_m, 2 * TIP_ASIDE_M + about_m, 0.0)
+        low_m, high_m = (cell.table_height_m + each_m for each_m in REACH_ABOVE_M)
+        flat = _targets_in(cell, (-(near_m + far_m) / 2, 0.0, 0.0), area_m)
+        return flat | {"target_z_m": (low_m, high_m)}
     return {}
+
+
+def _targets_in(cell: Cell, middle_m: Vector, area_m: Vector) -> dict[str, tuple[float, float]]:
+    """The area is in the eyelet's frame."""
+    corners = np.array([(x, y, 0) for x in (-0.5, 0.5) for y in (-0.5, 0.5)])
+    xs_m, ys_m, _ = cell.eyelet.pose.apply(middle_m + corners * area_m).T
+    return {
+        name: (max(float(along_m.min()), low_m), min(float(along_m.max()), high_m))
+        for name, along_m, (low_m, high_m) in (
+            ("target_x_m", xs_m, cell.work_x_m),
+            ("target_y_m", ys_m, cell.work_y_m),
+        )
+    }
 
 
 def _goal(drawn: Mapping[str, float | str], given: Given) -> dict[str, str]:
@@ -141,6 +173,29 @@ def _pulling(cell: Cell, scene: Scene, random: np.random.Generator, given: Given
     )
 
 
+def _probing(cell: Cell, scene: Scene, random: np.random.Generator, given: Given) -> Scene:
+    """As for pulling, with the same rope in either mode."""
+    goal = _goal({"mode": str(random.choice(["shape", "slip"]))}, given)
+    tied = goal["mode"] == "slip"
+    return replace(
+        _pulling(cell, scene, random, {"mode": "tension" if tied else "distance"}), goal=goal
+    )
+
+
+def _reaching(cell: Cell, scene: Scene, random: np.random.Generator, given: Given) -> Scene:
+    """A free rope, as for pulling."""
+    scene = _pulling(cell, scene, random, {"mode": "distance"})
+    random, tip_m = random_stream(scene.seed, Stream.GOAL), scene.rope_points_m[0]
+    for _ in range(_PLACES):
+        way = yaw_rotation(random.uniform(0, math.tau))[:, 0]
+        target_m = tip_m + random.uniform(*REACH_ASIDE_M) * way
+        if _clear(scene, target_m) and cell.in_work_area(target_m[None])[0]:
+            z_m = cell.table_height_m + random.uniform(*REACH_ABOVE_M)
+            drawn = {"target_x_m": target_m[0], "target_y_m": target_m[1], "target_z_m": z_m}
+            return replace(scene, goal=_goal(drawn, given))
+    raise NoRoomError(f"Seed {scene.seed}: no room for a target. Widen the profile's work area.")
+
+
 def _routing(cell: Cell, scene: Scene, random: np.random.Generator, given: Given) -> Scene:
     scene, declared = _eyelet_aside(cell, scene), cell.eyelet.pose
     first_m = declared.apply(_FIRST_CLIP_M + random.uniform(-0.5, 0.5, 3) * _FIRST_CLIP_AREA_M)
@@ -159,27 +214,34 @@ def _routing(cell: Cell, scene: Scene, random: np.random.Generator, given: Given
     )
 
 
+def _somewhere(
+    cell: Cell, scene: Scene, random: np.random.Generator, away_from_m: Array | None = None
+) -> Array:
+    for _ in range(_PLACES):
+        local_m = _ITEM_MIDDLE_M + random.uniform(-0.5, 0.5, 3) * _ITEM_AREA_M
+        place_m = np.append(cell.eyelet.pose.apply(local_m)[:2], cell.table_height_m)
+        apart = away_from_m is None or math.dist(place_m[:2], away_from_m) > LEAST_CARRY_M
+        if apart and _clear(scene, place_m) and cell.in_work_area(place_m[None])[0]:
+            return place_m
+    raise NoRoomError(
+        f"Seed {scene.seed}: no room for an object and its target. "
+        "In the profile, widen cell.work_x_m and cell.work_y_m or move cell.eyelet."
+    )
+
+
+def _target(cell: Cell, scene: Scene, random: np.random.Generator, given: Given) -> dict[str, str]:
+    x_m, y_m, _ = _somewhere(cell, scene, random)
+    return _goal({"target_x_m": x_m, "target_y_m": y_m}, given)
+
+
 def _placing(cell: Cell, scene: Scene, random: np.random.Generator, given: Given) -> Scene:
     items, shape = cell.items, Shape(random.choice(list(Shape)))
     box_m = random.uniform(*items.box_m, 3)
     cup_m = [random.uniform(*items.cup_diameter_m)] * 2 + [random.uniform(*items.cup_height_m)]
     size_m = box_m if shape is Shape.BOX else np.array(cup_m)
 
-    def somewhere(random: np.random.Generator, away_from_m: Array | None = None) -> Array:
-        for _ in range(_PLACES):
-            local_m = _ITEM_MIDDLE_M + random.uniform(-0.5, 0.5, 3) * _ITEM_AREA_M
-            place_m = np.append(cell.eyelet.pose.apply(local_m)[:2], cell.table_height_m)
-            apart = away_from_m is None or math.dist(place_m[:2], away_from_m) > LEAST_CARRY_M
-            if apart and _clear(scene, place_m) and cell.in_work_area(place_m[None])[0]:
-                return place_m
-        raise NoRoomError(
-            f"Seed {scene.seed}: no room for an object and its target. "
-            "In the profile, widen cell.work_x_m and cell.work_y_m or move cell.eyelet."
-        )
-
-    x_m, y_m, _ = somewhere(random_stream(scene.seed, Stream.GOAL))
-    goal = _goal({"target_x_m": x_m, "target_y_m": y_m}, given)
-    start_m = somewhere(random, np.array([float(value) for value in goal.values()]))
+    goal = _target(cell, scene, random_stream(scene.seed, Stream.GOAL), given)
+    start_m = _somewhere(cell, scene, random, np.array([float(value) for value in goal.values()]))
     pose = Pose(
         start_m + np.array([0, 0, size_m[2] / 2]), yaw_rotation(random.uniform(0, math.tau))
     )
@@ -189,4 +251,16 @@ def _placing(cell: Cell, scene: Scene, random: np.random.Generator, given: Given
         item=Item(shape, pose, size_m),
         item_mass_kg=random.uniform(*items.mass_kg),
         pad_friction=random.uniform(*items.pad_friction),
+    )
+
+
+def _pushing(profile: Profile, scene: Scene, given: Given) -> Scene:
+    cell, goals = profile.cell, random_stream(scene.seed, Stream.GOAL)
+    for _ in range(_TARGETS):  # A few lie boxed in, between the eyelet and the edge of the view.
+        aimed = replace(scene, goal=_target(cell, scene, goals, given))
+        if laid := lay_cubes(profile, aimed, lambda way_m: _clear(scene, way_m)):
+            return laid
+    raise NoRoomError(
+        f"Seed {scene.seed}: no room for two cubes in line with the target. Choose a target "
+        "further from the eyelet and the edges, or widen cell.work_x_m and cell.work_y_m."
     )

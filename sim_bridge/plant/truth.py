@@ -1,12 +1,13 @@
 """The plant's true state, for the trial judge and for tests only."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import mujoco
 import numpy as np
 
 from sim_bridge.world.cell import World
+from sim_bridge.world.item import ItemBody
 from twinloop_types.geometry import Array, Pose
 from twinloop_types.layout import Item
 
@@ -29,6 +30,7 @@ class Truth:
     physics_healthy: bool
     qpos: Array
     """The whole configuration, from which a picture can be drawn."""
+    tool_position_m: Array = field(default_factory=lambda: np.full(3, math.nan))
     anchor_pull_n: float = math.nan
     clips: tuple[Pose, ...] = ()
     item: Item | None = None
@@ -37,13 +39,19 @@ class Truth:
     """Both pads press on it, and nothing else of the robot touches it."""
     item_clearance_m: float = math.nan
     """From the robot, up to 0.1 m."""
+    struck: Item | None = None
+    """A second item, which only the first may move."""
+    struck_on_table: bool = False
+    struck_clearance_m: float = math.nan
+    robot_touched_struck: bool = False
+    """At any time since the scene was staged."""
 
 
-def item_clearance_m(world: World) -> float:
-    if world.item is None:
+def clearance_m(world: World, item: ItemBody | None) -> float:
+    if item is None:
         return math.nan
     model, data = world.model, world.data
-    own, robots = np.flatnonzero(world.item.owns_geom), np.flatnonzero(world.robot.owns_geom)
+    own, robots = np.flatnonzero(item.owns_geom), np.flatnonzero(world.robot.owns_geom)
     apart_m = np.linalg.norm(data.geom_xpos[own, None] - data.geom_xpos[robots], axis=2)
     least_m = apart_m - model.geom_rbound[own, None] - model.geom_rbound[robots]
     nearest_m = _FAR_M

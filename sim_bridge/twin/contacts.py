@@ -21,7 +21,8 @@ class Contacts:
         geoms = np.arange(world.model.ngeom)
         self._is_rope = np.isin(geoms, geoms[world.rope.geoms])
         self._is_pad, self._is_robot = np.isin(geoms, world.robot.pads), world.robot.owns_geom
-        self._is_item = world.item.owns_geom if world.item else geoms < 0
+        self._is_struck = world.struck.owns_geom if world.struck else geoms < 0
+        self._is_item = self._is_struck | (world.item.owns_geom if world.item else False)
         self._is_table = geoms == world.model.geom("table").id
         self._allowed_m = 0.0
 
@@ -36,11 +37,19 @@ class Contacts:
         return what if depth_m > self._allowed_m else None
 
     def item_collision(self, data: mujoco.MjData, *, held: bool) -> tuple[float, str]:
-        """The deepest that the item is in anything but the table, or the pads that hold it."""
+        """The deepest that an item is in anything but the table, or the pads that hold it."""
         pairs = data.contact.geom
         counts = self._is_item[pairs].any(axis=1) & ~self._is_rope[pairs].any(axis=1)
         counts &= ~(self._is_table[pairs].any(axis=1) & (data.contact.dist > -_SINKING_M))
         return self._deepest(data, counts & ~(held & self._is_pad[pairs].any(axis=1)))
+
+    def push_collision(self, data: mujoco.MjData) -> str | None:
+        """The items may touch the table and each other, and the robot may touch the first."""
+        pairs = data.contact.geom
+        items, robot = self._is_item[pairs], self._is_robot[pairs].any(axis=1)
+        meant = items.all(axis=1) | self._is_table[pairs].any(axis=1)
+        meant |= robot & ~self._is_struck[pairs].any(axis=1)
+        return self._deepest(data, items.any(axis=1) & ~meant)[1] or None
 
     def crushes_rope(self, data: mujoco.MjData) -> bool:
         """Whether a part of the robot is deep in the rope, from above."""

@@ -7,16 +7,18 @@ import numpy as np
 
 from hardware_profiles.schema import Profile
 from sim_bridge.twin.contacts import Contacts
-from sim_bridge.twin.item import TwinItem, largest_item
+from sim_bridge.twin.item import CUBE_FRICTION, TwinItem, largest_item
 from sim_bridge.twin.rope_belief import TABLE_FRICTION, believed_material, without_end_caps
 from sim_bridge.world.anchor import tie, untie
+from sim_bridge.world.calibrated_rope import calibrated
 from sim_bridge.world.cell import TIMESTEP_S, World
 from sim_bridge.world.robot import open_position
 from sim_bridge.world.rope import SEGMENTS, RopeMaterial
 from twinloop_types import polyline
 from twinloop_types.estimates import RopeEstimate
+from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.geometry import Array, Pose
-from twinloop_types.layout import Layout
+from twinloop_types.layout import Item, Layout
 
 _PARKING_M = 20.0
 """What has not been seen, or is put away, waits this far off."""
@@ -37,12 +39,17 @@ class TwinModel:
             modulus_pa=float(np.sqrt(np.prod(cell.rope.modulus_pa))),
             density_kg_m3=float(np.mean(cell.rope.density_kg_m3)),
         )
+        self._fitted = fitted = profile.calibration.rope
+        if fitted:
+            self._material = calibrated(self._material, fitted.best)
         items, away = cell.maybe_items, _parked(0)
         self.world = World(
             profile,
             eyelet=(cell.eyelet.pose, cell.eyelet.nominal_radius_m) if cell.maybe_eyelet else None,
             rope=self._material,
-            pad_friction=float(np.mean(cell.rope.pad_friction)),
+            pad_friction=fitted.best["pad_friction"]
+            if fitted
+            else float(np.mean(cell.rope.pad_friction)),
             table_friction=TABLE_FRICTION,
             clips=[away] * cell.clips.count if cell.maybe_clips else (),
             # Softer than any tie of the class, so that only a sure overload is predicted.
@@ -50,9 +57,13 @@ class TwinModel:
             if cell.maybe_anchor
             else None,
             item=largest_item(items) if items else None,
+            item_contact=contact.best if (contact := profile.calibration.contact) else None,
+            struck=(*largest_item(items), CUBE_FRICTION) if items else None,
         )
         self.robot = self.world.robot
-        self.item = TwinItem(self.world) if items else None
+        self.item, self._struck = (
+            body and TwinItem(self.world, body) for body in (self.world.item, self.world.struck)
+        )
         self.contacts = Contacts(self.world)
         self.cell_from_eyelet = cell.eyelet.pose if cell.maybe_eyelet else None
         self.set_layout(cell.layout)
@@ -63,13 +74,14 @@ class TwinModel:
         return self.world.healthy
 
     def reset(self, positions_rad: Array, finger_position: float) -> None:
-        """Put the arm where the real one is, and forget the rope and the item."""
+        """Put the arm where the real one is, and forget the rope and the items."""
         mujoco.mj_resetData(self.world.model, self.world.data)
         self.world.set_aside(self.world.rope.bodies, True)
         self.world.rope.lay(_parked(1).apply(np.array([[0, 0, 0], [1.0, 0, 0]])))
         self._tie(None)
-        if self.item:
+        if self.item and self._struck:
             self.item.forget(_parked(2))
+            self._struck.forget(_parked(3))
         self.robot.place(positions_rad, finger_position)
         self._setpoint_rad = positions_rad
         self._unspent_s = 0.0
@@ -119,11 +131,26 @@ class TwinModel:
             self.world.step()
         self._setpoint_rad = setpoint_rad
 
+    def sync_items(self, item: Item, struck: Item | None) -> None:
+        if not (self.item and self._struck):
+            raise FaultError(FaultCode.BAD_GOAL, "the profile has no cell.items")
+        self.item.check(item)
+        if struck:
+            self._struck.synchronize(struck, to_push=True)
+        else:
+            self._struck.forget(_parked(3))
+        self.item.synchronize(item, to_push=bool(struck))
+
+    @property
+    def has_struck(self) -> bool:
+        struck = self.world.struck
+        return bool(struck and self.world.model.body_contype[struck.body])
+
     def rope_points_m(self) -> Array:
         return self.world.rope.points_m() if self._rope_known else np.empty((0, 3))
 
     def sync_rope(self, estimate: RopeEstimate) -> None:
-        self._material = believed_material(estimate, self._cell, self._material)
+        self._material = believed_material(estimate, self._cell, self._material, self._fitted)
         points_m = without_end_caps(estimate.points_m, self._material.diameter_m)
         lying_m = self._cell.table_height_m + self._material.diameter_m / 2
         points_m[:, 2] = np.maximum(points_m[:, 2], lying_m)

@@ -8,7 +8,7 @@ from hardware_profiles.schema import Profile
 from sim_bridge.twin.kinematics import Kinematics
 from sim_bridge.twin.model import TwinModel
 from sim_bridge.twin.paths import JointPath, Path, ToolPath, sweep
-from sim_bridge.twin.rehearsal import try_poses, try_pull
+from sim_bridge.twin.rehearsal import try_poses, try_pull, try_push
 from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.geometry import Array, Pose
 from twinloop_types.motion import MAX_ROUTE, MoveJoints, MoveTool
@@ -17,7 +17,7 @@ _WORKSPACE_STRIDE = 3
 
 
 class Planner:
-    """Both of its checks raise a FaultError, and yield whenever they have used a tick's time."""
+    """Its checks raise a FaultError, and yield whenever they have used a tick's time."""
 
     def __init__(self, profile: Profile, kinematics: Kinematics, model: TwinModel) -> None:
         self._profile, self._kinematics, self._model = profile, kinematics, model
@@ -31,6 +31,10 @@ class Planner:
         self._check(sweep(path.knots_rad))
         yield from try_pull(self._model, path, finger_position)
 
+    def rehearse_push(self, path: Path, finger_position: float, stop_m: Array) -> Iterator[None]:
+        self._check(sweep(path.knots_rad), pushing=True)
+        yield from try_push(self._model, path, finger_position, stop_m)
+
     def rehearse_route(self, start_rad: Array, route: Sequence[Pose]) -> Iterator[None]:
         if len(route) > MAX_ROUTE:
             raise FaultError(FaultCode.BAD_GOAL, f"a route has at most {MAX_ROUTE} poses")
@@ -40,8 +44,8 @@ class Planner:
             yield
         self._check(sweep(knots_rad))
 
-    def _check(self, poses_rad: list[Array]) -> None:
-        try_poses(self._model, poses_rad)
+    def _check(self, poses_rad: list[Array], *, pushing: bool = False) -> None:
+        try_poses(self._model, poses_rad, pushing=pushing)
         if not (workspace := self._profile.control.workspace):
             return
         checked_rad = [*poses_rad[::_WORKSPACE_STRIDE], poses_rad[-1]]

@@ -1,5 +1,6 @@
 """Tries a motion in a copy of the twin, before the twin or the robot moves."""
 
+import math
 from collections.abc import Iterator
 
 import mujoco
@@ -7,10 +8,16 @@ import numpy as np
 
 from sim_bridge.twin.model import TwinModel
 from sim_bridge.twin.paths import Path
+from sim_bridge.world.cell import World
+from sim_bridge.world.health import overflow_as_warning, trouble
 from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.geometry import Array
 
-_TIMESTEP_S = 0.004
+REHEARSAL_STEP_S = 0.004
+PUSH_SETTLE_S = 0.2
+UPRIGHT = math.cos(0.1)
+"""The least height of a standing item's own z axis."""
+_AS_PLANNED_M = 0.01
 _STEPS_A_LOOK = 5
 _LOOKS_A_TICK = 8
 """With the time step, eight times as fast as the motion at 50 Hz, and within a period."""
@@ -19,9 +26,12 @@ _SMOOTHING = 0.25
 _DEEPER_M = 0.001
 
 
-def try_poses(model: TwinModel, poses_rad: list[Array]) -> None:
-    """Raise if the robot, or the item that it holds, would meet something on the way."""
-    world, contacts = model.world.copy(_TIMESTEP_S), model.contacts
+def try_poses(model: TwinModel, poses_rad: list[Array], *, pushing: bool = False) -> None:
+    """Raise if the robot, or the item that it holds, would meet something on the way.
+
+    With `pushing` the items will not stay where they stand, and are left to `try_push`.
+    """
+    world, contacts = model.world.copy(REHEARSAL_STEP_S), model.contacts
     data, robot, item = world.data, world.robot, world.item
     holding = world.pinches()
     held = holding and bool(robot.owns_geom[world.geoms_on_item()].any())
@@ -33,8 +43,11 @@ def try_poses(model: TwinModel, poses_rad: list[Array]) -> None:
         if item and tool_from_item:
             item.place(robot.cell_from_tool @ tool_from_item)
             mujoco.mj_kinematics(world.model, data)
-        mujoco.mj_collision(world.model, data)
-        item_m, item_hit = contacts.item_collision(data, held=held)
+        with overflow_as_warning(data):
+            mujoco.mj_collision(world.model, data)
+        if why := trouble(data):  # A contact that was dropped would read as a clear path.
+            raise FaultError(FaultCode.WOULD_COLLIDE, f"that motion could not be rehearsed: {why}")
+        item_m, item_hit = (0.0, "") if pushing else contacts.item_collision(data, held=held)
         if index == 0:
             contacts.allow(data)
             item_from_m, crushing = item_m, contacts.crushes_rope(data)
@@ -53,22 +66,51 @@ def try_pull(model: TwinModel, path: Path, finger_position: float) -> Iterator[N
     world, most_n = model.world, model.max_tension_n
     if not (world.pinches() and world.robot.owns_geom[world.geoms_on_rope()[0]].any()):
         return
-    world = world.copy(_TIMESTEP_S)
+    world = world.copy(REHEARSAL_STEP_S)
     world.data.xfrc_applied[:] = 0
     tension_n = world.rope_tension_n()
     most_n = max(most_n, 1.1 * tension_n)  # A rope that is too taut may be slackened.
-    look_s, knots_rad = _STEPS_A_LOOK * _TIMESTEP_S, np.array(path.knots_rad)
+    for tick_used in _play(world, path, finger_position):
+        tension_n += _SMOOTHING * (world.rope_tension_n() - tension_n)
+        if tension_n > most_n:
+            message = f"that motion would pull the rope with more than {most_n:.1f} N"
+            raise FaultError(FaultCode.WOULD_OVERLOAD, message)
+        if tick_used:
+            yield
+
+
+def try_push(model: TwinModel, path: Path, finger_position: float, stop_m: Array) -> Iterator[None]:
+    """Raise unless the first item alone would bring the struck one to rest near `stop_m`."""
+    if not (model.has_struck and np.isfinite(stop_m).all()):
+        raise FaultError(
+            FaultCode.BAD_GOAL, "a push needs two items in the twin, and a finite stop"
+        )
+    world = model.world.copy(REHEARSAL_STEP_S)
+    assert world.item
+    assert world.struck
+    for tick_used in _play(world, path, finger_position, PUSH_SETTLE_S):
+        if hit := model.contacts.push_collision(world.data):
+            raise FaultError(FaultCode.WOULD_COLLIDE, f"that push would bring {hit}")
+        if tick_used:
+            yield
+    if min(each.pose.rotation[2, 2] for each in (world.item, world.struck)) < UPRIGHT:
+        raise FaultError(FaultCode.WOULD_MISS, "that push would tip an item over")
+    if (off_m := math.dist(world.struck.pose.position_m[:2], stop_m)) > _AS_PLANNED_M:
+        message = (
+            f"that push would leave the struck item {off_m * 1e3:.0f} mm from its planned stop"
+        )
+        raise FaultError(FaultCode.WOULD_MISS, message)
+
+
+def _play(world: World, path: Path, finger_position: float, after_s: float = 0.0) -> Iterator[bool]:
+    """Stops for a look every few steps, and says whether a tick's time is used up."""
+    look_s, knots_rad = _STEPS_A_LOOK * REHEARSAL_STEP_S, np.array(path.knots_rad)
     knots = np.linspace(0, 1, len(knots_rad))
-    for look in range(int(path.duration_s / look_s) + 2):
-        shares = [path.share(look * look_s + s * _TIMESTEP_S) for s in range(_STEPS_A_LOOK)]
+    for look in range(int((path.duration_s + after_s) / look_s) + 2):
+        shares = [path.share(look * look_s + s * REHEARSAL_STEP_S) for s in range(_STEPS_A_LOOK)]
         for pose_rad in np.transpose([np.interp(shares, knots, each) for each in knots_rad.T]):
             world.robot.drive(pose_rad, finger_position)
             world.step()
         if not world.healthy:
             raise FaultError(FaultCode.WOULD_OVERLOAD, "that motion went unstable in rehearsal")
-        tension_n += _SMOOTHING * (world.rope_tension_n() - tension_n)
-        if tension_n > most_n:
-            message = f"that motion would pull the rope with more than {most_n:.1f} N"
-            raise FaultError(FaultCode.WOULD_OVERLOAD, message)
-        if (look + 1) % _LOOKS_A_TICK == 0:
-            yield
+        yield (look + 1) % _LOOKS_A_TICK == 0

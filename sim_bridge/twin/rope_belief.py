@@ -4,7 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from hardware_profiles.calibration.rope import RopeCalibration
 from hardware_profiles.schema import Cell
+from sim_bridge.world.calibrated_rope import calibrated
 from sim_bridge.world.rope import RopeMaterial
 from twinloop_types import polyline
 from twinloop_types.estimates import RopeEstimate
@@ -25,12 +27,18 @@ def without_end_caps(points_m: Array, diameter_m: float) -> Array:
     return polyline.point_at(points_m, np.linspace(inset_m, length_m - inset_m, len(points_m)))
 
 
-def believed_material(estimate: RopeEstimate, cell: Cell, before: RopeMaterial) -> RopeMaterial:
+def believed_material(
+    estimate: RopeEstimate, cell: Cell, before: RopeMaterial, fitted: RopeCalibration | None = None
+) -> RopeMaterial:
     diameter_m = float(np.clip(estimate.size.diameter_m, *cell.rope.diameter_m))
     length_m = estimate.size.length_m - diameter_m / 2
     material = replace(
         before, diameter_m=diameter_m, length_m=float(np.clip(length_m, *cell.rope.length_m))
     )
+    if fitted:
+        material = calibrated(material, fitted.best)
+        if fitted.parameters["sag_length_m"].identified:
+            return material
     lying = estimate.points_m[:, 2].max() < cell.table_height_m + 2 * diameter_m
     if not (lying and estimate.visible.all()):
         return material

@@ -6,7 +6,7 @@ import numpy as np
 
 from hardware_profiles.schema import Profile
 from sim_bridge.twin.command_filter import CommandFilter
-from sim_bridge.twin.feedback import RobotFeedback
+from sim_bridge.twin.forecast import Forecast, TimedFeedback
 from sim_bridge.twin.sync import SyncMonitor
 from sim_bridge.world.turns import shifted
 from twinloop_types.faults import Fault
@@ -26,10 +26,12 @@ class ArmStream:
     """Any message snaps the arm's setpoint onto the plan, so one goes only to an arm known to be
     on it. Any other is left to the last message, which already ends at rest."""
 
-    def __init__(self, profile: Profile, feedback: RobotFeedback) -> None:
+    def __init__(self, profile: Profile, feedback: TimedFeedback) -> None:
         self._profile, self._feedback = profile, feedback
         self._filter = CommandFilter(profile, feedback.positions_rad)
         self.sync = SyncMonitor(profile, feedback.positions_rad)
+        actuator = profile.calibration.actuator
+        self._forecast = Forecast(profile, actuator, feedback) if actuator else None
         self._slack_rad = _SLACK_RAD
         self._has_led = self._following = self._astray = self._brake_due = False
         self._hold: Trajectory | None = None
@@ -60,17 +62,24 @@ class ArmStream:
         """Watch afresh; with a pose, from rest there."""
         if positions_rad is not None:
             self._filter.reset(positions_rad)
+            if self._forecast:
+                self._forecast.forget()
         self.sync = SyncMonitor(self._profile, self.command_rad)
 
-    def advance(self, controller_s: float) -> Fault | None:
+    def advance(self, controller_s: float, elapsed_s: float, now_s: float) -> Fault | None:
         feedback, self._following = self._feedback, False
         self._filter.advance(controller_s)
         speed_rad_s = feedback.speed_rad_s
         fault = self.sync.check(self.command_rad, feedback.positions_rad, speed_rad_s, controller_s)
+        if self._forecast:
+            surprise = self._forecast.check(self.command_rad, elapsed_s, now_s)
+            fault = fault or surprise
         self._astray = fault is not None
         return fault
 
     def follow(self, target_rad: Array, target_rad_s: Array) -> None:
+        if self._forecast and self._filter.at_rest:
+            self._forecast.begin(self.command_rad)
         self._filter.follow(target_rad, target_rad_s)
         self._has_led = self._following = True
 

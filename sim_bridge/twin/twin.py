@@ -7,8 +7,8 @@ import numpy as np
 
 from hardware_profiles.schema import Profile
 from sim_bridge.twin.activities import FingerMove, Rehearsal, Travel
-from sim_bridge.twin.feedback import RobotFeedback
 from sim_bridge.twin.fingers import FingerOrder, Fingers
+from sim_bridge.twin.forecast import TimedFeedback
 from sim_bridge.twin.kinematics import Kinematics
 from sim_bridge.twin.model import TwinModel
 from sim_bridge.twin.planner import Planner
@@ -24,6 +24,7 @@ from twinloop_types.motion import (
     MotionRequest,
     MoveJoints,
     MoveTool,
+    PushItem,
     Rehearse,
     SyncItem,
     SyncRope,
@@ -46,7 +47,7 @@ class Commands:
 
 class Twin:
     def __init__(self, profile: Profile) -> None:
-        self.feedback = RobotFeedback(profile)
+        self.feedback = TimedFeedback(profile)
         self.model = TwinModel(profile)
         self._profile = profile
         self._kinematics = Kinematics(profile)
@@ -127,7 +128,7 @@ class Twin:
         elif self._mode is TwinMode.HELD:
             self._stream.keep_holding(now_s)
         else:
-            self._supervise(elapsed_s, self._stream.advance(controller_s), now_s)
+            self._supervise(elapsed_s, self._stream.advance(controller_s, elapsed_s, now_s), now_s)
             most_s = MAX_CATCH_UP_PERIODS * self._profile.control.period_s
             self._unsimulated_s = min(controller_s, most_s)
             if isinstance(self._activity, Travel):
@@ -181,9 +182,7 @@ class Twin:
             self._rope.synchronize(now_s)
             return
         if isinstance(command, SyncItem):
-            if not self.model.item:
-                raise FaultError(FaultCode.BAD_GOAL, "the profile has no cell.items")
-            self.model.item.synchronize(command.item)
+            self.model.sync_items(command.item, command.struck)
             return
         self._take_up_drift()
         self.model.contacts.allow(self.model.world.data)
@@ -196,7 +195,11 @@ class Twin:
         else:
             path = self.planner.plan(self._setpoint_rad, command)
             travel = Travel(command, path, stepwise=self._profile.control.mode == "step")
-            self._start(Rehearsal(self.planner.rehearse(path, self._fingers.target), travel))
+            if isinstance(command, PushItem):
+                checks = self.planner.rehearse_push(path, self._fingers.target, command.stop_m)
+            else:
+                checks = self.planner.rehearse(path, self._fingers.target)
+            self._start(Rehearsal(checks, travel))
 
     def _start(self, activity: Rehearsal | Travel | FingerMove) -> None:
         self._activity, self._mode = activity, TwinMode.MOVING

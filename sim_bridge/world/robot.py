@@ -7,6 +7,7 @@ import numpy as np
 
 from hardware_profiles.mounting import follow_couplings, mounted_spec
 from hardware_profiles.schema import Profile
+from sim_bridge.world.health import overflow_as_warning
 from twinloop_types.geometry import Array, Pose
 
 SERVO_LAG_S = 0.015
@@ -53,7 +54,7 @@ class Robot:
         self.tool_site = model.site(profile.arm.tool_site).id
         root = model.body_rootid[model.site_bodyid[self.tool_site]]
         self.owns_geom = model.body_rootid[model.geom_bodyid] == root
-        self._servos = np.array([model.actuator(name).id for name in names])
+        self.servos = np.array([model.actuator(name).id for name in names])
         self._finger = gripper and model.joint(gripper.joint)
         if gripper:
             self._finger_servo = model.actuator(gripper.joint).id
@@ -82,7 +83,7 @@ class Robot:
     def drive(self, positions_rad: Array, finger_position: float) -> None:
         """Set the servos for one physics step. The fingers move at the profile's speed."""
         ctrl = self._data.ctrl
-        ctrl[self._servos] = positions_rad
+        ctrl[self.servos] = positions_rad
         if self._finger:
             error = finger_position - ctrl[self._finger_servo]
             ctrl[self._finger_servo] += min(max(error, -self._finger_step), self._finger_step)
@@ -90,12 +91,13 @@ class Robot:
     def place(self, positions_rad: Array, finger_position: float) -> None:
         """Put the robot at rest in a pose. For setting a scene up or resynchronizing."""
         model, data = self._model, self._data
-        data.qpos[self.qpos] = data.ctrl[self._servos] = positions_rad
+        data.qpos[self.qpos] = data.ctrl[self.servos] = positions_rad
         if self._finger:
             data.qpos[self._finger.qposadr[0]] = data.ctrl[self._finger_servo] = finger_position
         follow_couplings(model, data)
         data.qvel[self.dofs] = 0
-        mujoco.mj_forward(model, data)
+        with overflow_as_warning(data):
+            mujoco.mj_forward(model, data)
 
 
 def open_position(profile: Profile) -> float:

@@ -1,16 +1,18 @@
-"""A rope as a chain of capsules with two hinges a joint: it bends, but cannot twist or stretch."""
+"""A rope as a chain of capsules. It bends, and twists or stretches if its material says so."""
 
 from dataclasses import dataclass
 
 import mujoco
 import numpy as np
 
+from sim_bridge.world.health import overflow_as_warning
 from twinloop_types import polyline
 from twinloop_types.geometry import Array, Pose, unit
 
 SEGMENTS = 25
 DAMPING_S = 0.03
 """Joint damping over joint stiffness."""
+_HINGE, _SLIDE = mujoco.mjtJoint.mjJNT_HINGE, mujoco.mjtJoint.mjJNT_SLIDE
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,6 +21,11 @@ class RopeMaterial:
     diameter_m: float
     modulus_pa: float
     density_kg_m3: float
+    damping_s: float = DAMPING_S
+    twist_stiffness_nm2: float | None = None
+    """GJ: torque over twist a metre. With it, each joint is a ball joint of three hinges."""
+    axial_stiffness_n: float | None = None
+    """EA: tension over strain. With it, each joint also slides, by that linear law."""
 
     @property
     def bending_stiffness_nm2(self) -> float:
@@ -29,22 +36,35 @@ class RopeMaterial:
         return self.density_kg_m3 * np.pi * self.diameter_m**2 / 4 * self.length_m
 
 
-def add_rope(spec: mujoco.MjSpec, material: RopeMaterial, rgb: tuple[int, int, int]) -> None:
+def _joints(material: RopeMaterial) -> list[tuple[mujoco.mjtJoint, list[int], float]]:
+    """What joins two segments: each kind, axis, and stiffness times length. Bending is first."""
+    joints = [
+        (_HINGE, [0, 0, 1], material.bending_stiffness_nm2),
+        (_HINGE, [0, 1, 0], material.bending_stiffness_nm2),
+        (_HINGE, [1, 0, 0], material.twist_stiffness_nm2),
+        (_SLIDE, [1, 0, 0], material.axial_stiffness_n),
+    ]
+    return [(kind, axis, rigidity) for kind, axis, rigidity in joints if rigidity is not None]
+
+
+def add_rope(
+    spec: mujoco.MjSpec, material: RopeMaterial, rgb: tuple[int, int, int], segments: int = SEGMENTS
+) -> None:
     """Each segment's frame is at its centre, with x along the rope."""
-    segment_m = material.length_m / SEGMENTS
-    stiffness = material.bending_stiffness_nm2 / segment_m
+    segment_m = material.length_m / segments
     body = spec.worldbody.add_body(name="rope_0")
     body.add_joint(type=mujoco.mjtJoint.mjJNT_FREE, armature=0)
-    for index in range(SEGMENTS):
+    for index in range(segments):
         if index:
             body = body.add_body(name=f"rope_{index}", pos=[segment_m, 0, 0])
-            for axis in ([0, 0, 1], [0, 1, 0]):
+            for kind, axis, rigidity in _joints(material):
+                stiffness = rigidity / segment_m
                 body.add_joint(
-                    type=mujoco.mjtJoint.mjJNT_HINGE,
+                    type=kind,
                     pos=[-segment_m / 2, 0, 0],
                     axis=axis,
                     stiffness=stiffness,
-                    damping=DAMPING_S * stiffness,
+                    damping=material.damping_s * stiffness,
                     armature=0,
                 )
         body.add_geom(
@@ -52,7 +72,7 @@ def add_rope(spec: mujoco.MjSpec, material: RopeMaterial, rgb: tuple[int, int, i
             type=mujoco.mjtGeom.mjGEOM_CAPSULE,
             size=[material.diameter_m / 2, segment_m / 2, 0],
             quat=[1, 0, 1, 0],
-            mass=material.mass_kg / SEGMENTS,
+            mass=material.mass_kg / segments,
             rgba=[*(channel / 255 for channel in rgb), 1],
         )
 
@@ -65,12 +85,14 @@ class Rope:
         body, geom = model.body("rope_0"), model.geom("rope_0")
         joint = body.jntadr[0]
         qpos, dof = model.jnt_qposadr[joint], model.jnt_dofadr[joint]
-        hinges = 2 * (SEGMENTS - 1)
-        self.bodies = slice(body.id, body.id + SEGMENTS)
-        self.geoms = slice(geom.id, geom.id + SEGMENTS)
-        self._hinges = slice(joint + 1, joint + 1 + hinges)
-        self._qpos = slice(qpos, qpos + 7 + hinges)
-        self._dofs = slice(dof, dof + 6 + hinges)
+        self._segments = segments = int((model.body_rootid == body.id).sum())
+        self._joints_each = int(model.body_jntnum[body.id + 1])
+        joints = self._joints_each * (segments - 1)
+        self.bodies = slice(body.id, body.id + segments)
+        self.geoms = slice(geom.id, geom.id + segments)
+        self._joints = slice(joint + 1, joint + 1 + joints)
+        self._qpos = slice(qpos, qpos + 7 + joints)
+        self._dofs = slice(dof, dof + 6 + joints)
 
     @property
     def segment_m(self) -> float:
@@ -83,38 +105,42 @@ class Rope:
         return np.array(self._data.xmat[self.bodies, 0::3])
 
     def points_m(self) -> Array:
-        """The ends of the segments, shape (SEGMENTS + 1, 3)."""
+        """The ends of the segments, shape (segments + 1, 3). A stretch lengthens the edges."""
         centres_m, halves_m = self.centres_m(), self.directions() * self.segment_m / 2
         return np.vstack([centres_m - halves_m, centres_m[-1] + halves_m[-1]])
 
     def lay(self, points_m: Array) -> None:
-        """Put the rope, at rest, along a curve. For setting a scene up or resynchronizing."""
-        nodes_m = polyline.resample(points_m, SEGMENTS + 1)
+        """Put the rope, at rest, untwisted and unstretched, along a curve."""
+        nodes_m = polyline.resample(points_m, self._segments + 1)
         directions = [unit(edge) for edge in np.diff(nodes_m, axis=0)]
         frame, _ = _bend(np.eye(3), directions[0])
         root = Pose(nodes_m[0] + directions[0] * self.segment_m / 2, frame)
         qpos = [*root.position_m, *root.quat_wxyz]
         for direction in directions[1:]:
             frame, angles_rad = _bend(frame, direction)
-            qpos.extend(angles_rad)
+            qpos.extend([*angles_rad, 0.0, 0.0][: self._joints_each])
         self._data.qpos[self._qpos] = qpos
         self._data.qvel[self._dofs] = 0
         self._data.qacc_warmstart[self._dofs] = 0
-        mujoco.mj_forward(self._model, self._data)
+        with overflow_as_warning(self._data):
+            mujoco.mj_forward(self._model, self._data)
 
     def resize(self, material: RopeMaterial) -> None:
         """Change the rope in place, since compiling would stall the control loop.
 
         Collision bounds stay as compiled, so compile with the longest and thickest rope.
         """
-        model, segment_m = self._model, material.length_m / SEGMENTS
-        stiffness = material.bending_stiffness_nm2 / segment_m
+        model, segment_m = self._model, material.length_m / self._segments
+        kinds, _, rigidities = zip(*_joints(material), strict=True)
+        if list(map(int, kinds)) != model.jnt_type[self._joints][: self._joints_each].tolist():
+            raise ValueError("whether a rope twists or stretches is fixed when it is compiled")
+        stiffness = np.tile(rigidities, self._segments - 1) / segment_m
         mass_ratio = material.mass_kg / model.body_mass[self.bodies].sum()
         model.geom_size[self.geoms, :2] = material.diameter_m / 2, segment_m / 2
         model.body_pos[self.bodies.start + 1 : self.bodies.stop, 0] = segment_m
-        model.jnt_pos[self._hinges, 0] = -segment_m / 2
-        model.jnt_stiffness[self._hinges] = stiffness
-        model.dof_damping[self._dofs.start + 6 : self._dofs.stop] = DAMPING_S * stiffness
+        model.jnt_pos[self._joints, 0] = -segment_m / 2
+        model.jnt_stiffness[self._joints] = stiffness
+        model.dof_damping[self._dofs.start + 6 : self._dofs.stop] = material.damping_s * stiffness
         model.body_mass[self.bodies] *= mass_ratio
         model.body_inertia[self.bodies] *= mass_ratio
         mujoco.mj_setConst(model, mujoco.MjData(model))
