@@ -1,0 +1,1 @@
+"""Fits the contact between a box and the table to tracked tosses."""

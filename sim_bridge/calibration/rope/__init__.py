@@ -1,0 +1,1 @@
+"""A rope's stiffness, damping, twist and friction on the pads."""
