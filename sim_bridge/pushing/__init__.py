@@ -1,0 +1,1 @@
+"""Plans a push of one cube against another, from beliefs alone."""

@@ -1,0 +1,1 @@
+"""A graph network that stands in for the calibrated twin, and can be differentiated."""
