@@ -1,12 +1,14 @@
 """Decides whether a skill may run on this cell, and gives every reason why not."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from hardware_profiles.fingerprint import fingerprint
 from hardware_profiles.schema import Profile
 from hardware_profiles.schema.cell import EvidenceLevel
+from skill_executor.learned.network import Network
 from skill_executor.packs.bundle import Bundle
 from skill_executor.packs.evidence import Certificate, best_certificate
 from skill_executor.packs.fit import misfits
@@ -15,9 +17,13 @@ from skill_executor.packs.library import load_pack, open_bundle
 from skill_executor.packs.parameters import Values
 from skill_executor.packs.plan import Plan
 from skill_executor.packs.schema import Pack
+from skill_executor.surrogates import read_surrogates
 from twinloop_types.errors import InputError
 from twinloop_types.faults import Fault, FaultCode
 from twinloop_types.outcomes import Purpose
+
+if TYPE_CHECKING:
+    from sim_bridge.surrogate.files import Surrogate
 
 
 @dataclass(frozen=True)
@@ -27,6 +33,8 @@ class Admitted:
     speed_scale: float
     certificate: Certificate | None = None
     """That it was admitted on."""
+    policies: Mapping[str, Network] = field(default_factory=dict)
+    surrogates: Mapping[str, "Surrogate"] = field(default_factory=dict)
 
 
 class Admission:
@@ -44,6 +52,7 @@ class Admission:
     ) -> Admitted | list[Fault]:
         pack = plan = bundle = certificate = None
         values: Values = {}
+        surrogates = {}
         reasons = []
         needs_evidence = purpose is Purpose.SERVICE and self._demanded != "none"
         needs_trial = purpose is Purpose.CAMPAIGN and self._external
@@ -52,7 +61,11 @@ class Admission:
             if needs_evidence or needs_trial:
                 bundle = open_bundle(skill)
             pack = bundle.pack if bundle else load_pack(skill)
+            if not bundle and (pack.policies_run() or pack.surrogates()):
+                pack = (bundle := open_bundle(skill)).pack
             plan = pack.plan(values := pack.bind(parameters))
+            if bundle:
+                surrogates = read_surrogates(bundle, plan, self._profile)
         except InputError as error:
             reasons.append(Fault(FaultCode.BAD_GOAL, str(error)))
         if pack:
@@ -77,7 +90,8 @@ class Admission:
             self.open_trial = ""
         slowed = purpose is Purpose.COMMISSIONING
         speed_scale = self._profile.control.commissioning_speed if slowed else 1.0
-        return Admitted(pack, plan, speed_scale, certificate)
+        policies = bundle.networks if bundle else {}
+        return Admitted(pack, plan, speed_scale, certificate, policies, surrogates)
 
     @property
     def _unfit(self) -> FaultCode:

@@ -1,11 +1,12 @@
 """All that a step can know and do. Waits are generators, which yield once a tick."""
 
 import math
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from hardware_profiles.schema import Profile
+from skill_executor.learned.network import Network
 from twinloop_types.estimates import ContactEstimate, ItemsEstimate, Purchase, RopeEstimate
 from twinloop_types.faults import FORESEEN, Fault, FaultCode, FaultError
 from twinloop_types.geometry import Array, Pose
@@ -21,6 +22,9 @@ from twinloop_types.motion import (
     TwinMode,
     TwinState,
 )
+
+if TYPE_CHECKING:
+    from sim_bridge.surrogate.files import Surrogate
 
 T = TypeVar("T")
 Wait: TypeAlias = Generator[None, None, T]
@@ -48,16 +52,23 @@ class Context:
         self.outbox: list[MotionRequest] = []
         self.gripping = False
         """While set, lost purchase or a snag interrupts whatever step is running."""
+        self.may_slip = False
+        """In place of `gripping`, for a step that expects slip: only a snag interrupts it."""
         self.max_pull_n = math.inf
         """A greater pull on what is held is a snag. The step that grips sets it."""
         self.memory: dict[str, Any] = {}
         """What steps leave for later ones, until the goal ends."""
         self.tip_in_tool_m: Array | None = None
         """Where the tip lay when it was gripped. The gripper may hide it until it has turned."""
+        self.policies: Mapping[str, Network] = {}
+        self.surrogates: Mapping[str, Surrogate] = {}
+        """Those that the running pack's steps name."""
         self.speed_scale = 1.0
         """Slows every move."""
         self._expected_m: Array | None = None
         self._items_wanted = False
+        self.for_cubes = False
+        """Whether the items that are wanted are cubes. For the host to pass on."""
         self._request_id = 0
         self._disturbed_s = math.inf
 
@@ -85,7 +96,7 @@ class Context:
 
     def begin_recovery(self) -> None:
         """Also called when a goal ends."""
-        self.gripping = False
+        self.gripping = self.may_slip = False
 
     def check_arm(self) -> None:
         if fault := self.twin.fault:
@@ -97,9 +108,9 @@ class Context:
         """Raise if something that must hold throughout a skill does not."""
         self.check_arm()
         contact = self.contact
-        if not self.gripping:
+        if not (self.gripping or self.may_slip):
             return
-        if contact.purchase is not Purchase.HELD:
+        if self.gripping and contact.purchase is not Purchase.HELD:
             how = "is sliding in" if contact.purchase is Purchase.SLIPPING else "has left"
             raise FaultError(FaultCode.GRASP_SLIPPED, f"what was held {how} the fingers")
         if contact.shear_n > self.max_pull_n:
@@ -184,11 +195,11 @@ class Context:
         wanted, self._items_wanted = self._items_wanted, False
         return wanted
 
-    def see_items(self) -> Wait[ItemsEstimate]:
+    def see_items(self, *, cubes: bool = False) -> Wait[ItemsEstimate]:
         """The boxes and cups, if any, in an image taken from now on."""
         asked_s = self.now_s
         while self.now_s < asked_s + _IMAGE_S:
-            self._items_wanted = True
+            self._items_wanted, self.for_cubes = True, cubes
             yield
             items = self.latest_items
             if items and items.stamp_s >= asked_s and items.registered:

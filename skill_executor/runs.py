@@ -110,6 +110,7 @@ class SkillRun(Run):
     def __init__(self, context: Context, admitted: Admitted) -> None:
         super().__init__(context)
         pack, self._plan, self._speed_scale = admitted.pack, admitted.plan, admitted.speed_scale
+        context.policies, context.surrogates = admitted.policies, admitted.surrogates
         self._tree = build_tree(pack, self._plan, context, self._journal)
         self._limits, self._timeout_s = pack.limits, pack.timeout_s / self._speed_scale
 

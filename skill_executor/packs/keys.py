@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -19,6 +20,7 @@ Subject = Literal["pack", "certificate", "attestation"]
 """It is part of what is signed, so that a signature on one cannot pass for one on another."""
 
 _LEAST_ID_DIGITS = 8
+_PEM_START = "-----BEGIN "
 
 
 class Signature(Section):
@@ -74,15 +76,23 @@ def trusted_keys() -> list[str]:
 
 
 def trust(path: Path) -> str:
-    """Returns the key's id."""
+    """Trusts every key in the file, or none. Returns the id of the first."""
     try:
-        key = serialization.load_pem_public_key(read_text(path).encode())
+        blocks = [_PEM_START + each for each in read_text(path).split(_PEM_START)[1:]]
+        found = [serialization.load_pem_public_key(each.encode()) for each in blocks]
     except (ValueError, UnsupportedAlgorithm):
-        key = None
-    if not isinstance(key, Ed25519PublicKey):
+        found = []
+    keys = [key for key in found if isinstance(key, Ed25519PublicKey)]
+    if not keys or len(keys) < len(found):
         raise InputError(f"{path}: not an Ed25519 public key. Give the .pub file of `pack keygen`.")
-    write_atomically(writable_folder(_trust_folder()) / f"{_key_id(key)}.pub", _public_pem(key))
-    return _key_id(key)
+    for key in keys:
+        write_atomically(writable_folder(_trust_folder()) / f"{_key_id(key)}.pub", _public_pem(key))
+    return _key_id(keys[0])
+
+
+def public_file(ids: Iterable[str]) -> bytes:
+    """What `trust` reads."""
+    return b"".join(_public_pem(Ed25519PublicKey.from_public_bytes(bytes.fromhex(i))) for i in ids)
 
 
 def untrust(start_of_id: str) -> str:

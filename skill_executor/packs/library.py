@@ -15,7 +15,7 @@ from twinloop_types.files import home, remove_file, writable_folder, write_atomi
 
 SHIPPED_SKILLS = Path(__file__).parents[1] / "skills"
 SHIPPED_KEY = SHIPPED_SKILLS / "evidence.pub"
-"""It signed the shipped certificates. No site trusts it until it chooses to."""
+"""The keys that signed the shipped certificates. No site trusts them until it chooses to."""
 
 
 class AmbiguousSkillError(InputError):

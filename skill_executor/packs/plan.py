@@ -20,6 +20,8 @@ from skill_executor.packs.entries import (
 from skill_executor.packs.parameters import Parameter
 from skill_executor.steps import registry
 from skill_executor.steps.base import Check, Operation, Step
+from skill_executor.steps.learned import PolicyStep
+from skill_executor.steps.pushing_by_gradient import PushCubesByGradient
 
 MAX_ENTRIES = 1000
 MAX_NESTING = 16
@@ -52,6 +54,9 @@ class Plan:
     recoveries: list[list[Planned]]
     """In the order of the pack's branches."""
     used: set[tuple[registry.Kind, str]]
+    learned: list[tuple[Location, PolicyStep]]
+    surrogates: frozenset[str] = frozenset()
+    """The files that its steps plan through."""
 
 
 class PlanError(ValueError):
@@ -72,6 +77,8 @@ class Planner:
         every_branch: bool,
     ) -> None:
         self.used: set[tuple[registry.Kind, str]] = set()
+        self.learned: list[tuple[Location, PolicyStep]] = []
+        self.surrogates: set[str] = set()
         self._parameters, self._procedures, self._values = parameters, procedures, values
         self._every_branch = every_branch
         self._entries, self._depth = 0, 0
@@ -102,6 +109,10 @@ class Planner:
     def _entry(self, entry: Entry, place: Location, local: _Scope) -> list[Planned]:
         if isinstance(entry, StepCall):
             built = self._build("step", entry.step, entry, place, local)
+            if isinstance(built, PolicyStep):
+                self.learned.append((place, built))
+            if isinstance(built, PushCubesByGradient):
+                self.surrogates.add(built.surrogate)
             return [Named(entry.step, cast(Step, built))]
         if isinstance(entry, Unless):
             check = self.check(entry.unless, (*place, "unless"), local)

@@ -4,13 +4,16 @@ import json
 import math
 from typing import Annotated, Self
 
-from pydantic import Field, NonNegativeInt, TypeAdapter, field_validator, model_validator
+import numpy as np
+from pydantic import AfterValidator, Field, NonNegativeInt, TypeAdapter, model_validator
 
 from hardware_profiles.documents import NOT_A_FLAG, Section
 from hardware_profiles.schema.values import Number, Positive, Rate
 from twinloop_types.errors import InputError
+from twinloop_types.geometry import Array
 
 MAX_HEADER_BYTES = 1 << 20
+_FLOATS = {"F16": "<f2", "F32": "<f4", "F64": "<f8"}
 _ITEM_BYTES = {
     **dict.fromkeys(("BOOL", "U8", "I8", "F8_E4M3", "F8_E5M2"), 1),
     **dict.fromkeys(("U16", "I16", "F16", "BF16"), 2),
@@ -39,19 +42,25 @@ class Channel(Section):
         return self
 
 
+def _is_content(path: str) -> str:
+    if path.startswith("evidence/"):
+        raise ValueError("the pack hash leaves out evidence/; keep the weights elsewhere")
+    return path
+
+
+WeightsFile = Annotated[
+    str,
+    Field(pattern=r"^(\w[\w.-]*/)*\w[\w.-]*\.safetensors$", max_length=200),
+    AfterValidator(_is_content),
+]
+
+
 class Policy(Section):
-    weights: str = Field(pattern=r"^(\w[\w.-]*/)*\w[\w.-]*\.safetensors$", max_length=200)
+    weights: WeightsFile
     """A file in the pack."""
     observation: tuple[Channel, ...] = Field(min_length=1)
     action: tuple[Channel, ...] = Field(min_length=1)
     rate_hz: Rate
-
-    @field_validator("weights")
-    @classmethod
-    def _is_content(cls, path: str) -> str:
-        if path.startswith("evidence/"):
-            raise ValueError("the pack hash leaves out evidence/; keep the weights elsewhere")
-        return path
 
 
 class _Tensor(Section):
@@ -61,6 +70,22 @@ class _Tensor(Section):
 
 
 def check_weights(place: str, content: bytes) -> None:
+    _tensors(place, content)
+
+
+def read_weights(place: str, content: bytes) -> dict[str, Array]:
+    """Without torch or safetensors, so that a cell needs neither."""
+    tensors, data = _tensors(place, content)
+    weights = {}
+    for name, tensor in tensors.items():
+        if tensor.dtype not in _FLOATS:
+            raise InputError(f"{place}: {name!r:.60} is {tensor.dtype}. Save it as F32.")
+        values = np.frombuffer(data[slice(*tensor.data_offsets)], _FLOATS[tensor.dtype])
+        weights[name] = values.astype(float).reshape(tensor.shape)
+    return weights
+
+
+def _tensors(place: str, content: bytes) -> tuple[dict[str, _Tensor], bytes]:
     """Every byte after the header must belong to exactly one tensor, so that nothing hides."""
 
     def refusal(cause: str) -> InputError:
@@ -86,3 +111,4 @@ def check_weights(place: str, content: bytes) -> None:
         reached = end
     if not tensors or 8 + header_bytes + reached != len(content):
         raise refusal("the tensors do not fill the file")
+    return tensors, content[8 + header_bytes :]

@@ -7,6 +7,7 @@ from pydantic import Field, ValidationError, model_validator
 
 from hardware_profiles.documents import NOT_A_FLAG, Document, Location
 from hardware_profiles.schema import Positive
+from skill_executor.learned.network import misfit
 from skill_executor.packs.entries import MAX_RETRIES, CheckCall, Entry, Procedure, RecoveryBranch
 from skill_executor.packs.needs import Limits, Requires
 from skill_executor.packs.parameters import Name, Parameter, Value, Values
@@ -66,9 +67,15 @@ class Pack(Document):
         if repeated := {code for code in codes if codes.count(code) > 1}:
             raise ValueError(f"recoveries list {min(repeated)} twice; keep one")
         try:
-            plan, *_ = self.extreme_plans()
+            plans = [*self.extreme_plans()]
         except PlanError as error:
             raise _refusal(error.place, str(error)) from error
+        plan = plans[0]
+        for place, step in (each for plan in plans for each in plan.learned):
+            if step.policy not in self.policies:
+                raise _refusal(place, f"{step.policy!r:.80} is not under `policies`; declare it")
+            if why := misfit(self.policies[step.policy], step.DRILL):
+                raise _refusal(("policies", step.policy), f"for the step that runs it, it {why}")
         if not plan.verifier.operation.VERIFIES:
             cause = "can pass with no result sensed; use a check that looks at the result"
             raise _refusal(("verifier",), f"{plan.verifier.name} {cause}")
@@ -113,6 +120,15 @@ class Pack(Document):
             values = {name: each[turn % len(each)] for name, each in extremes.items()}
             yield self._plan(values, every_branch=True)
 
+    def policies_run(self) -> dict[str, Policy]:
+        """Others are only carried, and may have any form."""
+        plans = self.extreme_plans() if self.policies else ()
+        named = [step.policy for plan in plans for _, step in plan.learned]
+        return {name: self.policies[name] for name in named}
+
+    def surrogates(self) -> list[str]:
+        return sorted({name for plan in self.extreme_plans() for name in plan.surrogates})
+
     def _plan(self, values: Values, *, every_branch: bool) -> Plan:
         planner = Planner(self.parameters, self.procedures, values, every_branch=every_branch)
 
@@ -130,6 +146,8 @@ class Pack(Document):
                 for index, branch in enumerate(self.recoveries)
             ],
             planner.used,
+            planner.learned,
+            frozenset(planner.surrogates),
         )
 
 

@@ -46,6 +46,7 @@ class ExecutorPart(Part):
         self._items = node.inbox(msg.Items, names.ITEMS, qos.sensor(1))
         self._open_trials = node.inbox(String, names.OPEN_TRIAL, qos.LATCHED)
         self._items_wanted = node.create_publisher(Header, names.ITEMS_WANTED, qos.reliable(1))
+        self._cubes_wanted = node.create_publisher(Header, names.CUBES_WANTED, qos.reliable(1))
         self._requests = node.create_publisher(msg.MotionRequest, names.MOTION, qos.reliable(8))
         self._expectations = node.create_publisher(
             PointStamped, names.ROPE_EXPECTED, qos.reliable(1)
@@ -75,7 +76,8 @@ class ExecutorPart(Part):
                 PointStamped(header=stamped, point=points_to_msg(near_m[None])[0])
             )
         if context.take_items_wanted():
-            self._items_wanted.publish(header(now_s, self._profile.frame))
+            wanted = self._cubes_wanted if context.for_cubes else self._items_wanted
+            wanted.publish(header(now_s, self._profile.frame))
         if self._active:
             goal, run = self._active
             self._report(goal, run.progress)

@@ -1,6 +1,19 @@
 """The steps and checks that a pack may name."""
 
-from skill_executor.steps import clips, eyelet, handling, item_checks, items, pulling
+from skill_executor.steps import (
+    clips,
+    cubes,
+    eyelet,
+    handling,
+    item_checks,
+    items,
+    learned,
+    probing,
+    pulling,
+    pushing,
+    pushing_by_gradient,
+    reaching,
+)
 from skill_executor.steps.base import Check, Step
 
 STEPS: dict[str, type[Step]] = {
@@ -19,11 +32,22 @@ STEPS: dict[str, type[Step]] = {
     "tension": pulling.Tension,
     "grasp_for_clip": clips.GraspForClip,
     "lay_in_clip": clips.LayInClip,
+    "grasp_middle": probing.GraspMiddle,
+    "hang_and_shake": probing.HangAndShake,
+    "ease_to_slip": probing.EaseToSlip,
+    "pick_up_rope": reaching.PickUpRope,
+    "reach_by_policy": learned.ReachByPolicy,
+    "insert_by_policy": learned.InsertByPolicy,
     "find_item": items.FindItem,
     "grasp_item": items.GraspItem,
     "carry_item": items.CarryItem,
     "set_down_item": items.SetDownItem,
     "release_item": items.ReleaseItem,
+    "line_up_cubes": pushing.LineUpCubes,
+    "push_cubes": pushing.PushCubes,
+    "push_cubes_by_gradient": pushing_by_gradient.PushCubesByGradient,
+    "uncover_cube": pushing.UncoverCube,
+    "leave_cubes": pushing.LeaveCubes,
 }
 
 CHECKS: dict[str, type[Check]] = {
@@ -36,7 +60,12 @@ CHECKS: dict[str, type[Check]] = {
     "clips_placed": clips.ClipsPlaced,
     "in_clip": clips.InClip,
     "routed": clips.Routed,
+    "ready_to_probe": probing.ReadyToProbe,
+    "probed": probing.Probed,
+    "tip_at": reaching.TipAt,
     "holding_item": item_checks.HoldingItem,
     "place_is_free": item_checks.PlaceIsFree,
     "item_placed": item_checks.ItemPlaced,
+    "cubes_in_line": cubes.CubesInLine,
+    "cube_pushed": cubes.CubePushed,
 }

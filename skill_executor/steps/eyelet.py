@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from skill_executor.clearance import standoff_m
 from skill_executor.context import Context, Wait
 from skill_executor.steps.base import Check, Distance, Duration, Step
 from skill_executor.steps.gripping import OPEN_GAP_M, grip_from_above, grip_near_tip
@@ -15,19 +16,11 @@ from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.geometry import Array, Pose, heading_rad, wrap_rad, yaw_rotation
 from twinloop_types.motion import MoveTool
 
-_RING_CLEARANCE_M = 0.006
-"""Between pad and ring. It covers the 2 mm to which the eyelet's place is known."""
 _FINGER_SWING_M = OPEN_GAP_M / 2 + 0.007
 _TIP_STANDOFF_M = 0.015
 _ALIGN_LOOKS = 4
 _CARRY_SPEED = 0.6
 _INSERT_SPEED = 0.25
-
-
-def _standoff_m(context: Context) -> float:
-    """The nearest that the tool's centre comes to the eyelet's plane."""
-    profile = context.profile
-    return profile.gripper.pad_width_m / 2 + profile.cell.eyelet.wire_radius_m + _RING_CLEARANCE_M
 
 
 def _passage(context: Context, rope: RopeEstimate, *, predicted: bool = False) -> Passage | None:
@@ -42,7 +35,7 @@ def _gripped_tip_m(context: Context) -> Array:
     return context.twin.cell_from_tool.apply(context.tip_in_tool_m)
 
 
-def _see_held_tip(context: Context) -> Wait[Array]:
+def see_held_tip(context: Context) -> Wait[Array]:
     """The rope from the end that sticks out of the fingers: seen, or else as the twin predicts."""
     rope = yield from context.see_rope()
     expected_m = _gripped_tip_m(context)
@@ -61,10 +54,16 @@ def _see_held_tip(context: Context) -> Wait[Array]:
     return points_m
 
 
-def _pointing(tool: Pose, tip_m: Array, target_m: Array, axis: Array) -> Pose:
+def pointing(tool: Pose, tip_m: Array, target_m: Array, axis: Array) -> Pose:
     """The tool's pose that puts the held tip on a target, heading along an axis."""
     turn = yaw_rotation(heading_rad(axis) - heading_rad(tip_m - tool.position_m))
     return Pose(target_m - turn @ (tip_m - tool.position_m), turn @ tool.rotation)
+
+
+def confirm_through(context: Context) -> Wait[None]:
+    rope = yield from context.see_rope()
+    if not _passage(context, rope, predicted=True):  # The hand may hide it.
+        raise FaultError(FaultCode.BORE_MISSED, "the tip is not beyond the bore")
 
 
 class Grasp(Step):
@@ -91,11 +90,11 @@ class AlignTip(Step):
         target_m = eyelet.position_m - _TIP_STANDOFF_M * axis
         yield from self._carry(context, target_m - 0.01 * axis, axis)
         for _ in range(_ALIGN_LOOKS):
-            tip_m = (yield from _see_held_tip(context))[0]
+            tip_m = (yield from see_held_tip(context))[0]
             error_m = target_m - tip_m
             if np.linalg.norm(error_m) < self.tolerance_m:
                 return
-            goal = _pointing(context.twin.cell_from_tool, tip_m, target_m, axis)
+            goal = pointing(context.twin.cell_from_tool, tip_m, target_m, axis)
             yield from reach(context, goal, _CARRY_SPEED)
         raise FaultError(
             FaultCode.TIP_NOT_ALIGNED,
@@ -105,7 +104,7 @@ class AlignTip(Step):
 
     def _carry(self, context: Context, target_m: Array, axis: Array) -> Wait[None]:
         tool, tip_m = context.twin.cell_from_tool, _gripped_tip_m(context)
-        goal = _pointing(tool, tip_m, target_m, axis)
+        goal = pointing(tool, tip_m, target_m, axis)
         # A rope that starts beside or beyond the eyelet has to be carried over it.
         ahead_m = context.cell_from_eyelet.inverse().apply(np.array([tip_m, tool.position_m]))[:, 0]
         over = ahead_m.max() > -_TIP_STANDOFF_M
@@ -122,17 +121,17 @@ class Insert(Step):
     def run(self, context: Context) -> Wait[None]:
         eyelet = context.cell_from_eyelet
         axis = eyelet.rotation[:, 0]
-        points_m = yield from _see_held_tip(context)
+        points_m = yield from see_held_tip(context)
         tool = context.twin.cell_from_tool
         # Each part of a drooping rope should be in the bore's middle as it passes.
         held_m = float(np.linalg.norm(points_m[0] - tool.position_m))
-        for arc_m in (0.005, held_m - _standoff_m(context)):
+        for arc_m in (0.005, held_m - standoff_m(context.profile)):
             goal = tool.shifted(eyelet.position_m - polyline.point_at(points_m, arc_m))
-            too_near_m = float((goal.position_m - eyelet.position_m) @ axis) + _standoff_m(context)
+            too_near_m = float((goal.position_m - eyelet.position_m) @ axis) + standoff_m(
+                context.profile
+            )
             yield from context.do(MoveTool(goal.shifted(-max(too_near_m, 0) * axis), _INSERT_SPEED))
-        rope = yield from context.see_rope()
-        if not _passage(context, rope, predicted=True):  # The hand may hide it.
-            raise FaultError(FaultCode.BORE_MISSED, "the tip is not beyond the bore")
+        yield from confirm_through(context)
 
 
 class Regrasp(Step):
@@ -140,26 +139,26 @@ class Regrasp(Step):
 
     def run(self, context: Context) -> Wait[None]:
         passage = _passage(context, (yield from context.see_rope()))
-        standoff_m = _standoff_m(context)
-        if passage is None or passage.through_m < standoff_m:  # The hand may hide it.
+        nearest_m = standoff_m(context.profile)
+        if passage is None or passage.through_m < nearest_m:  # The hand may hide it.
             yield from go_home(context)
             passage = _passage(context, (yield from context.see_rope()))
-        if passage is None or passage.through_m < standoff_m:
+        if passage is None or passage.through_m < nearest_m:
             raise FaultError(FaultCode.BORE_MISSED, "too little rope is through the bore to grip")
         eyelet = context.cell_from_eyelet
         axis = eyelet.rotation[:, 0]
-        arc_m = float(np.clip(passage.through_m - standoff_m - 0.01, 0.008, 0.025))
+        arc_m = float(np.clip(passage.through_m - nearest_m - 0.01, 0.008, 0.025))
         point_m = polyline.point_at(passage.points_m, arc_m)
         direction = -polyline.direction_at(passage.points_m, arc_m, 0.03)
         beyond_m = float((point_m - eyelet.position_m) @ axis)
         # Pads that lie along the rope do not lever it against the ring. But turning them swings
         # an open finger towards the ring, so turn only as far as there is room.
-        room = (beyond_m - standoff_m) / _FINGER_SWING_M
+        room = (beyond_m - nearest_m) / _FINGER_SWING_M
         if room < 1:
             most_rad = np.arcsin(max(room, 0.0))
             turn_rad = wrap_rad(heading_rad(direction) - heading_rad(axis))
             direction = yaw_rotation(float(np.clip(turn_rad, -most_rad, most_rad))) @ axis
-            point_m = point_m + max(standoff_m - beyond_m, 0.0) * axis
+            point_m = point_m + max(nearest_m - beyond_m, 0.0) * axis
         yield from grip_from_above(context, [(point_m, direction)])
 
 

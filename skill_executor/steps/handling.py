@@ -19,7 +19,7 @@ class Release(Step):
     """Open the fingers and lift them clear."""
 
     def run(self, context: Context) -> Wait[None]:
-        context.gripping, context.tip_in_tool_m = False, None
+        context.gripping, context.may_slip, context.tip_in_tool_m = False, False, None
         if not min(context.twin.gap_m, context.twin.gap_command_m) > OPEN_GAP_M - 0.003:
             yield from context.do(Grip(OPEN_GAP_M))
         yield from rise(context)

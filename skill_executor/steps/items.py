@@ -89,7 +89,7 @@ def sight(context: Context, kind: Kind) -> Wait[Sighting]:
         fitting = [item for item in items if kind in ("any", item.shape)]
         if len(fitting) > 1:
             places = " and ".join(
-                f"a {item.shape} at {_xy(item.pose.position_m)}" for item in fitting
+                f"a {item.shape} at {xy(item.pose.position_m)}" for item in fitting
             )
             message = f"the camera sees {places}; name the kind, or leave one on the table"
             raise FaultError(FaultCode.PRECONDITION_UNMET, message)
@@ -107,7 +107,7 @@ def held(context: Context) -> Hold | None:
     return context.memory.get("item_hold") if context.contact.purchase is Purchase.HELD else None
 
 
-def _xy(place_m: Array) -> str:
+def xy(place_m: Array) -> str:
     return f"({place_m[0]:.3f}, {place_m[1]:.3f}) m"
 
 
@@ -151,7 +151,7 @@ def _clear_height_m(context: Context, sighting: Sighting) -> float:
     return max(safe_height_m(context), max(tops_m) + ABOVE_M)
 
 
-def _stand_back(context: Context, above: Pose) -> Wait[None]:
+def stand_back(context: Context, above: Pose) -> Wait[None]:
     """To where the hand hides nothing below `above`: behind it, or failing that well over it."""
     camera_m = context.profile.camera.optical_pose.pose.position_m
     away = unit((above.position_m - camera_m) * [1, 1, 0])
@@ -182,7 +182,7 @@ class GraspItem(Step):
             raise FaultError(FaultCode.OBJECT_NOT_SEEN, "find_item must come before grasp_item")
         yield from _open(context)
         above, _ = yield from self._choose(context, found)
-        yield from _stand_back(context, above)
+        yield from stand_back(context, above)
         seen = yield from sight(context, found.kind)
         moved_m = math.dist(seen.item.pose.position_m, found.item.pose.position_m)
         yield from context.do(SyncItem(seen.item))
@@ -254,7 +254,7 @@ class CarryItem(Step):
         item, others = hold.sighting.item, hold.sighting.others
         target_m = on_table_m(context, self.x_m, self.y_m)
         if thing := in_the_way(context, target_m, radius_m(item), others):
-            raise FaultError(FaultCode.WOULD_COLLIDE, f"{thing} stands at {_xy(target_m)}")
+            raise FaultError(FaultCode.WOULD_COLLIDE, f"{thing} stands at {xy(target_m)}")
         passed_m = [
             each.top_m - target_m[2]
             for each in uprights(context, others)
@@ -325,4 +325,4 @@ class ReleaseItem(Step):
         above = at_height(tool, max(_clear_height_m(context, sighting), tool.position_m[2]))
         yield from follow(context, [above])
         if stands:
-            yield from _stand_back(context, above)
+            yield from stand_back(context, above)

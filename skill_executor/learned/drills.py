@@ -1,0 +1,94 @@
+"""The jobs that a policy can be given: how its action moves the tool, and when it has finished.
+
+An action is a shift of the tool in the aim's frame, in metres, and a turn about the vertical.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+import numpy as np
+
+from hardware_profiles.schema import Profile
+from skill_executor.clearance import standoff_m
+from skill_executor.learned.sight import Sight, observation
+from twinloop_types.geometry import Array, Pose, yaw_rotation
+
+ACTIONS = {"tool_shift": (3, "m"), "tool_turn": (1, "rad")}
+"""Each one's size and unit."""
+
+
+class Drill(ABC):
+    FRAME: ClassVar[str]
+    OBSERVED: ClassVar[tuple[str, ...]]
+    """What training shows a policy. A pack may choose others."""
+    PERIOD_S: ClassVar[float]
+    SPEED: ClassVar[float]
+    MOST_SHIFT_M: ClassVar[float]
+    MOST_TURN_RAD: ClassVar[float]
+    MOST_ACTIONS: ClassVar[int]
+
+    def __init__(self, profile: Profile) -> None:
+        self._profile = profile
+
+    @classmethod
+    def most_action(cls) -> Array:
+        return np.array([*[cls.MOST_SHIFT_M] * 3, cls.MOST_TURN_RAD])
+
+    def observe(self, sight: Sight) -> Array:
+        return observation(sight, self.OBSERVED)
+
+    def bounded(self, action: Array) -> Array:
+        shrink = max(float(np.linalg.norm(action[:3])) / self.MOST_SHIFT_M, 1.0)
+        most_rad = self.MOST_TURN_RAD
+        return np.append(action[:3] / shrink, np.clip(action[3], -most_rad, most_rad))
+
+    def goal(self, sight: Sight, action: Array) -> Pose:
+        """No action can ask for more than this allows."""
+        action, tool = self.bounded(action), sight.tool
+        position_m = self._fenced(sight, tool.position_m + sight.aim.rotation @ action[:3])
+        return Pose(position_m, yaw_rotation(action[3]) @ tool.rotation)
+
+    @abstractmethod
+    def finished(self, sight: Sight) -> bool: ...
+
+    @abstractmethod
+    def _fenced(self, sight: Sight, position_m: Array) -> Array: ...
+
+
+class Reaching(Drill):
+    """Bring the held rope's tip to a target."""
+
+    FRAME = "target"
+    OBSERVED = ("tip", "tip_from_tool")
+    PERIOD_S, SPEED, MOST_ACTIONS = 1.0, 1.0, 8
+    MOST_SHIFT_M, MOST_TURN_RAD = 0.08, 0.0
+    NEAR_M = 0.012
+    _LOWEST_M = 0.03
+
+    def finished(self, sight: Sight) -> bool:
+        return math.dist(sight.rope_m[0], sight.aim.position_m) < self.NEAR_M
+
+    def _fenced(self, sight: Sight, position_m: Array) -> Array:
+        lowest_m = self._profile.cell.table_height_m + self._LOWEST_M
+        return np.append(position_m[:2], max(position_m[2], lowest_m))
+
+
+class Inserting(Drill):
+    """From just before the bore, push the tip through until the fingers nearly touch the ring."""
+
+    FRAME = "eyelet"
+    OBSERVED = ("tip", "tool", "behind_tip", "pads_heading")
+    PERIOD_S, SPEED, MOST_ACTIONS = 0.6, 0.5, 10
+    MOST_SHIFT_M, MOST_TURN_RAD = 0.025, 0.15
+    _ARRIVED_M, _LOWEST_M = 0.003, 0.01
+
+    def finished(self, sight: Sight) -> bool:
+        ahead_m = -float(sight.in_aim(sight.tool.position_m)[0])
+        return ahead_m < standoff_m(self._profile) + self._ARRIVED_M
+
+    def _fenced(self, sight: Sight, position_m: Array) -> Array:
+        too_near_m = max(sight.in_aim(position_m)[0] + standoff_m(self._profile), 0.0)
+        position_m = position_m - too_near_m * sight.aim.rotation[:, 0]
+        lowest_m = self._profile.cell.table_height_m + self._LOWEST_M
+        return np.append(position_m[:2], max(position_m[2], lowest_m))

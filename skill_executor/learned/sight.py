@@ -1,0 +1,59 @@
+"""What a policy is shown."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from twinloop_types import polyline
+from twinloop_types.geometry import Array, Pose, unit
+
+_BEHIND_TIP_M = np.array([0.015, 0.03, 0.045])
+
+
+@dataclass(frozen=True, eq=False)
+class Sight:
+    rope_m: Array
+    """From the tip that the fingers hold."""
+    tool: Pose
+    aim: Pose
+    """The eyelet as it was declared, or the target with the cell's axes."""
+
+    def in_aim(self, points_m: Array) -> Array:
+        return (points_m - self.aim.position_m) @ self.aim.rotation
+
+
+@dataclass(frozen=True)
+class Signal:
+    size: int
+    unit: str
+    read: Callable[[Sight], Array]
+
+
+def _pads(sight: Sight) -> Array:
+    """The gripper is symmetric, so this is whichever way along its pads the tip lies."""
+    along = sight.tool.rotation[:, 1]
+    along = along * np.copysign(1, along @ (sight.rope_m[0] - sight.tool.position_m))
+    return unit(along @ sight.aim.rotation)[:2]
+
+
+def _overhang(sight: Sight) -> Array:
+    return (sight.rope_m[0] - sight.tool.position_m) @ sight.aim.rotation
+
+
+def _behind_tip(sight: Sight) -> Array:
+    return sight.in_aim(polyline.point_at(sight.rope_m, _BEHIND_TIP_M)).ravel()
+
+
+SIGNALS = {
+    "tip": Signal(3, "m", lambda sight: sight.in_aim(sight.rope_m[0])),
+    "tool": Signal(3, "m", lambda sight: sight.in_aim(sight.tool.position_m)),
+    "tip_from_tool": Signal(3, "m", _overhang),
+    "behind_tip": Signal(9, "m", _behind_tip),
+    "pads_heading": Signal(2, "1", _pads),
+}
+"""All in the aim's frame."""
+
+
+def observation(sight: Sight, names: Sequence[str]) -> Array:
+    return np.concatenate([SIGNALS[name].read(sight) for name in names])
