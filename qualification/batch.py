@@ -1,33 +1,43 @@
-"""Seeded trials in the one-process host, on one core or several."""
+"""Seeded trials in the one-process host, here or on workers."""
 
-import multiprocessing
-import signal
+import os
 import time
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
-from functools import partial
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, nullcontext, suppress
+from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 from hardware_profiles.schema import Profile
+from hardware_profiles.writing import profile_yaml
 from qualification.host import LocalCell
+from qualification.ledger.files import PROFILE_FILE
+from qualification.parcels import PackParcel, ProfileParcel, files_in, write_files
+from qualification.recording import Recorder, new_recording
 from qualification.trial import Trial, TrialSpec
 from sim_bridge.plant.faults import injected_fault
 from sim_bridge.plant.truth import Truth
 from skill_executor.packs.library import load_pack
 from skill_executor.runs import Run
+from twinloop_types.errors import InputError
+from twinloop_types.files import writable_folder, write_atomically
 from twinloop_types.outcomes import Purpose
-from twinloop_types.process import die_with_parent
+from twinloop_types.workers.pool import InProcess, Pool, open_pool
+from twinloop_types.workers.scratch import scratch_folder
 
 
 class LocalTrial:
     """Staged when it is made."""
 
     def __init__(
-        self, profile: Profile, spec: TrialSpec, host: type[LocalCell] = LocalCell
+        self, profile: Profile, spec: TrialSpec, host: type[LocalCell] = LocalCell, copy: str = ""
     ) -> None:
+        """A `copy` of the pack is run in its place, and the record still names the original."""
         profile.require_equipment()
-        self._pack = pack = load_pack(spec.skill)
+        self._skill = copy or spec.skill
+        self._pack = pack = load_pack(self._skill)
         fault = injected_fault(spec.fault, pack.task)
         self.cell = host(profile, spec.seed, fault, pack.task, spec.parameters)
         self.trial = Trial(spec, profile, self.cell.plant.truth(), pack.task, self.cell.goal)
@@ -36,7 +46,7 @@ class LocalTrial:
         """Runs it to its end, which the pack's timeout bounds."""
         cell, trial = self.cell, self.trial
         parameters = trial.parameters_for(self._pack)
-        run = cell.executor.start(trial.spec.skill, parameters, cell.now_s, Purpose.CAMPAIGN)
+        run = cell.executor.start(self._skill, parameters, cell.now_s, Purpose.CAMPAIGN)
         while not trial.finished:
             cell.tick()
             if isinstance(run, Run):
@@ -46,19 +56,56 @@ class LocalTrial:
             trial.observe(truth := cell.plant.truth())
             yield truth
 
+    def recorded_ticks(self, recorder: Recorder) -> Iterator[Truth]:
+        cell, context, rope = self.cell, self.cell.executor.context, None
+        recorder.fixtures(context.cell_from_eyelet, context.layout, "given")
+        recorder.goal(self.trial.parameters_for(self._pack))
+        for truth in self.ticks():
+            recorder.now_s = cell.now_s
+            recorder.truth(truth)
+            if self.trial.progress:
+                recorder.progress(self.trial.progress)
+            if context.latest_twin:
+                recorder.twin(context.latest_twin)
+            if context.latest_contact:
+                recorder.contact(context.latest_contact)
+            if context.latest_rope and context.latest_rope is not rope:
+                recorder.rope(rope := context.latest_rope)
+            if cell.frame and recorder.wants_image():
+                recorder.image(cell.frame.rgb)
+            yield truth
+
+
+def bag_of(spec: TrialSpec, bags: Path) -> Path:
+    return bags / f"seed{spec.seed}"
+
 
 def run_trial(
-    profile: Profile, spec: TrialSpec, folder: Path | None = None, host: type[LocalCell] = LocalCell
+    profile: Profile,
+    spec: TrialSpec,
+    folder: Path | None = None,
+    host: type[LocalCell] = LocalCell,
+    bags: Path | None = None,
 ) -> dict[str, Any]:
-    """The trial's summary. With a folder, its whole record is kept there."""
+    """The trial's summary. With a folder, its whole record is kept there; and so for its bag."""
     started_s = time.perf_counter()
-    staged = LocalTrial(profile, spec, host)
-    trial = staged.trial
+    return _run(LocalTrial(profile, spec, host), profile, folder, bags, started_s)
+
+
+def _run(
+    staged: LocalTrial, profile: Profile, folder: Path | None, bags: Path | None, started_s: float
+) -> dict[str, Any]:
+    trial, spec = staged.trial, staged.trial.spec
     path = folder and trial.new_path(folder)
     if path:
         trial.save(path, 0.0)
-    for _ in staged.ticks():
-        pass
+    with new_recording(bag_of(spec, bags), profile) if bags else nullcontext() as recorder:
+        if recorder:
+            recorder.event("scene", seed=spec.seed)
+        for _ in staged.recorded_ticks(recorder) if recorder else staged.ticks():
+            pass
+        if recorder:
+            recorder.conclude(trial.summary(0.0))
     wall_s = time.perf_counter() - started_s
     if path:
         trial.save(path, wall_s)
@@ -71,26 +118,101 @@ def run_trials(
     workers: int = 1,
     folder: Path | None = None,
     host: type[LocalCell] = LocalCell,
+    bags: Path | None = None,
 ) -> Iterator[dict[str, Any]]:
     """In the order given. The results do not depend on the number of workers."""
-    run = partial(run_trial, profile, folder=folder, host=host)
-    if min(workers, len(specs)) <= 1:
-        yield from map(run, specs)
+    with open_pool(min(workers, len(specs))) as pool:
+        yield from run_trials_on(pool, profile, specs, folder, host, bags)
+
+
+def run_trials_on(
+    pool: Pool,
+    profile: Profile,
+    specs: Iterable[TrialSpec],
+    folder: Path | None = None,
+    host: type[LocalCell] = LocalCell,
+    bags: Path | None = None,
+) -> Iterator[dict[str, Any]]:
+    """The packs and the robot's model are read once, by this call."""
+    return run_jobs(pool, jobs_for([(profile, specs)]), folder, host, bags)
+
+
+@dataclass(frozen=True)
+class TrialJob:
+    """All that a trial depends on."""
+
+    profile: ProfileParcel
+    pack: PackParcel
+    spec: TrialSpec
+
+
+def jobs_for(groups: Iterable[tuple[Profile, Iterable[TrialSpec]]]) -> list[TrialJob]:
+    jobs, pack_of = [], cache(PackParcel.of)
+    for profile, specs in groups:
+        parcel = ProfileParcel.of(profile)
+        jobs += [TrialJob(parcel, pack_of(spec.skill), spec) for spec in specs]
+    return jobs
+
+
+def run_jobs(
+    pool: Pool,
+    jobs: Sequence[TrialJob],
+    folder: Path | None = None,
+    host: type[LocalCell] = LocalCell,
+    bags: Path | None = None,
+) -> Iterator[dict[str, Any]]:
+    """Only this process writes to `folder` and `bags`, so a trial that runs again is kept once."""
+    if bags:
+        for bag in filter(os.path.lexists, (bag_of(job.spec, bags) for job in jobs)):
+            raise InputError(f"{bag}: it exists. Choose another --record.")
+        writable_folder(bags)
+    if isinstance(pool, InProcess):  # Written as it runs, so that an interrupted one is kept.
+        yield from map(partial(_run_job, host, folder, bags), jobs)
         return
-    others = set(multiprocessing.active_children())
-    pool = ProcessPoolExecutor(
-        min(workers, len(specs)), multiprocessing.get_context("spawn"), _start_worker
-    )
-    try:
-        yield from pool.map(run, specs)
-    except BaseException:
-        for worker in set(multiprocessing.active_children()) - others:
-            worker.terminate()
-        raise
-    finally:
-        pool.shutdown(cancel_futures=True)
+    paths: deque[Path | None] = deque()
+
+    def announced(job: TrialJob) -> TrialJob:
+        if folder:
+            paths.append(_keep_as_aborted(job, host, folder))
+        return job
+
+    work = partial(_run_away, host, bool(folder), bool(bags))
+    with closing(pool.map(work, map(announced, jobs))) as results:
+        for job, (summary, record, bag_files) in zip(jobs, results, strict=True):
+            if folder:
+                unannounced = folder / f"seed{job.spec.seed}.json"
+                write_atomically(paths.popleft() or unannounced, record)
+            if bags:
+                own = {PROFILE_FILE: profile_yaml(job.profile.profile).encode()}
+                write_files(bag_of(job.spec, bags), bag_files | own)
+            yield summary
 
 
-def _start_worker() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
-    die_with_parent()
+def _keep_as_aborted(job: TrialJob, host: type[LocalCell], folder: Path) -> Path | None:
+    """Until its worker says otherwise. A start that is refused has no record."""
+    trial = None
+    with suppress(InputError), job.profile.opened() as profile, job.pack.opened() as copy:
+        trial = LocalTrial(profile, job.spec, host, copy).trial
+    if not trial:  # Its worker will raise that, in its turn.
+        return None
+    trial.save(path := trial.new_path(folder), 0.0)
+    return path
+
+
+def _run_job(
+    host: type[LocalCell], folder: Path | None, bags: Path | None, job: TrialJob
+) -> dict[str, Any]:
+    started_s = time.perf_counter()
+    with job.profile.opened() as profile, job.pack.opened() as copy:
+        staged = LocalTrial(profile, job.spec, host, copy)
+        return _run(staged, job.profile.profile, folder, bags, started_s)
+
+
+def _run_away(
+    host: type[LocalCell], keep: bool, record: bool, job: TrialJob
+) -> tuple[dict[str, Any], bytes, dict[str, bytes]]:
+    """The summary, the record, and the bag's files."""
+    with scratch_folder() as scratch:
+        folder, bags = writable_folder(scratch / "records"), scratch
+        summary = _run_job(host, folder if keep else None, bags if record else None, job)
+        return summary, b"".join(files_in(folder).values()), files_in(bag_of(job.spec, bags))

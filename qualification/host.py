@@ -77,7 +77,7 @@ class LocalCell:
             if (near_m := context.take_expectation()) is not None:
                 self.rope_observer.expect(near_m)
         if context.take_items_wanted():
-            self.item_observer.want(now_s)
+            self.item_observer.want(now_s, cubes=context.for_cubes)
         return state
 
     def simulate_twin(self) -> TwinState:

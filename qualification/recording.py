@@ -5,8 +5,9 @@ Its topics are under /twinloop/trial, so that playing it beside a live cell move
 
 import json
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
 from functools import cache
 from itertools import zip_longest
 from pathlib import Path
@@ -25,19 +26,28 @@ from rosbags.rosbag2 import (
 from rosbags.typesys import Stores, get_typestore
 
 from hardware_profiles.schema import Profile
+from hardware_profiles.writing import profile_yaml
+from qualification.ledger.files import PROFILE_FILE
 from sim_bridge.plant.truth import Truth
+from sim_bridge.world.outlines import listed, pose_row
+from twinloop_types.bags import TRIAL_PREFIX
 from twinloop_types.errors import InputError
 from twinloop_types.estimates import ContactEstimate, RopeEstimate
-from twinloop_types.geometry import Array
+from twinloop_types.files import writable_folder, write_atomically
+from twinloop_types.geometry import Array, Pose, heading_rad, yaw_rotation
 from twinloop_types.image_codecs import swap_red_and_blue
+from twinloop_types.layout import Item, Layout
 from twinloop_types.motion import TwinState
 from twinloop_types.outcomes import Progress
 
-PREFIX = "/twinloop/trial/"
 IMAGE_PERIOD_S = 1.0
 _TRUTH_PERIOD_S = 0.1
 _JPEG_QUALITY = 80
 _FLOAT32 = 7
+_RESULT = (
+    *("skill", "seed", "injected_fault", "outcome", "fault", "message", "recoveries"),
+    *("judged_success", "judge_objection"),
+)
 
 
 @cache
@@ -57,7 +67,7 @@ class Recorder:
         self.peak_force_n: float | None = None
         self._folder, self._profile = folder, profile
         self._connections: dict[str, Any] = {}
-        self._said: dict[str, object] = {}
+        self._said: dict[tuple[str, str], object] = {}
         self._last_s: dict[str, float] = {}
         self._writer = Writer(folder, version=8, storage_plugin=StoragePlugin.MCAP)
         self._writer.set_compression(CompressionMode.STORAGE, CompressionFormat.ZSTD)
@@ -66,10 +76,26 @@ class Recorder:
 
     def event(self, kind: str, **values: object) -> None:
         """Unless it is what was last said of this kind."""
-        if self._said.get(kind) != values:
-            self._said[kind] = values
-            text = json.dumps({"event": kind, **values})
-            self._write("events", _message("std_msgs/String", text))
+        self._say("events", kind, values)
+
+    def fixtures(self, eyelet: Pose | None, layout: Layout, topic: str = "events") -> None:
+        places = {
+            "eyelet": eyelet and pose_row(eyelet),
+            "clips": [pose_row(clip) for clip in layout.clips],
+            "anchor_m": None if layout.anchor_m is None else listed(layout.anchor_m),
+        }
+        self._say(topic, "fixtures", places)
+
+    def goal(self, parameters: Mapping[str, object]) -> None:
+        """On a topic of its own, so that a bag which was recorded without it still replays."""
+        self._say("given", "goal", {"parameters": dict(parameters)})
+
+    def items(self, items: Sequence[Item], topic: str = "events") -> None:
+        each = [
+            {"shape": item.shape.value, "pose": pose_row(item.pose), "size_m": listed(item.size_m)}
+            for item in items
+        ]
+        self._say(topic, "items", {"items": each})
 
     def progress(self, progress: Progress) -> None:
         cause = progress.recovering_from and str(progress.recovering_from)
@@ -88,7 +114,10 @@ class Recorder:
             _message("geometry_msgs/Quaternion", *tool.quat_xyzw),
         )
         self._write("tool", _message("geometry_msgs/PoseStamped", header, pose))
-        self._write("gap_m", _message("std_msgs/Float64", state.gap_m))
+        for name in ("gap_m", "lag_rad", "rope_error_m"):
+            self._write(name, _message("std_msgs/Float64", getattr(state, name)))
+        if self._due("twin_rope", state.stamp_s, _TRUTH_PERIOD_S):
+            self._write("twin_rope", self._cloud(state.rope_points_m, state.stamp_s))
         self.event("twin", mode=state.mode.value, fault=state.fault and str(state.fault))
 
     def contact(self, contact: ContactEstimate) -> None:
@@ -100,12 +129,26 @@ class Recorder:
 
     def rope(self, rope: RopeEstimate) -> None:
         self._write("rope", self._cloud(rope.points_m, rope.stamp_s))
+        layout, seen = _message("std_msgs/MultiArrayLayout", [], 0), rope.visible.astype(np.uint8)
+        self._write("rope_visible", _message("std_msgs/UInt8MultiArray", layout, seen))
+        sigma_m = rope.sigma_m.astype(np.float32)
+        self._write("rope_sigma_m", _message("std_msgs/Float32MultiArray", layout, sigma_m))
+        self._write("rope_diameter_m", _message("std_msgs/Float64", rope.size.diameter_m))
 
     def truth(self, truth: Truth) -> None:
+        if "truth" not in self._last_s:
+            eyelet = Pose(truth.eyelet_center_m, yaw_rotation(heading_rad(truth.eyelet_axis)))
+            anchor_m = truth.rope_points_m[-1] if math.isfinite(truth.anchor_pull_n) else None
+            self.fixtures(eyelet, Layout(truth.clips, anchor_m), "plant/events")
         if self._due("truth", truth.scene_s, _TRUTH_PERIOD_S):
             layout = _message("std_msgs/MultiArrayLayout", [], 0)
             self._write("plant/qpos", _message("std_msgs/Float64MultiArray", layout, truth.qpos))
             self._write("plant/rope", self._cloud(truth.rope_points_m, self.now_s))
+            self.items([each for each in (truth.item, truth.struck) if each], "plant/events")
+
+    def conclude(self, summary: Mapping[str, object]) -> None:
+        """With a trial's summary, or a skill's name and result."""
+        self.event("result", **{key: summary[key] for key in _RESULT if key in summary})
 
     def wants_image(self) -> bool:
         """True once in each period, so that the others need not be decoded."""
@@ -122,6 +165,11 @@ class Recorder:
         if self._writer.storage:
             with self._writing():
                 self._writer.close()
+
+    def _say(self, topic: str, kind: str, values: Mapping[str, object]) -> None:
+        if self._said.get((topic, kind)) != values:
+            self._said[topic, kind] = values
+            self._write(topic, _message("std_msgs/String", json.dumps({"event": kind, **values})))
 
     def _due(self, what: str, now_s: float, period_s: float) -> bool:
         if due := now_s - self._last_s.get(what, -math.inf) >= period_s - 1e-6:
@@ -145,7 +193,7 @@ class Recorder:
         kind = message.__msgtype__
         with self._writing():
             if topic not in self._connections:
-                added = self._writer.add_connection(PREFIX + topic, kind, typestore=_store())
+                added = self._writer.add_connection(TRIAL_PREFIX + topic, kind, typestore=_store())
                 self._connections[topic] = added
             data = _store().serialize_cdr(message, kind)
             self._writer.write(self._connections[topic], round(self.now_s * 1e9), data)
@@ -159,15 +207,33 @@ class Recorder:
                 self._writer.abort()
             raise InputError(
                 f"{self._folder}: cannot record the trial ({error.strerror}). "
-                "Free some space, and resume the campaign."
+                "Free some space, and resume or run it again."
             ) from error
 
 
+@contextmanager
+def new_recording(folder: Path, profile: Profile) -> Iterator[Recorder]:
+    """Outside a campaign. What was recorded is kept, however the run ends."""
+    if os.path.lexists(folder):
+        raise InputError(f"{folder}: it exists. Choose another --record.")
+    writable_folder(folder.parent)
+    with closing(Recorder(folder, profile)) as recorder:
+        write_atomically(folder / PROFILE_FILE, profile_yaml(profile).encode())
+        yield recorder
+
+
 def first_difference(first: Path, second: Path) -> str | None:
-    """Where two bags part, message by message and bit for bit; None if they never do."""
+    """Where two bags part, message by message and bit for bit; None if they never do.
+
+    Topics that the first lacks are left out, since a later release may record more.
+    """
     with Reader(first) as one, Reader(second) as other:
         streams = (
-            ((time_ns, link.topic, bytes(data)) for link, time_ns, data in bag.messages())
+            (
+                (time_ns, link.topic, bytes(data))
+                for link, time_ns, data in bag.messages()
+                if link.topic in one.topics
+            )
             for bag in (one, other)
         )
         for a, b in zip_longest(*streams):

@@ -10,13 +10,14 @@ from typing import Any
 
 from hardware_profiles.documents import validated
 from hardware_profiles.schema import Profile
-from qualification.batch import run_trials
+from qualification.batch import jobs_for, run_jobs
 from qualification.trial import TrialSpec
 from sim_bridge.plant.faults import injected_fault
 from sim_bridge.plant.task_scenes import stage
 from skill_executor.packs.library import load_pack
 from twinloop_types.errors import InputError
 from twinloop_types.files import write_atomically
+from twinloop_types.workers.pool import IN_PROCESS, Pool
 
 FAULT = "fault"
 MAX_VALUES = 100
@@ -68,15 +69,17 @@ def settings_for(
 
 
 def run_sweep(
-    settings: Sequence[Setting], seeds: Sequence[int], workers: int = 1
+    settings: Sequence[Setting], seeds: Sequence[int], pool: Pool = IN_PROCESS
 ) -> Iterator[dict[str, Any]]:
     """A row for each trial. A success takes both the skill's claim and the judge's."""
-    for setting in settings:
-        specs = [replace(setting.spec, seed=seed) for seed in seeds]
-        for trial in run_trials(setting.profile, specs, workers):
-            success = trial["outcome"] == "succeeded" and trial["judged_success"]
-            row = trial | {"factor": setting.factor, "value": setting.value, "success": success}
-            yield {column: row[column] for column in COLUMNS}
+    jobs = jobs_for(
+        (each.profile, [replace(each.spec, seed=seed) for seed in seeds]) for each in settings
+    )
+    for index, trial in enumerate(run_jobs(pool, jobs)):
+        setting = settings[index // len(seeds)]
+        success = trial["outcome"] == "succeeded" and trial["judged_success"]
+        row = trial | {"factor": setting.factor, "value": setting.value, "success": success}
+        yield {column: row[column] for column in COLUMNS}
 
 
 def write_rows(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:

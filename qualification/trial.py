@@ -110,15 +110,21 @@ class Trial:
 
     def _truth(self) -> dict[str, Any]:
         start, end = self._start, self._latest
-        if start.item and end.item:
+        before, after = start.struck or start.item, end.struck or end.item
+        if before and after:
             target_m = [float(self._goal[name]) for name in ("target_x_m", "target_y_m")]
-            return {
-                "start_object_position_m": _listed(start.item.pose.position_m),
-                "object_position_m": _listed(end.item.pose.position_m),
-                "target_position_m": [*target_m, _listed(start.item.pose.position_m[2])],
-                "object_shape": end.item.shape.value,
-                "object_size_m": _listed(end.item.size_m),
+            truth = {
+                "start_object_position_m": _listed(before.pose.position_m),
+                "object_position_m": _listed(after.pose.position_m),
+                "target_position_m": [*target_m, _listed(before.pose.position_m[2])],
+                "object_shape": after.shape.value,
+                "object_size_m": _listed(after.size_m),
             }
+            if end.struck and start.item and end.item:
+                truth["start_first_position_m"] = _listed(start.item.pose.position_m)
+                truth["first_position_m"] = _listed(end.item.pose.position_m)
+                truth["first_size_m"] = _listed(end.item.size_m)
+            return truth
         return {
             "start_rope_points_m": _listed(start.rope_points_m),
             "rope_points_m": _listed(end.rope_points_m),

@@ -1,11 +1,9 @@
 """A campaign that is open for trials. Each is on disk before it starts and before it is told."""
 
-import platform
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -17,16 +15,18 @@ from qualification.campaigns import freezing
 from qualification.campaigns.attestation import Standing
 from qualification.campaigns.locks import locked
 from qualification.campaigns.protocol import Protocol, Specimen
-from qualification.campaigns.record import Host, Record, named, records
+from qualification.campaigns.record import Attempt, Host, Record, named, records
 from qualification.campaigns.scoring import Scoring
 from qualification.ledger.chain import Ledger
 from qualification.ledger.files import (
     PACK_FILE,
     PROFILE_FILE,
     campaign_folder,
+    file_hash,
     recording_folder,
     sealed,
 )
+from qualification.parcels import write_files
 from qualification.recording import Recorder
 from qualification.trial import Trial, TrialSpec
 from skill_executor.packs.bundle import Bundle
@@ -35,10 +35,10 @@ from skill_executor.packs.library import open_bundle
 from twinloop_types.errors import CellError, InputError
 from twinloop_types.faults import FaultCode
 from twinloop_types.outcomes import Outcome, SkillResult
+from twinloop_types.workers.software import versions
 
 LEAST_FREE_BYTES = 16 << 20
 TRIAL_FILE = "trial.json"
-_SOFTWARE = ("twinloop", "mujoco", "numpy", "scipy", "opencv-python-headless")
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,20 @@ class Draw:
 
     spec: TrialSpec
     specimen: Specimen | None
+
+
+@dataclass(frozen=True)
+class Played:
+    """What a worker made of a start: the end row, and the recording's files."""
+
+    ending: Mapping[str, Any]
+    files: Mapping[str, bytes]
+
+    @classmethod
+    def refused(cls, cause: str) -> "Played":
+        """A refused start is in no slice."""
+        ending = {"outcome": "refused", "message": cause.rstrip("."), "slices": {}}
+        return cls(ending, {})
 
 
 @dataclass
@@ -107,7 +121,7 @@ class Campaign:
         if serials - {standing.attestation.get("serial")}:
             raise InputError(f"{name} began on the robot {min(serials)}. Resume it on that one.")
         self._evidence = standing.evidence
-        self._append(("sitting", {**standing.to_json(), "software": _software()}))
+        self._append(("sitting", {**standing.to_json(), "software": versions()}))
 
     def next_draw(self) -> Draw | None:
         """None once the campaign is over."""
@@ -147,7 +161,7 @@ class Campaign:
             yield trial
             trial.recorder.close()
         except BaseException as error:
-            ending: dict[str, Any] = {"message": str(error).rstrip(".") or "it was interrupted"}
+            ending = _aborted_by(error)
             with suppress(InputError):  # With no end row it is aborted all the same.
                 if trial:
                     with suppress(InputError):
@@ -156,6 +170,25 @@ class Campaign:
                 self._end(ending)
             raise
         self._end({**trial.ending, "peak_force_n": trial.recorder.peak_force_n})
+
+    def hand_out(self, seed: int) -> None:
+        """Before a worker is given it, so that no trial runs which the ledger does not name."""
+        if seed not in self.record.handed_out:
+            self._append(("handed_out", {"seed": seed}))
+
+    def receive(self, draw: Draw, slices: Mapping[str, str], wait: Callable[[], Played]) -> None:
+        """A worker's attempt. Its start is on disk before its result is asked for."""
+        self.hand_out(draw.spec.seed)
+        self._append(("start", self._start(draw, slices)))
+        played = Played({}, {})
+        try:
+            if (played := wait()).files:
+                write_files(self._recording, played.files)
+        except BaseException as error:
+            with suppress(InputError):  # A full disk cannot unsay the result.
+                self._end({**_aborted_by(error), **played.ending})
+            raise
+        self._end(played.ending)
 
     def note_claim(self, result: SkillResult) -> None:
         """While the judge is awaited, so that an interruption then cannot hide how it ended."""
@@ -226,6 +259,17 @@ def frozen_profile(ledger: Ledger, record: Record) -> Profile:
     return profile
 
 
+def intact_recording(ledger: Ledger, record: Record, attempt: Attempt) -> Path:
+    if not attempt.recording_complete:
+        raise InputError(
+            f"Attempt {attempt.number} was not recorded to its end. Give one that was."
+        )
+    for name, digest in attempt.files.items():
+        if not (ledger.folder / name).is_file() or file_hash(ledger.folder / name) != digest:
+            raise InputError(f"{ledger.folder / name}: missing or changed. Run `ledger verify`.")
+    return recording_folder(ledger, record.frozen.name, attempt.number)
+
+
 def _check_profile(record: Record, profile: Profile) -> None:
     frozen = record.frozen
     if (found := fingerprint(profile)) != frozen.profile_fingerprint:
@@ -235,9 +279,5 @@ def _check_profile(record: Record, profile: Profile) -> None:
         )
 
 
-def _software() -> dict[str, str]:
-    versions = {"python": platform.python_version(), "machine": platform.machine()}
-    for name in _SOFTWARE:
-        with suppress(metadata.PackageNotFoundError):
-            versions[name] = metadata.version(name)
-    return versions
+def _aborted_by(error: BaseException) -> dict[str, Any]:
+    return {"message": str(error).rstrip(".") or "it was interrupted"}

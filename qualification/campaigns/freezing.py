@@ -13,6 +13,7 @@ from qualification.campaigns.record import Frozen, Host
 from qualification.campaigns.slices import slice_labels
 from qualification.ledger.chain import Entry, Ledger
 from qualification.ledger.files import PACK_FILE, PROFILE_FILE, campaign_folder, sealed
+from sim_bridge.gates.check import failed_gates
 from sim_bridge.plant.faults import injected_fault
 from sim_bridge.plant.task_scenes import DRAWN_PARAMETERS
 from skill_executor.packs.bundle import Bundle
@@ -21,7 +22,7 @@ from skill_executor.packs.parameters import Value
 from twinloop_types.errors import InputError
 from twinloop_types.files import writable_folder, write_atomically
 from twinloop_types.seeds import seeds_from, spelled
-from twinloop_types.tasks import Task
+from twinloop_types.tasks import TIEABLE, Task
 
 _SPARE_SEEDS = 5
 """And a tenth more, for starts that are refused."""
@@ -58,6 +59,8 @@ def frozen(
     profile.require_equipment()
     injected_fault(protocol.fault, pack.task)
     causes = [*misfits(pack, profile), *_unworkable(protocol, pack.task, profile, host)]
+    if protocol.judge == "plant" and not causes:  # Its verdict would rest on false physics.
+        causes = [failure.rstrip(".") for failure in failed_gates(profile)]
     spent = [held_out.spent_specimen(each.name, used) for each in protocol.specimens]
     spent.append(protocol.seeds and held_out.spent_seeds(seeds_from(protocol.seeds), used))
     causes += [f"{cause}; choose others" for cause in spent if cause]
@@ -115,10 +118,7 @@ def _unworkable(protocol: Protocol, task: Task, profile: Profile, host: Host) ->
             protocol.thresholds.peak_force_n and not profile.maybe_wrist and host != "imported"
         ),
         "whether the rope is tied is a fact of the cell; give the parameter `mode`": (
-            by_operator
-            and host == "cell"
-            and task is Task.PULL_ROPE
-            and "mode" not in protocol.parameters
+            by_operator and host == "cell" and task in TIEABLE and "mode" not in protocol.parameters
         ),
     }
     return [cause for cause, present in causes.items() if present]

@@ -2,9 +2,9 @@
 
 import json
 import secrets
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from qualification.campaigns.record import Frozen, records
+from qualification.campaigns.record import Frozen, Record, records
 from qualification.ledger.chain import Entry, Ledger
 from skill_executor.packs.schema import Pack
 from skill_executor.packs.tuning import TunedOn
@@ -41,10 +41,19 @@ def already_run(plan: Frozen, entries: Iterable[Entry]) -> Uses:
     found = []
     for name, record in records(entries).items() if plan.protocol.judge == "plant" else ():
         seeds = [each.seed for each in record.attempts if each.seed is not None]
+        seeds += record.handed_out
         if seeds and setting(record.frozen) == setting(plan):
             run = spelled(range(min(seeds), max(seeds) + 1))
             found.append((f"the campaign {name}, which they would repeat", TunedOn(seeds=(run,))))
     return found
+
+
+def staged(campaigns: Mapping[str, Record]) -> Iterator[tuple[str, int, int]]:
+    """The campaign, seed and number of each attempt that the plant would repeat."""
+    for name, record in campaigns.items():
+        for attempt in record.attempts if record.frozen.protocol.judge == "plant" else ():
+            if attempt.seed is not None:
+                yield name, attempt.seed, attempt.number
 
 
 def spent_seeds(seeds: range, used: Uses) -> str | None:

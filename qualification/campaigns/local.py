@@ -6,9 +6,16 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+from hardware_profiles.schema import Profile
 from qualification.batch import LocalTrial
 from qualification.campaigns.attestation import IN_PROCESS
-from qualification.campaigns.campaign import Campaign, OpenTrial, frozen_bundle, frozen_profile
+from qualification.campaigns.campaign import (
+    Campaign,
+    OpenTrial,
+    frozen_bundle,
+    frozen_profile,
+    intact_recording,
+)
 from qualification.campaigns.record import Attempt, Record
 from qualification.campaigns.slices import slices_of
 from qualification.judge import MET_AT_START
@@ -16,9 +23,8 @@ from qualification.ledger.chain import Ledger
 from qualification.ledger.files import (
     PACK_FILE,
     campaign_folder,
-    file_hash,
-    recording_folder,
 )
+from qualification.parcels import ProfileParcel
 from qualification.recording import Recorder, first_difference
 from qualification.trial import TrialSpec
 from sim_bridge.plant.scene import NoRoomError
@@ -31,8 +37,14 @@ def run_locally(
     """Each attempt, once it is on disk. `stopping` aborts the one under way."""
     if campaign.scoring.next_seed is None:
         return
-    profile = frozen_profile(campaign.ledger, campaign.record)
-    campaign.sit(IN_PROCESS, profile)
+    with ProfileParcel.of(frozen_profile(campaign.ledger, campaign.record)).opened() as profile:
+        campaign.sit(IN_PROCESS, profile)
+        yield from _attempts(campaign, profile, stopping)
+
+
+def _attempts(
+    campaign: Campaign, profile: Profile, stopping: Callable[[], bool]
+) -> Iterator[Attempt]:
     while draw := campaign.next_draw():
         try:
             staged = LocalTrial(profile, draw.spec)
@@ -46,23 +58,19 @@ def run_locally(
             else:
                 slices = slices_of(campaign.protocol, profile, staged.cell.scene, None)
                 with campaign.attempt(draw, slices, profile) as trial:
-                    _play(staged, trial, stopping)
+                    play(staged, trial, stopping)
         yield campaign.record.attempts[-1]
 
 
 def replay(ledger: Ledger, record: Record, number: int) -> dict[str, Any]:
     """Runs an attempt's seed again, and compares the two recordings. The ledger is only read."""
     frozen, protocol = record.frozen, record.frozen.protocol
-    if not 1 <= number <= len(record.attempts):
-        raise InputError(f"{frozen.name} has attempts 1 to {len(record.attempts)}. Give one.")
-    attempt = record.attempts[number - 1]
+    attempt = record.attempt(number)
     if frozen.host == "imported" or protocol.judge != "plant" or attempt.seed is None:
         raise InputError(f"The plant did not stage {frozen.name}, so it cannot be replayed.")
-    if attempt.outcome == "aborted" or not attempt.recording_complete:
+    if attempt.outcome == "aborted":
         raise InputError(f"Attempt {number} was not recorded to its end. Give one that was.")
-    for name, digest in attempt.files.items():
-        if not (ledger.folder / name).is_file() or file_hash(ledger.folder / name) != digest:
-            raise InputError(f"{ledger.folder / name}: missing or changed. Run `ledger verify`.")
+    recorded = intact_recording(ledger, record, attempt)
     frozen_bundle(ledger, record)
     profile, pack = (
         frozen_profile(ledger, record),
@@ -71,9 +79,9 @@ def replay(ledger: Ledger, record: Record, number: int) -> dict[str, Any]:
     staged = LocalTrial(profile, TrialSpec(str(pack), attempt.seed, protocol.fault, protocol.given))
     with tempfile.TemporaryDirectory() as scratch:
         again = OpenTrial(folder := Path(scratch, "again"), Recorder(folder, profile))
-        _play(staged, again, lambda: False)
+        play(staged, again, lambda: False)
         again.recorder.close()
-        difference = first_difference(recording_folder(ledger, frozen.name, number), folder)
+        difference = first_difference(recorded, folder)
     return {
         "number": number,
         "seed": attempt.seed,
@@ -86,22 +94,9 @@ def replay(ledger: Ledger, record: Record, number: int) -> dict[str, Any]:
     }
 
 
-def _play(staged: LocalTrial, trial: OpenTrial, stopping: Callable[[], bool]) -> None:
-    cell, recorder, started_s = staged.cell, trial.recorder, time.perf_counter()
-    context, rope = cell.executor.context, None
-    for truth in staged.ticks():
+def play(staged: LocalTrial, trial: OpenTrial, stopping: Callable[[], bool]) -> None:
+    started_s = time.perf_counter()
+    for _ in staged.recorded_ticks(trial.recorder):
         if stopping():
             raise KeyboardInterrupt
-        recorder.now_s = cell.now_s
-        recorder.truth(truth)
-        if staged.trial.progress:
-            recorder.progress(staged.trial.progress)
-        if context.latest_twin:
-            recorder.twin(context.latest_twin)
-        if context.latest_contact:
-            recorder.contact(context.latest_contact)
-        if context.latest_rope and context.latest_rope is not rope:
-            recorder.rope(rope := context.latest_rope)
-        if cell.frame and recorder.wants_image():
-            recorder.image(cell.frame.rgb)
     trial.conclude_judged(staged.trial, time.perf_counter() - started_s)

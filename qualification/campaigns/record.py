@@ -53,6 +53,8 @@ class Attempt:
     """The skill's own claim; or aborted, or refused for a start that was."""
     claimed: str | None = None
     """How the skill ended, noted before an operator was asked."""
+    ran_ahead: bool = False
+    """A worker was given its seed, and may have ended the trial before its turn."""
     asked_again: bool = False
     """Its start was set up wrongly, so the next attempt has the same seed."""
     fault: str | None = None
@@ -87,6 +89,8 @@ class Record:
     attempts: list[Attempt] = field(default_factory=list)
     sittings: list[dict[str, Any]] = field(default_factory=list)
     certificates: list[dict[str, Any]] = field(default_factory=list)
+    handed_out: set[int] = field(default_factory=set)
+    """The seeds that workers were given, whether or not their turn came."""
 
     @classmethod
     def begun(cls, entry: Entry) -> "Record":
@@ -100,13 +104,23 @@ class Record:
         self.last_hash = entry.hash
         if entry.kind == "sitting":
             self.sittings.append({"began": entry.time, **body})
+        elif entry.kind == "handed_out":
+            self.handed_out.add(body["seed"])
         elif entry.kind == "start":
-            self.attempts.append(Attempt(started=entry.time, **body))
+            self.attempts.append(attempt := Attempt(started=entry.time, **body))
+            attempt.ran_ahead = attempt.seed in self.handed_out
         elif entry.kind == "claim":
             self.attempts[-1].claimed = body["claimed"]
         elif entry.kind == "end":
             for name, value in {**body, "ended": entry.time}.items():
                 setattr(self.attempts[-1], name, value)
+
+    def attempt(self, number: int) -> Attempt:
+        if not 1 <= number <= len(self.attempts):
+            raise InputError(
+                f"{self.frozen.name} has attempts 1 to {len(self.attempts)}. Give one."
+            )
+        return self.attempts[number - 1]
 
     @property
     def evidence(self) -> EvidenceLevel:

@@ -63,6 +63,13 @@ class Scoring:
             return None
         return self._seeds[self.starts_used]
 
+    @property
+    def coming_seeds(self) -> range:
+        """Those that will be run, if no start is refused and no rule stops it early."""
+        if self.next_seed is None or not self._seeds:
+            return range(0)
+        return self._seeds[self.starts_used :][: self._protocol.trials - self.counted]
+
     def slices(self) -> dict[str, dict[str, Estimate]]:
         def estimate(factor: str, label: str) -> Estimate:
             won, lost = (self._by_slice[factor, label, each] for each in ("success", "failure"))
@@ -136,7 +143,8 @@ class Scoring:
             return "refused"
         if attempt.outcome == "aborted":
             spare = self._counts["excluded"] < self._protocol.max_excluded
-            return "excluded" if spare and not attempt.claimed else "failure"
+            knowable = attempt.claimed or attempt.ran_ahead  # How it was going to end.
+            return "excluded" if spare and not knowable else "failure"
         limit_s, took_s = self._limits.completion_s, attempt.completion_s
         in_time = limit_s is None or (took_s is not None and took_s <= limit_s)
         passed = attempt.outcome == "succeeded" and attempt.judged_success and in_time

@@ -9,21 +9,24 @@ from qualification.campaigns.protocol import Protocol, Specimen
 from sim_bridge.plant.scene import Scene
 from twinloop_types.geometry import heading_rad, wrap_rad
 from twinloop_types.layout import Shape
-from twinloop_types.tasks import Task
+from twinloop_types.tasks import ITEM_TASKS, Task
 
 TURNED_RAD = np.radians(30)
-FAR_M = 0.25
+FAR_M, FAR_PUSH_M = 0.25, 0.125
 
 
 def slice_labels(protocol: Protocol, task: Task, profile: Profile) -> dict[str, tuple[str, ...]]:
-    placing, (softest_pa, stiffest_pa) = task is Task.PLACE_OBJECT, profile.cell.rope.modulus_pa
-    ropes = ["soft", "stiff"] if softest_pa < stiffest_pa else ["stiff"]
-    materials = [shape.value for shape in Shape] if placing else ropes
+    softest_pa, stiffest_pa = profile.cell.rope.modulus_pa
+    materials = ["soft", "stiff"] if softest_pa < stiffest_pa else ["stiff"]
+    if task is Task.PLACE_OBJECT:
+        materials = [shape.value for shape in Shape]
+    elif task is Task.PUSH_OBJECT:
+        materials = ["lighter", "heavier"]
     if protocol.judge == "operator":
         materials = [each.material for each in protocol.specimens] or ["unspecified"]
     labels = {
         "material": materials,
-        "start": ["near", "far"] if placing else ["aligned", "turned"],
+        "start": ["near", "far"] if task in ITEM_TASKS else ["aligned", "turned"],
         "specimen": [each.name for each in protocol.specimens],
     }
     return {factor: tuple(dict.fromkeys(labels[factor])) for factor in protocol.slices}
@@ -34,8 +37,11 @@ def slices_of(
 ) -> dict[str, str]:
     if scene.item:
         target_m = [float(scene.goal[name]) for name in ("target_x_m", "target_y_m")]
-        far = math.dist(scene.item.pose.position_m[:2], target_m) > FAR_M
-        material, start = scene.item.shape.value, "far" if far else "near"
+        moved, far_m, material = scene.item, FAR_M, scene.item.shape.value
+        if scene.struck:
+            moved, far_m = scene.struck, FAR_PUSH_M
+            material = "lighter" if scene.struck_mass_kg < scene.item_mass_kg else "heavier"
+        start = "far" if math.dist(moved.pose.position_m[:2], target_m) > far_m else "near"
     else:
         tip = scene.rope_points_m[0] - scene.rope_points_m[1]
         turn_rad = wrap_rad(heading_rad(tip) - heading_rad(scene.cell_from_eyelet.rotation[:, 0]))

@@ -16,14 +16,14 @@ from twinloop_types import polyline
 from twinloop_types.errors import InputError
 from twinloop_types.estimates import ItemsEstimate, RopeEstimate
 from twinloop_types.geometry import Array, Pose, heading_rad, wrap_rad, yaw_rotation
-from twinloop_types.layout import Layout
-from twinloop_types.tasks import Task
+from twinloop_types.layout import Item, Layout
+from twinloop_types.tasks import TIEABLE, Task
 
 _TIP_M = 0.04
 """The length over which a tip's heading is taken."""
 _CLEAR_M = 0.025
 """A rope nearer than this to the eyelet or a clip may be in it. No drawn start is within 40 mm."""
-_ON_TARGET_M = 0.05
+_ON_TARGET_M, _PUSHED_ON_TARGET_M = 0.05, 0.03
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +41,7 @@ class Start:
                 f"The task needs {len(drawn.clips)} clips, and the cell has {len(real.clips)}. "
                 "Declare them in the profile's cell.clips.places."
             )
-        if self.task is Task.PULL_ROPE and (drawn.anchor_m is None) != (real.anchor_m is None):
+        if self.task in TIEABLE and (drawn.anchor_m is None) != (real.anchor_m is None):
             raise InputError(
                 "mode=tension needs cell.anchor.position_m in the profile, and mode=distance "
                 "needs it left out. Make them agree."
@@ -49,21 +49,23 @@ class Start:
 
     @property
     def points_m(self) -> Array:
-        """The rope, tip first; or the object's middle."""
+        """The rope, tip first; or the object's middle, and the struck cube's."""
         if self.scene.item:
-            return self.scene.item.pose.position_m[None]
+            return np.array([item.pose.position_m for item in self._items])
         drawn = self._frame(self.scene.cell_from_eyelet, self.scene.layout)
         moved = self._frame(self.eyelet, self.layout) @ drawn.inverse()
         return moved.apply(self.scene.rope_points_m)
 
     def instructions(self, specimen: str | None) -> str:
         points_m = self.points_m
-        place = "x = {:.0f} mm, y = {:.0f} mm".format(*points_m[0, :2] * 1e3)
+        place = _place(points_m[0])
+        if self.scene.struck:
+            first, struck = map(_stance, self._items)
+            return f"Stand one cube {first}, and {specimen or 'the one to be struck'} {struck}."
         if self.scene.item:
-            turn = math.degrees(heading_rad(self.scene.item.pose.rotation[:, 0]))
-            return f"Stand {specimen or 'the object'} at {place}, turned {turn:.0f}°."
+            return f"Stand {specimen or 'the object'} {_stance(self.scene.item)}."
         rope, turn = specimen or "the rope", math.degrees(_heading_rad(points_m))
-        if self.task is Task.PULL_ROPE:
+        if self.task in (*TIEABLE, Task.CABLE_REACH):
             where = "towards" if self.scene.layout.anchor_m is not None else "at"
             return f"Lay {rope} slack, with its free tip {where} {place}, heading {turn:.0f}°."
         fixture = "the eyelet" if self.task is Task.THREAD_ROPE else "the first clip"
@@ -107,12 +109,21 @@ class Start:
         target_m = [float(self.scene.goal[name]) for name in ("target_x_m", "target_y_m")]
         if not places_m:
             return "no object is seen"
-        if min(math.dist(each_m, target_m) for each_m in places_m) < _ON_TARGET_M:
+        if self.scene.struck and len(places_m) < 2:
+            return "only one cube is seen"
+        on_target_m = _PUSHED_ON_TARGET_M if self.scene.struck else _ON_TARGET_M
+        if min(math.dist(each_m, target_m) for each_m in places_m) < on_target_m:
             return f"an object is at the target, so it may be that {MET_AT_START}"
-        off_m = min(math.dist(each_m, self.points_m[0, :2]) for each_m in places_m)
-        if not off_m <= tolerance.position_m:
-            return f"the object is {off_m * 1e3:.0f} mm from its place"
+        names = ["first cube", "struck cube"] if self.scene.struck else ["object"]
+        for name, wanted_m in zip(names, self.points_m, strict=True):
+            off_m = min(math.dist(each_m, wanted_m[:2]) for each_m in places_m)
+            if not off_m <= tolerance.position_m:
+                return f"the {name} is {off_m * 1e3:.0f} mm from its place"
         return None
+
+    @property
+    def _items(self) -> list[Item]:
+        return [item for item in (self.scene.item, self.scene.struck) if item]
 
     def _fixtures_m(self) -> list[Array]:
         if self.task is Task.THREAD_ROPE:
@@ -132,6 +143,15 @@ class Start:
         elif layout.anchor_m is not None:
             origin_m = layout.anchor_m
         return Pose(origin_m * [1, 1, 0], yaw_rotation(heading_rad(ahead)))
+
+
+def _place(point_m: Array) -> str:
+    return "x = {:.0f} mm, y = {:.0f} mm".format(*point_m[:2] * 1e3)
+
+
+def _stance(item: Item) -> str:
+    turn = math.degrees(heading_rad(item.pose.rotation[:, 0]))
+    return f"at {_place(item.pose.position_m)}, turned {turn:.0f}°"
 
 
 def _heading_rad(points_m: Array) -> float:

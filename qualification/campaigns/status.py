@@ -19,7 +19,7 @@ from skill_executor.packs.library import open_bundle
 from twinloop_types.errors import InputError
 
 FORMAT = 1
-_SHOWN = [each.name for each in fields(Attempt) if each.name != "files"]
+_SHOWN = [each.name for each in fields(Attempt) if each.name not in ("files", "ran_ahead")]
 _SHOWN.append("recording_complete")
 
 

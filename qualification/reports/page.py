@@ -1,5 +1,7 @@
-"""A campaign as one printable HTML file that needs no network."""
+"""HTML files that need no network. Their own script is the only one that may run."""
 
+import base64
+import hashlib
 from pathlib import Path
 from typing import Any
 
@@ -7,10 +9,11 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from qualification.reports import wording
 
-MOST_ROWS = 2000
+WEB = Path(__file__).parent / "web"
+_SCRIPTS = ("viewer.js", "chart.js", "player.js")
 
 
-def as_html(status: dict[str, Any]) -> bytes:
+def render(template: str, *, plays: bool, **values: Any) -> bytes:
     pages = Environment(
         loader=FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -19,7 +22,11 @@ def as_html(status: dict[str, Any]) -> bytes:
         lstrip_blocks=True,
     )
     pages.filters.update(percent=wording.percent, claim=wording.claim, detail=wording.detail)
-    trials = status["trials"]
-    if len(trials) > MOST_ROWS:
-        trials = [each for each in trials if each["score"] != "success"][:MOST_ROWS]
-    return pages.get_template("campaign.html").render(s=status, trials=trials).encode()
+    script = "".join((WEB / name).read_text("utf-8") for name in _SCRIPTS)
+    values |= {
+        "plays": plays,
+        "style": (WEB / "page.css").read_text("utf-8"),
+        "script": script,
+        "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    }
+    return pages.get_template(template).render(values).encode(errors="replace")

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from geometry_msgs.msg import PoseStamped
@@ -162,6 +163,10 @@ class CellLink:
         self, spec: TrialSpec, task: Task, *, after_stop: bool = False
     ) -> Wait[tuple[Truth, dict[str, str]]]:
         """Staging moves the plant's arm, so the twin is held meanwhile and resynchronized after."""
+        if after_stop:  # Clear an old stop now if it can be, so that a new one still counts.
+            with suppress(CellError):
+                yield from self.resume(after_stop=True)
+                after_stop = False
         yield from self.hold()
         yield from self._truth_after(0.0, 1.0)  # Time to brake, and to send the hold.
         request = StageScene.Request(

@@ -64,7 +64,7 @@ class QualificationPart(Part):
         elif not self._free:
             goal.end(RunTrial.Result(error=_BUSY), succeeded=False)
         else:
-            self._conduct(conduct_trial(self._bench.link, self._profile, goal))
+            self._conduct(conduct_trial(self._node, self._bench.link, self._profile, goal))
 
     def _begin_campaign(self, goal: Goal) -> None:
         if self._free:

@@ -1,17 +1,22 @@
-"""What the cell reports, heard only while a campaign runs: for its checks and its recordings."""
+"""What the cell reports, heard only while a campaign or a recording needs it."""
 
+from collections.abc import Sequence
 from typing import Self
 
+from rclpy.node import Node
 from std_msgs.msg import Header
 from twinloop import msg
 
 from hardware_profiles.ros.qos import qos_for
 from hardware_profiles.schema import Profile
 from qualification.recording import Recorder
-from twinloop_types.estimates import ItemsEstimate, RopeEstimate
+from sim_bridge.plant.truth import Truth
+from twinloop_types.estimates import ContactEstimate, ItemsEstimate, RopeEstimate
 from twinloop_types.motion import TwinState
+from twinloop_types.outcomes import Progress
 from twinloop_types.ros import messages, names, qos
 from twinloop_types.ros.basic import header
+from twinloop_types.ros.fixture import FixtureInbox, LayoutInbox
 from twinloop_types.ros.images import message_class, rgb_from_msg
 from twinloop_types.ros.layout import items_from_msg
 from twinloop_types.ros.node import CellNode, Inbox
@@ -20,18 +25,24 @@ _QUEUE = qos.sensor(100)
 
 
 class Senses:
-    def __init__(self, node: CellNode, profile: Profile) -> None:
+    def __init__(self, node: Node, profile: Profile, *, images: bool = True) -> None:
         self._node, self._profile = node, profile
         self.twin: TwinState | None = None
         self.rope: RopeEstimate | None = None
+        self.contact: ContactEstimate | None = None
         self.items: ItemsEstimate | None = None
         self._twins = Inbox(node, msg.TwinState, names.TWIN_STATE, _QUEUE)
         self._contacts = Inbox(node, msg.ContactEstimate, names.CONTACT, _QUEUE)
         self._ropes = Inbox(node, msg.RopeEstimate, names.ROPE, _QUEUE)
         self._items = Inbox(node, msg.Items, names.ITEMS, qos.sensor(1))
         self._items_wanted = node.create_publisher(Header, names.ITEMS_WANTED, qos.reliable(1))
+        self._cubes_wanted = node.create_publisher(Header, names.CUBES_WANTED, qos.reliable(1))
+        self._eyelets = FixtureInbox(node, profile.frame)
+        self._layouts = LayoutInbox(node, profile.frame, profile.cell.check_layout)
+        self._eyelet = profile.cell.eyelet.pose if profile.cell.maybe_eyelet else None
+        self._layout = profile.cell.layout
         self._images = None
-        if topic := profile.camera.color_topic:
+        if topic := images and profile.maybe_camera and profile.camera.color_topic:
             kind = message_class(profile.camera.message_types["color"])
             self._images = Inbox(node, kind, topic, qos_for(profile, topic, qos.sensor(1)))
 
@@ -42,10 +53,30 @@ class Senses:
         for inbox in (self._twins, self._contacts, self._ropes, self._items, self._images):
             if inbox:
                 inbox.close()
+        self._eyelets.close()
+        self._layouts.close()
         self._node.destroy_publisher(self._items_wanted)
+        self._node.destroy_publisher(self._cubes_wanted)
 
-    def want_items(self) -> None:
-        self._items_wanted.publish(header(self._node.now_s, self._profile.frame))
+    @property
+    def _now_s(self) -> float:
+        """A node outside the cell knows its time only from the twin."""
+        if isinstance(self._node, CellNode):
+            return self._node.now_s
+        return self.twin.stamp_s if self.twin else 0.0
+
+    def want_items(self, *, cubes: bool = False) -> None:
+        wanted = self._cubes_wanted if cubes else self._items_wanted
+        wanted.publish(header(self._now_s, self._profile.frame))
+
+    def record(
+        self, recorder: Recorder, progress: Progress | None, truths: Sequence[Truth] = ()
+    ) -> None:
+        self.listen(recorder)
+        if progress:
+            recorder.progress(progress)
+        for truth in truths:
+            recorder.truth(truth)
 
     def listen(self, recorder: Recorder | None = None) -> None:
         """Takes all that has come since the last time."""
@@ -53,10 +84,15 @@ class Senses:
         contacts = [*self._contacts.read(messages.contact_from_msg)]
         ropes = [*self._ropes.read(messages.rope_from_msg)]
         self.twin, self.rope = [self.twin, *twins][-1], [self.rope, *ropes][-1]
+        self.contact = [self.contact, *contacts][-1]
         self.items = next(self._items.read(items_from_msg), self.items)
         if not recorder:
             return
-        recorder.now_s = self._node.now_s
+        recorder.now_s = self._now_s
+        self._eyelet = self._eyelets.take() or self._eyelet
+        self._layout = self._layouts.take() or self._layout
+        recorder.fixtures(self._eyelet, self._layout)
+        recorder.items(self.items.items if self.items else ())
         for state in twins:
             recorder.twin(state)
         for contact in contacts:

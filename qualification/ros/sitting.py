@@ -95,7 +95,8 @@ class Sitting:
             return
         with self._attempt(draw, scene) as record:
             started_s = time.monotonic()
-            link.start_skill(draw.spec.skill, trial.parameters_for(self._pack))
+            record.recorder.goal(parameters := trial.parameters_for(self._pack))
+            link.start_skill(draw.spec.skill, parameters)
             yield from link.judge(trial, lambda truths: self._record(record, truths))
             record.conclude_judged(trial, time.monotonic() - started_s)
 
@@ -115,6 +116,7 @@ class Sitting:
         yield from self._waiter.until(lambda: self._node.now_s >= tared_s, START_S, "time to pass")
         with self._attempt(draw, scene) as record:
             parameters = goal_parameters(pack, scene.goal, draw.spec.parameters)
+            record.recorder.goal(parameters)
             link.start_skill(draw.spec.skill, parameters)
             result = yield from link.ending(lambda: self._record(record))
             if result.outcome is Outcome.REJECTED:
@@ -154,7 +156,7 @@ class Sitting:
         agreed_s = None
         while node.now_s - asked_s < _LOOK_S and time.monotonic() < deadline_s:
             if scene.item:
-                senses.want_items()
+                senses.want_items(cubes=bool(scene.struck))
             yield from self._waiter.turn()
             senses.listen()
             seen = senses.items if scene.item else senses.rope
@@ -190,11 +192,8 @@ class Sitting:
         return now.reason if self.standing.evidence not in ("simulation", now.evidence) else None
 
     def _record(self, record: OpenTrial, truths: Sequence[Truth] = ()) -> None:
-        self._senses.listen(record.recorder)
-        if (call := self._link.call) and call.progress:
-            record.recorder.progress(call.progress)
-        for truth in truths:
-            record.recorder.truth(truth)
+        call = self._link.call
+        self._senses.record(record.recorder, call.progress if call else None, truths)
 
     def _ask(
         self, draw: Draw, kind: str, text: str, answers: Sequence[str] = ("ready",), **more: Any

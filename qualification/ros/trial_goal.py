@@ -7,7 +7,9 @@ from pathlib import Path
 from twinloop.action import RunTrial
 
 from hardware_profiles.schema import Profile
+from qualification.recording import Recorder, new_recording
 from qualification.ros.cell_link import CellLink
+from qualification.ros.senses import Senses
 from qualification.ros.waiting import Wait
 from qualification.trial import Trial, TrialSpec
 from sim_bridge.plant.faults import injected_fault
@@ -16,9 +18,10 @@ from twinloop_types.errors import CellError, InputError
 from twinloop_types.files import home, writable_folder
 from twinloop_types.ros import messages
 from twinloop_types.ros.actions import Goal
+from twinloop_types.ros.node import CellNode
 
 
-def conduct_trial(link: CellLink, profile: Profile, goal: Goal) -> Wait[None]:
+def conduct_trial(node: CellNode, link: CellLink, profile: Profile, goal: Goal) -> Wait[None]:
     request, result, started_s = goal.request, RunTrial.Result(), time.monotonic()
     record: tuple[Trial, Path] | None = None
     try:
@@ -30,12 +33,18 @@ def conduct_trial(link: CellLink, profile: Profile, goal: Goal) -> Wait[None]:
         spec = TrialSpec(request.skill, request.seed, fault, parameters)
         folder = writable_folder(home() / "trials")
         yield from link.started(plant=True)
-        start, drawn = yield from link.set_scene(spec, pack.task, after_stop=True)
-        trial = Trial(spec, profile, start, pack.task, drawn)
-        record = trial, trial.new_path(folder)
-        trial.save(record[1], 0.0)  # On disk before it starts, in case this process is killed.
-        link.start_skill(request.skill, trial.parameters_for(pack))
-        yield from _follow(link, trial, goal)
+        with Senses(node, profile, images=False) as senses:
+            start, drawn = yield from link.set_scene(spec, pack.task, after_stop=True)
+            trial = Trial(spec, profile, start, pack.task, drawn)
+            record = trial, trial.new_path(folder)
+            trial.save(record[1], 0.0)  # On disk before it starts, in case this process is killed.
+            senses.listen()
+            with new_recording(record[1].with_suffix(""), profile) as recorder:
+                recorder.event("scene", seed=spec.seed)
+                recorder.goal(trial.parameters_for(pack))
+                link.start_skill(request.skill, trial.parameters_for(pack))
+                yield from _follow(link, trial, goal, senses, recorder)
+                recorder.conclude(trial.summary(0.0))
     except (InputError, CellError) as error:
         result.error = str(error)
         link.abandon(hold=False)
@@ -45,9 +54,11 @@ def conduct_trial(link: CellLink, profile: Profile, goal: Goal) -> Wait[None]:
     goal.end(result, succeeded=not (result.error or cancelled), cancelled=cancelled)
 
 
-def _follow(link: CellLink, trial: Trial, goal: Goal) -> Wait[None]:
+def _follow(
+    link: CellLink, trial: Trial, goal: Goal, senses: Senses, recorder: Recorder
+) -> Wait[None]:
     reported = None
-    for _ in link.judge(trial, lambda _: None):
+    for _ in link.judge(trial, lambda truths: senses.record(recorder, trial.progress, truths)):
         if goal.cancel_requested and link.call:
             link.call.cancel()
         if trial.progress and trial.progress is not reported:

@@ -1,0 +1,87 @@
+"""A simulated campaign on workers, with the attempts that one process would have made.
+
+Workers run ahead, but attempts are opened, written and scored one at a time, in order. A result
+that is early waits in memory and is shown to nobody, and is dropped if its turn never comes.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+
+from hardware_profiles.schema import Profile
+from qualification.batch import LocalTrial, TrialJob
+from qualification.campaigns.attestation import Standing
+from qualification.campaigns.campaign import Campaign, Draw, OpenTrial, Played, frozen_profile
+from qualification.campaigns.local import play, run_locally
+from qualification.campaigns.record import Attempt
+from qualification.campaigns.slices import slices_of
+from qualification.judge import MET_AT_START
+from qualification.ledger.files import recording_folder
+from qualification.parcels import PackParcel, ProfileParcel, files_in
+from qualification.recording import Recorder
+from sim_bridge.plant.scene import NoRoomError
+from sim_bridge.plant.task_scenes import stage
+from twinloop_types.workers.pool import InProcess, Pool
+from twinloop_types.workers.scratch import scratch_folder
+
+_ON_WORKERS = Standing("simulation", "the plant ran on the campaign's workers")
+
+
+def run_on(
+    pool: Pool, campaign: Campaign, stopping: Callable[[], bool] = lambda: False
+) -> Iterator[Attempt]:
+    """Each attempt, once it is on disk. `stopping` aborts the one whose turn it is."""
+    if isinstance(pool, InProcess) or campaign.scoring.next_seed is None:
+        yield from run_locally(campaign, stopping)
+        return
+    parcel = ProfileParcel.of(frozen_profile(campaign.ledger, campaign.record))
+    with parcel.opened() as profile:
+        campaign.sit(_ON_WORKERS, profile)
+        while draw := campaign.next_draw():  # Again, to make up for starts that were refused.
+            first = TrialJob(parcel, PackParcel.of(draw.spec.skill), draw.spec)
+            seeds, number = campaign.scoring.coming_seeds, len(campaign.record.attempts) + 1
+            jobs = _handed_out(campaign, first, seeds, number)
+            with closing(pool.map(_played, jobs, stopping)) as results:
+                while (draw := campaign.next_draw()) and draw.spec.seed in seeds:
+                    slices = _slices(campaign, profile, draw)
+                    if stopping():
+                        raise KeyboardInterrupt
+                    campaign.receive(draw, slices, partial(next, results))
+                    yield campaign.record.attempts[-1]
+
+
+def _handed_out(
+    campaign: Campaign, like: TrialJob, seeds: range, first_number: int
+) -> Iterator[tuple[str, TrialJob]]:
+    """Each with the name of its recording, which a bag's files carry."""
+    for number, seed in enumerate(seeds, first_number):
+        campaign.hand_out(seed)
+        name = recording_folder(campaign.ledger, campaign.frozen.name, number).name
+        yield name, replace(like, spec=replace(like.spec, seed=seed))
+
+
+def _slices(campaign: Campaign, profile: Profile, draw: Draw) -> dict[str, str]:
+    try:
+        scene = stage(profile, draw.spec.seed, campaign.frozen.task, draw.spec.parameters)
+    except NoRoomError:  # Its worker will say so.
+        return {}
+    return slices_of(campaign.protocol, profile, scene, None)
+
+
+def _played(named: tuple[str, TrialJob]) -> Played:
+    name, job = named
+    with (
+        job.profile.opened() as profile,
+        job.pack.opened() as copy,
+        scratch_folder() as scratch,
+    ):
+        try:
+            staged = LocalTrial(profile, job.spec, copy=copy)
+        except NoRoomError as error:
+            return Played.refused(str(error))
+        if staged.trial.met_at_start:
+            return Played.refused(MET_AT_START)
+        with closing(Recorder(folder := scratch / name, profile)) as recorder:
+            play(staged, trial := OpenTrial(folder, recorder), lambda: False)
+        return Played({**trial.ending, "peak_force_n": recorder.peak_force_n}, files_in(folder))

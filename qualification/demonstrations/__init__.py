@@ -1,0 +1,1 @@
+"""Recorded demonstrations: their phases, their warps onto new scenes, and their samples."""

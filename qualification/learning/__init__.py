@@ -1,0 +1,1 @@
+"""Training a policy, and writing its pack."""

@@ -1,0 +1,140 @@
+"""A pack and a profile as bytes: they travel with a job, and no later edit reaches them."""
+
+import os
+import platform
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from typing import Self
+
+from hardware_profiles.model_files import model_digest, read_bytes, read_xml
+from hardware_profiles.schema import Profile
+from skill_executor.packs.library import library, load_pack, resolve
+from skill_executor.packs.manifest import Dependency, dependencies_of
+from skill_executor.packs.members import PACK_FILE
+from twinloop_types.errors import InputError
+from twinloop_types.files import writable_folder, write_atomically
+from twinloop_types.workers.scratch import no_scratch, scratch_folder
+
+_FOLDER_KEYS = ("meshdir", "texturedir", "assetdir")
+_ABSOLUTE = re.compile(rb"""\b((?:file\w*|meshdir|texturedir|assetdir)\s*=\s*["'])(?=/)""")
+
+
+@dataclass(frozen=True)
+class PackParcel:
+    path: Path
+    files: Mapping[Path, bytes]
+    """A zip whole; of a folder, what the skill needs."""
+    steps: tuple[Dependency, ...]
+
+    @classmethod
+    def of(cls, skill: str) -> Self:
+        pack, found = load_pack(skill), resolve(skill)
+        path = library().get(found, Path(found))
+        names = [PACK_FILE, *(policy.weights for policy in pack.policies.values())]
+        names += pack.surrogates()
+        paths = [path / name for name in names] if path.is_dir() else [path]
+        return cls(path, {each: read_bytes(each) for each in paths}, dependencies_of(pack))
+
+    @contextmanager
+    def opened(self) -> Iterator[str]:
+        """The skill, as a path on this machine."""
+        with _mirror(self.files) as root:
+            skill = str(_within(root, self.path))
+            for step in dependencies_of(load_pack(skill)):
+                if step not in self.steps:
+                    raise InputError(
+                        f"On {platform.node()}, the {step.kind} {step.name} is {step.edition}, "
+                        "which is not what the trials began with. Install the same everywhere."
+                    )
+            yield skill
+
+
+@dataclass(frozen=True)
+class ProfileParcel:
+    profile: Profile
+    """It holds its calibrations itself."""
+    files: Mapping[Path, bytes]
+    """The model, and all that it names."""
+    digest: str
+
+    @classmethod
+    def of(cls, profile: Profile) -> Self:
+        model = profile.model.absolute()
+        digest = model_digest(model)
+        files = {path: read_bytes(path) for path in _named_by(model)}
+        return cls(profile.model_copy(update={"model": model}), files, digest)
+
+    @contextmanager
+    def opened(self) -> Iterator[Profile]:
+        """The profile, with its model on this machine."""
+        with _mirror(self.files) as root:
+            model = _within(root, self.profile.model)
+            if model_digest(model) != self.digest:
+                raise InputError(f"{model}: it changed while it was being copied. Run this again.")
+            yield self.profile.model_copy(update={"model": model})
+
+
+def files_in(folder: Path) -> dict[str, bytes]:
+    return {path.name: path.read_bytes() for path in sorted(folder.glob("*"))}
+
+
+def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
+    """A bag's index goes last, since it is what says that the bag is whole."""
+    writable_folder(folder)
+    for name in sorted(files, key=lambda name: name == "metadata.yaml"):
+        write_atomically(folder / Path(name).name, files[name])
+
+
+@contextmanager
+def _mirror(files: Mapping[Path, bytes]) -> Iterator[Path]:
+    """Each file at its own path under a new root. A refusal names the user's file."""
+    with scratch_folder() as root:
+        try:
+            for path, content in files.items():
+                (copy := _within(root, path)).parent.mkdir(parents=True, exist_ok=True)
+                copy.write_bytes(_rerooted(content, root))
+        except OSError as error:
+            raise no_scratch(error) from error
+        try:
+            yield root
+        except InputError as error:
+            error.args = (str(error).replace(str(root), ""),)
+            raise
+
+
+def _rerooted(content: bytes, root: Path) -> bytes:
+    if not content.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<"):
+        return content
+    return _ABSOLUTE.sub(lambda found: found[1] + os.fsencode(root), content)
+
+
+def _within(root: Path, path: Path) -> Path:
+    return root / os.path.normpath(path).lstrip("/")
+
+
+def _named_by(model: Path) -> set[Path]:
+    """With every file that a name could mean, so that MuJoCo chooses there as it does here."""
+    sources, folders, assets = [model], {""}, set[tuple[Path, str]]()
+    homes = {model.parent}
+    for source in sources:
+        for element in read_xml(source).iter():
+            folders |= {element.get(key, "") for key in _FOLDER_KEYS}
+            names = [text for key, text in element.items() if key.startswith("file")]
+            if element.tag not in ("include", "model"):
+                assets |= {(source.parent, name) for name in names}
+                continue
+            for home, name in product({*homes, source.parent}, names):
+                path = Path(os.path.normpath(home / name))
+                if os.path.isfile(path) and path not in sources:
+                    sources.append(path)
+                    homes |= {path.parent} if element.tag == "model" else set()
+    meant = {
+        home / folder / spelling
+        for beside, name in assets
+        for home, folder, spelling in product({*homes, beside}, folders, (name, Path(name).name))
+    }
+    return {*sources, *filter(os.path.isfile, meant)}
