@@ -1,6 +1,6 @@
-"""ros2 launch twinloop cell.launch.py [profile:=...] [robot:=sim|external]"""
+"""ros2 launch twinloop cell.launch.py [profile:=...] [robot:=sim|external] [console:=true]"""
 
-from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
+from launch.actions import DeclareLaunchArgument, ExecuteProcess, OpaqueFunction, Shutdown
 from launch.launch_context import LaunchContext
 from launch.launch_description import LaunchDescription
 from launch_ros.actions import Node
@@ -13,19 +13,30 @@ from twinloop_cli.table import (
     ROBOTS,
     cell_nodes,
     checked_namespace,
+    console_command,
 )
 from twinloop_types.errors import InputError
 
 
-def _nodes(context: LaunchContext) -> list[Node]:
+def _nodes(context: LaunchContext) -> list[ExecuteProcess]:
     chosen = context.launch_configurations
     if not (seed := chosen["seed"]).isdecimal():
         raise InputError(f"seed is {seed!r}. Give a whole number from 0 up.")
-    return [
+    namespace = checked_namespace(chosen["namespace"])
+    nodes = cell_nodes(
+        profile=chosen["profile"],
+        robot=chosen["robot"],
+        mode=chosen["mode"],
+        clock=chosen["clock"],
+        use_sim_time=chosen["use_sim_time"].lower() == "true",
+        seed=int(seed),
+        fault=chosen["fault"],
+    )
+    processes = [
         Node(
             package="twinloop",
             executable="node",
-            namespace=checked_namespace(chosen["namespace"]),
+            namespace=namespace,
             exec_name=node.role,
             arguments=[node.role],
             parameters=[node.parameters],
@@ -33,16 +44,18 @@ def _nodes(context: LaunchContext) -> list[Node]:
             output="screen",
             on_exit=Shutdown(reason=f"the {node.role} ended"),
         )
-        for node in cell_nodes(
-            profile=chosen["profile"],
-            robot=chosen["robot"],
-            mode=chosen["mode"],
-            clock=chosen["clock"],
-            use_sim_time=chosen["use_sim_time"].lower() == "true",
-            seed=int(seed),
-            fault=chosen["fault"],
-        )
+        for node in nodes
     ]
+    if chosen["console"].lower() == "true":  # Its end shuts nothing down.
+        processes.append(
+            ExecuteProcess(
+                cmd=console_command(namespace),
+                name="console",
+                additional_env=nodes[0].environment,
+                output="screen",
+            )
+        )
+    return processes
 
 
 def generate_launch_description() -> LaunchDescription:
@@ -55,6 +68,7 @@ def generate_launch_description() -> LaunchDescription:
         ("clock", "real", CLOCKS, "Real time, or lockstep on /clock."),
         ("seed", "0", None, "The plant's scene."),
         ("fault", "none", FAULTS, "A fault to inject into that scene."),
+        ("console", "false", ("true", "false", "True", "False"), "Also serve the console."),
     ]
     declared = [
         DeclareLaunchArgument(name, default_value=default, choices=choices, description=text)

@@ -1,7 +1,6 @@
 """ros2 launch twinloop qualify.launch.py name:=... skill:=... trials:=... [cell's arguments]"""
 
 import os
-import sys
 from pathlib import Path
 
 from launch.actions import (
@@ -13,6 +12,8 @@ from launch.actions import (
 )
 from launch.launch_context import LaunchContext
 from launch.launch_description import LaunchDescription
+
+from twinloop_cli.table import TWINLOOP
 
 _PROTOCOL = {
     "trials": "How many count.",
@@ -40,7 +41,7 @@ def _campaign(context: LaunchContext) -> list[ExecuteProcess]:
     private = chosen["robot"] == "sim" and reach not in os.environ
     return [
         ExecuteProcess(
-            cmd=[sys.executable, "-P", "-m", "twinloop_cli.main", "qualify", *words, "--cell"],
+            cmd=[*TWINLOOP, "qualify", *words, "--cell"],
             name="campaign",
             additional_env={reach: "LOCALHOST"} if private else {},
             output="screen",

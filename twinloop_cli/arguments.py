@@ -12,31 +12,87 @@ import typer
 from twinloop_cli.output import note
 from twinloop_cli.table import FAULTS, checked_namespace
 from twinloop_types.errors import InputError
+from twinloop_types.files import writable_folder
 from twinloop_types.seeds import MAX_SEED, MAX_TRIALS, seeds_from
 
 _MAX_DOMAIN = 232
 
+
+def _skill_names() -> list[str]:
+    from skill_executor.packs.library import library
+
+    return list(library())
+
+
+def _profile_names() -> list[str]:
+    from hardware_profiles.loading import shipped_profiles
+
+    return [*shipped_profiles(), *sorted(path.name for path in Path().glob("*.yaml"))]
+
+
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
-ProfileName = Annotated[str, typer.Option("--profile", help="A shipped name or a YAML file.")]
-Skill = Annotated[str, typer.Argument(help="A name or an alias, or a pack's folder or zip.")]
+ProfileName = Annotated[
+    str,
+    typer.Option("--profile", help="A shipped name or a YAML file.", autocompletion=_profile_names),
+]
+Skill = Annotated[
+    str,
+    typer.Argument(
+        help="A name or an alias, or a pack's folder or zip.", autocompletion=_skill_names
+    ),
+]
 Parameters = Annotated[
     list[str] | None, typer.Option("--param", metavar="K=V", help="A parameter of the skill.")
 ]
-FaultName = Annotated[str, typer.Option("--fault", help=f"To inject: {', '.join(FAULTS)}.")]
+FaultName = Annotated[
+    str,
+    typer.Option("--fault", help=f"To inject: {', '.join(FAULTS)}.", autocompletion=lambda: FAULTS),
+]
 Namespace = Annotated[
     str, typer.Option(callback=checked_namespace, help="The cell's ROS namespace.")
 ]
 Seed = Annotated[int, typer.Option(min=0, max=MAX_SEED, help="The plant's scene.")]
 
 
-def seed_range(text: str) -> range:
+Workers = Annotated[int, typer.Option(min=1, max=256, help="Processes to use.")]
+WorkersOrAll = Annotated[
+    int | None, typer.Option(min=1, max=256, help="Processes to use. [default: every core]")
+]
+RayAddress = Annotated[
+    str | None, typer.Option("--ray", metavar="ADDRESS", help="A Ray cluster to use instead.")
+]
+
+
+def require_suffix(option: str, path: Path, *suffixes: str) -> str:
+    if path.suffix.lower() not in suffixes:
+        raise InputError(f"{option} is {path}. Give a name that ends in {' or '.join(suffixes)}.")
+    if os.path.isdir(path):
+        raise InputError(f"{option} is {path}, a folder. Give a file's name.")
+    return path.suffix.lower()
+
+
+def _checked_plot(path: Path | None) -> Path | None:
+    if path:
+        require_suffix("--plot", path, ".png", ".svg", ".pdf")
+        writable_folder(path.parent)
+    return path
+
+
+Plot = Annotated[
+    Path | None, typer.Option(callback=_checked_plot, help="Also draw it: a .png, .svg or .pdf.")
+]
+
+
+def seed_range(text: str, option: str = "--seeds") -> range:
     try:
         seeds = seeds_from(text)
     except ValueError as error:
         remedy = str(error)
-        raise InputError(f"--seeds is {text!r}. {remedy[0].upper()}{remedy[1:]}.") from error
+        raise InputError(f"{option} is {text!r}. {remedy[0].upper()}{remedy[1:]}.") from error
     if len(seeds) > MAX_TRIALS:
-        raise InputError(f"--seeds asks for {len(seeds)} trials. Run at most {MAX_TRIALS} at once.")
+        raise InputError(
+            f"{option} asks for {len(seeds)} trials. Run at most {MAX_TRIALS} at once."
+        )
     return seeds
 
 
@@ -77,6 +133,14 @@ def chosen_skill(skill: str) -> str:
         if (name := choices.get(reply, reply)) not in error.names:
             raise
         return name
+
+
+def require_extra(extra: str, *modules: str) -> None:
+    if missing := [name for name in modules if importlib.util.find_spec(name) is None]:
+        raise InputError(
+            f"This needs {' and '.join(missing)}. Run `make setup`, or install twinloop with its "
+            f"`{extra}` extra."
+        )
 
 
 def require_ros() -> None:

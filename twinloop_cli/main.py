@@ -6,17 +6,24 @@ import sys
 import typer
 
 from twinloop_cli.commands import (
+    backend,
     calibrate,
+    console,
     demo,
+    demos,
     doctor,
     ledger,
     operate,
     pack,
     perceive,
+    predict,
     profile,
     qualify,
+    replay,
     stats,
+    surrogate,
     sweep,
+    train,
     trials,
     up,
 )
@@ -25,7 +32,6 @@ from twinloop_types.process import prepare_libraries
 
 app = typer.Typer(
     help="Run robot skills through a MuJoCo twin, and judge them in seeded trials.",
-    add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
@@ -34,6 +40,7 @@ for command in (
     demo.demo,
     up.up,
     up.plant,
+    console.console,
     operate.move,
     operate.run,
     operate.stop,
@@ -42,6 +49,9 @@ for command in (
     doctor.doctor,
     trials.trials,
     sweep.sweep,
+    train.train,
+    predict.predict,
+    replay.replay,
 ):
     app.command()(command)
 profile.app.command()(operate.use)
@@ -51,6 +61,9 @@ app.add_typer(qualify.app, name="qualify")
 app.add_typer(ledger.app, name="ledger")
 app.add_typer(perceive.app, name="perceive")
 app.add_typer(calibrate.app, name="calibrate")
+app.add_typer(surrogate.app, name="surrogate")
+app.add_typer(demos.app, name="demos")
+app.add_typer(backend.app, name="backend")
 app.add_typer(stats.app, name="stats")
 
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from dataclasses import dataclass, field
 
 from twinloop_types.errors import InputError
@@ -16,6 +17,8 @@ FAULTS = (
     *("hidden_tip", "moved_object", "sensor_dropout"),
 )
 DEFAULT_PROFILE = "ur5e_2f85"
+TWINLOOP = (sys.executable, "-P", "-m", "twinloop_cli.main")
+"""The command. -P keeps the working folder off the path, where it could shadow a package."""
 
 PARTS = {
     "plant": "sim_bridge.ros.plant_part:PlantPart",
@@ -40,6 +43,11 @@ def checked_namespace(namespace: str) -> str:
     if not re.fullmatch(r"/?|/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*", namespace, re.ASCII):
         raise InputError(f"namespace is {namespace!r}. Use letters, digits and _, as in /cell_2.")
     return "/" + namespace.lstrip("/")
+
+
+def console_command(namespace: str) -> list[str]:
+    """Not one of the nodes: the cell goes on when it ends."""
+    return [*TWINLOOP, "console", f"--namespace={namespace}"]
 
 
 def cell_nodes(

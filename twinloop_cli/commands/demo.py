@@ -1,12 +1,15 @@
 """`twinloop demo`."""
 
+import sys
 import time
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from twinloop_cli.arguments import Json, Seed, require_ros
+from twinloop_cli.console.beside import console_beside
 from twinloop_cli.isolation import private_graph
 from twinloop_cli.output import ProgressLines, answer, describe, note
 from twinloop_cli.processes import CellProcesses, stop_requests
@@ -22,6 +25,7 @@ def demo(
         Path | None, typer.Option(help="For the pictures and the record. [default: state folder]")
     ] = None,
     seed: Seed = _SEED,
+    console: Annotated[bool, typer.Option("--console", help="Watch it in a browser.")] = False,
     as_json: Json = False,
 ) -> None:
     """Thread a rope through a forced slip, on a private ROS 2 graph with a simulated robot."""
@@ -32,7 +36,12 @@ def demo(
         require_ros()
         nodes = cell_nodes(profile=DEFAULT_PROFILE, robot="sim", clock="lockstep")
         note(f"Starting {', '.join(node.role for node in nodes)} on a private ROS 2 graph.")
-        with CellProcesses(nodes, namespace, log_level="error") as processes:
+        with (
+            CellProcesses(nodes, namespace, log_level="error") as processes,
+            console_beside(namespace, open_browser=sys.stderr.isatty())
+            if console
+            else nullcontext(),
+        ):
             from twinloop_cli.ros.client import connect
 
             def watch() -> None:
@@ -45,18 +54,25 @@ def demo(
                 trial, record = cell.run_trial(
                     "thread_rope", seed, "slip", ProgressLines(), _START_S
                 )
+            if console and sys.stdin.isatty():
+                note("The cell and its console stay up. Ctrl-C ends them, and draws the trial.")
+                while not stop.wait(0.1):
+                    processes.check()
 
     from hardware_profiles.loading import load_profile
     from qualification.picture import draw_trial
+    from qualification.reports.replay_sources import of_record
 
     note("Drawing the trial.")
     write_atomically(folder / "trial.json", Path(record).read_bytes())
     animation, picture = draw_trial(load_profile(DEFAULT_PROFILE), Path(record), folder)
+    write_atomically(replay := folder / "trial.html", of_record(Path(record), None))
+    files = {"animation": animation, "picture": picture, "replay": replay}
     answer(
-        {**trial, "record": record, "animation": str(animation), "picture": str(picture)},
+        {**trial, "record": record, **{name: str(path) for name, path in files.items()}},
         f"thread_rope {describe(trial)}.\n"
         f"{trial['sim_s']:.0f} s simulated, {time.monotonic() - started_s:.0f} s in all.\n"
-        f"Animation: {animation}\nPicture:   {picture}",
+        f"Animation: {animation}\nPicture:   {picture}\nReplay:    {replay}",
         as_json=as_json,
     )
     if trial["outcome"] != "succeeded" or not trial["judged_success"]:

@@ -1,6 +1,8 @@
 """The commands that act on a running cell: `run`, `move`, `stop`, `resume`, `status`, `use`."""
 
 import math
+from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -17,6 +19,7 @@ from twinloop_cli.arguments import (
 )
 from twinloop_cli.output import ProgressLines, answer, describe, note
 from twinloop_cli.processes import stop_requests
+from twinloop_cli.table import DEFAULT_PROFILE
 from twinloop_types.errors import CellError
 
 if TYPE_CHECKING:
@@ -29,6 +32,10 @@ def run(
     commission: Annotated[
         bool, typer.Option("--commission", help="Run it slowly, without evidence.")
     ] = False,
+    record: Annotated[Path | None, typer.Option(help="A new folder, for a bag of the run.")] = None,
+    profile: Annotated[
+        str, typer.Option(help="With --record: the cell's profile.")
+    ] = DEFAULT_PROFILE,
     namespace: Namespace = "/",
     as_json: Json = False,
 ) -> None:
@@ -40,7 +47,16 @@ def run(
 
     purpose = Purpose.COMMISSIONING if commission else Purpose.SERVICE
     with stop_requests() as cancel, connect(namespace) as cell:
-        result = cell.execute_skill(skill, parameters, ProgressLines(), cancel.is_set, purpose)
+        send = partial(cell.execute_skill, skill, parameters, cancel=cancel.is_set, purpose=purpose)
+        if record:
+            from hardware_profiles.loading import load_profile
+            from twinloop_cli.ros.recorded_run import recorded_run
+
+            result = recorded_run(
+                cell, record, load_profile(profile), skill, parameters, send, ProgressLines()
+            )
+        else:
+            result = send(ProgressLines())
     _conclude(skill, result.to_json(), as_json)
 
 

@@ -43,10 +43,11 @@ def show(profile: Named, as_json: Json = False) -> None:
 
 @app.command()
 def check(profile: Named, as_json: Json = False) -> None:
-    """Validate a profile, compile its model and try its home pose."""
+    """Validate a profile, compile its model, and try its home pose and its physics."""
     from hardware_profiles.collisions import home_overlaps
     from hardware_profiles.fingerprint import fingerprint
     from hardware_profiles.loading import load_profile
+    from sim_bridge.gates.check import failed_gates
     from sim_bridge.world.robot import robot_spec
 
     loaded = load_profile(profile)
@@ -59,12 +60,23 @@ def check(profile: Named, as_json: Json = False) -> None:
             "`twinloop profile new` converts a model."
         ) from error
     text = f"{loaded.name} is valid\njoints: {', '.join(loaded.arm.names)}\nfingerprint: {digest}"
+    failed = failed_gates(loaded)
+    faults = [f"{profile}: {each}" for each in failed]
     if pairs:
         touching = "; ".join(" and ".join(pair) for pair in pairs)
-        text = f"{profile}: the home pose collides: {touching}. Change home_rad or `cell`."
-    document = {"fingerprint": digest, "joints": loaded.arm.names, "collisions": pairs}
-    answer({"name": loaded.name, "passed": not pairs} | document, text, as_json=as_json)
-    raise typer.Exit(1 if pairs else 0)
+        faults.insert(
+            0, f"{profile}: the home pose collides: {touching}. Change home_rad or `cell`."
+        )
+    document = {
+        "name": loaded.name,
+        "passed": not faults,
+        "fingerprint": digest,
+        "joints": loaded.arm.names,
+        "collisions": pairs,
+        "failed_gates": failed,
+    }
+    answer(document, "\n".join(faults) or text, as_json=as_json)
+    raise typer.Exit(1 if faults else 0)
 
 
 @app.command()

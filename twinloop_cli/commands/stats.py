@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from twinloop_cli.arguments import Json
+from twinloop_cli.arguments import Json, Plot
 from twinloop_cli.output import answer
 from twinloop_types.errors import InputError
+from twinloop_types.files import write_atomically
 
 if TYPE_CHECKING:
     from qualification.statistics.agreement import Agreement
@@ -121,7 +122,7 @@ def plan(
 
 
 @app.command()
-def compare(a: Outcomes, b: Outcomes, as_json: Json = False) -> None:
+def compare(a: Outcomes, b: Outcomes, plot: Plot = None, as_json: Json = False) -> None:
     """Whether two variants differ, by the exact sign test on the seeds that they share."""
     from qualification.statistics import comparison
     from qualification.statistics.files import read_outcomes
@@ -130,6 +131,10 @@ def compare(a: Outcomes, b: Outcomes, as_json: Json = False) -> None:
     result = comparison.compare(first, second)
     if not result.pairs:
         raise InputError(f"{a} and {b} share no seed. Run both variants on the same seeds.")
+    if plot:
+        from qualification.reports import plots
+
+        write_atomically(plot, plots.comparison(result, str(a), str(b), plot.suffix))
     lines = [
         f"Of {result.pairs} shared seeds, {result.only_a} succeeded only in {a}, {result.only_b} "
         f"only in {b}, {result.both} in both and {result.neither} in neither.",
@@ -150,15 +155,21 @@ def compare(a: Outcomes, b: Outcomes, as_json: Json = False) -> None:
 def agreement(
     file: Annotated[Path, typer.Argument(help="CSV with the columns policy, real and sim.")],
     task: Annotated[str | None, typer.Option(help="Only the rows with this task.")] = None,
+    plot: Plot = None,
     as_json: Json = False,
 ) -> None:
     """Whether simulation ranks and rates policies as reality does."""
     from qualification.statistics import agreement as measures
     from qualification.statistics.files import read_rates
 
+    tasks = read_rates(file, task)
+    if plot:
+        from qualification.reports import plots
+
+        write_atomically(plot, plots.agreement(tasks, plot.suffix))
     results = {
         name: measures.agreement(real=rates["real"], sim=rates["sim"])
-        for name, rates in read_rates(file, task).items()
+        for name, rates in tasks.items()
     }
     first = asdict(next(iter(results.values())))
     # Pooled, the tasks' different difficulties would pass for agreement about the policies.
@@ -218,19 +229,20 @@ def sweep(
     file: Annotated[Path, typer.Argument(help="CSV with the columns value, seed and success.")],
     by: Annotated[str, typer.Option(help="The column with the factor's values.")] = "value",
     confidence: Confidence = 0.95,
+    plot: Plot = None,
     as_json: Json = False,
 ) -> None:
     """Bounds for each value of a factor, and a paired test of each against the first."""
     from qualification.statistics.files import read_sweep
 
     outcomes, skipped = read_sweep(file, by)
-    document, text = sweep_answer(outcomes, confidence)
+    document, text = sweep_answer(outcomes, confidence, by, plot)
     text = "\n".join([text, *_skipped(file, skipped)])
     answer({**document, "skipped_lines": skipped}, text, as_json=as_json)
 
 
 def sweep_answer(
-    outcomes: Mapping[str, Mapping[int, bool]], confidence: float
+    outcomes: Mapping[str, Mapping[int, bool]], confidence: float, factor: str, plot: Path | None
 ) -> tuple[dict[str, Any], str]:
     from qualification.statistics.comparison import summarize_sweep
 
@@ -253,7 +265,12 @@ def sweep_answer(
         values.append({"value": level.value, **asdict(level.estimate), "against_first": against})
         lines.append(line)
     lines.append(f"Bounds are exact, {_sidedness(confidence)}.")
-    return {"confidence": confidence, "values": values}, "\n".join(lines)
+    document = {"confidence": confidence, "values": values}
+    if plot:
+        from qualification.reports import plots
+
+        write_atomically(plot, plots.sweep(document, factor, plot.suffix))
+    return document, "\n".join(lines)
 
 
 def _down(lower: float) -> str:

@@ -10,8 +10,11 @@ from twinloop_cli.arguments import (
     FaultName,
     Json,
     Parameters,
+    Plot,
     ProfileName,
+    RayAddress,
     Skill,
+    Workers,
     checked_goal,
     seed_range,
 )
@@ -33,10 +36,12 @@ def sweep(
     profile: ProfileName = DEFAULT_PROFILE,
     fault: FaultName = "none",
     param: Parameters = None,
-    workers: Annotated[int, typer.Option(min=1, max=256, help="Processes to use.")] = 1,
+    workers: Workers = 1,
+    ray: RayAddress = None,
     out: Annotated[Path | None, typer.Option(help="A CSV file, with a row a trial.")] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace that file.")] = False,
     confidence: Confidence = 0.95,
+    plot: Plot = None,
     as_json: Json = False,
 ) -> None:
     """Run simulated trials on the same seeds for each value of one factor."""
@@ -50,6 +55,7 @@ def sweep(
     from qualification.sweep import run_sweep, settings_for, write_rows
     from qualification.trial import TrialSpec
     from sim_bridge.plant.faults import injected_fault
+    from twinloop_types.workers.pool import open_pool
 
     check_confidence(confidence)
     skill, parameters = checked_goal(skill, param, partly=True)
@@ -59,14 +65,15 @@ def sweep(
         writable_folder(out.parent)
     rows = []
     outcomes: dict[str, dict[int, bool]] = {value: {} for value in given}
-    for row in run_sweep(settings, chosen, workers):
-        rows.append(row)
-        outcomes[row["value"]][row["seed"]] = row["success"]
-        if out:  # An interrupted sweep keeps what it has run.
-            write_rows(out, rows)
-        verdict = "success" if row["success"] else f"failure ({row['fault'] or 'the judge'})"
-        note(f"[{len(rows)}/{total}] {factor}={row['value']}, seed {row['seed']}: {verdict}")
-    document, text = sweep_answer(outcomes, confidence)
+    with open_pool(workers, ray) as pool:
+        for row in run_sweep(settings, chosen, pool):
+            rows.append(row)
+            outcomes[row["value"]][row["seed"]] = row["success"]
+            if out:  # An interrupted sweep keeps what it has run.
+                write_rows(out, rows)
+            verdict = "success" if row["success"] else f"failure ({row['fault'] or 'the judge'})"
+            note(f"[{len(rows)}/{total}] {factor}={row['value']}, seed {row['seed']}: {verdict}")
+    document, text = sweep_answer(outcomes, confidence, factor, plot)
     answer(
         {"factor": factor, "evidence": "simulation", **document, "trials": rows},
         f"{factor}, in simulation:\n{text}",

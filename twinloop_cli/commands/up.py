@@ -1,10 +1,12 @@
 """`twinloop up` and `twinloop plant`."""
 
+from contextlib import nullcontext
 from typing import Annotated
 
 import typer
 
 from twinloop_cli.arguments import FaultName, Json, Namespace, ProfileName, Seed, require_ros
+from twinloop_cli.console.beside import console_beside
 from twinloop_cli.output import answer, note
 from twinloop_cli.processes import CellProcesses, stop_requests
 from twinloop_cli.table import DEFAULT_PROFILE, NodeSpec, cell_nodes
@@ -23,6 +25,7 @@ def up(
     namespace: Namespace = "/",
     seed: Seed = 0,
     fault: FaultName = "none",
+    console: Annotated[bool, typer.Option("--console", help="Also serve the console.")] = False,
     as_json: Json = False,
 ) -> None:
     """Start a cell's nodes, as cell.launch.py does, until SIGINT or SIGTERM."""
@@ -35,7 +38,7 @@ def up(
         seed=seed,
         fault=fault,
     )
-    _supervise(nodes, profile, robot, namespace, as_json)
+    _supervise(nodes, profile, robot, namespace, as_json, console=console)
 
 
 def plant(
@@ -54,7 +57,13 @@ def plant(
 
 
 def _supervise(
-    nodes: list[NodeSpec], profile: str, robot: str, namespace: str, as_json: bool
+    nodes: list[NodeSpec],
+    profile: str,
+    robot: str,
+    namespace: str,
+    as_json: bool,
+    *,
+    console: bool = False,
 ) -> None:
     roles = [node.role for node in nodes]
     with stop_requests() as stop:
@@ -64,7 +73,8 @@ def _supervise(
 
         robot_spec(load_profile(profile))  # Refuse once here, not once from every node.
         note(f"Starting {', '.join(roles)}. Ctrl-C stops them.")
-        with CellProcesses(nodes, namespace) as processes:
+        beside = console_beside(namespace, nodes[0].environment) if console else nullcontext()
+        with beside, CellProcesses(nodes, namespace) as processes:
             while not stop.wait(0.1):
                 processes.check()
     answer({"profile": profile, "robot": robot, "nodes": roles}, "Stopped.", as_json=as_json)

@@ -32,6 +32,7 @@ class CellClient:
         self.node, self._watch = node, watch
         self._spinner = SingleThreadedExecutor(context=node.context)
         self._spinner.add_node(node)
+        self._chore: Callable[[], None] | None = None
 
     def execute_skill(
         self,
@@ -190,7 +191,18 @@ class CellClient:
             self.spin()
 
     def spin(self) -> None:
-        self._spinner.spin_once(timeout_sec=0.05)
+        self._spinner.spin_once(timeout_sec=0.02 if self._chore else 0.05)
+        if self._chore:
+            self._chore()
+
+    @contextmanager
+    def meanwhile(self, chore: Callable[[], None]) -> Iterator[None]:
+        """It is done about once a control period, during every wait."""
+        self._chore = chore
+        try:
+            yield
+        finally:
+            self._chore = None
 
 
 def _of_progress(show: Callable[[Progress], None]) -> Callable[[Any], None]:

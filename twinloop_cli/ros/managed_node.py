@@ -19,6 +19,8 @@ from twinloop_types.ros.part import Health, Part
 _WIND_DOWN_S = 2.0
 _LINGER_S = 0.2
 """For the last hold or result to leave before its publisher is destroyed."""
+_LAST_SPINS = 50
+"""A goal's result takes several spins to send. Counted, since a busy machine may give no time."""
 _SWAP_S = 30.0
 """How long a prepared profile is kept, and then the one that it replaced."""
 _SUCCESS, _FAILURE = TransitionCallbackReturn.SUCCESS, TransitionCallbackReturn.FAILURE
@@ -36,6 +38,7 @@ class ManagedNode(CellNode):
         self._hosted: Hosted | None = None
         self._active = False
         self._retire_by_s: float | None = None
+        self._lingering = False
         self._prepared: Hosted | None = None
         self._replaced: Hosted | None = None
         self._swap_lapses_s = 0.0
@@ -116,11 +119,14 @@ class ManagedNode(CellNode):
     def _retire_when_ready(self) -> None:
         if self._retire_by_s is None or self._hosted is None:
             return
-        if self._hosted.part.wind_down():
-            self._retire_by_s = min(self._retire_by_s, time.monotonic() + _LINGER_S)
-        if time.monotonic() >= self._retire_by_s:
+        wound_down = self._hosted.part.wind_down()
+        if not self._lingering and (wound_down or time.monotonic() >= self._retire_by_s):
+            for _ in range(_LAST_SPINS):
+                self.spinner.spin_once(timeout_sec=0)
+            self._lingering, self._retire_by_s = True, time.monotonic() + _LINGER_S
+        if self._lingering and time.monotonic() >= self._retire_by_s:
             self._hosted.disconnect()
-            self._active, self._retire_by_s = False, None
+            self._active, self._lingering, self._retire_by_s = False, False, None
 
     def _swap(
         self, request: SwapProfile.Request, response: SwapProfile.Response

@@ -14,8 +14,8 @@ _PREPARING = ("qualification", "executor", "twin", "perception", "plant")
 _COMMITTING = ("qualification", "plant", "perception", "executor", "twin")
 
 
-def swap_profile(cell: CellClient, profile: str) -> str:
-    """Returns the new fingerprint."""
+def swap_profile(cell: CellClient, profile: str, expected: str | None = None) -> str:
+    """Returns the new fingerprint. If one is `expected`, no other is swapped in."""
     cell.twin_state(lambda _: True, "twin")
     cell.insist_on_one_cell()
     # A plant that stands in for an external driver is not the cell's to change.
@@ -27,6 +27,8 @@ def swap_profile(cell: CellClient, profile: str) -> str:
             prepared.append(role)
         if len(fingerprints) > 1:
             raise CellError("the profile's files changed while they were being read")
+        if expected and fingerprints != {expected}:
+            raise CellError("the cell's copy of the profile is not the one that was compared")
         for role in _COMMITTING:
             if role in prepared:
                 _ask(cell, role, SwapProfile.Request.COMMIT)

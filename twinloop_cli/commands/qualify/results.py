@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from twinloop_cli.arguments import Json, ProfileName, chosen_skill
+from twinloop_cli.arguments import Json, ProfileName, chosen_skill, require_suffix
 from twinloop_cli.output import answer, note
 from twinloop_cli.table import DEFAULT_PROFILE
 from twinloop_types.errors import InputError
@@ -46,10 +46,11 @@ def report(
     as_json: Json = False,
 ) -> None:
     """Write a campaign's report, as one HTML file."""
-    from qualification.reports.page import as_html
+    from qualification.ledger.chain import Ledger
+    from qualification.reports.campaign import as_html
 
-    _require_suffix(out, ".html", ".htm")
-    _write(out, as_html(document := _status(name)), document, as_json)
+    require_suffix("--out", out, ".html", ".htm")
+    _write(out, as_html(Ledger(), document := _status(name)), document, as_json)
 
 
 def export(
@@ -60,7 +61,7 @@ def export(
     """Write every attempt of a campaign, for a spreadsheet, a program or CI."""
     from qualification.reports.exports import EXPORTS
 
-    render = EXPORTS[_require_suffix(out, *EXPORTS)]
+    render = EXPORTS[require_suffix("--out", out, *EXPORTS)]
     _write(out, render(document := _status(name)), document, as_json)
 
 
@@ -98,7 +99,7 @@ def certify(
     if not (out or install):
         raise InputError("Say where the certified pack goes: --out ZIP, --install or both.")
     if out:
-        _require_suffix(out, ".zip")
+        require_suffix("--out", out, ".zip")
         writable_folder(out.parent)
     bundle, issued = certificates.certify(Ledger(), name, read_private_key(key))
     paths = []
@@ -148,12 +149,6 @@ def _status(name: str) -> dict[str, Any]:
     from qualification.ledger.chain import Ledger
 
     return status_of(Ledger(), name)
-
-
-def _require_suffix(out: Path, *suffixes: str) -> str:
-    if out.suffix.lower() not in suffixes:
-        raise InputError(f"--out is {out}. Give a name that ends in {' or '.join(suffixes)}.")
-    return out.suffix.lower()
 
 
 def _write(out: Path, content: bytes, document: dict[str, Any], as_json: bool) -> None:

@@ -11,6 +11,8 @@ from twinloop_cli.arguments import (
     Json,
     Namespace,
     Parameters,
+    RayAddress,
+    Workers,
     chosen_skill,
     parameter_pairs,
     profile_reference,
@@ -44,6 +46,8 @@ def start(
     threshold: Annotated[float | None, typer.Option(help="To be shown. [default: 0.9]")] = None,
     param: Parameters = None,
     protocol: Annotated[Path | None, typer.Option(help="A YAML file: the full form.")] = None,
+    workers: Workers = 1,
+    ray: RayAddress = None,
     cell: OnCell = False,
     attest: Attest = None,
     operator: Operator = "",
@@ -59,6 +63,7 @@ def start(
     from qualification.ledger.chain import Ledger
 
     freezing.checked_name(name)
+    _refuse_workers_on_cell(cell, workers, ray)
     claim = _claim(attest, operator, serial, key, cell)
     flags: dict[tuple[str, ...], Any] = {
         ("skill",): skill and chosen_skill(skill),
@@ -75,11 +80,14 @@ def start(
         return
     plan = freezing.settled(plan, "plant")
     plan = plan.model_copy(update={"profile": plan.profile or DEFAULT_PROFILE})
-    _run_here(begin(Ledger(), name, plan, load_profile(str(plan.profile)), "process"), as_json)
+    opening = begin(Ledger(), name, plan, load_profile(str(plan.profile)), "process")
+    _run_here(opening, workers, ray, as_json)
 
 
 def resume(
     name: Name,
+    workers: Workers = 1,
+    ray: RayAddress = None,
     cell: OnCell = False,
     attest: Attest = None,
     operator: Operator = "",
@@ -95,11 +103,12 @@ def resume(
 
     ledger = Ledger()
     cell = cell or named(records(ledger.read()), name, ledger).frozen.host == "cell"
+    _refuse_workers_on_cell(cell, workers, ray)
     claim = _claim(attest, operator, serial, key, cell)
     if cell:
         _run_on_cell(name, "", claim, key, operator, namespace, as_json)
     else:
-        _run_here(reopen(ledger, name), as_json)
+        _run_here(reopen(ledger, name), workers, ray, as_json)
 
 
 def operate(operator: Operator = "", namespace: Namespace = "/", as_json: Json = False) -> None:
@@ -160,20 +169,29 @@ def _claim(
     return {"level": level, "operator": operator, "serial": serial}
 
 
-def _run_here(opening: AbstractContextManager["Campaign"], as_json: bool) -> None:
-    from qualification.campaigns.local import run_locally
+def _refuse_workers_on_cell(cell: bool, workers: int, ray: str | None) -> None:
+    if cell and (workers > 1 or ray is not None):
+        raise InputError("A cell runs one trial at a time. Leave out --workers and --ray.")
+
+
+def _run_here(
+    opening: AbstractContextManager["Campaign"], workers: int, ray: str | None, as_json: bool
+) -> None:
+    from qualification.campaigns.pooled import run_on
     from qualification.campaigns.status import status, trial_json
     from qualification.reports.wording import tally, trial_line
+    from twinloop_types.workers.pool import open_pool
 
-    with stop_requests() as stop, opening as campaign:
+    # The pool comes first, so that a cluster which is refused costs no name and no trial.
+    with open_pool(workers, ray) as pool, stop_requests() as stop, opening as campaign:
         name, scoring, protocol = campaign.frozen.name, campaign.scoring, campaign.protocol
         note(f"{name} is frozen, on seeds {protocol.seeds}, as {campaign.record.protocol_hash}.")
         try:
-            for attempt in run_locally(campaign, stop.is_set):
+            for attempt in run_on(pool, campaign, stop.is_set):
                 line = trial_line(trial_json(campaign.ledger, attempt, scoring.scores[-1]))
                 counts = (scoring.successes, scoring.counted, protocol.trials, scoring.bounds[0])
                 note(f"{line}. {tally(*counts)}")
-        except KeyboardInterrupt:
+        except (KeyboardInterrupt, CellError):
             note(f"`twinloop qualify resume {name}` goes on from here.")
             raise
     conclude(status(campaign.ledger, name), as_json)

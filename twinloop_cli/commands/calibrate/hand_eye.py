@@ -1,4 +1,4 @@
-"""`twinloop calibrate`: fit what a profile or a model says to measurements."""
+"""`twinloop calibrate hand-eye`."""
 
 import math
 from collections import Counter
@@ -19,15 +19,7 @@ if TYPE_CHECKING:
     from hardware_profiles.schema import Profile
     from perception_bridge.objects.hand_eye import Sample
 
-app = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
 
-
-@app.callback()
-def calibrate() -> None:
-    """Fit a profile or a model to measurements."""
-
-
-@app.command("hand-eye")
 def hand_eye(
     samples: Annotated[Path, typer.Argument(help="A CSV of `image` and each joint, in radians.")],
     marker_size: Annotated[float, typer.Option(help="The side of its black square, in metres.")],

@@ -1,0 +1,60 @@
+"""`twinloop calibrate actuator`."""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from twinloop_cli.arguments import Json, RayAddress, Workers
+from twinloop_cli.commands.calibrate.fitting import HeldOut, ModelOut, Previous, fit_and_write
+
+
+def actuator(
+    recordings: Annotated[
+        list[Path],
+        typer.Argument(help="CSV of t, cmd_<joint> and q_<joint>, or bags of a driver's topics."),
+    ],
+    out: ModelOut,
+    held_out: HeldOut = None,
+    previous: Previous = None,
+    profile: Annotated[
+        str | None,
+        typer.Option(help="Names the joints and topics, and is checked against the fit."),
+    ] = None,
+    joints: Annotated[
+        str | None, typer.Option(metavar="A,B,…", help="Only these, from the base outwards.")
+    ] = None,
+    state_topic: Annotated[str | None, typer.Option(help="In a bag: the joint states.")] = None,
+    command_topic: Annotated[str | None, typer.Option(help="In a bag: the commands.")] = None,
+    scaling_topic: Annotated[
+        str | None, typer.Option(help="In a bag: the speed scaling, in percent.")
+    ] = None,
+    workers: Workers = 1,
+    ray: RayAddress = None,
+    as_json: Json = False,
+) -> None:
+    """Fit each joint's delay, lag, friction, backlash and sag to logs of the arm."""
+    from hardware_profiles.calibration.actuator import MAX_JOINTS, ActuatorCalibration
+    from hardware_profiles.calibration.files import read_calibration
+    from hardware_profiles.loading import load_profile
+    from sim_bridge.calibration.actuator.bag_logs import Topics
+    from sim_bridge.calibration.actuator.calibrate import calibrate_actuator
+    from twinloop_types.errors import InputError
+    from twinloop_types.workers.pool import open_pool
+
+    names = [] if joints is None else [name.strip() for name in joints.split(",")]
+    if not all(names) or len(set(names)) < len(names) or len(names) > MAX_JOINTS:
+        raise InputError(f"--joints is {joints!r:.200}. Name up to {MAX_JOINTS}, each once.")
+    earlier = read_calibration(previous, {"actuator": ActuatorCalibration}) if previous else None
+    fitter = partial(
+        calibrate_actuator,
+        recordings,
+        held_out or [],
+        previous=earlier,
+        profile=load_profile(profile) if profile else None,
+        joints=names,
+        topics=Topics(state_topic, command_topic, scaling_topic),
+    )
+    with open_pool(workers, ray) as pool:
+        fit_and_write(partial(fitter, pool=pool), out, previous=earlier, as_json=as_json)

@@ -1,0 +1,89 @@
+"""What the commands that fit the twin share: options, and the answer."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from twinloop_cli.output import answer, note
+from twinloop_cli.progress import with_progress_bar
+from twinloop_types.errors import InputError
+from twinloop_types.files import writable_folder, write_atomically
+
+if TYPE_CHECKING:
+    from hardware_profiles.calibration.document import Calibration
+    from sim_bridge.calibration.fit import Fit, Progress
+
+ModelOut = Annotated[
+    Path, typer.Option("--out", help="The calibration to write. Its plot goes beside it.")
+]
+HeldOut = Annotated[
+    list[Path] | None,
+    typer.Option("--held-out", help="A recording to be scored and not fitted. Repeatable."),
+]
+Previous = Annotated[
+    Path | None,
+    typer.Option("--previous", help="The calibration in use, which newer recordings update."),
+]
+
+
+def fit_and_write(
+    fitter: Callable[["Progress"], "Fit"],
+    out: Path,
+    *,
+    previous: "Calibration | None",
+    as_json: bool,
+) -> None:
+    from hardware_profiles.calibration.files import calibration_bytes
+    from hardware_profiles.documents import MAX_BYTES
+    from sim_bridge.calibration.plot import plot_png
+    from sim_bridge.calibration.spread import drifted
+
+    _refuse_other_files(out)
+    plot = out.with_name(f"{out.name}.fit.png")
+    writable_folder(out.parent)
+    fit = with_progress_bar("fitting", fitter)
+    calibration, picture = fit.calibration, plot_png(fit)
+    if len(content := calibration_bytes(calibration, out)) > MAX_BYTES:
+        raise InputError(f"{out}: it would be too large to read again. Give fewer recordings.")
+    write_atomically(out.resolve(), content)
+    write_atomically(plot, picture)
+
+    moved = drifted(calibration, previous) if previous else []
+    unidentified = [name for name, each in calibration.parameters.items() if not each.identified]
+    for warning in fit.warnings:
+        note(f"warning: {warning}")
+    document = calibration.model_dump(mode="json", exclude_none=True) | {
+        "file": str(out),
+        "plot": str(plot),
+        "unidentified": unidentified,
+        "drifted": moved,
+        "warnings": list(fit.warnings),
+    }
+    lines = [*_table(calibration, moved), *fit.summary, f"Wrote {out} and {plot}."]
+    answer(document, "\n".join(lines), as_json=as_json)
+
+
+def _refuse_other_files(out: Path) -> None:
+    """An earlier calibration may be replaced, as a compiler's output is. Nothing else may."""
+    from hardware_profiles.documents import read_source
+
+    if not out.exists() or (out.is_file() and not out.stat().st_size):
+        return
+    try:
+        replaceable = {"kind", "plausible"} <= set(read_source(out).content)
+    except InputError:
+        replaceable = False
+    if not replaceable:
+        raise InputError(f"{out}: it exists, and is not a calibration. Choose another --out.")
+
+
+def _table(calibration: "Calibration", moved: Sequence[str]) -> list[str]:
+    width = max(map(len, calibration.parameters))
+    lines = [f"{'':{width}}  {'value':>10}  {calibration.coverage:.0%} range"]
+    for name, each in calibration.parameters.items():
+        remarks = ["not identified"] * (not each.identified) + ["drifted"] * (name in moved)
+        span = f"{each.range[0]:.3g} to {each.range[1]:.3g}"
+        lines.append(f"{name:{width}}  {each.value:10.4g}  {span:24}{', '.join(remarks)}".rstrip())
+    return lines

@@ -1,0 +1,113 @@
+"""`twinloop calibrate rope`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from twinloop_cli.arguments import Json, ProfileName, RayAddress, Workers
+from twinloop_cli.commands.calibrate.fitting import HeldOut, ModelOut, Previous, fit_and_write
+from twinloop_cli.output import note
+from twinloop_cli.table import DEFAULT_PROFILE
+from twinloop_types.errors import InputError
+
+if TYPE_CHECKING:
+    from hardware_profiles.schema import Profile
+    from sim_bridge.calibration.rope.measurements import Measurements
+
+
+_LONGEST_NAME = 80
+
+
+def rope(
+    recordings: Annotated[
+        list[Path], typer.Argument(help="Bags of runs, or CSV of shapes, swings, pulls and twists.")
+    ],
+    out: ModelOut,
+    profile: ProfileName = DEFAULT_PROFILE,
+    mass_per_metre: Annotated[
+        float | None, typer.Option(help="In kg/m, if it was weighed.")
+    ] = None,
+    specimen: Annotated[
+        str | None, typer.Option(help="This rope's name, to keep it out of campaigns.")
+    ] = None,
+    held_out: HeldOut = None,
+    previous: Previous = None,
+    workers: Workers = 1,
+    ray: RayAddress = None,
+    as_json: Json = False,
+) -> None:
+    """Fit a rope's stiffness, damping, twist and friction on the pads."""
+    from hardware_profiles.calibration.files import read_calibration
+    from hardware_profiles.calibration.rope import RopeCalibration
+    from hardware_profiles.loading import load_profile
+    from sim_bridge.calibration import fit
+    from sim_bridge.calibration.rope.beliefs import MASS
+    from sim_bridge.calibration.rope.fitting import fit_rope
+    from twinloop_types.workers.pool import open_pool
+
+    if mass_per_metre is not None and not MASS.low <= mass_per_metre <= MASS.high:
+        raise InputError(
+            f"--mass-per-metre is {mass_per_metre:g}: wrong units? "
+            f"Give {MASS.low:g} to {MASS.high:g} kg/m."
+        )
+    if specimen is not None and not 0 < len(specimen.strip()) <= _LONGEST_NAME:
+        raise InputError(f"--specimen is {specimen!r:.60}. Give 1 to {_LONGEST_NAME} characters.")
+    loaded, listed = load_profile(profile), fit.recordings(recordings, held_out or [])
+    before = read_calibration(previous, {"rope": RopeCalibration}) if previous else None
+    fitted, scored = _read(recordings, loaded), _read(held_out or [], loaded)
+    if fitted.swings and not (fitted.spans or before):
+        raise InputError(
+            f"{fitted.swings[0].name}: a swing gives the damping only once the stiffness is known. "
+            "Add a shape, or give --previous."
+        )
+
+    def fitter(progress: fit.Progress) -> fit.Fit:
+        done = fit_rope(
+            fitted,
+            scored,
+            loaded.cell.rope,
+            mass_kg_m=mass_per_metre,
+            previous=before,
+            recordings=listed,
+            progress=progress,
+            pool=pool,
+        )
+        _keep_out_of_campaigns(fitted.seeds, specimen)
+        return done
+
+    with open_pool(workers, ray) as pool:
+        fit_and_write(fitter, out, previous=before, as_json=as_json)
+
+
+def _read(paths: list[Path], profile: "Profile") -> "Measurements":
+    from sim_bridge.calibration.rope.from_log import measurements_in
+    from sim_bridge.calibration.rope.from_sheets import MAX_SPANS, measurements_from
+    from sim_bridge.calibration.rope.measurements import Measurements
+    from sim_bridge.calibration.rope.trial_log import read_trial_log
+    from twinloop_types.bags import is_bag
+
+    found = Measurements()
+    for path in paths:
+        found.extend(
+            measurements_in(read_trial_log(path), profile)
+            if is_bag(path)
+            else measurements_from(path)
+        )
+        if len(found) > 2 * MAX_SPANS:
+            raise InputError(f"{path}: over {2 * MAX_SPANS} measurements so far. Give fewer.")
+    return found
+
+
+def _keep_out_of_campaigns(seeds: list[int], specimen: str | None) -> None:
+    from qualification.campaigns.held_out import reserve
+    from qualification.ledger.chain import Ledger
+    from skill_executor.packs.tuning import TunedOn
+
+    if seeds or specimen:
+        spent = tuple(f"{seed}:{seed + 1}" for seed in sorted(set(seeds)))
+        used = TunedOn(seeds=spent, specimens=(specimen,) if specimen else ())
+        entry = reserve(Ledger(), used, "a rope's calibration")
+        note(
+            f"Ledger row {entry.seq} keeps {', '.join([*spent, *used.specimens])} out of campaigns."
+        )

@@ -1,0 +1,205 @@
+"""`twinloop demos`: record demonstrations, split them into phases, and multiply them."""
+
+import sys
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from twinloop_cli.arguments import (
+    Json,
+    Namespace,
+    Plot,
+    ProfileName,
+    RayAddress,
+    Workers,
+    parameter_pairs,
+    require_ros,
+    require_suffix,
+    seed_range,
+)
+from twinloop_cli.output import answer, note
+from twinloop_cli.processes import stop_requests
+from twinloop_cli.table import DEFAULT_PROFILE
+from twinloop_types.errors import InputError
+from twinloop_types.files import writable_folder, write_atomically
+from twinloop_types.seeds import spelled
+
+if TYPE_CHECKING:
+    from hardware_profiles.schema import Profile
+    from qualification.demonstrations.demonstration import Demonstration
+    from qualification.demonstrations.multiplying import Harvest
+
+MAX_RECORDING_S = 1800.0
+MAX_COUNT = 5000
+
+app = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
+Bags = Annotated[list[Path], typer.Argument(metavar="BAG...", help="Bags, or folders of them.")]
+
+
+@app.callback()
+def demos() -> None:
+    """Record demonstrations, and turn a few into many."""
+
+
+@app.command()
+def record(
+    out: Annotated[Path, typer.Option(help="A new folder, for the bag.")],
+    for_s: Annotated[
+        float, typer.Option("--for", metavar="S", help="Stop after this many seconds.")
+    ] = MAX_RECORDING_S,
+    param: Annotated[
+        list[str] | None, typer.Option("--param", metavar="K=V", help="The goal that is shown.")
+    ] = None,
+    profile: Annotated[str, typer.Option(help="The cell's profile.")] = DEFAULT_PROFILE,
+    namespace: Namespace = "/",
+    as_json: Json = False,
+) -> None:
+    """Record a shadowing cell while someone else moves the arm, until Ctrl-C. It sends nothing."""
+    if not 0 < for_s <= MAX_RECORDING_S:
+        raise InputError(f"--for is {for_s:g}. Give over 0, and up to {MAX_RECORDING_S:g} s.")
+    if out.exists() or out.is_symlink():
+        raise InputError(f"{out}: it exists. Choose another --out.")
+    goal = parameter_pairs(param)
+    require_ros()
+    from twinloop_cli.console.drawing import as_run
+    from twinloop_cli.ros.client import connect
+    from twinloop_cli.ros.shadowed import record_shadow
+
+    loaded = as_run(profile, "shadow")
+    with stop_requests() as stop, connect(namespace) as cell:
+        heard = record_shadow(cell, out, loaded, goal, for_s, stop.is_set)
+    for what in heard.missing:
+        note(f"Warning: the cell gave no {what}. Check it with `twinloop doctor`.")
+    answer(
+        {"bag": str(out), "duration_s": round(heard.duration_s, 2), "missing": heard.missing},
+        f"Recorded {heard.duration_s:.1f} s in {out}. See its phases with `twinloop demos show`.",
+        as_json=as_json,
+    )
+    if heard.missing:
+        raise typer.Exit(1)
+
+
+@app.command()
+def show(bags: Bags, profile: ProfileName = DEFAULT_PROFILE, as_json: Json = False) -> None:
+    """List each demonstration's phases."""
+    from hardware_profiles.loading import load_profile
+    from qualification.demonstrations.reading import bags_in, read_demonstration
+
+    loaded = load_profile(profile)
+    shown = [_described(read_demonstration(path), loaded) for path in bags_in(bags)]
+    lines = []
+    for each in shown:
+        lines.append(f"{each['name']}: {each['failure']}" if each["failure"] else each["name"])
+        lines += [
+            "  {start_s:6.1f} s  {kind:7}{duration_s:5.1f} s {travel_m:6.3f} m  {event}".format(
+                **row
+            )
+            for row in each["phases"]
+        ]
+    answer({"demonstrations": shown}, "\n".join(lines), as_json=as_json)
+
+
+@app.command()
+def multiply(
+    bags: Bags,
+    count: Annotated[int, typer.Option(min=1, max=MAX_COUNT, help="How many to keep.")],
+    out: Annotated[Path, typer.Option(help="The .npz file to write.")],
+    profile: ProfileName = DEFAULT_PROFILE,
+    seeds: Annotated[
+        str | None,
+        typer.Option(metavar="A:B", help="Scenes to try, in turn. By default five times --count."),
+    ] = None,
+    workers: Workers = 1,
+    ray: RayAddress = None,
+    plot: Plot = None,
+    as_json: Json = False,
+) -> None:
+    """Warp demonstrations of threading onto new scenes, and keep those that succeed."""
+    started_s, chosen = time.monotonic(), seed_range(f"0:{5 * count}" if seeds is None else seeds)
+    from tqdm import tqdm
+
+    from hardware_profiles.loading import load_profile
+    from qualification.demonstrations import multiplying, stored
+    from qualification.demonstrations.qualified import QualificationTrials
+    from qualification.demonstrations.reading import bags_in, read_example
+    from qualification.demonstrations.script import script_of
+    from qualification.ledger.chain import Ledger
+    from twinloop_types.workers.pool import open_pool
+
+    require_suffix("--out", out, stored.SUFFIX)
+    if out.exists():
+        raise InputError(f"{out}: it exists. Remove it, or choose another --out.")
+    writable_folder(out.parent)
+    loaded, trials = load_profile(profile), QualificationTrials(Ledger())
+    loaded.require_equipment()
+    sources = []
+    for path in bags_in(bags):
+        if isinstance(demo := read_example(path, trials), str):
+            raise InputError(f"{path}: {demo}. Leave it out.")
+        sources.append(demo)
+    scripts = [script_of(each, loaded) for each in sources]
+    often_s = 0.5 if sys.stderr.isatty() else 30
+    with (
+        open_pool(workers, ray) as pool,
+        tqdm(desc="kept", total=count, mininterval=often_s) as bar,
+    ):
+
+        def progress(harvest: "Harvest") -> None:
+            bar.set_postfix(tried=len(harvest.tried), refresh=False)
+            bar.update(len(harvest.episodes) - bar.n)
+
+        harvest = multiplying.multiply(loaded, scripts, chosen, count, pool, progress)
+    stored.save(out, loaded, sources, harvest)
+    if plot:
+        from qualification.demonstrations.drawing import picture
+
+        write_atomically(plot, picture(sources, harvest.episodes, plot.suffix))
+    report = {"file": str(out), "seeds": spelled(harvest.tried), **harvest.summary()}
+    report["sources"] = [
+        {
+            "name": demo.name,
+            "attempts": sum(multiplying.source_of(s, len(sources)) == at for s in harvest.tried),
+            "kept": sum(
+                multiplying.source_of(e.seed, len(sources)) == at for e in harvest.episodes
+            ),
+        }
+        for at, demo in enumerate(sources)
+    ]
+    report["wall_s"] = round(time.monotonic() - started_s, 3)
+    answer(report, _harvest_text(report, count), as_json=as_json)
+    if report["kept"] < count:
+        raise typer.Exit(1)
+
+
+def _described(demo: "Demonstration", profile: "Profile") -> dict[str, Any]:
+    from qualification.demonstrations.phases import phases_of
+    from twinloop_types import polyline
+
+    phases = []
+    for phase in phases_of(demo, profile):
+        track = demo.track.rows(slice(phase.rows.start, phase.rows.stop + 1))
+        phases.append(
+            {
+                "kind": phase.kind.value,
+                "event": phase.event,
+                "start_s": round(float(track.times_s[0] - demo.track.times_s[0]), 3),
+                "duration_s": round(float(track.times_s[-1] - track.times_s[0]), 3),
+                "travel_m": round(polyline.length_m(track.positions_m), 4),
+            }
+        )
+    names = ("name", "sha256", "seed", "failure")
+    return {**{name: getattr(demo, name) for name in names}, "phases": phases}
+
+
+def _harvest_text(report: dict[str, Any], count: int) -> str:
+    lines = [
+        "Kept {kept} of {attempts} attempts ({yield:.0%}) on seeds {seeds}, in {file} "
+        "({wall_s:.0f} s).".format(**report),
+        *("  from {name}: {kept} of {attempts}".format(**each) for each in report["sources"]),
+        *(f"  failed, {cause}: {number}" for cause, number in report["causes"].items()),
+    ]
+    if report["kept"] < count:
+        lines.append(f"The seeds ran out before {count} were kept. Give more with --seeds.")
+    return "\n".join(lines)

@@ -1,0 +1,71 @@
+"""Who may use the console, and how much."""
+
+import ipaddress
+import re
+import secrets
+import socket
+import time
+
+_HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([\w.-]+))(?::\d{1,5})?", re.ASCII)
+
+HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+        "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+        "require-trusted-types-for 'script'"
+    ),
+    "X-Frame-Options": "DENY",
+    "X-Content-Type-Options": "nosniff",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+
+def _address(name: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+    try:
+        return ipaddress.ip_address(name)
+    except ValueError:
+        return None
+
+
+def is_loopback(name: str) -> bool:
+    address = _address(name)
+    return address.is_loopback if address else name == "localhost"
+
+
+class Guard:
+    def __init__(self, host: str) -> None:
+        self.token = secrets.token_urlsafe(32)
+        self._exposed = not is_loopback(host)
+        self._own_names = {host.lower(), socket.gethostname().lower()}
+
+    def stranger(self, host: str, origin: str | None) -> str | None:
+        """Why a request with these headers is another site's. A tunnel may change the port."""
+        found = _HOST.fullmatch(host.lower())
+        name = (found[1] or found[2]) if found else ""
+        # A site can point a name of its own at us, but it cannot be served from our address.
+        ours = self._exposed and (name in self._own_names or _address(name))
+        if not (is_loopback(name) or ours):
+            return "The console is not served under this name. Use the link that it printed."
+        if origin is not None and origin.lower() != f"http://{host.lower()}":
+            return "Only the console's own page may call it."
+        return None
+
+    def admits(self, authorization: str) -> bool:
+        given = authorization.encode(errors="replace")
+        return secrets.compare_digest(given, f"Bearer {self.token}".encode())
+
+
+class Allowance:
+    """A token bucket."""
+
+    def __init__(self, rate_hz: float, burst: int) -> None:
+        self._rate_hz, self._burst = rate_hz, burst
+        self._left, self._filled_s = float(burst), time.monotonic()
+
+    def take(self) -> bool:
+        now_s = time.monotonic()
+        left = min(self._left + (now_s - self._filled_s) * self._rate_hz, self._burst)
+        self._left, self._filled_s = left - (left >= 1), now_s
+        return left >= 1
