@@ -104,6 +104,16 @@ class Rig(LocalCell):
         self.until_mode(TwinMode.READY)
         assert self.state.refusal is None
 
+    def drive(self, wait):
+        """Tick until a step's wait ends, and return its result."""
+        try:
+            while self.now_s < 25:
+                next(wait)
+                self.tick()
+        except StopIteration as stop:
+            return stop.value
+        raise AssertionError(f"waited 25 s for {wait.__qualname__} to end")
+
     def run_skill(self, skill, timeout_s=60):
         run = self.executor.start(skill, {}, self.now_s)
         self.run_until(lambda: run.result, timeout_s)

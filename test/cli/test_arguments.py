@@ -29,12 +29,16 @@ from support import COMMAND, twinloop
         ("dmeo", "demo"),
     ],
 )
-def test_refused_input_exits_2_with_the_remedy(arguments, complaint):
+def test_refused_input_exits_2_with_the_remedy(command, arguments, complaint):
     with private_graph():
-        status, document, errors = twinloop(*arguments.split())
+        status, document = command(*arguments.split())
     assert status == 2
     assert complaint in document["error"]
-    assert complaint in errors
+
+
+def test_a_refusal_is_also_told_on_standard_error():
+    status, document, errors = twinloop("trials", "thread_rope", "--seeds", 5)
+    assert (status, errors.strip()) == (2, document["error"])
 
 
 def test_help_loads_no_heavy_library():

@@ -52,6 +52,29 @@ def test_seeded_items_are_measured(profile):
     assert shapes == set(Shape)
 
 
+@pytest.mark.parametrize("edges_m", [(0.045, 0.045), (0.032, 0.058), (0.055, 0.04)])
+def test_cubes_that_abut_are_told_apart(profile, edges_m):
+    scene, middle = stage(profile, SEED, Task.PUSH_OBJECT, {}), BOX.pose.shifted([0, 0, -0.02])
+    first, struck = (
+        Item(Shape.BOX, middle @ Pose(np.array(place_m), np.eye(3)), np.full(3, edge_m))
+        for way, edge_m in zip((1, -1), edges_m, strict=True)
+        for place_m in [(way * edge_m / 2, way * 0.002, edge_m / 2)]
+    )
+    shot = replace(film(profile, replace(scene, item=first, struck=struck)), for_cubes=True)
+    seen = sorted(ItemObserver(profile).observe(shot).items, key=lambda it: it.pose.position_m[0])
+    for item, true in zip(seen, (struck, first), strict=True):
+        assert item.pose.position_m == pytest.approx(true.pose.position_m, abs=0.0025)
+        assert item.size_m == pytest.approx(true.size_m, abs=0.0015)
+
+
+@pytest.mark.parametrize("item", [BOX, CUP])
+def test_what_is_no_cube_is_not_taken_for_one(profile, item):
+    shot = replace(shot_of(profile, item), for_cubes=True)
+    (seen,) = ItemObserver(profile).observe(shot).items
+    assert seen.shape is item.shape
+    assert sorted(seen.size_m) == pytest.approx(sorted(item.size_m), abs=0.003)
+
+
 def test_two_items_are_told_apart(profile):
     box, cup = shot_of(profile, BOX), shot_of(profile, CUP)
     depth_mm = np.minimum(box.frame.depth_mm, cup.frame.depth_mm)

@@ -245,7 +245,7 @@ def test_each_shipped_pack_has_a_simulation_certificate_that_has_not_lapsed(
     profile, command, skill
 ):
     demanding = changed(profile, cell={"evidence": "simulation"})
-    goal = {"target_x_m": "0.5", "target_y_m": "0"} if skill == "place_object" else {}
+    goal = {"target_x_m": "0.5", "target_y_m": "0"} if skill.endswith("_object") else {}
     assert "does not trust" in reasons(demanding, skill, **goal)
     command("pack", "trust", SHIPPED_KEY)
     assert reasons(demanding, skill, **goal) == "", "run python -m benchmarks.shipped_evidence"

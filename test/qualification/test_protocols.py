@@ -85,3 +85,8 @@ def test_the_plant_is_not_asked_to_repeat_what_it_has_shown(campaign, refusal):
     campaign("SSF", "first", seeds="1000:1010")
     assert "1000:1002 were used for the campaign first" in refusal("trials: 2\nseeds: '1000:1002'")
     assert campaign("S", "paired", seeds="1000:1002", fault="slip")["counted"] == 1
+
+
+def test_a_simulated_campaign_is_refused_on_physics_that_fail_a_gate(refusal, tmp_path):
+    site = write_profile(tmp_path, "physics: {noslip_iterations: 0}")
+    assert "physics.noslip_iterations" in refusal("trials: 9", "--profile", site)

@@ -87,3 +87,18 @@ def test_targets_fill_the_ranges_that_a_certificate_states(profile):
         drawn_m = [float(goal[name]) for goal in goals]
         assert low_m <= min(drawn_m) < low_m + 0.02
         assert high_m - 0.02 < max(drawn_m) <= high_m
+
+
+def test_both_cubes_of_a_push_are_asked_for_and_checked(profile):
+    scene = stage(profile, 1000, Task.PUSH_OBJECT, {})
+    start = Start(scene, Task.PUSH_OBJECT, scene.cell_from_eyelet, Layout())
+    for cube in scene.item, scene.struck:
+        assert f"x = {cube.pose.position_m[0] * 1e3:.0f} mm" in start.instructions(None)
+
+    def objection_to(*items):
+        return start.objection(ItemsEstimate(0.0, items, True), Tolerance())
+
+    astray = replace(scene.struck, pose=Pose(np.array([2.0, 0, 0]), np.eye(3)))
+    assert objection_to(scene.struck, scene.item) is None
+    assert "only one cube" in objection_to(scene.item)
+    assert "the struck cube is" in objection_to(scene.item, astray)

@@ -43,7 +43,10 @@ class Probe(Node):
         deadline_s = time.monotonic() + timeout_s
         while not condition():
             assert time.monotonic() < deadline_s, f"waited {timeout_s} s for {what}"
-            self._spinner.spin_once(timeout_sec=0.02)
+            self.spin()
+
+    def spin(self):
+        self._spinner.spin_once(timeout_sec=0.02)
 
     def twin(self, mode="ready", namespace=""):
         """The twin's states from now on, once one of them has this mode."""

@@ -15,6 +15,8 @@ from std_msgs.msg import Bool, Float64
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 from twinloop.action import ExecuteSkill, RunTrial
 
+from qualification.demonstrations.reading import read_demonstration
+from sim_bridge.calibration.rope.trial_log import read_trial_log
 from twinloop_types.ros import qos
 from twinloop_types.ros.basic import to_seconds
 
@@ -39,12 +41,19 @@ def pid_of(cell, role):
     return next(pid for pid, words in cell.family().items() if role in words)
 
 
-def test_run_threads_the_rope_and_a_trial_then_resets_the_cell(probe, start):
+def test_run_threads_the_rope_and_a_trial_then_resets_the_cell(probe, start, tmp_path):
     cell, states = start("", "--seed", 1001), probe.twin()
-    status, result, progress = twinloop("run", "thread_rope", "--param", "pull_m=0.13")
+    status, result, progress = twinloop(
+        "run", "thread_rope", "--param", "pull_m=0.13", "--record", tmp_path / "bag"
+    )
     assert (status, result["outcome"], result["fault"]) == (0, "succeeded", None)
     assert result["recoveries"] == []
     assert "pull_through" in progress
+    log = read_trial_log(tmp_path / "bag")
+    assert {"grasp", "insert", "pull_through"} <= set(log.steps)
+    assert len(log.sightings) > 10 * np.ptp(log.times_s) > 100
+    assert np.nanmax(log.normals_n) > 15
+    assert read_demonstration(tmp_path / "bag").goal["pull_m"] == 0.13
     readers = probe.get_subscriptions_info_by_topic("/twinloop/plant/truth")
     assert [reader.node_name for reader in readers] == ["twinloop_qualification"]
 
@@ -149,13 +158,21 @@ def test_an_external_cell_waits_for_its_robot_and_refuses_an_unconfirmed_skill(p
     assert not commands
 
 
-def test_two_cells_share_a_network_and_a_shadow_has_no_way_to_command(probe, start):
+def test_two_cells_share_a_network_and_a_shadow_has_no_way_to_command(probe, start, tmp_path):
     start(NO_SENSORS, "--namespace", "left")
-    start(NO_SENSORS, "--namespace", "right", "--mode", "shadow")
+    start("", "--namespace", "right", "--mode", "shadow")
     probe.twin("ready", "/left")
     probe.twin("shadowing", "/right")
     assert twinloop("move", panned(0.2), "--namespace", "left")[0] == 0
     assert twinloop("move", panned(0.2), "--namespace", "right")[1]["fault"] == "shadow_mode"
+    record = "demos", "record", "--out", tmp_path / "bag", "--for", 0.4, "--namespace"
+    assert "not shadowing" in twinloop(*record, "left")[1]["error"]
+    status, recorded, _ = twinloop(*record, "right", "--profile", tmp_path / "site1.yaml")
+    assert (status, recorded["missing"]) == (0, [])
+    demo = read_demonstration(tmp_path / "bag")
+    assert (demo.failure, demo.holding.any()) == (None, False)
+    tips_m = demo.eyelet.inverse().apply(demo.glimpses[-1].points_m[[0, -1]])
+    assert -0.18 < tips_m[:, 0].max() < -0.03
     pans_rad = [
         twinloop("status", "--namespace", ns)[1]["joints_rad"][0] for ns in ("left", "right")
     ]

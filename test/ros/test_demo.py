@@ -1,5 +1,9 @@
+import base64
+import gzip
 import json
+import re
 import signal
+from pathlib import Path
 
 import pytest
 from PIL import Image
@@ -26,6 +30,14 @@ def test_the_demo_threads_through_a_slip_and_reaches_no_driver(probe, background
     assert demo.log.index("grasp_slipped") < demo.log.index("regrasp")
     with Image.open(trial["animation"]) as animation:
         assert animation.n_frames > 50
+    page = Path(trial["replay"]).read_text()
+    replay = json.loads(
+        gzip.decompress(base64.b64decode(re.search('data-replay="(.*?)"', page)[1]))
+    )
+    assert [mark["kind"] for mark in replay["marks"]].count("recovery") == 1
+    assert replay["frames"][-1]["trueRope"][0] == pytest.approx(
+        trial["truth"]["rope_points_m"][0], abs=0.002
+    )
     assert (nodes, commands, demo.family()) == ({"probe"}, [], {})
 
 

@@ -18,12 +18,15 @@ from twinloop_types.tasks import Task
 from support import SEED
 
 
-def test_items_are_published_once_they_are_wanted(background, probe, profile):
+@pytest.mark.parametrize(
+    ("task", "topic"), [(Task.PLACE_OBJECT, "items_wanted"), (Task.PUSH_OBJECT, "cubes_wanted")]
+)
+def test_items_are_published_once_they_are_wanted(background, probe, profile, task, topic):
     node = [sys.executable, "-m", "twinloop_cli.ros.node_main", "perception"]
     background(*node, "--ros-args", "--disable-external-lib-logs")
     camera, kinds = profile.camera, profile.camera.message_types
     # With no twin, perception does not register the camera.
-    scene = stage(profile, SEED, Task.PLACE_OBJECT, {})
+    scene = stage(profile, SEED, task, {})
     scene = replace(scene, cell_from_camera=camera.optical_pose.pose)
     lens = PlantCamera(camera, scene, build_world(profile, scene))
     lens.expose(0.0)
@@ -38,7 +41,7 @@ def test_items_are_published_once_they_are_wanted(background, probe, profile):
         for part, message in images.frame_to_msgs(fresh, camera.frame, kinds).items():
             publishers[part].publish(message)
 
-    wanted = probe.create_publisher(Header, "twinloop/items_wanted", 1)
+    wanted = probe.create_publisher(Header, f"twinloop/{topic}", 1)
     ropes, heard = (
         probe.collect(RopeEstimate, "twinloop/rope"),
         probe.collect(Items, "twinloop/items"),
@@ -49,8 +52,12 @@ def test_items_are_published_once_they_are_wanted(background, probe, profile):
     probe.create_timer(0.3, lambda: wanted.publish(Header()))
     probe.until(lambda: heard, "the items")
     estimate = items_from_msg(heard[0])
-    (item,) = estimate.items
     assert (heard[0].header.frame_id, estimate.registered) == ("base_link", False)
-    assert item.shape is scene.item.shape
-    assert item.pose.position_m == pytest.approx(scene.item.pose.position_m, abs=0.002)
-    assert sorted(item.size_m) == pytest.approx(sorted(scene.item.size_m), abs=0.003)
+    seen, staged = (
+        sorted(filter(None, items), key=lambda item: item.pose.position_m[0])
+        for items in (estimate.items, (scene.item, scene.struck))
+    )
+    for item, true in zip(seen, staged, strict=True):
+        assert item.shape is true.shape
+        assert item.pose.position_m == pytest.approx(true.pose.position_m, abs=0.002)
+        assert sorted(item.size_m) == pytest.approx(sorted(true.size_m), abs=0.003)

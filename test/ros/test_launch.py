@@ -1,11 +1,13 @@
 """Upstream's tools. They are not on PyPI, so these tests need a sourced ROS workspace."""
 
 import importlib.util
+import re
 import shutil
 
 import pytest
 from twinloop.msg import TwinState
 
+from browser import browser_page
 from campaigns import brief_pack
 from ros_support import twinloop
 
@@ -29,6 +31,16 @@ def test_ros2_launch_starts_the_cell_and_ros2_action_threads_the_rope(probe, bac
     assert cell.wait(30) == 0
     assert cell.output.count("finished cleanly") == 5
     assert not cell.family()
+
+
+def test_the_launch_file_serves_the_console(probe, background):
+    cell = background(*LAUNCH, "clock:=lockstep", "console:=true")
+    probe.until(lambda: "Console: http" in cell.output, "the console's link")
+    with browser_page() as page:
+        page.goto(re.search(r"http://\S+", cell.output)[0])
+        page.wait_for_selector("#mode.ready")
+    cell.ctrl_c()
+    assert (cell.wait(30), cell.family()) == (0, {})
 
 
 def test_a_mistyped_robot_lists_the_choices(background):

@@ -45,14 +45,14 @@ def test_every_value_is_checked_before_a_trial(profile, factor, values, cause):
 
 
 def test_a_success_takes_the_claim_and_the_judge(profile, monkeypatch, tmp_path):
-    def scripted(_, specs, workers):
-        for spec in specs:
+    def scripted(_, jobs):
+        for spec in (job.spec for job in jobs):
             outcome = "succeeded" if spec.seed % 2 else "failed"
             judged = spec.fault == "none"
             yield {"seed": spec.seed, "outcome": outcome, "judged_success": judged} | rest
 
     rest = {"fault": None, "evidence": "simulation"}
-    monkeypatch.setattr(sweep, "run_trials", scripted)
+    monkeypatch.setattr(sweep, "run_jobs", scripted)
     rows = list(run_sweep(settings_for(profile, BASE, "fault", ["none", "slip"]), [1000, 1001]))
     write_rows(tmp_path / "s.csv", [*rows, rows[1] | {"value": "=A1"}])
     assert "'=A1" in (tmp_path / "s.csv").read_text()

@@ -1,5 +1,6 @@
 """What the twin refuses to do with, or to, an item."""
 
+import mujoco
 import numpy as np
 import pytest
 
@@ -45,3 +46,18 @@ def test_no_finger_is_brought_down_on_it_and_it_is_not_carried_into_the_eyelet(p
     assert {"item", "eyelet"} <= set(rig.state.refusal.message.split())
     assert rig.arm_rad == pytest.approx(before_rad, abs=0.002)
     assert refusal(Rehearse((tool(item.pose.position_m, 0.15), tool(eyelet_m, 0.15)))) is None
+
+
+def test_a_cube_that_is_to_be_pushed_turns_with_its_own_inertia(profile):
+    rig = Rig(profile, task=Task.PUSH_OBJECT)
+    rig.plant._camera = None
+    rig.until_mode(TwinMode.READY)
+    truth, world = rig.plant.truth(), rig.twin.model.world
+    rig.do(SyncItem(truth.item, truth.struck))
+    body = world.item.body
+    spin, momentum = np.zeros((2, world.model.nv))
+    spin[turning := world.model.body_dofadr[body] + 5] = 1
+    mujoco.mj_forward(world.model, world.data)
+    mujoco.mj_mulM(world.model, world.data, momentum, spin)
+    solid_kgm2 = world.model.body_mass[body] * truth.item.size_m[0] ** 2 / 6
+    assert momentum[turning] == pytest.approx(solid_kgm2)

@@ -26,16 +26,6 @@ def refusal(rig, command):
     return rig.state.refusal
 
 
-def drive(rig, wait):
-    try:
-        while rig.now_s < 25:
-            next(wait)
-            rig.tick()
-    except StopIteration as stop:
-        return stop.value
-    pytest.fail("it did not end")
-
-
 @pytest.fixture
 def walled(tmp_path):
     rig = Rig(load_profile(write_profile(tmp_path, WALL)))
@@ -69,7 +59,7 @@ def test_a_goal_too_far_for_an_upright_tool_is_reached_leaning():
     rig.run_for(0.1)
     goal = Pose(np.array([0.76, 0.0, 0.1]), rig.state.cell_from_tool.rotation)
     assert refusal(rig, MoveTool(goal)).code is FaultCode.UNREACHABLE
-    drive(rig, travel.reach(rig.executor.context, goal))
+    rig.drive(travel.reach(rig.executor.context, goal))
     tool = rig.plant.world.robot.cell_from_tool
     assert tool.position_m == pytest.approx(goal.position_m, abs=0.002)
     assert 0.9 < -tool.rotation[2, 2] < 0.995
@@ -102,6 +92,6 @@ def test_a_pull_that_would_overload_a_tied_rope_never_starts(profile):
     assert context.gripping
     assert context.max_pull_n == pytest.approx(2, abs=0.2)
     context.layout = Layout(anchor_m=anchor_m - 0.3 * outwards)
-    assert "reach the anchor" in drive(rig, Taut(tension_n=1).objection(context))
+    assert "reach the anchor" in rig.drive(Taut(tension_n=1).objection(context))
     rig.do(MoveTool(tool.shifted(-0.03 * outwards)))
     assert rig.plant.truth().anchor_pull_n < 0.3

@@ -1,0 +1,32 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+from support import COMMAND
+
+
+def test_help_imports_nothing_heavy():
+    code = "import sys, twinloop_cli.main; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True, timeout=60).split()
+    assert not {"aiohttp", "matplotlib", "mujoco", "numpy", "pydantic", "rclpy"} & set(loaded)
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [
+        ("calibrate c", ["contact"]),
+        ("run p", ["place_object", "probe_rope", "pull_rope", "push_object"]),
+        ("up --profile f", ["fr3_hand"]),
+        ("up --fault missed_b", ["missed_bore"]),
+    ],
+)
+def test_bash_completes(typed, offered):
+    asked = {
+        "_TWINLOOP_COMPLETE": "complete_bash",
+        "COMP_WORDS": f"twinloop {typed}",
+        "COMP_CWORD": str(len(typed.split())),
+    }
+    said = subprocess.check_output(COMMAND, env=os.environ | asked, text=True, timeout=60)
+    assert said.split() == offered

@@ -1,0 +1,132 @@
+"""From a shadowing cell's bag to new episodes and their samples, in real physics."""
+
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from qualification.demonstrations import stored
+from qualification.demonstrations.cloning import samples_from, seeds_in
+from qualification.demonstrations.playing import Cause, Job, play
+from qualification.demonstrations.reading import BY_HAND, read_demonstration
+from qualification.demonstrations.script import script_of
+from qualification.host import LocalCell
+from qualification.ledger.chain import Ledger
+from qualification.ledger.files import file_hash
+from qualification.recording import new_recording
+from sim_bridge.plant.scene import draw_cell
+from sim_bridge.twin.kinematics import Kinematics
+from skill_executor.learned.drills import Inserting
+from skill_executor.steps.eyelet import standoff_m
+from twinloop_types.errors import InputError
+
+from support import assert_threaded, changed
+
+SAMPLE = Path(__file__).parent / "format_1/multiplied.npz"
+
+
+@pytest.fixture(scope="module")
+def bag(profile, tmp_path_factory):
+    """Someone else drives the plant along the stored episode, and the twin only follows."""
+    (episode,) = stored.load_episodes(SAMPLE)
+    profile, track = changed(profile, control={"mode": "shadow"}), episode.track
+    cell, kinematics = LocalCell(profile, episode.seed), Kinematics(profile)
+    context, joints_rad, rope = cell.executor.context, profile.arm.per_joint("home_rad"), None
+    with new_recording(folder := tmp_path_factory.mktemp("bags") / "by_hand", profile) as recorder:
+        recorder.event(BY_HAND)
+        recorder.fixtures(context.cell_from_eyelet, context.layout)
+        for row in range(len(track)):
+            joints_rad = kinematics.inverse(track.pose(row), joints_rad)
+            cell.plant.command_positions(joints_rad)
+            gap_m = 0.0 if episode.holding[row : row + 5].any() else track.gaps_m[row]
+            cell.plant.command_gripper(profile.gripper.position(gap_m))
+            state = cell.tick()
+            recorder.now_s = cell.now_s
+            recorder.twin(state)
+            if context.latest_contact:
+                recorder.contact(context.latest_contact)
+            if context.latest_rope is not rope:
+                recorder.rope(rope := context.latest_rope)
+    return folder
+
+
+def test_a_shadow_senses_each_grasp_and_the_insertion(command, bag):
+    code, shown = command("demos", "show", bag)
+    (demo,) = shown["demonstrations"]
+    assert (code, demo["failure"], demo["seed"]) == (0, None, None)
+    kinds = [phase["kind"] for phase in demo["phases"] if phase["kind"] != "leave"]
+    assert " ".join(kinds) == "reach close carry insert open reach close carry open"
+    (episode,) = stored.load_episodes(SAMPLE)
+    changes_s = episode.track.times_s[np.flatnonzero(np.diff(episode.holding))]
+    found_s = [each["start_s"] for each in demo["phases"] if each["kind"] in ("carry", "open")]
+    assert found_s == pytest.approx(changes_s, abs=0.4)
+
+
+def test_it_is_warped_onto_a_new_scene_alike_by_any_number_of_workers(
+    command, profile, bag, tmp_path
+):
+    out, plot = tmp_path / "one.npz", tmp_path / "warps.svg"
+    words = "demos", "multiply", bag, "--seeds", "1200:1201"
+    code, report = command(*words, "--count", 1, "--out", out, "--plot", plot)
+    assert (code, report["kept"], report["attempts"], report["causes"]) == (0, 1, 1, {})
+    assert "warped to seed 1200" in plot.read_text()
+    assert stored.load_header(out).sources[0].sha256 == file_hash(bag / "by_hand.mcap")
+    (episode,) = stored.load_episodes(out)
+    scene = draw_cell(profile, 1200, eyelet_as_declared=False)
+    assert_threaded(
+        {
+            "rope_points_m": episode.ropes_m[-1],
+            "eyelet_center_m": scene.cell_from_eyelet.position_m,
+            "eyelet_axis": scene.cell_from_eyelet.rotation[:, 0],
+            "eyelet_radius_m": scene.bore_radius_m,
+        }
+    )
+    steps_m = np.linalg.norm(np.diff(episode.track.positions_m, axis=0), axis=1)
+    assert (steps_m / np.diff(episode.track.times_s)).max() < 1.02 * profile.control.tool_speed_m_s
+
+    code, _ = command(*words, "--count", 2, "--out", tmp_path / "two.npz", "--workers", 2)
+    assert code == 1  # The seeds ran out.
+    assert (tmp_path / "two.npz").read_bytes() == out.read_bytes()
+
+
+def test_what_collides_or_does_not_satisfy_the_judge_is_not_kept(profile, bag):
+    script = script_of(read_demonstration(bag), profile)
+    reach, *rest = script.passages
+    sunk = replace(reach.knots, positions_m=reach.knots.positions_m - [0, 0, 0.005])
+    failure = play(Job(profile, replace(script, passages=[replace(reach, knots=sunk)]), 1200))
+    assert (failure.cause, "table" in failure.detail) == (Cause.COLLISION, True)
+    failure = play(Job(profile, replace(script, passages=[reach, *rest[:4]]), 1200))
+    assert (failure.cause, "one side has only" in failure.detail) == (Cause.JUDGE, True)
+
+
+def test_recorded_and_warped_samples_push_the_tip_from_before_the_bore_to_the_ring(profile, bag):
+    drill = Inserting(profile)
+    recorded, warped = samples_from([bag.parent, SAMPLE], profile, drill, Ledger())
+    assert (recorded.seed, warped.seed) == (None, 1101)
+    assert seeds_in([bag, SAMPLE]) == [range(1000, 1003), range(1101, 1102)]
+    for samples in (recorded, warped):
+        tips_m, tools_m = samples.observations[:, :3], samples.observations[:, 3:6]
+        assert -0.04 < tips_m[0, 0] < -0.02 < 0.03 < tips_m[-1, 0]
+        assert np.linalg.norm(tips_m[abs(tips_m[:, 0]).argmin(), 1:]) < 0.006
+        assert samples.actions[:, 0].min() > 0
+        ends_m = tools_m[:, 0] + samples.actions[:, 0]
+        assert ends_m.max() == pytest.approx(-standoff_m(profile), abs=0.004)
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        ({"header": np.frombuffer(b'{"format": 2}', np.uint8)}, "format is 2"),
+        ({"1101/tool": np.array([{}], object)}, "cannot read"),
+        ({"1101/places": np.full((3, 7), np.nan)}, "not finite"),
+        ({"1101/rope_m": np.zeros((2, 26, 3))}, "wrong shape"),
+    ],
+)
+def test_a_damaged_or_newer_file_is_refused(tmp_path, damage, cause):
+    with np.load(shutil.copy(SAMPLE, path := tmp_path / "bad.npz")) as arrays:
+        content = {**arrays, **damage}
+    np.savez(path, **content)
+    with pytest.raises(InputError, match=cause):
+        stored.load_episodes(path)
