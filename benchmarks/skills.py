@@ -37,6 +37,9 @@ class _Credulous(Planner):
     def rehearse(self, path: ArmPath, finger_position: float) -> Iterator[None]:
         return iter(())
 
+    def rehearse_push(self, path: ArmPath, finger_position: float, stop_m: Array) -> Iterator[None]:
+        return iter(())
+
     def rehearse_route(self, start_rad: Array, route: Sequence[Pose]) -> Iterator[None]:
         return iter(())
 

@@ -1,0 +1,67 @@
+"""Five demonstrations become two hundred: python -m benchmarks.demonstrations
+
+The five are recordings of the scripted skill in the plant, not of a person.
+"""
+
+import argparse
+import json
+import tempfile
+import time
+from pathlib import Path
+
+from hardware_profiles.loading import load_profile
+from qualification.batch import bag_of, run_trial
+from qualification.demonstrations import stored
+from qualification.demonstrations.cloning import samples_from
+from qualification.demonstrations.drawing import picture
+from qualification.demonstrations.multiplying import multiply
+from qualification.demonstrations.reading import read_demonstration
+from qualification.demonstrations.script import script_of
+from qualification.ledger.chain import Ledger
+from qualification.trial import TrialSpec
+from skill_executor.learned.drills import Inserting
+from twinloop_cli.arguments import seed_range
+from twinloop_types.seeds import spelled
+from twinloop_types.workers.pool import InProcess
+
+
+def measure(options: argparse.Namespace, scratch: Path) -> dict[str, object]:
+    profile, bags = load_profile("ur5e_2f85"), options.bags or scratch
+    out, sources = options.out or scratch / f"multiplied{stored.SUFFIX}", []
+    for seed in options.recorded:
+        if not (bag := bag_of(spec := TrialSpec("thread_rope", seed), bags)).exists():
+            run_trial(profile, spec, bags=bags)
+        sources.append(read_demonstration(bag))
+    started_s = time.process_time()
+    scripts = [script_of(each, profile) for each in sources]
+    harvest = multiply(profile, scripts, options.seeds, options.count, InProcess())
+    cpu_s = time.process_time() - started_s
+    stored.save(out, profile, sources, harvest)
+    if options.plot:
+        options.plot.write_bytes(picture(sources, harvest.episodes, options.plot.suffix))
+    samples = samples_from([out], profile, Inserting(profile), Ledger(scratch / "ledger"))
+    return {
+        "recorded": len(sources),
+        "seeds": spelled(harvest.tried),
+        **harvest.summary(),
+        "cpu_s": round(cpu_s, 1),
+        "episodes_with_samples": len(samples),
+        "insertion_samples": sum(len(each.actions) for each in samples),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--recorded", default="610000:610005", type=seed_range)
+    parser.add_argument("--seeds", default="611000:612000", type=seed_range)
+    parser.add_argument("--count", default=200, type=int)
+    parser.add_argument("--bags", type=Path, help="keep the recordings here, and reuse them")
+    parser.add_argument("--out", type=Path, help="keep the multiplied file here")
+    parser.add_argument("--plot", type=Path)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        print(json.dumps(measure(options, Path(scratch))))
+
+
+if __name__ == "__main__":
+    main()
