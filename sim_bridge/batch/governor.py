@@ -58,7 +58,8 @@ def govern(
         peak_bytes, used_threads = max(meter.peak_bytes(), worlds * state.nbytes), batch.threads
         del batch
         next_fits = _MARGIN * _GROWTH * peak_bytes <= budget_bytes
-        if peak_bytes >= clear_bytes or worlds >= _MOST_PROBED or not next_fits:
+        is_clear = worlds > 1 and peak_bytes >= clear_bytes  # One world bears all the fixed cost.
+        if is_clear or worlds >= _MOST_PROBED or not next_fits:
             break
         worlds *= _GROWTH
     controls_bytes = _CONTROL_COPIES * rows * model.nu * state.itemsize

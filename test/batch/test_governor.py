@@ -30,13 +30,13 @@ def test_free_memory_respects_every_limit_above_the_process(tmp_path, files, fre
     assert memory.free_host_bytes(tmp_path) == free_mb * MB
 
 
-@pytest.mark.parametrize("reserve_mb", [0, 500, 970])
-def test_the_count_follows_what_a_world_really_takes(monkeypatch, reserve_mb):
+def governed(monkeypatch, reserve_mb, fixed_mb=0):
+    """Of 1,000 MB, for worlds of 10 MB. Also the size of each batch that was opened."""
     sizes = []
 
     def heavy(_, model, worlds, threads):
         batch = NativeBatch(model, worlds, threads)
-        batch.ballast = np.ones(worlds * 10 * MB, np.uint8)
+        batch.ballast = np.ones((fixed_mb + worlds * 10) * MB, np.uint8)
         sizes.append(worlds)
         return batch
 
@@ -46,9 +46,20 @@ def test_the_count_follows_what_a_world_really_takes(monkeypatch, reserve_mb):
     room = governor.govern(
         "native", tape.world.model, tape.start, reserve_mb=reserve_mb, rows=50, threads=1
     )
+    return room, sizes
+
+
+@pytest.mark.parametrize("reserve_mb", [0, 500, 970])
+def test_the_count_follows_what_a_world_really_takes(monkeypatch, reserve_mb):
+    room, sizes = governed(monkeypatch, reserve_mb)
     budget_mb = 1000 - reserve_mb
     assert 0.6 * budget_mb - 10 <= 10 * room.worlds <= budget_mb  # Less the rounding to a world.
     assert max(sizes) <= room.worlds
+
+
+def test_what_a_batch_takes_once_is_not_charged_to_every_world(monkeypatch):
+    room, _ = governed(monkeypatch, 0, fixed_mb=30)
+    assert 1000 / 40 < room.worlds <= 97
 
 
 def test_speed_is_given_for_each_world_and_in_total(command):
