@@ -9,6 +9,7 @@ import pytest  # noqa: E402
 from hypothesis import settings  # noqa: E402
 
 from hardware_profiles.loading import load_profile  # noqa: E402
+from sim_bridge.plant import scene  # noqa: E402
 from skill_executor.steps import CHECKS, STEPS  # noqa: E402
 from twinloop_cli.main import main  # noqa: E402
 
@@ -21,6 +22,22 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session")
 def profile():
     return load_profile("ur5e_2f85")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def ropes_settle_once():
+    """Most tests lay the same few ropes, and each takes half a second to come to rest."""
+    settle, settled = scene._settle, {}
+
+    def remembered(cell, material, friction, points_m):
+        key = cell.model_dump_json(), material, friction, points_m.tobytes()
+        if key not in settled:
+            settled[key] = settle(cell, material, friction, points_m)
+        return settled[key].copy()
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(scene, "_settle", remembered)
+        yield
 
 
 @pytest.fixture(autouse=True)

@@ -1,7 +1,6 @@
 """How the plant's joints follow their commands."""
 
 import numpy as np
-from scipy.signal import lfilter
 
 from hardware_profiles.schema import Profile
 from sim_bridge.plant.scene import Scene
@@ -19,6 +18,8 @@ def servo_gain(scene: Scene) -> float:
 def servo_tape_rad(profile: Profile, scene: Scene, rest_rad: Array, setpoints_rad: Array) -> Array:
     """The servos' target at each step, for an arm that starts at rest."""
     if not scene.actuators:
+        from scipy.signal import lfilter  # It takes half a second, and only practice needs it.
+
         gain = servo_gain(scene)
         return rest_rad + lfilter([gain], [1, gain - 1], setpoints_rad - rest_rad, axis=0)
     follower = _follower(profile, scene)

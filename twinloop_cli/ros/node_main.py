@@ -1,5 +1,6 @@
 """Runs one node: `python -m twinloop_cli.ros.node_main ROLE --ros-args ...`."""
 
+import gc
 import importlib
 import signal
 import sys
@@ -35,12 +36,15 @@ def main() -> int:
 
 
 def _run(role: str, stop: StopFlag) -> None:
+    gc.disable()  # What the imports make is never garbage, now or in the control loop.
     import rclpy
 
     from twinloop_cli.ros.managed_node import ManagedNode
 
     module, name = PARTS[role].split(":")
     part_class = getattr(importlib.import_module(module), name)
+    gc.freeze()
+    gc.enable()
     rclpy.init(signal_handler_options=rclpy.SignalHandlerOptions.NO)
     try:
         node = ManagedNode(role, part_class, stop.is_set)
