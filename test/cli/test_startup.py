@@ -4,6 +4,8 @@ import sys
 
 import pytest
 
+from twinloop_cli.ros.announcing import announce_often
+
 from support import COMMAND
 
 
@@ -30,3 +32,15 @@ def test_bash_completes(typed, offered):
     }
     said = subprocess.check_output(COMMAND, env=os.environ | asked, text=True, timeout=60)
     assert said.split() == offered
+
+
+@pytest.mark.parametrize("family", ["FASTDDS", "FASTRTPS"])
+def test_a_users_own_dds_settings_are_left_alone(family, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(os, "environ", own := {f"{family}_DEFAULT_PROFILES_FILE": "mine.xml"})
+    announce_often()
+    assert list(own.values()) == ["mine.xml"]
+    own.clear()
+    (tmp_path / f"DEFAULT_{family}_PROFILES.xml").touch()
+    announce_often()
+    assert not own

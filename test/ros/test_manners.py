@@ -1,11 +1,15 @@
 """Lifecycle, diagnostics, display, profile swaps and simulation_interfaces, on one cell."""
 
 import importlib
+import os
+import socket
+from contextlib import suppress
 
 import pytest
 from diagnostic_msgs.msg import DiagnosticArray
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState, GetState
+from rclpy.utilities import get_rmw_implementation_identifier
 from twinloop.msg import ContactEstimate, MotionRequest, TwinState
 from twinloop.srv import SwapProfile
 from visualization_msgs.msg import MarkerArray
@@ -48,6 +52,22 @@ def test_a_malformed_message_is_skipped(probe, cell):
             f"a complaint about {topic}",
         )
     assert twinloop("status")[1]["mode"] == "ready"
+
+
+@pytest.mark.skipif("fastrtps" not in get_rmw_implementation_identifier(), reason="not Fast DDS")
+def test_the_nodes_announce_themselves_often(probe, cell):
+    # By the RTPS standard: where a domain's twentieth participant would listen, and who is sending.
+    port, senders = 7400 + 250 * int(os.environ["ROS_DOMAIN_ID"]) + 10 + 2 * 20, []
+    with socket.socket(type=socket.SOCK_DGRAM | socket.SOCK_NONBLOCK) as ear:
+        ear.bind(("127.0.0.1", port))
+
+        def counts():
+            with suppress(BlockingIOError):
+                senders.append(ear.recv(65536)[8:20])
+            return map(senders.count, set(senders))
+
+        # At Fast DDS's own pace, ten would take 27 s.
+        probe.until(lambda: sum(each >= 10 for each in counts()) >= 5, "five nodes", 20)
 
 
 def test_a_goal_is_not_sent_where_two_cells_would_hear_it(probe, cell, monkeypatch):

@@ -7,6 +7,7 @@ import sys
 
 from twinloop_cli.output import explain_error
 from twinloop_cli.processes import StopFlag
+from twinloop_cli.ros.announcing import announce_often
 from twinloop_cli.table import PARTS
 from twinloop_types.process import prepare_libraries
 
@@ -23,6 +24,7 @@ def main() -> int:
         print(f"Give the node's role first: {', '.join(PARTS)}.", file=sys.stderr)
         return 2
     prepare_libraries()
+    announce_often()
     try:
         _run(role, stop)
     except Exception as error:
