@@ -114,7 +114,7 @@ def summary(ropes: list[dict[str, Any]]) -> dict[str, Any]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--seeds", default="400030:400060", type=seeds_from)
+    parser.add_argument("--seeds", default="636000:636030", type=seeds_from)
     parser.add_argument("--lifts", default=2, type=int, help="For each rope.")
     parser.add_argument("--workers", default=2, type=int)
     options, ropes = parser.parse_args(), []

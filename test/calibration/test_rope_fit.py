@@ -9,6 +9,10 @@ from hypothesis import strategies as st
 from hardware_profiles.calibration.files import read_calibration
 from hardware_profiles.calibration.kinds import KINDS
 from sim_bridge.calibration.rope.elastica import Rod
+from sim_bridge.calibration.rope.fitting import fit_rope
+from sim_bridge.calibration.rope.from_sheets import measurements_from
+from sim_bridge.calibration.rope.measurements import Measurements
+from sim_bridge.calibration.rope.swings import Swing
 
 MASS_KG_M, G = 0.02, 9.81
 
@@ -68,6 +72,24 @@ def test_a_limp_rod_swings_as_a_chain_and_hangs_in_a_catenary():
     rod = Rod(length_m, -slope_rad, np.array([2.0, 0.0]), slope_rad)
     nodes_m = rod.nodes_m(rod.hang(0.02, np.linspace(-1, 1, 48)))
     assert nodes_m[:, 1] == pytest.approx(np.cosh(nodes_m[:, 0] - 1) - np.cosh(1), abs=0.001)
+
+
+@pytest.mark.parametrize("rocking_s", [0.002, 0.018])
+def test_what_fingers_add_to_a_swings_decay_is_allowed_for(profile, beams, rocking_s):
+    free_m, damping_s, times_s = 0.17, 0.015, np.arange(0, 1, 0.01)
+    frequency_rad_s = 3.516 * np.sqrt(G * 0.2**3 / free_m**4)
+    ratio = (damping_s + rocking_s) * frequency_rad_s / 2
+    pole = frequency_rad_s * (1j * np.sqrt(1 - ratio**2) - ratio)
+    swing = {"rod": Rod(free_m, 0.0), "times_s": times_s}
+    swing["offsets_m"] = 0.02 * np.exp(pole * times_s).real
+
+    def fitted(in_fingers):
+        found = measurements_from(beams)
+        found.swings += [Swing(name="jolt", in_fingers=in_fingers, **swing)] * 4
+        return fit_rope(found, Measurements(), profile.cell.rope).calibration.parameters
+
+    assert inside(fitted(True)["damping_s"].model_dump(), damping_s)
+    assert fitted(False)["damping_s"].value == pytest.approx(damping_s + rocking_s, rel=0.1)
 
 
 def test_a_chain_in_mujoco_gives_back_its_stiffness_and_damping(command, tmp_path):

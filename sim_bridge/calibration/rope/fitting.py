@@ -17,7 +17,7 @@ from sim_bridge.calibration.rope.drawing import draw_rope_fit
 from sim_bridge.calibration.rope.measurements import Measurements
 from sim_bridge.calibration.rope.posterior import Evidence, grid
 from sim_bridge.calibration.rope.spans import Span
-from sim_bridge.calibration.rope.swings import Swing
+from sim_bridge.calibration.rope.swings import FINGERS_OFFSETS_S, Swing
 from sim_bridge.calibration.spread import Unknown, rounded, spread_fields
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Array
@@ -149,6 +149,7 @@ def _weigh(
         tests: tuple[Sequence[Any], Sequence[Any]],
         likelihood: Callable[[Any, Array], Array],
         error: Callable[[Any, float], float],
+        offsets: Sequence[float] = (0.0,),
     ) -> None:
         curves = []
         weighed = pool.map(partial(_curve, likelihood, unknown), tests[0])
@@ -161,7 +162,7 @@ def _weigh(
                     "explains it. Check its units, and the order of its rows."
                 )
             progress(next(done) / len(fitted))
-        evidence[unknown] = Evidence(unknown, curves, _SHARED_DOUBT[unknown])
+        evidence[unknown] = Evidence(unknown, curves, _SHARED_DOUBT[unknown], offsets)
         scores.add(name, evidence[unknown], *tests, error, before.get(unknown.name))
 
     weigh(
@@ -178,6 +179,7 @@ def _weigh(
         (fitted.swings, held_out.swings),
         partial(Swing.log_likelihood, sag_length_m=sag_m),
         lambda swing, value: swing.error_m(value, sag_m),
+        FINGERS_OFFSETS_S if any(each.in_fingers for each in fitted.swings) else (0.0,),
     )
     for unknown, name, tests in (
         (FRICTION, "slip_share", (fitted.pulls, held_out.pulls)),

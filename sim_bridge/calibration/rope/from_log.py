@@ -122,6 +122,7 @@ def _swing(span: Span, times_s: Array, film_m: Array) -> Swing:
     normals = np.column_stack([-up_m, along_m]) / np.hypot(along_m, up_m)[:, None] @ span.axes
     across_m = np.einsum("tij,ij->ti", film_m - film_m.mean(axis=0), normals)
     mode = (span.arcs_m / span.rod.length_m) ** 1.5 * span.seen
+    offsets_m = across_m @ mode / (mode @ mode)
     return Swing(
-        name=span.name, rod=span.rod, times_s=times_s, offsets_m=across_m @ mode / (mode @ mode)
+        name=span.name, rod=span.rod, times_s=times_s, offsets_m=offsets_m, in_fingers=True
     )

@@ -1,7 +1,7 @@
 """One parameter's plausible values, from several measurements of it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
@@ -21,10 +21,11 @@ class Evidence:
     """Each measurement's log likelihood, over `grid(unknown)`."""
     shared_doubt: float
     """A relative error that all of them have in common, which no repeating averages away."""
+    shared_offsets: Sequence[float] = (0.0,)
+    """Likewise, but added to the value. Each is as likely as the next."""
 
     def without(self, index: int) -> "Evidence":
-        others = [*self.curves[:index], *self.curves[index + 1 :]]
-        return Evidence(self.unknown, others, self.shared_doubt)
+        return replace(self, curves=[*self.curves[:index], *self.curves[index + 1 :]])
 
     def quantiles(self, shares: Array) -> Array:
         values = grid(self.unknown)
@@ -36,6 +37,7 @@ class Evidence:
         misfit = max(-2 * total.max() / max(len(curves) - 1, 1), 1.0)
         density = np.exp((total - total.max()) / misfit)
         density = gaussian_filter1d(density, self.shared_doubt / np.log(values[1] / values[0]))
+        density = np.interp(np.add.outer(self.shared_offsets, values), values, density).mean(axis=0)
         below = np.cumsum(density) - density / 2
         return np.exp(np.interp(shares * density.sum(), below, np.log(values)))
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import gammaincinv
 
 from sim_bridge.calibration.rope.elastica import Rod
 from twinloop_types.geometry import Array
@@ -13,6 +14,10 @@ _LEAST_NOISE_M = 0.0001
 _MOST_RATIO = 0.95
 _SAMPLES_A_CYCLE = 5
 """What the model misses, such as a second mode, is alike from one sample to the next."""
+_FINGERS_S = 0.008
+"""A rope rocks between pads, which reads as this much more damping on average. Set on the plant."""
+FINGERS_OFFSETS_S = tuple(_FINGERS_S * (gammaincinv(2, (np.arange(200) + 0.5) / 200) / 2 - 1))
+"""How far one grasp may be from that: even steps through a gamma distribution of shape 2."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -23,6 +28,8 @@ class Swing:
     """From 0, when the clamp is at rest."""
     offsets_m: Array
     """Of the tip, from any origin."""
+    in_fingers: bool = False
+    """Or else in a rigid clamp."""
 
     def log_likelihood(self, dampings_s: Array, sag_length_m: float) -> Array:
         squares = self._fits(dampings_s, sag_length_m)[0]
@@ -44,6 +51,7 @@ class Swing:
         """For each damping and tuning: the sum of squares, and the fitted offsets."""
         frequency_rad_s, bending_share = self.rod.first_mode(sag_length_m)
         frequencies_rad_s = frequency_rad_s * _TUNINGS
+        dampings_s = dampings_s + _FINGERS_S * self.in_fingers
         ratios = np.minimum(
             np.outer(dampings_s, frequencies_rad_s) * bending_share / 2, _MOST_RATIO
         )
