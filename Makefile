@@ -25,11 +25,13 @@ check: setup
 	$(BIN)/lint-imports
 
 # A cell is five processes already, so the ROS tests run one at a time. They wait a good deal,
-# and the other tests take only the time that they leave.
+# and the other tests take only the time that they leave. xdist would put the files of few, long
+# tests last, where one core would wait for the other.
 test: check
 	@mkdir -p out
 	env --default-signal=INT nice -n 19 \
-		$(BIN)/pytest --ignore test/ros -n 2 --dist loadfile > out/tests.log 2>&1 & \
+		$(BIN)/pytest --ignore test/ros -n 2 --dist loadfile --no-loadscope-reorder \
+		> out/tests.log 2>&1 & \
 	$(BIN)/pytest test/ros -p no:cacheprovider; ros=$$?; \
 	wait $$!; others=$$?; cat out/tests.log; exit $$((ros || others))
 
