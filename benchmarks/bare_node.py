@@ -10,10 +10,13 @@ from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import JointState
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
+from twinloop_types.process import ask_for_priority
+
 _POINTS = 12
 
 
 def main() -> None:
+    ask_for_priority()
     rclpy.init(args=["--ros-args", "--disable-external-lib-logs"])
     node = rclpy.create_node("bare", namespace=sys.argv[1])
     publisher = node.create_publisher(JointTrajectory, "bare_commands", 4)

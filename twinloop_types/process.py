@@ -3,8 +3,10 @@
 import ctypes
 import os
 import signal
+from contextlib import suppress
 
 _PR_SET_PDEATHSIG = 1
+_FAVOURED_NICENESS = -10
 
 
 def prepare_libraries() -> None:
@@ -19,3 +21,10 @@ def prepare_libraries() -> None:
 def die_with_parent() -> None:
     """Have Linux send this process SIGTERM when its parent ends, even by SIGKILL."""
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
+
+
+def ask_for_priority() -> None:
+    """Over ordinary processes, where the user may. Call before any thread is started."""
+    if os.getpriority(os.PRIO_PROCESS, 0) == 0:  # Any other is somebody's choice.
+        with suppress(PermissionError):
+            os.setpriority(os.PRIO_PROCESS, 0, _FAVOURED_NICENESS)

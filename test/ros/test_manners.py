@@ -70,6 +70,14 @@ def test_the_nodes_announce_themselves_often(probe, cell):
         probe.until(lambda: sum(each >= 10 for each in counts()) >= 5, "five nodes", 20)
 
 
+@pytest.mark.skipif(os.geteuid() or os.nice(0), reason="it needs root, at the usual priority")
+def test_only_the_twin_takes_priority(cell):
+    niceness = {
+        words[4]: os.getpriority(os.PRIO_PROCESS, pid) for pid, words in cell.family().items()
+    }
+    assert {role: value for role, value in niceness.items() if value} == {"twin": -10}
+
+
 def test_a_goal_is_not_sent_where_two_cells_would_hear_it(probe, cell, monkeypatch):
     # A cell that is not discovered hears no goal. DDS may take 3 s to announce this one again.
     monkeypatch.setattr("twinloop_cli.ros.client._DISCOVERY_S", 7.0)

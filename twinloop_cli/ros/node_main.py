@@ -9,7 +9,7 @@ from twinloop_cli.output import explain_error
 from twinloop_cli.processes import StopFlag
 from twinloop_cli.ros.announcing import announce_often
 from twinloop_cli.table import PARTS
-from twinloop_types.process import prepare_libraries
+from twinloop_types.process import ask_for_priority, prepare_libraries
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
@@ -47,6 +47,8 @@ def _run(role: str, stop: StopFlag) -> None:
     part_class = getattr(importlib.import_module(module), name)
     gc.freeze()
     gc.enable()
+    if role == "twin":  # Its commands must not wait for a browser on the same machine.
+        ask_for_priority()
     rclpy.init(signal_handler_options=rclpy.SignalHandlerOptions.NO)
     try:
         node = ManagedNode(role, part_class, stop.is_set)
