@@ -7,7 +7,6 @@ from qualification.batch import run_trial
 from qualification.criteria import Placed
 from qualification.trial import TrialSpec
 from sim_bridge.plant.faults import InjectedFault
-from sim_bridge.plant.truth import Truth
 from skill_executor.context import Context
 from skill_executor.steps.item_geometry import at_worst_m
 from skill_executor.steps.items import sight
@@ -16,7 +15,7 @@ from twinloop_types.faults import FaultError
 from twinloop_types.geometry import Pose, yaw_rotation
 from twinloop_types.layout import Item, Shape
 
-from support import SEED
+from support import EMPTY_TABLE, SEED
 
 GOAL = {"target_x_m": "0.5", "target_y_m": "0.0"}
 
@@ -25,17 +24,8 @@ def box(x_m=0.509, height_m=0.02, rpy_rad=(0, 0, 1)):
     return Item(Shape.BOX, Pose.from_rpy((x_m, 0, height_m), rpy_rad), np.full(3, 0.04))
 
 
-PLACED = Truth(
-    seed=0,
-    scene_s=0.0,
-    rope_points_m=np.empty((0, 3)),
-    eyelet_center_m=np.zeros(3),
-    eyelet_axis=np.array([1.0, 0, 0]),
-    eyelet_radius_m=0.014,
-    robot_touches_rope=False,
-    peak_tension_n=0.0,
-    physics_healthy=True,
-    qpos=np.empty(0),
+PLACED = replace(
+    EMPTY_TABLE,
     item=box(),
     item_on_table=True,
     item_clearance_m=0.021,

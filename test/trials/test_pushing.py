@@ -14,7 +14,6 @@ from qualification.reports.replay import packed_replay
 from qualification.trial import TrialSpec
 from sim_bridge.plant.plant import Plant
 from sim_bridge.plant.task_scenes import stage
-from sim_bridge.plant.truth import Truth
 from sim_bridge.pushing import evolution
 from sim_bridge.pushing.beliefs import Hand, believed_problem
 from sim_bridge.pushing.rollout import at_once, rollout
@@ -26,7 +25,7 @@ from twinloop_types.geometry import Pose, heading_rad, wrap_rad
 from twinloop_types.layout import Item, Shape
 from twinloop_types.tasks import Task
 
-from support import SEED
+from support import EMPTY_TABLE, SEED
 
 PLAIN_SEED = 1052
 """Its cubes are in line, and near the target."""
@@ -39,17 +38,8 @@ def cube(x_m, y_m=0.0, up_m=0.0, rpy_rad=(0, 0, 0), edge_m=0.04):
     return Item(Shape.BOX, pose, np.full(3, edge_m))
 
 
-PUSHED = Truth(
-    seed=0,
-    scene_s=0.0,
-    rope_points_m=np.empty((0, 3)),
-    eyelet_center_m=np.zeros(3),
-    eyelet_axis=np.array([1.0, 0, 0]),
-    eyelet_radius_m=0.014,
-    robot_touches_rope=False,
-    peak_tension_n=0.0,
-    physics_healthy=True,
-    qpos=np.empty(0),
+PUSHED = replace(
+    EMPTY_TABLE,
     item=cube(0.44),
     item_on_table=True,
     item_clearance_m=0.021,
