@@ -252,7 +252,7 @@ def test_a_driver_that_cannot_start_ends_the_twin_with_the_reason(start, tmp_pat
 
 
 def test_an_unknown_driver_is_refused_with_the_choices(start):
-    cell = start("twin", overrides="arm: {driver: trajectory}")
+    cell = start("up", overrides="arm: {driver: trajectory}")
     assert cell.wait(60) == 2
     assert "trajectory_topic, trajectory_action" in cell.log
     assert "Traceback" not in cell.log
