@@ -2,7 +2,6 @@
 
 import os
 import tempfile
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -88,11 +87,6 @@ def trust(path: Path) -> str:
     for key in keys:
         write_atomically(writable_folder(_trust_folder()) / f"{_key_id(key)}.pub", _public_pem(key))
     return _key_id(keys[0])
-
-
-def public_file(ids: Iterable[str]) -> bytes:
-    """What `trust` reads."""
-    return b"".join(_public_pem(Ed25519PublicKey.from_public_bytes(bytes.fromhex(i))) for i in ids)
 
 
 def untrust(start_of_id: str) -> str:

@@ -14,8 +14,6 @@ from twinloop_types.errors import InputError
 from twinloop_types.files import home, remove_file, writable_folder, write_atomically
 
 SHIPPED_SKILLS = Path(__file__).parents[1] / "skills"
-SHIPPED_KEY = SHIPPED_SKILLS / "evidence.pub"
-"""The keys that signed the shipped certificates. No site trusts them until it chooses to."""
 
 
 class AmbiguousSkillError(InputError):

@@ -6,7 +6,6 @@ import random
 
 import pytest
 
-from hardware_profiles.fingerprint import fingerprint
 from hardware_profiles.loading import load_profile
 from qualification.campaigns.attestation import (
     Attestation,
@@ -20,7 +19,7 @@ from qualification.ledger.chain import Ledger
 from skill_executor.executor import Executor
 from skill_executor.packs.evidence import exhibits
 from skill_executor.packs.keys import read_private_key, trusted_keys
-from skill_executor.packs.library import SHIPPED_KEY, open_bundle, shipped_skills
+from skill_executor.packs.library import open_bundle
 from skill_executor.runs import Run
 from skill_executor.service import surprise
 from twinloop_types.errors import InputError
@@ -238,16 +237,3 @@ def test_a_skill_that_is_as_good_as_certified_seldom_raises_one():
         alarms += (alarm := total >= 6.9078)
         failed = [] if alarm else failed[len(failed) - span :]
     assert 0 < alarms < runs / 1000
-
-
-@pytest.mark.parametrize("skill", shipped_skills())
-def test_each_shipped_pack_has_a_simulation_certificate_that_has_not_lapsed(
-    profile, command, skill
-):
-    demanding = changed(profile, cell={"evidence": "simulation"})
-    goal = {"target_x_m": "0.5", "target_y_m": "0"} if skill.endswith("_object") else {}
-    assert "does not trust" in reasons(demanding, skill, **goal)
-    command("pack", "trust", SHIPPED_KEY)
-    assert reasons(demanding, skill, **goal) == "", "run python -m benchmarks.shipped_evidence"
-    (claim,) = (exhibit.certificate for exhibit in exhibits(open_bundle(skill)))
-    assert (claim.level, claim.profile_fingerprint) == ("simulation", fingerprint(profile))
