@@ -6,3 +6,5 @@ float64 wrist_load_n    # Less the tool's weight and the sensor's offset; NaN if
 bool contact            # The fingers or the tool touch something.
 string source           # The best sensor that the profile has: taxels, gel, wrist or fingers.
 float64 age_s           # When it was sent.
+Fault wrist_fault       # Why wrist_load_n cannot be trusted, if a wrist is declared.
+float64 wrist_zeroed_s  # When a person last zeroed the wrist; 0 if never.
