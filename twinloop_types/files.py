@@ -1,11 +1,16 @@
-"""Where state lives, and how it is written."""
+"""Where state lives, how it is written, and how users' text is read."""
 
-import codecs
+import math
 import os
+import re
 import tempfile
 from pathlib import Path
 
 from twinloop_types.errors import InputError
+
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
+"""The likeliest first. Given every code page, the library takes `[°]` for Big5, bracket and all."""
+_INVISIBLE = re.compile("[\x80-\x9f\u200b\ufeff]")
 
 
 def home() -> Path:
@@ -25,14 +30,23 @@ def read_start(path: Path, most_bytes: int) -> bytes:
         raise InputError(f"{path}: cannot read it ({error.strerror}). Check the path.") from error
 
 
+def text_encoding(raw: bytes) -> str:
+    from charset_normalizer import from_bytes
+
+    # Keys and numbers are not prose, so no reading is too untidy. Latin-1 fits any bytes.
+    fitting = from_bytes(raw, threshold=math.inf, cp_isolation=_ENCODINGS)
+    return min((each.encoding for each in fitting), key=_ENCODINGS.index)
+
+
 def plain_text(raw: bytes) -> str:
-    """However an editor or a spreadsheet saved it. Pasting from the web brings no-break spaces."""
-    wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = raw.decode("utf-16" if wide else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = raw.decode("cp1252", errors="replace")
-    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\u00a0", " ")
+    """However an editor or a spreadsheet saved it."""
+    text = raw.decode(text_encoding(raw), "replace")
+    return tidied(text.replace("\r\n", "\n").replace("\r", "\n"))
+
+
+def tidied(text: str) -> str:
+    """Pasting from the web brings no-break spaces, and joined files keep their byte order marks."""
+    return text if text.isascii() else _INVISIBLE.sub("", text).replace("\u00a0", " ")
 
 
 def writable_folder(folder: Path) -> Path:

@@ -230,8 +230,7 @@ def _decoded(path: Path) -> str:
         raise InputError(f"{path}: not text. If it is a workbook, save the sheet as CSV UTF-8.")
     if text.count("\n") > _MAX_LINES:
         raise InputError(f"{path}: over {_MAX_LINES:,} lines. Split the file.")
-    # Files that were joined keep a byte order mark each.
-    return text.replace("\ufeff", "").rstrip("\x1a")
+    return text.rstrip("\x1a")
 
 
 def _records(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:

@@ -1,0 +1,25 @@
+import pytest
+
+from twinloop_types.files import plain_text
+
+TEXTS = ["name: Zelle Süd\n", "t,q [°]\n1,2\n", "# 5 € \u2013 “left”\n", "t,q\n+1,-2\n", ""]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
+@pytest.mark.parametrize("text", TEXTS)
+def test_text_reads_the_same_in_each_encoding(text, encoding):
+    assert plain_text(text.replace("\n", "\r\n").encode(encoding)) == text
+
+
+def test_short_utf8_is_not_taken_for_a_code_page():
+    assert plain_text("x: \u22121 Δ\n".encode()) == "x: \u22121 Δ\n"
+
+
+@pytest.mark.parametrize("encoding", ["cp932", "gbk", "cp1251"])
+def test_a_comment_in_another_code_page_spoils_no_value(encoding):
+    comment = "робот" if encoding == "cp1251" else "設定、ロボット"
+    assert plain_text(f"# {comment}\na: 1\n".encode(encoding)).splitlines()[1:] == ["a: 1"]
+
+
+def test_invisible_characters_go():
+    assert plain_text("a:\u00a01\u200b\n\ufeffb: 2".encode()) == "a: 1\nb: 2"
