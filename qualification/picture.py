@@ -15,7 +15,6 @@ from sim_bridge.plant.plant import build_world
 from sim_bridge.plant.scene import draw_scene
 from sim_bridge.world.cell import World
 from sim_bridge.world.raycast import RayCaster
-from twinloop_types.files import write_atomically
 from twinloop_types.geometry import Array, Pose, unit
 from twinloop_types.images import Intrinsics
 
@@ -42,8 +41,8 @@ class _View:
         return cv2.resize(self._caster.render()[0], self._size_px, interpolation=cv2.INTER_AREA)
 
 
-def draw_trial(profile: Profile, record_path: Path, folder: Path) -> tuple[Path, Path]:
-    """Returns the paths of the animation, at twice the real speed, and of the sheet."""
+def draw_trial(profile: Profile, record_path: Path) -> tuple[bytes, bytes]:
+    """The animation as a GIF, at twice the real speed, and the sheet as a PNG."""
     record = json.loads(record_path.read_bytes())
     scene = draw_scene(profile, record["seed"])
     world, eyelet = build_world(profile, scene), scene.cell_from_eyelet
@@ -71,11 +70,11 @@ def draw_trial(profile: Profile, record_path: Path, folder: Path) -> tuple[Path,
         sheet.paste(moment, (place % 2 * moment.width, place // 2 * moment.height))
     palette = sheet.quantize(255, Image.Quantize.MAXCOVERAGE)
     first, *rest = (each.quantize(palette=palette, dither=Image.Dither.NONE) for each in frames)
-    paths = folder / "trial.gif", folder / "trial.png"
     durations_ms = [_FRAME_MS] * len(rest) + [_LAST_FRAME_MS]
-    _save(first, paths[0], save_all=True, append_images=rest, duration=durations_ms, loop=0)
-    _save(sheet, paths[1])
-    return paths
+    animation = _encoded(
+        first, "gif", save_all=True, append_images=rest, duration=durations_ms, loop=0
+    )
+    return animation, _encoded(sheet, "png")
 
 
 def _key_moments(trace: list[dict[str, Any]]) -> list[int]:
@@ -106,7 +105,6 @@ def _captioned(
     return image
 
 
-def _save(image: Image.Image, path: Path, **options: Any) -> None:
-    buffer = io.BytesIO()
-    image.save(buffer, path.suffix[1:], **options)
-    write_atomically(path, buffer.getvalue())
+def _encoded(image: Image.Image, kind: str, **options: Any) -> bytes:
+    image.save(buffer := io.BytesIO(), kind, **options)
+    return buffer.getvalue()

@@ -31,6 +31,9 @@ def _profile_names() -> list[str]:
 
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+Force = Annotated[
+    bool, typer.Option("--force", help="Replace a file that is not as twinloop last wrote it.")
+]
 ProfileName = Annotated[
     str,
     typer.Option("--profile", help="A shipped name or a YAML file.", autocompletion=_profile_names),

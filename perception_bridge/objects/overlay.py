@@ -1,14 +1,11 @@
 """Draws boxes and markers over the image that they were found in."""
 
-from pathlib import Path
-
 import cv2
 import numpy as np
 
 from perception_bridge.objects.box import BoxEstimate
 from perception_bridge.objects.box_evidence import CORNERS
 from perception_bridge.objects.markers import MarkerResult
-from perception_bridge.streams.files import write_png
 from twinloop_types.geometry import Array, Pose
 from twinloop_types.images import Intrinsics
 
@@ -24,17 +21,17 @@ def shaded(depth_mm: np.ndarray) -> np.ndarray:
     return np.dstack([grey.astype(np.uint8)] * 3)
 
 
-def draw_boxes(path: Path, rgb: np.ndarray, camera: Intrinsics, boxes: list[BoxEstimate]) -> None:
+def with_boxes(rgb: np.ndarray, camera: Intrinsics, boxes: list[BoxEstimate]) -> np.ndarray:
     canvas = rgb.copy()
     for box in boxes:
         corners_m = box.pose.apply(CORNERS * box.size_m)
         for start, end in np.argwhere(np.triu((CORNERS[:, None] != CORNERS).sum(axis=2) == 1)):
             _line(canvas, camera, corners_m[start], corners_m[end], _FOUND_RGB)
         _axes(canvas, camera, box.pose, box.size_m.min() / 2)
-    write_png(path, canvas)
+    return canvas
 
 
-def draw_markers(path: Path, rgb: np.ndarray, camera: Intrinsics, result: MarkerResult) -> None:
+def with_markers(rgb: np.ndarray, camera: Intrinsics, result: MarkerResult) -> np.ndarray:
     canvas, fixture = rgb.copy(), result.fixture
     for sighting in result.sightings:
         color = _FOUND_RGB if fixture and sighting in fixture.used.values() else _UNUSED_RGB
@@ -44,7 +41,7 @@ def draw_markers(path: Path, rgb: np.ndarray, camera: Intrinsics, result: Marker
         cv2.putText(canvas, str(sighting.id), (left, top - 4), cv2.FONT_HERSHEY_SIMPLEX, 0.5, color)
     if fixture:
         _axes(canvas, camera, fixture.pose, max(marker.size_m for marker in fixture.used))
-    write_png(path, canvas)
+    return canvas
 
 
 def _axes(canvas: np.ndarray, camera: Intrinsics, pose: Pose, length_m: float) -> None:

@@ -123,6 +123,11 @@ def train(training: Training, out: Path, pool: Pool, report: Report) -> Json:
         packs = {"trained": bundle, baseline: rival}
         trials = evaluate(training.profile, packs, eval_seeds, folder, pool, report)
         bundle = with_evaluation(bundle, trials["trained"])
+        if out.exists() and not (out.is_file() and out.read_bytes() == bundle.archive):
+            raise InputError(
+                f"{out}: it exists, and is not this run's pack. Move it away, and run this again: "
+                "nothing is trained twice."
+            )
         write_atomically(out, bundle.archive)
     return {
         "name": bundle.pack.name,

@@ -271,7 +271,7 @@ def test_bad_input_is_refused_by_name(command, tmp_path, header, rows, named):
 
 def test_no_input_is_replaced_or_scored_on_itself(command, beams, tmp_path):
     before, out = beams.read_bytes(), tmp_path / "rope.yaml"
-    assert "not a calibration" in command("calibrate", "rope", beams, "--out", beams)[1]["error"]
+    assert "replace an input" in command("calibrate", "rope", beams, "--out", beams)[1]["error"]
     assert (
         "the same recording"
         in command("calibrate", "rope", beams, "--held-out", beams, "--out", out)[1]["error"]

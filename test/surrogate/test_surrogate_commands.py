@@ -120,7 +120,7 @@ def test_no_other_file_is_replaced(command, contact, tmp_path):
     (notes := tmp_path / "notes.txt").write_text("mine")
     (model := tmp_path / "model").write_bytes(SAMPLE.read_bytes())
     for words, reason in (
-        (("train", contact, "--out", notes), "is not a surrogate"),
+        (("train", contact, "--out", notes), "--force"),
         (("train", contact, "--out", contact), "replace an input"),
         (("train", model, "--out", tmp_path / "new"), "these are weights"),
         (("fine-tune", model, notes, "--out", model), "replace an input"),

@@ -8,13 +8,14 @@ from typing import Annotated
 
 import typer
 
-from twinloop_cli.arguments import Json, Seed, require_ros
+from twinloop_cli.arguments import Force, Json, Seed, require_ros
 from twinloop_cli.console.beside import console_beside
 from twinloop_cli.isolation import private_graph
 from twinloop_cli.output import ProgressLines, answer, describe, note
 from twinloop_cli.processes import CellProcesses, stop_requests
 from twinloop_cli.table import DEFAULT_PROFILE, cell_nodes
-from twinloop_types.files import home, writable_folder, write_atomically
+from twinloop_cli.writing import Output
+from twinloop_types.files import home, writable_folder
 
 _SEED = 1003
 _START_S = 90.0
@@ -26,11 +27,16 @@ def demo(
     ] = None,
     seed: Seed = _SEED,
     console: Annotated[bool, typer.Option("--console", help="Watch it in a browser.")] = False,
+    force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Thread a rope through a forced slip, on a private ROS 2 graph with a simulated robot."""
     started_s = time.monotonic()
     folder = writable_folder((out or home() / "demo").absolute())
+    copy, animation, picture, replay = (
+        Output(folder / f"trial.{kind}", force=force or not out)
+        for kind in ("json", "gif", "png", "html")
+    )
     writable_folder(home() / "trials")
     with private_graph() as namespace, stop_requests() as stop:
         require_ros()
@@ -64,15 +70,17 @@ def demo(
     from qualification.reports.replay_sources import of_record
 
     note("Drawing the trial.")
-    write_atomically(folder / "trial.json", Path(record).read_bytes())
-    animation, picture = draw_trial(load_profile(DEFAULT_PROFILE), Path(record), folder)
-    write_atomically(replay := folder / "trial.html", of_record(Path(record), None))
-    files = {"animation": animation, "picture": picture, "replay": replay}
+    copy.write(Path(record).read_bytes())
+    moving, still = draw_trial(load_profile(DEFAULT_PROFILE), Path(record))
+    animation.write(moving)
+    picture.write(still)
+    replay.write(of_record(Path(record), None))
+    files = {"animation": animation.path, "picture": picture.path, "replay": replay.path}
     answer(
         {**trial, "record": record, **{name: str(path) for name, path in files.items()}},
         f"thread_rope {describe(trial)}.\n"
         f"{trial['sim_s']:.0f} s simulated, {time.monotonic() - started_s:.0f} s in all.\n"
-        f"Animation: {animation}\nPicture:   {picture}\nReplay:    {replay}",
+        f"Animation: {animation.path}\nPicture:   {picture.path}\nReplay:    {replay.path}",
         as_json=as_json,
     )
     if trial["outcome"] != "succeeded" or not trial["judged_success"]:

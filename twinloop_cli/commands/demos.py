@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from twinloop_cli.arguments import (
+    Force,
     Json,
     Namespace,
     Plot,
@@ -22,8 +23,9 @@ from twinloop_cli.arguments import (
 from twinloop_cli.output import answer, note
 from twinloop_cli.processes import stop_requests
 from twinloop_cli.table import DEFAULT_PROFILE
+from twinloop_cli.writing import Output
 from twinloop_types.errors import InputError
-from twinloop_types.files import writable_folder, write_atomically
+from twinloop_types.files import writable_folder
 from twinloop_types.seeds import spelled
 
 if TYPE_CHECKING:
@@ -114,6 +116,7 @@ def multiply(
     workers: Workers = 1,
     ray: RayAddress = None,
     plot: Plot = None,
+    force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Warp demonstrations of threading onto new scenes, and keep those that succeed."""
@@ -132,6 +135,7 @@ def multiply(
     if out.exists():
         raise InputError(f"{out}: it exists. Remove it, or choose another --out.")
     writable_folder(out.parent)
+    drawing = Output(plot, force=force) if plot else None
     loaded, trials = load_profile(profile), QualificationTrials(Ledger())
     loaded.require_equipment()
     sources = []
@@ -152,10 +156,10 @@ def multiply(
 
         harvest = multiplying.multiply(loaded, scripts, chosen, count, pool, progress)
     stored.save(out, loaded, sources, harvest)
-    if plot:
+    if drawing:
         from qualification.demonstrations.drawing import picture
 
-        write_atomically(plot, picture(sources, harvest.episodes, plot.suffix))
+        drawing.write(picture(sources, harvest.episodes, drawing.path.suffix))
     report = {"file": str(out), "seeds": spelled(harvest.tried), **harvest.summary()}
     report["sources"] = [
         {

@@ -1,16 +1,15 @@
 """`twinloop predict`: what a calibration or a surrogate expects of recordings, open loop."""
 
 import importlib
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from twinloop_cli.arguments import Json, require_extra
+from twinloop_cli.arguments import Force, Json, require_extra
 from twinloop_cli.output import answer, note
+from twinloop_cli.writing import Output
 from twinloop_types.errors import InputError
-from twinloop_types.files import writable_folder, write_atomically
 
 if TYPE_CHECKING:
     from sim_bridge.calibration.fit import Prediction
@@ -23,25 +22,25 @@ def predict(
     model: Annotated[Path, typer.Argument(help="A calibration, or a surrogate.")],
     recordings: Annotated[list[Path], typer.Argument(help="CSV, as that calibration reads.")],
     out: Annotated[Path, typer.Option(help="A folder for files of the same names and columns.")],
+    force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Replay each recording's commands from its first state, through a model."""
     from sim_bridge.surrogate.document import is_weights
 
-    targets = _targets(model, recordings, out)
+    targets = _targets(model, recordings, out, force=force)
     by_model = _by_surrogate if is_weights(model) else _by_calibration
     kind, predictions, warnings = by_model(model, recordings)
     for warning in warnings:
         note(f"warning: {warning}")
-    writable_folder(out)
     files, lines = [], []
     for path, target, prediction in zip(recordings, targets, predictions, strict=True):
-        if target.exists():
-            note(f"Replacing {target}.")
-        write_atomically(target, prediction.content)
-        files.append({"recording": str(path), "file": str(target), "errors": prediction.errors})
+        target.write(prediction.content)
+        files.append(
+            {"recording": str(path), "file": str(target.path), "errors": prediction.errors}
+        )
         errors = ", ".join(f"{name} {value:.3g}" for name, value in prediction.errors.items())
-        lines.append(f"{target}: {errors or 'nothing measured to compare with'}")
+        lines.append(f"{target.path}: {errors or 'nothing measured to compare with'}")
     answer({"kind": kind, "files": files, "warnings": warnings}, "\n".join(lines), as_json=as_json)
 
 
@@ -64,13 +63,10 @@ def _by_surrogate(model: Path, recordings: list[Path]) -> _Predicted:
     return surrogate.card.kind, predictions, warnings
 
 
-def _targets(model: Path, recordings: list[Path], out: Path) -> list[Path]:
-    inputs = {os.path.realpath(path) for path in (model, *recordings)}
+def _targets(model: Path, recordings: list[Path], out: Path, *, force: bool) -> list[Output]:
     sources: dict[Path, Path] = {}
     for path in recordings:
         if (target := out / path.name) in sources:
             raise InputError(f"{path}: {sources[target]} has the same name. Rename one.")
-        if os.path.realpath(target) in inputs:
-            raise InputError(f"{target}: that would replace an input. Choose another --out.")
         sources[target] = path
-    return list(sources)
+    return [Output(target, force=force, inputs=(model, *recordings)) for target in sources]

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from twinloop_cli.arguments import Json, Plot
+from twinloop_cli.arguments import Force, Json, Plot
 from twinloop_cli.output import answer
+from twinloop_cli.writing import Output
 from twinloop_types.errors import InputError
-from twinloop_types.files import write_atomically
 
 if TYPE_CHECKING:
     from qualification.statistics.agreement import Agreement
@@ -122,7 +122,9 @@ def plan(
 
 
 @app.command()
-def compare(a: Outcomes, b: Outcomes, plot: Plot = None, as_json: Json = False) -> None:
+def compare(
+    a: Outcomes, b: Outcomes, plot: Plot = None, force: Force = False, as_json: Json = False
+) -> None:
     """Whether two variants differ, by the exact sign test on the seeds that they share."""
     from qualification.statistics import comparison
     from qualification.statistics.files import read_outcomes
@@ -134,7 +136,8 @@ def compare(a: Outcomes, b: Outcomes, plot: Plot = None, as_json: Json = False) 
     if plot:
         from qualification.reports import plots
 
-        write_atomically(plot, plots.comparison(result, str(a), str(b), plot.suffix))
+        picture = Output(plot, force=force, inputs=(a, b))
+        picture.write(plots.comparison(result, str(a), str(b), plot.suffix))
     lines = [
         f"Of {result.pairs} shared seeds, {result.only_a} succeeded only in {a}, {result.only_b} "
         f"only in {b}, {result.both} in both and {result.neither} in neither.",
@@ -156,6 +159,7 @@ def agreement(
     file: Annotated[Path, typer.Argument(help="CSV with the columns policy, real and sim.")],
     task: Annotated[str | None, typer.Option(help="Only the rows with this task.")] = None,
     plot: Plot = None,
+    force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Whether simulation ranks and rates policies as reality does."""
@@ -166,7 +170,7 @@ def agreement(
     if plot:
         from qualification.reports import plots
 
-        write_atomically(plot, plots.agreement(tasks, plot.suffix))
+        Output(plot, force=force, inputs=[file]).write(plots.agreement(tasks, plot.suffix))
     results = {
         name: measures.agreement(real=rates["real"], sim=rates["sim"])
         for name, rates in tasks.items()
@@ -230,19 +234,21 @@ def sweep(
     by: Annotated[str, typer.Option(help="The column with the factor's values.")] = "value",
     confidence: Confidence = 0.95,
     plot: Plot = None,
+    force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Bounds for each value of a factor, and a paired test of each against the first."""
     from qualification.statistics.files import read_sweep
 
     outcomes, skipped = read_sweep(file, by)
-    document, text = sweep_answer(outcomes, confidence, by, plot)
+    picture = Output(plot, force=force, inputs=[file]) if plot else None
+    document, text = sweep_answer(outcomes, confidence, by, picture)
     text = "\n".join([text, *_skipped(file, skipped)])
     answer({**document, "skipped_lines": skipped}, text, as_json=as_json)
 
 
 def sweep_answer(
-    outcomes: Mapping[str, Mapping[int, bool]], confidence: float, factor: str, plot: Path | None
+    outcomes: Mapping[str, Mapping[int, bool]], confidence: float, factor: str, plot: Output | None
 ) -> tuple[dict[str, Any], str]:
     from qualification.statistics.comparison import summarize_sweep
 
@@ -269,7 +275,7 @@ def sweep_answer(
     if plot:
         from qualification.reports import plots
 
-        write_atomically(plot, plots.sweep(document, factor, plot.suffix))
+        plot.write(plots.sweep(document, factor, plot.path.suffix))
     return document, "\n".join(lines)
 
 

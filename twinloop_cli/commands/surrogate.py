@@ -1,7 +1,6 @@
 """`twinloop surrogate`: a differentiable network that stands in for the calibrated twin."""
 
 import math
-import os
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -10,12 +9,13 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from twinloop_cli.arguments import Json, require_extra
+from twinloop_cli.arguments import Force, Json, require_extra
 from twinloop_cli.commands.calibrate.fitting import HeldOut
 from twinloop_cli.output import answer, note
 from twinloop_cli.progress import with_progress_bar
+from twinloop_cli.writing import Output
 from twinloop_types.errors import InputError
-from twinloop_types.files import read_start, writable_folder, write_atomically
+from twinloop_types.files import read_start, writable_folder
 from twinloop_types.seeds import MAX_SEED
 
 if TYPE_CHECKING:
@@ -39,6 +39,7 @@ def train(
     seed: _Seed = 0,
     backend: Annotated[Literal["native", "warp"], typer.Option(help="That plays them.")] = "native",
     device: _Device = "cpu",
+    force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Generate trajectories in the calibrated MuJoCo, and train a graph network on them."""
@@ -52,12 +53,12 @@ def train(
     if is_weights(model):
         raise InputError(f"{model}: these are weights. Give what `calibrate contact` wrote.")
     calibration = read_calibration(model, {"contact": ContactCalibration})
-    _check_out(out, [model])
+    file = _output(out, [model], force=force)
     from sim_bridge.surrogate import making
 
     asked = Training(seed=seed, trajectories=trajectories, updates=updates, backend=backend)
     heading = "Error against MuJoCo, on scenes that it did not learn from:"
-    _make(partial(making.train, calibration, asked, device), out, heading, as_json=as_json)
+    _make(partial(making.train, calibration, asked, device), file, heading, as_json=as_json)
 
 
 @app.command()
@@ -70,11 +71,12 @@ def fine_tune(
     updates: _Updates = 200,
     seed: _Seed = 0,
     device: _Device = "cpu",
+    force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Fit a surrogate's contact with the table to tracked tosses."""
     require_extra("learn", "torch", "safetensors")
-    _check_out(out, [model])
+    file = _output(out, [model, *tosses, *(held_out or ())], force=force)
     from sim_bridge.surrogate import making
     from sim_bridge.surrogate.files import read_surrogate
 
@@ -88,29 +90,29 @@ def fine_tune(
         seed=seed,
         device=device,
     )
-    _make(work, out, "Error on the held-out tosses:", as_json=as_json)
+    _make(work, file, "Error on the held-out tosses:", as_json=as_json)
 
 
-def _check_out(out: Path, inputs: Sequence[Path]) -> None:
-    """An earlier surrogate may be replaced, unless it is an input. Nothing else may."""
+def _output(out: Path, inputs: Sequence[Path], *, force: bool) -> Output:
     from sim_bridge.surrogate.document import MAX_BYTES, card_text
 
-    if os.path.realpath(out) in map(os.path.realpath, inputs):
-        raise InputError(f"{out}: that would replace an input. Choose another --out.")
-    if os.path.exists(out):
-        content = read_start(out, MAX_BYTES) if out.is_file() else None
-        if content is None or (content and card_text(content) is None):
-            raise InputError(f"{out}: it exists, and is not a surrogate. Choose another --out.")
+    def is_surrogate(path: Path) -> bool:
+        return card_text(read_start(path, MAX_BYTES)) is not None
+
+    file = Output(out, force=force, inputs=inputs, earlier=is_surrogate)
     writable_folder(out.resolve().parent)
+    return file
 
 
-def _make(work: Callable[["Progress"], "Made"], out: Path, heading: str, *, as_json: bool) -> None:
+def _make(
+    work: Callable[["Progress"], "Made"], file: Output, heading: str, *, as_json: bool
+) -> None:
     from sim_bridge.surrogate.files import surrogate_bytes
 
-    started_s, made = time.monotonic(), with_progress_bar("learning", work)
+    out, started_s, made = file.path, time.monotonic(), with_progress_bar("learning", work)
     if not all(math.isfinite(value) for each in made.errors.values() for value in each.values()):
         raise InputError(f"{out}: not written, since the network diverges. Try another --seed.")
-    write_atomically(out.resolve(), surrogate_bytes(made.surrogate))
+    file.write(surrogate_bytes(made.surrogate))
     for warning in made.warnings:
         note(f"warning: {warning}")
     document = made.surrogate.card.model_dump(mode="json", exclude={"calibration"}) | {

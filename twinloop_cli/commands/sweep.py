@@ -21,6 +21,7 @@ from twinloop_cli.arguments import (
 from twinloop_cli.commands.stats import Confidence, sweep_answer
 from twinloop_cli.output import answer, note
 from twinloop_cli.table import DEFAULT_PROFILE
+from twinloop_cli.writing import Output
 from twinloop_types.errors import InputError
 from twinloop_types.files import writable_folder
 from twinloop_types.seeds import MAX_TRIALS
@@ -39,7 +40,9 @@ def sweep(
     workers: Workers = 1,
     ray: RayAddress = None,
     out: Annotated[Path | None, typer.Option(help="A CSV file, with a row a trial.")] = None,
-    force: Annotated[bool, typer.Option("--force", help="Replace that file.")] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Replace that file, and the plot.")
+    ] = False,
     confidence: Confidence = 0.95,
     plot: Plot = None,
     as_json: Json = False,
@@ -50,6 +53,9 @@ def sweep(
         raise InputError(f"That is {total} trials. Run at most {MAX_TRIALS} at once.")
     if out and os.path.exists(out) and not (force and out.is_file()):
         raise InputError(f"{out} exists. Choose another name, or replace a file with --force.")
+    if out:
+        Output(out, force=force, inputs=(profile, skill))
+    picture = Output(plot, force=force) if plot else None
     from hardware_profiles.loading import load_profile
     from qualification.statistics.bounds import check_confidence
     from qualification.sweep import run_sweep, settings_for, write_rows
@@ -73,7 +79,7 @@ def sweep(
                 write_rows(out, rows)
             verdict = "success" if row["success"] else f"failure ({row['fault'] or 'the judge'})"
             note(f"[{len(rows)}/{total}] {factor}={row['value']}, seed {row['seed']}: {verdict}")
-    document, text = sweep_answer(outcomes, confidence, factor, plot)
+    document, text = sweep_answer(outcomes, confidence, factor, picture)
     answer(
         {"factor": factor, "evidence": "simulation", **document, "trials": rows},
         f"{factor}, in simulation:\n{text}",

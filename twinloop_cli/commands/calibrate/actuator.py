@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from twinloop_cli.arguments import Json, RayAddress, Workers
+from twinloop_cli.arguments import Force, Json, RayAddress, Workers
 from twinloop_cli.commands.calibrate.fitting import HeldOut, ModelOut, Previous, fit_and_write
 
 
@@ -32,6 +32,7 @@ def actuator(
     ] = None,
     workers: Workers = 1,
     ray: RayAddress = None,
+    force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Fit each joint's delay, lag, friction, backlash and sag to logs of the arm."""
@@ -57,4 +58,11 @@ def actuator(
         topics=Topics(state_topic, command_topic, scaling_topic),
     )
     with open_pool(workers, ray) as pool:
-        fit_and_write(partial(fitter, pool=pool), out, previous=earlier, as_json=as_json)
+        fit_and_write(
+            partial(fitter, pool=pool),
+            out,
+            inputs=[*recordings, *(held_out or ())],
+            force=force,
+            previous=earlier,
+            as_json=as_json,
+        )

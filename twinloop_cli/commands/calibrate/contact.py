@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from twinloop_cli.arguments import Json, RayAddress, WorkersOrAll, numbers
+from twinloop_cli.arguments import Force, Json, RayAddress, WorkersOrAll, numbers
 from twinloop_cli.commands.calibrate.fitting import HeldOut, ModelOut, Previous, fit_and_write
 from twinloop_types.errors import InputError
 from twinloop_types.seeds import MAX_SEED
@@ -25,6 +25,7 @@ def contact(
     seed: Annotated[int, typer.Option(min=0, max=MAX_SEED, help="Of the search.")] = 0,
     workers: WorkersOrAll = None,
     ray: RayAddress = None,
+    force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Fit friction and contact stiffness to a few tracked tosses of a box onto the table."""
@@ -42,7 +43,14 @@ def contact(
     )
     with open_pool(workers or 1, ray) as pool:
         asked = pool if workers or ray else None
-        fit_and_write(partial(fitter, pool=asked), out, previous=earlier, as_json=as_json)
+        fit_and_write(
+            partial(fitter, pool=asked),
+            out,
+            inputs=[*tosses, *(held_out or ())],
+            force=force,
+            previous=earlier,
+            as_json=as_json,
+        )
 
 
 def _one_or_three(option: str, text: str) -> list[float]:

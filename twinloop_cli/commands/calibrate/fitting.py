@@ -8,8 +8,9 @@ import typer
 
 from twinloop_cli.output import answer, note
 from twinloop_cli.progress import with_progress_bar
+from twinloop_cli.writing import Output
 from twinloop_types.errors import InputError
-from twinloop_types.files import writable_folder, write_atomically
+from twinloop_types.files import writable_folder
 
 if TYPE_CHECKING:
     from hardware_profiles.calibration.document import Calibration
@@ -32,7 +33,9 @@ def fit_and_write(
     fitter: Callable[["Progress"], "Fit"],
     out: Path,
     *,
+    inputs: Sequence[Path],
     previous: "Calibration | None",
+    force: bool,
     as_json: bool,
 ) -> None:
     from hardware_profiles.calibration.files import calibration_bytes
@@ -40,15 +43,16 @@ def fit_and_write(
     from sim_bridge.calibration.plot import plot_png
     from sim_bridge.calibration.spread import drifted
 
-    _refuse_other_files(out)
+    model_file = Output(out, force=force, inputs=inputs, earlier=_is_calibration)
     plot = out.with_name(f"{out.name}.fit.png")
+    plot_file = Output(plot, force=force, earlier=lambda _: _is_calibration(out))
     writable_folder(out.parent)
     fit = with_progress_bar("fitting", fitter)
     calibration, picture = fit.calibration, plot_png(fit)
     if len(content := calibration_bytes(calibration, out)) > MAX_BYTES:
         raise InputError(f"{out}: it would be too large to read again. Give fewer recordings.")
-    write_atomically(out.resolve(), content)
-    write_atomically(plot, picture)
+    model_file.write(content)
+    plot_file.write(picture)
 
     moved = drifted(calibration, previous) if previous else []
     unidentified = [name for name, each in calibration.parameters.items() if not each.identified]
@@ -65,18 +69,13 @@ def fit_and_write(
     answer(document, "\n".join(lines), as_json=as_json)
 
 
-def _refuse_other_files(out: Path) -> None:
-    """An earlier calibration may be replaced, as a compiler's output is. Nothing else may."""
+def _is_calibration(path: Path) -> bool:
     from hardware_profiles.documents import read_source
 
-    if not out.exists() or (out.is_file() and not out.stat().st_size):
-        return
     try:
-        replaceable = {"kind", "plausible"} <= set(read_source(out).content)
+        return {"kind", "plausible"} <= set(read_source(path).content)
     except InputError:
-        replaceable = False
-    if not replaceable:
-        raise InputError(f"{out}: it exists, and is not a calibration. Choose another --out.")
+        return False
 
 
 def _table(calibration: "Calibration", moved: Sequence[str]) -> list[str]:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from twinloop_cli.arguments import Json, ProfileName, RayAddress, Workers
+from twinloop_cli.arguments import Force, Json, ProfileName, RayAddress, Workers
 from twinloop_cli.commands.calibrate.fitting import HeldOut, ModelOut, Previous, fit_and_write
 from twinloop_cli.output import note
 from twinloop_cli.table import DEFAULT_PROFILE
@@ -35,6 +35,7 @@ def rope(
     previous: Previous = None,
     workers: Workers = 1,
     ray: RayAddress = None,
+    force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Fit a rope's stiffness, damping, twist and friction on the pads."""
@@ -77,7 +78,14 @@ def rope(
         return done
 
     with open_pool(workers, ray) as pool:
-        fit_and_write(fitter, out, previous=before, as_json=as_json)
+        fit_and_write(
+            fitter,
+            out,
+            inputs=[*recordings, *(held_out or ())],
+            force=force,
+            previous=before,
+            as_json=as_json,
+        )
 
 
 def _read(paths: list[Path], profile: "Profile") -> "Measurements":

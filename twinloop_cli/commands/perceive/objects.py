@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from twinloop_cli.arguments import Json, numbers
+from twinloop_cli.arguments import Force, Json, numbers
+from twinloop_cli.commands.perceive.overlays import overlay_file, png
 from twinloop_cli.output import answer
 from twinloop_types.errors import InputError
 
@@ -26,6 +27,7 @@ def box(
     size: Annotated[str, typer.Option(metavar="X,Y,Z", help="In metres; one number for a cube.")],
     color: Annotated[Path | None, typer.Option(help="Only to draw the overlay on.")] = None,
     overlay: Overlay = None,
+    force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Find every box of a known size in a depth image."""
@@ -41,8 +43,7 @@ def box(
             f"--size is {size!r}. Give X,Y,Z in metres, each from {BOX_SIDE_M[0]:g} to "
             f"{BOX_SIDE_M[1]:g}: --size 0.05,0.05,0.08"
         )
-    if overlay:
-        files.check_overlay(overlay, depth, color)
+    picture = overlay_file(overlay, depth, color, force=force)
     camera = files.read_intrinsics(camera_info)
     depth_mm = files.read_depth(depth, camera)
     rgb = files.read_color(color, camera) if color else drawing.shaded(depth_mm)
@@ -55,8 +56,8 @@ def box(
         )
         if finder.side_px < MIN_SIDE_PX:
             reason += f", where a side is {finder.side_px:.0f} px and needs {MIN_SIDE_PX}"
-    if overlay:
-        drawing.draw_boxes(overlay, rgb, camera, boxes)
+    if picture:
+        picture.write(png(drawing.with_boxes(rgb, camera, boxes)))
     rows = [
         pose_fields(each)
         | {"residual_m": each.residual_m, "seen": each.seen, "resting": each.resting}
@@ -86,6 +87,7 @@ def marker(
     profile: Annotated[str | None, typer.Option(help="Use its cell.eyelet.markers.")] = None,
     depth: Annotated[Path | None, typer.Option(help=_DEPTH)] = None,
     overlay: Overlay = None,
+    force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Find a fixture by its ArUco or AprilTag markers."""
@@ -94,8 +96,7 @@ def marker(
     from perception_bridge.streams import files
 
     declared = _declared(markers or [], dictionary, profile)
-    if overlay:
-        files.check_overlay(overlay, depth, color)
+    picture = overlay_file(overlay, depth, color, force=force)
     camera = files.read_intrinsics(camera_info)
     rgb = files.read_color(color, camera)
     depth_mm = files.read_depth(depth, camera) if depth else None
@@ -103,8 +104,8 @@ def marker(
         result = locate_fixture(rgb, depth_mm, camera, declared)
     except InputError as error:
         raise InputError(f"{depth}: {error}") from error
-    if overlay:
-        drawing.draw_markers(overlay, rgb, camera, result)
+    if picture:
+        picture.write(png(drawing.with_markers(rgb, camera, result)))
     document: dict[str, Any] = {
         "found": result.fixture is not None,
         "reason": result.reason or None,

@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from twinloop_cli.arguments import Json, numbers
+from twinloop_cli.arguments import Force, Json, numbers
+from twinloop_cli.commands.perceive.overlays import overlay_file, png
 from twinloop_cli.output import answer, note
+from twinloop_cli.writing import Output
 from twinloop_types.errors import InputError
 from twinloop_types.files import writable_folder
 
@@ -51,16 +53,16 @@ def rope(
         bool, typer.Option("--rectified", help="The images are undistorted.")
     ] = False,
     overlay: Annotated[Path | None, typer.Option(help="A PNG to draw the result in.")] = None,
+    force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Find a rope's centreline in one frame, in the camera's optical frame."""
     from perception_bridge.rope.overlay import rope_overlay
-    from perception_bridge.streams.files import check_overlay, read_frame, read_sized, write_png
+    from perception_bridge.streams.files import read_frame, read_sized
     from perception_bridge.tracing.masks import as_mask
 
     observer = _observer(None, rope_color, diameter, length, near, masked=mask is not None)
-    if overlay:
-        check_overlay(overlay, color, depth, mask)
+    picture = overlay_file(overlay, color, depth, mask, force=force)
     frame = read_frame(color, depth, camera_info, rectified=rectified)
     if mask:
         image = read_sized(mask, frame.intrinsics)
@@ -71,8 +73,8 @@ def rope(
     estimate = observer.observe(frame)
     if observer.tracker.scale_doubt:
         raise InputError(f"{depth}: {observer.tracker.scale_doubt}.")
-    if overlay:
-        write_png(overlay, rope_overlay(frame, estimate))
+    if picture:
+        picture.write(png(rope_overlay(frame, estimate)))
     answer(_document(estimate), _sentence(estimate), as_json=as_json)
     raise typer.Exit(0 if estimate.found else 1)
 
@@ -95,13 +97,13 @@ def bag(
     frames: Annotated[
         int, typer.Option(min=1, max=MAX_FRAMES, help="Stop after so many.")
     ] = MAX_FRAMES,
+    force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Track a rope through a recording, in the camera's optical frame."""
     from hardware_profiles.loading import load_profile
     from perception_bridge.rope.overlay import rope_overlay
     from perception_bridge.streams.bag import read_bag
-    from perception_bridge.streams.files import write_png
 
     cell = load_profile(profile) if profile else None
     observer = _observer(cell, rope_color, diameter, length, near, masked=mask_topic is not None)
@@ -114,6 +116,8 @@ def bag(
     }
     topics = {part: topic for part, topic in named.items() if topic}
     folder = overlay and writable_folder(overlay)
+    for taken in sorted(folder.glob(f"{'[0-9]' * 5}.png")) if folder else ():
+        Output(taken, force=force)
     rows: list[dict[str, Any]] = []
     bad: list[dict[str, Any]] = []
     recorded = read_bag(recording, cell.camera if cell else None, topics)
@@ -124,7 +128,8 @@ def bag(
             continue
         estimate = observer.observe(each.frame)
         if folder:
-            write_png(folder / f"{len(rows):05}.png", rope_overlay(each.frame, estimate))
+            picture = Output(folder / f"{len(rows):05}.png", force=force)
+            picture.write(png(rope_overlay(each.frame, estimate)))
         if len(rows) % 50 == 0:
             note(f"frame {len(rows)}: {_sentence(estimate)}")
         rows.append({"stamp_s": estimate.stamp_s, **_document(estimate)})

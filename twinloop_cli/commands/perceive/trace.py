@@ -1,15 +1,14 @@
 """`twinloop perceive trace`: tells crossing ropes apart in binary masks."""
 
-import os
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from twinloop_cli.arguments import Json
+from twinloop_cli.arguments import Force, Json
 from twinloop_cli.output import answer
+from twinloop_cli.writing import Output
 from twinloop_types.errors import InputError
-from twinloop_types.files import writable_folder, write_atomically
 
 _LOSSLESS = (".png", ".tif", ".tiff", ".bmp", ".pgm")
 
@@ -17,6 +16,7 @@ _LOSSLESS = (".png", ".tif", ".tiff", ".bmp", ".pgm")
 def trace(
     masks: Annotated[list[Path], typer.Argument(help="Images that are nonzero on rope.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the labels.")],
+    force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Separate crossing ropes in binary masks: 0 for background, 1 to n for ropes."""
@@ -26,7 +26,7 @@ def trace(
     from perception_bridge.tracing.labels import label_ropes
     from perception_bridge.tracing.masks import as_mask
 
-    targets = _targets(masks, out)
+    targets = [Output(path, force=force, inputs=masks) for path in _targets(masks, out)]
     results, contents = [], []
     for mask, target in zip(masks, targets, strict=True):
         image = read_image(mask)
@@ -34,11 +34,11 @@ def trace(
             labels = label_ropes(as_mask(image))
         except InputError as error:
             raise InputError(f"{mask}: {error}") from error
-        results.append({"file": str(mask), "labels": str(target), "ropes": int(labels.max())})
-        contents.append(cv2.imencode(target.suffix.lower(), labels)[1].tobytes())
-    writable_folder(out)  # Only now, so that a refused mask leaves nothing behind.
+        results.append({"file": str(mask), "labels": str(target.path), "ropes": int(labels.max())})
+        contents.append(cv2.imencode(target.path.suffix.lower(), labels)[1].tobytes())
+    # Only now, so that a refused mask leaves nothing behind.
     for target, content in zip(targets, contents, strict=True):
-        write_atomically(target, content)
+        target.write(content)
     lines = [
         f"{r['labels']}: {r['ropes']} {'rope' if r['ropes'] == 1 else 'ropes'}" for r in results
     ]
@@ -46,7 +46,6 @@ def trace(
 
 
 def _targets(masks: list[Path], out: Path) -> list[Path]:
-    inputs = {_identity(mask): mask for mask in masks}
     named: dict[str, Path] = {}
     targets = []
     for mask in masks:
@@ -57,19 +56,6 @@ def _targets(masks: list[Path], out: Path) -> list[Path]:
                 f"{other} and {mask} would both be written to {target}. "
                 "Rename one, or trace them into separate folders."
             )
-        if (identity := _identity(target)) and identity in inputs:
-            raise InputError(
-                f"{inputs[identity]}: the labels would overwrite this mask. Choose another --out."
-            )
         named[target.name.casefold()] = mask
         targets.append(target)
     return targets
-
-
-def _identity(path: Path) -> tuple[int, int] | None:
-    """The same for every name of one file, through links too."""
-    try:
-        status = os.stat(os.path.realpath(path))
-    except OSError:
-        return None
-    return status.st_dev, status.st_ino
