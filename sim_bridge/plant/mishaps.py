@@ -39,6 +39,8 @@ class Mishap:
                 f"Seed {scene.seed}: the rope is anchored, and a snag needs a free one. "
                 "Add --param mode=distance."
             )
+        self.struck = fault in (InjectedFault.JAWS_OPEN, InjectedFault.NO_MOTION)
+        """It has begun to act."""
         self.silent = ""
         """`camera` or `touch`, while that sends nothing."""
         self.hidden_m: Array | None = None
@@ -61,6 +63,7 @@ class Mishap:
     def _slip(self) -> Iterator[None]:
         """The pads turn slick, until what they held has left them."""
         yield from self._carried_for(self._random.uniform(*_ONSET_S))
+        self.struck = True
         self._world.set_pad_friction(_SLICK_FRICTION)
         yield from _until(lambda: not self._world.pinches())
         self._world.set_pad_friction(self._scene.pad_friction)
@@ -72,12 +75,13 @@ class Mishap:
             yield from [None] * round(onset_s / TIMESTEP_S)
         elif not (self._scene.item and sensor == "camera"):  # An item is carried without looking.
             yield from self._carried_for(onset_s)
-        self.silent = str(sensor)
+        self.struck, self.silent = True, str(sensor)
         yield from (None for _ in range(round(self._random.uniform(*_DROPOUT_S) / TIMESTEP_S)))
         self.silent = ""
 
     def _hide_tip(self) -> Iterator[None]:
         yield from self._carried_for(0.0)
+        self.struck = True
         for _ in _until(self._let_go):
             self.hidden_m = self._world.rope.centres_m()[0]
             yield
@@ -86,7 +90,7 @@ class Mishap:
     def _snag(self) -> Iterator[None]:
         """A stretch drags as if a weight lay on it, until the fingers let go."""
         yield from self._carried_for(0.0)
-        world = self._world
+        self.struck, world = True, self._world
         bodies = np.arange(world.model.nbody)[world.rope.bodies][_SNAGGED]
         most_n = self._random.uniform(*_SNAG_N) / len(bodies)
         stiffness_n_m = world.model.body_mass[bodies[0]] * _HAND_RAD_S**2
@@ -110,6 +114,7 @@ class Mishap:
         yield from self._carried_for(0.0)
         yield from _until(lambda: beyond_m() < -0.014)
         yield from _until(lambda: beyond_m() > -0.011)
+        self.struck = True
         force_n = 3 * self._scene.rope.bending_stiffness_nm2 * _DEFLECTION_M / _OVERHANG_M**3
         aside = self._random.choice([-1, 1]) * eyelet.rotation[:, 1]
         world.data.xfrc_applied[world.rope.bodies.start, :3] = force_n * aside
@@ -145,7 +150,7 @@ class Mishap:
         masses_kg = world.model.body_mass[bodies, None]
         if self._scene.layout.anchor_m is not None:
             masses_kg = masses_kg * (np.arange(SEGMENTS) < SEGMENTS // 2)[:, None]
-        last_m = self._places_m()
+        self.struck, last_m = True, self._places_m()
         for phase in np.linspace(0, 1.2, round(1.2 * duration_s / TIMESTEP_S)).clip(max=1):
             places_m = self._places_m()
             error_m = wanted_m((1 - np.cos(np.pi * phase)) / 2) - places_m

@@ -45,6 +45,8 @@ class Truth:
     struck_clearance_m: float = math.nan
     robot_touched_struck: bool = False
     """At any time since the scene was staged."""
+    fault_struck: bool = False
+    """The injected fault has begun to act. Most wait for a moment that a trial may never reach."""
 
 
 def clearance_m(world: World, item: ItemBody | None) -> float:
