@@ -14,7 +14,7 @@ unexport PYTHONDONTWRITEBYTECODE
 .NOTPARALLEL:
 
 demo: .venv/twinloop.done
-	$(BIN)/twinloop demo --out out/demo
+	$(BIN)/twinloop demo --out out/demo --force
 
 setup: .venv/twinloop.done .venv/dev.done .venv/torch.done
 

@@ -21,3 +21,4 @@ Item[<=1] struck          # A second item, which only the first may move.
 bool struck_on_table
 float64 struck_clearance_m
 bool robot_touched_struck  # At any time since the scene was staged.
+bool fault_struck  # The injected fault has begun to act.
