@@ -16,7 +16,7 @@ from qualification.host import LocalCell
 from qualification.ledger.files import PROFILE_FILE
 from qualification.parcels import PackParcel, ProfileParcel, files_in, write_files
 from qualification.recording import Recorder, new_recording
-from qualification.trial import Trial, TrialSpec
+from qualification.trial import Trial, TrialSpec, record_path
 from sim_bridge.plant.faults import injected_fault
 from sim_bridge.plant.truth import Truth
 from skill_executor.packs.library import load_pack
@@ -180,7 +180,7 @@ def run_jobs(
     with closing(pool.map(work, map(announced, jobs))) as results:
         for job, (summary, record, bag_files) in zip(jobs, results, strict=True):
             if folder:
-                unannounced = folder / f"seed{job.spec.seed}.json"
+                unannounced = record_path(folder, job.spec.seed)
                 write_atomically(paths.popleft() or unannounced, record)
             if bags:
                 own = {PROFILE_FILE: profile_yaml(job.profile.profile).encode()}

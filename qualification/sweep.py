@@ -11,6 +11,7 @@ from typing import Any
 from hardware_profiles.documents import validated
 from hardware_profiles.schema import Profile
 from qualification.batch import jobs_for, run_jobs
+from qualification.gating import waived_gates
 from qualification.trial import TrialSpec
 from sim_bridge.plant.faults import injected_fault
 from sim_bridge.plant.task_scenes import stage
@@ -21,7 +22,10 @@ from twinloop_types.workers.pool import IN_PROCESS, Pool
 
 FAULT = "fault"
 MAX_VALUES = 100
-COLUMNS = ("factor", "value", "seed", "success", "outcome", "fault", "judged_success", "evidence")
+COLUMNS = (
+    *("factor", "value", "seed", "success", "outcome", "fault", "judged_success", "evidence"),
+    "gates_passed",
+)
 
 
 @dataclass(frozen=True)
@@ -35,7 +39,12 @@ class Setting:
 
 
 def settings_for(
-    profile: Profile, base: TrialSpec, factor: str, values: Sequence[str]
+    profile: Profile,
+    base: TrialSpec,
+    factor: str,
+    values: Sequence[str],
+    *,
+    ignore_gates: bool = False,
 ) -> list[Setting]:
     """Checks every value, so that none is refused after hours of trials."""
     if not (2 <= len(values) <= MAX_VALUES and all(values)):
@@ -65,7 +74,13 @@ def settings_for(
         own.require_equipment()
         stage(own, spec.seed, pack.task, spec.parameters)
         settings.append(Setting(factor, value, own, spec))
-    return settings
+    return [_gated(each, ignore=ignore_gates) for each in settings]
+
+
+def _gated(setting: Setting, *, ignore: bool) -> Setting:
+    place = f"{setting.profile.name}, with {setting.factor}={setting.value}"
+    failed = waived_gates(setting.profile, place, ignore=ignore)
+    return replace(setting, spec=replace(setting.spec, failed_gates=failed))
 
 
 def run_sweep(
@@ -79,6 +94,7 @@ def run_sweep(
         setting = settings[index // len(seeds)]
         success = trial["outcome"] == "succeeded" and trial["judged_success"]
         row = trial | {"factor": setting.factor, "value": setting.value, "success": success}
+        row["gates_passed"] = not setting.spec.failed_gates
         yield {column: row[column] for column in COLUMNS}
 
 

@@ -29,6 +29,8 @@ class TrialSpec:
     seed: int
     fault: InjectedFault = InjectedFault.NONE
     parameters: Mapping[str, str] = field(default_factory=dict)
+    failed_gates: tuple[str, ...] = ()
+    """Those in spite of which the user has asked for it."""
 
 
 class Trial:
@@ -95,6 +97,7 @@ class Trial:
             "skill": self.spec.skill,
             "profile": self._profile_name,
             "evidence": "simulation",
+            "failed_gates": list(self.spec.failed_gates),
             "seed": self.spec.seed,
             "injected_fault": self.spec.fault.value,
             "parameters": dict(self.spec.parameters),
@@ -138,11 +141,16 @@ class Trial:
         }
 
     def new_path(self, folder: Path) -> Path:
-        return folder / f"{datetime.now(UTC):%Y%m%dT%H%M%S.%fZ}-seed{self.spec.seed}.json"
+        return record_path(folder, self.spec.seed)
 
     def save(self, path: Path, wall_s: float) -> None:
         record = {"format": RECORD_FORMAT, **self.summary(wall_s), "trace": self._trace}
         write_atomically(path, json.dumps(record, allow_nan=False).encode())
+
+
+def record_path(folder: Path, seed: int) -> Path:
+    """A name that no file has yet."""
+    return folder / f"{datetime.now(UTC):%Y%m%dT%H%M%S.%fZ}-seed{seed}.json"
 
 
 def goal_parameters(pack: Pack, drawn: Goal, given: Mapping[str, str]) -> dict[str, str]:

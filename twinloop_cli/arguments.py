@@ -34,6 +34,10 @@ Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 Force = Annotated[
     bool, typer.Option("--force", help="Replace a file that is not as twinloop last wrote it.")
 ]
+IgnoreGates = Annotated[
+    bool,
+    typer.Option("--ignore-gates", help="Run physics that fails its gates. The results say so."),
+]
 ProfileName = Annotated[
     str,
     typer.Option("--profile", help="A shipped name or a YAML file.", autocompletion=_profile_names),

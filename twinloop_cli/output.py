@@ -5,6 +5,7 @@ import os
 import re
 import sys
 import traceback
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from twinloop_types.errors import CellError, InputError
@@ -24,6 +25,12 @@ def note(text: str) -> None:
 
 def answer(document: dict[str, Any], text: str, *, as_json: bool) -> None:
     print(json.dumps(document, allow_nan=False) if as_json else _inert(text), flush=True)
+
+
+def gates_caveat(failed: Iterable[str]) -> str:
+    """To end a result with."""
+    lines = list(dict.fromkeys(failed))
+    return "\n  ".join(["\nThese figures rest on false physics:", *lines]) if lines else ""
 
 
 def explain_error(error: Exception) -> tuple[str, int]:

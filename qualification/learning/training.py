@@ -13,6 +13,7 @@ import yaml
 from hardware_profiles.fingerprint import fingerprint
 from hardware_profiles.schema import Profile
 from qualification.demonstrations.cloning import samples_from, seeds_in
+from qualification.gating import require_gates
 from qualification.learning.cloning import untrained
 from qualification.learning.evaluation import evaluate, summary
 from qualification.learning.packing import pack_of, with_evaluation
@@ -98,6 +99,7 @@ def train(training: Training, out: Path, pool: Pool, report: Report) -> Json:
         raise InputError(f"{unfit[0].rstrip('.')}. Give a --profile that has what it needs.")
     if out.exists() and not out.with_suffix(".training").is_dir():
         raise InputError(f"{out}: it exists, with no run to resume. Choose another --out.")
+    require_gates(training.profile)
     with run_folder(out.with_suffix(".training")) as folder:
         eval_seeds = _begin(training, draft, folder)
         learner = beginner(recipe, seeds.start, network, training.samples)

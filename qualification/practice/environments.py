@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hardware_profiles.loading import load_profile
+from qualification.gating import require_gates
 from qualification.practice.arena import Arena, Snapshot
 from qualification.practice.episode import OUT_OF_ACTIONS, Moment, moment_of
 from qualification.practice.tasks import EXERCISES
@@ -26,6 +27,7 @@ class PracticeEnv(gymnasium.Env[Values, Values]):
 
     def __init__(self, task: str, profile: str = "ur5e_2f85", backend: str = "native") -> None:
         self._task, self._profile, self._backend = task, load_profile(profile), backend
+        require_gates(self._profile, profile)
         drill = EXERCISES[task].DRILL
         self._most = drill.most_action()
         seen = sum(SIGNALS[name].size for name in drill.OBSERVED)

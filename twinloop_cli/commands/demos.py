@@ -128,6 +128,7 @@ def multiply(
     from qualification.demonstrations.qualified import QualificationTrials
     from qualification.demonstrations.reading import bags_in, read_example
     from qualification.demonstrations.script import script_of
+    from qualification.gating import require_gates
     from qualification.ledger.chain import Ledger
     from twinloop_types.workers.pool import open_pool
 
@@ -144,6 +145,7 @@ def multiply(
             raise InputError(f"{path}: {demo}. Leave it out.")
         sources.append(demo)
     scripts = [script_of(each, loaded) for each in sources]
+    require_gates(loaded, profile)
     often_s = 0.5 if sys.stderr.isatty() else 30
     with (
         open_pool(workers, ray) as pool,

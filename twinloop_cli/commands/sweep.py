@@ -8,6 +8,7 @@ import typer
 
 from twinloop_cli.arguments import (
     FaultName,
+    IgnoreGates,
     Json,
     Parameters,
     Plot,
@@ -19,7 +20,7 @@ from twinloop_cli.arguments import (
     seed_range,
 )
 from twinloop_cli.commands.stats import Confidence, sweep_answer
-from twinloop_cli.output import answer, note
+from twinloop_cli.output import answer, gates_caveat, note
 from twinloop_cli.table import DEFAULT_PROFILE
 from twinloop_cli.writing import Output
 from twinloop_types.errors import InputError
@@ -45,6 +46,7 @@ def sweep(
     ] = False,
     confidence: Confidence = 0.95,
     plot: Plot = None,
+    ignore_gates: IgnoreGates = False,
     as_json: Json = False,
 ) -> None:
     """Run simulated trials on the same seeds for each value of one factor."""
@@ -66,7 +68,10 @@ def sweep(
     check_confidence(confidence)
     skill, parameters = checked_goal(skill, param, partly=True)
     base = TrialSpec(skill, chosen[0], injected_fault(fault), parameters)
-    settings = settings_for(load_profile(profile), base, factor, given)
+    settings = settings_for(load_profile(profile), base, factor, given, ignore_gates=ignore_gates)
+    failed = [
+        f"{factor}={each.value}: {gate}" for each in settings for gate in each.spec.failed_gates
+    ]
     if out:
         writable_folder(out.parent)
     rows = []
@@ -79,9 +84,16 @@ def sweep(
                 write_rows(out, rows)
             verdict = "success" if row["success"] else f"failure ({row['fault'] or 'the judge'})"
             note(f"[{len(rows)}/{total}] {factor}={row['value']}, seed {row['seed']}: {verdict}")
-    document, text = sweep_answer(outcomes, confidence, factor, picture)
+    title = f"{factor} (physics gates fail)" if failed else factor
+    document, text = sweep_answer(outcomes, confidence, title, picture)
     answer(
-        {"factor": factor, "evidence": "simulation", **document, "trials": rows},
-        f"{factor}, in simulation:\n{text}",
+        {
+            "factor": factor,
+            "evidence": "simulation",
+            "failed_gates": failed,
+            **document,
+            "trials": rows,
+        },
+        f"{factor}, in simulation:\n{text}{gates_caveat(failed)}",
         as_json=as_json,
     )
