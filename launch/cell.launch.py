@@ -1,13 +1,15 @@
-"""ros2 launch twinloop cell.launch.py [profile:=...] [robot:=sim|external] [console:=true]"""
+"""ros2 launch twinloop cell.launch.py [profile:=...] [robot:=sim|external|plant] [...]"""
 
 from launch.actions import DeclareLaunchArgument, ExecuteProcess, OpaqueFunction, Shutdown
 from launch.launch_context import LaunchContext
 from launch.launch_description import LaunchDescription
 from launch_ros.actions import Node
 
+from twinloop_cli.isolation import claim_graph
 from twinloop_cli.table import (
     CLOCKS,
     DEFAULT_PROFILE,
+    ENDS_WITH_LAUNCH,
     FAULTS,
     MODES,
     ROBOTS,
@@ -17,12 +19,15 @@ from twinloop_cli.table import (
 )
 from twinloop_types.errors import InputError
 
+_BOOLEANS = ("true", "false", "True", "False")
+
 
 def _nodes(context: LaunchContext) -> list[ExecuteProcess]:
     chosen = context.launch_configurations
     if not (seed := chosen["seed"]).isdecimal():
         raise InputError(f"seed is {seed!r}. Give a whole number from 0 up.")
     namespace = checked_namespace(chosen["namespace"])
+    share = chosen["share_graph_with_real_robot"].lower() == "true"
     nodes = cell_nodes(
         profile=chosen["profile"],
         robot=chosen["robot"],
@@ -31,7 +36,10 @@ def _nodes(context: LaunchContext) -> list[ExecuteProcess]:
         use_sim_time=chosen["use_sim_time"].lower() == "true",
         seed=int(seed),
         fault=chosen["fault"],
+        serial=chosen["serial"],
+        share=share,
     )
+    claim_graph(chosen["robot"], share=share).detach()  # Held until the launch ends.
     processes = [
         Node(
             package="twinloop",
@@ -40,7 +48,7 @@ def _nodes(context: LaunchContext) -> list[ExecuteProcess]:
             exec_name=node.role,
             arguments=[node.role],
             parameters=[node.parameters],
-            additional_env=node.environment,
+            prefix=ENDS_WITH_LAUNCH,
             output="screen",
             on_exit=Shutdown(reason=f"the {node.role} ended"),
         )
@@ -51,7 +59,7 @@ def _nodes(context: LaunchContext) -> list[ExecuteProcess]:
             ExecuteProcess(
                 cmd=console_command(namespace),
                 name="console",
-                additional_env=nodes[0].environment,
+                prefix=ENDS_WITH_LAUNCH,
                 output="screen",
             )
         )
@@ -61,14 +69,16 @@ def _nodes(context: LaunchContext) -> list[ExecuteProcess]:
 def generate_launch_description() -> LaunchDescription:
     arguments = [
         ("profile", DEFAULT_PROFILE, None, "A shipped name or a YAML file."),
-        ("robot", "sim", ROBOTS, "The plant, or a driver of yours."),
+        ("robot", "sim", ROBOTS, "The plant; a real robot; or a plant started apart."),
+        ("serial", "", None, "The real robot's serial number."),
         ("mode", "profile", MODES, "Overrides the profile's control.mode."),
         ("namespace", "/", None, "For every topic of the cell and of its drivers."),
-        ("use_sim_time", "false", ("true", "false", "True", "False"), "Take time from /clock."),
+        ("use_sim_time", "false", _BOOLEANS, "Take time from /clock."),
         ("clock", "real", CLOCKS, "Real time, or lockstep on /clock."),
         ("seed", "0", None, "The plant's scene."),
         ("fault", "none", FAULTS, "A fault to inject into that scene."),
-        ("console", "false", ("true", "false", "True", "False"), "Also serve the console."),
+        ("console", "false", _BOOLEANS, "Also serve the console."),
+        ("share_graph_with_real_robot", "false", _BOOLEANS, "Let a simulation onto its graph."),
     ]
     declared = [
         DeclareLaunchArgument(name, default_value=default, choices=choices, description=text)

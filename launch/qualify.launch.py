@@ -1,6 +1,5 @@
 """ros2 launch twinloop qualify.launch.py name:=... skill:=... trials:=... [cell's arguments]"""
 
-import os
 from pathlib import Path
 
 from launch.actions import (
@@ -13,7 +12,7 @@ from launch.actions import (
 from launch.launch_context import LaunchContext
 from launch.launch_description import LaunchDescription
 
-from twinloop_cli.table import TWINLOOP
+from twinloop_cli.table import ENDS_WITH_LAUNCH, TWINLOOP
 
 _PROTOCOL = {
     "trials": "How many count.",
@@ -37,13 +36,11 @@ def _campaign(context: LaunchContext) -> list[ExecuteProcess]:
         words = ["start", *filter(None, [chosen["skill"]])]
         options = ["name", *_PROTOCOL, *_ATTESTATION]
     words += [f"--{name}={chosen[name]}" for name in (*options, "namespace") if chosen[name]]
-    reach = "ROS_AUTOMATIC_DISCOVERY_RANGE"
-    private = chosen["robot"] == "sim" and reach not in os.environ
     return [
         ExecuteProcess(
             cmd=[*TWINLOOP, "qualify", *words, "--cell"],
             name="campaign",
-            additional_env={reach: "LOCALHOST"} if private else {},
+            prefix=ENDS_WITH_LAUNCH,
             output="screen",
             on_exit=Shutdown(reason="the campaign ended"),
         )

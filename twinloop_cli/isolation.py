@@ -1,4 +1,8 @@
-"""A ROS graph of one's own, which no real driver can be on."""
+"""Keeps a simulation off every ROS graph that a real robot can be on.
+
+A simulation stays on loopback. It claims its ROS domain on this machine, and so does a cell that
+reaches the network, and each refuses the other's. The plant watches for drivers on this machine.
+"""
 
 import os
 import random
@@ -8,11 +12,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from twinloop_types.errors import CellError
+from twinloop_types.errors import CellError, InputError
 
 _DOMAINS = range(1, 101)
 """Higher domains use ports that Linux hands out to other programs."""
 _FIRST_PORT, _PORTS_PER_DOMAIN = 7400, 250
+_REACH = "ROS_AUTOMATIC_DISCOVERY_RANGE"
 _WAYS_OUT = (
     "ROS_STATIC_PEERS",
     "ROS_DISCOVERY_SERVER",
@@ -29,6 +34,43 @@ _WAYS_OUT = (
 )
 
 
+def claim_graph(robot: str, *, share: bool = False) -> socket.socket:
+    """Call before ROS starts, and keep the socket for as long as the cell runs.
+
+    `share` is the user's leave for a simulation to be on a real robot's graph.
+    """
+    claim, domain = socket.socket(socket.AF_UNIX), _domain()
+    if share or (robot == "external" and not _reaches_network()):
+        return claim
+    ours, theirs = ("real", "simulation") if robot == "external" else ("simulation", "real")
+    claim.bind(f"\0twinloop-{ours}-{domain}-{secrets.token_hex(8)}")
+    if _is_claimed(theirs):
+        claim.close()
+        raise InputError(
+            f"A simulation runs in ROS domain {domain} on this machine, and robot external would "
+            "join it to the network. To practise on it, use robot plant. To drive a real robot, "
+            "end the simulation first."
+            if robot == "external"
+            else f"A cell for a real robot runs in ROS domain {domain} on this machine. For the "
+            "simulation, set ROS_DOMAIN_ID to a free domain."
+        )
+    if robot != "external":
+        _stay_on_loopback()
+    return claim
+
+
+def simulation_here() -> bool:
+    """In this ROS domain, on this machine."""
+    return _is_claimed("simulation")
+
+
+def keep_to_simulation() -> bool:
+    """A command given beside a simulation is meant for it. True if that narrows its reach."""
+    if narrowed := simulation_here() and _reaches_network():
+        _stay_on_loopback()
+    return narrowed
+
+
 @contextmanager
 def private_graph() -> Iterator[str]:
     """Moves this process and its children to an unused domain on loopback. Yields a namespace.
@@ -37,20 +79,8 @@ def private_graph() -> Iterator[str]:
     """
     before = dict(os.environ)
     with socket.socket(socket.AF_UNIX) as claim:
-        domain = _claim_domain(claim)
-        for name in _WAYS_OUT:
-            os.environ.pop(name, None)
-        os.environ.update(
-            ROS_DOMAIN_ID=str(domain),
-            ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST",
-            SKIP_DEFAULT_XML_FILE="1",
-        )
-        if not _loopback_is_up():  # As in an empty network namespace: use shared memory alone.
-            os.environ.update(
-                ROS_AUTOMATIC_DISCOVERY_RANGE="SYSTEM_DEFAULT",
-                RMW_IMPLEMENTATION="rmw_fastrtps_cpp",
-                FASTDDS_BUILTIN_TRANSPORTS="SHM",
-            )
+        os.environ["ROS_DOMAIN_ID"] = str(_claim_domain(claim))
+        _stay_on_loopback()
         try:
             yield f"/private_{secrets.token_hex(8)}"
         finally:
@@ -68,6 +98,34 @@ def domains_in_use() -> set[int]:
     return {(port - _FIRST_PORT) // _PORTS_PER_DOMAIN for port in ports}
 
 
+def _stay_on_loopback() -> None:
+    for name in _WAYS_OUT:
+        os.environ.pop(name, None)
+    os.environ.update({_REACH: "LOCALHOST", "SKIP_DEFAULT_XML_FILE": "1"})
+    if not _loopback_is_up():  # As in an empty network namespace: use shared memory alone.
+        os.environ.update(
+            {_REACH: "SYSTEM_DEFAULT"},
+            RMW_IMPLEMENTATION="rmw_fastrtps_cpp",
+            FASTDDS_BUILTIN_TRANSPORTS="SHM",
+        )
+
+
+def _reaches_network() -> bool:
+    if os.environ.get("FASTDDS_BUILTIN_TRANSPORTS") == "SHM" and not _loopback_is_up():
+        return False
+    return os.environ.get(_REACH) != "LOCALHOST" or any(map(os.environ.get, _WAYS_OUT))
+
+
+def _domain() -> str:
+    return os.environ.get("ROS_DOMAIN_ID", "").strip().lstrip("0")[:8] or "0"
+
+
+def _is_claimed(kind: str) -> bool:
+    """Abstract sockets reach as far as loopback does, and go when their process ends."""
+    name = f" @twinloop-{kind}-{_domain()}-"
+    return name.encode() in Path("/proc/net/unix").read_bytes()
+
+
 def _loopback_is_up() -> bool:
     with socket.socket(type=socket.SOCK_DGRAM) as probe:
         try:
@@ -80,7 +138,7 @@ def _loopback_is_up() -> bool:
 
 def _claim_domain(claim: socket.socket) -> int:
     """An abstract socket is the lock, since the kernel frees it however this process ends."""
-    taken, own = domains_in_use(), os.environ.get("ROS_DOMAIN_ID", "").strip().lstrip("0")
+    taken, own = domains_in_use(), _domain()
     for domain in random.sample(_DOMAINS, len(_DOMAINS)):
         if domain not in taken and str(domain) != own:
             with suppress(OSError):

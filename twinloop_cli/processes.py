@@ -1,7 +1,6 @@
 """Starts a cell's processes, and sees to it that none outlives the command."""
 
 import json
-import os
 import signal
 import subprocess
 import sys
@@ -97,7 +96,6 @@ class CellProcesses:
             command += ["-p", f"{name}:={json.dumps(value, ensure_ascii=False)}"]
         return subprocess.Popen(
             command,
-            env={**os.environ, **node.environment},
             stdin=subprocess.DEVNULL,
             stdout=sys.__stderr__,
             start_new_session=True,  # Ctrl-C reaches only us, and we stop them in order.

@@ -1,14 +1,14 @@
 """The processes that make up a cell. `twinloop up` and the launch file both start these."""
 
-import os
 import re
 import sys
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from twinloop_types.errors import InputError
 from twinloop_types.seeds import MAX_SEED
 
-ROBOTS = ("sim", "external")
+ROBOTS = ("sim", "external", "plant")
+"""The last is practice: the rules of an external robot, on a plant that was started apart."""
 MODES = ("profile", "lead", "step", "shadow")
 """The first leaves it to the profile."""
 CLOCKS = ("real", "lockstep")
@@ -19,6 +19,8 @@ FAULTS = (
 DEFAULT_PROFILE = "ur5e_2f85"
 TWINLOOP = (sys.executable, "-P", "-m", "twinloop_cli.main")
 """The command. -P keeps the working folder off the path, where it could shadow a package."""
+ENDS_WITH_LAUNCH = "setpriv --pdeathsig TERM"
+"""A prefix for every launched process: on SIGTERM, `ros2 launch` ends without stopping them."""
 
 PARTS = {
     "plant": "sim_bridge.ros.plant_part:PlantPart",
@@ -36,7 +38,6 @@ Parameters = dict[str, str | int | list[str]]
 class NodeSpec:
     role: str
     parameters: Parameters
-    environment: dict[str, str] = field(default_factory=dict)
 
 
 def checked_namespace(namespace: str) -> str:
@@ -59,6 +60,8 @@ def cell_nodes(
     use_sim_time: bool = False,
     seed: int = 0,
     fault: str = "none",
+    serial: str = "",
+    share: bool = False,
 ) -> list[NodeSpec]:
     for name, value, choices in (
         ("robot", robot, ROBOTS),
@@ -71,13 +74,12 @@ def cell_nodes(
     if not 0 <= seed <= MAX_SEED:
         raise InputError(f"seed is {seed}. Give one from 0 to {MAX_SEED}.")
     shared: Parameters = {"profile": profile, "robot": robot, "mode": mode, "clock": clock}
-    shared["use_sim_time"] = use_sim_time
-    if robot == "external":
+    shared |= {"use_sim_time": use_sim_time, "share_graph_with_real_robot": share, "serial": serial}
+    if robot != "sim":
         if clock != "real" or fault != "none":
-            raise InputError("Lockstep and injected faults need the plant. Use robot sim.")
+            raise InputError(
+                "Lockstep and injected faults need the plant in the cell. Use robot sim."
+            )
         return [NodeSpec(role, shared) for role in PARTS if role != "plant"]
-    # A simulated arm stays off the network unless the user has chosen otherwise.
-    reach = "ROS_AUTOMATIC_DISCOVERY_RANGE"
-    environment = {} if reach in os.environ else {reach: "LOCALHOST"}
     plant = {**shared, "seed": seed, "fault": fault, "peers": ["twin", "perception", "executor"]}
-    return [NodeSpec(role, plant if role == "plant" else shared, environment) for role in PARTS]
+    return [NodeSpec(role, plant if role == "plant" else shared) for role in PARTS]

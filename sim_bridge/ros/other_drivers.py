@@ -1,6 +1,8 @@
 """Finds a driver other than the plant. The plant speaks a real arm's topics, so on one graph a
 command meant for the simulation would move the arm."""
 
+from typing import Any
+
 from rclpy.node import Node
 
 from hardware_profiles.schema import Profile
@@ -15,15 +17,19 @@ _PLANT, _TWIN = names.node_name("plant"), names.node_name("twin")
 
 def other_drivers(node: Node, profile: Profile) -> set[str]:
     """The nodes that publish joint states or take commands."""
-    found = {end.node_name for end in node.get_publishers_info_by_topic(profile.arm.state_topic)}
+    return {end.node_name for end in driver_ends(node, profile)}
+
+
+def driver_ends(node: Node, profile: Profile) -> list[Any]:
+    found = list(node.get_publishers_info_by_topic(profile.arm.state_topic))
     for part in ("arm", "gripper") if profile.maybe_gripper else ("arm",):
         takers = _takers(node, profile, part)
-        found.update(name for name in takers if not name.startswith(_ONLY_LISTEN))
-    return found - {_PLANT}
+        found += [end for end in takers if not end.node_name.startswith(_ONLY_LISTEN)]
+    return [end for end in found if end.node_name != _PLANT]
 
 
 def plant_count(node: Node, profile: Profile) -> int:
-    return _takers(node, profile, "arm").count(_PLANT)
+    return sum(end.node_name == _PLANT for end in _takers(node, profile, "arm"))
 
 
 def twin_count(node: Node, profile: Profile) -> int:
@@ -44,7 +50,7 @@ def command_channel(profile: Profile, part: str) -> tuple[str, bool]:
     return section.command_topic + ("/_action/status" if is_action else ""), is_action
 
 
-def _takers(node: Node, profile: Profile, part: str) -> list[str]:
+def _takers(node: Node, profile: Profile, part: str) -> list[Any]:
     topic, is_action = command_channel(profile, part)
     ask = node.get_publishers_info_by_topic if is_action else node.get_subscriptions_info_by_topic
-    return [end.node_name for end in ask(topic)]
+    return list(ask(topic))

@@ -12,6 +12,7 @@ from sim_bridge.plant.faults import injected_fault
 from sim_bridge.plant.plant import Plant
 from sim_bridge.plant.scene import draw_scene
 from sim_bridge.plant.task_scenes import stage
+from sim_bridge.ros.company import real_robots
 from sim_bridge.ros.drivers import playable
 from sim_bridge.ros.other_drivers import UNIDENTIFIED, command_channel, other_drivers, plant_count
 from sim_bridge.ros.plant_clock import PlantClock
@@ -29,6 +30,8 @@ from twinloop_types.ros.node import CellNode
 from twinloop_types.ros.part import Health, Part
 from twinloop_types.tasks import Task, task_named
 
+STARTED = "The plant is simulating."
+"""Logged once it has found no real robot. A launch file waits for it."""
 _DISCOVERY_S = 2.5
 """How long after its start the node listens for another driver, before it speaks as one."""
 _RECHECK_S = 0.5
@@ -41,7 +44,7 @@ class PlantPart(Part):
     def __init__(self, node: CellNode, profile: Profile, fingerprint: str) -> None:
         self._node, self._profile = node, playable(profile)
         if self._profile is not profile:
-            node.get_logger().warning(
+            node.get_logger().info(
                 f"control_msgs is not installed, so the gripper is played as "
                 f"{self._profile.gripper.driver}, not as {profile.gripper.driver}."
             )
@@ -68,6 +71,7 @@ class PlantPart(Part):
         self._truth = node.create_publisher(PlantTruth, names.PLANT_TRUTH, qos.reliable(50))
         node.create_service(StageScene, names.STAGE_SCENE, self._stage)
         node.every(_RECHECK_S, lambda: self._refuse_company({UNIDENTIFIED}, plants=1))
+        node.get_logger().info(STARTED)
 
     def tick(self, now_s: float) -> None:
         """One control period. Any callback may retire this part, so callbacks come last."""
@@ -97,13 +101,19 @@ class PlantPart(Part):
         self._plant = Plant(self._profile, self._scene, self._fault)
 
     def _refuse_company(self, ignored: set[str], plants: int) -> None:
-        others = other_drivers(self._node, self._profile) - ignored
-        if plant_count(self._node, self._profile) > plants:
+        node, profile = self._node, self._profile
+        others = other_drivers(node, profile)
+        if not node.shares_graph:
+            parts = profile.arm, profile.maybe_gripper
+            own = {part.command_topic for part in parts if part and part.driver == "joint_state"}
+            others |= real_robots(node, own)
+        others -= ignored
+        if plant_count(node, profile) > plants:
             others.add("another plant")
         if others:
             raise InputError(
-                f"robot:=sim cannot run beside another driver, and ROS domain "
-                f"{self._node.context.get_domain_id()} has one: {', '.join(sorted(others))}. "
+                f"A simulated robot cannot run beside another driver, and ROS domain "
+                f"{node.context.get_domain_id()} has one: {', '.join(sorted(others))}. "
                 "Set ROS_DOMAIN_ID to a free domain, or use robot:=external to drive that robot."
             )
 

@@ -22,7 +22,7 @@ from support import COMMAND, twinloop
         ("trials knot", "route_rope, thread_rope"),
         ("run thread_rope --param pull_m", "NAME=VALUE"),
         ("run thread_rope --param pull_m=5", "from 0.1 to 0.2"),
-        ("up --robot smi", "one of: sim, external"),
+        ("up --robot smi", "one of: sim, external, plant"),
         ("up --robot external --clock lockstep", "need the plant"),
         ("up --profile ur5", "gen3_2f85, ur5e_2f85"),
         ("demo --out /dev/null/x", "cannot write here"),

@@ -7,16 +7,27 @@ import typer
 
 from twinloop_cli.arguments import FaultName, Json, Namespace, ProfileName, Seed, require_ros
 from twinloop_cli.console.beside import console_beside
+from twinloop_cli.isolation import claim_graph
 from twinloop_cli.output import answer, note
 from twinloop_cli.processes import CellProcesses, stop_requests
 from twinloop_cli.table import DEFAULT_PROFILE, NodeSpec, cell_nodes
 
 SimTime = Annotated[bool, typer.Option("--use-sim-time", help="Take time from /clock.")]
+Share = Annotated[
+    bool,
+    typer.Option(
+        "--share-graph-with-real-robot",
+        help="Let a simulation onto the network, and beside real drivers that have other topics.",
+    ),
+]
 
 
 def up(
     profile: ProfileName = DEFAULT_PROFILE,
-    robot: Annotated[str, typer.Option(help="sim, or external for a driver of yours.")] = "sim",
+    robot: Annotated[
+        str, typer.Option(help="sim; external, for a real robot; or plant, to practise for that.")
+    ] = "sim",
+    serial: Annotated[str, typer.Option(help="The real robot's serial number.")] = "",
     mode: Annotated[
         str, typer.Option(help="lead, step or shadow, over the profile's.")
     ] = "profile",
@@ -26,6 +37,7 @@ def up(
     seed: Seed = 0,
     fault: FaultName = "none",
     console: Annotated[bool, typer.Option("--console", help="Also serve the console.")] = False,
+    share: Share = False,
     as_json: Json = False,
 ) -> None:
     """Start a cell's nodes, as cell.launch.py does, until SIGINT or SIGTERM."""
@@ -37,8 +49,11 @@ def up(
         use_sim_time=use_sim_time,
         seed=seed,
         fault=fault,
+        serial=serial,
+        share=share,
     )
-    _supervise(nodes, profile, robot, namespace, as_json, console=console)
+    with claim_graph(robot, share=share):
+        _supervise(nodes, profile, robot, namespace, as_json, console=console)
 
 
 def plant(
@@ -47,13 +62,16 @@ def plant(
     namespace: Namespace = "/",
     seed: Seed = 0,
     fault: FaultName = "none",
+    share: Share = False,
     as_json: Json = False,
 ) -> None:
-    """Start only the simulated robot, as a stand-in for a driver, until SIGINT or SIGTERM."""
+    """Start only the simulated robot, for `up --robot plant`, until SIGINT or SIGTERM."""
     nodes = cell_nodes(
-        profile=profile, robot="sim", use_sim_time=use_sim_time, seed=seed, fault=fault
+        profile=profile, robot="sim", use_sim_time=use_sim_time, seed=seed, fault=fault, share=share
     )
-    _supervise([node for node in nodes if node.role == "plant"], profile, "sim", namespace, as_json)
+    with claim_graph("sim", share=share):
+        alone = [node for node in nodes if node.role == "plant"]
+        _supervise(alone, profile, "sim", namespace, as_json)
 
 
 def _supervise(
@@ -73,7 +91,7 @@ def _supervise(
 
         robot_spec(load_profile(profile))  # Refuse once here, not once from every node.
         note(f"Starting {', '.join(roles)}. Ctrl-C stops them.")
-        beside = console_beside(namespace, nodes[0].environment) if console else nullcontext()
+        beside = console_beside(namespace) if console else nullcontext()
         with beside, CellProcesses(nodes, namespace) as processes:
             while not stop.wait(0.1):
                 processes.check()

@@ -7,6 +7,7 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.lifecycle import TransitionCallbackReturn
 from twinloop.srv import SwapProfile
 
+from twinloop_cli.isolation import simulation_here
 from twinloop_cli.output import explain_error
 from twinloop_cli.ros.hosted import Hosted
 from twinloop_cli.table import DEFAULT_PROFILE, MODES
@@ -31,6 +32,7 @@ class ManagedNode(CellNode):
 
     def __init__(self, role: str, part_class: type[Part], stopping: Callable[[], bool]) -> None:
         super().__init__(role, stopping)
+        self.on_plant |= simulation_here()
         self._part_class = part_class
         self._profile_name = self.setting("profile", DEFAULT_PROFILE, "A shipped name or a file.")
         self._mode = self.choice("mode", *MODES)

@@ -2,13 +2,18 @@
 
 import gc
 import importlib
+import os
 import signal
 import sys
+from collections.abc import Callable
 
+from twinloop_cli.isolation import claim_graph
 from twinloop_cli.output import explain_error
 from twinloop_cli.processes import StopFlag
 from twinloop_cli.ros.announcing import announce_often
+from twinloop_cli.ros.early_parameters import early_parameters
 from twinloop_cli.table import PARTS
+from twinloop_types.errors import InputError
 from twinloop_types.process import ask_for_priority, prepare_libraries
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
@@ -16,7 +21,7 @@ _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 def main() -> int:
     # Our own handlers: rclpy's would close the context before a hold could be sent.
-    stop = StopFlag()
+    stop, launcher = StopFlag(), os.getppid()
     for number in _SIGNALS:
         signal.signal(number, stop.set)
     role = sys.argv[1] if len(sys.argv) > 1 else ""
@@ -24,9 +29,12 @@ def main() -> int:
         print(f"Give the node's role first: {', '.join(PARTS)}.", file=sys.stderr)
         return 2
     prepare_libraries()
-    announce_often()
     try:
-        _run(role, stop)
+        given = early_parameters(role, sys.argv)
+        robot, share = given.get("robot", "sim"), given.get("share_graph_with_real_robot", False)
+        with claim_graph("sim" if role == "plant" else robot, share=share is True):
+            announce_often()
+            _run(role, lambda: stop.is_set() or os.getppid() != launcher, robot, share)
     except Exception as error:
         message, status = explain_error(error)
         print(f"{role}: {message}", file=sys.stderr)
@@ -37,7 +45,7 @@ def main() -> int:
     return 0
 
 
-def _run(role: str, stop: StopFlag) -> None:
+def _run(role: str, stopping: Callable[[], bool], robot: str, share: bool) -> None:
     gc.disable()  # What the imports make is never garbage, now or in the control loop.
     import rclpy
 
@@ -51,7 +59,12 @@ def _run(role: str, stop: StopFlag) -> None:
         ask_for_priority()
     rclpy.init(signal_handler_options=rclpy.SignalHandlerOptions.NO)
     try:
-        node = ManagedNode(role, part_class, stop.is_set)
+        node = ManagedNode(role, part_class, stopping)
+        if (node.robot, node.shares_graph) != (robot, share):
+            raise InputError(
+                "robot and share_graph_with_real_robot are read before ROS starts, and were read "
+                "otherwise after. Give each once, as in `-p robot:=external`."
+            )
         node.run()
         node.destroy_node()
     finally:

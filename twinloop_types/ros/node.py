@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import rclpy.clock
-from rcl_interfaces.msg import ParameterDescriptor
+from rcl_interfaces.msg import ParameterDescriptor, ParameterType
 from rclpy.callback_groups import CallbackGroup
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.lifecycle import LifecycleNode
@@ -99,9 +99,20 @@ class CellNode(LifecycleNode):  # type: ignore[misc]
     def __init__(self, role: str, stopping: Callable[[], bool]) -> None:
         super().__init__(names.node_name(role))
         self.role, self.stopping = role, stopping
-        self.simulated = self.choice("robot", "sim", "external") == "sim"
+        self.robot = self.choice("robot", "sim", "external", "plant")
+        self.simulated = self.robot == "sim"
+        """The plant is one of the cell's nodes. Otherwise an external robot's rules apply."""
+        self.on_plant = self.robot != "external"
+        """The robot is simulated, so no other may be commanded. Once true, it stays so."""
+        self.shares_graph = self.setting(
+            "share_graph_with_real_robot", False, "Lets a simulation onto a real robot's graph."
+        )
+        serial = self.setting("serial", "", "The real robot's serial number, in quotes.")
+        self.serial: str = "" if self.on_plant else serial.strip()
         self.lockstep = self.choice("clock", "real", "lockstep") == "lockstep"
         self.sim_time = bool(self.get_parameter("use_sim_time").value)
+        fixed = ParameterDescriptor(type=ParameterType.PARAMETER_BOOL, read_only=True)
+        self.set_descriptor("use_sim_time", fixed)  # Every deadline is on the first clock.
         self.inboxes: list[Inbox] = []
         self.spinner = SingleThreadedExecutor()
         self.spinner.add_node(self)
