@@ -7,6 +7,7 @@ from std_msgs.msg import Bool, Float64
 
 from hardware_profiles.ros.qos import qos_for
 from hardware_profiles.schema import Profile
+from sim_bridge.ros.company import real_drivers
 from sim_bridge.ros.driver_api import (
     GripperDriver,
     MissingPackageError,
@@ -20,7 +21,7 @@ from sim_bridge.twin.feedback import RobotFeedback
 from sim_bridge.twin.fingers import FingerOrder
 from sim_bridge.twin.twin import Commands
 from twinloop_types.errors import InputError
-from twinloop_types.ros import qos, signals
+from twinloop_types.ros import names, qos, signals
 from twinloop_types.ros.node import CellNode, Inbox
 
 _JOINT_QUEUE = 128
@@ -78,13 +79,14 @@ class RobotLink:
         if self._gripper:
             feedback.gripper_trouble = self._gripper.trouble()
         feedback.driver_trouble, feedback.other_driver = self._arm.trouble(), None
+        node.on_plant |= node.count_publishers(names.PLANT_TRUTH) > 0
         if twin_count(node, profile) > 1:
             feedback.other_driver = "another twin"
-        elif node.simulated:
-            others = other_drivers(node, profile)
+        elif node.on_plant:
+            others = real_drivers(node, profile)
             feedback.other_driver = min(others - {UNIDENTIFIED}, default=None)
             self._muted = bool(others)
-            if not plant_count(node, profile):
+            if not (plant_count(node, profile) or other_drivers(node, profile)):
                 feedback.driver_trouble = "the plant is not taking commands"
 
     def write(self, commands: Commands) -> None:
