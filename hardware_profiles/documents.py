@@ -147,18 +147,18 @@ def explain(problem: ErrorDetails, problems: list[ErrorDetails]) -> str:
     return f"{key} is {problem['input']!r:.60}; {cause}."
 
 
-def read_text(path: Path) -> str:
-    return _decoded(path, read_start(path, MAX_BYTES))
+def read_text(path: Path, most_bytes: int = MAX_BYTES) -> str:
+    return _decoded(path, read_start(path, most_bytes), most_bytes)
 
 
-def _decoded(path: Path, raw: bytes) -> str:
-    if len(raw) > MAX_BYTES:
-        raise InputError(f"{path}: larger than {MAX_BYTES // 1024} KiB. Is it the right file?")
+def _decoded(path: Path, raw: bytes, most_bytes: int = MAX_BYTES) -> str:
+    if len(raw) > most_bytes:
+        raise InputError(f"{path}: larger than {most_bytes // 1024} KiB. Is it the right file?")
     # Editors leave tabs at the ends of lines.
     return "\n".join(line.rstrip(" \t") for line in plain_text(raw).split("\n"))
 
 
-def check_size(path: Path, text: str) -> None:
+def check_size(path: Path, text: str, most_values: int = MAX_VALUES) -> None:
     """Bound nesting and alias expansion from the event stream, before anything recurses."""
     sizes: dict[str | None, int] = {}
     open_collections: list[tuple[str | None, int]] = []
@@ -167,15 +167,15 @@ def check_size(path: Path, text: str) -> None:
         place = f"{path}:{event.start_mark.line + 1 if event.start_mark else 1}"
         if isinstance(event, yaml.CollectionStartEvent):
             open_collections.append((event.anchor, count))
-            sizes[event.anchor] = MAX_VALUES + 1  # An alias inside its own anchor never ends.
+            sizes[event.anchor] = most_values + 1  # An alias inside its own anchor never ends.
         elif isinstance(event, yaml.CollectionEndEvent):
             anchor, count_before = open_collections.pop()
             sizes[anchor] = count - count_before
         count += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
         if len(open_collections) > MAX_DEPTH:
             raise InputError(f"{place}: nested more than {MAX_DEPTH} deep. Flatten it.")
-        if count > MAX_VALUES:
-            raise InputError(f"{place}: expands to more than {MAX_VALUES} values. Shorten it.")
+        if count > most_values:
+            raise InputError(f"{place}: expands to more than {most_values} values. Shorten it.")
 
 
 def _check_keys(path: Path, node: yaml.Node) -> None:

@@ -90,6 +90,11 @@ class Intrinsics:
         if model not in COEFFICIENTS:
             known = ", ".join(COEFFICIENTS)
             raise ValueError(f"the distortion model is {model!r:.40}; use one of {known}")
+        if count > max(COEFFICIENTS.values()):
+            raise ValueError(
+                f"there are {count} distortion coefficients, so a thin prism or a tilted sensor "
+                "is modelled; calibrate without those"
+            )
         if count > COEFFICIENTS[model]:
             raise ValueError(
                 f"there are {count} distortion coefficients and {model} takes "

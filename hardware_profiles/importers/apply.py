@@ -1,22 +1,21 @@
-"""Recognises a configuration file, and lays its values over a profile."""
+"""Lays what a configuration file holds over a profile. One file may hold several kinds."""
 
 from pathlib import Path
 from typing import Any
 
 from hardware_profiles.documents import Location, validated
-from hardware_profiles.importers.arm import LIMITS, import_kinematics, import_limits
 from hardware_profiles.importers.camera import import_camera
-from hardware_profiles.importers.controllers import import_controllers, nodes_of
+from hardware_profiles.importers.controllers import import_controllers
+from hardware_profiles.importers.kinematics import import_kinematics
+from hardware_profiles.importers.limits import import_limits
 from hardware_profiles.importers.reading import place_in, read_config
-from hardware_profiles.importers.values import Imported, section
-from hardware_profiles.merging import merged
+from hardware_profiles.importers.values import Imported, Options, listed, sections
+from hardware_profiles.merging import extended, merged
 from hardware_profiles.schema import Profile
 from twinloop_types.errors import InputError
 
 _SOURCE_KEYS = {
-    **{key: f"max_{kind}" for kind, key in LIMITS.items()},
     **dict.fromkeys(("fx_px", "fy_px", "cx_px", "cy_px"), "camera_matrix"),
-    "range_rad": "min_position",
     "width_px": "image_width",
     "height_px": "image_height",
     "distortion": "distortion_coefficients",
@@ -24,43 +23,47 @@ _SOURCE_KEYS = {
     "state_rate_hz": "update_rate",
 }
 """The key in a configuration file that each of the profile's comes from."""
+_USUAL = Options()
 
 
-def import_file(profile: Profile, path: Path, tf_prefix: str = "") -> tuple[Profile, Imported]:
-    config = read_config(path, tf_prefix)
+def import_file(
+    profile: Profile, path: Path, options: Options = _USUAL
+) -> tuple[Profile, Imported]:
+    config = read_config(path, options.tf_prefix)
     try:
-        imported = _recognise(config, profile, tf_prefix)
+        imported = _everything(config, profile, options)
     except InputError as error:
         key = str(error).split()[0]
-        raise InputError(f"{place_in(path, tf_prefix, key)}: {error}") from error
-    values = merged(profile.model_dump(mode="json"), imported.override)
+        raise InputError(f"{place_in(path, options.tf_prefix, key)}: {error}") from error
+    values = extended(profile.model_dump(mode="json"), imported.override)
 
     def place(location: Location) -> str:
-        parts = [_SOURCE_KEYS[part] for part in location if part in _SOURCE_KEYS]
-        if location[:2] == ("arm", "joints") and location[2:]:
-            name = profile.arm.names[location[2]]
-            parts.insert(0, name if name in str(config) else name.removeprefix(tf_prefix))
-        return f"{place_in(path, tf_prefix, '.'.join(parts))}: once imported"
+        key = ".".join(_SOURCE_KEYS[part] for part in location if part in _SOURCE_KEYS)
+        return f"{place_in(path, options.tf_prefix, key)}: once imported"
 
     return validated(values, Profile, place), imported
 
 
-def _recognise(config: dict[str, Any], profile: Profile, tf_prefix: str) -> Imported:
-    nodes = nodes_of(config)
-    if "camera_matrix" in config:
-        return import_camera(config, profile)
-    if "kinematics" in config:
-        return import_kinematics(section(config["kinematics"], "kinematics"), profile)
-    if "inertia_parameters" in config:
-        return Imported("physical_parameters", notes=["Masses belong in the model."])
-    if "controller_manager" not in nodes:
-        for holder in (config, *nodes.values()):
-            if "joint_limits" in holder:
-                limits = section(holder["joint_limits"], "joint_limits")
-                return import_limits(limits, profile, tf_prefix)
-    if nodes:
-        return import_controllers(nodes, profile)
-    raise InputError(
-        "not a kind of file that twinloop imports. "
-        "Give camera_info, joint limits, controllers or UR kinematics."
+def _everything(config: dict[str, Any], profile: Profile, options: Options) -> Imported:
+    importers = (import_camera, import_kinematics, import_controllers, import_limits, _masses)
+    parts = [part for each in importers if (part := each(config, profile, options))]
+    if not parts:
+        raise InputError(
+            f"not a kind of file that twinloop imports: its keys are {listed(config):.200}. Give a "
+            "camera's calibration, joint limits, ROS 2 controllers or a robot's link poses."
+        )
+    whole = Imported(", ".join(part.kind for part in parts))
+    for part in parts:
+        whole.override = merged(whole.override, part.override)
+        whole.notes += part.notes
+    return whole
+
+
+def _masses(config: dict[str, Any], _: Profile, __: Options) -> Imported | None:
+    if not any({"inertia_parameters", "mass"} & each.keys() for _, each in sections(config)):
+        return None
+    note = (
+        "Not used, as masses and inertias are in the model. Make it again with `twinloop profile "
+        "new`, from the description that reads this file."
     )
+    return Imported("physical_parameters", notes=[note])

@@ -4,12 +4,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import cv2
 import numpy as np
 
-from hardware_profiles.importers.camera import parse_intrinsics, read_camera_info
+from hardware_profiles.importers.camera import camera_in, parse_intrinsics
+from hardware_profiles.importers.reading import read_config
 from twinloop_types.errors import InputError
-from twinloop_types.files import writable_folder, write_atomically
 from twinloop_types.image_codecs import as_rgb, decode_image
 from twinloop_types.images import Intrinsics, RgbdFrame, millimetres
 
@@ -27,10 +26,10 @@ def read_image(path: Path) -> np.ndarray:
 
 
 def read_intrinsics(path: Path, *, rectified: bool = False) -> Intrinsics:
-    """From a calibration YAML or INI, or a printed camera_info message."""
-    config = read_camera_info(path)
+    """From a calibration file, or a printed camera_info message."""
+    config = read_config(path)
     with _about(path):
-        intrinsics = parse_intrinsics(config, rectified=rectified)
+        intrinsics = parse_intrinsics(camera_in(config), rectified=rectified)
         intrinsics.check()
     return intrinsics
 
@@ -81,18 +80,6 @@ def read_sized(path: Path, camera: Intrinsics) -> np.ndarray:
             "Give the one that belongs to it."
         )
     return image
-
-
-def check_overlay(path: Path, *inputs: Path | None) -> None:
-    if path.suffix.lower() != ".png":
-        raise InputError(f"--overlay is {path}. Give a name that ends in .png.")
-    if path.exists() and any(each and each.exists() and path.samefile(each) for each in inputs):
-        raise InputError(f"{path}: it is also an input. Choose another --overlay.")
-    writable_folder(path.parent)
-
-
-def write_png(path: Path, rgb: np.ndarray) -> None:
-    write_atomically(path, cv2.imencode(".png", rgb[..., ::-1])[1].tobytes())
 
 
 def _depth_mm(image: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ import numpy as np
 from hardware_profiles.schema import Camera
 from perception_bridge.streams.clouds import decode_cloud
 from perception_bridge.streams.pairing import Pairer
-from twinloop_types.camera_info import decode_info
+from twinloop_types.camera_info import CameraInfo
 from twinloop_types.image_messages import decode_color, decode_depth, decode_mask, stamp_of
 from twinloop_types.images import Intrinsics, RgbdFrame
 
@@ -148,7 +148,9 @@ def _intrinsics(info: Any, expected: Expected) -> Intrinsics:
     declared = expected.intrinsics
     if declared and info is None:
         return declared
-    heard = decode_info(info, rectified=expected.rectified)
+    whole = CameraInfo.of(info, rectified=expected.rectified)
+    whole.check_nothing_is_lost()
+    heard = whole.intrinsics
     if declared and not heard.differences(declared):
         return declared
     heard.check()

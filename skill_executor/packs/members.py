@@ -1,6 +1,5 @@
 """Which files a pack may hold: data, by name and by content. Also reads a folder's."""
 
-import codecs
 import os
 import pickletools
 import re
@@ -10,6 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from skill_executor.packs.policies import check_weights
 from twinloop_types.errors import InputError
+from twinloop_types.files import plain_text
 
 MAX_MEMBERS = 256
 MAX_BYTES = 64 << 20
@@ -111,8 +111,7 @@ def _disguise(kind: str, content: bytes) -> str | None:
         return f"is larger than {MAX_TEXT_BYTES >> 20} MiB, the most for text"
     if _is_pickle(content):
         return "is a pickle"
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        content = content.decode("utf-16", errors="replace").encode()
+    content = plain_text(content).encode()
     if b"\0" in content:
         return "is binary, not text"
     if content.startswith(b"#!") or (kind != ".md" and _PYTHON.search(content)):

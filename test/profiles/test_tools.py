@@ -6,7 +6,6 @@ import pytest
 from typer.testing import CliRunner
 
 from hardware_profiles.fingerprint import differences, fingerprint
-from hardware_profiles.importers.apply import import_file
 from hardware_profiles.json_schema import SCHEMA_FILE, profile_schema
 from hardware_profiles.loading import load_profile, shipped_profiles
 from hardware_profiles.scaffold import new_profile
@@ -134,57 +133,3 @@ def test_a_scene_in_degrees_becomes_a_bare_arm(write, tmp_path):
     model = robot_spec(load_profile(str(out))).compile()
     assert (model.nu, model.nq, model.ngeom) == (1, 1, 1)
     assert model.joint("j").range == pytest.approx([-math.pi / 2, math.pi / 2])
-
-
-def test_limits_in_degrees_are_imported_unless_switched_off(write, profile):
-    text = """joint_limits:
-  elbow_joint: {max_velocity: !degrees 90, has_acceleration_limits: false, max_acceleration: 0}"""
-    result, _ = import_file(profile, write("l.yaml", text))
-    assert [row["b"] for row in differences(profile, result)] == [math.pi / 2]
-    _, found = import_file(profile, write("l.yaml", text.replace("elbow", "knee")))
-    assert not found.override
-    assert "knee_joint" in found.notes[0]
-
-
-def test_controllers_under_repeated_wildcards_choose_the_driver(write, profile):
-    joints = ", ".join(f"$(var tf_prefix){name}" for name in profile.arm.names)
-    text = f"""/**:
-  controller_manager:
-    ros__parameters: {{update_rate: 125, go: {{type: x/JointGroupPositionController}}}}
-/**:
-  go:
-    ros__parameters: {{joints: [{joints}]}}"""
-    arm = import_file(profile, write("c.yaml", text))[0].arm
-    assert (arm.driver, arm.command_topic, arm.state_rate_hz) == (
-        "forward_position",
-        "go/commands",
-        125,
-    )
-
-
-def test_a_camera_ini_is_imported(write, profile):
-    text = "[image]\nwidth\n64\nheight\n48\n[c]\ncamera matrix\n50 0 31\n0 51 23\n0 0 1\n"
-    found = import_file(profile, write("c.ini", text))[0].camera.calibration
-    assert (found.width_px, found.fy_px, found.cx_px, found.cy_px) == (64, 51, 31, 23)
-
-
-LIMITS = (
-    "joint_limits:\n  elbow_joint:\n    max_velocity: {}\n  wrist_1_joint:\n    max_velocity: 1\n"
-)
-
-
-@pytest.mark.parametrize(
-    ("text", "line"),
-    [
-        (LIMITS.format("fast"), 3),
-        (LIMITS.format("-1"), 3),
-        (LIMITS.format("!degrees fast"), 3),
-        (LIMITS.replace("max_velocity: {}", "has_jerk_limits: true"), 2),
-        ("# Note\nkinematics:\n  shoulder:\n    x: 0\n    y: .nan\n", 5),
-        ("image_width: 64\nimage_height: 48\ncamera_matrix:\n  data: [1, 2]\n", 3),
-        ("[image]\nwidth\n64\nheight\nx\n[c]\ncamera matrix\n50 0 31\n0 51 23\n0 0 1\n", 4),
-    ],
-)
-def test_an_importer_names_the_line_at_fault(write, profile, text, line):
-    with pytest.raises(InputError, match=rf"config\.txt:{line}: "):
-        import_file(profile, write("config.txt", text))

@@ -1,0 +1,67 @@
+"""`twinloop profile import`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from twinloop_cli.arguments import Json
+from twinloop_cli.output import answer, note
+from twinloop_types.files import writable_folder, write_atomically
+
+
+def import_files(
+    profile: Annotated[str, typer.Argument(help="A shipped name or a YAML file.")],
+    files: Annotated[list[Path], typer.Argument(help="Configuration files, read in order.")],
+    out: Annotated[Path, typer.Option(help="The profile to write.")],
+    tf_prefix: Annotated[
+        str, typer.Option(help="What the profile's joint names have before the file's.")
+    ] = "",
+    namespace: Annotated[
+        str, typer.Option(help="The one that the cell will run in. Topics are written from it.")
+    ] = "",
+    loosen_limits: Annotated[
+        bool, typer.Option("--loosen-limits", help="Take limits that are wider than the profile's.")
+    ] = False,
+    force: Annotated[bool, typer.Option("--force", help="Overwrite what is there.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Take in a camera's calibration, joint limits, controllers or a robot's kinematics."""
+    from hardware_profiles.fingerprint import differences
+    from hardware_profiles.importers.apply import import_file
+    from hardware_profiles.importers.values import Options
+    from hardware_profiles.loading import load_profile
+    from hardware_profiles.writing import profile_yaml, refuse_existing
+
+    if not force:
+        refuse_existing(out)
+    options = Options(tf_prefix=tf_prefix, namespace=namespace, loosen_limits=loosen_limits)
+    current, reports, lines = load_profile(profile), [], []
+    for path in files:
+        before, (current, found) = current, import_file(current, path, options)
+        rows, fits = differences(before, current), bool(found.override)
+        reports.append(
+            {
+                "file": str(path),
+                "kind": found.kind,
+                "fits": fits,
+                "changes": rows,
+                "notes": found.notes,
+            }
+        )
+        lines.append(
+            f"{path}: {found.kind}, " + (f"{len(rows)} changed" if fits else "nothing fits")
+        )
+        lines += [f"  {row['key']}: {row['a']} -> {row['b']}" for row in rows]
+        lines += [f"  {text}" for text in found.notes]
+    written = any(report["fits"] for report in reports)
+    if written:
+        writable_folder(out.parent)
+        write_atomically(out, profile_yaml(current, out.parent).encode())
+    note(f"Wrote {out}." if written else "Nothing fits this profile, so nothing was written.")
+    answer(
+        {"file": str(out) if written else None, "imports": reports},
+        "\n".join(lines),
+        as_json=as_json,
+    )
+    raise typer.Exit(0 if written else 1)
