@@ -1,24 +1,19 @@
 """CSV as people and spreadsheets save it. What could be read two ways is refused."""
 
-import csv
-import io
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from itertools import islice
 from pathlib import Path
 
+from twinloop_types.csv_files import is_comment, open_csv, trimmed
 from twinloop_types.errors import InputError
-from twinloop_types.files import plain_text, read_start
 
 MAX_ROWS = 100_000
 MAX_COLUMNS = 500
 MAX_BYTES = 64 * 2**20
 _MAX_LINES = 2**20  # A whole sheet of empty rows.
-_HEADER_ROWS = 30
-_HEADER_CHARACTERS = 2**18
 _SPREADSHEET_DIGITS = 15
 _FLAGS = {
     **dict.fromkeys(
@@ -177,8 +172,8 @@ def _read(
     *,
     whole: bool,
 ) -> tuple[list[str], list[Row]]:
-    text = _decoded(path)
-    start, delimiter, header = _header(path, text, required or optional, key)
+    file = open_csv(path, required or optional, key, most_bytes=MAX_BYTES, most_lines=_MAX_LINES)
+    start, header = file.header_line, list(file.headings)
     if not (header or required):
         raise InputError(
             f"{path}: no header. Name its columns, from: {', '.join(dict.fromkeys(optional))}."
@@ -197,75 +192,22 @@ def _read(
         if count:
             columns[name] = keys.index(key(name))
     rows: list[Row] = []
-    for line, cells in _records(path, text, delimiter):
-        if line <= start or not cells or _is_comment(cells):
+    for line, record in file.records():
+        if not (cells := trimmed(record)) or is_comment(cells):
             continue
-        if len(cells) > len(header):
-            raise InputError(
-                f"{path}:{line}: {len(cells)} values under {len(header)} columns. "
-                "Remove the extra ones, and write numbers with a decimal point."
-            )
+        check_width(path, line, cells, header)
         by_name = {name: cells[index] for name, index in columns.items() if index < len(cells)}
         if all(key(by_name.get(name, "")) == key(name) for name in required or columns):
             continue
         if len(rows) == MAX_ROWS:
             raise InputError(f"{path}:{line}: over {MAX_ROWS:,} rows. Split the file.")
-        rows.append(Row(path, line, by_name, delimiter == ",", cells if whole else ()))
+        rows.append(Row(path, line, by_name, file.delimiter == ",", cells if whole else ()))
     return header, rows
 
 
-def _is_comment(cells: Sequence[str]) -> bool:
-    """Not #N/A, #REF! or a row named #3, which are data."""
-    return cells[0].startswith("# ") or (
-        len(cells) == 1 and cells[0].startswith("#") and not cells[0].isupper()
-    )
-
-
-def _decoded(path: Path) -> str:
-    raw = read_start(path, MAX_BYTES)
-    if len(raw) > MAX_BYTES:
-        raise InputError(f"{path}: larger than {MAX_BYTES // 2**20} MiB. Split the file.")
-    text = plain_text(raw)
-    if "\0" in text:
-        raise InputError(f"{path}: not text. If it is a workbook, save the sheet as CSV UTF-8.")
-    if text.count("\n") > _MAX_LINES:
-        raise InputError(f"{path}: over {_MAX_LINES:,} lines. Split the file.")
-    return text.rstrip("\x1a")
-
-
-def _records(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    """Each with the line that it starts on, and without the empty cells at its end."""
-    # A quote that is never closed swallows this last, empty line, and so shows itself.
-    reader = csv.reader(io.StringIO(text + "\n\n"), delimiter=delimiter, skipinitialspace=True)
-    line, last = 1, text.count("\n") + 2
-    try:
-        for record in reader:
-            if record and reader.line_num == last:
-                raise csv.Error("a quote is never closed")
-            cells = [cell.strip() for cell in record]
-            while cells and not cells[-1]:
-                cells.pop()
-            yield line, cells
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(f"{path}:{line}: not CSV ({error}). Correct the row.") from error
-
-
-def _header(
-    path: Path, text: str, required: Sequence[str], key: Callable[[str], str]
-) -> tuple[int, str, list[str]]:
-    """The line, separator and cells that name the most columns. Titles may stand above them."""
-    wanted, most = {key(name) for name in required}, (0, 0)
-    best: tuple[int, str, list[str]] = (1, ",", [])
-    for delimiter in ",;\t|":
-        try:
-            records = _records(path, text[:_HEADER_CHARACTERS], delimiter)
-            for line, cells in islice(records, _HEADER_ROWS):
-                found = len(wanted.intersection(map(key, cells))), len(cells)
-                if found[0] and found > most:
-                    most, best = found, (line, delimiter, cells)
-                if found[0] == len(wanted):
-                    break
-        except InputError:  # Quotes need not pair up under the wrong separator.
-            continue
-    return best
+def check_width(path: Path, line: int, cells: Sequence[str], header: Sequence[str]) -> None:
+    if len(cells) > len(header):
+        raise InputError(
+            f"{path}:{line}: {len(cells)} values under {len(header)} columns. "
+            "Remove the extra ones, and write numbers with a decimal point."
+        )

@@ -6,12 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from rosbags.rosbag2 import Reader
-
 from hardware_profiles.schema import Camera
 from perception_bridge.streams.bag_topics import TYPES, choose_topics
 from perception_bridge.streams.frames import Expected, FrameAssembler
-from twinloop_types.bags import bag_messages, open_bag
+from twinloop_types.bags import Bag, bag_messages, open_bag
 from twinloop_types.errors import InputError
 from twinloop_types.images import RgbdFrame
 
@@ -66,7 +64,7 @@ def read_bag(path: Path, camera: Camera | None, topics: Mapping[str, str]) -> It
         )
 
 
-def _samples(path: Path, reader: Reader) -> dict[str, Any]:
+def _samples(path: Path, reader: Bag) -> dict[str, Any]:
     samples, wanted = {}, {kind for kinds in TYPES.values() for kind in kinds}
     for connection in reader.connections:
         if connection.msgtype in wanted and connection.msgcount:
@@ -76,7 +74,7 @@ def _samples(path: Path, reader: Reader) -> dict[str, Any]:
     return samples
 
 
-def _expected(reader: Reader, camera: Camera | None, chosen: Mapping[str, str]) -> Expected:
+def _expected(reader: Bag, camera: Camera | None, chosen: Mapping[str, str]) -> Expected:
     if camera:
         return Expected.of(camera, masked="mask" in chosen)
     rectified = "image_rect" in (chosen.get("color") or chosen.get("depth", ""))
@@ -86,7 +84,7 @@ def _expected(reader: Reader, camera: Camera | None, chosen: Mapping[str, str]) 
     return Expected(rate_hz=rate_hz, hold_s=_UNDECLARED_HOLD_S, rectified=rectified)
 
 
-def _contents(reader: Reader) -> str:
+def _contents(reader: Bag) -> str:
     counts: Counter[tuple[bool, str, str]] = Counter()
     for each in reader.connections:
         foreign = not any(each.msgtype in kinds for kinds in TYPES.values())

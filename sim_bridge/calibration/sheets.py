@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,10 +27,9 @@ def column_key(heading: str) -> str:
 
 
 @dataclass(frozen=True, eq=False)
-class Sheet:
+class Header:
     path: Path
     headings: Sequence[str]
-    rows: Sequence[Row]
 
     @property
     def names(self) -> list[str]:
@@ -55,6 +54,14 @@ class Sheet:
             )
         return found[0]
 
+    def index(self, column: str) -> int:
+        return self.headings.index(self.heading(column))
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet(Header):
+    rows: Sequence[Row]
+
     def numbers(self, *columns: str, rows: slice = slice(None)) -> Array:
         """Shape (rows, columns). Only these cells are read, so the others may be empty."""
         headings = [self.heading(column) for column in columns]
@@ -69,22 +76,12 @@ class Sheet:
     def times_s(self) -> Array:
         """The column `t`, from its first row, which must rise."""
         times_s = self.numbers("t")[:, 0]
-        if len(stuck := np.flatnonzero(np.diff(times_s) <= 0)):
-            before, now = times_s[stuck[0] : stuck[0] + 2].tolist()
-            how = "runs backwards" if now < before else "stands still"
-            raise self.refusal(
-                stuck[0] + 1,
-                f"time {how}, from {before} to {now}",
-                "Sort the rows, remove repeated ones, or give each recording a file of its own",
-            )
+        check_rising(times_s, lambda row: self.rows[row].place)
         return times_s - times_s[0]
 
     def with_columns(self, predicted: Mapping[str, Array]) -> bytes:
         """The same sheet, with these columns replaced and the others copied."""
-        replaced = {
-            self.headings.index(self.heading(name)): values.tolist()
-            for name, values in predicted.items()
-        }
+        replaced = {self.index(name): values.tolist() for name, values in predicted.items()}
         text = io.StringIO()
         writer = csv.writer(text, lineterminator="\n")
         writer.writerow(map(inert_cell, self.headings))
@@ -107,7 +104,22 @@ def read_sheet(
     return sheet
 
 
+def check_rising(times_s: Array, place: Callable[[int], str], *, strictly: bool = True) -> None:
+    steps_s = np.diff(times_s)
+    for row in np.flatnonzero(steps_s <= 0 if strictly else steps_s < 0)[:1].tolist():
+        before, now = times_s[row : row + 2].tolist()
+        raise InputError(
+            f"{place(row + 1)}: time {'runs backwards' if now < before else 'stands still'}, from "
+            f"{before} to {now}. Sort the rows, remove repeated ones, or give each recording a "
+            "file of its own."
+        )
+
+
+def gap_s(times_s: Array) -> float:
+    """A longer step than this means that several rows are missing."""
+    return _GAP_PERIODS * float(np.median(np.diff(times_s))) if len(times_s) > 1 else 0.0
+
+
 def gaps(times_s: Array) -> list[int]:
     """The rows that come after several missing ones."""
-    steps_s = np.diff(times_s)
-    return (np.flatnonzero(steps_s > _GAP_PERIODS * np.median(steps_s)) + 1).tolist()
+    return (np.flatnonzero(np.diff(times_s) > gap_s(times_s)) + 1).tolist()

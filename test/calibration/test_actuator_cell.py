@@ -7,9 +7,10 @@ import pytest
 from scipy import signal
 
 from benchmarks import plant_actuators as bench
-from sim_bridge.calibration.actuator.bag_logs import Topics, read_bag_log
+from sim_bridge.calibration.actuator.bag_logs import read_bag_log
 from sim_bridge.calibration.actuator.calibrate import fit_logs
 from sim_bridge.calibration.actuator.logs import Log
+from sim_bridge.calibration.actuator.topics import Topics
 from sim_bridge.plant.plant import Plant, Readings
 from sim_bridge.world.joint_response import Follower
 from twinloop_types.errors import InputError

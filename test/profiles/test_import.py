@@ -11,11 +11,14 @@ import yaml
 from scipy.spatial.transform import Rotation
 from typer.testing import CliRunner
 
+from hardware_profiles.importers.apply import import_file
 from hardware_profiles.importers.kinematics import misplaced_links
+from hardware_profiles.importers.values import Options
 from hardware_profiles.loading import load_profile
 from hardware_profiles.mounting import mounted_spec
 from perception_bridge.streams.files import read_intrinsics
 from twinloop_cli.main import app
+from twinloop_types.errors import InputError
 from twinloop_types.images import Intrinsics
 
 JOINTS = "[shoulder_pan_joint, shoulder_lift_joint, elbow_joint, wrist_1_joint, wrist_2_joint, \
@@ -32,20 +35,29 @@ UR5E = {
 
 
 @pytest.fixture
-def take(tmp_path):
+def take(tmp_path, profile):
     """The profile with a file taken in and the notes, or None and the refusal."""
 
-    def take(text, *flags, into="ur5e_2f85"):
-        path, out = tmp_path / "config.txt", tmp_path / "out.yaml"
-        path.write_text(text)
-        words = ["profile", "import", into, path, "--out", out, "--force", "--json", *flags]
-        result = CliRunner().invoke(app, list(map(str, words)))
-        if result.exit_code == 2 or not result.stdout:
-            return None, result.stderr or str(result.exception)
-        notes = " ".join(json.loads(result.stdout)["imports"][0]["notes"])
-        return load_profile(str(out)) if result.exit_code == 0 else None, notes
+    def take(text, into=None, **options):
+        (path := tmp_path / "config.txt").write_text(text)
+        base = load_profile(str(into)) if into else profile
+        try:
+            result, found = import_file(base, path, Options(**options))
+        except InputError as error:
+            return None, str(error)
+        return result if found.override else None, " ".join(found.notes)
 
     return take
+
+
+def test_the_command_writes_what_fits_and_passes_its_flags_on(tmp_path):
+    (tmp_path / "a.yaml").write_text(LEFT + "joint_limits: {_joint: {max_velocity: 4}}")
+    flags = ["--tf-prefix", "elbow", "--namespace", "left", "--loosen-limits", "--json"]
+    words = ["import", "ur5e_2f85", f"{tmp_path}/a.yaml", "--out", f"{tmp_path}/b.yaml", *flags]
+    (report,) = json.loads(CliRunner().invoke(app, ["profile", *words]).stdout)["imports"]
+    assert report["kind"] == "controllers, joint_limits"
+    arm = load_profile(f"{tmp_path}/b.yaml").arm
+    assert (arm.joints[2].max_velocity_rad_s, arm.command_topic) == (4, "go/joint_trajectory")
 
 
 def site(tmp_path, text):
@@ -107,7 +119,7 @@ def test_a_limit_is_loosened_only_when_asked(take, profile, entry):
     kept, notes = take(elbow(entry))
     assert kept.arm == profile.arm
     assert "would loosen" in notes
-    assert take(elbow(entry), "--loosen-limits")[0].arm != profile.arm
+    assert take(elbow(entry), loosen_limits=True)[0].arm != profile.arm
 
 
 def test_the_tools_limits_only_slow_it(take, profile):
@@ -124,9 +136,7 @@ def test_a_prefix_is_suggested_and_never_guessed(take):
     nothing, notes = take(text, into="fr3_hand")
     assert nothing is None
     assert "--tf-prefix fr3_" in notes
-    assert (
-        take(text, "--tf-prefix", "fr3_", into="fr3_hand")[0].arm.joints[0].max_velocity_rad_s == 1
-    )
+    assert take(text, into="fr3_hand", tf_prefix="fr3_")[0].arm.joints[0].max_velocity_rad_s == 1
 
 
 def kinematics(links):
@@ -220,7 +230,7 @@ LEFT = controllers("/left/controller_manager", "/left/go")
     ids=range(9),
 )
 def test_namespaces_and_rates_are_ros2_controls(take, text, namespace, start, states, rate_hz):
-    arm = take(text, *(["--namespace", namespace] if namespace else []))[0].arm
+    arm = take(text, namespace=namespace)[0].arm
     assert arm.command_topic == f"{start}go/joint_trajectory"
     assert (arm.state_topic, arm.state_rate_hz) == (states, rate_hz)
 

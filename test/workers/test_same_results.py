@@ -20,7 +20,7 @@ from qualification.ledger.chain import Ledger
 from qualification.parcels import ProfileParcel, files_in
 from qualification.trial import TrialSpec
 from sim_bridge.calibration.actuator.arm_fit import ArmFit
-from sim_bridge.calibration.actuator.logs import read_csv_log
+from sim_bridge.calibration.actuator.csv_logs import read_csv_log
 from sim_bridge.calibration.contact.model import box_model, roll_out
 from sim_bridge.calibration.contact.posterior import Posterior, prior_from, values_at
 from sim_bridge.calibration.contact.reading import read_toss
@@ -116,7 +116,7 @@ def test_an_arm_and_a_rope_are_fitted_the_same(pool, tmp_path):
     times_s = np.arange(0, 4, 0.02)
     waves = [np.sin(np.outer(times_s - late_s, [2, 3])) / 3 for late_s in (0, 0.06)]
     path = sheet(tmp_path / "arm.csv", "t,cmd_a,cmd_b,q_a,q_b", np.c_[times_s, *waves])
-    logs, tables, ropes = [read_csv_log(path, ())], [], []
+    logs, tables, ropes = [read_csv_log(path)[0]], [], []
     xs_m = np.linspace(-0.015, 0.18, 14)
     zs_m = -(xs_m.clip(0) ** 2) * (6 * 0.18**2 - 4 * 0.18 * xs_m + xs_m**2) / (24 * 0.2**3)
     shape = sheet(tmp_path / "shape.csv", "x,y,z,held", np.c_[xs_m, 0 * xs_m, zs_m, xs_m < 1e-6])

@@ -7,9 +7,9 @@ from typing import Annotated
 import typer
 
 from twinloop_cli.arguments import Json
+from twinloop_cli.commands.profile_import import import_files
 from twinloop_cli.output import answer, note
 from twinloop_types.errors import InputError
-from twinloop_types.files import writable_folder, write_atomically
 
 app = typer.Typer(
     help="Make, inspect and compare hardware profiles.", no_args_is_help=True, rich_markup_mode=None
@@ -46,6 +46,7 @@ def check(profile: Named, as_json: Json = False) -> None:
     """Validate a profile, compile its model, and try its home pose and its physics."""
     from hardware_profiles.collisions import home_overlaps
     from hardware_profiles.fingerprint import fingerprint
+    from hardware_profiles.importers.kinematics import misplaced_links
     from hardware_profiles.loading import load_profile
     from sim_bridge.gates.check import failed_gates
     from sim_bridge.world.robot import robot_spec
@@ -61,7 +62,7 @@ def check(profile: Named, as_json: Json = False) -> None:
         ) from error
     text = f"{loaded.name} is valid\njoints: {', '.join(loaded.arm.names)}\nfingerprint: {digest}"
     failed = failed_gates(loaded)
-    faults = [f"{profile}: {each}" for each in failed]
+    faults = [f"{profile}: {each}" for each in (*misplaced_links(loaded), *failed)]
     if pairs:
         touching = "; ".join(" and ".join(pair) for pair in pairs)
         faults.insert(
@@ -153,49 +154,4 @@ def new(
     )
 
 
-@app.command("import")
-def import_files(
-    profile: Named,
-    files: Annotated[list[Path], typer.Argument(help="Configuration files. Later ones win.")],
-    out: Out,
-    tf_prefix: Annotated[str, typer.Option(help="The value of $(var tf_prefix).")] = "",
-    force: Force = False,
-    as_json: Json = False,
-) -> None:
-    """Take in camera_info, joint limits, controllers or UR kinematics."""
-    from hardware_profiles.fingerprint import differences
-    from hardware_profiles.importers.apply import import_file
-    from hardware_profiles.loading import load_profile
-    from hardware_profiles.writing import profile_yaml, refuse_existing
-
-    if not force:
-        refuse_existing(out)
-    current, reports, lines = load_profile(profile), [], []
-    for path in files:
-        before, (current, found) = current, import_file(current, path, tf_prefix)
-        rows, fits = differences(before, current), bool(found.override)
-        reports.append(
-            {
-                "file": str(path),
-                "kind": found.kind,
-                "fits": fits,
-                "changes": rows,
-                "notes": found.notes,
-            }
-        )
-        lines.append(
-            f"{path}: {found.kind}, " + (f"{len(rows)} changed" if fits else "nothing fits")
-        )
-        lines += [f"  {row['key']}: {row['a']} -> {row['b']}" for row in rows]
-        lines += [f"  {text}" for text in found.notes]
-    written = any(report["fits"] for report in reports)
-    if written:
-        writable_folder(out.parent)
-        write_atomically(out, profile_yaml(current, out.parent).encode())
-    note(f"Wrote {out}." if written else "Nothing fits this profile, so nothing was written.")
-    answer(
-        {"file": str(out) if written else None, "imports": reports},
-        "\n".join(lines),
-        as_json=as_json,
-    )
-    raise typer.Exit(0 if written else 1)
+app.command("import")(import_files)

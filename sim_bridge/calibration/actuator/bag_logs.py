@@ -1,8 +1,8 @@
 """A log from a driver's bag: its joint states, and its commands as its controller played them."""
 
 import math
+import posixpath
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +11,15 @@ import numpy as np
 from hardware_profiles.calibration.actuator import MAX_JOINTS
 from hardware_profiles.schema import Profile
 from sim_bridge.calibration.actuator.logs import MAX_DURATION_S, Log, unwrapped
+from sim_bridge.calibration.actuator.topics import Topics, beside, chosen, matching
 from sim_bridge.playback import Playback
 from twinloop_types.bags import bag_messages, open_bag
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Array
 from twinloop_types.signals import Trajectory, TrajectoryPoint
 
-MAX_MESSAGES = 3_000_000
+MAX_MESSAGES = 12_000_000
+"""An hour of three topics at 1 kHz."""
 _LEAST_PERIOD_S = 0.0035
 _SOON_S, _ONE_CYCLE_S = 0.5, 0.01
 _STATES = "sensor_msgs/msg/JointState"
@@ -26,15 +28,6 @@ _POSITIONS = "std_msgs/msg/Float64MultiArray"
 _SCALING = "std_msgs/msg/Float64"
 _TRIAL_TOPIC = "/twinloop/trial/twin_joints"
 _RECORD = "Record the driver's joint states and commands with `ros2 bag record`"
-
-
-@dataclass(frozen=True)
-class Topics:
-    """What is not given is taken from the profile, or from the bag if it leaves no choice."""
-
-    state: str | None = None
-    command: str | None = None
-    scaling: str | None = None
 
 
 def read_bag_log(path: Path, topics: Topics, joints: Sequence[str], profile: Profile | None) -> Log:
@@ -90,34 +83,38 @@ def _chosen(
             f"what the arm was sent. {_RECORD}."
         )
 
-    def choose(role: str, given: str | None, usual: str | None, *kinds: str) -> str:
-        able = [topic for topic, kind in types.items() if kind in kinds]
-        if given is None and usual not in able:
-            # Joint states are commands only to someone who says so.
-            able = [each for each in able if role == "state" or types[each] != _STATES]
-        wanted = f"/{given.lstrip('/')}" if given else usual
-        if found := [topic for topic in able if topic == wanted]:
-            return found[0]
-        if given is None and len(able) == 1:
-            return able[0]
-        if not able:
-            names = " or ".join(kind.rpartition("/")[2] for kind in kinds[:2])
-            raise InputError(f"{path}: no {role} topic, with messages of {names}. {_RECORD}.")
-        cause = f"{given} is no {role} topic here" if given else f"several {role} topics"
-        raise InputError(f"{path}: {cause}. Give --{role}-topic one of: {', '.join(able):.500}.")
+    def of_type(*kinds: str) -> list[str]:
+        return [topic for topic, kind in types.items() if kind in kinds]
 
     arm = profile.arm if profile else None
-    state = choose("state", topics.state, arm.state_topic if arm else "/joint_states", _STATES)
+    states, commands = of_type(_STATES), of_type(_TRAJECTORY, _POSITIONS)
     usual = arm.command_topic if arm else None
-    command = choose("command", topics.command, usual, _TRAJECTORY, _POSITIONS, _STATES)
+    # Joint states are commands only to someone who says so.
+    commands += states if topics.command else matching(states, usual)
+    for role, able, kinds in (
+        ("state", states, "JointState"),
+        ("command", commands, "JointTrajectory or Float64MultiArray"),
+    ):
+        if not able:
+            raise InputError(f"{path}: no {role} topic, with messages of {kinds}. {_RECORD}.")
+    usual_state = arm.state_topic if arm else "joint_states"
+    if topics.command and not topics.state:
+        command = chosen(path, "command", commands, topics.command, usual)
+        states = beside([each for each in states if each != command], command.rpartition("/")[0])
+    state = chosen(path, "state", states or of_type(_STATES), topics.state, usual_state)
+    commands = commands if topics.command else beside(commands, state)
+    command = chosen(path, "command", commands, topics.command, usual)
     if command == state:
         raise InputError(f"{path}: {state} is given as both state and command. Give two topics.")
-    scalings = [t for t, kind in types.items() if kind == _SCALING and t.endswith("speed_scaling")]
-    usual = arm.speed_scaling_topic if arm else None
-    if not (topics.scaling or usual in types or scalings):
-        return state, command, None
-    usual = usual if usual in types or len(scalings) != 1 else scalings[0]
-    return state, command, choose("scaling", topics.scaling, usual, _SCALING)
+    namespace = posixpath.commonpath([f"/{state}", f"/{command}"]).rstrip("/") + "/"
+    scalings, usual = of_type(_SCALING), arm.speed_scaling_topic if arm else None
+    if not topics.scaling:
+        # Not another arm's.
+        scalings = [each for each in scalings if each.startswith(namespace)]
+        scalings = matching(scalings, usual) or [t for t in scalings if t.endswith("speed_scaling")]
+        if not scalings:
+            return state, command, None
+    return state, command, chosen(path, "scaling", scalings, topics.scaling, usual)
 
 
 class _Player:

@@ -11,13 +11,15 @@ import numpy as np
 from hardware_profiles.calibration.actuator import ActuatorCalibration
 from hardware_profiles.schema import Profile
 from sim_bridge.calibration.actuator.arm_fit import ArmFit
-from sim_bridge.calibration.actuator.bag_logs import Topics, read_bag_log
+from sim_bridge.calibration.actuator.bag_logs import read_bag_log
 from sim_bridge.calibration.actuator.checks import checked
+from sim_bridge.calibration.actuator.csv_logs import read_csv_log
 from sim_bridge.calibration.actuator.held_back import hold_back
-from sim_bridge.calibration.actuator.logs import Log, in_order, read_csv_log
+from sim_bridge.calibration.actuator.logs import MAX_DURATION_S, Log, in_order
 from sim_bridge.calibration.actuator.picture import draw_log
 from sim_bridge.calibration.actuator.prediction import errors_of, predict_log
 from sim_bridge.calibration.actuator.survey import LEAST_TRAVEL_RAD, moving_joints
+from sim_bridge.calibration.actuator.topics import Topics
 from sim_bridge.calibration.fit import Fit, Progress, recordings
 from sim_bridge.calibration.spread import Unknown, rounded, spread_fields
 from sim_bridge.world.joint_response import as_table
@@ -26,7 +28,7 @@ from twinloop_types.errors import InputError
 from twinloop_types.geometry import Array
 from twinloop_types.workers.pool import IN_PROCESS, Pool
 
-MAX_TOTAL_S = 4 * 3600.0
+MAX_TOTAL_S = 4 * MAX_DURATION_S
 _POOR_SHARE = 0.8
 _NO_TOPICS = Topics()
 
@@ -49,7 +51,8 @@ def calibrate_actuator(
         if is_bag(path):
             log = read_bag_log(path, topics, joints, profile)
         else:
-            log = read_csv_log(path, joints)
+            log, caveats = read_csv_log(path, joints, topics, profile)
+            warnings += caveats
         if logs:
             in_order(logs[0], log.joints, str(path))
             log = in_order(log, logs[0].joints, str(logs[0].path))
@@ -59,7 +62,9 @@ def calibrate_actuator(
         logs += parts
         warnings += remarks
         if sum(each.duration_s for each in logs) > MAX_TOTAL_S:
-            raise InputError(f"{path}: over {MAX_TOTAL_S / 3600:g} hours in all. Give fewer logs.")
+            raise InputError(
+                f"{path}: over {MAX_TOTAL_S / 3600:.0f} hours in all. Give fewer logs."
+            )
     ours, others = ([log for log in logs if log.path in paths] for paths in (fitted, held_out))
     fit = fit_logs(ours, others, progress, previous=previous, profile=profile, pool=pool)
     calibration = fit.calibration.model_copy(update={"recordings": tuple(listed)})

@@ -1,25 +1,22 @@
-"""Commanded and measured joints over time, and reading them from CSV."""
+"""Commanded and measured joints over time."""
 
 import math
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from hardware_profiles.calibration.actuator import MAX_JOINTS
-from sim_bridge.calibration.sheets import Sheet, column_key, gaps, read_sheet
+from sim_bridge.calibration.sheets import column_key, gaps
 from sim_bridge.world.joint_response import STEP_S
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Array
 
-MAX_DURATION_S = 3600.0
-_PERIOD_S = (1e-4, 0.5)
+MAX_DURATION_S = 3900.0
+"""An hour, and the time that it takes to stop the recorder."""
 _LEAST_GAP_S = 0.06
 """Shorter ones are a fast stream's jitter."""
 _WRAP_RAD = math.tau - 1
-_COLUMN = re.compile(r"(cmd|q)[\s_.-]+(.+)", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,53 +68,6 @@ def unwrapped(angles_rad: Array) -> Array:
 
 def long_gaps(times_s: Array) -> list[int]:
     return [row for row in gaps(times_s) if times_s[row] - times_s[row - 1] > _LEAST_GAP_S]
-
-
-def read_csv_log(path: Path, joints: Sequence[str] = ()) -> Log:
-    """These joints, or else all that the header has."""
-    sheet = read_sheet(path, ["t"])
-    joints = tuple(joints) or _joints_of(sheet)
-    commands_rad = sheet.numbers(*(f"cmd_{joint}" for joint in joints))
-    measured_rad = sheet.numbers(*(f"q_{joint}" for joint in joints))
-    times_s = seconds_of(sheet)
-    return Log(path, joints, times_s, commands_rad, measured_rad, lambda row: sheet.rows[row].place)
-
-
-def seconds_of(sheet: Sheet) -> Array:
-    times_s = sheet.times_s()
-    period_s = float(np.median(np.diff(times_s)))
-    if not _PERIOD_S[0] <= period_s <= _PERIOD_S[1]:
-        units = ((_PERIOD_S[0], "a larger unit"), (500, "milliseconds"), (5e5, "microseconds"))
-        unit = next((name for most, name in units if period_s < most), "nanoseconds")
-        raise sheet.refusal(
-            1,
-            f"t rises by {period_s:.4g} a row, so it seems to be in {unit}",
-            f"Give it in seconds, with {1 / _PERIOD_S[1]:g} to {1 / _PERIOD_S[0]:g} rows a second",
-        )
-    if times_s[-1] > MAX_DURATION_S:
-        row = int(np.argmax(times_s > MAX_DURATION_S))
-        leap = f", after a gap of {times_s[row] - times_s[row - 1]:.4g} s" * (row in gaps(times_s))
-        raise sheet.refusal(row, f"t is over {MAX_DURATION_S:g} s in{leap}", "Split the file")
-    return times_s
-
-
-def _joints_of(sheet: Sheet) -> tuple[str, ...]:
-    found = [match for name in sheet.names if (match := _COLUMN.fullmatch(name))]
-    joints = tuple(match[2] for match in found if match[1].lower() == "cmd")
-    if not joints:
-        raise InputError(
-            f"{sheet.path}: no column cmd_<joint>. The header needs t, and for each joint "
-            "cmd_<joint> and q_<joint>."
-        )
-    if len(joints) > MAX_JOINTS:
-        raise InputError(f"{sheet.path}: over {MAX_JOINTS} joints. Choose some with --joints.")
-    for joint in joints:
-        if not sheet.has(f"q_{joint}"):
-            raise InputError(
-                f"{sheet.path}: the header has cmd_{joint} and no q_{joint}. "
-                "Add the measured position, or remove the command."
-            )
-    return joints
 
 
 def in_order(log: Log, joints: Sequence[str], source: str, *, keep_others: bool = False) -> Log:

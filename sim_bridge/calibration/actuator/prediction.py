@@ -1,7 +1,10 @@
 """Open loop from a log's first row, and how far that is from the rest."""
 
+import csv
+import io
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,12 +12,17 @@ import numpy as np
 
 from hardware_profiles.calibration.actuator import ActuatorCalibration, Chain
 from sim_bridge.calibration.actuator.checks import check_angles
-from sim_bridge.calibration.actuator.logs import Log, long_gaps, resampled, seconds_of
+from sim_bridge.calibration.actuator.csv_columns import columns_of
+from sim_bridge.calibration.actuator.csv_logs import Indices, LogFile, Samples, merged, read_samples
+from sim_bridge.calibration.actuator.logs import Log, long_gaps, resampled
+from sim_bridge.calibration.actuator.topics import Topics
 from sim_bridge.calibration.fit import Prediction
-from sim_bridge.calibration.sheets import Sheet, read_sheet
+from sim_bridge.calibration.sheets import Header
 from sim_bridge.world.joint_response import as_table, respond, sag_terms
+from twinloop_types.csv_files import trimmed
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Array
+from twinloop_types.tables import inert_cell
 
 _PEAK = 0.999
 _FORGOTTEN_S = 0.5
@@ -22,6 +30,7 @@ _FORGOTTEN_S = 0.5
 _MOST_GAP_S = 0.5
 _MEASURED_RAD = 1.0
 """Later rows that are typically further than this from their commands are no measurements."""
+_NUMERALS = re.compile(r"((-?\d++(\.\d*+)?(e[-+]?\d++)?)?\n)*+", re.ASCII)
 
 
 def predict_log(table: Array, chain: Chain, log: Log) -> Array:
@@ -54,60 +63,87 @@ def _rms(values: Array) -> float:
 
 def predict_file(calibration: ActuatorCalibration, path: Path) -> Prediction:
     """For the calibration's joints that the file has."""
-    sheet = read_sheet(path, ["t"])
-    raw = _first_row_and_commands(sheet, calibration)
+    file = LogFile.open(path)
+    columns = columns_of(file, _joints_in(file, calibration), Topics(), None)
+    samples = read_samples(file, columns, unchecked=columns.measured)
+    whole, rows = _rows(samples)
+    start_rad = np.broadcast_to(whole.measured_rad[0], whole.commands_rad.shape)
+    raw = replace(whole, measured_rad=start_rad)
+    check_angles(raw, None)
     log, joints = raw.unwrapped(), raw.joints
     predicted_rad = predict_log(as_table(calibration.best, joints), calibration.sag_chain, log)
-    speeds_rad_s = np.gradient(predicted_rad, log.times_s, axis=0)
     reported_rad = predicted_rad - (log.measured_rad[0] - raw.measured_rad[0])
-    columns = {}
+    replaced = {}
     for index, joint in enumerate(joints):
         angles_rad, commands_rad = reported_rad[:, index], raw.commands_rad[:, index]
         if np.abs(commands_rad - log.commands_rad[:, index]).max() > math.pi:  # The file wraps.
             low_rad = -math.pi if commands_rad.min() < 0 else 0.0
             angles_rad[1:] = (angles_rad[1:] - low_rad) % math.tau + low_rad
-        columns[f"q_{joint}"] = angles_rad
-        if sheet.has(f"qd_{joint}"):
-            columns[f"qd_{joint}"] = speeds_rad_s[:, index]
-    measured = _with_measurements(sheet, raw)
+        replaced[columns.measured[index]] = angles_rad
+        if joint in columns.speeds:
+            replaced[columns.speeds[joint]] = np.gradient(predicted_rad[:, index], log.times_s)
+    measured = _if_measured(whole)
     errors = errors_of([measured], [predicted_rad]) if measured else {}
     overall = {name: value for name, value in errors.items() if "." not in name}
-    return Prediction(sheet.with_columns(columns), overall)
+    return Prediction(_rewritten(file, samples.lines[rows].tolist(), replaced), overall)
 
 
-def _first_row_and_commands(sheet: Sheet, calibration: ActuatorCalibration) -> Log:
+def _joints_in(header: Header, calibration: ActuatorCalibration) -> tuple[str, ...]:
     chained = {name for name, _ in calibration.sag_chain}
-    present = [joint for joint in calibration.joints if sheet.has(f"cmd_{joint}")]
-    joints = tuple(j for j in calibration.joints if j in present or j in chained or not present)
-    commands_rad = sheet.numbers(*(f"cmd_{joint}" for joint in joints))
+    present = [joint for joint in calibration.joints if header.has(f"cmd_{joint}")]
     # Another joint's later rows would be copied, and pass for a prediction.
-    known = {sheet.heading(f"cmd_{joint}") for joint in joints}
-    for heading, name in zip(sheet.headings, sheet.names, strict=True):
+    known = {header.heading(f"cmd_{joint}") for joint in present}
+    for heading, name in zip(header.headings, header.names, strict=True):
         if name.lower().startswith("cmd_") and heading not in known:
             raise InputError(
-                f"{sheet.path}: the calibration has no joint {name[4:]}. "
+                f"{header.path}: the calibration has no joint {name[4:]}. "
                 "Remove its columns, or calibrate with it."
             )
-    first_rad = sheet.numbers(*(f"q_{joint}" for joint in joints), rows=slice(1))
-    times_s = seconds_of(sheet)
-    for row in long_gaps(times_s):
-        if (gap_s := times_s[row] - times_s[row - 1]) > _MOST_GAP_S:
-            cause = f"a gap of {gap_s:.3g} s, in which the commands are not known"
-            raise sheet.refusal(row, cause, "Split the file there")
-    start_rad = np.broadcast_to(first_rad, commands_rad.shape)
-    log = Log(sheet.path, joints, times_s, commands_rad, start_rad, lambda i: sheet.rows[i].place)
-    check_angles(log, None)
-    return log
+    return tuple(j for j in calibration.joints if j in present or j in chained or not present)
 
 
-def _with_measurements(sheet: Sheet, log: Log) -> Log | None:
-    try:
-        measured_rad = sheet.numbers(*(f"q_{joint}" for joint in log.joints))
-    except InputError:
+def _rows(samples: Samples) -> tuple[Log, Indices]:
+    """Of the measurements, only the first row's need be numbers."""
+    if samples.is_sparse:
+        log, rows = merged(samples)
+    else:
+        samples.refuse_empty(samples.commands_rad, samples.columns.commands)
+        samples.refuse_empty(samples.measured_rad[:1], samples.columns.measured)
+        rows = np.arange(len(samples.lines))
+        log = samples.log(rows, samples.commands_rad, samples.measured_rad)
+    for row in long_gaps(log.times_s):
+        if (gap_s := log.times_s[row] - log.times_s[row - 1]) > _MOST_GAP_S:
+            raise InputError(
+                f"{log.place(row)}: a gap of {gap_s:.3g} s, in which the commands are not known. "
+                "Split the file there."
+            )
+    return log, rows
+
+
+def _if_measured(log: Log) -> Log | None:
+    if not np.abs(log.measured_rad).max() <= 1e6 or not np.ptp(log.measured_rad[1:], axis=0).any():
         return None
-    blank = not np.ptp(measured_rad[1:], axis=0).any()
-    if blank or np.abs(measured_rad).max() > 1e6:
-        return None
-    log = replace(log, measured_rad=measured_rad).unwrapped()
+    log = log.unwrapped()
     apart_rad = np.median(np.abs(log.measured_rad - log.commands_rad), axis=0)
     return log if apart_rad.max() < _MEASURED_RAD else None
+
+
+def _rewritten(file: LogFile, lines: Sequence[int], replaced: Mapping[int, Array]) -> bytes:
+    """On other lines than those, the replaced columns are left empty."""
+    text = io.TextIOWrapper(io.BytesIO(), "utf-8", newline="")
+    writer, width = csv.writer(text, lineterminator="\n"), len(file.headings)
+    writer.writerow(map(inert_cell, file.headings))
+    table, done = np.column_stack(list(replaced.values())), 0
+    for line, record in file.records():
+        cells = record
+        if len(cells) != width or not _NUMERALS.fullmatch("\n".join(cells) + "\n"):
+            if not file.is_data(line, cells := trimmed(record)):
+                continue
+            cells = list(map(file.row(line, cells).portable, range(width)))
+        values = [""] * len(replaced)
+        if done < len(lines) and lines[done] == line:
+            values, done = [f"{value:.9g}" for value in table[done].tolist()], done + 1
+        for column, value in zip(replaced, values, strict=True):
+            cells[column] = value
+        writer.writerow(cells)
+    return text.detach().getvalue()

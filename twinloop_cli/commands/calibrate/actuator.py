@@ -13,7 +13,9 @@ from twinloop_cli.commands.calibrate.fitting import HeldOut, ModelOut, Previous,
 def actuator(
     recordings: Annotated[
         list[Path],
-        typer.Argument(help="CSV of t, cmd_<joint> and q_<joint>, or bags of a driver's topics."),
+        typer.Argument(
+            help="Bags of a driver's topics, or CSV: your own, PlotJuggler's or UR's RTDE's."
+        ),
     ],
     out: ModelOut,
     held_out: HeldOut = None,
@@ -25,8 +27,8 @@ def actuator(
     joints: Annotated[
         str | None, typer.Option(metavar="A,B,…", help="Only these, from the base outwards.")
     ] = None,
-    state_topic: Annotated[str | None, typer.Option(help="In a bag: the joint states.")] = None,
-    command_topic: Annotated[str | None, typer.Option(help="In a bag: the commands.")] = None,
+    state_topic: Annotated[str | None, typer.Option(help="The joint states' topic.")] = None,
+    command_topic: Annotated[str | None, typer.Option(help="The commands' topic.")] = None,
     scaling_topic: Annotated[
         str | None, typer.Option(help="In a bag: the speed scaling, in percent.")
     ] = None,
@@ -39,8 +41,8 @@ def actuator(
     from hardware_profiles.calibration.actuator import MAX_JOINTS, ActuatorCalibration
     from hardware_profiles.calibration.files import read_calibration
     from hardware_profiles.loading import load_profile
-    from sim_bridge.calibration.actuator.bag_logs import Topics
     from sim_bridge.calibration.actuator.calibrate import calibrate_actuator
+    from sim_bridge.calibration.actuator.topics import Topics
     from twinloop_types.errors import InputError
     from twinloop_types.workers.pool import open_pool
 
