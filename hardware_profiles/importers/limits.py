@@ -132,7 +132,8 @@ def _others(name: str, entry: Any, strangers: list[str]) -> Iterator[str]:
 def _joint(
     joint: Joint, entries: list[tuple[str, dict[str, Any]]], options: Options, result: Imported
 ) -> dict[str, Any]:
-    values = joint.model_dump() | dict(zip((_LOW, _HIGH), joint.range_rad, strict=True))
+    values = joint.model_dump()
+    values[_LOW], values[_HIGH] = joint.range_rad
     stated = defaultdict(list)
     for name, entry in entries:
         for field, value, key in _stated(name, entry, result):
