@@ -69,7 +69,7 @@ class LocalCell:
         context.latest_twin = state = self.simulate_twin()
         if contact := self.contact_observer.update(state, now_s):
             context.latest_contact = contact
-            self.twin.feedback.observe_load(contact.wrist_load_n, now_s)
+            self.twin.wrist.observe(contact, now_s)
         for request in self.executor.tick(now_s):
             self.twin.request(request, now_s)
         if self.rope_observer:

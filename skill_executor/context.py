@@ -104,6 +104,10 @@ class Context:
         if self.twin.mode is TwinMode.SHADOWING:
             raise FaultError(FaultCode.SHADOW_MODE, "a shadowing cell never moves the robot")
 
+    def check_unhindered(self) -> None:
+        if fault := self.twin.hindrance:
+            raise FaultError(fault.code, fault.message)
+
     def check_conditions(self) -> None:
         """Raise if something that must hold throughout a skill does not."""
         self.check_arm()

@@ -47,13 +47,16 @@ class Executor:
 
         return self._admit(admit, now_s)
 
-    def move(self, positions_rad: Array, now_s: float) -> Run | SkillResult:
+    def move(
+        self, positions_rad: Array, now_s: float, gap_m: float | None = None
+    ) -> Run | SkillResult:
         def admit() -> Run | list[Fault]:
             names = self.context.profile.arm.names
-            if len(positions_rad) != len(names) or not np.isfinite(positions_rad).all():
+            counts = (len(names),) if gap_m is None else (len(names), 0)
+            if len(positions_rad) not in counts or not np.isfinite(positions_rad).all():
                 message = f"Give {len(names)} finite positions, for {', '.join(names)}"
                 return [Fault(FaultCode.BAD_GOAL, message)]
-            return MoveRun(self.context, positions_rad)
+            return MoveRun(self.context, positions_rad, gap_m)
 
         return self._admit(admit, now_s)
 

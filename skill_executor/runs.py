@@ -12,7 +12,7 @@ from skill_executor.guards import ask, crash
 from skill_executor.tree import Journal, build_tree
 from twinloop_types.faults import RECOVERABLE, Fault, FaultCode, FaultError
 from twinloop_types.geometry import Array
-from twinloop_types.motion import Halt, MoveJoints, TwinMode
+from twinloop_types.motion import Grip, Halt, MoveJoints, TwinMode
 from twinloop_types.outcomes import Outcome, Progress, SkillResult
 
 READY_S = 10.0
@@ -82,7 +82,7 @@ class Run(ABC):
                 twin = self._context.latest_twin
                 if twin and twin.mode is TwinMode.HELD:
                     return Fault(error.fault.code, f"{error}; clear the cause, then resume")
-                if error.fault.code is FaultCode.SHADOW_MODE:
+                if error.fault.code in (FaultCode.SHADOW_MODE, FaultCode.WRIST_NOT_ZEROED):
                     return error.fault
                 if self._elapsed_s > READY_S:
                     return Fault(FaultCode.NOT_READY, f"waited {READY_S:g} s for the cell: {error}")
@@ -115,6 +115,8 @@ class SkillRun(Run):
         self._limits, self._timeout_s = pack.limits, pack.timeout_s / self._speed_scale
 
     def _check_cell(self) -> None:
+        self._context.check_arm()
+        self._context.check_unhindered()
         self._context.check_conditions()
         if math.isnan(self._context.twin.gap_m):
             raise FaultError(FaultCode.SENSOR_STALE, "the gripper is not reporting its position")
@@ -173,16 +175,43 @@ class SkillRun(Run):
 
 
 class MoveRun(Run):
-    """A commissioning move. It needs only the arm."""
+    """A commissioning move: of the fingers if a gap is given, and then of the arm."""
 
-    def __init__(self, context: Context, positions_rad: Array) -> None:
+    def __init__(self, context: Context, positions_rad: Array, gap_m: float | None) -> None:
         super().__init__(context)
-        self._move = MoveJoints(positions_rad, context.profile.control.commissioning_speed)
+        self._positions_rad, self._gap_m = positions_rad, gap_m
 
     def _check_cell(self) -> None:
         self._context.check_arm()
+        if len(self._positions_rad):
+            self._context.check_unhindered()
 
     def _work(self) -> Wait[None]:
         self._journal.step = "move"
-        yield from self._context.do(self._move)
+        if self._gap_m is not None:
+            yield from self._context.do(Grip(self._gap_m))
+        try:
+            if len(self._positions_rad):
+                yield from self._move_arm()
+        except FaultError as error:
+            if error.fault.code is not FaultCode.CELL_UNCONFIRMED or self._gap_m is not None:
+                raise
+            self._objections = [error.fault]
         self._context.check_arm()
+
+    def _move_arm(self) -> Wait[None]:
+        """A rope in the fingers may snag on the way, which no rehearsal foresees."""
+        context, rope = self._context, self._context.profile.cell.rope
+        with_rope = context.profile.maybe_gripper and rope.may_fill(context.twin.gap_m)
+        most_n = self._pull_n() + rope.max_tension_n / 2 if with_rope else math.inf
+        speed = context.profile.control.commissioning_speed
+        for _ in context.do(MoveJoints(self._positions_rad, speed)):
+            if (pull_n := self._pull_n()) > most_n:
+                message = f"what the fingers hold resists with {pull_n:.1f} N"
+                raise FaultError(FaultCode.SNAGGED, message)
+            yield
+
+    def _pull_n(self) -> float:
+        contact = self._context.latest_contact
+        forces_n = (contact.shear_n, contact.wrist_load_n) if contact else ()
+        return max(filter(math.isfinite, forces_n), default=0.0)

@@ -97,6 +97,7 @@ class Bench:
                 mode=TwinMode.READY,
                 fault=None,
                 refusal=None,
+                hindrance=None,
                 gap_m=0.03,
             )
             if not self.numb_s[0] < self.now_s < self.numb_s[1]:

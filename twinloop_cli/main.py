@@ -45,6 +45,7 @@ for command in (
     operate.run,
     operate.stop,
     operate.resume,
+    operate.zero,
     operate.status,
     doctor.doctor,
     trials.trials,

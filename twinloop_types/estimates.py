@@ -6,6 +6,7 @@ from enum import StrEnum
 
 import numpy as np
 
+from twinloop_types.faults import Fault
 from twinloop_types.geometry import Array, Mask
 from twinloop_types.layout import Item
 
@@ -74,3 +75,7 @@ class ContactEstimate:
     """The fingers or the tool touch something."""
     source: str = "taxels"
     """The best sensor that the profile has: taxels, gel, wrist or fingers."""
+    wrist_fault: Fault | None = None
+    """Why `wrist_load_n` cannot be trusted."""
+    wrist_zeroed_s: float = 0.0
+    """When a person last zeroed the wrist; 0 if never."""

@@ -44,6 +44,7 @@ class FaultCode(StrEnum):
     NOT_READY = "not_ready"
     SHADOW_MODE = "shadow_mode"
     CELL_UNCONFIRMED = "cell_unconfirmed"
+    WRIST_NOT_ZEROED = "wrist_not_zeroed"
     GRIPPER_STUCK = "gripper_stuck"
     TIMED_OUT = "timed_out"
     INTERRUPTED = "interrupted"

@@ -34,6 +34,11 @@ def heading_rad(direction: Array) -> float:
     return float(np.arctan2(direction[1], direction[0]))
 
 
+def turn_rad(rotation: Array, other: Array) -> float:
+    """The angle between two rotations. The chord keeps its precision where a cosine would not."""
+    return float(2 * np.arcsin(min(np.linalg.norm(rotation - other) / np.sqrt(8), 1.0)))
+
+
 def wrap_rad(angle_rad: float) -> float:
     return float((angle_rad + np.pi) % (2 * np.pi) - np.pi)
 

@@ -112,3 +112,5 @@ class TwinState:
     """The twin's rope; empty until it has been synchronized."""
     rope_error_m: float
     """Mean distance from the last image's rope to the twin's; NaN when not measured."""
+    hindrance: Fault | None = None
+    """Why the arm may not move now, though nothing is latched."""

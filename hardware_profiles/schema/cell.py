@@ -98,6 +98,10 @@ class RopeClass(Section):
         red, green, blue = bytes.fromhex(self.color[1:])
         return red, green, blue
 
+    def may_fill(self, gap_m: float) -> bool:
+        """Whether fingers so far apart may have hold of one. They may if the gap is unknown."""
+        return not (gap_m < self.diameter_m[0] / 2 or gap_m > 1.5 * self.diameter_m[1])
+
 
 class Clips(Section):
     """Open clips: two wire cheeks on the table, with the slot between them."""

@@ -11,7 +11,9 @@ from hardware_profiles.schema.values import (
     Range,
     Rate,
     Topic,
+    Vector,
 )
+from twinloop_types.geometry import Array, Pose
 
 
 class ContactSensor(Sensor):
@@ -40,6 +42,21 @@ class WristSensor(ContactSensor):
     """The mass whose weight is in the readings, before any payload: 0 if the driver removes it."""
     contact_n: Positive = 1.0
     """The least load that counts as contact."""
+    sign: Literal[1, -1] = 1
+    """1 if it reports the force on the tool, and -1 if the force that the tool applies."""
+    rpy_rad: Vector = (0.0, 0.0, 0.0)
+    """The axes of its messages, in the site's frame."""
+    max_offset_n: Positive = 10.0
+    """The most that it reads with no load. No more is ever zeroed away unasked."""
+    posture_error_n_rad: NonNegative = 0.0
+    """The most that its offset changes as the tool turns."""
+    zeroed_at_program_start: bool = False
+    """For the plant: the robot zeroes it whenever its program starts, under any load."""
+
+    @property
+    def site_from_message(self) -> Array:
+        """Turns a force as it is reported into the force on the tool, in the site's axes."""
+        return self.sign * Pose.from_rpy((0, 0, 0), self.rpy_rad).rotation
 
 
 class TouchSensor(ContactSensor):

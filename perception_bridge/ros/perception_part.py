@@ -1,7 +1,10 @@
 """Perception in a node. It estimates whatever the profile has the sensors for."""
 
+from typing import Self
+
 import numpy as np
 from geometry_msgs.msg import PointStamped
+from std_srvs.srv import Trigger
 from twinloop import msg
 
 from hardware_profiles.schema import Profile
@@ -42,6 +45,7 @@ class PerceptionPart(Part):
         self._fixture = FixtureInbox(node, profile.frame)
         self._ropes = node.create_publisher(msg.RopeEstimate, names.ROPE, qos.reliable(1))
         self._contacts = node.create_publisher(msg.ContactEstimate, names.CONTACT, qos.reliable(1))
+        node.create_service(Trigger, names.ZERO_WRIST, self._zero_wrist)
 
     def tick(self, now_s: float) -> None:
         for state in self._twin_inbox.read(messages.twin_state_from_msg):
@@ -60,6 +64,11 @@ class PerceptionPart(Part):
                 f"Skipping a camera frame: {error}.", throttle_duration_sec=COMPLAIN_EVERY_S
             )
 
+    def take_over(self, previous: Self) -> None:
+        new, old = self._profile, previous._profile
+        if (new.maybe_wrist, new.cell.tool) == (old.maybe_wrist, old.cell.tool):
+            self._contact.keep_zero(previous._contact)
+
     def health(self) -> Health:
         now_s, camera = self._node.now_s, self._camera
         ages_s = self._touch.ages_s(now_s) | (camera.ages_s(now_s) if camera else {})
@@ -75,6 +84,11 @@ class PerceptionPart(Part):
         values |= {"rope": self._lost or "tracked", **self._objects.problems} if camera else {}
         problem = f"silent: {', '.join(silent)}" if silent else self._frame_problem
         return Health("WARN" if problem else "OK", problem or "sensing", values)
+
+    def _zero_wrist(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        refusal = self._contact.zero_wrist(self._twin, self._node.now_s)
+        response.success, response.message = refusal is None, refusal or ""
+        return response
 
     def _see(self, observer: RopeObserver, camera: CameraFeed, now_s: float) -> None:
         if fixture := self._fixture.take():

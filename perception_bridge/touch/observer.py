@@ -62,6 +62,25 @@ class ContactObserver:
         if self._wrist:
             self._wrist.observe(wrench, now_s)
 
+    def zero_wrist(self, twin: TwinState | None, now_s: float) -> str | None:
+        """On a person's word that nothing touches the tool. Returns why not, if it was not."""
+        if self._wrist is None:
+            return "the profile has no wrist sensor"
+        if twin is None or twin.mode not in (TwinMode.READY, TwinMode.HELD, TwinMode.SHADOWING):
+            return "the arm is not known to be at rest"
+        if not self._fresh_wrist(twin, now_s):
+            return "the wrist sensor gives no usable reading"
+        if self._holding:
+            return "the fingers hold something; open them first"
+        self._wrist.zero(now_s)
+        return None
+
+    def keep_zero(self, previous: "ContactObserver") -> None:
+        """For a new profile with the same sensor and tool."""
+        if previous._wrist:
+            self._wrist = previous._wrist
+            self.channels["wrist.topic"] = previous._wrist.channel
+
     def update(self, twin: TwinState, now_s: float) -> ContactEstimate | None:
         """None until the arm and a sensor have been heard. Overload needs only the wrist.
 
@@ -92,6 +111,8 @@ class ContactObserver:
             wrist_load_n=math.hypot(*wrist.load_n) if wrist else math.nan,
             contact=bool(felt or self._holding or (wrist and wrist.touching)),
             source=self._source,
+            wrist_fault=wrist.fault if wrist else None,
+            wrist_zeroed_s=self._wrist.zeroed_s if self._wrist else 0.0,
         )
 
     @property

@@ -12,7 +12,8 @@ import numpy as np
 from hardware_profiles.schema import Profile
 from perception_bridge.touch.channel import Channel
 from perception_bridge.touch.offset import WristOffset
-from twinloop_types.geometry import Array
+from twinloop_types.faults import Fault, FaultCode
+from twinloop_types.geometry import Array, turn_rad
 from twinloop_types.motion import TwinState
 from twinloop_types.signals import Wrench
 
@@ -29,13 +30,17 @@ class Wrist:
         sensor, tool = profile.wrist, profile.cell.tool
         self.channel = Channel("wrist", noisy=sensor.noise_n > 0)
         self.load_n: Array = np.zeros(3)
-        """In the sensor's frame, whose z points out of the fingers."""
+        """In the site's frame, whose z points out of the fingers."""
+        self.zeroed_s = 0.0
+        self._sensor, self._site_from_message = sensor, sensor.site_from_message
         self._mass_kg = sensor.tool_mass_kg and sensor.tool_mass_kg + tool.payload_kg
         self._sensor_from_tool = tool.pose.rotation
         self._contact_n, self._delay_s = sensor.contact_n, sum(sensor.delay_s) / 2
         self._offset = WristOffset(sensor)
         self._sum_n, self._samples, self._last_s = np.zeros(3), 0, -math.inf
         self._quick_n = np.zeros(3)
+        self._force_n: Array = np.zeros(3)
+        self._rotation: Array | None = None
         self._forces: deque[tuple[float, Array]] = deque()
         self._positions: deque[tuple[float, Array]] = deque()
 
@@ -43,9 +48,26 @@ class Wrist:
     def touching(self) -> bool:
         return math.hypot(*self.load_n) > self._contact_n
 
+    @property
+    def fault(self) -> Fault | None:
+        if self._offset.known:
+            return None
+        return Fault(
+            FaultCode.WRIST_NOT_ZEROED,
+            f"the wrist has read {math.hypot(*self.load_n):.0f} N from the start, which is more "
+            f"than its offset can be (wrist.max_offset_n is {self._sensor.max_offset_n:g})",
+        )
+
+    def zero(self, now_s: float) -> None:
+        """Take the present force for no load, whatever its size."""
+        self._offset.zero(self._force_n)
+        self.zeroed_s = now_s
+
     def observe(self, wrench: Wrench, now_s: float) -> None:
         values = np.concatenate([wrench.force_n, wrench.torque_nm], dtype=float)
-        if self.channel.admit(values, (6,), wrench.stamp_s, now_s):
+        if self._sensor.noise_n and not values.any():  # As drivers send when they have no reading.
+            self.channel.refuse("every value is exactly 0, which wrist.noise_n rules out")
+        elif self.channel.admit(values, (6,), wrench.stamp_s, now_s):
             self._sum_n, self._samples = self._sum_n + values[:3], self._samples + 1
 
     def update(self, twin: TwinState, now_s: float, *, idle: bool) -> None:
@@ -53,8 +75,11 @@ class Wrist:
             _keep(self._positions, twin.stamp_s, twin.cell_from_tool.position_m)
         if not self._samples:
             return
-        sensor_from_cell = self._sensor_from_tool @ twin.cell_from_tool.rotation.T
-        force_n = self._sum_n / self._samples - self._mass_kg * sensor_from_cell @ _GRAVITY_M_S2
+        rotation = twin.cell_from_tool.rotation
+        turned_rad = 0.0 if self._rotation is None else turn_rad(self._rotation, rotation)
+        self._rotation, sensor_from_cell = rotation, self._sensor_from_tool @ rotation.T
+        weight_n = self._mass_kg * sensor_from_cell @ _GRAVITY_M_S2
+        force_n = self._site_from_message @ self._sum_n / self._samples - weight_n
         elapsed_s, self._last_s = now_s - self._last_s, now_s
         self._sum_n, self._samples = np.zeros(3), 0
         self._quick_n += -math.expm1(-elapsed_s / _SMOOTHING_S) * (force_n - self._quick_n)
@@ -63,8 +88,8 @@ class Wrist:
 
         steady_n = self._steady_n(sensor_from_cell)
         sudden = math.dist(self._quick_n, steady_n) > self._contact_n + self._mass_kg * _MOST_M_S2
-        force_n = self._quick_n if sudden else steady_n
-        self.load_n = self._offset.removed(force_n, elapsed_s, idle=idle)
+        self._force_n = self._quick_n if sudden else steady_n
+        self.load_n = self._offset.removed(self._force_n, elapsed_s, turned_rad, idle=idle)
 
     def _steady_n(self, sensor_from_cell: Array) -> Array:
         """A parabola through the tool's positions gives its acceleration, averaged with weights

@@ -55,16 +55,32 @@ class PlantWrist:
         self._torque = world.data.sensor("wrist_torque").data
         self._random = random_stream(seed, Stream.WRIST)
         self._offset_n = self._random.uniform(-_WRIST_OFFSET_N, _WRIST_OFFSET_N, 6)
-        directions = random_stream(seed, Stream.WRIST_DRIFT).normal(size=(2, 3))
+        random = random_stream(seed, Stream.WRIST_DRIFT)
+        directions = random.normal(size=(2, 3))
         self._drift_n_s = sensor.drift_n_s * np.concatenate([unit(each) for each in directions])
+        # Something fixed in the cell that the sensor feels, as it does a payload that is set wrong.
+        self._posture_n = sensor.posture_error_n_rad * unit(random.normal(size=3))
+        self._unturned_n = self._posture_n @ self._axes.reshape(3, 3)
+        self._site_from_message = sensor.site_from_message
+        self._zeroes = sensor.zeroed_at_program_start
+
+    def start_program(self) -> None:
+        if self._zeroes:
+            self._offset_n -= self._noiseless_n()
 
     def read(self, now_s: float = 0.0) -> Wrench:
-        error_n = self._random.normal(0, self._noise_n, 6) + self._offset_n
-        error_n += self._drift_n_s * _drifted_s(self._world)
-        error_n[:3] -= self._known_weight_n @ self._axes.reshape(3, 3)
+        values_n = self._noiseless_n() + self._random.normal(0, self._noise_n, 6)
+        force_n, torque_n = values_n.reshape(2, 3) @ self._site_from_message
+        return Wrench(force_n, torque_n * _TORQUE_PER_FORCE_M, now_s)
+
+    def _noiseless_n(self) -> Array:
+        """The force, and then the torque scaled to a force."""
+        values_n = self._offset_n + self._drift_n_s * _drifted_s(self._world)
+        turning_n = (self._posture_n - self._known_weight_n) @ self._axes.reshape(3, 3)
         # MuJoCo reports what the arm applies to the tool; a driver reports the opposite.
-        torque_nm = error_n[3:] * _TORQUE_PER_FORCE_M - self._torque
-        return Wrench(error_n[:3] - self._force, torque_nm, now_s)
+        values_n[:3] += turning_n - self._unturned_n - self._force
+        values_n[3:] -= self._torque / _TORQUE_PER_FORCE_M
+        return values_n
 
 
 class PlantTouch:

@@ -1,5 +1,6 @@
 """The twin in a node. It alone takes joint states and commands the robot."""
 
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -11,20 +12,26 @@ from sim_bridge.ros.display import Display
 from sim_bridge.ros.drivers import playable
 from sim_bridge.ros.robot_link import RobotLink
 from sim_bridge.twin.shadow import make_twin
+from sim_bridge.twin.strain_file import StrainFile
+from twinloop_types import holds
+from twinloop_types.errors import InputError
 from twinloop_types.faults import Fault, FaultCode
 from twinloop_types.geometry import Array
 from twinloop_types.motion import TwinMode, TwinState
 from twinloop_types.ros import messages, names, qos
 from twinloop_types.ros.fixture import FixtureInbox, LayoutInbox
-from twinloop_types.ros.node import CellNode
+from twinloop_types.ros.node import COMPLAIN_EVERY_S, CellNode
 from twinloop_types.ros.part import Health, Part
 
 
 class TwinPart(Part):
     def __init__(self, node: CellNode, profile: Profile, fingerprint: str) -> None:
-        profile = playable(profile) if node.simulated else profile
+        profile = playable(profile) if node.on_plant else profile
         self._node, self._profile, self._fingerprint = node, profile, fingerprint
-        self._twin = make_twin(profile)
+        self._twin = make_twin(profile, external=not node.simulated)
+        cell = f"{node.context.get_domain_id()}{node.get_namespace()}"
+        self._strain_file = None if node.simulated else StrainFile(cell)
+        self._twin.wrist.strain = self._strain_file.strain if self._strain_file else None
         self._robot = RobotLink(node, profile, self._twin.feedback)
         self._state: TwinState | None = None
         self._stop_requested = False
@@ -54,7 +61,7 @@ class TwinPart(Part):
         twin = self._twin
         self._robot.read(now_s)
         for contact in self._contact.read(messages.contact_from_msg):
-            twin.feedback.observe_load(contact.wrist_load_n, now_s)
+            twin.wrist.observe(contact, now_s)
         for request in self._requests.read(messages.request_from_msg):
             twin.request(request, now_s)
         twin.tick(now_s)
@@ -67,9 +74,12 @@ class TwinPart(Part):
             twin.observe_rope(rope)
             self._seen_m = rope.points_m
         state, frame = twin.simulate(), self._profile.frame
+        if self._stop_requested and state.fault:
+            state = replace(state, fault=holds.with_stop(state.fault))
         self._states.publish(messages.twin_state_to_msg(state, frame, self._fingerprint))
         self._display.show(state, self._seen_m)
         self._log_change(state)
+        self._keep_strain(state.mode)
 
     @property
     def busy(self) -> bool:
@@ -81,6 +91,7 @@ class TwinPart(Part):
 
     def take_over(self, previous: Self) -> None:
         self._stop_requested = previous._stop_requested
+        self._twin.wrist.strain = previous._twin.wrist.strain
         if fault := previous._twin.fault:
             self._twin.stop(fault)
 
@@ -97,8 +108,17 @@ class TwinPart(Part):
         if state.fault:
             level = "WARN" if state.mode is TwinMode.WAITING else "ERROR"
             return Health(level, str(state.fault), values)
-        trouble = self._twin.feedback.gripper_trouble
+        trouble = self._twin.feedback.gripper_trouble or str(state.hindrance or "")
         return Health("WARN" if trouble else "OK", trouble or state.mode, values)
+
+    def _keep_strain(self, mode: TwinMode) -> None:
+        """A disk is slow, so it is written only once the arm is held, as it is before any end."""
+        strain = self._twin.wrist.strain
+        if self._strain_file and (mode is TwinMode.HELD or not (strain or self.busy)):
+            try:
+                self._strain_file.keep(strain)
+            except InputError as error:
+                self._node.get_logger().error(str(error), throttle_duration_sec=COMPLAIN_EVERY_S)
 
     def _log_change(self, state: TwinState) -> None:
         before, self._state, log = self._state, state, self._node.get_logger()
@@ -115,8 +135,7 @@ class TwinPart(Part):
         return self._hold(request, response)
 
     def _hold(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
-        cause = "a stop was requested" if self._stop_requested else "a campaign holds the arm"
-        self._twin.stop(Fault(FaultCode.STOPPED, cause))
+        self._twin.stop(holds.BY_STOP if self._stop_requested else holds.BY_CAMPAIGN)
         response.success = self._twin.fault is not None
         response.message = "" if response.success else "a shadowing cell cannot stop the robot"
         return response

@@ -37,7 +37,6 @@ class RobotFeedback:
         self._stamps_s = [0.0] * len(self._endless)
         self._recent: deque[tuple[float, Array]] = deque(maxlen=_SPEED_TICKS)
         self._jumped, self._jumped_s = "", -math.inf
-        self._load_n, self._load_s = 0.0, -math.inf
         self.controller_clock = ControllerClock()
         self.speed_rad_s = 0.0
         """Of the fastest joint, from positions: drivers' velocities may be missing."""
@@ -74,9 +73,6 @@ class RobotFeedback:
         self._scaling_s = now_s
         self.speed_scaling = min(max(percent / 100, 0.0), 1.0) if math.isfinite(percent) else 0.0
 
-    def observe_load(self, load_n: float, now_s: float) -> None:
-        self._load_n, self._load_s = load_n, now_s
-
     def update(self) -> None:
         """Once a tick."""
         heard_s = max(self._heard_s[:-1])
@@ -112,11 +108,9 @@ class RobotFeedback:
 
     def doubt(self, now_s: float) -> Fault | None:
         """Why the arm must not be moved, if there is a reason."""
-        arm, most_n = self._profile.arm, self._profile.control.max_load_n
+        arm = self._profile.arm
         if fault := self.doubt_about_pose(now_s):
             return fault
-        if self._load_n > most_n and now_s - self._load_s <= _SENSOR_TIMEOUT_S:
-            return Fault(FaultCode.OVERLOAD, f"{self._load_n:.0f} N on the wrist; at most {most_n}")
         if self.driver_trouble:
             return Fault(FaultCode.ROBOT_STOPPED, self.driver_trouble)
         if not self.program_running:

@@ -52,10 +52,13 @@ class TwinItem:
         model.geom_type[self._geom] = kinds.mjGEOM_BOX if box else kinds.mjGEOM_CYLINDER
         model.geom_size[self._geom] = [x_m, y_m, z_m] if box else [x_m, z_m, 0]
         model.geom_aabb[self._geom, 3:] = x_m, y_m, z_m
+        self.bring_back(item.pose)
+
+    def bring_back(self, pose: Pose) -> None:
         self._world.set_aside(self._bodies, False)
-        self._body.place(item.pose)
+        self._body.place(pose)
         with overflow_as_warning(self._world.data):
-            mujoco.mj_forward(model, self._world.data)
+            mujoco.mj_forward(self._world.model, self._world.data)
 
     def _set_inertia(self, inertia_kgm2: Array) -> None:
         """MuJoCo steps a lone free body by constants that it derived when it was compiled."""

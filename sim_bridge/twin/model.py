@@ -85,10 +85,23 @@ class TwinModel:
         self.robot.place(positions_rad, finger_position)
         self._setpoint_rad = positions_rad
         self._unspent_s = 0.0
-        self._rope_known = False
+        self.rope_known = False
         self._pull_left_s = 0.0
         self._pull_to_m: Array = np.zeros((SEGMENTS, 3))
         self._pulled: Array = np.zeros((SEGMENTS, 1))
+
+    @property
+    def holds_item(self) -> bool:
+        touching = set(self.world.geoms_on_item().tolist())
+        return self.healthy and bool(self.robot.pads) and set(self.robot.pads) <= touching
+
+    def reset_with_item(self, positions_rad: Array) -> None:
+        """What the fingers hold goes with them, so that later motions are checked for it too."""
+        assert self.item
+        assert self.world.item
+        tool_from_item = self.robot.cell_from_tool.inverse() @ self.world.item.pose
+        self.reset(positions_rad, self.robot.finger_position)
+        self.item.bring_back(self.robot.cell_from_tool @ tool_from_item)
 
     def put_arm_back(self, positions_rad: Array) -> None:
         """For a twin that has gone ahead alone, and is not to be followed."""
@@ -110,6 +123,10 @@ class TwinModel:
             pose = layout.clips[index] if index < len(layout.clips) else _parked(0)
             clip = self.world.model.body(f"clip {index + 1}")
             clip.pos, clip.quat = pose.position_m, pose.quat_wxyz
+
+    @property
+    def anchor_m(self) -> Array | None:
+        return self._layout.anchor_m
 
     def set_eyelet(self, cell_from_eyelet: Pose) -> None:
         if self._cell.maybe_eyelet:
@@ -147,7 +164,7 @@ class TwinModel:
         return bool(struck and self.world.model.body_contype[struck.body])
 
     def rope_points_m(self) -> Array:
-        return self.world.rope.points_m() if self._rope_known else np.empty((0, 3))
+        return self.world.rope.points_m() if self.rope_known else np.empty((0, 3))
 
     def sync_rope(self, estimate: RopeEstimate) -> None:
         self._material = believed_material(estimate, self._cell, self._material, self._fitted)
@@ -162,7 +179,7 @@ class TwinModel:
         self.world.set_aside(self.world.rope.bodies, False)
         self.world.rope.lay(points_m)
         self._tie(self.world.rope.points_m()[-1] if tied else None)
-        self._rope_known = True
+        self.rope_known = True
         self.release_rope()
 
     @property
@@ -183,7 +200,7 @@ class TwinModel:
         When the twin's rope is caught where the real one is not, the error stays up until
         `sync_rope`.
         """
-        if not (self._rope_known and estimate.found):
+        if not (self.rope_known and estimate.found):
             return float("nan")
         centres_m = self.world.rope.centres_m()
         seen_m = without_end_caps(estimate.points_m, self._material.diameter_m)

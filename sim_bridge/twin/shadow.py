@@ -46,5 +46,5 @@ class Shadow(Twin):
             self.model.advance(measured_rad, fingers.target, min(elapsed_s, most_s))
 
 
-def make_twin(profile: Profile) -> Twin:
-    return Shadow(profile) if profile.control.mode == "shadow" else Twin(profile)
+def make_twin(profile: Profile, *, external: bool = False) -> Twin:
+    return (Shadow if profile.control.mode == "shadow" else Twin)(profile, external=external)

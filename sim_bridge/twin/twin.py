@@ -10,11 +10,13 @@ from sim_bridge.twin.activities import FingerMove, Rehearsal, Travel
 from sim_bridge.twin.fingers import FingerOrder, Fingers
 from sim_bridge.twin.forecast import TimedFeedback
 from sim_bridge.twin.kinematics import Kinematics
+from sim_bridge.twin.leash import Leash
 from sim_bridge.twin.model import TwinModel
 from sim_bridge.twin.planner import Planner
 from sim_bridge.twin.rope_watch import RopeWatch
 from sim_bridge.twin.stream import ArmStream
 from sim_bridge.twin.supervisor import MotionSupervisor
+from sim_bridge.twin.wrist_watch import WristWatch
 from twinloop_types.estimates import RopeEstimate
 from twinloop_types.faults import Fault, FaultCode, FaultError
 from twinloop_types.motion import (
@@ -36,6 +38,7 @@ from twinloop_types.signals import Trajectory
 MAX_CATCH_UP_PERIODS = 3
 _BLOCKED_S = 0.6
 _MAX_BRAKING_S = 10.0
+_SAME_GRIP_M = 0.003
 
 
 @dataclass(frozen=True)
@@ -46,12 +49,15 @@ class Commands:
 
 
 class Twin:
-    def __init__(self, profile: Profile) -> None:
+    def __init__(self, profile: Profile, *, external: bool = False) -> None:
         self.feedback = TimedFeedback(profile)
+        self.wrist = WristWatch(profile)
         self.model = TwinModel(profile)
         self._profile = profile
         self._kinematics = Kinematics(profile)
         self.planner = Planner(profile, self._kinematics, self.model)
+        self._leash = Leash(profile, self._kinematics)
+        self._unconfirmed = external and not profile.cell.confirmed
         self._stream = ArmStream(profile, self.feedback)
         self._setpoint_rad = self.feedback.positions_rad
         self._supervisor = MotionSupervisor(profile, self.feedback, self._kinematics)
@@ -100,11 +106,15 @@ class Twin:
             return Fault(FaultCode.NOT_READY, "the arm is still braking")
         if self._mode in (TwinMode.READY, TwinMode.MOVING):
             return None
-        if doubt := self.feedback.doubt(now_s):
+        if doubt := self._doubt(now_s):
             return doubt
-        self._fingers.resynchronize(now_s)
         self._setpoint_rad = self.feedback.positions_rad
-        self.model.reset(self._setpoint_rad, self._fingers.target)
+        twin_gap_m = self._fingers.gap_m(self.model.robot.finger_position)
+        if self.model.holds_item and abs(self._gap_m(now_s) - twin_gap_m) < _SAME_GRIP_M:
+            self.model.reset_with_item(self._setpoint_rad)
+        else:
+            self._fingers.resynchronize(now_s)
+            self.model.reset(self._setpoint_rad, self._fingers.target)
         self._stream.restart(self._setpoint_rad)
         self._fault, self._rope.error_m = None, math.nan
         self._finish(now_s)
@@ -120,6 +130,9 @@ class Twin:
         elapsed_s, self._now_s = max(now_s - self._now_s, 0.0), now_s
         self.feedback.update()
         self._fingers.observe(now_s)
+        if self.feedback.believable(now_s):
+            running = bool(self.feedback.program_running)
+            self.wrist.update(self.feedback.positions_rad, now_s, running=running)
         # Speed scaling slows the controller's clock, so it slows ours.
         scaled_s = elapsed_s * (self.feedback.speed_scaling or 0.0)
         controller_s = self.feedback.controller_clock.take_s(scaled_s)
@@ -151,9 +164,18 @@ class Twin:
             self._rehearse(self._activity)
         return self._state(self._now_s)
 
+    def _doubt(self, now_s: float) -> Fault | None:
+        feedback = self.feedback
+        return (
+            feedback.doubt_about_pose(now_s) or self.wrist.overload(now_s) or feedback.doubt(now_s)
+        )
+
+    def _gap_m(self, now_s: float) -> float:
+        return self._fingers.gap_m(self.feedback.finger_position(now_s))
+
     def _supervise(self, elapsed_s: float, divergence: Fault | None, now_s: float) -> None:
         rehearsing = isinstance(self._activity, Rehearsal)  # A late tick does no harm at rest.
-        if fault := self.feedback.doubt(now_s) or divergence:
+        if fault := self._doubt(now_s) or divergence:
             self.stop(fault)
         elif self._activity is None:
             return
@@ -165,6 +187,9 @@ class Twin:
         elif isinstance(travel := self._activity, Travel):
             if stall := self._stream.sync.stall:
                 self.stop(stall)
+            elif hindrance := self.wrist.hindrance(now_s):
+                self._refusal = hindrance
+                self._brake()
             elif self._stream.let_go:  # Stop sending, and see whether the arm arrives.
                 self._brake()
                 self._postponed = travel.move
@@ -174,7 +199,7 @@ class Twin:
             if self._mode in (TwinMode.MOVING, TwinMode.BRAKING):
                 self._brake()
             return
-        if fault := self._fault or self.feedback.doubt(now_s):
+        if fault := self._fault or self._doubt(now_s):
             raise FaultError(fault.code, fault.message)
         if self._mode is not TwinMode.READY:
             raise FaultError(FaultCode.BUSY, f"the twin is {self._mode}")
@@ -193,13 +218,22 @@ class Twin:
                 Rehearsal(self.planner.rehearse_route(self._setpoint_rad, command.route), None)
             )
         else:
-            path = self.planner.plan(self._setpoint_rad, command)
-            travel = Travel(command, path, stepwise=self._profile.control.mode == "step")
-            if isinstance(command, PushItem):
-                checks = self.planner.rehearse_push(path, self._fingers.target, command.stop_m)
-            else:
-                checks = self.planner.rehearse(path, self._fingers.target)
-            self._start(Rehearsal(checks, travel))
+            self._start(self._rehearsal_of(command, now_s))
+
+    def _rehearsal_of(self, move: MoveJoints | MoveTool, now_s: float) -> Rehearsal:
+        if hindrance := self.wrist.hindrance(now_s):
+            raise FaultError(hindrance.code, hindrance.message)
+        path = self.planner.plan(self._setpoint_rad, move)
+        if self._unconfirmed:
+            self._leash.check_short(path)
+        # Only a skill that has seen the rope tightens it, in straight steps and by feel.
+        if isinstance(move, MoveJoints) or not self.model.rope_known:
+            self._leash.check_tie(path, self.model.anchor_m, self._gap_m(now_s))
+        if isinstance(move, PushItem):
+            checks = self.planner.rehearse_push(path, self._fingers.target, move.stop_m)
+        else:
+            checks = self.planner.rehearse(path, self._fingers.target)
+        return Rehearsal(checks, Travel(move, path, stepwise=self._profile.control.mode == "step"))
 
     def _start(self, activity: Rehearsal | Travel | FingerMove) -> None:
         self._activity, self._mode = activity, TwinMode.MOVING
@@ -306,15 +340,16 @@ class Twin:
         return TwinState(
             stamp_s=now_s,
             mode=self._mode,
-            fault=self.feedback.doubt(now_s) if self._mode is TwinMode.WAITING else self._fault,
+            fault=self._doubt(now_s) if self._mode is TwinMode.WAITING else self._fault,
             request_id=self._request_id,
             refusal=self._refusal,
             twin_rad=self.model.robot.positions_rad,
             measured_rad=self.feedback.positions_rad,
             cell_from_tool=self._supervisor.cell_from_tool,
-            gap_m=self._fingers.gap_m(self.feedback.finger_position(now_s)),
+            gap_m=self._gap_m(now_s),
             gap_command_m=self._fingers.gap_m(self._fingers.target),
             lag_rad=self._stream.sync.lag_rad,
             rope_points_m=self.model.rope_points_m(),
             rope_error_m=self._rope.error_m,
+            hindrance=self.wrist.hindrance(now_s),
         )

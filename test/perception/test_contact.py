@@ -27,6 +27,9 @@ class Hand:
     """Feeds the observer. The tool points down, and moves unless told otherwise."""
 
     def __init__(self, profile):
+        self.sign = profile.wrist.sign if profile.maybe_wrist else 1
+        if profile.maybe_wrist:
+            profile = changed(profile, maybe_wrist={"tool_mass_kg": 0.931})
         self.observer, self.now_s = ContactObserver(profile), 0.0
         self.random = np.random.default_rng(0)
         self.wrist_drift_n_s = self.taxel_drift_n_s = 0.0
@@ -62,7 +65,7 @@ class Hand:
                 error_n = noise(self.taxel_drift_n_s * now_s, 0.01, taxels.shape)
                 self.observer.observe_touch(Touch(taxels + error_n), now_s)
             if "wrist" not in self.silent:
-                self.observer.observe_wrench(Wrench(force_n, np.zeros(3)), now_s)
+                self.observer.observe_wrench(Wrench(self.sign * force_n, np.zeros(3)), now_s)
             twin = SimpleNamespace(
                 stamp_s=now_s,
                 mode=mode,
@@ -180,6 +183,19 @@ def test_an_idle_empty_tool_soon_forgets_a_step_of_4_n_but_not_of_20(hand):
     assert hand.feel(**OPEN, push_n=4, mode=TwinMode.READY, ticks=75).contact
     assert not hand.feel(**OPEN, push_n=4, mode=TwinMode.READY, ticks=125).contact
     assert hand.feel(**OPEN, push_n=24, mode=TwinMode.READY, ticks=200).wrist_load_n > 19
+
+
+def test_small_steps_are_not_zeroed_away_one_after_another(hand):
+    for push_n in range(6, 48, 6):
+        estimate = hand.feel(**OPEN, push_n=push_n, mode=TwinMode.READY, ticks=200)
+    assert estimate.wrist_load_n > 42 - 14  # The sensor's own offset is nearly 4 N.
+
+
+def test_a_pull_is_felt_by_a_sensor_that_reports_the_robots_own_force(profile):
+    hand = Hand(changed(kits(profile)["wrist"], maybe_wrist={"sign": -1}))
+    hand.feel()
+    assert hand.feel(push_n=-3).shear_n == pytest.approx(3, abs=0.2)
+    assert hand.feel(push_n=3).shear_n < 0.1
 
 
 @pytest.mark.parametrize(("sensor", "field"), [("touch", "normal_n"), ("wrist", "wrist_load_n")])

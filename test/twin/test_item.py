@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from skill_executor.steps.travel import pointing_down
-from twinloop_types.faults import FaultCode
+from twinloop_types.faults import Fault, FaultCode
 from twinloop_types.motion import Grip, MoveTool, Rehearse, SyncItem, TwinMode
 from twinloop_types.tasks import Task
 
@@ -44,6 +44,11 @@ def test_no_finger_is_brought_down_on_it_and_it_is_not_carried_into_the_eyelet(p
     before_rad = rig.arm_rad
     assert refusal(MoveTool(over)).code is FaultCode.WOULD_COLLIDE
     assert {"item", "eyelet"} <= set(rig.state.refusal.message.split())
+    rig.twin.stop(Fault(FaultCode.STOPPED, "test"))
+    rig.until_mode(TwinMode.HELD)
+    assert rig.twin.resume(rig.now_s) is None
+    rig.run_for(0.3)
+    assert "item" in refusal(MoveTool(over)).message  # It is still held, and still known.
     assert rig.arm_rad == pytest.approx(before_rad, abs=0.002)
     assert refusal(Rehearse((tool(item.pose.position_m, 0.15), tool(eyelet_m, 0.15)))) is None
 

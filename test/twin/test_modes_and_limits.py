@@ -8,6 +8,7 @@ from hardware_profiles.schema.control import Workspace
 from hardware_profiles.schema.values import Placement
 from sim_bridge.twin.kinematics import Kinematics
 from skill_executor.runs import Run
+from twinloop_types.estimates import ContactEstimate, Purchase
 from twinloop_types.faults import Fault, FaultCode
 from twinloop_types.motion import MoveJoints, MoveTool, TwinMode
 from twinloop_types.outcomes import Outcome
@@ -208,7 +209,7 @@ def test_no_sequence_of_goals_cancels_and_faults_commands_past_a_limit(
         elif event == "resume":
             rig.twin.resume(rig.now_s)
         elif event == "overload":
-            rig.twin.feedback.observe_load(100.0, rig.now_s)
+            rig.twin.wrist.observe(ContactEstimate(0.0, Purchase.NONE, 0, 0, 100.0), rig.now_s)
         elif event == "unstable":
             rig.twin.model.world.data.qvel[:] = np.nan
         rig.run_for(pause_s)

@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 
 from hardware_profiles.loading import load_profile
+from sim_bridge.twin.kinematics import Kinematics
 from skill_executor.steps import travel
 from skill_executor.steps.pulling import Taut
-from twinloop_types.faults import FaultCode
+from twinloop_types.faults import Fault, FaultCode
 from twinloop_types.geometry import Pose, heading_rad, unit
 from twinloop_types.layout import Layout
-from twinloop_types.motion import Grip, MoveTool, Rehearse, SyncRope, TwinMode
+from twinloop_types.motion import Grip, MoveJoints, MoveTool, Rehearse, SyncRope, TwinMode
 from twinloop_types.tasks import Task
 
 from support import Rig, write_profile
@@ -93,5 +94,17 @@ def test_a_pull_that_would_overload_a_tied_rope_never_starts(profile):
     assert context.max_pull_n == pytest.approx(2, abs=0.2)
     context.layout = Layout(anchor_m=anchor_m - 0.3 * outwards)
     assert "reach the anchor" in rig.drive(Taut(tension_n=1).objection(context))
+
+    # Whether or not the twin still knows of the rope, `move` does not tighten it.
+    further_rad = Kinematics(profile).inverse(tool.shifted(0.02 * outwards), rig.arm_rad)
+    assert refusal(rig, MoveJoints(further_rad)).code is FaultCode.WOULD_OVERLOAD
+    rig.twin.stop(Fault(FaultCode.STOPPED, "test"))
+    rig.until_mode(TwinMode.HELD)
+    assert rig.twin.resume(rig.now_s) is None
+    for command in (MoveJoints(further_rad), MoveTool(tool.shifted(0.002 * outwards))):
+        assert refusal(rig, command).code is FaultCode.WOULD_OVERLOAD
     rig.do(MoveTool(tool.shifted(-0.03 * outwards)))
     assert rig.plant.truth().anchor_pull_n < 0.3
+    rig.do(Grip(0.035))
+    rig.do(MoveJoints(further_rad))
+    assert rig.plant.truth().peak_tension_n < 2

@@ -1,4 +1,4 @@
-"""The commands that act on a running cell: `run`, `move`, `stop`, `resume`, `status`, `use`."""
+"""The commands that act on a running cell, from `run` to `status`."""
 
 import math
 from functools import partial
@@ -14,13 +14,14 @@ from twinloop_cli.arguments import (
     Skill,
     checked_goal,
     joint_positions,
+    numbers,
     profile_reference,
     require_ros,
 )
 from twinloop_cli.output import ProgressLines, answer, describe, note
 from twinloop_cli.processes import stop_requests
 from twinloop_cli.table import DEFAULT_PROFILE
-from twinloop_types.errors import CellError
+from twinloop_types.errors import CellError, InputError
 
 if TYPE_CHECKING:
     from twinloop_types.motion import TwinState
@@ -62,19 +63,27 @@ def run(
 
 def move(
     joints: Annotated[
-        str, typer.Option(metavar="Q1,Q2,…", help="Radians, in the profile's order.")
-    ],
+        str | None, typer.Option(metavar="Q1,Q2,…", help="Radians, in the profile's order.")
+    ] = None,
+    by: Annotated[
+        str | None, typer.Option(metavar="Q1,Q2,…", help="The same, from where the arm is.")
+    ] = None,
+    gap: Annotated[float | None, typer.Option(help="Metres between the fingers, first.")] = None,
     namespace: Namespace = "/",
     as_json: Json = False,
 ) -> None:
-    """Move the arm through the twin, at reduced speed. It needs no sensor. Ctrl-C cancels it."""
-    positions_rad = joint_positions(joints)
+    """Move the arm through the twin, at reduced speed, or the fingers. Ctrl-C cancels it."""
+    if (joints and by) or (joints is None and by is None and gap is None):
+        raise InputError("Give --joints, --by or --gap. Only --gap goes with another.")
+    positions_rad = [] if joints is None else joint_positions(joints)
+    if by is not None and not (positions_rad := numbers(by)):
+        raise InputError(f"--by is {by!r:.80}. Give radians between commas: --by=0.05,0,…")
     require_ros()
     from twinloop_cli.ros.client import connect
 
     with stop_requests() as cancel, connect(namespace) as cell:
-        result = cell.move(positions_rad, cancel.is_set).to_json()
-    _conclude("move", result, as_json)
+        result = cell.move(positions_rad, cancel.is_set, relative=by is not None, gap_m=gap)
+    _conclude("move", result.to_json(), as_json)
 
 
 def use(
@@ -132,6 +141,20 @@ def resume(namespace: Namespace = "/", as_json: Json = False) -> None:
         raise typer.Exit(1)
 
 
+def zero(namespace: Namespace = "/", as_json: Json = False) -> None:
+    """Take the wrist's present reading for no load. First see that nothing touches the tool."""
+    require_ros()
+    from twinloop_cli.ros.client import connect
+    from twinloop_types.ros import names
+
+    with connect(namespace) as cell:
+        zeroed, reason = cell.trigger(names.ZERO_WRIST)
+    text = "Zeroed. A held cell still needs `resume`." if zeroed else f"Not zeroed: {reason}."
+    answer({"zeroed": zeroed, "message": reason or None}, text, as_json=as_json)
+    if not zeroed:
+        raise typer.Exit(1)
+
+
 def status(namespace: Namespace = "/", as_json: Json = False) -> None:
     """Show the running cell's mode, fault and pose."""
     require_ros()
@@ -147,11 +170,14 @@ def _report(state: "TwinState", as_json: bool) -> None:
         "mode": state.mode.value,
         "fault": state.fault.code.value if state.fault else None,
         "message": state.fault.message if state.fault else None,
+        "hindrance": str(state.hindrance) if state.hindrance else None,
         "joints_rad": state.measured_rad.tolist() if heard else None,
         "tool_position_m": state.cell_from_tool.position_m.tolist() if heard else None,
         "gap_m": state.gap_m if math.isfinite(state.gap_m) else None,
     }
     lines = [f"{state.mode} ({state.fault})" if state.fault else state.mode.value]
+    if state.hindrance and state.mode == "ready":
+        lines.append(f"The arm may not move ({state.hindrance}).")
     for name in ("joints_rad", "tool_position_m") if heard else ():
         lines.append(f"{name}: {', '.join(f'{value:.4f}' for value in document[name])}")
     answer(document, "\n".join(lines), as_json=as_json)

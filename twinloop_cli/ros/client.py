@@ -48,7 +48,14 @@ class CellClient:
         client = ActionClient(self.node, ExecuteSkill, names.EXECUTE_SKILL)
         return self._execute(client, goal, show, cancel)
 
-    def move(self, positions_rad: list[float], cancel: Callable[[], bool]) -> SkillResult:
+    def move(
+        self,
+        positions_rad: list[float],
+        cancel: Callable[[], bool],
+        *,
+        relative: bool = False,
+        gap_m: float | None = None,
+    ) -> SkillResult:
         """Also waits for the robot, within the same time as for the cell."""
         started_s, client = time.monotonic(), ActionClient(self.node, Move, names.MOVE)
         latest: list[msg.TwinState] = []
@@ -62,7 +69,15 @@ class CellClient:
                 return SkillResult.rejected([Fault(FaultCode.NOT_READY, message)])
             self.spin()
         self.node.destroy_subscription(heard)
-        return self._execute(client, Move.Goal(joints_rad=positions_rad), lambda _: None, cancel)
+        # The executor refuses a wrong count, with the joints' names.
+        if relative and latest and len(from_rad := latest[-1].measured_rad) == len(positions_rad):
+            if latest[-1].mode != "ready":  # Where it is now would not be where it starts.
+                fault = messages.fault_from_msg(latest[-1].fault)
+                busy = Fault(FaultCode.BUSY, f"the twin is {latest[-1].mode}")
+                return SkillResult.rejected([fault or busy])
+            positions_rad = [sum(pair) for pair in zip(from_rad, positions_rad, strict=True)]
+        goal = Move.Goal(joints_rad=positions_rad, gap_m=[] if gap_m is None else [gap_m])
+        return self._execute(client, goal, lambda _: None, cancel)
 
     def call(self, service_type: type, service: str, request: Any, what: str) -> Any:
         client = self.node.create_client(service_type, service)

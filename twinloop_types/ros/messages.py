@@ -119,6 +119,7 @@ def twin_state_to_msg(state: TwinState, frame: str, fingerprint: str) -> msg.Twi
         lag_rad=state.lag_rad,
         rope_points=points_to_msg(state.rope_points_m),
         rope_error_m=state.rope_error_m,
+        hindrance=fault_to_msg(state.hindrance),
     )
 
 
@@ -137,6 +138,7 @@ def twin_state_from_msg(message: msg.TwinState) -> TwinState:
         lag_rad=message.lag_rad,
         rope_points_m=points_from_msg(message.rope_points),
         rope_error_m=message.rope_error_m,
+        hindrance=fault_from_msg(message.hindrance),
     )
 
 
@@ -180,6 +182,8 @@ def contact_to_msg(contact: ContactEstimate, now_s: float) -> msg.ContactEstimat
         wrist_load_n=contact.wrist_load_n,
         contact=contact.contact,
         source=contact.source,
+        wrist_fault=fault_to_msg(contact.wrist_fault),
+        wrist_zeroed_s=contact.wrist_zeroed_s,
     )
 
 
@@ -192,6 +196,8 @@ def contact_from_msg(message: msg.ContactEstimate) -> ContactEstimate:
         message.wrist_load_n,
         message.contact,
         message.source,
+        fault_from_msg(message.wrist_fault),
+        message.wrist_zeroed_s,
     )
 
 
