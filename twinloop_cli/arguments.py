@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from twinloop_cli.isolation import keep_to_simulation
 from twinloop_cli.output import note
 from twinloop_cli.table import FAULTS, checked_namespace
 from twinloop_types.errors import InputError
@@ -150,7 +151,8 @@ def require_extra(extra: str, *modules: str) -> None:
         )
 
 
-def require_ros() -> None:
+def require_ros(*, anywhere: bool = False) -> None:
+    """`anywhere` is for a stop, which must reach a real cell even from beside a simulation."""
     if importlib.util.find_spec("rclpy") is None:
         raise InputError(
             "This command needs rclpy. Source a ROS 2 installation, or install twinloop with its "
@@ -159,6 +161,8 @@ def require_ros() -> None:
     domain = os.environ.get("ROS_DOMAIN_ID") or "0"
     if not (domain.isdecimal() and int(domain) <= _MAX_DOMAIN):
         raise InputError(f"ROS_DOMAIN_ID is {domain!r}. Set it to 0 to {_MAX_DOMAIN}, or unset it.")
+    if not anywhere and keep_to_simulation():
+        note("A simulation runs in this ROS domain, so this command stays on this machine.")
 
 
 def numbers(text: str) -> list[float]:

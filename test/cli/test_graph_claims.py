@@ -4,7 +4,8 @@ import os
 
 import pytest
 
-from twinloop_cli.isolation import claim_graph, keep_to_simulation, private_graph, simulation_here
+from twinloop_cli.arguments import require_ros
+from twinloop_cli.isolation import claim_graph, private_graph, simulation_here
 from twinloop_cli.ros.early_parameters import early_parameters
 from twinloop_types.errors import InputError
 
@@ -48,11 +49,16 @@ def test_a_cell_on_the_network_and_a_simulation_refuse_each_others_domain(way_ou
         claim_graph("plant").close()
 
 
-def test_a_command_beside_a_simulation_reaches_nothing_else():
-    assert (keep_to_simulation(), reach()) == (False, SOURCED)
+def test_only_a_stop_reaches_the_network_from_beside_a_simulation(capsys):
+    require_ros()
+    assert reach() == SOURCED
     with claim_graph("sim"):
         os.environ.update(SOURCED)
-        assert (keep_to_simulation(), reach()) == (True, {REACH: "LOCALHOST"})
+        require_ros(anywhere=True)
+        assert reach() == SOURCED
+        require_ros()
+        assert reach() == {REACH: "LOCALHOST"}
+    assert "stays on this machine" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
