@@ -42,7 +42,8 @@ def image(pixels, encoding, stamp_s=1.0, frame_id=OPTICAL, padding=0):
 
 
 def compressed(pixels, form, stamp_s=1.0, prefix=b""):
-    data = prefix + cv2.imencode(".jpg" if "jpeg" in form else ".png", pixels)[1].tobytes()
+    suffix = ".jpg" if "jpeg" in form else ".tiff" if "tiff" in form else ".png"
+    data = prefix + cv2.imencode(suffix, pixels)[1].tobytes()
     return _message(
         "CompressedImage", stamp_s, OPTICAL, format=form, data=np.frombuffer(data, "u1")
     )

@@ -3,6 +3,7 @@
 What cannot be read raises ValueError, with the cause and the remedy.
 """
 
+import re
 import struct
 from typing import Any
 
@@ -46,9 +47,10 @@ def decode_color(message: Any) -> NDArray[np.uint8]:
         return as_rgb(swap_red_and_blue(image) if message.encoding.startswith("bgr") else image)
     if (encoding := encoding_of(message)) in DEPTH_ENCODINGS or encoding.startswith("bayer"):
         raise _wrong_encoding(encoding, COLOR_ENCODINGS)
-    image = decode_image(bytes(message.data))
-    # This format says that the sender gave RGB to an encoder that expects BGR.
-    return as_rgb(swap_red_and_blue(image) if "compressed rgb" in message.format else image)
+    image = _unpacked(message)
+    # The sender gave RGB to an encoder that expects BGR. For TIFF it converts nothing.
+    swapped = re.search(r"compressed rgb|^rgb.*tiff compressed *$", message.format)
+    return as_rgb(swap_red_and_blue(image) if swapped else image)
 
 
 def decode_depth(message: Any) -> NDArray[np.uint16]:
@@ -75,12 +77,21 @@ def decode_depth(message: Any) -> NDArray[np.uint16]:
 
 def decode_mask(message: Any) -> NDArray[np.uint8]:
     """255 wherever the image is not black."""
-    data = bytes(message.data) if _is_compressed(message) else None
-    image = _raw(message, MASK_ENCODINGS) if data is None else decode_image(data)
+    compressed = _is_compressed(message)
+    image = _unpacked(message) if compressed else _raw(message, MASK_ENCODINGS)
     if image.ndim == 3:
         image = np.maximum(np.maximum(image[..., 0], image[..., 1]), image[..., 2])
-    ringing = 127 if data and data.startswith(_JPEG_START) else 0
+    ringing = 127 if compressed and bytes(message.data[:2]) == _JPEG_START else 0
+    if ringing and 0 < image.max() <= ringing:
+        raise ValueError("it is a JPEG with no bright pixel; send it as PNG, or as 0 and 255")
     return (image > ringing).astype(np.uint8) * np.uint8(255)
+
+
+def _unpacked(message: Any) -> np.ndarray:
+    try:
+        return decode_image(bytes(message.data))
+    except ValueError as error:
+        raise ValueError(f"its format is {message.format!r:.60}, and {error}") from None
 
 
 def _is_compressed(message: Any) -> bool:

@@ -44,9 +44,19 @@ def choose_topics(
         _choose_by_type(samples, chosen, settled)
     if not chosen.keys() & {"depth", "cloud"}:
         raise ValueError("there is no depth image or point cloud to use; name or record one")
+    if camera and camera.intrinsics.distortion and _is_rectified(chosen, camera.topics):
+        raise ValueError(
+            f"{chosen['color']} is rectified, and the profile's calibration is of the raw images; "
+            "name the raw topic, or give no profile"
+        )
     if not camera and "info" not in chosen:
         raise ValueError("there is no camera_info to use; name its topic, or give a profile")
     return chosen
+
+
+def _is_rectified(chosen: Mapping[str, str], declared: Mapping[str, str]) -> bool:
+    """By image_proc's names, unless the profile itself gives such a name to raw images."""
+    return "image_rect" in chosen.get("color", "") and "image_rect" not in declared.get("color", "")
 
 
 def _matches(samples: Samples, part: str, name: str) -> list[str]:

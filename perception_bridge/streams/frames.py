@@ -114,6 +114,10 @@ def decode_frame(messages: Mapping[str, Any], expected: Expected) -> RgbdFrame:
     with _about("info"):
         camera = _intrinsics(messages.get("info"), expected)
     frames = {part: message.header.frame_id.lstrip("/") for part, message in messages.items()}
+    if not expected.intrinsics:  # Nothing else would tell another camera's from this one's.
+        with _about("info"):
+            seen = frames.get("color") or frames.get("depth", "")
+            _check_frame(frames["info"], seen, "name the images' own, or give a profile")
     if "cloud" in messages:
         with _about("cloud"):
             optical = expected.frame.lstrip("/") or frames["info"]

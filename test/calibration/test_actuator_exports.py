@@ -118,6 +118,7 @@ def test_a_joint_whose_publisher_falls_silent_leaves_a_gap(tmp_path):
             "a",
             "several command",
         ),
+        (dense(OWN.replace("_a", "_a_deg")), "", "in deg, by its name"),
         (FORMS["rtde"], "a", "2 positions with no names"),
         (FORMS["rtde"].replace("target", "wanted"), "ab", "no column target_q_0"),
         (FORMS["rtde"].replace("812.02 ", ""), "ab", "csv:3: 4 values under 5"),
@@ -125,7 +126,7 @@ def test_a_joint_whose_publisher_falls_silent_leaves_a_gap(tmp_path):
         (dense(OWN).replace(",0.019999,", ",inf,"), "ab", "csv:3: cmd_a is 'inf'"),
         (f"{RTDE}\nDOUBLE DOUBLE\n\0\0", "ab", "binary"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_what_cannot_be_told_is_refused(tmp_path, text, joints, cause):
     with pytest.raises(InputError, match=cause):
@@ -147,7 +148,7 @@ def test_two_arms_in_a_bag_are_not_mixed(tmp_path, profile):
                 (time_s, f"{space}/arm/commands", command),
                 (time_s, f"{space}/hand/commands", command),
             ]
-        recorded.append((time_s, "/right/speed_scaling", types["std_msgs/msg/Float64"](0.0)))
+        recorded.append((time_s, "/right/speed_scaling", types["std_msgs/msg/Float64"](0.5)))
     bag = write_records(tmp_path / "bag", recorded)
     arm = profile.arm.model_copy(update={"command_topic": "arm/commands"})
     site = profile.model_copy(update={"arm": arm})
@@ -157,3 +158,5 @@ def test_two_arms_in_a_bag_are_not_mixed(tmp_path, profile):
         assert (log.measured_rad == 1).all()
     with pytest.raises(InputError, match="several state topics"):
         read_bag_log(bag, Topics(), (), site)
+    with pytest.raises(InputError, match="seems to be a fraction"):
+        read_bag_log(bag, Topics(state="right/joint_states"), (), site)

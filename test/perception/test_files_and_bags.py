@@ -218,6 +218,12 @@ def test_a_whole_drivers_topics_are_told_apart_but_two_cameras_are_not(tmp_path,
         frames_in(two, camera, cloud="/points")
 
 
+def test_rectified_images_are_not_undistorted_again(tmp_path, camera):
+    recorded = [*bags.records(FRAMES), (0, "/image_rect_color", bags.image(RGB, "rgb8"))]
+    with pytest.raises(InputError, match="is rectified"):
+        frames_in(bags.write_records(tmp_path / "bag", recorded), camera, color="image_rect_color")
+
+
 def test_clouds_and_late_masks_in_a_bag(tmp_path):
     points_m, mask = CAMERA.every_ray * METRES[..., None], bags.image(RGB[..., 0], "mono8", 2)
     recorded = [(time_s, "/points", bags.cloud(points_m, RGB, time_s)) for time_s in (1.9, 2, 2.1)]

@@ -37,6 +37,8 @@ def cut(message):
         {"color": bags.compressed(BGR, "rgb8; png compressed bgr8")},
         {"color": bags.compressed(RGB, "bgr8; png compressed rgb8")},
         {"color": bags.compressed(BGR, "png")},
+        {"color": bags.compressed(RGB, "rgb8; tiff compressed ")},
+        {"color": bags.compressed(BGR, "bgr8; tiff compressed ")},
         {"depth": bags.image(MM.astype(">u2"), "mono16", padding=1)},
         {"depth": bags.image(METRES.astype(">f4"), "32FC1", padding=4)},
         *(
@@ -53,6 +55,13 @@ def test_every_form_gives_the_same_frame(parts):
     assert (frame.rgb.dtype, frame.depth_mm.dtype, frame.intrinsics) == ("u1", "u2", CAMERA)
     assert np.array_equal(frame.rgb, RGB)
     assert np.array_equal(frame.depth_mm, MM)
+
+
+def test_another_cameras_info_is_refused_where_no_profile_can_tell():
+    with pytest.raises(ValueError, match="camera_info: it is in 'depth'"):
+        decode_frame(
+            GOOD | {"info": bags.info(CAMERA, frame_id="depth")}, replace(EXPECTED, intrinsics=None)
+        )
 
 
 def test_grey_is_colour_too():
@@ -105,6 +114,9 @@ def test_a_sparse_cloud_is_filled_between_its_points_and_nowhere_else():
     ("part", "message", "cause"),
     [
         ("color", bags.image(RGB, "yuv422"), "colour: its encoding is 'yuv422'; publish one of"),
+        ("color", bags.compressed(BGR, "h264", prefix=HEADER), "its format is 'h264'"),
+        ("mask", bags.compressed(RGB[..., 0] % 2, "jpeg"), "no bright pixel"),
+        ("info", replace(bags.info(CAMERA), k=np.array([60, 4, 31, 0, 61, 24, 0, 0, 1.0])), "skew"),
         ("color", cut(GOOD["color"]), "bytes do not match"),
         ("color", replace(GOOD["color"], step=64, height=144), "bytes do not match"),
         ("color", cut(bags.compressed(BGR, "jpeg")), "cut short"),

@@ -56,6 +56,11 @@ def read_bag_log(path: Path, topics: Topics, joints: Sequence[str], profile: Pro
                     player.scale(message.data)
             except InputError as error:
                 raise InputError(f"{path}: {topic} at {time_s - first_s:.2f} s: {error}.") from None
+    if 0 < player.top_percent <= 1:
+        raise InputError(
+            f"{path}: {scaling} never passes 1, so it seems to be a fraction. "
+            "Record it in percent, as UR's broadcaster publishes it."
+        )
     if len(player.rows) < 2 or first_s is None:
         unheard = ", ".join(j for j in player.joints if j not in player.measured_rad) or "the arm"
         raise InputError(
@@ -124,6 +129,7 @@ class _Player:
         self.joints = joints
         self.measured_rad: dict[str, float] = {}
         self.rows: list[tuple[float, Array, Array]] = []
+        self.top_percent = 0.0
         self._playback: Playback | None = None
         self._now_s, self._scaling, self._driver_ahead_s = 0.0, 1.0, 0.0
 
@@ -133,6 +139,7 @@ class _Player:
         self._now_s = now_s
 
     def scale(self, percent: float) -> None:
+        self.top_percent = max(self.top_percent, percent)
         self._scaling = min(max(percent / 100, 0.0), 1.0) if math.isfinite(percent) else 0.0
 
     def observe(self, state: Any) -> None:

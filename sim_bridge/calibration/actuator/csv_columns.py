@@ -12,6 +12,7 @@ from sim_bridge.calibration.sheets import Header
 from twinloop_types.errors import InputError
 
 _OWN = re.compile(r"(cmd|q)[\s_.-]+(.+)", re.IGNORECASE)
+_OTHER_UNIT = re.compile(r"[\s_.-](deg|degrees|mm|mrad|ticks|counts)$", re.IGNORECASE)
 _RTDE = re.compile(r"(target|actual)_q_(\d)")
 _UR_JOINTS = ("shoulder_pan", "shoulder_lift", "elbow", "wrist_1", "wrist_2", "wrist_3")
 _INDEX = r"(?:\[(?P<index>\d{1,3})\]|\.(?P<dotted>\d{1,3}))"
@@ -69,6 +70,10 @@ def _own_joints(header: Header) -> tuple[str, ...]:
         )
     _check_count(header, joints)
     for joint in joints:
+        if unit := _OTHER_UNIT.search(joint):
+            raise InputError(
+                f"{header.path}: cmd_{joint} is in {unit[1]}, by its name. Convert it to radians."
+            )
         if not header.has(f"q_{joint}"):
             raise InputError(
                 f"{header.path}: the header has cmd_{joint} and no q_{joint}. "

@@ -19,6 +19,7 @@ CameraInfo = Annotated[Path, typer.Option(help="The camera's calibration, as YAM
 Overlay = Annotated[Path | None, typer.Option(metavar="PNG", help="Draw what was found.")]
 Dictionary = Annotated[str, typer.Option(help="One of OpenCV's, such as DICT_APRILTAG_36H11.")]
 _DEPTH = "16-bit millimetres or 32-bit float metres."
+Rectified = Annotated[bool, typer.Option("--rectified", help="The images are undistorted.")]
 
 
 def box(
@@ -26,6 +27,7 @@ def box(
     camera_info: CameraInfo,
     size: Annotated[str, typer.Option(metavar="X,Y,Z", help="In metres; one number for a cube.")],
     color: Annotated[Path | None, typer.Option(help="Only to draw the overlay on.")] = None,
+    rectified: Rectified = False,
     overlay: Overlay = None,
     force: Force = False,
     as_json: Json = False,
@@ -44,7 +46,7 @@ def box(
             f"{BOX_SIDE_M[1]:g}: --size 0.05,0.05,0.08"
         )
     picture = overlay_file(overlay, depth, color, force=force)
-    camera = files.read_intrinsics(camera_info)
+    camera = files.read_intrinsics(camera_info, rectified=rectified)
     depth_mm = files.read_depth(depth, camera)
     rgb = files.read_color(color, camera) if color else drawing.shaded(depth_mm)
     boxes, reason = [], "no table or other large plane is in sight"
@@ -86,6 +88,7 @@ def marker(
     dictionary: Dictionary = "DICT_4X4_50",
     profile: Annotated[str | None, typer.Option(help="Use its cell.eyelet.markers.")] = None,
     depth: Annotated[Path | None, typer.Option(help=_DEPTH)] = None,
+    rectified: Rectified = False,
     overlay: Overlay = None,
     force: Force = False,
     as_json: Json = False,
@@ -97,7 +100,7 @@ def marker(
 
     declared = _declared(markers or [], dictionary, profile)
     picture = overlay_file(overlay, depth, color, force=force)
-    camera = files.read_intrinsics(camera_info)
+    camera = files.read_intrinsics(camera_info, rectified=rectified)
     rgb = files.read_color(color, camera)
     depth_mm = files.read_depth(depth, camera) if depth else None
     try:
