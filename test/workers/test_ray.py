@@ -10,6 +10,15 @@ from importlib import metadata
 import pytest
 
 from benchmarks import cluster
+from twinloop_types.errors import InputError
+from twinloop_types.workers.cluster import Cluster
+
+
+@pytest.mark.parametrize("version", ["2.50.0", "2.60.1", "2.9.3"])
+def test_a_ray_that_asks_for_no_token_is_refused_before_anything_is_contacted(monkeypatch, version):
+    monkeypatch.setattr(metadata, "version", lambda _: version)
+    with pytest.raises(InputError, match=f"Ray {version} does not ask for a token"):
+        Cluster("127.0.0.1:1")
 
 
 def test_ray_runs_a_lost_job_again_and_a_node_with_other_software_is_refused():

@@ -4,10 +4,10 @@ Ray's driver runs in a child, the relay. In this process it would take over the 
 any deadline, and exit without a word when the cluster's head is lost.
 """
 
-import importlib.util
 import re
 import time
 from contextlib import suppress
+from importlib import metadata
 from typing import Any
 
 from twinloop_types.errors import CellError, InputError
@@ -19,6 +19,21 @@ CONNECT_S = 60.0
 PATIENCE_S = 60.0
 """For a cluster that has no worker left, or does not answer."""
 _GRACE_S = 2.0
+_LEAST_RAY = (2, 61)
+"""Before this, a cluster by default runs code for whoever reaches it, without a token."""
+
+
+def _check_ray() -> None:
+    remedy = "Run `make setup`, or install twinloop with its `cluster` extra."
+    try:
+        version = metadata.version("ray")
+    except metadata.PackageNotFoundError as error:
+        raise InputError(f"--ray needs ray. {remedy}") from error
+    if tuple(map(int, version.split(".")[:2])) < _LEAST_RAY:
+        raise InputError(
+            f"--ray: Ray {version} does not ask for a token by default, so anyone who can reach "
+            f"its cluster can run code on it. {remedy}"
+        )
 
 
 class Cluster:
@@ -28,10 +43,7 @@ class Cluster:
         form = re.fullmatch(r"([\w.-]{1,253}|\[[\da-fA-F:]+\]):(\d{1,5})", address, re.ASCII)
         if not form or not 0 < int(form[2]) < 2**16:
             raise InputError(f"--ray is {address!r:.80}. Give the cluster's head as HOST:PORT.")
-        if importlib.util.find_spec("ray") is None:
-            raise InputError(
-                "--ray needs ray. Run `make setup`, or install twinloop with its `cluster` extra."
-            )
+        _check_ray()
         self._address, self._cpus = address, 0
         self._relay = Child(relay, form[1], int(form[2]))
         try:
