@@ -29,7 +29,7 @@ class TwinPart(Part):
         profile = playable(profile) if node.on_plant else profile
         self._node, self._profile, self._fingerprint = node, profile, fingerprint
         self._twin = make_twin(profile, external=not node.simulated)
-        cell = f"{node.context.get_domain_id()}{node.get_namespace()}"
+        cell = f"{node.robot}-{node.context.get_domain_id()}{node.get_namespace()}"
         self._strain_file = None if node.simulated else StrainFile(cell)
         self._twin.wrist.strain = self._strain_file.strain if self._strain_file else None
         self._robot = RobotLink(node, profile, self._twin.feedback)
