@@ -116,7 +116,7 @@ def _conclude(name: str, result: dict[str, Any], as_json: bool) -> None:
 
 def stop(namespace: Namespace = "/", as_json: Json = False) -> None:
     """Brake the arm and hold it until `resume`. This is not an emergency stop."""
-    require_ros()
+    require_ros(anywhere=True)
     from twinloop_cli.ros.client import connect
     from twinloop_types.ros import names
 
