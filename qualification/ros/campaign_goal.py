@@ -2,7 +2,7 @@
 
 import json
 import time
-from contextlib import AbstractContextManager, suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from twinloop.action import Qualify
@@ -17,7 +17,7 @@ from qualification.campaigns.protocol import Protocol
 from qualification.campaigns.status import status, trial_json
 from qualification.ledger.chain import Ledger
 from qualification.ros.senses import Senses
-from qualification.ros.sitting import Bench, Sitting
+from qualification.ros.sitting import Bench, Sitting, standing_of
 from qualification.ros.waiting import Wait
 from skill_executor.packs.keys import trusted_keys
 from twinloop_types.errors import CellError, InputError
@@ -55,20 +55,29 @@ class CampaignGoal:
         bench, text = self._bench, self._goal.request.attestation_json
         attestation = checked_attestation(text, self._name, self._fingerprint, trusted_keys())
         self._check_cell()
-        with self._open() as campaign:
-            if campaign.frozen.host != "cell":
-                raise InputError(f"{self._name} did not begin on a cell. Leave out --cell.")
+        with ExitStack() as stack:
+            senses = stack.enter_context(Senses(bench.node, bench.profile))
+            if protocol := self._protocol():  # The cell comes first, so a refusal costs no name.
+                standing = yield from standing_of(bench, senses, protocol.judge, attestation)
+                frozen = begin(self._ledger, self._name, protocol, bench.profile, "cell")
+                campaign = stack.enter_context(frozen)
+            else:
+                campaign = stack.enter_context(reopen(self._ledger, self._name))
+                if campaign.frozen.host != "cell":
+                    raise InputError(f"{self._name} did not begin on a cell. Leave out --cell.")
+                if campaign.scoring.next_seed is None:
+                    self._campaign = campaign
+                    return
+                judge = campaign.protocol.judge
+                standing = yield from standing_of(bench, senses, judge, attestation)
+            self._sitting = Sitting(bench, senses, campaign, standing, self._report)
             self._campaign = campaign
-            if campaign.scoring.next_seed is None:
-                return
-            with Senses(bench.node, bench.profile) as senses:
-                self._sitting = Sitting(bench, senses, campaign, self._report)
-                try:
-                    yield from self._sitting.run(attestation)
-                except BaseException:
-                    bench.link.abandon(hold=True)
-                    raise
-                bench.link.open_trial("")
+            try:
+                yield from self._sitting.run()
+            except BaseException:
+                bench.link.abandon(hold=True)
+                raise
+            bench.link.open_trial("")
 
     def _check_cell(self) -> None:
         """What would have the executor reject the first trial, and so cost the campaign one."""
@@ -82,17 +91,17 @@ class CampaignGoal:
         if profile.control.mode == "shadow":
             raise InputError("The cell is in shadow mode, and cannot move. Use lead or step.")
 
-    def _open(self) -> AbstractContextManager[Campaign]:
+    def _protocol(self) -> Protocol | None:
+        """None for a campaign that is resumed."""
         if not (text := self._goal.request.protocol):
-            return reopen(self._ledger, self._name)
+            return None
         protocol = read_document(Path("protocol"), Protocol, text.encode())
         if protocol.profile and fingerprint(load_profile(protocol.profile)) != self._fingerprint:
             raise InputError(
                 f"The cell does not run the profile {protocol.profile}. Swap it in with "
                 "`profile use`, or name no profile to take the cell's."
             )
-        protocol = freezing.settled(protocol, "plant" if self._bench.node.simulated else "operator")
-        return begin(self._ledger, self._name, protocol, self._bench.profile, "cell")
+        return freezing.settled(protocol, "plant" if self._bench.node.simulated else "operator")
 
     def _report(self) -> None:
         self._reported_s, feedback = time.monotonic(), Qualify.Feedback()

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from typing import Any
 
 from geometry_msgs.msg import PoseStamped
@@ -15,12 +14,15 @@ from twinloop.srv import StageScene
 
 from hardware_profiles.schema import Profile
 from qualification.campaigns.attestation import Surroundings
+from qualification.ros.senses import Senses
 from qualification.ros.waiting import REPLY_S, START_S, Wait, Waiter
 from qualification.trial import Trial, TrialSpec
 from sim_bridge.plant.truth import Truth
 from sim_bridge.ros.other_drivers import UNIDENTIFIED, other_drivers, plant_count
 from sim_bridge.ros.truth import truth_from_msg
+from twinloop_types import holds
 from twinloop_types.errors import CellError, InputError
+from twinloop_types.motion import TwinMode, TwinState
 from twinloop_types.outcomes import Outcome, Progress, Purpose, SkillResult
 from twinloop_types.ros import messages, names, qos
 from twinloop_types.ros.basic import to_seconds
@@ -33,6 +35,15 @@ takes for a load."""
 _SETTLE_S = 0.7
 """Simulated time for the new scene's pose and readings to reach every node, and for the twin to
 believe the arm again after its jump home."""
+_HOLD_S = 1.0
+"""For the hold to reach the plant, so that no older command moves the new scene's arm."""
+
+
+def heed_stop(senses: Senses) -> None:
+    """After a person's stop, the arm and the scene stay as they are until that person resumes."""
+    senses.listen()
+    if senses.twin and holds.is_stop(senses.twin.fault):
+        raise CellError("Someone asked for a stop. When it is safe, run `twinloop resume`.")
 
 
 class Call:
@@ -74,7 +85,6 @@ class CellLink:
         self._stage = node.create_client(StageScene, names.STAGE_SCENE)
         self._stop = node.create_client(Trigger, names.CAMPAIGN_HOLD)
         self._release = node.create_client(Trigger, names.CAMPAIGN_RELEASE)
-        self._resume = node.create_client(Trigger, names.RESUME)
         self._skills = ActionClient(node, ExecuteSkill, names.EXECUTE_SKILL)
         self._moves = ActionClient(node, Move, names.MOVE)
         self.call: Call | None = None
@@ -82,7 +92,7 @@ class CellLink:
 
     def started(self, *, plant: bool) -> Wait[None]:
         owners = [(self._stage, "plant")] * plant
-        owners += [(client, "twin") for client in (self._stop, self._release, self._resume)]
+        owners += [(client, "twin") for client in (self._stop, self._release)]
         for client, owner in owners:
             yield from self._waiter.until(client.service_is_ready, START_S, f"the {owner} to start")
         for action in (self._skills, self._moves):
@@ -100,14 +110,37 @@ class CellLink:
             driver=bool(drivers) and not plant_count(node, self._profile),
         )
 
-    def hold(self) -> Wait[None]:
+    def twin_in(
+        self, senses: Senses, modes: set[TwinMode], timeout_s: float, what: str
+    ) -> Wait[TwinState]:
+        """A state from after this call."""
+        senses.listen()
+        old = senses.twin
+
+        def there() -> bool:
+            senses.listen()
+            return senses.twin is not old and senses.twin is not None and senses.twin.mode in modes
+
+        yield from self._waiter.until(there, timeout_s, what)
+        assert senses.twin
+        return senses.twin
+
+    def hold(self, senses: Senses) -> Wait[None]:
+        """Until the arm is at rest."""
         stopped = self._stop.call_async(Trigger.Request())
         if not (reply := (yield from self._waiter.reply(stopped, "the twin to stop"))).success:
             raise CellError(f"The twin would not stop: {reply.message}.")
+        yield from self.twin_in(senses, {TwinMode.HELD}, REPLY_S, "the arm to come to rest")
 
-    def resume(self, *, after_stop: bool = False) -> Wait[None]:
-        """Refused if a person has asked for a stop, unless `after_stop`."""
-        resumed = (self._resume if after_stop else self._release).call_async(Trigger.Request())
+    def keep_holding(self, senses: Senses) -> None:
+        """For each turn while someone may be in the cell, since any client can resume the twin."""
+        senses.listen()
+        if senses.twin and not senses.twin.fault:
+            self._stop.call_async(Trigger.Request())
+
+    def resume(self) -> Wait[None]:
+        """Refused if a person has asked for a stop."""
+        resumed = self._release.call_async(Trigger.Request())
         if not (reply := (yield from self._waiter.reply(resumed, "a resume"))).success:
             raise CellError(f"The twin would not resume: {reply.message}.")
 
@@ -160,15 +193,12 @@ class CellLink:
         self.call = None
 
     def set_scene(
-        self, spec: TrialSpec, task: Task, *, after_stop: bool = False
+        self, senses: Senses, spec: TrialSpec, task: Task
     ) -> Wait[tuple[Truth, dict[str, str]]]:
         """Staging moves the plant's arm, so the twin is held meanwhile and resynchronized after."""
-        if after_stop:  # Clear an old stop now if it can be, so that a new one still counts.
-            with suppress(CellError):
-                yield from self.resume(after_stop=True)
-                after_stop = False
-        yield from self.hold()
-        yield from self._truth_after(0.0, 1.0)  # Time to brake, and to send the hold.
+        yield from self.hold(senses)
+        yield from self._truth_after(0.0, _HOLD_S)
+        heed_stop(senses)
         request = StageScene.Request(
             seed=spec.seed,
             fault=spec.fault.value,
@@ -183,7 +213,7 @@ class CellLink:
         self._fixture.publish(staged.fixture)
         self._layout.publish(staged.layout)
         start = yield from self._truth_after(to_seconds(staged.fixture.header.stamp), _SETTLE_S)
-        yield from self.resume(after_stop=after_stop)
+        yield from self.resume()
         yield from self._truth_after(0.0, TARE_S)
         return start, messages.parameters_from_msg(staged.parameters)
 

@@ -1,6 +1,7 @@
 """Puts one question at a time to a campaign's operator, at any terminal or console."""
 
 import secrets
+from collections.abc import Callable
 
 from twinloop.msg import OperatorPrompt
 from twinloop.srv import AnswerPrompt
@@ -22,13 +23,18 @@ class OperatorDesk:
         self._prompt: OperatorPrompt | None = None
         self._answer: AnswerPrompt.Request | None = None
 
-    def ask(self, prompt: OperatorPrompt) -> Wait[AnswerPrompt.Request]:
+    def ask(
+        self, prompt: OperatorPrompt, each_turn: Callable[[], None]
+    ) -> Wait[AnswerPrompt.Request]:
+        """What `each_turn` raises withdraws the question."""
         prompt.id, prompt.header = secrets.randbits(48), header(self._node.now_s, self._frame)
         self._prompt, self._answer = prompt, None
         self._prompts.publish(prompt)
         what = f"the operator to answer {' or '.join(prompt.answers)}"
         try:
-            yield from self._waiter.until(lambda: self._answer is not None, ANSWER_S, what)
+            for _ in self._waiter.until(lambda: self._answer is not None, ANSWER_S, what):
+                each_turn()
+                yield
         finally:
             self._prompt = None
             self._prompts.publish(OperatorPrompt())

@@ -12,10 +12,11 @@ from twinloop.msg import OperatorPrompt
 from hardware_profiles.schema import Profile
 from qualification.campaigns.attestation import Standing, Surroundings, standing
 from qualification.campaigns.campaign import Campaign, Draw, OpenTrial
+from qualification.campaigns.protocol import JudgeKind
 from qualification.campaigns.slices import slices_of
 from qualification.campaigns.starts import Start
 from qualification.judge import MET_AT_START
-from qualification.ros.cell_link import TARE_S, CellLink
+from qualification.ros.cell_link import TARE_S, CellLink, heed_stop
 from qualification.ros.operator_desk import OperatorDesk
 from qualification.ros.senses import Senses
 from qualification.ros.waiting import REPLY_S, START_S, Wait, Waiter
@@ -24,6 +25,7 @@ from sim_bridge.plant.scene import NoRoomError, Scene
 from sim_bridge.plant.task_scenes import stage
 from sim_bridge.plant.truth import Truth
 from sim_bridge.world.turns import whole_turns_rad
+from twinloop_types import holds
 from twinloop_types.errors import CellError, InputError
 from twinloop_types.geometry import Pose
 from twinloop_types.layout import Layout
@@ -50,28 +52,48 @@ class Bench:
     fixtures: Callable[[], tuple[Pose, Layout]]
 
 
+def standing_of(
+    bench: Bench, senses: Senses, judge: JudgeKind | None, attestation: dict[str, Any]
+) -> Wait[Standing]:
+    """What trials on the cell would be worth now, or why none may begin. It changes nothing."""
+    link, heard = bench.link, set(TwinMode) - {TwinMode.WAITING}
+    yield from link.started(plant=judge == "plant")
+    fault = (yield from link.twin_in(senses, heard, START_S, "the robot")).fault
+    if fault not in (None, holds.BY_CAMPAIGN):  # A campaign leaves its own hold when it pauses.
+        raise CellError(
+            f"The twin is held ({fault}), so nothing was changed. When it is safe, run "
+            "`twinloop resume`, and then try again."
+        )
+    found = standing(attestation, seen := link.surroundings())
+    if judge == "plant" and seen.driver and found.evidence != "hil":
+        raise InputError(
+            "A driver takes the arm's commands, and `judge: plant` would move it with nobody "
+            "there. If the plant is under that driver, attest hil; otherwise use an operator."
+        )
+    return found
+
+
 class Sitting:
+    """Its making is the last thing that can refuse it, and leaves the cell alone."""
+
     def __init__(
-        self, bench: Bench, senses: Senses, campaign: Campaign, report: Callable[[], None]
+        self,
+        bench: Bench,
+        senses: Senses,
+        campaign: Campaign,
+        standing: Standing,
+        report: Callable[[], None],
     ) -> None:
         self._bench, self._senses, self._campaign, self._report = bench, senses, campaign, report
         self._node, self._profile = bench.node, bench.profile
         self._link, self._waiter = bench.link, bench.waiter
         self._task, self._pack = campaign.frozen.task, campaign.bundle().pack
-        self.standing = Standing("simulation", "")
+        self.standing = standing
+        campaign.next_draw()  # A full disk, say.
+        campaign.sit(standing, self._profile)
 
-    def run(self, attestation: dict[str, Any]) -> Wait[None]:
+    def run(self) -> Wait[None]:
         campaign, by_plant = self._campaign, self._campaign.protocol.judge == "plant"
-        yield from self._link.started(plant=by_plant)
-        yield from self._twin_in(set(TwinMode) - {TwinMode.WAITING}, START_S, "the robot")
-        seen = self._link.surroundings()
-        self.standing = standing(attestation, seen)
-        if by_plant and seen.driver and self.standing.evidence != "hil":
-            raise InputError(
-                "A driver takes the arm's commands, and `judge: plant` would move it with nobody "
-                "there. If the plant is under that driver, attest hil; otherwise use an operator."
-            )
-        campaign.sit(self.standing, self._profile)
         self._report()
         while draw := campaign.next_draw():
             try:
@@ -85,10 +107,10 @@ class Sitting:
     def _with_plant(self, draw: Draw, scene: Scene) -> Wait[None]:
         link = self._link
         if not self._node.simulated:  # A controller would drag the new scene's arm to the old pose.
-            yield from self._hold()
+            yield from link.hold(self._senses)
             yield from self._go_home()
         link.open_trial(self._campaign.frozen.pack_hash)
-        start, goal = yield from link.set_scene(draw.spec, self._task)
+        start, goal = yield from link.set_scene(self._senses, draw.spec, self._task)
         trial = Trial(draw.spec, self._profile, start, self._task, goal)
         if trial.met_at_start:
             self._campaign.refuse(draw, MET_AT_START)
@@ -103,12 +125,12 @@ class Sitting:
     def _with_operator(self, draw: Draw, scene: Scene) -> Wait[None]:
         """The arm is held whenever the operator may be in the cell, and moves only on `ready`."""
         link, pack = self._link, self._pack
-        yield from self._hold()
+        yield from link.hold(self._senses)
         if not self._at_home():
             text = "Free whatever the hand holds, and stand clear. On ready, the arm goes home."
             yield from self._ask(draw, "clear", text)
             yield from self._go_home()
-            yield from self._hold()
+            yield from link.hold(self._senses)
         yield from self._set_up(draw, scene)
         link.open_trial(self._campaign.frozen.pack_hash)
         yield from link.resume()
@@ -123,7 +145,7 @@ class Sitting:
                 record.conclude(result, False, None)
                 return
             self._campaign.note_claim(result)
-            yield from self._hold()
+            yield from link.hold(self._senses)
             record.recorder.event("claim", **result.to_json())
             # The skill's claim is not shown, so that it cannot sway the verdict.
             wanted = "".join(f" {name} is {value}." for name, value in parameters.items())
@@ -198,6 +220,12 @@ class Sitting:
     def _ask(
         self, draw: Draw, kind: str, text: str, answers: Sequence[str] = ("ready",), **more: Any
     ) -> Wait[Any]:
+        def watch() -> None:
+            self._link.keep_holding(self._senses)
+            if kind != "verdict":  # A verdict moves nothing, and its trial would be lost.
+                heed_stop(self._senses)
+
+        watch()
         prompt = OperatorPrompt(
             campaign=self._campaign.frozen.name,
             kind=kind,
@@ -207,30 +235,16 @@ class Sitting:
             specimen=draw.specimen.name if draw.specimen else "",
             **more,
         )
-        return (yield from self._bench.desk.ask(prompt))
-
-    def _hold(self) -> Wait[None]:
-        """Until the arm is at rest."""
-        yield from self._link.hold()
-        yield from self._twin_in({TwinMode.HELD}, REPLY_S, "the arm to come to rest")
+        return (yield from self._bench.desk.ask(prompt, watch))
 
     def _go_home(self) -> Wait[None]:
         yield from self._link.resume()
-        yield from self._twin_in({TwinMode.READY}, REPLY_S, "the twin to be ready")
+        yield from self._link.twin_in(
+            self._senses, {TwinMode.READY}, REPLY_S, "the twin to be ready"
+        )
         yield from self._link.go_home()
 
     def _at_home(self) -> bool:
         assert self._senses.twin
         off_rad = self._senses.twin.measured_rad - self._profile.arm.per_joint("home_rad")
         return bool(np.abs(off_rad - whole_turns_rad(self._profile, off_rad)).max() < _HOME_RAD)
-
-    def _twin_in(self, modes: set[TwinMode], timeout_s: float, what: str) -> Wait[None]:
-        senses = self._senses
-        senses.listen()
-        old = senses.twin
-
-        def there() -> bool:
-            senses.listen()
-            return senses.twin is not old and senses.twin is not None and senses.twin.mode in modes
-
-        yield from self._waiter.until(there, timeout_s, what)

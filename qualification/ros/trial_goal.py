@@ -7,6 +7,7 @@ from pathlib import Path
 from twinloop.action import RunTrial
 
 from hardware_profiles.schema import Profile
+from qualification.gating import require_gates
 from qualification.recording import Recorder, new_recording
 from qualification.ros.cell_link import CellLink
 from qualification.ros.senses import Senses
@@ -27,6 +28,7 @@ def conduct_trial(node: CellNode, link: CellLink, profile: Profile, goal: Goal) 
     try:
         parameters = messages.parameters_from_msg(request.parameters)
         profile.require_equipment()
+        require_gates(profile)
         pack = load_pack(request.skill)
         pack.bind(parameters, partly=True)
         fault = injected_fault(request.fault, pack.task)
@@ -34,7 +36,7 @@ def conduct_trial(node: CellNode, link: CellLink, profile: Profile, goal: Goal) 
         folder = writable_folder(home() / "trials")
         yield from link.started(plant=True)
         with Senses(node, profile, images=False) as senses:
-            start, drawn = yield from link.set_scene(spec, pack.task, after_stop=True)
+            start, drawn = yield from link.set_scene(senses, spec, pack.task)
             trial = Trial(spec, profile, start, pack.task, drawn)
             record = trial, trial.new_path(folder)
             trial.save(record[1], 0.0)  # On disk before it starts, in case this process is killed.

@@ -5,9 +5,15 @@ import resource
 
 import pytest
 from geometry_msgs.msg import PoseStamped
-from twinloop.msg import OperatorPrompt
+from rclpy.action import ActionClient
+from std_srvs.srv import Trigger
+from twinloop.action import Qualify, RunTrial
+from twinloop.msg import OperatorPrompt, PlantTruth
 from twinloop.srv import AnswerPrompt, StageScene
 
+from qualification.campaigns.campaign import begin
+from qualification.campaigns.protocol import Protocol
+from qualification.ledger.chain import Ledger
 from twinloop_types.ros import qos
 
 from campaigns import brief_pack
@@ -27,6 +33,48 @@ def cell(shared_cell, probe, monkeypatch, tmp_path):
 
 def qualification_pid(cell):
     return next(pid for pid, words in cell.family().items() if "qualification" in words)
+
+
+def trigger(probe, name):
+    return probe.call(Trigger, f"/twinloop/{name}")
+
+
+def test_a_refused_campaign_leaves_the_ledger_the_scene_and_the_twin_as_they_were(
+    probe, cell, profile, tmp_path
+):
+    clients = {Qualify: "qualify", RunTrial: "run_trial"}
+    clients = {
+        kind: ActionClient(probe, kind, f"/twinloop/{name}") for kind, name in clients.items()
+    }
+
+    def send(kind, **fields):
+        probe.until(clients[kind].server_is_ready, "the qualification node")
+        return probe.result(clients[kind].send_goal_async(kind.Goal(**fields)), "the goal")
+
+    def error(goal):
+        return probe.result(goal.get_result_async(), "its end").result.error
+
+    pack = brief_pack(tmp_path / "long", timeout_s=60)
+    plan = Protocol(format=1, skill=pack, trials=3, seeds="1010:1015", judge="plant")
+    with begin(Ledger(), "lapsed", plan, profile, "cell"):
+        states = probe.twin()
+    assert "was frozen on the profile" in error(send(Qualify, name="lapsed"))
+    states.clear()
+    probe.until(lambda: len(states) > 10, "the twin")
+    assert {state.mode for state in states} == {"ready"}
+
+    truths = probe.collect(PlantTruth, "/twinloop/plant/truth")
+    running = send(Qualify, name="stopped", protocol=plan.model_dump_json())
+    earlier = states[-1].request_id
+    probe.until(lambda: states[-1].request_id > earlier, "the first trial", 120)
+    trigger(probe, "stop")
+    assert "stop" in error(running)
+    rows = len(Ledger().read())
+    assert "is held" in error(send(Qualify, name="new", protocol=plan.model_dump_json()))
+    assert "is held" in error(send(Qualify, name="stopped"))
+    assert "a stop" in error(send(RunTrial, skill=cell.pack, seed=1020))
+    assert (len(Ledger().read()), truths[-1].seed, states[-1].mode) == (rows, 1010, "held")
+    assert trigger(probe, "resume").success
 
 
 def test_with_the_plant_it_runs_alone_and_a_full_disk_holds_the_arm(probe, cell, background):
@@ -93,15 +141,21 @@ def test_an_operator_sets_up_starts_that_perception_checks_and_gives_a_verdict_o
     assert (again.seed, "That start is refused: the tip" in again.text) == (1003, True)
     assert "no longer open" in answer(first, "ready")
     set_up(1003)
-    assert twinloop("stop")[0] == 0
-    answer(again, "ready")
-    assert (run.wait(60), twinloop("status")[1]["mode"]) == (1, "held")
-    assert twinloop("resume")[0] == 0
+    assert trigger(probe, "resume").success
+    probe.twin("held")  # Someone may be in the cell.
+    assert trigger(probe, "stop").success
+    assert (run.wait(60), twinloop("status")[1]["message"]) == (1, "a stop was requested")
+    assert "no longer open" in answer(again, "ready")
+    assert trigger(probe, "resume").success
     run = background(*COMMAND, "qualify", "resume", "manned", *attested)
     answer(asked("set_up"), "ready")
     verdict = asked("verdict")
     assert "timed_out" not in verdict.text + run.log
-    answer(verdict, "pass", note="<b>fine</b>")
+    states = probe.twin("held")
+    trigger(probe, "stop")
+    probe.until(lambda: states[-1].fault.message == "a stop was requested", "the stop to show")
+    trigger(probe, "resume")
+    assert answer(verdict, "pass", note="<b>fine</b>") == ""
     second = asked("set_up")
     set_up(second.seed)
     answer(second, "ready")
