@@ -1,6 +1,7 @@
 """`twinloop console`."""
 
 import threading
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -19,6 +20,22 @@ def console(
     namespace: Namespace = "/",
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 0,
+    tls: Annotated[
+        bool, typer.Option("--tls", help="Serve HTTPS, with a certificate of its own making.")
+    ] = False,
+    tls_cert: Annotated[
+        Path | None, typer.Option(metavar="PEM", help="Serve HTTPS, with this certificate.")
+    ] = None,
+    tls_key: Annotated[
+        Path | None, typer.Option(metavar="PEM", help="Its key, if that is in another file.")
+    ] = None,
+    without_tls: Annotated[
+        bool,
+        typer.Option(
+            "--send-token-without-tls",
+            help="Allow a --host beyond loopback with no TLS, where others can read the token.",
+        ),
+    ] = False,
     open_browser: Annotated[bool, typer.Option("--open", help="Open it in a browser.")] = False,
     attest: Attest = None,
     operator: Operator = "",
@@ -30,19 +47,25 @@ def console(
     require_ros()
     if not host:  # To a socket, that is every address.
         raise InputError("--host is empty. Give an address, such as 127.0.0.1.")
+    if tls_key and not tls_cert:
+        raise InputError("--tls-key needs its certificate. Add --tls-cert.")
     import webbrowser
 
     from hardware_profiles.loading import load_profile
     from twinloop_cli.console.desk import Desk
-    from twinloop_cli.console.guard import Guard, is_loopback
+    from twinloop_cli.console.guard import Guard, is_loopback, require_loopback, tunnel
     from twinloop_cli.console.paperwork import Attester
     from twinloop_cli.console.server import Server, link, listening
+    from twinloop_cli.console.tls import own_certificate, tls_context
     from twinloop_cli.ros.console_calls import calls_on
     from twinloop_cli.ros.console_watch import watching
 
+    scheme = "https" if tls or tls_cert else "http"
+    if loopback_only := scheme == "http" and not without_tls:
+        require_loopback(host, port)
     if profile:
         load_profile(profile)
-    attester, guard = Attester(attest, operator, serial, key), Guard(host)
+    attester, guard = Attester(attest, operator, serial, key), Guard(host, scheme)
     with (
         listening(host, port) as listener,
         stop_requests() as stop,
@@ -50,16 +73,21 @@ def console(
         watching(namespace, profile) as watch,
     ):
         address, port = listener.getsockname()[:2]
-        if not is_loopback(address):
-            note(
-                f"WARNING: other machines can reach {host}, and there is no TLS. Whoever reads "
-                "the network learns the token, and can move the robot. Prefer the default host "
-                f"and a tunnel: ssh -L {port}:127.0.0.1:{port} THIS_MACHINE"
-            )
-        url, desk = link(host, port, guard.token), Desk(watch, calls, attester)
-        text = f"Console: {url}\nWhoever has this link can move the robot."
-        answer({"url": url, "host": host, "port": port}, text, as_json=as_json)
+        if loopback_only:  # Even `localhost` is whatever this machine's files say.
+            require_loopback(address, port)
+        url = link(scheme, host, port, guard.token, without_tls=without_tls)
+        context = digest = None
+        lines = [f"Console: {url}", "Whoever has this link can move the robot."]
+        if scheme == "https":
+            context, digest = tls_context(tls_cert or own_certificate(host), tls_key)
+            lines.append(f"If the browser warns, go on only if it shows the SHA-256 {digest}.")
+        elif address == "127.0.0.1":
+            lines.append(f"To open it on another machine, first run there: {tunnel(port)}")
+        elif not is_loopback(address):
+            note("WARNING: there is no TLS. Whoever reads the network can move the robot.")
+        desk, shown = Desk(watch, calls, attester), {"url": url, "host": host, "port": port}
+        answer(shown | {"certificate_sha256": digest}, "\n".join(lines), as_json=as_json)
         if open_browser:
             threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
-        Server(desk, guard).run(listener, lambda: stop.is_set() or bool(watch.failure))
+        Server(desk, guard, context).run(listener, lambda: stop.is_set() or bool(watch.failure))
         desk.close()

@@ -1,10 +1,9 @@
 """A console beside a command that runs a cell, in a process whose end changes nothing."""
 
 import json
-import os
 import select
 import subprocess
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from twinloop_cli.output import note
@@ -16,13 +15,10 @@ _START_S, _EXIT_S = 60.0, 5.0
 
 
 @contextmanager
-def console_beside(
-    namespace: str, environment: Mapping[str, str] | None = None, *, open_browser: bool = False
-) -> Iterator[str]:
+def console_beside(namespace: str, *, open_browser: bool = False) -> Iterator[str]:
     """Prints its link, and yields it. It is on this process's ROS graph, and ends with it."""
     with subprocess.Popen(
         [*console_command(namespace), "--json", *["--open"] * open_browser],
-        env={**os.environ, **(environment or {})},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         start_new_session=True,

@@ -151,8 +151,8 @@ class Desk:
             if (goal := self._watch.latest()["goal"]) and goal["running"]:
                 raise CellError("A goal is running. Wait for it, or cancel it.")
             signed = self._attester.signed(name, cell["fingerprint"])
-            self._calls.qualify(self._named_goal(name), name, protocol, signed)
-        return {"warning": warning}
+            self._calls.qualify(goal_id := self._named_goal(name), name, protocol, signed)
+        return {"id": goal_id, "warning": warning}
 
     def _answer(self, order: orders.Answer) -> None:
         with self._commanding(in_campaign=True):

@@ -6,6 +6,8 @@ import secrets
 import socket
 import time
 
+from twinloop_types.errors import InputError
+
 _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([\w.-]+))(?::\d{1,5})?", re.ASCII)
 
 HEADERS = {
@@ -34,9 +36,25 @@ def is_loopback(name: str) -> bool:
     return address.is_loopback if address else name == "localhost"
 
 
+def tunnel(port: int) -> str:
+    return f"ssh -L {port}:127.0.0.1:{port} {socket.gethostname()}"
+
+
+def require_loopback(host: str, port: int) -> None:
+    """For a console with no TLS. A name is not looked up, since its address may change."""
+    if not is_loopback(host):
+        port = port or 8470
+        raise InputError(
+            f"Other machines may reach {host!r:.80}, and without TLS whoever reads the network "
+            "learns the token and can move the robot. Add --tls. Or give --port "
+            f"{port} and no --host, and on your own machine run: {tunnel(port)}. To accept the "
+            "risk, add --send-token-without-tls."
+        )
+
+
 class Guard:
-    def __init__(self, host: str) -> None:
-        self.token = secrets.token_urlsafe(32)
+    def __init__(self, host: str, scheme: str = "http") -> None:
+        self.token, self._scheme = secrets.token_urlsafe(32), scheme
         self._exposed = not is_loopback(host)
         self._own_names = {host.lower(), socket.gethostname().lower()}
 
@@ -48,7 +66,7 @@ class Guard:
         ours = self._exposed and (name in self._own_names or _address(name))
         if not (is_loopback(name) or ours):
             return "The console is not served under this name. Use the link that it printed."
-        if origin is not None and origin.lower() != f"http://{host.lower()}":
+        if origin is not None and origin.lower() != f"{self._scheme}://{host.lower()}":
             return "Only the console's own page may call it."
         return None
 

@@ -8,6 +8,7 @@ import asyncio
 import json
 import logging
 import socket
+import ssl
 import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
@@ -27,7 +28,7 @@ from twinloop_types.errors import InputError
 MAX_COMMAND_BYTES = 512 << 10
 MAX_CONNECTIONS = 64
 MAX_AT_ONCE = 4
-_BODY_S = 120.0
+_BODY_S, _HANDSHAKE_S = 120.0, 5.0
 _URGENT = ("stop", "cancel")
 """No limit on rate or on work under way holds these up."""
 _FOLDERS = (Path(qualification.reports.__file__).with_name("web"), Path(__file__).with_name("web"))
@@ -58,15 +59,16 @@ def listening(host: str, port: int) -> socket.socket:
         ) from error
 
 
-def link(host: str, port: int, token: str) -> str:
-    """A browser sends the fragment to no server."""
+def link(scheme: str, host: str, port: int, token: str, *, without_tls: bool = False) -> str:
+    """A browser sends the fragment to no server. The page too must be told to do without TLS."""
+    query = "?send-token-without-tls" * without_tls
     name = socket.gethostname() if host in ("0.0.0.0", "::") else host
-    return f"http://{f'[{name}]' if ':' in name else name}:{port}/#{token}"
+    return f"{scheme}://{f'[{name}]' if ':' in name else name}:{port}/{query}#{token}"
 
 
 class Server:
-    def __init__(self, backend: Backend, guard: Guard) -> None:
-        self._backend, self._guard = backend, guard
+    def __init__(self, backend: Backend, guard: Guard, tls: ssl.SSLContext | None = None) -> None:
+        self._backend, self._guard, self._tls = backend, guard, tls
         self._files = {
             f"/{path.name}": (path.read_bytes(), _TYPES[path.suffix])
             for folder in _FOLDERS
@@ -86,7 +88,12 @@ class Server:
         silent.disabled = True
         server = web.Server(self._handle, logger=silent, access_log=None, auto_decompress=False)
         loop = asyncio.get_running_loop()
-        door = await loop.create_server(partial(self._connection, server), sock=listener)
+        door = await loop.create_server(
+            partial(self._connection, server),
+            sock=listener,
+            ssl=self._tls,
+            ssl_handshake_timeout=_HANDSHAKE_S if self._tls else None,
+        )
         while not ended():
             await asyncio.sleep(0.1)
         door.close()

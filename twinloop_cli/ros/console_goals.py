@@ -131,6 +131,8 @@ class Goals:
         prompt = self._prompt if self._prompted_s > max(lost_s, default=-math.inf) else None
         if campaign and conducting and prompt:
             self.labels[campaign.id] = prompt["campaign"]
+        if campaign and conducting and goal and goal.began_s >= campaign.began_s:
+            self.labels.setdefault(goal.id, f"a {goal.kind}, during the campaign")
         blind = conducting or (campaign is None and prompt is not None)
         return {
             "goal": goal and goal.to_json(now_s, self.labels.get(goal.id), blind=blind),

@@ -25,6 +25,7 @@ from twinloop_cli.ros.command_node import command_node
 from twinloop_cli.ros.console_goals import Goals
 from twinloop_cli.ros.console_sights import Sights
 from twinloop_cli.table import PARTS
+from twinloop_types import holds
 from twinloop_types.errors import InputError
 from twinloop_types.estimates import RopeEstimate
 from twinloop_types.motion import TwinMode, TwinState
@@ -185,7 +186,12 @@ class _Listener:
                 "camera": bool(drawing and drawing.profile.maybe_camera),
                 "camera_problem": sights and sights.camera_problem,
             },
-            "twin": twin and {"mode": twin.mode.value, "fault": twin.fault and str(twin.fault)},
+            "twin": twin
+            and {
+                "mode": twin.mode.value,
+                "fault": twin.fault and str(twin.fault),
+                "by_campaign": twin.fault == holds.BY_CAMPAIGN,
+            },
             "scene": drawing and drawing.scene,
             "arms": drawing and twin and drawing.arms(twin),
             "seen": seen,

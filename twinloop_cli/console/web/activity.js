@@ -36,7 +36,7 @@ function stepRows(steps) {
 }
 
 function showGoal() {
-  const name = goal?.label ?? (goal?.kind === "move" ? "a commissioning move" : "a skill sent by another client");
+  const name = goal?.label ?? (goal?.kind === "move" ? "a commissioning move" : "a skill that was not sent from here");
   const recoveries = (goal?.steps.at(-1)?.attempt ?? 1) - 1;
   const counted = recoveries ? `${recoveries} ${recoveries > 1 ? "recoveries" : "recovery"} · ` : "";
   write(byId("goal-title"), goal ? `${goal.running ? "Running" : "Last"}: ${name}` : "No goal yet");
@@ -60,7 +60,7 @@ function campaignRows({ running, silent, result, planned, counted, successes, at
   return [
     silent && make("p", { className: "bad" }, "The campaign is not being heard."),
     make("progress", { max: planned, value: counted }),
-    make("p", {}, make("b", {}, `${counted} of ${planned} trials`), `, ${successes} succeeded: at least ${at_least}.`),
+    make("p", {}, make("b", {}, `${counted} of ${planned} ${planned === 1 ? "trial" : "trials"}`), `, ${successes} succeeded${counted ? `: so far, at least ${at_least}` : ""}.`),
     make("p", { className: evidence === "hardware" ? "" : "warn" }, make("b", {}, `${evidence} evidence`), `: ${evidence_reason}.`),
     last_trial && make("p", { className: "quiet" }, `Last: ${last_trial}`),
   ];

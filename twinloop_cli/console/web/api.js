@@ -3,10 +3,14 @@ import { write } from "./dom.js";
 
 if (location.hash) {
   sessionStorage.setItem("token", location.hash.slice(1));
+  sessionStorage.setItem("query", location.search);
   history.replaceState(null, "", location.pathname);
 }
 addEventListener("hashchange", () => location.reload());
-export const token = sessionStorage.getItem("token");
+
+// Behind a proxy, the console cannot tell that this page came over a network with no TLS.
+export const overheard = !isSecureContext && sessionStorage.getItem("query") !== "?send-token-without-tls";
+export const token = overheard ? null : sessionStorage.getItem("token");
 
 export class Refusal extends Error {}
 

@@ -7,7 +7,7 @@ const MAX_PACK_BYTES = 64 << 20, MAX_PROTOCOL_BYTES = 256 << 10, WAKE_MS = 1200;
 const [runForm, campaignForm, packForm, profileForm] = ["run", "campaign", "pack", "profile"].map((name) => byId(`${name}-form`));
 const toRun = new SkillChoice(runForm, false), toQualify = new SkillChoice(campaignForm, true);
 const outputOf = (form) => form.querySelector("output");
-let preview = null, conducting = false, conductedMs = -Infinity, listed = false;
+let preview = null, conducting = false, begun = false, conductedMs = -Infinity, listed = false, sent = null;
 
 // What moves the robot is no submit button, so that Enter in a field cannot set it off.
 for (const form of document.forms) form.addEventListener("submit", (event) => event.preventDefault());
@@ -27,10 +27,17 @@ for (const chosen of tabs) {
   });
 }
 
+// The cell's refusal comes later, as the result of the goal.
+async function conduct(order) {
+  const { id, warning } = await command("campaign", order);
+  sent = id;
+  return warning;
+}
+
 function pausedRow({ name, headline }) {
   const button = make("button", { type: "button", disabled: true }, "Go on");
   button.dataset.needs = "idle";
-  button.addEventListener("click", () => attempt(button, outputOf(campaignForm), async () => void (await command("campaign", { name, resume: true }))));
+  button.addEventListener("click", () => attempt(button, outputOf(campaignForm), () => conduct({ name, resume: true })));
   return make("p", { className: "row" }, make("span", {}, headline), button);
 }
 
@@ -57,7 +64,7 @@ campaignForm.elements.protocol.addEventListener("change", ({ target }) => (campa
 onPress("start", async ({ campaign, protocol: { files: [file] }, trials, threshold, seeds }) => {
   if (file?.size > MAX_PROTOCOL_BYTES) throw new Error(`${file.name} is larger than 256 KiB. Is it the right file?`);
   const plan = file ? { protocol: await file.text() } : { ...toQualify.values, trials: trials.valueAsNumber, threshold: threshold.valueAsNumber, seeds: seeds.value || null };
-  return (await command("campaign", { name: campaign.value, ...plan })).warning;
+  return conduct({ name: campaign.value, ...plan });
 });
 
 onPress("install", async ({ link, file: { files: [file] }, sha256, replace }) => {
@@ -112,9 +119,16 @@ export function target() {
 }
 
 export function showForms(state, live) {
-  const was = conducting;
-  conducting = Boolean(state?.campaign?.running);
-  if (state && (!listed || (was && !conducting))) refresh();
+  const campaign = state?.campaign, [was, had] = [conducting, begun];
+  [conducting, begun] = [Boolean(campaign?.running), Boolean(campaign?.running && campaign.planned)];
+  if (state && (!listed || (was && !conducting) || had !== begun)) refresh();
+  if (sent && sent === campaign?.id && campaign.result) {
+    sent = null;
+    if (campaign.result.refusal && !campaign.result.state) {
+      write(outputOf(campaignForm), campaign.result.refusal, "bad");
+      outputOf(campaignForm).scrollIntoView({ block: "nearest" });
+    }
+  }
   listed = Boolean(state);
   if (preview && live && preview.before !== state.cell.fingerprint) showPreview(null);
   if (conducting) conductedMs = performance.now(); // A doubled last verdict must not land on a button that moves up.

@@ -2,7 +2,7 @@
 import { command } from "./api.js";
 import { byId, write } from "./dom.js";
 
-const ROBOTS = { sim: "SIMULATED", external: "REAL ROBOT" };
+const ROBOTS = { sim: "SIMULATED", plant: "PRACTICE ON THE PLANT", external: "REAL ROBOT" };
 // One each, so that a late answer to a resume cannot wipe the warning of a lost stop.
 const [alarm, refusal] = ["alarm", "refusal"].map((id) => {
   byId(id).addEventListener("click", () => write(byId(id), ""));
@@ -23,6 +23,13 @@ byId("stop").addEventListener("pointerdown", stop);
 byId("stop").addEventListener("click", (event) => event.detail || stop());
 byId("resume").addEventListener("click", () => command("resume").then(() => refusal(""), (error) => refusal(error.message)));
 
+function holding({ mode, fault, by_campaign }, campaign) {
+  if (mode === "waiting") return `Waiting for the robot (${fault}).`;
+  if (mode === "braking") return `Braking, and then held until resumed (${fault}).`;
+  if (!by_campaign) return `Held until resumed (${fault}).`;
+  return campaign?.running ? "The campaign holds the arm." : "Held until resumed, as a campaign left it.";
+}
+
 export function showHeader(state, silence) {
   const { cell, twin, campaign } = silence ? {} : state;
   const mode = twin?.mode ?? "not live", fault = twin?.fault;
@@ -31,7 +38,7 @@ export function showHeader(state, silence) {
   write(byId("robot"), ROBOTS[cell?.robot] ?? "ROBOT UNKNOWN", cell?.robot ?? "");
   const named = state && [state.cell.profile, state.cell.fingerprint.slice(0, 12), state.cell.where];
   write(byId("profile"), named?.filter(Boolean).join(" · "));
-  write(byId("fault"), fault && `${mode === "waiting" ? "Waiting for the robot" : "Held until resumed"} (${fault}).`);
+  write(byId("fault"), fault && holding(twin, campaign), twin?.by_campaign ? "banner calm" : "banner warn");
   write(byId("problem"), cell?.count > 1 ? "More than one cell is heard here, so only STOP and cancel are sent. Give each its own namespace or domain." : cell?.problem);
   byId("resume").disabled = mode !== "held" || Boolean(campaign?.running);
   const title = `${mode} · twinloop`;

@@ -1,6 +1,6 @@
 // Asks for the cell's state, and decides whether what is shown is live.
 import { showActivity } from "./activity.js";
-import { Refusal, request, shown, token } from "./api.js";
+import { Refusal, overheard, request, shown, token } from "./api.js";
 import { showForms, target } from "./forms.js";
 import { showHeader } from "./header.js";
 import { showPrompt } from "./prompt.js";
@@ -11,6 +11,7 @@ import { showStage } from "./stage.js";
 const PERIOD_MS = 200, HIDDEN_MS = 1000, STALE_S = 1.5, HISTORY_S = 60;
 let state = null, scene = null, rows = [], askedMs = 0;
 let failure = token ? null : "This page has no token. Open the whole link that the console printed.";
+if (overheard) failure = "NOT LIVE. This page came from another machine without TLS, so it does not send its token. Use an SSH tunnel, or start the console with --tls.";
 
 // An answer is as old as its question, however long it took to come.
 function silence() {

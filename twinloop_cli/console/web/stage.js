@@ -15,7 +15,7 @@ function look(view) {
 }
 for (const button of document.querySelectorAll("[data-view]")) button.addEventListener("click", () => look(button.dataset.view));
 
-// A rope or a line of cubes as a band, or an object's middle; with a ring at the first point.
+// A rope or a line of cubes as a band, or an object's middle; with a cross at the first point.
 function start(points) {
   const band = { line: points, rgb: COLORS.start, halo: points.map(() => 0.012) };
   return points.length ? [band, ...Viewer.mark(points[0])] : [];
