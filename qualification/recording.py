@@ -46,7 +46,7 @@ _JPEG_QUALITY = 80
 _FLOAT32 = 7
 _RESULT = (
     *("skill", "seed", "injected_fault", "outcome", "fault", "message", "recoveries"),
-    *("judged_success", "judge_objection"),
+    *("judged_success", "judge_objection", "failed_gates"),
 )
 
 

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, fields
 from typing import Any
 
@@ -13,6 +13,7 @@ from hardware_profiles.loading import load_profile
 from qualification.campaigns.locks import is_running
 from qualification.campaigns.record import Attempt, Frozen, Record, named, records
 from qualification.campaigns.scoring import Score, Scoring
+from qualification.campaigns.sheet import as_recorded, stated_outcomes
 from qualification.ledger.chain import Ledger
 from qualification.statistics.bounds import Estimate
 from skill_executor.packs.library import open_bundle
@@ -31,12 +32,23 @@ def status(ledger: Ledger, name: str) -> dict[str, Any]:
     won = [each for each, score in zip(attempts, scoring.scores, strict=True) if score == "success"]
     confidence = frozen.protocol.confidence
     alike = [other for other in known if _same_subject(known[other].frozen, frozen)]
+    aborted = [each for each in ran if each.outcome == "aborted"]
+    unjudged = sum(each.claimed == "succeeded" for each in aborted)
+    if imported := frozen.host == "imported":
+        outcomes = stated_outcomes(ledger, record)
+        unjudged = sum(
+            not (said or each.judged_success) and each.outcome == "failed"
+            for said, each in zip(outcomes, attempts, strict=True)
+        )
 
-    def rate(count: int, of: Sequence[Attempt]) -> dict[str, Any]:
+    def rate(count: int, of: Sequence[Attempt], unknown: int = 0) -> dict[str, Any]:
+        """The upper bound takes the worst of each attempt whose record does not say."""
         estimate = asdict(Estimate.of(count, len(of), confidence))
-        return {"count": estimate.pop("successes"), "of": estimate.pop("trials"), **estimate}
+        estimate["upper"] = Estimate.of(count + unknown, len(of), confidence).upper
+        counts = {"count": estimate.pop("successes"), "of": estimate.pop("trials")}
+        return {**counts, "unknown": unknown, **estimate}
 
-    return {
+    document = {
         "format": FORMAT,
         **_headline(record, scoring, running),
         "evidence_reason": _evidence_reason(record),
@@ -44,12 +56,12 @@ def status(ledger: Ledger, name: str) -> dict[str, Any]:
         **frozen.model_dump(mode="json", exclude={"files"}),
         "protocol_hash": record.protocol_hash,
         "ledger_hash": record.last_hash,
-        "aborted": sum(each.outcome == "aborted" for each in ran),
+        "aborted": len(aborted),
         "excluded": scoring.scores.count("excluded"),
         "rates": {
-            "false_success": rate(scoring.false_successes, ran),
+            "false_success": rate(scoring.false_successes, ran, unjudged),
             "refused_start": rate(len(attempts) - len(ran), attempts),
-            "recovery": rate(sum(bool(each.recoveries) for each in ran), ran),
+            "recovery": rate(sum(bool(each.recoveries) for each in ran), ran, len(aborted)),
         },
         "peak_force_n": _spread([each.peak_force_n for each in ran]),
         "completion_s": _spread([each.completion_s for each in won]),
@@ -73,6 +85,7 @@ def status(ledger: Ledger, name: str) -> dict[str, Any]:
             for each, score in zip(attempts, scoring.scores, strict=True)
         ],
     }
+    return as_recorded(document, outcomes) if imported else document
 
 
 def summary(ledger: Ledger, record: Record) -> dict[str, Any]:
@@ -85,7 +98,20 @@ def trial_json(ledger: Ledger, attempt: Attempt, score: Score) -> dict[str, Any]
     file = next(iter(attempt.files), None)
     recording = file and os.path.join(ledger.folder, os.path.dirname(file))
     cause = cause_of(attempt) if score == "failure" else None
-    return shown | {"score": score, "cause": cause, "recording": recording}
+    return shown | {
+        "judged": was_judged(shown),
+        "score": score,
+        "cause": cause,
+        "recording": recording,
+    }
+
+
+def was_judged(ending: Mapping[str, Any]) -> bool:
+    """An operator is not asked about a goal that was rejected, and a plain run has no judge."""
+    passed, outcome = ending.get("judged_success"), ending["outcome"]
+    if passed is None or outcome in ("aborted", "refused"):
+        return False
+    return outcome != "rejected" or bool(passed or ending.get("judge_objection"))
 
 
 def cause_of(failure: Attempt) -> str:
@@ -110,6 +136,7 @@ def _headline(record: Record, scoring: Scoring, running: bool) -> dict[str, Any]
         "verdict": verdict,
         "evidence": record.evidence,
         "imported": frozen.host == "imported",
+        "injected_fault": frozen.protocol.fault.value,
         "reasons": reasons,
         "state": "finished" if scoring.next_seed is None else unfinished,
         "skill": frozen.skill,
@@ -126,7 +153,12 @@ def _evidence_reason(record: Record) -> str:
     if record.frozen.host == "imported":
         return "its trials were imported, so their source is unknown"
     reasons = [each["reason"] for each in record.sittings if each["evidence"] == record.evidence]
-    return reasons[0] if reasons else "no trial of a higher level is on record"
+    if reasons:
+        return str(reasons[0])
+    ran = [each for each in record.attempts if each.outcome != "refused"]
+    if doubted := sum(each.evidence == record.evidence for each in ran):
+        return f"the cell was no longer as attested after {doubted} of its trials"
+    return "no trial is on record"
 
 
 def _same_subject(a: Frozen, b: Frozen) -> bool:
@@ -153,4 +185,4 @@ def _spread(values: Sequence[float | None]) -> dict[str, float] | None:
     if not (measured := [value for value in values if value is not None]):
         return None
     quantiles = np.quantile(measured, (0.5, 0.95, 1.0)).round(3).tolist()
-    return dict(zip(("median", "p95", "max"), quantiles, strict=True))
+    return {**dict(zip(("median", "p95", "max"), quantiles, strict=True)), "of": len(measured)}

@@ -15,7 +15,7 @@ _COLUMNS = (
     *("campaign", "number", "seed", "success", "score", "outcome", "judged_success", "cause"),
     *("fault", "message", "judge_objection", "recoveries", "completion_s", "peak_force_n"),
     *("material", "start", "specimen", "evidence", "imported", "operator", "note"),
-    *("started", "ended"),
+    *("started", "ended", "injected_fault"),
 )
 _NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
@@ -25,14 +25,17 @@ def as_json(status: Status) -> bytes:
 
 
 def as_csv(status: Status) -> bytes:
-    """`success` is empty for an attempt that does not count."""
+    """`success` is empty for an attempt that does not count, and so is whatever is not recorded."""
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(_COLUMNS)
     for trial in status["trials"]:
         row = trial | trial["slices"] | {"campaign": status["name"], "imported": status["imported"]}
         row["success"] = {"success": True, "failure": False}.get(trial["score"])
-        row["recoveries"] = len(trial["recoveries"])
+        ended = not status["imported"] and trial["outcome"] not in ("aborted", "refused")
+        row["recoveries"] = len(trial["recoveries"]) if ended else None
+        row["judged_success"] = trial["judged_success"] if trial["judged"] else None
+        row["injected_fault"] = None if status["imported"] else status["injected_fault"]
         writer.writerow(_cell(row.get(column)) for column in _COLUMNS)
     # Without the mark, Excel reads UTF-8 as its own code page.
     return text.getvalue().encode("ascii" if text.getvalue().isascii() else "utf-8-sig")
@@ -43,16 +46,21 @@ def as_junit(status: Status) -> bytes:
     root = ElementTree.Element("testsuites")
     suite = _element(root, "testsuite", name=status["name"], timestamp=status["frozen_at"][:19])
     properties = _element(suite, "properties")
-    for key in ("verdict", "evidence", "imported", "pack_hash", "profile_fingerprint"):
+    known = () if status["imported"] else ("pack_hash", "profile_fingerprint", "injected_fault")
+    for key in ("verdict", "evidence", "imported", *known):
         _element(properties, "property", name=key, value=status[key])
+    for reason in status["lapsed"]:
+        _element(properties, "property", name="lapsed", value=reason)
     group = f"{status['skill']}.{status['name']}"
     case = _element(suite, "testcase", classname=group, name="verdict")
     if status["verdict"] != "qualified":
         why = f"{headline(status)}. {claim(status)} Reason: {'; '.join(status['reasons'])}."
         _element(case, "failure", type=status["verdict"], message=why)
     for trial in status["trials"]:
-        name, took_s = f"attempt {trial['number']} seed {trial['seed']}", trial["completion_s"]
-        case = _element(suite, "testcase", classname=group, name=name, time=took_s or 0)
+        seed = "" if trial["seed"] is None else f" seed {trial['seed']}"
+        case = _element(suite, "testcase", classname=group, name=f"attempt {trial['number']}{seed}")
+        if trial["completion_s"] is not None:
+            case.set("time", str(trial["completion_s"]))
         if trial["score"] == "failure":
             _element(case, "failure", type=trial["cause"], message=detail(trial))
         elif trial["score"] != "success":

@@ -21,10 +21,10 @@ def render(template: str, *, plays: bool, **values: Any) -> bytes:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    pages.filters.update(percent=wording.percent, claim=wording.claim, detail=wording.detail)
     script = "".join((WEB / name).read_text("utf-8") for name in _SCRIPTS)
     values |= {
         "plays": plays,
+        "say": wording,
         "style": (WEB / "page.css").read_text("utf-8"),
         "script": script,
         "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),

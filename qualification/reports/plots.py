@@ -104,6 +104,12 @@ def agreement(tasks: Mapping[str, Mapping[str, Sequence[float]]], suffix: str) -
     return drawn(draw, (8, 5), suffix)
 
 
+def _shortened(label: str) -> str:
+    """In the middle, since either end may be what tells it from the others."""
+    half = _LABEL // 2
+    return label if len(label) <= _LABEL else f"{label[: half - 1]}…{label[-half:]}"
+
+
 def _rates(
     axes: Axes, rows: Sequence[tuple[str, Mapping[str, Any]]], title: str, threshold: float | None
 ) -> None:
@@ -123,7 +129,7 @@ def _rates(
             axes.plot(each["successes"] / each["trials"], place, "o", color=BLACK, clip_on=False)
     if threshold:
         axes.axvline(threshold, color=ORANGE, linestyle="--")
-    axes.set_yticks(range(len(rows)), [label[-_LABEL:] for label, _ in rows])
+    axes.set_yticks(range(len(rows)), [_shortened(label) for label, _ in rows])
     axes.set(xlim=(0, 1), ylim=(len(rows) - 0.5, -0.5), title=title)
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     right = axes.secondary_yaxis("right")

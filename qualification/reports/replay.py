@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 
 from hardware_profiles.schema import Profile
+from qualification.reports.aim import aim
 from qualification.reports.trial_bag import TrialBag
 from sim_bridge.world.outlines import RobotOutline, item_solids, listed, scenery
 from twinloop_types import polyline
@@ -24,6 +25,7 @@ _PERIOD_S, _MOST_FRAMES, _LEAST_FRAMES = 0.1, 1500, 10
 _MOST_IMAGES, _IMAGE_PX = 60, 320
 _SEEN_POINTS = 34
 _MOST_MARKS = 300
+_STRUCK_RGB = [230, 159, 0]
 
 
 def packed_replay(
@@ -36,9 +38,12 @@ def packed_replay(
     bag, share = TrialBag(path), 1.0
     try:
         ending = dict(bag.events("result")[-1][1]) if bag.events("result") else {}
+        strikes = bag.events("fault", "plant/fault")
         ending = {
             "outcome": "aborted",
             "simulated": bool(bag.timed("plant/rope")),
+            "strike_recorded": bool(strikes),
+            "struck_s": next((time_s for time_s, event in strikes if event["struck"]), None),
             **ending,
             **about,
         }
@@ -47,7 +52,7 @@ def packed_replay(
             text = json.dumps(data, allow_nan=False, separators=(",", ":"))
             packed = base64.b64encode(gzip.compress(text.encode(), 6, mtime=0)).decode()
             if len(packed) <= most_bytes or len(data["times"]) <= _LEAST_FRAMES:
-                return packed, ending
+                return packed, ending | {"aim": data["aim"]}
             share *= min(0.9 * most_bytes / len(packed), 0.8)
     except (AttributeError, LookupError, TypeError, ValueError, cv2.error) as error:
         raise InputError(
@@ -72,7 +77,7 @@ def _data(
         "robot": robot.solids,
         "scenery": _scenery(bag, profile),
         "items": _items(bag),
-        "target": _target_m(bag, profile),
+        **aim(bag, profile, times_s),
         "ropeRadius": float(np.median(sizes_m or profile.cell.rope.diameter_m)) / 2,
         "frames": frames,
         "steps": _steps(bag),
@@ -152,33 +157,19 @@ def _scenery(bag: TrialBag, profile: Profile) -> dict[str, Any]:
 def _items(bag: TrialBag) -> dict[str, Any]:
     """Each kind of item once, and from each time on, the kinds that there are and their poses."""
     kinds: dict[tuple[Any, ...], int] = {}
-    changes = []
+    changes, true = [], bool(bag.events("items", "plant/events"))
     for time_s, event in _truest(bag, "items"):
-        placed = [
-            {
-                "kind": kinds.setdefault((each["shape"], *np.round(each["size_m"], 3)), len(kinds)),
-                "pose": each["pose"],
-            }
-            for each in event["items"]
-            if None not in each["pose"]
-        ]
+        placed = []
+        for place, each in enumerate(event["items"]):
+            if None not in each["pose"]:
+                kind = true and place == 1, each["shape"], *np.round(each["size_m"], 3)
+                placed.append({"kind": kinds.setdefault(kind, len(kinds)), "pose": each["pose"]})
         changes.append({"time": round(time_s, 2), "placed": placed})
-    origin = Pose(np.zeros(3), np.eye(3))
-    solids = [
-        item_solids([Item(Shape(shape), origin, np.array(size_m))]) for shape, *size_m in kinds
-    ]
-    return {"kinds": solids, "changes": changes}
-
-
-def _target_m(bag: TrialBag, profile: Profile) -> list[float] | None:
-    goals = bag.events("goal", "given")
-    given = goals[-1][1]["parameters"] if goals else {}
-    try:
-        height_m = given.get("target_z_m", profile.cell.table_height_m)
-        target_m = np.array([given["target_x_m"], given["target_y_m"], height_m], float)
-    except (KeyError, ValueError):  # A pack of one's own may mean something else by them.
-        return None
-    return listed(target_m) if np.isfinite(target_m).all() else None
+    origin, solids = Pose(np.zeros(3), np.eye(3)), []
+    for struck, shape, *size_m in kinds:
+        parts = item_solids([Item(Shape(shape), origin, np.array(size_m))])
+        solids.append([each | {"rgb": _STRUCK_RGB} for each in parts] if struck else parts)
+    return {"kinds": solids, "changes": changes, "true": true}
 
 
 def _steps(bag: TrialBag) -> list[dict[str, Any]]:
@@ -204,6 +195,8 @@ def _marks(bag: TrialBag, ending: Mapping[str, Any]) -> list[dict[str, Any]]:
         if event["fault"] and event["fault"] != latched:
             marks.append((time_s, "fault", f"Held: {event['fault']}"))
         latched = event["fault"]
+    if ending["struck_s"] is not None:
+        marks.append((ending["struck_s"], "injected", "The injected fault begins"))
     if ending.get("fault"):
         marks.append((bag.duration_s, "fault", f"{ending['fault']}: {ending.get('message')}"))
     marks.sort(key=lambda mark: mark[0])

@@ -3,6 +3,8 @@
 import json
 import tempfile
 from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +12,12 @@ from hardware_profiles.loading import load_profile
 from hardware_profiles.schema import Profile
 from qualification.batch import bag_of, run_trial
 from qualification.campaigns.campaign import frozen_profile, intact_recording
-from qualification.campaigns.record import Record
+from qualification.campaigns.record import Record, named, records
+from qualification.campaigns.scoring import Scoring
+from qualification.gating import failed_gates
 from qualification.ledger.chain import Ledger
-from qualification.ledger.files import PROFILE_FILE
+from qualification.ledger.files import PROFILE_FILE, recording_folder
+from qualification.reports.ending import heading, rerun
 from qualification.reports.page import render
 from qualification.reports.replay import packed_replay
 from qualification.trial import RECORD_FORMAT, TrialSpec
@@ -24,7 +29,7 @@ from twinloop_types.seeds import MAX_SEED
 _MAX_RECORD_BYTES = 64 * 2**20
 _OF_ATTEMPT = (
     *("number", "seed", "evidence", "outcome", "fault", "message", "recoveries"),
-    *("judged_success", "judge_objection", "note"),
+    *("judged_success", "judge_objection", "note", "claimed", "completion_s", "peak_force_n"),
 )
 
 
@@ -35,25 +40,52 @@ def of_bag(path: Path, profile: Profile | None = None, about: Mapping[str, Any] 
             f"{path}: no such recording. Give a bag, a trial's JSON, or CAMPAIGN:NUMBER."
         )
     folder = path if path.is_dir() else path.parent
+    about = {**about, **_as_counted(folder)}
     kept = [
         each for each in (folder / PROFILE_FILE, folder.parent / PROFILE_FILE) if each.is_file()
     ]
     if not (profile or kept):
         raise InputError(f"{path}: no {PROFILE_FILE} was kept with it. Give --profile.")
     profile = profile or load_profile(str(kept[0]))
-    replay, ending = packed_replay(path, profile, about)
-    return render("replay.html", plays=True, t=ending, profile=profile.name, replay=replay)
+    return _page(path, profile, about)
 
 
 def of_attempt(ledger: Ledger, record: Record, number: int) -> bytes:
-    attempt = record.attempt(number)
-    about = {name: getattr(attempt, name) for name in _OF_ATTEMPT}
-    about |= {
-        "campaign": record.frozen.name,
-        "skill": record.frozen.skill,
-        "injected_fault": record.frozen.protocol.fault,
+    if record.frozen.host == "imported":
+        raise InputError(f"{record.frozen.name} was imported, so it has no recordings.")
+    bag = intact_recording(ledger, record, record.attempt(number))
+    return _page(bag, frozen_profile(ledger, record), _about(record, number))
+
+
+def _page(bag: Path, profile: Profile, about: Mapping[str, Any]) -> bytes:
+    replay, ending = packed_replay(bag, profile, about)
+    try:
+        said = heading(ending, profile.name)
+    except TypeError as error:
+        raise InputError(f"{bag}: its result is damaged. Record it again.") from error
+    return render("replay.html", plays=True, heading=said, replay=replay)
+
+
+def _about(record: Record, number: int) -> dict[str, Any]:
+    frozen, attempt = record.frozen, record.attempt(number)
+    return {name: getattr(attempt, name) for name in _OF_ATTEMPT} | {
+        "campaign": frozen.name,
+        "skill": frozen.skill,
+        "injected_fault": frozen.protocol.fault,
+        "judge": frozen.protocol.judge,
+        "thresholds": frozen.protocol.thresholds.model_dump(),
+        "score": Scoring(frozen, record.attempts[:number]).scores[-1],
     }
-    return of_bag(intact_recording(ledger, record, attempt), frozen_profile(ledger, record), about)
+
+
+def _as_counted(folder: Path) -> dict[str, Any]:
+    """A bag does not know its score, so one that lies in the ledger is looked up there."""
+    folder, ledger = folder.resolve(), Ledger()
+    with suppress(InputError, ValueError):
+        name, number = folder.parent.name, int(folder.name)
+        if recording_folder(ledger, name, number).resolve() == folder:
+            return _about(named(records(ledger.read()), name, ledger), number)
+    return {}
 
 
 def of_record(path: Path, profile: Profile | None) -> bytes:
@@ -71,7 +103,8 @@ def of_record(path: Path, profile: Profile | None) -> bytes:
         )
         if not 0 <= spec.seed <= MAX_SEED:
             raise ValueError
-        name, truth, outcome = str(record["profile"]), record["truth"], record["outcome"]
+        name = str(record["profile"])
+        rerun(record, {"sim_s": 0.0, **record})  # Refuse now what could not be compared.
     except (
         AttributeError,
         LookupError,
@@ -85,13 +118,7 @@ def of_record(path: Path, profile: Profile | None) -> bytes:
         if (bag / "metadata.yaml").is_file():
             return of_bag(bag, profile, about)
     profile = profile or load_profile(name)
+    spec = replace(spec, failed_gates=failed_gates(profile))
     with tempfile.TemporaryDirectory() as scratch:
         again = run_trial(profile, spec, bags=Path(scratch))
-        same = (again["truth"], again["outcome"]) == (truth, outcome)
-        how = (
-            "ended exactly as its record says"
-            if same
-            else f"DIFFERS from its record, which says {outcome}"
-        )
-        remark = f"It was run again from its seed for this page, and {how}."
-        return of_bag(bag_of(spec, Path(scratch)), profile, {"remark": remark})
+        return of_bag(bag_of(spec, Path(scratch)), profile, {"rerun": rerun(record, again)})

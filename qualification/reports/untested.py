@@ -7,22 +7,26 @@ from sim_bridge.plant.faults import InjectedFault, faults_of
 from twinloop_types.tasks import ITEM_TASKS, Task
 
 _BY_LEVEL = {
-    "simulation": "Any real robot, driver, sensor or material.",
-    "hil": "Any real arm or material: the driver and its controllers ran over simulated physics.",
+    "hil": "Any real arm or material: only the driver and its controllers are attested as real.",
     "hardware": "Any other robot, even of the same model; and other wear, light or temperature.",
 }
 
 
 def untested(status: dict[str, Any], profile: Profile | None) -> list[str]:
     protocol, task = status["protocol"], Task(status["task"])
+    safety = "Safety. A success rate is no risk assessment."
+    if status["imported"]:
+        return [
+            "Whether the trials ran on a real robot, or with this pack and this profile.",
+            "Whether every attempt was imported, and under what conditions they ran.",
+            safety,
+        ]
     lines = [
-        _BY_LEVEL[status["evidence"]],
+        _beyond_its_level(status),
         "Any other version of the pack, its steps or the profile.",
     ]
-    if status["imported"]:
-        return [*lines, "Whether every attempt was imported, and under what conditions they ran."]
     if status["state"] != "finished":
-        lines.append(f"The rest of its {protocol['trials']} trials: it is {status['state']}.")
+        lines.append(f"Its remaining trials: it is {status['state']}.")
     if status["parameters"]:
         lines.append(f"Other values of {', '.join(status['parameters'])}.")
     lines.append(f"Starts unlike the {task} scenes, such as a cluttered table.")
@@ -38,12 +42,24 @@ def untested(status: dict[str, Any], profile: Profile | None) -> list[str]:
     ]
     controls = InjectedFault.NONE, InjectedFault.JAWS_OPEN, InjectedFault.NO_MOTION
     faults = [each for each in faults_of(task) if each not in (*controls, protocol["fault"])]
+    if protocol["fault"] != InjectedFault.NONE:
+        lines.append("Trials with no fault injected.")
     lines.append(f"Recovery from faults that were not injected: {', '.join(faults)}.")
     if not status["peak_force_n"]:
         lines.append("Forces: none was measured.")
     elif not protocol["thresholds"]["peak_force_n"]:
         lines.append("A limit on force: it was measured, and the protocol sets none.")
-    return [*lines, "Safety. A success rate is no risk assessment."]
+    return [*lines, safety]
+
+
+def _beyond_its_level(status: dict[str, Any]) -> str:
+    """A real robot's trials are `simulation` too, if nobody attests them or one is in doubt."""
+    if status["evidence"] != "simulation":
+        return _BY_LEVEL[status["evidence"]]
+    attested = any(each["evidence"] != "simulation" for each in status["sittings"])
+    if status["protocol"]["judge"] == "plant" and not attested:
+        return "Any real robot, driver, sensor or material."
+    return "Any real robot, for all that this record can vouch."
 
 
 def _materials(profile: Profile, task: Task) -> str:

@@ -1,7 +1,14 @@
-"""A campaign and its trials in words."""
+"""A campaign and its trials in words. None says more than the record shows."""
 
 import math
 from typing import Any
+
+NOT_RECORDED = "not recorded"
+_RATES = {
+    "false_success": "False successes",
+    "refused_start": "Refused starts",
+    "recovery": "Trials with a recovery",
+}
 
 
 def percent(rate: float) -> str:
@@ -9,14 +16,22 @@ def percent(rate: float) -> str:
     return f"{math.floor(rate * 1000 + 1e-9) / 10:.1f}%"
 
 
+def number_of(count: int, noun: str, plural: str = "") -> str:
+    return f"{count} {noun if count == 1 else plural or f'{noun}s'}"
+
+
 def headline(status: dict[str, Any]) -> str:
     """Of a status or a summary."""
-    imported = ", imported" if status["imported"] else ""
-    unfinished = "" if status["state"] == "finished" else f", {status['state']}"
+    marks = {
+        status["evidence"]: True,
+        "imported": status["imported"],
+        f"fault {status['injected_fault']} injected": status["injected_fault"] != "none",
+        status["state"]: status["state"] != "finished",
+    }
     return (
         f"{status['name']}: {status['verdict'].replace('_', ' ')} "
-        f"({status['evidence']}{imported}{unfinished}). {status['skill']} on {status['profile']} "
-        f"succeeded in {status['successes']} of {status['counted']}"
+        f"({', '.join(mark for mark, holds in marks.items() if holds)}). {status['skill']} on "
+        f"{status['profile']} succeeded in {status['successes']} of {status['counted']}"
     )
 
 
@@ -24,19 +39,69 @@ def claim(status: dict[str, Any]) -> str:
     protocol = status["protocol"]
     method = "sequential" if protocol["sequential"] else "Clopper-Pearson"
     unsure = status["state"] != "finished" and not protocol["sequential"]
-    return (
-        f"The success rate is at least {percent(status['lower_bound'])}, with "
-        f"{protocol['confidence'] * 100:g}% confidence ({method}"
-        f"{', provisional' if unsure else ''}); "
-        f"the protocol asks for {protocol['thresholds']['success'] * 100:g}%."
+    asked = f"{protocol['thresholds']['success'] * 100:g}%"
+    if not status["counted"]:
+        return f"No trial counts, so nothing is shown; the protocol asks for {asked}."
+    bound = (
+        f"is at least {percent(status['lower_bound'])}, with {protocol['confidence'] * 100:g}% "
+        f"confidence ({method}{', provisional' if unsure else ''})"
     )
+    if status["imported"]:
+        return (
+            "If these are all the trials, and their outcomes did not decide when to stop, the "
+            f"success rate {bound}; the import asked for {asked}."
+        )
+    under = "" if status["injected_fault"] == "none" else " under that fault"
+    return f"The success rate{under} {bound}; the protocol asks for {asked}."
+
+
+def evidence(status: dict[str, Any]) -> str:
+    return f"It counts as {status['evidence']} evidence: {status['evidence_reason']}."
+
+
+def rates(status: dict[str, Any]) -> list[tuple[str, str, str]]:
+    """For each: its name, its count, and its bound if it has one."""
+    rows = []
+    for key, each in status["rates"].items():
+        if not (each and each["of"]):
+            rows.append((_RATES[key], "no trial yet" if each else NOT_RECORDED, ""))
+            continue
+        unknown = f", and not recorded in {each['unknown']}" if each["unknown"] else ""
+        most = f"at most {math.ceil(each['upper'] * 1000 - 1e-9) / 10:.1f}%"
+        rows.append((_RATES[key], f"{each['count']} of {each['of']}{unknown}", most))
+    return rows
+
+
+def measures(status: dict[str, Any]) -> list[tuple[str, str]]:
+    ran = sum(each["score"] != "refused" for each in status["trials"])
+    rows = []
+    for name, spread, unit, trials in (
+        ("Peak force", status["peak_force_n"], "N", ran),
+        ("Time to succeed", status["completion_s"], "s", status["successes"]),
+    ):
+        if not spread:
+            rows.append((name, NOT_RECORDED if trials else "no such trial"))
+            continue
+        text = "median {median:.1f}, 95th percentile {p95:.1f}, most {max:.1f} ".format(**spread)
+        some = f", in the {spread['of']} of {trials} that record it" * (spread["of"] < trials)
+        rows.append((name, f"{text}{unit}{some}"))
+    return rows
+
+
+def aborts(status: dict[str, Any]) -> str:
+    if status["aborted"] is None:
+        return NOT_RECORDED
+    if most := status["protocol"]["max_excluded"]:
+        return f"{status['aborted']}, with {status['excluded']} excluded of the {most} allowed"
+    return f"{status['aborted']}, counted as failed" if status["aborted"] else "0"
 
 
 def detail(trial: dict[str, Any]) -> str:
     """Why a trial is no success, and whatever its operator noted."""
+    slow = trial["cause"] == "too_slow" and f"it took {trial['completion_s']:g} s"
     judge = trial["judge_objection"] and f"judge: {trial['judge_objection']}"
-    parts = (trial["cause"], trial["message"], judge, trial["note"] and f"note: {trial['note']}")
-    return "; ".join(filter(None, parts))
+    note = trial["note"] and f"note: {trial['note']}"
+    return "; ".join(filter(None, (trial["cause"], slow, trial["message"], judge, note)))
 
 
 def trial_line(trial: dict[str, Any]) -> str:
@@ -47,29 +112,22 @@ def trial_line(trial: dict[str, Any]) -> str:
 
 
 def tally(successes: int, counted: int, planned: int, lower_bound: float) -> str:
-    return f"{successes} of {counted} so far, of {planned}; at least {percent(lower_bound)}."
+    bound = f"; at least {percent(lower_bound)}" if counted else ""
+    return f"{successes} of {counted} so far, of {planned}{bound}."
 
 
 def overview(status: dict[str, Any]) -> str:
-    rates = status["rates"]
     lines = [f"{headline(status)}.", claim(status)]
     lines += [f"  Reason: {reason}." for reason in status["reasons"]]
     lines += [f"  Lapsed: {reason}." for reason in status["lapsed"]]
-    lines.append(f"The evidence is {status['evidence']}: {status['evidence_reason']}.")
-    lines.append(
-        f"False successes {rates['false_success']['count']}, aborted {status['aborted']} "
-        f"({status['excluded']} excluded), refused starts {rates['refused_start']['count']}, "
-        f"trials with a recovery {rates['recovery']['count']}."
-    )
-    for key, name, unit in (("peak_force_n", "Peak force", "N"), ("completion_s", "Time", "s")):
-        if spread := status[key]:
-            lines.append(f"{name}: median {spread['median']:.1f}, most {spread['max']:.1f} {unit}.")
-    lines += [
-        f"  {f'{factor} {label}':24} {each['successes']} of {each['trials']}, "
-        f"at least {percent(each['lower'])}"
-        for factor, labels in status["slices"].items()
-        for label, each in labels.items()
-    ]
+    lines.append(evidence(status))
+    counts = [(name, count) for name, count, _ in rates(status)] + [("Aborted", aborts(status))]
+    lines.append(" ".join(f"{name}: {count}." for name, count in counts))
+    lines += [f"{name}: {text}." for name, text in measures(status)]
+    for factor, labels in status["slices"].items():
+        for label, each in labels.items():
+            shown = f"{each['successes']} of {each['trials']}, at least {percent(each['lower'])}"
+            lines.append(f"  {f'{factor} {label}':24} {shown if each['trials'] else 'not tested'}")
     for when in ("earlier", "later"):
         lines += [f"{when.title()}: {headline(each)}." for each in status[f"{when}_campaigns"]]
     return "\n".join(lines)

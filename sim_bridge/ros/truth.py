@@ -17,7 +17,7 @@ from twinloop_types.ros.signals import doubles
 _PLAIN = (
     *("seed", "scene_s", "physics_healthy", "eyelet_radius_m", "robot_touches_rope"),
     *("peak_tension_n", "anchor_pull_n", "item_on_table", "item_pinched", "item_clearance_m"),
-    *("struck_on_table", "struck_clearance_m", "robot_touched_struck"),
+    *("struck_on_table", "struck_clearance_m", "robot_touched_struck", "fault_struck"),
 )
 
 

@@ -45,7 +45,9 @@ def test_a_replay_is_scrubbed_played_and_turned(command, bag, tmp_path):
         page.goto(out.as_uri())
         part = lambda name: page.locator(f"[data-part={name}]")  # noqa: E731
         page.get_by_text("0.0 of ").wait_for()
-        assert "timed_out" in page.locator("header").inner_text()
+        header = page.locator("header").inner_text()
+        assert "timed_out" in header
+        recovery = page.get_by_role("button", name="Attempt 2, after grasp_slipped").last
         pictures = [part("view").evaluate(PIXELS)]
 
         def redrawn():
@@ -61,7 +63,7 @@ def test_a_replay_is_scrubbed_played_and_turned(command, bag, tmp_path):
         assert redrawn()
         part("view").drag_to(part("view"), target_position={"x": 60, "y": 200})
         assert redrawn()
-        page.get_by_role("button", name="Attempt 2, after grasp_slipped").last.click()
+        recovery.click()
         assert part("step").inner_text().endswith("attempt 2")
         part("play").click()
         page.get_by_role("button", name="Play").wait_for()

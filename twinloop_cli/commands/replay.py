@@ -7,15 +7,17 @@ from typing import Annotated
 
 import typer
 
-from twinloop_cli.arguments import Json, require_suffix
+from twinloop_cli.arguments import Force, Json, require_suffix
 from twinloop_cli.output import answer
-from twinloop_types.files import writable_folder, write_atomically
+from twinloop_cli.writing import Output
+from twinloop_types.files import writable_folder
 
 
 def replay(
     trial: Annotated[str, typer.Argument(help="A bag, a trial's JSON record, or CAMPAIGN:NUMBER.")],
     out: Annotated[Path, typer.Option(metavar="FILE.html", help="The page to write.")],
     profile: Annotated[str | None, typer.Option(help="If none was kept with the trial.")] = None,
+    force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Write one trial as an HTML file that plays it."""
@@ -25,6 +27,7 @@ def replay(
     from qualification.reports import replay_sources
 
     require_suffix("--out", out, ".html", ".htm")
+    file = Output(out, force=force, inputs=[trial, profile])
     writable_folder(out.parent)
     given = load_profile(profile) if profile else None
     if (attempt := re.fullmatch(r"([\w.-]+):([0-9]{1,9})", trial)) and not os.path.exists(trial):
@@ -35,5 +38,5 @@ def replay(
         page = replay_sources.of_record(Path(trial), given)
     else:
         page = replay_sources.of_bag(Path(trial), given)
-    write_atomically(out, page)
+    file.write(page)
     answer({"file": str(out), "bytes": len(page)}, f"Wrote {out}.", as_json=as_json)

@@ -32,8 +32,7 @@ class Player {
     this.#part("layers").addEventListener("change", () => this.#show(this.#index));
     this.#part("whole").addEventListener("click", () => this.#frameWhole());
     this.#part("close").addEventListener("click", () => this.#frameClose());
-    this.#part("camera").hidden = !data.images.length;
-    this.#part("true").parentElement.hidden = !data.frames.some((frame) => frame.trueRope.length);
+    for (const name of ["true", "seen"]) this.#part(name).parentElement.hidden = !data.frames.some((frame) => frame[`${name}Rope`].length);
     this.#drawTimeline();
     this.#frameWhole();
     this.#show(0);
@@ -103,6 +102,33 @@ class Player {
     this.#show(this.#indexAt(time));
   }
 
+  // An object on its target hides it, so the ring is then repeated on its top, about its middle.
+  #targetLayers(items) {
+    const { target, aim, items: { kinds } } = this.#data, { COLORS } = Viewer, judged = items.at(-1);
+    if (!aim) return [];
+    const at = (place) => [...Viewer.mark(place, 0.004, COLORS.target), ...(aim.within_mm ? [Viewer.ring(place, aim.within_mm / 1000)] : [])];
+    if (!(judged && aim.within_mm)) return aim.within_mm ? at(target) : Viewer.mark(target, 0.012, COLORS.target);
+    const corners = kinds[judged.kind].flatMap(({ points }) => points.map((point) => Vec.place(judged.pose, point)));
+    const [low, top] = [Math.min, Math.max].map((most) => most(...corners.map(([, , z]) => z)));
+    const reach = Math.max(...corners.map(([x, y]) => Math.hypot(x - judged.pose[0], y - judged.pose[1])));
+    const covered = low < target[2] + 0.005 && aim.off_mm[this.#index] / 1000 < Math.max(reach, aim.within_mm / 1000);
+    if (!covered) return at(target).map((layer) => ({ ...layer, under: true }));
+    return [...at([target[0], target[1], top]), ...Viewer.mark([judged.pose[0], judged.pose[1], top], 0.003, [0, 0, 0])];
+  }
+
+  #showLegend(items) {
+    const { aim, items: { kinds, true: known } } = this.#data, off = aim?.off_mm[this.#index];
+    const names = !known ? ["Objects, as last seen"] : items.length > 1 ? ["Pushed cube", "Struck cube"] : ["Object"];
+    const keys = items.slice(0, names.length).map(({ kind }, place) => [names[place], kinds[kind][0].rgb]);
+    if (aim) keys.push([aim.within_mm ? `Target; the ring is the judge’s ${aim.within_mm} mm` : "Target", Viewer.COLORS.target]);
+    if (off || off === 0) keys.push([`Now ${aim.what} is ${off.toFixed(1)} mm from it`]);
+    this.#part("legend").replaceChildren(...keys.map(([textContent, rgb]) => {
+      const key = Object.assign(document.createElement("span"), { textContent });
+      if (rgb) key.style.borderLeft = `.9em solid rgb(${rgb})`;
+      return key;
+    }));
+  }
+
   #show(index) {
     this.#index = index;
     const data = this.#data, frame = data.frames[index], on = (name) => this.#part(name).checked, { COLORS } = Viewer;
@@ -111,17 +137,19 @@ class Player {
       on("robot") && { solids: data.robot, poses: frame.robot },
       on("true") && { line: frame.trueRope, radius: data.ropeRadius, rgb: COLORS.rope },
       ...items.map(({ kind, pose }) => ({ solids: data.items.kinds[kind], poses: [pose] })),
-      ...(data.target ? Viewer.mark(data.target) : []),
+      ...this.#targetLayers(items),
       on("twin") && { solids: data.robot, poses: frame.twin, ghost: COLORS.twin },
       on("twin") && { line: frame.twinRope, rgb: COLORS.twin },
       on("seen") && { line: frame.seenRope, rgb: COLORS.seen, halo: frame.halo, visible: frame.visible },
     ].filter(Boolean));
+    this.#showLegend(items);
     for (const [chart, series] of this.#charts) chart.show(data.times, series, index);
-    const step = this.#latest(data.steps), image = this.#latest(data.images) ?? data.images[0];
+    const step = this.#latest(data.steps), image = this.#latest(data.images);
     this.#part("scrub").value = index;
     this.#part("cursor").style.left = `${(100 * index) / (data.times.length - 1)}%`;
     this.#part("time").textContent = `${data.times[index].toFixed(1)} of ${data.times.at(-1).toFixed(1)} s`;
     this.#part("step").textContent = step ? step.name + (step.attempt > 1 ? `, attempt ${step.attempt}` : "") : "";
+    this.#part("camera").hidden = !image;
     if (image) this.#part("camera").src = `data:image/jpeg;base64,${image.jpeg}`;
   }
 }

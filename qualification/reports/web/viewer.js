@@ -17,18 +17,20 @@ const Vec = {
 };
 
 class Viewer {
-  static COLORS = { twin: [0, 114, 178], seen: [0, 158, 115], rope: [232, 88, 28], start: [204, 121, 167] };
+  static COLORS = { twin: [0, 114, 178], seen: [0, 158, 115], rope: [232, 88, 28], start: [204, 121, 167], target: [150, 30, 130] };
   static #LIGHT = Vec.unit([0.5, -0.3, 1]);
   static #NEAR_M = 0.02;
   #canvas; #ghost = document.createElement("canvas"); #scenery = null; #layers = []; #due = false;
   #eye; #axes; #focal;
 
-  // Layers that mark a place: two level rings.
-  static mark([x, y, z]) {
-    return [0.03, 0.004].map((radius) => {
-      const around = (_, i) => [x + radius * Math.cos((i * Math.PI) / 12), y + radius * Math.sin((i * Math.PI) / 12), z];
-      return { line: Array.from({ length: 25 }, around), rgb: Viewer.COLORS.start };
-    });
+  // Layers that mark a place: a level cross, which has no size that could be taken for a tolerance.
+  static mark([x, y, z], arm = 0.012, rgb = Viewer.COLORS.start) {
+    return [[arm, 0], [0, arm]].map(([dx, dy]) => ({ line: [[x - dx, y - dy, z], [x + dx, y + dy, z]], rgb }));
+  }
+
+  static ring([x, y, z], radius) {
+    const around = (_, i) => [x + radius * Math.cos((i * Math.PI) / 18), y + radius * Math.sin((i * Math.PI) / 18), z];
+    return { line: Array.from({ length: 37 }, around), rgb: Viewer.COLORS.target };
   }
 
   // Dragging turns it, with shift or the right button moves it, and the wheel or +/- zooms.
@@ -62,6 +64,7 @@ class Viewer {
   //   {line, radius, rgb}                 a rope
   //   {line, rgb, halo?, visible?}        an estimate, over the rest: `halo` is a radius at each point,
   //                                       and it is dashed where `visible` is false
+  //   {line, rgb, under: true}            drawn on the table, where solids hide it
   show(scenery, layers) {
     this.#scenery = scenery;
     this.#layers = layers;
@@ -108,10 +111,11 @@ class Viewer {
     const opaque = this.#layers.filter((layer) => (layer.solids && !layer.ghost) || layer.radius);
     const solids = [...this.#scenery.solids, ...opaque.flatMap((layer) => this.#solids(layer))];
     this.#table(pen, solids);
+    for (const layer of this.#layers) if (layer.under) this.#estimate(pen, layer);
     this.#paint(pen, solids);
     for (const layer of this.#layers) {
       if (layer.ghost) this.#over(pen, 0.55, (ghost) => this.#beyond(ghost, this.#solids(layer), solids));
-      else if (layer.line && !layer.radius) this.#estimate(pen, layer);
+      else if (layer.line && !layer.radius && !layer.under) this.#estimate(pen, layer);
     }
   }
 
