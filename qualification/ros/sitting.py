@@ -195,6 +195,8 @@ class Sitting:
         self._senses.listen()
         if self._senses.twin and (fault := self._senses.twin.fault):
             raise CellError(f"The arm is held ({fault}), so the trial did not start.")
+        if self._senses.twin and (fault := self._senses.twin.hindrance):
+            raise CellError(f"The arm may not move ({fault}), so the trial did not start.")
         if doubt := self._doubt(self._link.surroundings()):
             raise CellError(f"This is no longer {self.standing.evidence} evidence: {doubt}.")
         slices = slices_of(self._campaign.protocol, self._profile, scene, draw.specimen)

@@ -190,6 +190,7 @@ class _Listener:
             and {
                 "mode": twin.mode.value,
                 "fault": twin.fault and str(twin.fault),
+                "hindrance": twin.hindrance and str(twin.hindrance),
                 "by_campaign": twin.fault == holds.BY_CAMPAIGN,
             },
             "scene": drawing and drawing.scene,

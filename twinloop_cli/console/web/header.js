@@ -34,11 +34,12 @@ export function showHeader(state, silence) {
   const { cell, twin, campaign } = silence ? {} : state;
   const mode = twin?.mode ?? "not live", fault = twin?.fault;
   write(byId("silence"), silence);
-  write(byId("mode"), mode, twin?.mode ?? "");
+  write(byId("mode"), ...(mode === "ready" && twin.hindrance ? ["not ready", "held"] : [mode, twin?.mode ?? ""]));
   write(byId("robot"), ROBOTS[cell?.robot] ?? "ROBOT UNKNOWN", cell?.robot ?? "");
   const named = state && [state.cell.profile, state.cell.fingerprint.slice(0, 12), state.cell.where];
   write(byId("profile"), named?.filter(Boolean).join(" · "));
   write(byId("fault"), fault && holding(twin, campaign), twin?.by_campaign ? "banner calm" : "banner warn");
+  write(byId("hindrance"), twin?.hindrance && mode !== "waiting" ? `The arm may not move (${twin.hindrance}).` : "");
   write(byId("problem"), cell?.count > 1 ? "More than one cell is heard here, so only STOP and cancel are sent. Give each its own namespace or domain." : cell?.problem);
   byId("resume").disabled = mode !== "held" || Boolean(campaign?.running);
   const title = `${mode} · twinloop`;
