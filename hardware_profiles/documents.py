@@ -1,6 +1,7 @@
 """Reads the YAML files that people edit, profiles and packs, into validated models."""
 
 import difflib
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ MAX_BYTES = 256 * 1024
 MAX_DEPTH = 24
 MAX_VALUES = 20_000
 MAX_REPORTED = 10
+_OCTAL = re.compile(r"[-+]?0+[1-7][0-7]+")
 
 Location = tuple[Any, ...]
 """The keys and indices that lead to a value."""
@@ -77,7 +79,7 @@ def read_source(path: Path, raw: bytes | None = None) -> Source:
         root = yaml.compose(text, yaml.SafeLoader)
         if not isinstance(root, yaml.MappingNode):
             raise InputError(f"{path}:1: expected `key: value` lines, starting with `format`.")
-        _check_keys(path, root)
+        _check_spelling(path, root)
         return Source(path, root, yaml.safe_load(text))
 
 
@@ -178,10 +180,10 @@ def check_size(path: Path, text: str, most_values: int = MAX_VALUES) -> None:
             raise InputError(f"{place}: expands to more than {most_values} values. Shorten it.")
 
 
-def _check_keys(path: Path, node: yaml.Node) -> None:
+def _check_spelling(path: Path, node: yaml.Node) -> None:
     if isinstance(node, yaml.SequenceNode):
         for item in node.value:
-            _check_keys(path, item)
+            _check_spelling(path, item)
     elif isinstance(node, yaml.MappingNode):
         seen: dict[str, int] = {}
         for key, value in node.value:
@@ -191,7 +193,12 @@ def _check_keys(path: Path, node: yaml.Node) -> None:
                     f"{path}:{line}: {name} is already set on line {seen[name]}. Keep one."
                 )
             seen[name] = line
-            _check_keys(path, value)
+            _check_spelling(path, value)
+    elif node.tag.endswith(":int") and _OCTAL.fullmatch(node.value):
+        raise InputError(
+            f"{path}:{node.start_mark.line + 1}: YAML reads {node.value:.40} in base 8. "
+            "Write a number without leading zeros, and text in quotes."
+        )
 
 
 def _line(root: yaml.Node, location: tuple[Any, ...]) -> int:

@@ -86,6 +86,10 @@ def test_each_form_gives_the_same_log_and_the_same_prediction(tmp_path, form):
     assert prediction.errors["rms_rad"] < prediction.errors["baseline_rms_rad"] / 3
 
 
+def test_a_last_row_that_is_as_long_as_the_others_is_kept(tmp_path):
+    assert len(read(tmp_path, dense(f"{OWN},note").rstrip()).times_s) == len(TIMES_S)
+
+
 def test_urs_joints_keep_their_place_whatever_order_they_are_named_in(tmp_path):
     assert read(tmp_path, FORMS["rtde"], ()).joints == ("shoulder_pan_joint", "shoulder_lift_joint")
     log = read(tmp_path, FORMS["rtde"], ["left_shoulder_lift_joint", "left_shoulder_pan_joint"])

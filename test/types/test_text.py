@@ -1,5 +1,7 @@
 import pytest
 
+from hardware_profiles.documents import read_source
+from twinloop_types.errors import InputError
 from twinloop_types.files import plain_text
 
 TEXTS = ["name: Zelle Süd\n", "t,q [°]\n1,2\n", "# 5 € \u2013 “left”\n", "t,q\n+1,-2\n", ""]
@@ -23,3 +25,11 @@ def test_a_comment_in_another_code_page_spoils_no_value(encoding):
 
 def test_invisible_characters_go():
     assert plain_text("a:\u00a01\u200b\n\ufeffb: 2".encode()) == "a: 1\nb: 2"
+
+
+@pytest.mark.parametrize("number", ["010", "-0640"])
+def test_a_number_that_yaml_reads_in_another_base_is_refused(tmp_path, number):
+    clear = "a: [007, 0, 0.10, 10, '010']\n"
+    (path := tmp_path / "a.yaml").write_text(f"{clear}b: [{number}]")
+    with pytest.raises(InputError, match=r"a\.yaml:2: .*base 8"):
+        read_source(path)

@@ -58,12 +58,11 @@ class LogFile(Header):
 
     def records(self) -> Iterator[tuple[int, list[str]]]:
         """Without a last line that a stopped recorder cut short, perhaps within a number."""
+        before = 0
         for record, following in pairwise(chain(self.file.records(), [None])):
-            if record and (following or self._is_whole(record[1])):
+            if record and (following or len(record[1]) >= before or not self.file.ends_mid_line()):
+                before = min(len(record[1]), len(self.headings))
                 yield record
-
-    def _is_whole(self, cells: Sequence[str]) -> bool:
-        return len(cells) >= len(self.headings) or not self.file.ends_mid_line()
 
 
 @dataclass(frozen=True, eq=False)
