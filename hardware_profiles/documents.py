@@ -87,7 +87,8 @@ def read_source(path: Path, raw: bytes | None = None) -> Source:
 def yaml_errors(path: Path) -> Iterator[None]:
     try:
         yield
-    except (yaml.YAMLError, ValueError) as error:
+    # PyYAML trips in its own ways over such as `!!bool x`.
+    except (yaml.YAMLError, ValueError, KeyError, AttributeError) as error:
         mark = getattr(error, "problem_mark", None)
         place = f"{path}:{mark.line + 1}" if mark else str(path)
         cause = getattr(error, "problem", None) or str(error).splitlines()[0]

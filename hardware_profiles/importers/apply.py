@@ -60,7 +60,8 @@ def _everything(config: dict[str, Any], profile: Profile, options: Options) -> I
 
 
 def _masses(config: dict[str, Any], _: Profile, __: Options) -> Imported | None:
-    if not any({"inertia_parameters", "mass"} & each.keys() for _, each in sections(config)):
+    own = (each for keys, each in sections(config) if "ros__parameters" not in keys)
+    if not any({"inertia_parameters", "mass"} & each.keys() for each in own):
         return None
     note = (
         "Not used, as masses and inertias are in the model. Make it again with `twinloop profile "

@@ -131,6 +131,10 @@ def test_the_tools_limits_only_slow_it(take, profile):
     assert "max_rot_vel" in notes
 
 
+def test_a_value_that_does_not_fit_its_tag_is_refused(take):
+    assert "not valid YAML" in take(elbow("has_jerk_limits: !!bool maybe"))[1]
+
+
 def test_a_prefix_is_suggested_and_never_guessed(take):
     text = "joint1: {limit: {velocity: 1}}"
     nothing, notes = take(text, into="fr3_hand")
