@@ -45,6 +45,7 @@ _STATUS = {
 _MANAGER = "controller_manager"
 _READ = ("type", "joint", "joints", "action_ns", "default", "interface_name", "update_rate")
 _MAX_FIRST_POINT_S = 0.05
+_MAX_NODES = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,13 +78,15 @@ def import_controllers(
     found = list(_controllers(config, known, options))
     typed = [each for each in found if "type" in each.parameters]
     result = Imported("controllers")
+    untyped = (
+        each.name for each in found if each.joints and each not in typed and each.name != _MANAGER
+    )
+    result.note_unused(untyped, "the file does not give their `type`")
     if not typed:
         # UR keeps the manager's rate in a file of its own.
         rates = {each.rate_hz for each in found if each.name == _MANAGER} - {None}
-        if len(rates) == 1:
+        if len(rates) == 1 and not result.notes:
             _set_rates(result, *[rates.pop()] * 2)
-        elif untyped := listed(each.name for each in found if each.joints):
-            result.notes.append(f"It gives no type for {untyped}. Add each one's `type`.")
         return result if result.override or result.notes else None
     arm = _choose(typed, _ARM, profile.arm.names, profile.arm.command_topic, result)
     if arm is None:
@@ -111,6 +114,8 @@ def _controllers(
         names = holder.get("controller_names", [])
         if keys[-1:] == ("moveit_simple_controller_manager",) or (names and not keys):
             blocks.append((["**", _MANAGER], holder))
+    if len(blocks) > _MAX_NODES:
+        raise InputError(f"it has over {_MAX_NODES} nodes. Give the robot's own file.")
     if cell:  # A launch file that pushes a namespace puts bare names into it.
         blocks = [(["**", *parts] if len(parts) == 1 else parts, each) for parts, each in blocks]
     named = [
@@ -130,7 +135,11 @@ def _controllers(
     for space in dict.fromkeys(spaces or [cell]):
         manager = parameters(space, _MANAGER)
         declared = {name: entry for name, entry in manager.items() if isinstance(entry, dict)}
-        own = [parts[-1] for parts, _ in blocks if parts and "*" not in parts[-1]]
+        own = [
+            parts[-1]
+            for parts, _ in blocks
+            if parts and "*" not in parts[-1] and _matches(parts[:-1], space.split("/")[:-1])
+        ]
         for name in dict.fromkeys([*declared, *own]):
             if values := declared.get(name, {}) | parameters(space, name):
                 given = values.get("joints", values.get("joint", []))

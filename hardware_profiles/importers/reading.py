@@ -100,10 +100,10 @@ def _undotted(parameters: Any) -> Any:
         return parameters
     nested: dict[str, Any] = {}
     for key, value in parameters.items():
-        entry = _undotted(value)
-        for part in reversed(key.split(".", MAX_DEPTH // 4)):
+        entry, (first, *rest) = _undotted(value), key.split(".", MAX_DEPTH // 4)
+        for part in reversed(rest):
             entry = {part: entry}
-        nested = _joined(nested, entry)
+        nested[first] = _joined(nested.get(first), entry)
     return nested
 
 

@@ -246,6 +246,12 @@ def test_one_arms_joints_are_not_taken_with_the_other_arms_name(take):
     assert "--namespace" in take(LEFT + LEFT.replace("left", "right"))[1]
 
 
+def test_a_controller_with_no_type_is_named_as_the_cause(take):
+    nothing, notes = take(controllers(arm="other"))
+    assert nothing is None
+    assert "does not give their `type`: other" in notes
+
+
 def test_controllers_under_repeated_wildcards_choose_the_driver(take):
     text = f"""/**:
   controller_manager:
