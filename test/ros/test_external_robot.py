@@ -33,7 +33,7 @@ from ros_support import (
 from support import COMMAND, write_profile
 
 # No sensors, so that a busy machine keeps up; and patience, so that a test is not timed.
-LIGHT = NO_SENSORS + "control: {state_timeout_s: 2, stall_timeout_s: 3}\n"
+LIGHT = NO_SENSORS + "control: {state_timeout_s: 2, stall_timeout_s: 3}\ncell: {confirmed: true}\n"
 PLUG_IN = """
 class Arm(TrajectoryDriver):
     def __init__(self, node, profile):
@@ -51,13 +51,14 @@ def start(probe, background, tmp_path):
 
     def start(*roles, overrides=""):
         path = write_profile(tmp_path, LIGHT + overrides)
+        robot = "plant" if "plant" in roles else "external"
         for role in roles:
             if role == "up":
-                cell = background(*COMMAND, "up", "--robot", "external", "--profile", path)
+                cell = background(*COMMAND, "up", "--robot", robot, "--profile", path)
             elif role == "plant":
                 cell = background(*node_command(role, profile=path))
             else:
-                cell = background(*node_command(role, profile=path, robot="external"))
+                cell = background(*node_command(role, profile=path, robot=robot))
         cell.states = probe.twin() if "plant" in roles else probe.collect(TwinState, TWIN_STATE, 1)
         return cell
 
