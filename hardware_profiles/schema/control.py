@@ -25,8 +25,8 @@ class Workspace(Section):
 class Control(Section):
     mode: Literal["lead", "step", "shadow"] = "lead"
     rate_hz: Annotated[float, Field(ge=20, le=250), NOT_A_FLAG] = 50.0
-    first_point_s: Annotated[float, Field(gt=0, le=0.05), NOT_A_FLAG] = 0.002
-    """One cycle of the trajectory controller."""
+    first_point_s: Annotated[float, Field(gt=0, le=0.05), NOT_A_FLAG] = 0.001
+    """At most one cycle of the trajectory controller."""
     tool_speed_m_s: Positive = 0.3
     tool_acceleration_m_s2: Positive = 0.8
     joint_speed_rad_s: Positive = 1.0

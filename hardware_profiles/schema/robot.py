@@ -1,16 +1,17 @@
 """The arm and the gripper."""
 
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from hardware_profiles.documents import Section
+from hardware_profiles.documents import NOT_A_FLAG, Section
 from hardware_profiles.schema.values import (
     NonNegative,
     Number,
     Placement,
     Positive,
+    PositiveRange,
     Range,
     Rate,
     Revisions,
@@ -34,6 +35,8 @@ class Joint(Section):
     max_jerk_rad_s3: Positive
     max_effort_nm: Positive
     home_rad: Number
+    deadband_rad: Annotated[float, Field(ge=0, le=0.02), NOT_A_FLAG] = 0.0
+    """How far short friction may leave it, under a torque controller with no integral term."""
 
     @model_validator(mode="after")
     def _home_is_in_range(self) -> Self:
@@ -89,6 +92,18 @@ class Arm(Section):
         return np.array([getattr(joint, field) for joint in self.joints], float)
 
 
+class EffortScale(Section):
+    """For a driver whose effort is not the force in newtons."""
+
+    full: Positive
+    """The effort that asks for the greatest force."""
+    force_n: PositiveRange
+    """At no effort, and at the full one."""
+
+    def force_at_n(self, effort: float) -> float:
+        return float(np.interp(abs(effort), (0.0, self.full), self.force_n))
+
+
 class Gripper(Section):
     revisions: Revisions = Revisions()
     joint: str
@@ -100,10 +115,14 @@ class Gripper(Section):
     speed_m_s: Positive
     """Of the gap, on average."""
     force_n: Positive
+    effort_scale: EffortScale | None = None
+    reported_closed: Number | None = None
+    """What the driver calls the last position of `opening`, if it scales the joint differently."""
     steps: int = Field(230, ge=10)
     """The stroke is reported in this many steps."""
     driver: str = "forward_position"
-    """forward_position, gripper_command, parallel_gripper_command, joint_state, or a plug-in's."""
+    """parallel_gripper_command, gripper_command, franka_hand, forward_position, joint_state, or a
+    plug-in's name."""
     driver_options: DriverOptions = Field(default_factory=dict)
     command_topic: Topic
     """The driver's topic or action."""
@@ -116,7 +135,30 @@ class Gripper(Section):
         moves, closings = np.diff(self.opening, axis=0).T
         if not ((closings < 0).all() and (moves * moves[0] > 0).all()):
             raise ValueError("along `opening` the gap must fall and the joint move one way")
+        if self._reported_scale <= 0:
+            raise ValueError("reported_closed must lie on the closed side of the first `opening`")
         return self
+
+    @property
+    def effort(self) -> float:
+        """What to ask the driver for, to grip with `force_n`."""
+        if scale := self.effort_scale:
+            return float(np.interp(self.force_n, scale.force_n, (0.0, scale.full)))
+        return self.force_n
+
+    def to_driver(self, position: float) -> float:
+        open_at = self.opening[0][0]
+        return open_at + (position - open_at) * self._reported_scale
+
+    def from_driver(self, reported: float) -> float:
+        open_at = self.opening[0][0]
+        return open_at + (reported - open_at) / self._reported_scale
+
+    @property
+    def _reported_scale(self) -> float:
+        (open_at, _), (closed_at, _) = self.opening[0], self.opening[-1]
+        reported = closed_at if self.reported_closed is None else self.reported_closed
+        return (reported - open_at) / (closed_at - open_at)
 
     @property
     def max_gap_m(self) -> float:

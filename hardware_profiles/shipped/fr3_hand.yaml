@@ -10,6 +10,7 @@ arm:
   tool_site: tcp
   # Range, velocity and effort: franka_description's FR3 limits. Acceleration: half of the
   # 10 rad/s^2 that libfranka allows. The jerk limit is ours: full acceleration in 50 ms.
+  # Deadband: franka_description's friction of 0.2 Nm over each gain of the stock controller.
   joints:
     - &large
       name: fr3_joint1
@@ -19,6 +20,7 @@ arm:
       max_jerk_rad_s3: 100.0
       max_effort_nm: 87.0
       home_rad: 0.0
+      deadband_rad: 0.00033
     - {<<: *large, name: fr3_joint2, range_rad: [-1.7837, 1.7837], home_rad: -0.5}
     - {<<: *large, name: fr3_joint3, range_rad: [-2.9007, 2.9007]}
     - {<<: *large, name: fr3_joint4, range_rad: [-3.0421, -0.1518], home_rad: -2.55}
@@ -28,12 +30,18 @@ arm:
       range_rad: [-2.8065, 2.8065]
       max_velocity_rad_s: 5.26
       max_effort_nm: 12.0
+      deadband_rad: 0.0008
     - <<: *small
       name: fr3_joint6
       range_rad: [0.5445, 4.5169]
       max_velocity_rad_s: 4.18
       home_rad: 2.05
-    - {<<: *small, name: fr3_joint7, range_rad: [-3.0159, 3.0159], home_rad: -0.7854}
+      deadband_rad: 0.00133
+    - <<: *small
+      name: fr3_joint7
+      range_rad: [-3.0159, 3.0159]
+      home_rad: -0.7854
+      deadband_rad: 0.004
   state_topic: /franka/joint_states  # /joint_states is only a 30 Hz merge.
   state_rate_hz: 1000
   driver: trajectory_topic
@@ -51,8 +59,8 @@ gripper:
     - [0.0, 0.0]
   speed_m_s: 0.1  # The driver's default_speed.
   force_n: 30.0   # The least that it can apply, by libfranka's maintainers.
-  driver: gripper_command
-  command_topic: /franka_gripper/gripper_action
+  driver: franka_hand
+  command_topic: /franka_gripper/grasp
   state_topic: /franka_gripper/joint_states
   state_rate_hz: 15
 
@@ -95,6 +103,7 @@ wrist:
   tool_mass_kg: 0.0
 
 touch:  # An add-on: the stock fingers have no touch sensor.
+  revisions: {hardware: example}
   frame: fingertips
   topic: /fingertip_touch/taxels
   rate_hz: 100
@@ -115,7 +124,7 @@ qos:  # An image is many datagrams, and best effort loses it with any one of the
 control:
   mode: lead
   rate_hz: 50
-  first_point_s: 0.002  # Two cycles of the trajectory controller.
+  first_point_s: 0.001  # One cycle of the trajectory controller.
   tool_speed_m_s: 0.3
   tool_acceleration_m_s2: 0.8
   joint_speed_rad_s: 1.0

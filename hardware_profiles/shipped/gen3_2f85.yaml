@@ -49,6 +49,8 @@ gripper:
     - [0.7929, 0.00089]
   speed_m_s: 0.106  # The 2F-85 spans 0.02 to 0.15.
   force_n: 20.0     # The least that it can apply.
+  effort_scale: {full: 100, force_n: [20, 235]}  # kortex_driver takes percent.
+  reported_closed: 0.81
   driver: parallel_gripper_command
   command_topic: /robotiq_gripper_controller/gripper_cmd
   state_rate_hz: 50
@@ -80,6 +82,7 @@ camera:
 # An add-on, modelled with no mass or length: the Gen3 has no wrist sensor, and its driver
 # publishes no wrench.
 wrist:
+  revisions: {hardware: example}
   site: flange
   frame: end_effector_link
   topic: /force_torque_sensor_broadcaster/wrench
@@ -91,6 +94,7 @@ wrist:
   tool_mass_kg: 0.921
 
 touch:  # An add-on: the stock fingers have no touch sensor.
+  revisions: {hardware: example}
   frame: fingertips
   topic: /fingertip_touch/taxels
   rate_hz: 100
@@ -109,7 +113,7 @@ qos:  # An image is many datagrams, and best effort loses it with any one of the
 control:
   mode: lead
   rate_hz: 50
-  first_point_s: 0.002  # Two cycles of the trajectory controller.
+  first_point_s: 0.001  # One cycle of the trajectory controller.
   tool_speed_m_s: 0.3
   tool_acceleration_m_s2: 0.8
   joint_speed_rad_s: 1.0

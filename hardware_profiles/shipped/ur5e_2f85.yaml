@@ -32,7 +32,7 @@ arm:
   program_running_topic: /io_and_status_controller/robot_program_running
 
 gripper:
-  revisions: {hardware: 2F-85, controller: forward_command_controller}
+  revisions: {hardware: 2F-85, controller: parallel_gripper_action_controller}
   joint: robotiq_85_left_knuckle_joint
   pad_geoms: [left_pad, right_pad]
   pad_width_m: 0.022
@@ -48,8 +48,9 @@ gripper:
     - [0.7929, 0.00089]
   speed_m_s: 0.106  # The 2F-85 spans 0.02 to 0.15.
   force_n: 20.0     # The least that it can apply.
-  driver: forward_position
-  command_topic: /robotiq_gripper_controller/commands
+  effort_scale: {full: 235, force_n: [20, 235]}  # robotiq_driver's gripper_max_force.
+  driver: parallel_gripper_command
+  command_topic: /robotiq_gripper_controller/gripper_cmd
   state_rate_hz: 50
 
 camera:
@@ -87,7 +88,8 @@ wrist:
   dropout_share: 0.001
   tool_mass_kg: 0.931
 
-touch:
+touch:  # An add-on: the stock fingers have no touch sensor.
+  revisions: {hardware: example}
   frame: fingertips
   topic: /fingertip_touch/taxels
   rate_hz: 100

@@ -78,6 +78,10 @@ class Plant:
         self._servo_gain = servo_gain(scene)
         self._actuators = PlantActuators(profile, scene, world.robot) if scene.actuators else None
         self._finger_target = world.robot.finger_position
+        self._grip_n = profile.gripper.force_n if profile.maybe_gripper else math.nan
+        self._cycles = max(round(profile.arm.state_rate_hz * TIMESTEP_S), 1)
+        self._deadband_rad = profile.arm.per_joint("deadband_rad")
+        self._dragged_rad = self._servo_rad
         self._camera = PlantCamera(profile.camera, scene, world) if profile.maybe_camera else None
         self._wrist = PlantWrist(profile.wrist, scene.seed, world) if profile.maybe_wrist else None
         self._touch = PlantTouch(profile.touch, scene.seed, world) if profile.maybe_touch else None
@@ -86,7 +90,7 @@ class Plant:
         self._touches: Link[Touch | GelFrame] = Link(scene.seed, Stream.TOUCH_LINK)
         self._last_step_rad = 0 * self._servo_rad
         self._mishap = Mishap(fault, scene, world, profile.cell)
-        self._steps = 0
+        self._steps, self._was_running = 0, True
         self._tension_n = self._peak_tension_n = 0.0
         self._touched_struck = False
 
@@ -127,15 +131,26 @@ class Plant:
             gripper = self._profile.gripper
             self._finger_target = gripper.position(gripper.gap_m(position))
 
+    def grip_with(self, force_n: float) -> None:
+        """From now on, whatever the profile declares."""
+        servo = self.world.model.actuator(self._profile.gripper.joint)
+        for values in (servo.gainprm, servo.biasprm, servo.forcerange):
+            values[:] *= force_n / self._grip_n
+        self._grip_n = force_n
+
     def step(self, now_s: float) -> Readings:
         """Advance by one physics step, which ends at `now_s`."""
         profile, robot = self._profile, self.world.robot
         scaling = self.speed_scaling * self.program_running
-        setpoint_rad = self._controller.advance(TIMESTEP_S * scaling)
+        if self._wrist and self.program_running and not self._was_running:
+            self._wrist.start_program()
+        self._was_running = self.program_running
+        setpoint_rad = self._cycle_controller(scaling)
         if self._actuators:
             self._servo_rad = self._actuators.step(setpoint_rad, running=self.program_running)
         elif self.program_running:
-            self._servo_rad = self._servo_rad + self._servo_gain * (setpoint_rad - self._servo_rad)
+            target_rad = self._against_friction(setpoint_rad)
+            self._servo_rad = self._servo_rad + self._servo_gain * (target_rad - self._servo_rad)
         robot.drive(self._servo_rad, self._finger_target)
         self.world.step()
         self._mishap.step()
@@ -189,12 +204,29 @@ class Plant:
             struck_on_table=table in world.geoms_on(struck),
             struck_clearance_m=clearance_m(world, struck),
             robot_touched_struck=self._touched_struck,
+            fault_struck=self._mishap.struck,
         )
 
     @property
     def _deaf(self) -> bool:
         starting = self._steps * TIMESTEP_S < self._profile.arm.quirks.deaf_for_s
         return starting or self._fault is InjectedFault.NO_MOTION
+
+    def _cycle_controller(self, scaling: float) -> Array:
+        """A controller that is faster than the physics is felt as the mean of its cycles."""
+        cycles = self._cycles
+        total_rad = self._controller.advance(TIMESTEP_S * scaling / cycles)
+        for _ in range(cycles - 1):
+            total_rad = total_rad + self._controller.advance(TIMESTEP_S * scaling / cycles)
+        return total_rad / cycles
+
+    def _against_friction(self, setpoint_rad: Array) -> Array:
+        """A joint stays where it is until its setpoint is a deadband away."""
+        band_rad = self._deadband_rad
+        self._dragged_rad = setpoint_rad + (self._dragged_rad - setpoint_rad).clip(
+            -band_rad, band_rad
+        )
+        return self._dragged_rad
 
     def _due(self, rate_hz: float) -> bool:
         cycles_per_step = rate_hz * TIMESTEP_S

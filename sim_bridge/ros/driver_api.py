@@ -47,6 +47,17 @@ class SetpointDriver(Driver):
 
 
 class GripperDriver(Driver):
+    """Positions are the driven joint's, as the gripper reports them."""
+
+    @property
+    def busy(self) -> bool:
+        """While true, fingers that are still are not taken to have arrived."""
+        return False
+
+    def tick(self, position: float | None) -> None:
+        """Called last on every tick, with where the fingers are, unless they have fallen silent."""
+        return
+
     @abstractmethod
     def send(self, position: float) -> None:
         """Start the driven joint towards this target."""
@@ -70,6 +81,6 @@ def optional_module(name: str, user: str) -> ModuleType:
     except ImportError as error:
         package = name.partition(".")[0]
         raise MissingPackageError(
-            f"{user} needs the ROS package {package}, which the `standalone` extra lacks. Install "
-            f"ros-$ROS_DISTRO-{package.replace('_', '-')}, or choose another driver in the profile."
+            f"{user} needs the ROS package {package}, which the `standalone` extra lacks. Source "
+            "the ROS 2 workspace that has the robot's driver, or choose another in the profile."
         ) from error

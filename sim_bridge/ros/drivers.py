@@ -1,7 +1,9 @@
 """The stock drivers, and the look-up of a profile's choice."""
 
+import math
 from importlib.metadata import entry_points
 from importlib.util import find_spec
+from posixpath import dirname, join
 from typing import Any
 
 from rclpy.node import Node
@@ -19,12 +21,15 @@ from sim_bridge.ros.driver_api import (
     optional_module,
 )
 from sim_bridge.ros.goal_sender import GoalSender
+from sim_bridge.twin.franka_hand import HandGoals, HandOrder
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Array
 from twinloop_types.ros import qos, signals
 from twinloop_types.signals import Trajectory
 
-ACTIONS = "control_msgs.action"
+ACTIONS, FRANKA_ACTIONS = "control_msgs.action", "franka_msgs.action"
+_ANY_WIDTH_M = 0.085
+"""A Franka Hand lets go of whatever is not within its epsilon of the width that was asked for."""
 
 
 class _Topic:
@@ -50,7 +55,7 @@ class _Action:
     def __init__(self, node: Node, profile: Profile) -> None:
         name = (profile.gripper if isinstance(self, GripperDriver) else profile.arm).command_topic
         self._type = getattr(optional_module(ACTIONS, name), self.action)
-        self._goals = GoalSender(node, self._type, name)
+        self._goals = GoalSender(node, self._type, name, profile.control)
 
     def trouble(self) -> str | None:
         return self._goals.trouble()
@@ -117,6 +122,10 @@ class GripperCommand(_Action, GripperDriver):
         super().__init__(node, profile)
         self._gripper = profile.gripper
 
+    @property
+    def busy(self) -> bool:
+        return self._goals.busy
+
     def send(self, position: float) -> None:
         goal = self._type.Goal()
         self._fill(goal.command, position)
@@ -126,11 +135,12 @@ class GripperCommand(_Action, GripperDriver):
         """Each new goal would restart the hand's motion."""
 
     def hold(self, position: float) -> None:
-        """By a cancel, since the Franka Hand lets no goal preempt another."""
-        self._goals.cancel()
+        """By a new goal. A Robotiq reports no velocity, so its controller has ended the last as
+        stalled while the fingers still close, and would ignore a cancel."""
+        self.send(position)
 
     def _fill(self, command: Any, position: float) -> None:
-        command.position, command.max_effort = position, self._gripper.force_n
+        command.position, command.max_effort = position, self._gripper.effort
 
 
 class ParallelGripperCommand(GripperCommand):
@@ -138,7 +148,68 @@ class ParallelGripperCommand(GripperCommand):
 
     def _fill(self, command: Any, position: float) -> None:
         command.name, command.position = [self._gripper.joint], [position]
-        command.effort = [self._gripper.force_n]
+        command.effort = [self._gripper.effort]
+
+
+def move_action(grasp_action: str) -> str:
+    return join(dirname(grasp_action), "move")
+
+
+class FrankaHand(GripperDriver):
+    """`command_topic` is franka_gripper's `grasp`, and its `move` is used too."""
+
+    needs, action, fallback = (FRANKA_ACTIONS,), "Grasp", "forward_position"
+
+    def __init__(self, node: Node, profile: Profile) -> None:
+        self._gripper, name = profile.gripper, profile.gripper.command_topic
+        self._types = types = optional_module(FRANKA_ACTIONS, name)
+        self._moves = GoalSender(node, types.Move, move_action(name), profile.control, results=True)
+        self._grasps = GoalSender(node, types.Grasp, name, profile.control, results=True)
+        self._goals = HandGoals(profile.gripper, profile.control.period_s)
+
+    def trouble(self) -> str | None:
+        troubles = self._grasps.trouble(), self._moves.trouble()
+        return troubles[0] or troubles[1]
+
+    @property
+    def busy(self) -> bool:
+        return self._goals.busy
+
+    def send(self, position: float) -> None:
+        self._goals.aim(self._gap_m(position))
+
+    def repeat(self, position: float) -> None:
+        """`tick` sees the motion through."""
+
+    def hold(self, position: float) -> None:
+        self._goals.give_up()
+        self._cancel()
+
+    def tick(self, position: float | None) -> None:
+        goals, speed_m_s = self._goals, self._gripper.speed_m_s
+        if position is None:
+            return self.hold(math.nan) if goals.busy else None
+        # libfranka's word for a move that someone else has stopped.
+        stopped = self._moves.result is not None and "aborted" in self._moves.result.error
+        running = self._moves.busy or self._grasps.busy
+        match goals.next(self._gap_m(position), running=running, stopped=stopped):
+            case HandOrder.CANCEL:
+                self._cancel()
+            case HandOrder.MOVE:
+                self._moves.send(self._types.Move.Goal(width=goals.gap_m, speed=speed_m_s))
+            case HandOrder.GRASP:
+                goal = self._types.Grasp.Goal(
+                    width=goals.gap_m, speed=speed_m_s, force=self._gripper.effort
+                )
+                goal.epsilon.inner = goal.epsilon.outer = _ANY_WIDTH_M
+                self._grasps.send(goal)
+
+    def _cancel(self) -> None:
+        self._moves.cancel()
+        self._grasps.cancel()
+
+    def _gap_m(self, position: float) -> float:
+        return self._gripper.gap_m(self._gripper.from_driver(position))
 
 
 _STOCK: dict[str, dict[str, type[Driver]]] = {
@@ -153,6 +224,7 @@ _STOCK: dict[str, dict[str, type[Driver]]] = {
         "joint_state": JointStateGripper,
         "gripper_command": GripperCommand,
         "parallel_gripper_command": ParallelGripperCommand,
+        "franka_hand": FrankaHand,
     },
 }
 _KINDS = {"arm": (TrajectoryDriver, SetpointDriver), "gripper": (GripperDriver,)}
@@ -164,7 +236,7 @@ def stock_driver(part: str, name: str) -> Any:
 
 
 def playable(profile: Profile) -> Profile:
-    """So that every shipped robot can be simulated on a machine without control_msgs."""
+    """So that every shipped robot can be simulated without its gripper's action types."""
     gripper = profile.maybe_gripper
     stock = gripper and stock_driver("gripper", gripper.driver)
     if not (gripper and stock and stock.fallback):

@@ -11,13 +11,12 @@ from hardware_profiles.schema import Profile
 from sim_bridge.plant.plant import Plant
 from sim_bridge.plant.trajectory_controller import rejection
 from sim_bridge.ros.driver_api import optional_module
-from sim_bridge.ros.drivers import ACTIONS, driver_class, stock_driver
+from sim_bridge.ros.drivers import ACTIONS, FrankaHand, driver_class, stock_driver
+from sim_bridge.ros.plant_grippers import FrankaGripper, GripperController
 from twinloop_types.errors import InputError
 from twinloop_types.ros import qos, signals
 from twinloop_types.ros.actions import Goal, serve
 from twinloop_types.ros.node import CellNode, Inbox
-
-_FINGER_STILL_S = 0.2
 
 
 def check_playable(profile: Profile) -> None:
@@ -32,15 +31,15 @@ class PlantCommands:
     def __init__(self, node: CellNode, profile: Profile, plant: Callable[[], Plant]) -> None:
         self._node, self._profile, self._plant = node, profile, plant
         self._inboxes: dict[str, tuple[Inbox, bool]] = {}
-        self._now_s = self._finger_moved_s = self._finger_position = 0.0
+        self._now_s = 0.0
         self._arm_goal: Goal | None = None
-        self._grip: tuple[Goal, float] | None = None
+        self._gripper: GripperController | FrankaGripper | None = None
         self._deactivated = False
         self.has_actions = False
         for name, part in (("arm", profile.arm), ("gripper", profile.maybe_gripper)):
             driver: Any = part and stock_driver(name, part.driver)
             if part and hasattr(driver, "action"):
-                self._serve(driver.action, part.command_topic, is_arm=part is profile.arm)
+                self._serve(driver, part.command_topic, is_arm=part is profile.arm)
             elif part and part.command_topic not in self._inboxes:
                 inbox = node.inbox(driver.message_type, part.command_topic, qos.sensor(8))
                 self._inboxes[part.command_topic] = inbox, part is profile.arm
@@ -57,18 +56,24 @@ class PlantCommands:
                     self._forward(list(message.data), is_arm)
         if self._arm_goal and (self._arm_goal.cancel_requested or not self._plant().following):
             self._end_arm_goal(preempted=False)
-        if self._grip:
-            self._watch_grip(*self._grip)
+        if self._gripper:
+            self._gripper.watch(now_s)
 
-    def _serve(self, type_name: str, name: str, *, is_arm: bool) -> None:
-        action = getattr(optional_module(ACTIONS, name), type_name)
+    def _serve(self, driver: Any, name: str, *, is_arm: bool) -> None:
         self.has_actions = True
+        if driver is FrankaHand:
+            self._gripper = FrankaGripper(self._node, self._profile.gripper, self._plant)
+            return
+        action = getattr(optional_module(ACTIONS, name), driver.action)
         if is_arm:
             self._arm_result = action.Result
             serve(self._node, action, name, self._begin_arm_goal, self._is_valid_trajectory)
         else:
-            self._grip_result = action.Result
-            serve(self._node, action, name, self._begin_grip, lambda goal: len(_targets(goal)) == 1)
+            gripper = self._profile.gripper
+            self._gripper = GripperController(self._node, action, gripper, self._plant)
+
+    def _grip(self, reported: float) -> None:
+        self._plant().command_gripper(self._profile.gripper.from_driver(reported))
 
     def _follow(self, message: JointTrajectory) -> None:
         if reason := self._plant().command_arm(signals.trajectory_from_msg(message), self._now_s):
@@ -82,7 +87,7 @@ class PlantCommands:
                 f"Command rejected: {len(values)} values, not {expected}."
             )
         elif not is_arm:
-            self._plant().command_gripper(values[0])
+            self._grip(values[0])
         elif not self._deactivated:
             self._plant().command_positions(np.array(values))
 
@@ -93,7 +98,7 @@ class PlantCommands:
         if np.isfinite(positions_rad).all() and self._profile.arm.driver == "joint_state":
             self._plant().command_positions(positions_rad)
         if self._profile.maybe_gripper and self._profile.gripper.joint in sent:
-            self._plant().command_gripper(sent[self._profile.gripper.joint])
+            self._grip(sent[self._profile.gripper.joint])
 
     def _is_valid_trajectory(self, request: Any) -> bool:
         trajectory = signals.trajectory_from_msg(request.trajectory)
@@ -113,27 +118,3 @@ class PlantCommands:
         result = self._arm_result(error_code=-1 if preempted else 0)
         done = not (preempted or goal.cancel_requested)
         goal.end(result, succeeded=done, cancelled=goal.cancel_requested)
-
-    def _begin_grip(self, goal: Goal) -> None:
-        if self._grip:
-            self._grip[0].end(self._grip_result(), succeeded=False)
-        self._grip, self._finger_moved_s = (goal, _targets(goal.request)[0]), self._now_s
-        self._plant().command_gripper(self._grip[1])
-
-    def _watch_grip(self, goal: Goal, target: float) -> None:
-        position, step = (
-            self._plant().world.robot.finger_position,
-            self._profile.gripper.stroke / 100,
-        )
-        if abs(position - self._finger_position) > step:
-            self._finger_position, self._finger_moved_s = position, self._now_s
-        reached = abs(position - target) < step
-        if goal.cancel_requested:
-            self._plant().command_gripper(position)
-        if reached or goal.cancel_requested or self._now_s - self._finger_moved_s > _FINGER_STILL_S:
-            self._grip, result = None, self._grip_result(reached_goal=reached, stalled=not reached)
-            goal.end(result, succeeded=not goal.cancel_requested, cancelled=goal.cancel_requested)
-
-
-def _targets(request: Any) -> list[float]:
-    return np.atleast_1d(request.command.position).tolist()

@@ -1,5 +1,6 @@
 """What the robot's and the sensors' drivers publish, as the plant's."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -50,7 +51,8 @@ class PlantTopics:
 
     def publish(self, readings: Readings, running: bool, now_s: float) -> None:
         profile = self._profile
-        for sample in self._join(readings.joints) if self._joined else readings.joints:
+        samples = [self._as_reported(sample) for sample in readings.joints]
+        for sample in self._join(samples) if self._joined else samples:
             part = "arm" if profile.arm.names[0] in sample.names else "gripper"
             self._send(f"{part}.state_topic", signals.joints_to_msg(sample, now_s))
         if running != self._was_running:
@@ -69,6 +71,12 @@ class PlantTopics:
             self._send("touch.topic", message)
         if readings.frame and self._camera:
             self._camera.publish(readings.frame)
+
+    def _as_reported(self, sample: JointSample) -> JointSample:
+        if sample.names == self._profile.arm.names:
+            return sample
+        reported = self._profile.gripper.to_driver(float(sample.positions_rad[0]))
+        return replace(sample, positions_rad=np.array([reported]))
 
     def _join(self, samples: list[JointSample]) -> list[JointSample]:
         """Every joint in every message, for ros2_control's topic-based hardware.

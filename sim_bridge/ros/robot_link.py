@@ -17,12 +17,15 @@ from sim_bridge.ros.driver_api import (
 from sim_bridge.ros.drivers import driver_class
 from sim_bridge.ros.other_drivers import UNIDENTIFIED, other_drivers, plant_count, twin_count
 from sim_bridge.ros.setpoint_stream import SetpointStream
+from sim_bridge.ros.settings_reader import SettingsReader
+from sim_bridge.twin.driver_settings import gripper_findings
 from sim_bridge.twin.feedback import RobotFeedback
 from sim_bridge.twin.fingers import FingerOrder
 from sim_bridge.twin.twin import Commands
 from twinloop_types.errors import InputError
 from twinloop_types.ros import names, qos, signals
 from twinloop_types.ros.node import CellNode, Inbox
+from twinloop_types.signals import JointSample
 
 _JOINT_QUEUE = 128
 """Deep enough that a slow gripper's message is not pushed out by a fast arm's."""
@@ -38,6 +41,8 @@ class RobotLink:
         self._gripper: GripperDriver | None = None
         self._setpoints: SetpointStream | None = None
         self._muted = self._grip_unsent = False
+        self._finger: float | None = None
+        self._objection: str | None = None
         if self._arm_class and profile.maybe_gripper:
             try:
                 self._gripper_class = driver_class("gripper", profile.gripper.driver)
@@ -58,6 +63,8 @@ class RobotLink:
         self._running = inbox(Bool, running, qos.LATCHED) if running else None
         self._arm = self._open(self._arm_class, "arm")
         self._gripper = self._open(self._gripper_class, "gripper")
+        if self._gripper:
+            self._gripper_settings = SettingsReader(node, profile.gripper.command_topic)
         if isinstance(self._arm, SetpointDriver):
             self._setpoints = SetpointStream(node, profile, self._feedback, self._arm)
 
@@ -69,7 +76,8 @@ class RobotLink:
         node, profile, feedback = self._node, self._profile, self._feedback
         for joints in self._joints:
             for sample in joints.read(signals.joints_from_msg):
-                feedback.observe_joints(sample, now_s)
+                feedback.observe_joints(self._as_modelled(sample), now_s)
+        self._finger = feedback.finger_position(now_s)
         for message in self._scaling.drain() if self._scaling else ():
             feedback.observe_speed_scaling(message.data, now_s)
         for message in self._running.drain() if self._running else ():
@@ -77,7 +85,7 @@ class RobotLink:
         if self._arm is None:
             return
         if self._gripper:
-            feedback.gripper_trouble = self._gripper.trouble()
+            feedback.gripper_trouble = self._gripper.trouble() or self._grip_objection()
         feedback.driver_trouble, feedback.other_driver = self._arm.trouble(), None
         node.on_plant |= node.count_publishers(names.PLANT_TRUTH) > 0
         if twin_count(node, profile) > 1:
@@ -98,15 +106,30 @@ class RobotLink:
             self._arm.send(trajectory)
         order, position = commands.finger_order, commands.finger_position
         self._grip_unsent |= order is FingerOrder.START
-        if self._gripper is None or position is None or self._muted:
+        if self._gripper is None or self._muted:
             return
-        if order is FingerOrder.HOLD:
-            self._gripper.hold(position)
-        elif self._grip_unsent:
-            self._gripper.send(position)
-        else:
-            self._gripper.repeat(position)
-        self._grip_unsent = False
+        driver, to_driver = self._gripper, self._profile.gripper.to_driver
+        if position is not None:
+            begin = driver.send if self._grip_unsent else driver.repeat
+            (driver.hold if order is FingerOrder.HOLD else begin)(to_driver(position))
+            self._grip_unsent = False
+        driver.tick(None if self._finger is None else to_driver(self._finger))
+        self._feedback.gripper_busy = driver.busy
+
+    def _grip_objection(self) -> str | None:
+        """A driver's stock grip can be ten times the profile's."""
+        if self._gripper_settings.poll():
+            findings = gripper_findings(self._profile.gripper, self._gripper_settings.settings)
+            self._objection = next((str(each) for each in findings if each.wrong), None)
+        return self._objection
+
+    def _as_modelled(self, sample: JointSample) -> JointSample:
+        gripper = self._profile.maybe_gripper
+        if gripper and gripper.reported_closed is not None and gripper.joint in sample.names:
+            index = sample.names.index(gripper.joint)
+            if index < len(sample.positions_rad):
+                sample.positions_rad[index] = gripper.from_driver(sample.positions_rad[index])
+        return sample
 
     def _open(self, driver: Any, part: str) -> Any:
         try:

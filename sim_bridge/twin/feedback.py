@@ -45,6 +45,8 @@ class RobotFeedback:
         self.driver_trouble: str | None = None
         """Why the arm's driver cannot deliver commands."""
         self.gripper_trouble: str | None = None
+        self.gripper_busy = False
+        """Its driver has yet to see the last order through."""
         self.other_driver: str | None = None
         """A node that should not share the arm's topics: a second twin, or beside the plant, any
         other driver."""

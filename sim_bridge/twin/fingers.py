@@ -10,6 +10,9 @@ from sim_bridge.world.robot import open_position
 from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.motion import Grip
 
+_DRIVER_S = 4.0
+"""How long a driver may be busy with one move, beyond a full stroke."""
+
 
 class FingerOrder(Enum):
     START = "start"
@@ -22,7 +25,7 @@ class Fingers:
         self._profile, self._feedback = profile, feedback
         self.target = open_position(profile)
         """Of the driven joint, in the twin and on the robot."""
-        self._known = False
+        self._known, self._due_s = False, math.inf
         self._order: FingerOrder | None = None
 
     def observe(self, now_s: float) -> None:
@@ -40,12 +43,24 @@ class Fingers:
         self._check_driver()
         move = FingerMove(self._profile.gripper, grip, self._feedback.finger_position(now_s), now_s)
         self.target, self._known, self._order = move.target_rad, True, FingerOrder.START
+        gripper = self._profile.gripper
+        self._due_s = now_s + _DRIVER_S + gripper.max_gap_m / gripper.speed_m_s
         return move
 
     def ended(self, move: FingerMove, now_s: float) -> bool:
-        self._check_driver()
+        """A move that fails is stopped, or the gripper would go on with it."""
         self._order = self._order or FingerOrder.REPEAT
-        return move.ended(self._feedback.finger_position(now_s), now_s)
+        position = self._feedback.finger_position(now_s)
+        try:
+            self._check_driver()
+            if not self._feedback.gripper_busy or position is None:
+                return move.ended(position, now_s)
+            if now_s > self._due_s:
+                raise FaultError(FaultCode.GRIPPER_STUCK, "the gripper's driver did not finish")
+        except FaultError:
+            self.hold(now_s)
+            raise
+        return False
 
     def hold(self, now_s: float) -> None:
         """Stop moving fingers where they are."""

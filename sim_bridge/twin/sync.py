@@ -22,17 +22,22 @@ class SyncMonitor:
         self.unexplained_rad = 0.0
         """The lag beyond twice what the arm's speed has so far needed."""
         self._control, self._names = profile.control, profile.arm.names
+        self._deadband_rad = profile.arm.per_joint("deadband_rad")
         self._low_rad = self._high_rad = self._progress_rad = start_rad
         self._idle_s = 0.0
         self.settled_s = 0.0
         """For how long the arm has been on its command."""
         self._servo_lag_s = _SERVO_LAG_S[1]
 
+    def short_rad(self, command_rad: Array, measured_rad: Array) -> Array:
+        """How much nearer each joint could be expected to come."""
+        return np.maximum(np.abs(command_rad - measured_rad) - self._deadband_rad, 0.0)
+
     def check(
         self, command_rad: Array, measured_rad: Array, speed_rad_s: float, elapsed_s: float
     ) -> Fault | None:
         control = self._control
-        lags_rad = np.abs(command_rad - measured_rad)
+        lags_rad = self.short_rad(command_rad, measured_rad)
         self.lag_rad = float(lags_rad.max())
         room = (control.wait_lag_rad - self.lag_rad) / (control.wait_lag_rad - control.slow_lag_rad)
         change = _PACE_PER_S * elapsed_s
@@ -43,7 +48,7 @@ class SyncMonitor:
             self._servo_lag_s = min(self._servo_lag_s, needed_s)
         self.unexplained_rad = self.lag_rad - 2 * self._servo_lag_s * speed_rad_s
 
-        gained_rad = np.abs(command_rad - self._progress_rad) - lags_rad
+        gained_rad = self.short_rad(command_rad, self._progress_rad) - lags_rad
         self._idle_s += elapsed_s
         self.settled_s = self.settled_s + elapsed_s if self.lag_rad <= control.settled_rad else 0.0
         if self.lag_rad <= control.settled_rad or gained_rad.max() > control.settled_rad / 4:

@@ -257,7 +257,7 @@ class Twin:
     def _take_up_drift(self) -> None:
         """An idle arm may be nudged by less than a divergence, and must not be snapped back."""
         measured_rad = self.feedback.positions_rad
-        drift_rad = np.abs(measured_rad - self._stream.command_rad).max()
+        drift_rad = self._stream.sync.short_rad(self._stream.command_rad, measured_rad).max()
         if drift_rad > 2 * self._profile.control.settled_rad:
             self._setpoint_rad = measured_rad
             self.model.put_arm_back(measured_rad)
@@ -283,7 +283,8 @@ class Twin:
         robot, settled_rad = self.model.robot, self._profile.control.settled_rad
         if target := travel.target(robot.positions_rad, robot.velocities_rad_s):
             self._stream.follow(*target)
-        arm_short_rad = np.abs(self._setpoint_rad - self.feedback.positions_rad).max()
+        measured_rad = self.feedback.positions_rad
+        arm_short_rad = self._stream.sync.short_rad(self._setpoint_rad, measured_rad).max()
         twin_short_rad = np.abs(self._setpoint_rad - robot.positions_rad).max()
         if travel.overrun_s >= 0 and arm_short_rad <= settled_rad:
             travel.arrived_s = now_s if travel.arrived_s is None else travel.arrived_s

@@ -8,7 +8,9 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
+from hardware_profiles.loading import load_profile
 from hardware_profiles.schema.values import Placement, Qos
+from sim_bridge.twin.driver_settings import Settings
 from twinloop_cli.doctor import snapshot as heard
 from twinloop_cli.doctor.examine import examine
 from twinloop_cli.doctor.links import links
@@ -16,6 +18,8 @@ from twinloop_cli.doctor.report import report
 from twinloop_cli.doctor.snapshot import Endpoint, Message, Snapshot
 from twinloop_cli.ros.listener import own_ends
 from twinloop_types.signals import JointSample
+
+from support import write_profile
 
 START_S = 1.7e9
 JOINTS = "/joint_states"
@@ -27,6 +31,10 @@ DEPTH = "/camera/camera/aligned_depth_to_color/image_raw"
 INFO = "/camera/camera/color/camera_info"
 WRENCH = "/force_torque_sensor_broadcaster/wrench"
 TAXELS = "/fingertip_touch/taxels"
+GENTLE_ROBOTIQ = """<robot><ros2_control><joint name="robotiq_85_left_knuckle_joint"/><hardware>
+<plugin>robotiq_driver/RobotiqGripperHardwareInterface</plugin>
+<param name="gripper_closed_position">0.7929</param><param name="gripper_force_multiplier">0</param>
+</hardware></ros2_control></robot>"""
 
 
 def stream(content, rate_hz, frame="", **fields):
@@ -55,6 +63,14 @@ def table_depth_mm(camera):
     return np.rint(-1e3 * pose.position_m[2] / falls).astype(np.uint16)
 
 
+@pytest.fixture(scope="module")
+def profile(tmp_path_factory):
+    """A site that has named its taxels, and measured its camera."""
+    camera = "{calibration: {fx_px: 615.1}, optical_pose: {position_m: [1.28, 0.2401, 0.8]}}"
+    own = f"touch: {{revisions: {{hardware: uSkin}}}}\ncamera: {camera}"
+    return load_profile(write_profile(tmp_path_factory.mktemp("site"), own))
+
+
 @pytest.fixture
 def cell(profile):
     camera, snapshot = profile.camera, Snapshot(ended_s=START_S + 2, ours=own_ends(profile))
@@ -62,6 +78,12 @@ def cell(profile):
         ends = snapshot.publishers if link.role == "listen" else snapshot.subscribers
         durability = "transient_local" if link.topic == RUNNING else "volatile"
         ends[link.topic] = [Endpoint("driver", link.type, "reliable", durability)]
+        snapshot.importable_actions.add(link.type)
+    scaled = {"joints": profile.arm.names, "speed_scaling_interface_name": "speed_scaling/factor"}
+    snapshot.settings = {
+        "arm": Settings(scaled),
+        "gripper": Settings({"max_effort_interface": ""}, (GENTLE_ROBOTIQ,)),
+    }
     snapshot.messages = {
         JOINTS: joints(profile.arm.names) + joints([profile.gripper.joint], rate_hz=50),
         SCALING: stream(100.0, 100),
@@ -95,13 +117,15 @@ def test_a_healthy_cell_has_no_problem(profile, cell):
 
 
 def test_an_empty_graph_lacks_every_topic(profile):
-    assert [check.key for check in problems(profile, Snapshot())] == list(profile.topics())
+    empty = Snapshot(importable_actions={link.type for link in links(profile, "/").values()})
+    assert [check.key for check in problems(profile, empty)] == list(profile.topics())
 
 
 def test_parts_that_are_not_declared_are_not_sought(profile, cell):
     absent = {f"maybe_{part}": None for part in ("gripper", "camera", "wrist", "touch")}
     checks = examine(profile.model_copy(update=absent), cell)
-    assert {(check.key.split(".")[0], check.status) for check in checks} == {("arm", "ok")}
+    found = {(check.key.split(".")[0], check.status) for check in checks}
+    assert found == {("arm", "ok"), ("control", "ok")}
 
 
 def test_an_absent_topic_is_given_candidates(profile, cell):
@@ -127,7 +151,7 @@ def test_an_action_is_found_by_name_and_needs_its_package(profile, cell):
     kind = "control_msgs/action/FollowJointTrajectory"
     cell.publishers["/arm/follow/_action/feedback"] = [Endpoint("arm", f"{kind}_FeedbackMessage")]
     profile = changed(profile, "arm", driver="trajectory_action", command_topic="arm/follow")
-    assert "Install control_msgs" in only(profile, cell, "arm.driver")
+    assert "has control_msgs" in only(profile, cell, "arm.driver")
     cell.importable_actions = {kind}
     assert problems(profile, cell) == []
     misnamed = changed(profile, "arm", command_topic="elsewhere")

@@ -13,6 +13,7 @@ from trajectory_msgs.msg import JointTrajectory
 from twinloop.action import ExecuteSkill
 from typer.testing import CliRunner
 
+from sim_bridge.ros.drivers import playable
 from twinloop_cli.commands.doctor import doctor
 from twinloop_cli.doctor.examine import examine
 from twinloop_cli.ros.listener import listen
@@ -29,6 +30,7 @@ def test_the_plant_agrees_with_its_profile(background, probe, profile):
     background(*plant, "--ros-args", "--disable-external-lib-logs", "-r", "__ns:=/left")
     probe.until(lambda: probe.count_publishers("/left/joint_states"), "the plant")
 
+    profile = playable(profile)
     snapshot = listen(profile, "/left", listen_s=1, discovery_s=60)
 
     checks = examine(profile, snapshot)

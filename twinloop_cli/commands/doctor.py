@@ -8,6 +8,7 @@ import typer
 
 from twinloop_cli.arguments import Json, ProfileName, require_ros
 from twinloop_cli.doctor.report import report
+from twinloop_cli.isolation import simulation_here
 from twinloop_cli.output import answer, note
 from twinloop_cli.table import DEFAULT_PROFILE
 from twinloop_types.errors import InputError
@@ -23,7 +24,7 @@ def doctor(
     ] = 3.0,
     as_json: Json = False,
 ) -> None:
-    """Compare the live drivers with a profile, and say how to fix each mismatch. Only listens."""
+    """Compare the live drivers with a profile, and say how to fix each mismatch. Moves nothing."""
     from hardware_profiles.loading import load_profile
     from twinloop_cli.doctor.examine import examine
 
@@ -33,8 +34,10 @@ def doctor(
     namespace = _checked_namespace(namespace)
     declared = load_profile(profile)
     require_ros()
+    from sim_bridge.ros.drivers import playable
     from twinloop_cli.ros.listener import listen
 
+    declared = playable(declared) if simulation_here() else declared
     note(f"Looking for the drivers of {declared.name}, then listening for {listen_s:g} s.")
     checks = examine(declared, listen(declared, namespace, listen_s))
     ok = all(check.status != "error" for check in checks)

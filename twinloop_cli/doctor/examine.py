@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from hardware_profiles.examples import examples
 from hardware_profiles.schema import Profile
-from twinloop_cli.doctor import camera_pose, joints, sensors, timing
+from twinloop_cli.doctor import camera_pose, controllers, joints, sensors, timing
 from twinloop_cli.doctor.check import Check, listed
 from twinloop_cli.doctor.links import Link, links
 from twinloop_cli.doctor.snapshot import Force, ImageFormat, Packed, Snapshot, TaxelGrid
@@ -20,9 +21,18 @@ def examine(profile: Profile, snapshot: Snapshot) -> list[Check]:
         checks += check_wiring(link, snapshot)
         if link.role == "listen" and connected(link, snapshot):
             checks += _traffic(profile, link, snapshot)
+        elif link.role != "listen":
+            checks += controllers.check_controller(profile, link, snapshot)
+    checks += controllers.check_managers(snapshot)
     if profile.maybe_camera:
         depth = used.get("camera.depth_topic") or used["camera.cloud_topic"]
         checks += _camera(profile, depth.topic, snapshot, checks)
+    if not snapshot.has_plant:  # It plays whatever the profile says.
+        text = "It is a shipped example, and describes no real cell."
+        checks += [
+            Check(key, None, "error", text, f"{remedy[0].upper()}{remedy[1:]}.")
+            for key, remedy in examples(profile).items()
+        ]
     return checks
 
 

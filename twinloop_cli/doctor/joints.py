@@ -37,13 +37,14 @@ def check_arm(profile: Profile, topic: str, snapshot: Snapshot) -> Iterator[Chec
 
 def check_gripper(profile: Profile, topic: str, snapshot: Snapshot) -> Iterator[Check]:
     gripper, readings = profile.gripper, _readings(snapshot.messages[topic])
-    low, high = sorted((gripper.opening[0][0], gripper.opening[-1][0]))
+    low, high = sorted(gripper.to_driver(gripper.opening[end][0]) for end in (0, -1))
     slack = _GRIPPER_SLACK * gripper.stroke
     ranges = {gripper.joint: (low - slack, high + slack)}
     yield from _check_joints("gripper.joint", "gripper.opening", topic, ranges, readings, snapshot)
     if stream := [message for message, _ in readings.get(gripper.joint, [])]:
         key, rate_hz = "gripper.state_rate_hz", gripper.state_rate_hz
-        yield from check_rate(key, topic, stream, rate_hz, snapshot.ended_s)
+        # Under the arm's controller manager, it is repeated at the arm's rate.
+        yield from check_rate(key, topic, stream, rate_hz, snapshot.ended_s, faster_will_do=True)
         yield from check_pauses(key, topic, stream, longest_pause_s(rate_hz), snapshot.ended_s)
 
 

@@ -22,6 +22,7 @@ DRIVER_TYPES = {
     "gripper": {
         "gripper_command": "control_msgs/action/GripperCommand",
         "parallel_gripper_command": "control_msgs/action/ParallelGripperCommand",
+        "franka_hand": "franka_msgs/action/Grasp",
         **_EITHER_PART,
     },
 }

@@ -47,7 +47,9 @@ def check_image(link: Link, image: ImageFormat, declared: str) -> Iterator[Check
         return
     key = "camera.calibration"
     remedy = f"Set the driver to {declared}, or copy its camera_info into {key}."
-    if link.part == "gel":
+    if link.stream == "color":
+        remedy += f" On a RealSense, that is rgb_camera.color_profile:={declared}xRATE."
+    elif link.part == "gel":
         key, remedy = "gel.width_px", "Correct gel.width_px and gel.height_px."
     elif link.stream == "mask":
         key, remedy = link.key, "Resize the mask to the size of its image."

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from sim_bridge.twin.driver_settings import Settings
 from twinloop_types.images import Intrinsics
 from twinloop_types.signals import JointSample
 
@@ -72,8 +73,18 @@ class Snapshot:
     subscribers: dict[str, list[Endpoint]] = field(default_factory=dict)
     messages: dict[str, list[Message]] = field(default_factory=dict)
     importable_actions: set[str] = field(default_factory=set)
+    nodes: list[str] = field(default_factory=list)
+    """Full names. Two nodes may have the same."""
+    settings: dict[str, Settings] = field(default_factory=dict)
+    """Of the arm's and the gripper's controllers, by part."""
+    controller_states: dict[str, str] = field(default_factory=dict)
+    """By full name, where a controller manager could be asked."""
     depth_mm: NDArray[np.uint16] | None = None
     """Of the last good camera frame, made as perception makes it."""
     good_frames: int = 0
     frame_problems: list[str] = field(default_factory=list)
     """One for each frame that perception would have skipped."""
+
+    @property
+    def has_plant(self) -> bool:
+        return any(node.endswith("/twinloop_plant") for node in self.nodes)

@@ -35,8 +35,8 @@ def check_wiring(link: Link, snapshot: Snapshot) -> Iterator[Check]:
             link.topic,
             "error",
             f"This driver needs {link.type}, which cannot be imported here.",
-            "Install control_msgs (ros-$ROS_DISTRO-control-msgs) and source that ROS 2, or choose "
-            f"a {link.part}.driver that uses a topic.",
+            f"Source a ROS 2 workspace that has {link.type.partition('/')[0]}, as the robot's "
+            f"driver's does, or set {link.part}.driver to one that uses a topic.",
         )
     found, ends = peers(link, snapshot), connected(link, snapshot)
     if not found:
@@ -91,6 +91,10 @@ def _absent(link: Link, snapshot: Snapshot) -> Check:
         for driver, kind in DRIVER_TYPES[link.part].items():
             if fitting := {topic for topic in types if kind in types[topic]}:
                 remedy += f" {link.part}.driver {driver} would fit {listed(fitting)}."
+    if link.part in ("touch", "gel", "wrist"):
+        remedy += f" If the robot has no such sensor, set `{link.part}: null`."
+    if "scaled_joint_trajectory_controller" in link.name:
+        remedy += " From version 6.0, UR's driver has only joint_trajectory_controller."
     if link.key == "camera.depth_topic":
         remedy += " A RealSense aligns depth only with align_depth.enable:=true."
     if not candidates:

@@ -20,6 +20,7 @@ from twinloop_types.faults import Fault, FaultCode
 from twinloop_types.motion import TwinState
 from twinloop_types.outcomes import Progress, Purpose, SkillResult
 from twinloop_types.ros import messages, names, qos
+from twinloop_types.ros.actions import SentGoal
 
 CELL_S = 20.0
 _SILENCE_S = 20.0
@@ -166,20 +167,28 @@ class CellClient:
     ) -> Any:
         """`show` is given each feedback message."""
         news: list[Any] = []
-        sent = client.send_goal_async(goal, lambda message: news.append(message.feedback))
-        self.until(sent.done, CELL_S, "the cell to take the goal")
-        ended, cancelled = sent.result().get_result_async(), False
-        while not ended.done():
-            self.until(
-                lambda: bool(news or ended.done() or (cancel() and not cancelled)),  # noqa: B023
-                silence_s,
-                "word from the cell on its goal",
-            )
-            while news:
-                show(news.pop(0))
-            if cancel() and not cancelled:
-                sent.result().cancel_goal_async()
-                cancelled = True
+        sent = SentGoal(client, goal, lambda message: news.append(message.feedback))
+
+        def until(condition: Callable[[], bool], timeout_s: float, what: str) -> None:
+            def heeding_cancel() -> bool:
+                if cancel():
+                    sent.cancel()
+                return condition()
+
+            self.until(heeding_cancel, timeout_s, what)
+
+        try:
+            until(sent.answer.done, CELL_S, "the cell to take the goal")
+            ended = sent.answer.result().get_result_async()
+            while not ended.done():
+                until(
+                    lambda: bool(news or ended.done()), silence_s, "word from the cell on its goal"
+                )
+                while news:
+                    show(news.pop(0))
+        except BaseException:  # Or the goal would run with nobody watching.
+            sent.cancel()
+            raise
         return ended.result().result
 
     def insist_on_one_cell(self) -> None:

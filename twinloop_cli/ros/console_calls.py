@@ -39,8 +39,7 @@ class Calls:
         self._resume = node.create_client(Trigger, names.RESUME)
         self._answer = node.create_client(AnswerPrompt, names.OPERATOR_ANSWER)
         self._cancel = {kind: action_client(node, kind, "cancel_goal") for kind in ACTIONS}
-        self._run = action_client(node, "skill", "send_goal")
-        self._qualify = action_client(node, "campaign", "send_goal")
+        self._goals = {kind: action_client(node, kind, "send_goal") for kind in ACTIONS}
 
     def stop(self) -> None:
         if not (reply := _call(self._stop, Trigger.Request(), "twin", _STOP_S)).success:
@@ -53,11 +52,11 @@ class Calls:
     def run(self, goal_id: str, skill: str, values: Mapping[str, str], purpose: Purpose) -> None:
         parameters = messages.parameters_to_msg(values)
         goal = ExecuteSkill.Goal(skill=skill, parameters=parameters, purpose=purpose.value)
-        self._send(self._run, goal_id, goal, "executor")
+        self._send("skill", goal_id, goal, "executor")
 
     def qualify(self, goal_id: str, name: str, protocol: str, attestation: str) -> None:
         goal = Qualify.Goal(name=name, protocol=protocol, attestation_json=attestation)
-        self._send(self._qualify, goal_id, goal, "qualification node")
+        self._send("campaign", goal_id, goal, "qualification node")
 
     def cancel(self, kind: str, goal_id: str) -> None:
         """By its id, so that a late click cannot cancel the next goal."""
@@ -81,13 +80,17 @@ class Calls:
                 raise CellError("The cell's profile has changed since it was compared. Look again.")
             swap_profile(cell, profile, after)
 
-    def _send(self, client: Any, goal_id: str, goal: Any, whose: str) -> None:
+    def _send(self, kind: str, goal_id: str, goal: Any, whose: str) -> None:
+        client = self._goals[kind]
         request = client.srv_type.Request(goal=goal)
         set_id(request, goal_id)
         try:
             reply = _call(client, request, whose)
         except _UnansweredError as error:
-            self.stop()  # A request cannot be withdrawn, but a held twin refuses a late goal.
+            withdrawal = self._cancel[kind].srv_type.Request()
+            set_id(withdrawal.goal_info, goal_id)
+            self._cancel[kind].call_async(withdrawal)
+            self.stop()  # The cancel may overtake the goal, but a held twin refuses it.
             raise CellError(f"{error} So the twin has been stopped.") from error
         if not reply.accepted:
             raise CellError(f"The cell's {whose} did not take the goal.")

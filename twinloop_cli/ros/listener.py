@@ -1,13 +1,17 @@
-"""Takes a snapshot of the graph and of the traffic on a profile's topics. It only listens."""
+"""Takes a snapshot of the graph and of the traffic on a profile's topics. It changes nothing."""
 
 import importlib
 import time
 from contextlib import suppress
+from posixpath import dirname, join
+from typing import Any
 
+from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.qos import QoSProfile
 
 from hardware_profiles.schema import Profile
+from sim_bridge.ros.settings_reader import SettingsReader
 from twinloop_cli.doctor import links
 from twinloop_cli.doctor.frames import FrameSampler
 from twinloop_cli.doctor.snapshot import (
@@ -57,6 +61,11 @@ def _record(
     frames = FrameSampler(camera, snapshot) if camera else None
     parts = {link.topic: link.stream for link in wanted if link.part == "camera"}
     taps: dict[str, Tap] = {}
+    commanded = {link.part: link.topic for link in wanted if link.role != "listen"}
+    readers = {part: SettingsReader(node, topic) for part, topic in commanded.items()}
+    managers = [_Manager(node, at) for at in {dirname(dirname(t)) for t in commanded.values()}]
+    spinner = SingleThreadedExecutor(context=node.context)
+    spinner.add_node(node)
     survey_s = time.monotonic()
     deadline_s = survey_s + discovery_s + listen_s
     while True:
@@ -69,6 +78,10 @@ def _record(
             break
         if now_s >= survey_s:
             _survey(node, snapshot)
+            for reader in readers.values():
+                reader.poll()
+            for manager in managers:
+                manager.poll()
             complete = True
             for link in wanted:
                 ends = connected(link, snapshot)
@@ -80,14 +93,41 @@ def _record(
             if frames:
                 frames.sample(now_s)
             survey_s = time.monotonic() + _SURVEY_S
+        spinner.spin_once(timeout_sec=0)
         time.sleep(_POLL_S)
+    snapshot.settings = {part: reader.settings for part, reader in readers.items()}
+    for manager in managers:
+        snapshot.controller_states |= manager.states
     snapshot.messages = {topic: tap.messages for topic, tap in taps.items()}
     if frames:
         frames.finish(now_s)
 
 
+class _Manager:
+    """Asks a controller manager which controllers are active, if its messages are installed."""
+
+    def __init__(self, node: Node, namespace: str) -> None:
+        self._namespace = namespace
+        self._client: Any = None
+        self._reply: Any = None
+        with suppress(ImportError):
+            service = importlib.import_module("controller_manager_msgs.srv").ListControllers
+            name = join(namespace, "controller_manager/list_controllers")
+            self._client = node.create_client(service, name)
+
+    def poll(self) -> None:
+        if self._client and not self.states and self._client.service_is_ready():
+            self._reply = self._client.call_async(self._client.srv_type.Request())
+
+    @property
+    def states(self) -> dict[str, str]:
+        listed = self._reply.result().controller if self._reply and self._reply.done() else ()
+        return {join(self._namespace, each.name): each.state for each in listed}
+
+
 def _survey(node: Node, snapshot: Snapshot) -> None:
     """A topic keeps its last ends, so that a driver that dies shows as a stream that stopped."""
+    snapshot.nodes = [join(at, name) for name, at in node.get_node_names_and_namespaces()]
     for topic, _ in node.get_topic_names_and_types():
         for found, ask in (
             (snapshot.publishers, node.get_publishers_info_by_topic),
