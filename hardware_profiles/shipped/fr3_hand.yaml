@@ -89,8 +89,7 @@ camera:
     dropout_share: 0.02
 
 # The FR3 has no wrist sensor: this is its estimate from the joints' torques, less the hand's
-# weight. The plant plays an ideal sensor in the tool's axes. The real estimate drifts with the
-# pose, and comes in the stiffness frame, a quarter turn about z from the tool's; check its sign.
+# weight. The real estimate drifts with the pose, which the plant's does not.
 wrist:
   site: flange
   frame: fr3_hand_tcp
@@ -101,6 +100,8 @@ wrist:
   delay_s: [0.002, 0.006]
   dropout_share: 0.001
   tool_mass_kg: 0.0
+  sign: -1  # libfranka reports the force that the robot applies.
+  rpy_rad: [0.0, 0.0, -1.5708]  # The stiffness frame's y is the fingers' travel.
 
 touch:  # An add-on: the stock fingers have no touch sensor.
   revisions: {hardware: example}

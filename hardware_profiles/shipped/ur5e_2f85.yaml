@@ -86,7 +86,9 @@ wrist:
   drift_n_s: 0.02
   delay_s: [0.002, 0.006]
   dropout_share: 0.001
-  tool_mass_kg: 0.931
+  tool_mass_kg: 0.0  # The robot removes the payload that is set on its pendant.
+  posture_error_n_rad: 2.0  # Our guess.
+  zeroed_at_program_start: true
 
 touch:  # An add-on: the stock fingers have no touch sensor.
   revisions: {hardware: example}

@@ -25,6 +25,7 @@ from twinloop_types.errors import CellError, InputError
 from twinloop_types.motion import TwinMode, TwinState
 from twinloop_types.outcomes import Outcome, Progress, Purpose, SkillResult
 from twinloop_types.ros import messages, names, qos
+from twinloop_types.ros.actions import SentGoal
 from twinloop_types.ros.basic import to_seconds
 from twinloop_types.ros.node import CellNode
 from twinloop_types.tasks import Task
@@ -51,19 +52,17 @@ class Call:
 
     def __init__(self, client: ActionClient, goal: Any) -> None:
         self.progress: Progress | None = None
-        self._heard_s, self._cancelled = time.monotonic(), False
+        self._heard_s = time.monotonic()
         self._ended: Any = None
-        self._sent = client.send_goal_async(goal, feedback_callback=self._hear)
+        self._sent = SentGoal(client, goal, self._hear)
 
     def cancel(self) -> None:
         """Even if the executor has yet to take it."""
-        if not self._cancelled:
-            self._cancelled = True
-            self._sent.add_done_callback(lambda sent: sent.result().cancel_goal_async())
+        self._sent.cancel()
 
     def result(self) -> SkillResult | None:
-        if self._ended is None and self._sent.done():
-            self._ended = self._sent.result().get_result_async()
+        if self._ended is None and self._sent.answer.done():
+            self._ended = self._sent.answer.result().get_result_async()
         if self._ended is not None and self._ended.done():
             return messages.result_from_msg(self._ended.result().result)
         if time.monotonic() - self._heard_s > REPLY_S:

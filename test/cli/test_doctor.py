@@ -95,6 +95,9 @@ def cell(profile):
         TAXELS: stream(heard.TaxelGrid(7, 4, 168), 100, profile.touch.frame),
     }
     snapshot.depth_mm = table_depth_mm(camera)
+    # UR's own kinematics at 0.1 rad on every joint, from its Denavit-Hartenberg twists.
+    links_rad = [(0.1, twist) for twist in np.pi / 2 * np.array([1, 0, 0, 1, -1, 0])]
+    snapshot.base_from_tcp = np.linalg.multi_dot(Rotation.from_euler("ZX", links_rad).as_matrix())
     return snapshot
 
 
@@ -152,7 +155,7 @@ def test_an_action_is_found_by_name_and_needs_its_package(profile, cell):
     cell.publishers["/arm/follow/_action/feedback"] = [Endpoint("arm", f"{kind}_FeedbackMessage")]
     profile = changed(profile, "arm", driver="trajectory_action", command_topic="arm/follow")
     assert "has control_msgs" in only(profile, cell, "arm.driver")
-    cell.importable_actions = {kind}
+    cell.importable_actions.add(kind)
     assert problems(profile, cell) == []
     misnamed = changed(profile, "arm", command_topic="elsewhere")
     assert "/arm/follow." in only(misnamed, cell, "arm.command_topic")
@@ -395,3 +398,35 @@ def test_the_report_leads_with_the_worst_and_counts_the_rest(profile, cell):
     lines = report(checks).splitlines()
     assert [line.split()[0] for line in lines[:-1]] == ["error", "Fix:", "warning", "Fix:"]
     assert lines[-1].startswith(f"errors: 1, warnings: 1, ok: {len(checks) - 2} ")
+
+
+def test_a_wrist_that_is_loaded_or_blank(profile, cell):
+    rewrite(cell, WRENCH, content=heard.Force(True, (0.0, 36.0, 48.0)))
+    assert "reads 60.0 N" in only(profile, cell, "wrist.max_offset_n")
+    rewrite(cell, WRENCH, content=heard.Force(True, blank=True))
+    assert "exactly 0" in only(profile, cell, "wrist.topic")
+
+
+def test_a_tools_weight_that_is_removed_twice_or_not_at_all(profile, cell):
+    twice = changed(profile, "wrist", tool_mass_kg=0.931)
+    assert "tool_mass_kg to 0." in only(twice, cell, "wrist.tool_mass_kg")
+    weight_n = cell.base_from_tcp.T @ [0, 0, -9.81 * 0.931]
+    rewrite(cell, WRENCH, content=heard.Force(True, tuple(weight_n)))
+    assert "tool_mass_kg to 0.931" in only(profile, cell, "wrist.tool_mass_kg")
+    assert problems(twice, cell) == []
+
+
+def test_a_urs_wrench_turns_with_its_pendants_tcp(profile, cell):
+    cell.base_from_tcp = cell.base_from_tcp @ Rotation.from_euler("x", 0.5).as_matrix()
+    assert "[0.5, 0.0, 0.0]" in only(profile, cell, "wrist.rpy_rad")
+    assert problems(changed(profile, "wrist", rpy_rad=(0.5, 0, 0)), cell) == []
+    cell.base_from_tcp = None
+    assert "not verified" in only(profile, cell, "wrist.rpy_rad", "warning")
+
+
+def test_a_frankas_wrench_has_the_other_sign(profile, cell):
+    topic = "franka_robot_state_broadcaster/external_wrench_in_stiffness_frame"
+    for found in (cell.publishers, cell.messages):
+        found[f"/{topic}"] = found.pop(WRENCH)
+    assert "-1" in only(changed(profile, "wrist", topic=topic), cell, "wrist.sign")
+    assert problems(changed(profile, "wrist", topic=topic, sign=-1), cell) == []

@@ -64,6 +64,7 @@ PUBLISHED = {
         efforts_nm=[150] * 3 + [28] * 3,
         hand=ROBOTIQ_2F85,
         tool_mass_kg=0.931,
+        driver_removes_weight=True,
     ),
     "fr3_hand": Published(
         dh=[  # Franka's table is in Craig's convention: here each a and alpha is one row earlier.

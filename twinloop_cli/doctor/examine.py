@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from hardware_profiles.examples import examples
 from hardware_profiles.schema import Profile
-from twinloop_cli.doctor import camera_pose, controllers, joints, sensors, timing
+from twinloop_cli.doctor import camera_pose, controllers, joints, sensors, timing, wrist
 from twinloop_cli.doctor.check import Check, listed
 from twinloop_cli.doctor.links import Link, links
 from twinloop_cli.doctor.snapshot import Force, ImageFormat, Packed, Snapshot, TaxelGrid
@@ -74,6 +74,8 @@ def _traffic(profile: Profile, link: Link, snapshot: Snapshot) -> Iterator[Check
         case TaxelGrid() | Force() as last:
             if isinstance(last, TaxelGrid):
                 yield sensors.check_taxels(topic, last, profile.touch)
+            else:
+                yield from wrist.check_wrist(profile, topic, snapshot)
             if bad := sum(isinstance(c, TaxelGrid | Force) and not c.finite for c in contents):
                 text = f"Its forces are not finite in {bad} of {len(contents)} messages."
                 remedy = "Check the driver's connection to the sensor."

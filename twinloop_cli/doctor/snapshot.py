@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sim_bridge.twin.driver_settings import Settings
+from twinloop_types.geometry import Array
 from twinloop_types.images import Intrinsics
 from twinloop_types.signals import JointSample
 
@@ -41,6 +42,9 @@ class TaxelGrid:
 @dataclass(frozen=True)
 class Force:
     finite: bool
+    force_n: tuple[float, ...] = (0.0, 0.0, 0.0)
+    blank: bool = False
+    """The force and the torque are all exactly 0."""
 
 
 Content = JointSample | ImageFormat | Packed | Intrinsics | TaxelGrid | Force | float | bool
@@ -79,6 +83,8 @@ class Snapshot:
     """Of the arm's and the gripper's controllers, by part."""
     controller_states: dict[str, str] = field(default_factory=dict)
     """By full name, where a controller manager could be asked."""
+    base_from_tcp: Array | None = None
+    """The last rotation that a UR gave for its pendant's TCP."""
     depth_mm: NDArray[np.uint16] | None = None
     """Of the last good camera frame, made as perception makes it."""
     good_frames: int = 0

@@ -6,6 +6,7 @@ from contextlib import suppress
 from posixpath import dirname, join
 from typing import Any
 
+from geometry_msgs.msg import PoseStamped
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.qos import QoSProfile
@@ -19,8 +20,12 @@ from twinloop_cli.doctor.snapshot import (
     Snapshot,
 )
 from twinloop_cli.doctor.wiring import connected
+from twinloop_cli.doctor.wrist import TCP_POSE
 from twinloop_cli.ros.command_node import command_node
 from twinloop_cli.ros.tap import Tap, own_qos
+from twinloop_types.ros import qos
+from twinloop_types.ros.basic import pose_from_msg
+from twinloop_types.ros.node import Inbox
 
 DISCOVERY_S = 5.0
 _POLL_S = 0.01
@@ -64,6 +69,7 @@ def _record(
     commanded = {link.part: link.topic for link in wanted if link.role != "listen"}
     readers = {part: SettingsReader(node, topic) for part, topic in commanded.items()}
     managers = [_Manager(node, at) for at in {dirname(dirname(t)) for t in commanded.values()}]
+    tcp = Inbox(node, PoseStamped, join(snapshot.namespace, TCP_POSE), qos.sensor(1))
     spinner = SingleThreadedExecutor(context=node.context)
     spinner.add_node(node)
     survey_s = time.monotonic()
@@ -78,6 +84,8 @@ def _record(
             break
         if now_s >= survey_s:
             _survey(node, snapshot)
+            for pose in tcp.read(lambda message: pose_from_msg(message.pose)):
+                snapshot.base_from_tcp = pose.rotation
             for reader in readers.values():
                 reader.poll()
             for manager in managers:

@@ -38,7 +38,8 @@ _QUEUE, _IMAGE_QUEUE = 2000, 16
 
 def _force(message: WrenchStamped) -> Force:
     force, torque = message.wrench.force, message.wrench.torque
-    return Force(bool(np.isfinite([(each.x, each.y, each.z) for each in (force, torque)]).all()))
+    values = [(each.x, each.y, each.z) for each in (force, torque)]
+    return Force(bool(np.isfinite(values).all()), values[0], blank=not np.any(values))
 
 
 def _taxels(grid: Taxels) -> TaxelGrid:
