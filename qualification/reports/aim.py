@@ -30,10 +30,7 @@ def aim(bag: TrialBag, profile: Profile, times_s: Array) -> dict[str, Any]:
         off_m = np.array([np.nan, *each_m])[places]
     elif true and "target_z_m" in given:
         what, within_m = "the rope's nearer end", REACHED_M
-        ropes_m = (bag.points_m("plant/rope", time_s) for time_s in times_s)
-        off_m = np.array(
-            [np.linalg.norm(each[[0, -1]] - target_m, axis=1).min() for each in ropes_m]
-        )
+        off_m = np.array([_nearer_end_m(bag.points_m("plant/rope", t), target_m) for t in times_s])
     else:
         what, within_m, off_m = "", 0, np.full(len(times_s), np.nan)
     off_mm = listed(1e3 * off_m, 1)
@@ -44,6 +41,10 @@ def aim(bag: TrialBag, profile: Profile, times_s: Array) -> dict[str, Any]:
 def _nearest_m(items: Sequence[dict[str, Any]], target_m: Array) -> float:
     places_m = np.array([each["pose"][:2] for each in items], float).reshape(-1, 2)
     return float(np.fmin.reduce(np.linalg.norm(places_m - target_m[:2], axis=1), initial=np.nan))
+
+
+def _nearer_end_m(rope_m: Array, target_m: Array) -> float:
+    return np.linalg.norm(rope_m[[0, -1]] - target_m, axis=1).min() if len(rope_m) else np.nan
 
 
 def _target_m(given: dict[str, Any], profile: Profile) -> Array | None:

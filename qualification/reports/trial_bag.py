@@ -12,6 +12,8 @@ from twinloop_types.errors import InputError
 from twinloop_types.geometry import Array
 
 MAX_MESSAGES = 1_000_000
+_STARTING_S = 0.05
+"""A recording's topics do not all begin in the same tick."""
 _UNUSED = ("tool", "plant/qpos")
 
 
@@ -58,7 +60,9 @@ class TrialBag:
         return messages[max(int(np.searchsorted(self._times_s[topic], time_s + 1e-6)) - 1, 0)]
 
     def points_m(self, topic: str, time_s: float) -> Array:
-        cloud = self.at(topic, time_s)
+        """None before the first have come."""
+        begun = self._messages[topic] and self._times_s[topic][0] <= time_s + _STARTING_S
+        cloud = self.at(topic, time_s) if begun else None
         return np.frombuffer(cloud.data if cloud else b"", "<f4").reshape(-1, 3).astype(float)
 
     def peaks(self, topic: str, times_s: Array) -> Array:

@@ -43,7 +43,7 @@ def untested(status: dict[str, Any], profile: Profile | None) -> list[str]:
     controls = InjectedFault.NONE, InjectedFault.JAWS_OPEN, InjectedFault.NO_MOTION
     faults = [each for each in faults_of(task) if each not in (*controls, protocol["fault"])]
     if protocol["fault"] != InjectedFault.NONE:
-        lines.append("Trials with no fault injected.")
+        lines.append("Trials with no injection.")
     lines.append(f"Recovery from faults that were not injected: {', '.join(faults)}.")
     if not status["peak_force_n"]:
         lines.append("Forces: none was measured.")

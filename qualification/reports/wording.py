@@ -25,7 +25,7 @@ def headline(status: dict[str, Any]) -> str:
     marks = {
         status["evidence"]: True,
         "imported": status["imported"],
-        f"fault {status['injected_fault']} injected": status["injected_fault"] != "none",
+        f"injection of {status['injected_fault']}": status["injected_fault"] != "none",
         status["state"]: status["state"] != "finished",
     }
     return (
@@ -51,7 +51,7 @@ def claim(status: dict[str, Any]) -> str:
             "If these are all the trials, and their outcomes did not decide when to stop, the "
             f"success rate {bound}; the import asked for {asked}."
         )
-    under = "" if status["injected_fault"] == "none" else " under that fault"
+    under = "" if status["injected_fault"] == "none" else " with that injection"
     return f"The success rate{under} {bound}; the protocol asks for {asked}."
 
 

@@ -136,16 +136,16 @@ def test_an_aborted_trial_has_no_verdict_and_no_count_of_recoveries(
 
 def test_a_reports_header_tells_of_a_fault_and_of_a_lapse(profile, pack, page):
     passing = {"thresholds": {"success": 0.04}}
-    assert "fault slip injected" in overview(scripted(profile, pack, "S", fault="slip", **passing))
+    assert "injection of slip" in overview(scripted(profile, pack, "S", fault="slip", **passing))
     report = page("qualify", "report", "one")
     assert report.header.startswith(
-        "Qualified, on simulation evidence, with the fault slip injected"
+        "Qualified, on simulation evidence, with injection of the fault slip"
     )
     assert (report.tone, "After 1 trial " in report.text) == ("", True)
     scripted(profile, pack, "S", "plain", **passing)
     report = page("qualify", "report", "plain")
     assert (report.tone, "fault" in report.header) == ("qualified", False)
-    assert "one qualified simulation, fault slip injected" in report.text
+    assert "one qualified simulation, injection of slip" in report.text
     Path(pack, "README").write_text("Another pack now.")
     report = page("qualify", "report", "plain")
     assert (report.tone, "since lapsed" in report.header) == ("", True)
@@ -199,7 +199,8 @@ def test_a_released_recording_replays_and_does_not_say_whether_its_fault_came(pa
     replay = page("replay", RELEASED / "trial.json")
     assert "timed_out" in replay.header
     assert "whether it was is not recorded" in replay.header
-    assert len(replay.data["frames"]) > 3
+    first, *_, last = replay.data["frames"]
+    assert (len(first["seenRope"]), len(last["seenRope"]) > 0) == (0, True)
 
 
 def test_a_trial_that_is_run_again_says_what_differs_and_by_how_much(page, monkeypatch, tmp_path):
