@@ -29,6 +29,8 @@ _LEAST_BLUR_M = 0.0025
 _FIXTURE_MARGIN_M = 0.006
 _LEAST_NEIGHBOURS = 6
 _LEAST_POINTS = 100
+_JITTER_M = 0.002
+"""Two registrations of a camera that has not moved place the work area closer than this."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +52,7 @@ class ItemObserver:
         self._profile, self._cell = profile, profile.cell
         self._wanted_s = self._looked_s = -math.inf
         self._for_cubes = False
+        self._cell_from_camera: Pose | None = None
 
     def want(self, now_s: float, *, cubes: bool = False) -> None:
         self._wanted_s, self._for_cubes = now_s, cubes
@@ -61,12 +64,17 @@ class ItemObserver:
         wanted = self._cell.maybe_items and now_s - self._wanted_s <= LOOK_FOR_S
         if not wanted or stamp_s - self._looked_s < PERIOD_S:
             return None
-        self._looked_s, camera = stamp_s, seen_by.camera
+        camera, held = seen_by.camera, self._cell_from_camera
+        # A run of looks shares one registration, so that what differs between them is motion.
+        pose, running = camera.cell_from_camera, stamp_s - self._looked_s < LOOK_FOR_S
+        if held and running and self._apart_m(held, pose) < _JITTER_M:
+            pose = held
+        self._looked_s, self._cell_from_camera = stamp_s, pose if camera.registered else None
         twin = seen_by.twin.state_at(stamp_s + self._profile.camera.max_latency_s / 2)
         return Shot(
             frame,
             stamp_s,
-            camera.cell_from_camera,
+            pose,
             camera.registered,
             camera.cell_from_eyelet,
             twin,
@@ -75,8 +83,7 @@ class ItemObserver:
 
     def observe(self, shot: Shot) -> ItemsEstimate:
         cell, camera_m = self._cell, shot.cell_from_camera.position_m
-        middle_m = np.append(np.mean([cell.work_x_m, cell.work_y_m], axis=1), cell.table_height_m)
-        range_m = math.dist(camera_m, middle_m)
+        range_m = math.dist(camera_m, self._middle_m)
         pixel_m = range_m / shot.frame.intrinsics.fx_px
         stride = max(int(_PIXEL_M / pixel_m + 0.5), 1)
         noise_m = self._profile.camera.depth_noise_at_1m_m * range_m**2
@@ -101,6 +108,14 @@ class ItemObserver:
             each for each in found if each and cell.in_work_area(each.pose.position_m[None])[0]
         ]
         return ItemsEstimate(shot.stamp_s, tuple(items), shot.registered)
+
+    @property
+    def _middle_m(self) -> Array:
+        cell = self._cell
+        return np.append(np.mean([cell.work_x_m, cell.work_y_m], axis=1), cell.table_height_m)
+
+    def _apart_m(self, one: Pose, other: Pose) -> float:
+        return math.dist((one @ other.inverse()).apply(self._middle_m), self._middle_m)
 
     @cached_property
     def _arm(self) -> ArmShape:

@@ -14,9 +14,9 @@ from skill_executor.steps import travel
 from skill_executor.steps.base import Check, Distance, Duration, Step
 from skill_executor.steps.gripping import TABLE_CLEARANCE_M, grip_near_tip
 from skill_executor.steps.handling import Release
-from skill_executor.steps.rope_geometry import Passage, passages, tip_first
+from skill_executor.steps.rope_geometry import Passage, not_let_go, passages, tip_first
 from twinloop_types import polyline
-from twinloop_types.estimates import Purchase, RopeEstimate
+from twinloop_types.estimates import RopeEstimate
 from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.geometry import Array, Pose, heading_rad, wrap_rad, yaw_rotation
 from twinloop_types.motion import MoveTool
@@ -45,13 +45,20 @@ def _clip(context: Context, number: int) -> Pose:
 
 def _seat(context: Context, rope: RopeEstimate, number: int, *, predicted: bool) -> Passage | None:
     """A rope in the slot is a radius from its wall, and one beside it a wire's width more."""
-    clips = context.profile.cell.clips
+    clips, radius_m = context.profile.cell.clips, context.profile.cell.rope.diameter_m[0] / 2
+    outside_m = np.array([clips.slot_m / 2 + 2 * clips.wire_radius_m, clips.height_m]) + radius_m
+
+    def sure(each: Passage) -> bool:
+        """That a hidden stretch lies neither beside the clip nor on top of it."""
+        at_worst_m = np.abs(each.place_m[1:]) + each.doubt_m
+        return each.doubt_m < clips.slot_m / 2 and bool((at_worst_m < outside_m).all())
+
     inside = [
         each
         for each in passages(rope, _clip(context, number), predicted=predicted)
         if abs(each.place_m[1]) < clips.slot_m / 2 + _MARGIN_M
         and each.place_m[2] < clips.height_m - 2 * clips.wire_radius_m
-        and (predicted or each.doubt_m < clips.slot_m / 2)
+        and (predicted or sure(each))
     ]
     return inside[0] if len(inside) == 1 else None
 
@@ -166,8 +173,8 @@ class Routed(Check):
     def objection(self, context: Context) -> Wait[str | None]:
         _clip(context, 1)
         for rope in (yield from context.watch_rope(self.for_s)):
-            if context.contact.purchase is not Purchase.NONE:
-                return "the gripper has not let go"
+            if objection := not_let_go(context, rope):
+                return objection
             seats = []
             for number in range(1, len(context.layout.clips) + 1):
                 if not (seat := _seat(context, rope, number, predicted=False)):

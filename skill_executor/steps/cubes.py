@@ -1,6 +1,7 @@
 """Two cubes: seeing them, telling which is which, and whether the struck one has arrived."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -29,6 +30,10 @@ _MOST_APART_M = 0.2
 _HAND_M = 0.08
 """Around the way of the push, and behind it."""
 _AT_HOME_RAD = 0.1
+_ROLLED_EDGES = 0.8
+"""Rolling onto another face moves a cube by a whole edge. This leaves room for the fits' errors."""
+_ABUTTING = 0.6
+"""Of its edge: a cube that is nearer than this to where the first should be is the first."""
 _UNSEEN = FaultCode.OBJECT_NOT_SEEN, FaultCode.FIXTURE_NOT_SEEN
 
 
@@ -37,6 +42,30 @@ class Cubes:
     first: Item
     struck: Item
     others: tuple[Item, ...] = ()
+
+
+@dataclass(eq=False)
+class Trail:
+    """The struck cube, from one sighting to the next.
+
+    A cube looks the same on every face. So it is known to stand as it stood only while it has
+    never gone far enough, between two sightings upright, to have rolled over.
+    """
+
+    cube: Item
+    doubt: str | None = None
+
+    def leads_to(self, cube: Item) -> bool:
+        return apart_m(cube, self.cube) < _ROLLED_EDGES * float(self.cube.size_m[2])
+
+    def extend(self, cube: Item) -> None:
+        if not (self.doubt or self.leads_to(cube)):
+            self.doubt = (
+                f"the struck cube may have tipped onto another face: it went "
+                f"{apart_m(cube, self.cube) * 1e3:.0f} mm without being seen upright, and its edge "
+                f"is {cube.size_m[2] * 1e3:.0f} mm"
+            )
+        self.cube = cube
 
 
 def apart_m(one: Item, other: Item) -> float:
@@ -65,6 +94,25 @@ def _in_order(cubes: list[Item], known: Cubes | None, target_m: Array) -> list[I
 
 def sight_cubes(context: Context, target_m: Array, *, struck_alone: bool = False) -> Wait[Cubes]:
     """With `struck_alone`, a first cube that is hidden is taken to be where the fingers left it."""
+    cubes = yield from _search(context, target_m, struck_alone)
+    if trail := context.memory.get("trail"):
+        trail.extend(cubes.struck)
+    return cubes
+
+
+def glimpse_struck(context: Context, trail: Trail) -> Wait[None]:
+    """One image during a push, in which the hand may hide either cube."""
+    with suppress(FaultError):
+        items = (yield from context.see_items(cubes=True)).items
+        first: Item = context.memory["cubes"].first
+        for cube in filter(_is_cube, items):
+            alike = _edges_differ_m(cube, trail.cube) < _SAME_EDGE_M
+            if alike and apart_m(cube, first) > _ABUTTING * cube.size_m[2] and trail.leads_to(cube):
+                trail.extend(cube)
+                return
+
+
+def _search(context: Context, target_m: Array, struck_alone: bool) -> Wait[Cubes]:
     deadline_s, cubes = context.now_s + _SEARCH_S, []
     known: Cubes | None = context.memory.get("cubes")
     while context.now_s < deadline_s:
@@ -193,6 +241,11 @@ class CubePushed(Check):
         return self._objection(context, seen, target_m)
 
     def _objection(self, context: Context, cubes: Cubes, target_m: Array) -> str | None:
+        trail: Trail | None = context.memory.get("trail")
+        if not trail:
+            return "no step has watched the struck cube, which may have tipped onto another face"
+        if trail.doubt:
+            return trail.doubt
         seen_m = cubes.struck.pose.position_m
         if (worst_m := at_worst_m(context, seen_m, target_m) + _FIT_M) > self.within_m:
             return (

@@ -8,10 +8,10 @@ from skill_executor.clearance import standoff_m
 from skill_executor.context import Context, Wait
 from skill_executor.steps.base import Check, Distance, Duration, Step
 from skill_executor.steps.gripping import OPEN_GAP_M, grip_from_above, grip_near_tip
-from skill_executor.steps.rope_geometry import Passage, find_passage, tip_first
+from skill_executor.steps.rope_geometry import Passage, find_passage, not_let_go, tip_first
 from skill_executor.steps.travel import at_height, go_home, reach, safe_height_m, travel
 from twinloop_types import polyline
-from twinloop_types.estimates import REGION_95_SIGMAS, Purchase, RopeEstimate
+from twinloop_types.estimates import REGION_95_SIGMAS, RopeEstimate
 from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.geometry import Array, Pose, heading_rad, wrap_rad, yaw_rotation
 from twinloop_types.motion import MoveTool
@@ -24,7 +24,9 @@ _INSERT_SPEED = 0.25
 
 
 def _passage(context: Context, rope: RopeEstimate, *, predicted: bool = False) -> Passage | None:
-    radius_m = context.profile.cell.eyelet.bore_m[1] / 2
+    """Within the widest bore, and nearer than a rope that lies outside the narrowest ring."""
+    eyelet = context.profile.cell.eyelet
+    radius_m = min(eyelet.bore_m[1] / 2, eyelet.bore_m[0] / 2 + 2 * eyelet.wire_radius_m)
     return find_passage(rope, context.cell_from_eyelet, radius_m, predicted=predicted)
 
 
@@ -184,8 +186,8 @@ class Threaded(Check):
     def objection(self, context: Context) -> Wait[str | None]:
         for rope in (yield from context.watch_rope(self.for_s)):
             passage = _passage(context, rope)
-            if context.contact.purchase is not Purchase.NONE:
-                return "the gripper has not let go"
+            if objection := not_let_go(context, rope):
+                return objection
             if passage is None:
                 return "the rope does not pass through the bore"
             if passage.through_m < self.through_m or passage.behind_m < self.behind_m:

@@ -8,13 +8,30 @@ from skill_executor.context import Context, Wait
 from skill_executor.steps.base import Check, Distance, Duration
 from skill_executor.steps.item_geometry import at_worst_m, in_the_way, radius_m, top_m
 from skill_executor.steps.items import ABOVE_M, Kind, held, on_table_m, sight
+from skill_executor.steps.rolling import rolling
 from twinloop_types.estimates import Purchase
-from twinloop_types.layout import Item
+from twinloop_types.layout import Item, Shape
 
 _STILL_M = 0.002
 """Two looks at an item that is still differ by less."""
 _RESTARTS = 3
 """Of the wait for stillness, since a new registration also shifts what is seen."""
+_SAME_HEIGHT_M = 0.002
+
+
+def _tipped(context: Context, item: Item) -> str | None:
+    """A box looks as upright on any face, so its height is compared with the goal's first look."""
+    found = context.memory.get("item")
+    before = context.memory.setdefault("item_at_first", found.item if found else item)
+    camera = context.profile.camera
+    range_m = math.dist(camera.optical_pose.pose.position_m, item.pose.position_m)
+    slack_m = max(_SAME_HEIGHT_M, 2 * camera.depth_noise_at_1m_m * range_m**2)
+    if item.shape is Shape.CUP or abs(item.size_m[2] - before.size_m[2]) <= slack_m:
+        return None
+    return (
+        f"the box stands {item.size_m[2] * 1e3:.0f} mm high and stood {before.size_m[2] * 1e3:.0f} "
+        "mm, so it has tipped onto another face"
+    )
 
 
 def _moved(item: Item, before: Item) -> bool:
@@ -68,10 +85,20 @@ class ItemPlaced(Check):
             if first and restarts and _moved(item, first):
                 first, until_s, last, restarts = None, math.inf, False, restarts - 1
             first, until_s = first or item, min(until_s, context.now_s + self.for_s)
-            if (objection := self._objection(context, item, first)) or last:
+            if objection := _tipped(context, item) or self._objection(context, item, first):
                 return objection
+            if last:
+                return (yield from self._rolling(context, item))
             yield from context.pause(min(until_s - context.now_s, 0.25))
         return "the fingers have not let go"
+
+    def _rolling(self, context: Context, item: Item) -> Wait[str | None]:
+        """One that was found moving is watched even with no `for_s`, so that it is placed again."""
+        if item.shape is not Shape.CUP or not (self.for_s or context.memory.get("item_moving")):
+            return None
+        objection = yield from rolling(context)
+        context.memory["item_moving"] = objection is not None
+        return objection
 
     def _objection(self, context: Context, item: Item, first: Item) -> str | None:
         seen_m, target_m = item.pose.position_m, on_table_m(context, self.x_m, self.y_m)
@@ -81,6 +108,7 @@ class ItemPlaced(Check):
                 f"the target, which the camera's error could make {worst_m * 1e3:.1f} mm"
             )
         if _moved(item, first):
+            context.memory["item_moving"] = True
             return f"the {item.shape} is moving"
         tool_m = context.twin.cell_from_tool.position_m
         over = tool_m[2] - top_m(item) > 0.8 * ABOVE_M

@@ -10,6 +10,7 @@ from skill_executor.context import Context, Wait
 from skill_executor.steps import travel
 from skill_executor.steps.base import Check, Duration, Step
 from skill_executor.steps.gripping import grip_from_above
+from skill_executor.steps.rope_geometry import not_let_go
 from twinloop_types import polyline
 from twinloop_types.estimates import Purchase
 from twinloop_types.faults import FaultCode, FaultError
@@ -151,8 +152,10 @@ class Probed(Check):
         if not context.memory.get("probed"):
             return "the rope has not been probed"
         rope = yield from context.see_rope()
-        if context.contact.purchase is not Purchase.NONE:
-            return "the gripper has not let go"
+        if objection := not_let_go(context, rope):
+            return objection
+        if rope.visible.mean() < _LEAST_SEEN:
+            return "most of the rope is hidden"
         table_m = context.profile.cell.table_height_m
-        lying = np.median(rope.points_m[:, 2]) < table_m + 2 * rope.size.diameter_m
+        lying = np.median(rope.points_m[rope.visible, 2]) < table_m + 2 * rope.size.diameter_m
         return None if lying else "the rope is not on the table"

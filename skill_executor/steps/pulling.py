@@ -1,6 +1,7 @@
 """The steps of pulling a rope: a tied one to a tension, or a free one by a distance."""
 
 import math
+from dataclasses import dataclass, replace
 from typing import Annotated, ClassVar, Literal
 
 import numpy as np
@@ -11,7 +12,7 @@ from skill_executor.context import Context, Wait
 from skill_executor.steps import travel
 from skill_executor.steps.base import Check, Distance, Duration, Step
 from skill_executor.steps.gripping import grip_near_tip
-from skill_executor.steps.rope_geometry import tip_first
+from skill_executor.steps.rope_geometry import not_let_go, tip_first
 from twinloop_types import polyline
 from twinloop_types.estimates import Purchase, RopeEstimate
 from twinloop_types.faults import FaultCode, FaultError
@@ -31,11 +32,50 @@ _LIFT_M = 0.02
 _CARRY_SPEED, _CREEP_SPEED = 0.5, 0.02
 _FAR_M = 1000.0
 _AVERAGE_S = 0.2
+_TIP_NOISE_M = 0.003
 _SLACK_M = 0.012
 """Left before creeping. It covers the errors of the rope's length and of the anchor's place."""
-_CREEPS, _TAUT_N = 4, 0.4
+_CREEPS, _TAUT_N = 6, 0.4
 _TRIES, _SETTLE_S, _FEEL_S = 12, 0.15, 0.1
 _SPARE_N = 0.2
+_SLACK_PULL_N, _LOST_N = 0.3, 0.25
+"""A free rope's weight and stiffness, and what it loses by straightening, are less."""
+_EASED_N, _STIFFER = 0.5, 1.25
+_SETTLES_M, _STAYED_M = 0.003, 0.005
+
+
+@dataclass(frozen=True, eq=False)
+class _Tie:
+    """What `tension` felt of whatever holds the rope.
+
+    The pads feel drag and the anchor as one pull. But the tie is a spring, which pulls nothing
+    while the rope is slack, is as soft as declared, and gives back what it took.
+    """
+
+    slack_n: float
+    lost_n: float
+    """How much less a place pulls on the way back than it did on the way out."""
+    stiffness_n_m: float
+    tool: Pose
+    """At the full pull."""
+    slid_m: float = 0.0
+    """How much further out the rope became taut the second time."""
+
+    def objection(self, context: Context) -> str | None:
+        if math.dist(self.tool.position_m, context.twin.cell_from_tool.position_m) > _STAYED_M:
+            return "the hand has moved since `tension` felt what holds the rope"
+        if self.slack_n > _SLACK_PULL_N:
+            return f"something drags on the rope: it pulled {self.slack_n:.2f} N while slack"
+        if self.lost_n > _LOST_N:
+            return f"something drags on the rope: {self.lost_n:.2f} N was lost on the way back"
+        if self.slid_m > _SETTLES_M:
+            return f"something drags on the rope: it slid {self.slid_m * 1e3:.0f} mm under load"
+        if self.stiffness_n_m > _STIFFER * context.profile.cell.anchor.stiffness_n_m[1]:
+            return (
+                f"something clamps the rope: at {self.stiffness_n_m:.0f} N/m it is stiffer than "
+                "cell.anchor.stiffness_n_m"
+            )
+        return None
 
 
 def _way(heading_rad: float) -> Array:
@@ -82,6 +122,12 @@ def _felt_n(context: Context, for_s: float) -> Wait[list[float]]:
     if not np.isfinite(pulls_n).all():
         raise FaultError(FaultCode.SENSOR_STALE, "no sensor measures the pull")
     return pulls_n
+
+
+def _settled(context: Context) -> Wait[tuple[float, Pose]]:
+    """The pull at rest, and where the tool then is."""
+    yield from context.pause(_SETTLE_S)
+    return float(np.mean((yield from _felt_n(context, _FEEL_S)))), context.twin.cell_from_tool
 
 
 class GraspLeadingEnd(Step):
@@ -132,10 +178,19 @@ class Drawn(Check):
         end_m = _pull_end_m(context, self.distance_m, self.heading_rad)
         if end_m is None:
             return "the rope has not been pulled"
-        tip_m = yield from _leading_tip_m(context, self.heading_rad, self.for_s)
-        if context.contact.purchase is not Purchase.NONE:
-            return "the gripper has not let go"
-        off_m = math.dist(tip_m[:2], end_m[:2])
+        ropes = yield from context.watch_rope(self.for_s)
+        if objection := not_let_go(context, ropes[-1]):
+            return objection
+        tips_m = []
+        for rope in ropes:
+            end = 0 if (rope.points_m[0] - rope.points_m[-1]) @ _way(self.heading_rad) > 0 else -1
+            if rope.visible[end]:
+                tips_m.append(rope.points_m[end, :2])
+        if not tips_m:
+            raise FaultError(FaultCode.ROPE_NOT_SEEN, "the rope's leading end is hidden")
+        if math.dist(tips_m[0], tips_m[-1]) > self.within_m + _TIP_NOISE_M:
+            return "the tip is moving"
+        off_m = math.dist(np.mean(tips_m, axis=0), end_m[:2])
         return f"the tip is {off_m * 1e3:.0f} mm off" if off_m > self.within_m else None
 
 
@@ -165,12 +220,46 @@ class Tension(Step):
         if self.tension_n > anchor.max_tension_n - 2 * _SPARE_N:
             message = f"{self.tension_n:g} N is too near cell.anchor.max_tension_n"
             raise FaultError(FaultCode.BAD_GOAL, message)
+        context.memory.pop("tie", None)
         way = yield from self._straighten(context)
+        slack_n, tool = yield from _settled(context)
+        if slack_n > _SLACK_PULL_N:  # It may have lain straight, or be shorter than it looked.
+            yield from context.do(MoveTool(tool.shifted(-_SLACK_M * way), _CARRY_SPEED))
+            slack_n, _ = yield from _settled(context)
         context.max_pull_n = anchor.max_tension_n - _SPARE_N
+        low, tie = yield from self._out_and_back(context, way, slack_n)
+        if tie.lost_n > _LOST_N:  # A rope settles once, and by little. Friction takes every time.
+            again, tie = yield from self._out_and_back(context, way, slack_n)
+            tie = replace(tie, slid_m=float((again.position_m - low.position_m) @ way))
+        yield from context.do(MoveTool(tie.tool, _CARRY_SPEED))
+        pull_n, _ = yield from _settled(context)
+        yield from self._adjust(context, way, pull_n, tie.tool)
+        context.memory["tie"] = tie
+
+    def _out_and_back(
+        self, context: Context, way: Array, slack_n: float
+    ) -> Wait[tuple[Pose, _Tie]]:
+        """From where the rope becomes taut to the full pull, and back there."""
+        low_n, low = yield from self._take_up(context, way)
+        high_n = yield from self._adjust(context, way, low_n, low)
+        high = context.twin.cell_from_tool
+        most_n_m = context.profile.cell.anchor.stiffness_n_m[1]
+        least_m = _EASED_N / most_n_m  # Any shorter a way would tell nothing.
+        further_m = max(least_m - float((high.position_m - low.position_m) @ way), 0.0)
+        yield from context.do(MoveTool(low.shifted(-further_m * way), _CARRY_SPEED))
+        back_n, back = yield from _settled(context)
+        eased_m = max(float((high.position_m - back.position_m) @ way), least_m / 2)
+        lost_n = low_n - back_n - most_n_m * further_m
+        return low, _Tie(slack_n, lost_n, (high_n - back_n) / eased_m, high)
+
+    def _take_up(self, context: Context, way: Array) -> Wait[tuple[float, Pose]]:
+        """Until it pulls even at rest, and by enough for a loss to show."""
         for _ in range(_CREEPS):
             move = MoveTool(context.twin.cell_from_tool.shifted(1.5 * _SLACK_M * way), _CREEP_SPEED)
             if (yield from travel.creep(context, move, lambda: context.contact.shear_n > _TAUT_N)):
-                return (yield from self._adjust(context, way))
+                pull_n, tool = yield from _settled(context)
+                if pull_n > _SLACK_PULL_N:
+                    return pull_n, tool
         raise FaultError(FaultCode.NOT_VERIFIED, "the rope does not become taut; is it tied?")
 
     def _straighten(self, context: Context) -> Wait[Array]:
@@ -185,21 +274,20 @@ class Tension(Step):
             yield from travel.reach(context, pose, _CARRY_SPEED)
         return way
 
-    def _adjust(self, context: Context, way: Array) -> Wait[None]:
-        """By secant steps, the first as for the stiffest tie."""
+    def _adjust(self, context: Context, way: Array, pull_n: float, goal: Pose) -> Wait[float]:
+        """By secant steps, the first as for the stiffest tie. Returns the pull."""
         least_n_m, stiffness_n_m = context.profile.cell.anchor.stiffness_n_m
-        most_n_m, goal, step_m, last_n = stiffness_n_m, context.twin.cell_from_tool, 0.0, 0.0
+        most_n_m, step_m, last_n = stiffness_n_m, 0.0, 0.0
         for _ in range(_TRIES):
-            yield from context.pause(_SETTLE_S)
-            pull_n = float(np.mean((yield from _felt_n(context, _FEEL_S))))
             if abs(pull_n - self.tension_n) < self.within_n:
-                return
+                return pull_n
             if step_m:  # A rope stiffens as it straightens, so never trust a much softer slope.
                 slope_n_m = max((pull_n - last_n) / step_m, stiffness_n_m / 2.5)
                 stiffness_n_m = float(np.clip(slope_n_m, least_n_m / 2, most_n_m))
             step_m, last_n = 0.9 * (self.tension_n - pull_n) / stiffness_n_m, pull_n
             goal = goal.shifted(step_m * way)
             yield from context.do(MoveTool(goal, _CARRY_SPEED))
+            pull_n, _ = yield from _settled(context)
         raise FaultError(FaultCode.NOT_VERIFIED, f"the pull will not settle; it is {pull_n:.2f} N")
 
 
@@ -217,6 +305,11 @@ class Taut(Check):
         worst_n = max(pulls_n, key=lambda pull_n: abs(pull_n - self.tension_n))
         if abs(worst_n - self.tension_n) > self.within_n:
             return f"the pull is {worst_n:.2f} N"
+        tie: _Tie | None = context.memory.get("tie")
+        if not tie:
+            return "no `tension` step has felt what holds the rope, so the pull may be drag"
+        if objection := tie.objection(context):
+            return objection
         rope, tool_m = (yield from context.see_rope()), context.twin.cell_from_tool.position_m
         seen_m = rope.points_m[rope.visible]
         if not (np.linalg.norm(seen_m - anchor_m, axis=1) < _AT_ANCHOR_M).any():

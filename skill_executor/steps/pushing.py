@@ -4,6 +4,7 @@ What plans a push loads MuJoCo, so it is imported only once a push is to be plan
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -15,7 +16,9 @@ from skill_executor.context import Context, Wait
 from skill_executor.steps.base import Step
 from skill_executor.steps.cubes import (
     Cubes,
+    Trail,
     apart_m,
+    glimpse_struck,
     hidden_cubes,
     in_the_way,
     out_of_scope,
@@ -34,6 +37,7 @@ from skill_executor.steps.travel import (
 )
 from twinloop_types.faults import FORESEEN, FaultCode, FaultError
 from twinloop_types.geometry import Array, Pose, heading_rad, unit, yaw_rotation
+from twinloop_types.layout import Item
 from twinloop_types.motion import LEAST_SPEED, Grip, MoveTool, PushItem, SyncItem
 
 _PACES = (0.012, 22.0), (0.006, 28.0), (0.004, 34.0)
@@ -51,6 +55,10 @@ _MOVED_M = 0.005
 _GAP_SLACK_M = 0.003
 _BACK_OFF_M = 0.006
 _UNCOVER_M = 0.035
+_UNSEEN_EDGES = 0.62
+"""The struck cube is pushed no further than this unseen, so that its trail holds."""
+_TOUCHING_EDGES, _TOUCHING_M = 0.6, 0.002
+"""Of both edges together, and for the camera: cubes that are turned meet before they abut."""
 _HALF_TURN = Pose(np.zeros(3), yaw_rotation(math.pi))
 
 
@@ -79,13 +87,15 @@ def _speed(context: Context, speed_m_s: float) -> float:
     return float(np.clip(speed_m_s / context.profile.control.tool_speed_m_s, LEAST_SPEED, 1.0))
 
 
-def _look_from_beside(context: Context, cubes: Cubes, above: Pose, target_m: Array) -> Wait[Cubes]:
+def _look_from_beside(
+    context: Context, cubes: Cubes, above: Pose, target_m: Array, *, struck_alone: bool = False
+) -> Wait[Cubes]:
     """With the hand near, and turned like `above`, but further from the camera than both cubes."""
     camera_m = context.profile.camera.optical_pose.pose.position_m
     places_m = (cube.pose.position_m for cube in (cubes.first, cubes.struck))
     far_m = max(places_m, key=lambda place_m: math.dist(place_m, camera_m))
     yield from stand_back(context, at_height(Pose(far_m, above.rotation), above.position_m[2]))
-    return (yield from sight_cubes(context, target_m))
+    return (yield from sight_cubes(context, target_m, struck_alone=struck_alone))
 
 
 def _set_fingers(context: Context, wanted_m: float) -> Wait[None]:
@@ -96,19 +106,71 @@ def _set_fingers(context: Context, wanted_m: float) -> Wait[None]:
         raise FaultError(FaultCode.GRIPPER_STUCK, message)
 
 
-def _stroke(context: Context, end: Pose, ahead: Array, stop_m: Array) -> Wait[None]:
-    """Each time that the cube begins to wedge, the fingers ease off and go on more slowly."""
+def _stroke(
+    context: Context, end: Pose, ahead: Array, stop_m: Array, due: Callable[[], bool] = bool
+) -> Wait[None]:
+    """To the end, or until something else is `due`.
+
+    Each time that the cube begins to wedge, the fingers ease off and go on more slowly.
+    """
     for speed_m_s, most_n in _PACES:
         move = PushItem(end, _speed(context, speed_m_s), stop_m=stop_m)
-        if not (yield from creep(context, move, partial(_loaded, context, most_n))):
+        if not (yield from creep(context, move, partial(_halts, context, most_n, due))) or due():
             return
         yield from context.do(MoveTool(context.twin.cell_from_tool.shifted(-_EASE_M * ahead)))
     message = f"the cubes resist the slowest push with over {most_n:g} N"
     raise FaultError(FaultCode.SNAGGED, message)
 
 
-def _loaded(context: Context, most_n: float) -> bool:
-    return context.contact.wrist_load_n > most_n
+def _halts(context: Context, most_n: float, due: Callable[[], bool]) -> bool:
+    return context.contact.wrist_load_n > most_n or due()
+
+
+class _Watch:
+    """Keeps the struck cube's trail in a stroke, and knows when the hand must let it be seen."""
+
+    def __init__(self, context: Context) -> None:
+        self._context, self._trail = context, context.memory["trail"]
+        self._first: Item = context.memory["cubes"].first
+        self._given_up = False
+        self.glimpses = self._glimpses()
+
+    def _glimpses(self) -> Wait[None]:
+        while True:
+            before, first = self._trail.cube, self._context.memory["cubes"].first
+            yield from glimpse_struck(self._context, self._trail)
+            if self._trail.cube is not before:
+                self._first = first
+
+    def due(self) -> bool:
+        """The struck cube goes no further than the first, nor than the first has overrun it."""
+        first, struck = self._context.memory["cubes"].first, self._trail.cube
+        touching_m = _TOUCHING_EDGES * (first.size_m[2] + struck.size_m[2]) + _TOUCHING_M
+        unseen_m = min(apart_m(first, self._first), touching_m - apart_m(first, struck))
+        lost = self._given_up or self._trail.doubt
+        return not lost and bool(unseen_m > _UNSEEN_EDGES * struck.size_m[2])
+
+    def look(self, target_m: Array) -> Wait[None]:
+        """The fingers leave the cube, and come back to just behind it."""
+        context, cubes = self._context, self._context.memory["cubes"]
+        back_m = context.memory["push_back_m"]
+        behind = context.twin.cell_from_tool.shifted(back_m)
+        above = at_height(behind, _clear_height_m(context, cubes))
+        yield from _withdraw(context)
+        ahead_m = (cubes.first.size_m[2] + cubes.struck.size_m[2]) / 2 * unit(-back_m)
+        pushed = replace(cubes.struck, pose=cubes.first.pose.shifted(ahead_m))
+        try:
+            yield from _look_from_beside(
+                context, replace(cubes, struck=pushed), above, target_m, struck_alone=True
+            )
+        except FaultError as error:
+            if error.fault.code is not FaultCode.OBJECT_NOT_SEEN:
+                raise
+            self._given_up = True  # The first hides it. The push goes on, and may not be verified.
+        self._first = cubes.first
+        yield from travel(context, above)
+        yield from context.do(MoveTool(behind, _DESCENT_SPEED))
+        context.memory["push_back_m"] = back_m
 
 
 def _withdraw(context: Context) -> Wait[None]:
@@ -135,6 +197,8 @@ class _Pushing(Step):
     def _find(self, context: Context) -> Wait[Cubes]:
         target_m = on_table_m(context, self.x_m, self.y_m)
         cubes = yield from sight_cubes(context, target_m)
+        if doubt := context.memory.setdefault("trail", Trail(cubes.struck)).doubt:
+            raise FaultError(FaultCode.NOT_VERIFIED, doubt)
         if why := out_of_scope(cubes, target_m, begun="cubes" in context.memory):
             raise FaultError(FaultCode.PRECONDITION_UNMET, why)
         context.memory["cubes"] = cubes
@@ -193,12 +257,19 @@ class _Pushing(Step):
         start, edge_m = setup.start(push), float(cubes.first.size_m[0])
         ahead = yaw_rotation(push.heading_rad)[:, 0]
         context.memory["push_back_m"] = -_BACK_OFF_M * ahead
-        for _ in _stroke(context, setup.end(push), ahead, stop_m):
-            come_m = (context.twin.cell_from_tool.position_m - start.position_m) @ ahead
-            shift_m = max(float(come_m) + edge_m / 2 - setup.problem.standoff_m, 0.0) * ahead
-            first = replace(cubes.first, pose=cubes.first.pose.shifted(shift_m))
-            context.memory["cubes"] = replace(cubes, first=first)
-            yield
+        end, watch = setup.end(push), _Watch(context)
+        while True:
+            for _ in _stroke(context, end, ahead, stop_m, watch.due):
+                come_m = (context.twin.cell_from_tool.position_m - start.position_m) @ ahead
+                shift_m = max(float(come_m) + edge_m / 2 - setup.problem.standoff_m, 0.0) * ahead
+                first = replace(cubes.first, pose=cubes.first.pose.shifted(shift_m))
+                context.memory["cubes"] = replace(cubes, first=first)
+                next(watch.glimpses)
+                yield
+            left_m = (end.position_m - context.twin.cell_from_tool.position_m) @ ahead
+            if not watch.due() or left_m < _EASE_M:
+                break
+            yield from watch.look(on_table_m(context, self.x_m, self.y_m))
         yield from _withdraw(context)
         yield from go_home(context)
 

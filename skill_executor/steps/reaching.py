@@ -71,7 +71,9 @@ class TipAt(Check, AtTarget):
     def objection(self, context: Context) -> Wait[str | None]:
         for rope in (yield from context.watch_rope(self.for_s)):
             end = _held_end(context, rope)
-            doubt_m = 0.0 if rope.visible[end] else REGION_95_SIGMAS * rope.sigma_m[end]
+            # Where a hidden rope ends is as unsure as its length.
+            sigma_m = math.hypot(rope.sigma_m[end], rope.size.length_sigma_m)
+            doubt_m = 0.0 if rope.visible[end] else REGION_95_SIGMAS * sigma_m
             off_m = math.dist(rope.points_m[end], self.target_m) + doubt_m
             if not off_m <= self.within_m:
                 return f"the tip may be {off_m * 1e3:.0f} mm from the target"
