@@ -7,10 +7,17 @@ from typing import Any
 from hardware_profiles.model_files import model_digest
 from hardware_profiles.schema import Profile
 
+_DEMANDS = ("cell.evidence", "admission.")
+"""Demanding evidence must not void the evidence."""
 
-def fingerprint(profile: Profile) -> str:
-    values = _behaviour(profile)
-    values.pop("cell.evidence", None)  # Demanding evidence must not void the evidence.
+
+def fingerprint(profile: Profile, *, as_written: bool = False) -> str:
+    """`as_written` leaves out what its file does not spell.
+
+    A frozen copy spells every setting of its day, so that gives the fingerprint which it had then.
+    """
+    found = _behaviour(profile, as_written)
+    values = {key: value for key, value in found.items() if not key.startswith(_DEMANDS)}
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
 
 
@@ -24,8 +31,10 @@ def differences(a: Profile, b: Profile) -> list[dict[str, Any]]:
     ]
 
 
-def _behaviour(profile: Profile) -> dict[str, Any]:
-    values = profile.model_dump(mode="json", exclude={"name", "format"}, exclude_none=True)
+def _behaviour(profile: Profile, as_written: bool = False) -> dict[str, Any]:
+    values = profile.model_dump(
+        mode="json", exclude={"name", "format"}, exclude_none=True, exclude_unset=as_written
+    )
     values["model"] = model_digest(profile.model)
     values["arm"]["joint_order"] = profile.arm.names
     values["arm"]["joints"] = {joint.pop("name"): joint for joint in values["arm"]["joints"]}

@@ -10,9 +10,8 @@ from hardware_profiles.schema import Cell
 from sim_bridge.plant.truth import Truth
 from twinloop_types.geometry import Array, Pose
 from twinloop_types.layout import Item
-from twinloop_types.tasks import Task
+from twinloop_types.tasks import EACH_SIDE_M, Task
 
-EACH_SIDE_M = 0.08
 PAST_CLIPS_M = 0.02
 TENSION_SHARE, TENSION_N = 0.1, 0.2
 """The tension may be off by the greater of these."""

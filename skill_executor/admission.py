@@ -5,18 +5,20 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from hardware_profiles.examples import examples
 from hardware_profiles.fingerprint import fingerprint
 from hardware_profiles.schema import Profile
 from hardware_profiles.schema.cell import EvidenceLevel
 from skill_executor.learned.network import Network
 from skill_executor.packs.bundle import Bundle
-from skill_executor.packs.evidence import Certificate, best_certificate
-from skill_executor.packs.fit import misfits
-from skill_executor.packs.keys import trusted_keys
+from skill_executor.packs.certificate import Certificate
+from skill_executor.packs.evidence import Demand, Dossier
+from skill_executor.packs.fit import misfits, unguarded
 from skill_executor.packs.library import load_pack, open_bundle
 from skill_executor.packs.parameters import Values
 from skill_executor.packs.plan import Plan
 from skill_executor.packs.schema import Pack
+from skill_executor.software.stamp import Installed, Setting, prepare
 from skill_executor.surrogates import read_surrogates
 from twinloop_types.errors import InputError
 from twinloop_types.faults import Fault, FaultCode
@@ -43,9 +45,20 @@ class Admission:
         self._known_fingerprint = known_fingerprint
         self.open_trial = ""
         """The hash of the pack that a campaign is about to try on this cell."""
+        self.serial = ""
+        """The robot's, as the cell was told it. A profile is copied, and so cannot say."""
+        self._made_up: dict[str, str] = {}
+        self._setting = Setting.of(profile, on_cell=True, with_plant=not external)
         self._demanded: EvidenceLevel = profile.cell.evidence or (
             "hardware" if external else "none"
         )
+
+    def attach(self, *, real: bool, serial: str) -> None:
+        """To a cell that is starting. The software is noted now, if a goal is going to ask."""
+        self.serial = serial
+        self._made_up = examples(self._profile) if real else {}
+        if self._external or self._demanded != "none":
+            prepare(self._setting)
 
     def decide(
         self, skill: str, parameters: Mapping[str, str], purpose: Purpose
@@ -70,11 +83,17 @@ class Admission:
             reasons.append(Fault(FaultCode.BAD_GOAL, str(error)))
         if pack:
             reasons += [Fault(self._unfit, why) for why in misfits(pack, self._profile)]
+        if pack and self._external:
+            reasons += [Fault(self._unfit, why) for why in unguarded(pack, self._profile)]
         if self._external and not self._profile.cell.confirmed:
             remedy = "check the profile's cell section against the real cell"
             reasons.append(
                 Fault(FaultCode.CELL_UNCONFIRMED, f"{remedy}, then set cell.confirmed to true")
             )
+        reasons += [
+            Fault(FaultCode.CELL_UNCONFIRMED, f"{key} is a shipped example; {remedy}")
+            for key, remedy in self._made_up.items()
+        ]
         if bundle and needs_evidence:
             found = self._evidence(bundle, values)
             if isinstance(found, Fault):
@@ -84,6 +103,8 @@ class Admission:
         if bundle and needs_trial and bundle.pack_hash != self.open_trial:
             message = "no campaign has a trial of this pack open; use `twinloop qualify --cell`"
             reasons.append(Fault(FaultCode.EVIDENCE_MISSING, message))
+        if bundle and needs_trial and (stale := Installed(bundle).staleness(self._setting)):
+            reasons.append(Fault(FaultCode.EVIDENCE_MISSING, stale))
         if reasons or not (pack and plan):
             return reasons
         if needs_trial:
@@ -107,11 +128,12 @@ class Admission:
         return self._known_fingerprint or fingerprint(self._profile)
 
     def _evidence(self, bundle: Bundle, values: Values) -> Certificate | Fault:
-        found = best_certificate(bundle, self._fingerprint, self._demanded, values, trusted_keys())
-        if isinstance(found, Certificate):
+        demand = Demand(self._fingerprint, self._demanded, self._profile.admission, self.serial)
+        if isinstance(found := Dossier(bundle).best(demand, values), Certificate):
             return found
         message = (
             f"this cell demands {self._demanded} evidence, which {bundle.pack.name} lacks "
-            f"({found}); qualify it, or try it slowly with `run --commission`"
+            f"({found}); qualify it, which after a change of software alone is a short "
+            "`qualify start --bridge`, or try it slowly with `run --commission`"
         )
         return Fault(FaultCode.EVIDENCE_MISSING, message)

@@ -63,6 +63,8 @@ class Context:
         self.policies: Mapping[str, Network] = {}
         self.surrogates: Mapping[str, Surrogate] = {}
         """Those that the running pack's steps name."""
+        self.force_limited = False
+        """The pack limits a force, so no step may move while the contact sensors are silent."""
         self.speed_scale = 1.0
         """Slows every move."""
         self._expected_m: Array | None = None
@@ -149,6 +151,8 @@ class Context:
         self._request_id = sent = max(self._request_id, known) + 1
         name, sent_s, repeat_s = type(command).__name__, self.now_s, self.now_s
         while True:
+            if self.force_limited and isinstance(command, MoveTool | MoveJoints):
+                _ = self.contact
             if self.now_s >= repeat_s:
                 self.outbox.append(MotionRequest(sent, command, _LEASE_S))
                 repeat_s = self.now_s + _LEASE_S / 5

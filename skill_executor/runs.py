@@ -62,7 +62,7 @@ class Run(ABC):
         with suppress(Exception):  # A step's clean-up must not keep the halt from going out.
             self._tidy()
         self._context.begin_recovery()
-        self._context.speed_scale = 1.0
+        self._context.speed_scale, self._context.force_limited = 1.0, False
         if self._objections:
             self.result = SkillResult.rejected(self._objections, self._elapsed_s)
             return
@@ -123,6 +123,7 @@ class SkillRun(Run):
 
     def _work(self) -> Wait[None]:
         self._context.begin_goal()
+        self._context.force_limited = bool(self._limits.max_load_n or self._limits.max_pull_n)
         self._context.speed_scale = self._speed_scale
         attempt = self._attempt()
         while self._elapsed_s <= self._timeout_s:

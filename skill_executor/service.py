@@ -1,14 +1,15 @@
-"""Notices when a skill in service fails more often than its certificate allows."""
+"""Suspends a certificate when its skill fails in service more often than it allows."""
 
 import json
 import math
+import time
 from contextlib import suppress
 
-from skill_executor.packs.evidence import Certificate
+from skill_executor.packs import suspensions
+from skill_executor.packs.certificate import Certificate
 from skill_executor.packs.records import encoded, sha256
-from twinloop_types.errors import InputError
 from twinloop_types.faults import FaultCode
-from twinloop_types.files import home, writable_folder, write_atomically
+from twinloop_types.files import home
 from twinloop_types.outcomes import Outcome, SkillResult
 
 RUNS_BETWEEN_FALSE_ALARMS = 1000
@@ -35,26 +36,35 @@ class ServiceWatch:
 
     def __init__(self, certificate: Certificate) -> None:
         self._certificate = certificate
-        self._path = home() / "service" / f"{sha256(encoded(certificate.model_dump()))}.json"
+        # By its campaign, so that signing that again does not start the count afresh.
+        campaign = {"pack_hash", "profile_fingerprint", "began", "ended"}
+        self._name = sha256(encoded(certificate.model_dump(include=campaign)))
+        self._path = home() / "service" / f"{self._name}.json"
         self._failed: list[bool] = []
         with suppress(OSError, ValueError, LookupError, TypeError):  # Then it starts afresh.
-            self._failed = [bool(each) for each in json.loads(self._path.read_bytes())["failed"]]
+            self._failed = [*map(bool, json.loads(suspensions.kept(self._path))["failed"])]
 
     def count(self, result: SkillResult) -> str | None:
-        """Returns the warning, while there is one. A cancel or a stop is no failure."""
+        """Returns a warning if this run raises the alarm. A cancel or a stop is no failure."""
         stopped = result.fault and result.fault.code is FaultCode.STOPPED
         if result.outcome not in (Outcome.SUCCEEDED, Outcome.FAILED) or stopped:
             return None
-        rate = self._certificate.lower_bound
+        claim = self._certificate
         failed = [*self._failed, result.outcome is Outcome.FAILED][-_MOST_RUNS:]
-        total, span = surprise(failed, rate)
+        total, span = surprise(failed, claim.rate)
         self._failed = failed[len(failed) - span :]
-        with suppress(InputError):  # A full disk must not change how a goal ends.
-            writable_folder(self._path.parent)
-            write_atomically(self._path, encoded({"format": _FORMAT, "failed": self._failed}))
-        if total < _ALARM:
-            return None
-        return (
-            f"{sum(self._failed)} of the last {span} runs failed, which contradicts the certified "
-            f"success rate of at least {rate:.1%}; inspect the cell and qualify the skill again"
-        )
+        warning = None
+        if total >= _ALARM:
+            alarm = suspensions.Setback(
+                cause=f"{sum(self._failed)} of the last {span} runs failed in service, which "
+                f"contradicts a success rate of {claim.rate:.1%}",
+                time=max(suspensions.timestamp(time.time()), claim.ended),  # A clock may be wrong.
+                in_service=True,
+                **claim.model_dump(
+                    include={"pack_hash", "profile_fingerprint", "parameters", "serial"}
+                ),
+            )
+            suspensions.record(f"alarm-{self._name[:16]}", alarm)
+            warning = f"its certificate no longer admits it; {alarm.explained(claim)}"
+        suspensions.keep(self._path, encoded({"format": _FORMAT, "failed": self._failed}))
+        return warning

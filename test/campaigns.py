@@ -1,17 +1,40 @@
 """Campaigns for tests: of made-up trials, or of real ones that are over in a moment."""
 
-from qualification.campaigns.attestation import IN_PROCESS
+from qualification.campaigns.attestation import IN_PROCESS, Standing
 from qualification.campaigns.campaign import begin
 from qualification.campaigns.protocol import Protocol
 from qualification.campaigns.status import status
 from qualification.ledger.chain import Ledger
+from skill_executor.executor import Executor
+from skill_executor.runs import Run
 from twinloop_types.estimates import ContactEstimate, Purchase
 from twinloop_types.faults import Fault, FaultCode
-from twinloop_types.outcomes import Outcome, SkillResult
+from twinloop_types.outcomes import Outcome, Purpose, SkillResult
 
 from support import edited, write_pack
 
 SLICES = [{"material": "soft", "start": "aligned"}, {"material": "stiff", "start": "aligned"}]
+ATTESTED = {"level": "hardware", "operator": "a script", "serial": "0", "signature": {"key": "0"}}
+HARDWARE = Standing("hardware", "a script attests it", ATTESTED)
+DEMANDING = "cell: {confirmed: true, evidence: simulation}\nadmission: {min_success_rate: 0.5}"
+PACK = """task: thread_rope
+parameters: {word: {type: choice, choices: [a, b], default: a, description: D.}}
+procedure: [{step: say, with: {word: $word}}]
+policies:
+  reach:
+    weights: w.safetensors
+    rate_hz: 10
+    observation: [{name: tip, size: 1, unit: m, frame: tool, mean: 0.5, std: 2}]
+    action: [{name: step, size: 1, unit: m, frame: tool, mean: 0, std: 1}]
+"""
+
+
+def reasons(profile, skill, external=False, serial="", **parameters):
+    """Why a new executor refuses it in service."""
+    executor = Executor(profile, external=external)
+    executor.admission.serial = serial
+    run = executor.start(str(skill), parameters, 0.0, Purpose.SERVICE)
+    return "" if isinstance(run, Run) else run.fault.message
 
 
 def brief_pack(folder, timeout_s=0.3):
@@ -47,9 +70,20 @@ def play(campaign, profile, script, standing=IN_PROCESS, **ending):
                 trial.ending |= ending
 
 
-def scripted(profile, skill, script, name="one", standing=IN_PROCESS, ending=(), **values):
+def scripted(
+    profile,
+    skill,
+    script,
+    /,
+    name="one",
+    standing=IN_PROCESS,
+    ending=(),
+    host="process",
+    external=False,
+    **values,
+):
     """Returns its status."""
     values = {"format": 1, "skill": skill, "judge": "plant", "trials": len(script), **values}
-    with begin(Ledger(), name, Protocol(**values), profile, "process") as campaign:
+    with begin(Ledger(), name, Protocol(**values), profile, host, external=external) as campaign:
         play(campaign, profile, script, standing, **dict(ending))
     return status(Ledger(), name)

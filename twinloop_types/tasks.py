@@ -15,6 +15,8 @@ class Task(StrEnum):
     CABLE_REACH = "cable_reach"
 
 
+EACH_SIDE_M = 0.08
+"""Of the eyelet: the rope that `thread_rope` must leave there."""
 ITEM_TASKS = (Task.PLACE_OBJECT, Task.PUSH_OBJECT)
 """They have no rope."""
 TIEABLE = (Task.PULL_ROPE, Task.PROBE_ROPE)

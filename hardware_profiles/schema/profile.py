@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 
 from hardware_profiles.calibration.kinds import Calibrations
 from hardware_profiles.documents import Document
+from hardware_profiles.schema.admission import AdmissionRules
 from hardware_profiles.schema.camera import Camera
 from hardware_profiles.schema.cell import Cell
 from hardware_profiles.schema.control import Control
@@ -36,6 +37,7 @@ class Profile(Document):
     """Overrides, by topic."""
     control: Control = Control()
     cell: Cell
+    maybe_admission: AdmissionRules | None = Field(None, alias="admission")
     maybe_physics: Physics | None = Field(None, alias="physics")
     maybe_calibration: Calibrations | None = Field(None, alias="calibration")
 
@@ -88,6 +90,10 @@ class Profile(Document):
     def frame(self) -> str:
         """The cell's frame, in which every position is given."""
         return self.cell.frame or self.arm.base_frame
+
+    @property
+    def admission(self) -> AdmissionRules:
+        return self.maybe_admission or AdmissionRules()
 
     @property
     def physics(self) -> Physics:

@@ -10,6 +10,7 @@ from pydantic import model_validator
 
 from hardware_profiles.documents import Document, validated
 from hardware_profiles.schema.cell import EvidenceLevel
+from skill_executor.packs.certificate import same_serial
 from skill_executor.packs.keys import Signature, sign
 from skill_executor.packs.records import Hex32, encoded
 from skill_executor.packs.tuning import Label
@@ -93,6 +94,15 @@ def checked_attestation(
     if found := [cause for cause, present in causes.items() if present]:
         raise InputError(f"The attestation is refused: {', and '.join(found)}.")
     return signed
+
+
+def check_robot(attestation: dict[str, Any], serial: str) -> None:
+    """Against the serial number that the cell was started with, if it was."""
+    if serial and (attested := attestation.get("serial")) and not same_serial(attested, serial):
+        raise InputError(
+            f"The attestation is for the robot {attested}, and this cell was started on {serial}. "
+            "Read the number off the robot, and correct the one that is wrong."
+        )
 
 
 def standing(attestation: dict[str, Any], seen: Surroundings) -> Standing:

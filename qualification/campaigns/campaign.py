@@ -11,7 +11,7 @@ from hardware_profiles.fingerprint import fingerprint
 from hardware_profiles.loading import load_profile
 from hardware_profiles.schema import Profile
 from hardware_profiles.schema.cell import EvidenceLevel
-from qualification.campaigns import freezing
+from qualification.campaigns import freezing, setbacks
 from qualification.campaigns.attestation import Standing
 from qualification.campaigns.locks import locked
 from qualification.campaigns.protocol import Protocol, Specimen
@@ -30,8 +30,9 @@ from qualification.parcels import write_files
 from qualification.recording import Recorder
 from qualification.trial import Trial, TrialSpec
 from skill_executor.packs.bundle import Bundle
-from skill_executor.packs.evidence import rank
+from skill_executor.packs.certificate import rank, same_serial
 from skill_executor.packs.library import open_bundle
+from skill_executor.software.stamp import Installed
 from twinloop_types.errors import CellError, InputError
 from twinloop_types.faults import FaultCode
 from twinloop_types.outcomes import Outcome, SkillResult
@@ -102,6 +103,7 @@ class Campaign:
         self._evidence: EvidenceLevel = "simulation"
         if len(ended) < len(record.attempts):
             self._end({"message": "its process ended in mid-trial"})
+        setbacks.post(ledger, record, self.scoring)  # A kill may have come just before it.
 
     def bundle(self) -> Bundle:
         return frozen_bundle(self.ledger, self.record)
@@ -110,16 +112,22 @@ class Campaign:
         """Before trials, each time that the campaign is started or resumed."""
         name, record = self.frozen.name, self.record
         _check_profile(record, profile)
-        self.bundle()
+        self._check_software()
         tried = self.scoring.starts_used > 0
         if tried and rank(standing.evidence) < rank(record.evidence):
             raise InputError(
                 f"{name} is {record.evidence} evidence so far, and these trials would make it "
                 f"{standing.evidence}, since {standing.reason}. Put that right, and resume it."
             )
-        serials = {sitting["attestation"].get("serial") for sitting in record.sittings} - {None}
-        if serials - {standing.attestation.get("serial")}:
-            raise InputError(f"{name} began on the robot {min(serials)}. Resume it on that one.")
+        bridge = self.frozen.bridge
+        if bridge and rank(standing.evidence) < rank(bridge.level):
+            raise InputError(
+                f"{name} bridges {bridge.level} evidence, and these trials would be "
+                f"{standing.evidence}, since {standing.reason}. Put that right, and resume it."
+            )
+        serial = record.serial or (bridge.serial if bridge else "")
+        if serial and not same_serial(serial, standing.attestation.get("serial") or ""):
+            raise InputError(f"{name} began on the robot {serial}. Resume it on that one.")
         self._evidence = standing.evidence
         self._append(("sitting", {**standing.to_json(), "software": versions()}))
 
@@ -138,7 +146,7 @@ class Campaign:
                 f"{stray}: it is the recording of a trial that has no row, so the ledger is older "
                 "than its folder. Restore the whole folder from one copy."
             )
-        self.bundle()
+        self._check_software()
         protocol, specimens = self.protocol, self.protocol.specimens
         spec = TrialSpec(str(self.folder / PACK_FILE), seed, protocol.fault, protocol.given)
         turn = self.scoring.starts_used
@@ -199,6 +207,13 @@ class Campaign:
     def _recording(self) -> Path:
         return recording_folder(self.ledger, self.frozen.name, len(self.record.attempts))
 
+    def _check_software(self) -> None:
+        if lapse := Installed(self.bundle()).lapse(self.frozen.software):
+            raise InputError(
+                f"{self.frozen.name} cannot go on, as {lapse}. Its trials must all be of one "
+                "software: go back to that, or start a new campaign."
+            )
+
     def _start(self, draw: Draw, slices: Mapping[str, str]) -> dict[str, Any]:
         return {
             "number": len(self.record.attempts) + 1,
@@ -212,6 +227,7 @@ class Campaign:
         files = sealed(self.ledger, sorted(self._recording.glob("*")))
         self._append(("end", {"number": len(self.record.attempts), **ending, "files": files}))
         self.scoring.add(self.record.attempts[-1])
+        setbacks.post(self.ledger, self.record, self.scoring)
 
     def _append(self, *rows: tuple[str, Mapping[str, Any]]) -> None:
         for entry in self.ledger.append(self.frozen.name, rows):
@@ -220,14 +236,20 @@ class Campaign:
 
 @contextmanager
 def begin(
-    ledger: Ledger, name: str, protocol: Protocol, profile: Profile, host: Host
+    ledger: Ledger,
+    name: str,
+    protocol: Protocol,
+    profile: Profile,
+    host: Host,
+    *,
+    external: bool = False,
 ) -> Iterator[Campaign]:
     """Freezes the protocol, whose judge is settled."""
     if not protocol.skill:
         raise InputError("The protocol names no skill. Give one.")
     bundle = open_bundle(protocol.skill)
     with locked(ledger, freezing.checked_name(name)):
-        plan = freezing.frozen(name, protocol, bundle, profile, host, ledger.read())
+        plan = freezing.frozen(name, protocol, bundle, profile, host, ledger, external=external)
         plan = freezing.with_copies(plan, bundle, profile, ledger)
         (entry,) = ledger.append(name, [("campaign", plan.model_dump(mode="json"))])
         yield Campaign(ledger, Record.begun(entry))

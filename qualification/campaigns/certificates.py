@@ -6,23 +6,21 @@ from typing import Any
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
+from hardware_profiles.loading import load_profile
 from qualification.campaigns.campaign import frozen_profile, reopen
-from qualification.campaigns.record import records
+from qualification.campaigns.record import Record, named, records
+from qualification.campaigns.setbacks import suspended
 from qualification.campaigns.status import status, summary
 from qualification.ledger.audit import audit
 from qualification.ledger.chain import Ledger
 from sim_bridge.plant.faults import InjectedFault
 from sim_bridge.plant.task_scenes import drawn_ranges
-from skill_executor.packs import bundle as bundles
-from skill_executor.packs.bundle import Bundle
-from skill_executor.packs.evidence import (
-    Certificate,
-    exhibits,
-    read_exhibit,
-    sign_certificate,
-)
+from skill_executor.packs.bundle import Bundle, with_evidence
+from skill_executor.packs.certificate import Certificate, sign_certificate
+from skill_executor.packs.evidence import exhibits, read_exhibit, shortfalls
 from skill_executor.packs.library import library, open_bundle
 from skill_executor.packs.members import EVIDENCE_FOLDER
+from skill_executor.software.stamp import Installed
 from twinloop_types.errors import InputError
 
 _MOST_LISTED = 20
@@ -44,7 +42,7 @@ def certify(ledger: Ledger, name: str, key: Ed25519PrivateKey) -> tuple[Bundle, 
         ranges = drawn_ranges(frozen_profile(ledger, campaign.record).cell, campaign.frozen.task)
         file, content = (
             f"{EVIDENCE_FOLDER}{name}.json",
-            sign_certificate(_claim(report, ranges), key),
+            sign_certificate(_claim(campaign.record, report, ranges), key),
         )
         if not (exhibit := read_exhibit(file, content)).certificate:
             raise InputError(
@@ -53,11 +51,26 @@ def certify(ledger: Ledger, name: str, key: Ed25519PrivateKey) -> tuple[Bundle, 
         carrier = campaign.bundle()
         with suppress(InputError):  # The pack in use may have gained other evidence since.
             if (in_use := open_bundle(report["skill"])).pack_hash == carrier.pack_hash:
-                carrier = _with_files(carrier, _evidence_of(in_use))
-        certified = _with_files(carrier, {file: content})
-        issued = {"file": file, "signer": exhibit.signer, **exhibit.certificate.model_dump()}
+                carrier = with_evidence(carrier, _evidence_of(in_use))
+        certified = with_evidence(carrier, {file: content})
+        issued = {"file": file, "signer": exhibit.signer, **exhibit.certificate.shown()}
         ledger.append(name, [("certificate", issued)])
     return certified, issued
+
+
+def hindrances(ledger: Ledger, name: str, certified: Bundle) -> list[str]:
+    """What would keep a qualified campaign's new certificate from counting, besides its key."""
+    record = named(records(ledger.read()), name, ledger)
+    if not (claim := record.certificate) or claim.verdict != "qualified":
+        return []
+    found = suspended(ledger, record)
+    if lapse := Installed(certified).lapse(claim.software):
+        found.append(f"it has lapsed, as {lapse}")
+    with suppress(InputError):  # The status says so if the profile no longer loads.
+        named_profile = record.frozen.protocol.profile
+        profile = load_profile(named_profile) if named_profile else frozen_profile(ledger, record)
+        found += shortfalls(claim, profile.admission)
+    return found
 
 
 def resting_on(
@@ -91,7 +104,9 @@ def resting_on(
     }
 
 
-def _claim(report: dict[str, Any], ranges: dict[str, tuple[float, float]]) -> Certificate:
+def _claim(
+    record: Record, report: dict[str, Any], ranges: dict[str, tuple[float, float]]
+) -> Certificate:
     protocol = report["protocol"]
     attested = [each["attestation"] for each in report["sittings"] if each["attestation"]]
     others = report["earlier_campaigns"] + report["later_campaigns"]
@@ -111,11 +126,15 @@ def _claim(report: dict[str, Any], ranges: dict[str, tuple[float, float]]) -> Ce
     return Certificate(
         pack_hash=report["pack_hash"],
         profile_fingerprint=report["profile_fingerprint"],
+        software=record.frozen.software,
         level=report["evidence"],
+        serial=record.serial if report["evidence"] == "hardware" else "",
         verdict=report["verdict"],
         trials=report["counted"],
         successes=report["successes"],
         lower_bound=report["lower_bound"],
+        confidence=protocol["confidence"],
+        bridge=record.frozen.bridge,
         parameters=report["parameters"],
         ranges={
             name: (round(low, 4), round(high, 4))
@@ -124,12 +143,14 @@ def _claim(report: dict[str, Any], ranges: dict[str, tuple[float, float]]) -> Ce
         },
         threshold=protocol["thresholds"]["success"],
         fault="" if protocol["fault"] == InjectedFault.NONE else protocol["fault"],
+        began=record.frozen_at,
         ended=report["trials"][-1]["ended"],
         campaign={
             **{key: report[key] for key in (*told, *measured)},
             "protocol": {key: protocol[key] for key in (*stated, "max_excluded")},
             "attested": {key: attested[-1][key] for key in ("operator", "serial") if attested},
             "software": report["sittings"][-1]["software"],
+            **({"statement": report["bridge"]["statement"]} if report["bridge"] else {}),
             "other_campaigns": len(others),
             "latest_others": [
                 "{name}: {verdict}, {successes} of {counted}, {state}".format(**each)
@@ -141,9 +162,3 @@ def _claim(report: dict[str, Any], ranges: dict[str, tuple[float, float]]) -> Ce
 
 def _evidence_of(bundle: Bundle) -> dict[str, bytes]:
     return {name: data for name, data in bundle.files.items() if name.startswith(EVIDENCE_FOLDER)}
-
-
-def _with_files(bundle: Bundle, files: dict[str, bytes]) -> Bundle:
-    """Its maker's signature leaves evidence out, and so still holds."""
-    name = bundle.pack.name
-    return bundles.verify(name, bundles.build(name, {**bundle.files, **files}).archive)

@@ -1,24 +1,24 @@
 """Checks a protocol against its pack, its profile and the ledger, and freezes it."""
 
 import re
-from collections.abc import Sequence
 
 from hardware_profiles.documents import validated
 from hardware_profiles.fingerprint import fingerprint
 from hardware_profiles.schema import Profile
 from hardware_profiles.writing import profile_yaml
-from qualification.campaigns import held_out
+from qualification.campaigns import bridging, held_out
 from qualification.campaigns.protocol import JudgeKind, Protocol
-from qualification.campaigns.record import Frozen, Host
+from qualification.campaigns.record import Frozen, Host, records
 from qualification.campaigns.slices import slice_labels
-from qualification.ledger.chain import Entry, Ledger
+from qualification.gating import failed_gates
+from qualification.ledger.chain import Ledger
 from qualification.ledger.files import PACK_FILE, PROFILE_FILE, campaign_folder, sealed
-from sim_bridge.gates.check import failed_gates
 from sim_bridge.plant.faults import injected_fault
 from sim_bridge.plant.task_scenes import DRAWN_PARAMETERS
 from skill_executor.packs.bundle import Bundle
-from skill_executor.packs.fit import misfits
+from skill_executor.packs.fit import misfits, unguarded
 from skill_executor.packs.parameters import Value
+from skill_executor.software.stamp import Installed, Setting, Software
 from twinloop_types.errors import InputError
 from twinloop_types.files import writable_folder, write_atomically
 from twinloop_types.seeds import seeds_from, spelled
@@ -48,9 +48,12 @@ def frozen(
     bundle: Bundle,
     profile: Profile,
     host: Host,
-    entries: Sequence[Entry],
+    ledger: Ledger,
+    *,
+    external: bool = False,
 ) -> Frozen:
     """Nothing is written yet. The refusal gives every cause."""
+    entries = ledger.read()
     if any(entry.campaign == name for entry in entries):
         raise InputError(
             f"There is a campaign {name} already. Choose another name, or `qualify resume` it."
@@ -59,7 +62,12 @@ def frozen(
     profile.require_equipment()
     injected_fault(protocol.fault, pack.task)
     causes = [*misfits(pack, profile), *_unworkable(protocol, pack.task, profile, host)]
-    if protocol.judge == "plant" and not causes:  # Its verdict would rest on false physics.
+    if external:  # Or the executor's refusal would cost the campaign a trial.
+        causes += unguarded(pack, profile)
+    if protocol.bridges and protocol.seeds:
+        causes.append("a bridge draws its own seeds, which nobody can have tried; remove seeds")
+    simulated = protocol.judge == "plant" or not (external or host == "imported")
+    if simulated and not causes:  # Its verdict would rest on false physics.
         causes = [failure.rstrip(".") for failure in failed_gates(profile)]
     spent = [held_out.spent_specimen(each.name, used) for each in protocol.specimens]
     spent.append(protocol.seeds and held_out.spent_seeds(seeds_from(protocol.seeds), used))
@@ -84,7 +92,11 @@ def frozen(
         parameters=_held_parameters(protocol, bundle),
         slices=slice_labels(protocol, pack.task, profile),
         files={},
+        software=None if host == "imported" else _software(protocol, bundle, profile, host),
     )
+    if protocol.bridges:
+        bridge = bridging.bridge_for(ledger, plan, profile, records(entries))
+        plan = plan.model_copy(update={"bridge": bridge})
     earlier = held_out.already_run(plan, entries)
     if protocol.seeds and (cause := held_out.spent_seeds(seeds_from(protocol.seeds), earlier)):
         raise InputError(f"The protocol of {name} is refused: {cause}. Choose others.")
@@ -99,6 +111,14 @@ def with_copies(plan: Frozen, bundle: Bundle, profile: Profile, ledger: Ledger) 
     for path, content in copies.items():
         write_atomically(path, content)
     return plan.model_copy(update={"files": sealed(ledger, [*copies])})
+
+
+def _software(protocol: Protocol, bundle: Bundle, profile: Profile, host: Host) -> Software:
+    setting = Setting.of(profile, on_cell=host == "cell", with_plant=protocol.judge == "plant")
+    installed = Installed(bundle)
+    if stale := installed.staleness(setting):
+        raise InputError(f"No campaign can say what would act: {stale}.")
+    return installed.on_disk(setting)
 
 
 def _held_parameters(protocol: Protocol, bundle: Bundle) -> dict[str, Value]:

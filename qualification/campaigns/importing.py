@@ -5,10 +5,11 @@ from typing import Any
 
 from hardware_profiles.documents import validated
 from hardware_profiles.schema import Profile
-from qualification.campaigns import freezing, held_out
+from qualification.campaigns import freezing, held_out, setbacks
 from qualification.campaigns.locks import locked
 from qualification.campaigns.protocol import Protocol
-from qualification.campaigns.record import Attempt
+from qualification.campaigns.record import Attempt, records
+from qualification.campaigns.scoring import Scoring
 from qualification.ledger.chain import Ledger
 from qualification.ledger.files import campaign_folder, sealed
 from skill_executor.packs.library import open_bundle
@@ -39,15 +40,16 @@ def import_trials(
     values["thresholds"] = {"success": threshold}
     protocol = validated(values, Protocol, lambda _: "the command line")
     with locked(ledger, freezing.checked_name(name)):
-        entries = ledger.read()
-        _check_held_out(rows, attempts, held_out.uses(bundle.pack, entries))
-        plan = freezing.frozen(name, protocol, bundle, profile, "imported", entries)
+        _check_held_out(rows, attempts, held_out.uses(bundle.pack, ledger.read()))
+        plan = freezing.frozen(name, protocol, bundle, profile, "imported", ledger)
         plan = freezing.with_copies(plan, bundle, profile, ledger)
         write_atomically(copy := campaign_folder(ledger, name) / "source.csv", read_file(path))
         files = plan.files | sealed(ledger, [copy])
         plan = plan.model_copy(update={"slices": labels, "files": files})
         rows_of = (row for attempt in attempts for row in _rows(attempt))
-        ledger.append(name, [("campaign", plan.model_dump(mode="json")), *rows_of])
+        added = ledger.append(name, [("campaign", plan.model_dump(mode="json")), *rows_of])
+        record = records(added)[name]
+        setbacks.post(ledger, record, Scoring(record.frozen, record.attempts))
 
 
 def _attempt(number: int, row: Row) -> Attempt:

@@ -1,11 +1,13 @@
 """A campaign's protocol: everything that must be decided before the first trial."""
 
+import math
 from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
 from hardware_profiles.documents import NOT_A_FLAG, Document, Section
 from hardware_profiles.schema import Positive
+from qualification.statistics.bounds import least_trials
 from qualification.statistics.sequential import MIN_MARGIN, SequentialRule
 from sim_bridge.plant.faults import InjectedFault
 from skill_executor.packs.parameters import Value
@@ -15,6 +17,13 @@ from twinloop_types.seeds import MAX_TRIALS, seeds_from
 Factor = Literal["material", "start", "specimen"]
 JudgeKind = Literal["plant", "operator"]
 _Rate = Annotated[float, Field(gt=0, lt=1), NOT_A_FLAG]
+_LEAST_BRIDGE = 5
+
+
+def least_bridge_trials(rate: float, confidence: float) -> int:
+    """A third of a full campaign's, which catches three times as many failures as it allows."""
+    full = least_trials(rate, confidence)
+    return max(math.ceil(full / 3), min(full, _LEAST_BRIDGE))
 
 
 class Thresholds(Section):
@@ -50,6 +59,8 @@ class Tolerance(Section):
 class Protocol(Document):
     NEWEST_FORMAT: ClassVar[int] = 1
 
+    bridges: str | None = None
+    """A full campaign, whose rate this one carries over if every trial succeeds."""
     skill: str | None = None
     profile: str | None = None
     parameters: dict[str, Value] = Field(default_factory=dict)
@@ -93,7 +104,14 @@ class Protocol(Document):
         seeds = len(seeds_from(self.seeds)) if self.seeds else MAX_TRIALS
         hopeless = plan and plan.expected_rate < limits.success + MIN_MARGIN
         least = self.rule.least_trials if not hopeless and self.rule else 0
+        bridge = least_bridge_trials(limits.success, self.confidence) if self.bridges else 0
         return {
+            f"a bridge at {limits.success:g} needs {bridge} trials; allow as many": (
+                self.trials < bridge
+            ),
+            "a bridge has no sequential rule and no thresholds.slice_success; remove them": (
+                self.bridges and (plan or limits.slice_success)
+            ),
             f"seeds has {seeds} starts for {self.trials} trials; widen it": seeds < self.trials,
             "sequential.expected_rate is not above thresholds.success; raise it": hopeless,
             f"the sequential rule cannot qualify in {self.trials} trials; allow {least} or more": (

@@ -9,9 +9,10 @@ from hardware_profiles.documents import Section
 from hardware_profiles.schema.cell import EvidenceLevel
 from qualification.campaigns.protocol import Protocol
 from qualification.ledger.chain import Entry, Ledger
-from skill_executor.packs.evidence import rank
+from skill_executor.packs.certificate import Bridge, Certificate, rank
 from skill_executor.packs.manifest import Dependency
 from skill_executor.packs.parameters import Value
+from skill_executor.software.stamp import Software
 from twinloop_types.errors import InputError
 from twinloop_types.tasks import Task
 
@@ -36,6 +37,9 @@ class Frozen(Section):
     """Those that no start varies, whether given or by default."""
     slices: dict[str, tuple[str, ...]]
     files: dict[str, str]
+    software: Software | None = None
+    """That acts in its trials. Unknown if they were imported, or ran before it was recorded."""
+    bridge: Bridge | None = None
 
 
 @dataclass(slots=True, kw_only=True)
@@ -126,7 +130,22 @@ class Record:
     def evidence(self) -> EvidenceLevel:
         """That of its weakest trial."""
         levels = {each.evidence for each in self.attempts if each.outcome != "refused"}
-        return min(levels, key=rank, default="simulation")
+        weakest: EvidenceLevel = min(levels, key=rank, default="simulation")
+        return min(weakest, bridge.level, key=rank) if (bridge := self.frozen.bridge) else weakest
+
+    @property
+    def serial(self) -> str:
+        """Of the robot, if an operator has attested it."""
+        serials = (sitting["attestation"].get("serial") for sitting in self.sittings)
+        return next(filter(None, serials), "")
+
+    @property
+    def certificate(self) -> Certificate | None:
+        """The latest that was issued."""
+        if not self.certificates:
+            return None
+        claim = {k: v for k, v in self.certificates[-1].items() if k in Certificate.model_fields}
+        return Certificate.model_validate(claim | {"software": self.frozen.software})
 
 
 def records(entries: Iterable[Entry]) -> dict[str, Record]:

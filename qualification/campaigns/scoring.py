@@ -1,5 +1,6 @@
 """Scores attempts as the protocol said beforehand, and reaches the verdict."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable
 from typing import Literal
@@ -21,6 +22,8 @@ class Scoring:
         self._seeds = seeds_from(frozen.protocol.seeds) if frozen.protocol.seeds else None
         self.scores: list[Score] = []
         self.starts_used = self.false_successes = 0
+        self.judged = 0
+        """Those that count, and were not aborted."""
         self._counts = Counter[Score]()
         self._by_slice = Counter[tuple[str, str, Score]]()
         self._overloads = self._unmeasured = self._unjudged = 0
@@ -32,6 +35,7 @@ class Scoring:
         self.scores.append(score)
         self._counts[score] += 1
         self.starts_used += not attempt.asked_again
+        self.judged += attempt.outcome not in ("refused", "aborted")
         self.false_successes += attempt.false_success
         self._unjudged += (attempt.outcome, attempt.claimed) == ("aborted", "succeeded")
         for factor, label in attempt.slices.items():
@@ -88,11 +92,12 @@ class Scoring:
             doubts.append(f"{self.counted} of {self._protocol.trials} trials count {cause}")
         else:
             for what, (lower, upper), threshold in self._claims():
+                most, least = math.ceil(upper * 1e4) / 1e4, math.floor(lower * 1e4) / 1e4
                 if upper < threshold:
-                    against.append(f"{what} is at most {upper:.4f}, below {threshold:g}")
+                    against.append(f"{what} is at most {most:.4f}, below {threshold:g}")
                 elif lower < threshold:
                     doubts.append(
-                        f"{what} is shown only to be at least {lower:.4f}, not {threshold:g}"
+                        f"{what} is shown only to be at least {least:.4f}, not {threshold:g}"
                     )
         if self._unjudged and self._too_many_false(self.counted, self._unjudged):
             doubts.append(f"{self._unjudged} of the skill's claims of success were never judged")
@@ -117,6 +122,8 @@ class Scoring:
 
     def _breaches(self) -> list[str]:
         limits, breaches = self._limits, []
+        if self._frozen.bridge and (failures := self._counts["failure"]):
+            breaches.append(f"a bridge allows no failure, and it has {failures}")
         if self._overloads:
             breaches.append(
                 f"the force was over {limits.peak_force_n:g} N in {self._overloads} of the trials"
@@ -129,6 +136,8 @@ class Scoring:
         return breaches
 
     def _claims(self) -> list[tuple[str, tuple[float, float], float]]:
+        if self._frozen.bridge:
+            return []
         claims = [("the success rate", self.bounds, self._limits.success)]
         if threshold := self._limits.slice_success:
             claims += [

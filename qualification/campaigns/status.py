@@ -10,6 +10,7 @@ import numpy as np
 
 from hardware_profiles.fingerprint import fingerprint
 from hardware_profiles.loading import load_profile
+from qualification.campaigns import bridging, setbacks
 from qualification.campaigns.locks import is_running
 from qualification.campaigns.record import Attempt, Frozen, Record, named, records
 from qualification.campaigns.scoring import Score, Scoring
@@ -17,6 +18,7 @@ from qualification.campaigns.sheet import as_recorded, stated_outcomes
 from qualification.ledger.chain import Ledger
 from qualification.statistics.bounds import Estimate
 from skill_executor.packs.library import open_bundle
+from skill_executor.software.stamp import Installed
 from twinloop_types.errors import InputError
 
 FORMAT = 1
@@ -76,6 +78,10 @@ def status(ledger: Ledger, name: str) -> dict[str, Any]:
                 if score == "failure"
             ).most_common()
         ),
+        "software": frozen.software.brief() if frozen.software else None,
+        "bridge": frozen.bridge
+        and {**frozen.bridge.model_dump(), "statement": bridging.statement(frozen, scoring)},
+        "suspended": setbacks.suspended(ledger, record),
         "sittings": record.sittings,
         "certificates": record.certificates,
         "earlier_campaigns": [summary(ledger, known[n]) for n in alike[: alike.index(name)]],
@@ -166,10 +172,13 @@ def _same_subject(a: Frozen, b: Frozen) -> bool:
 
 
 def _lapses(frozen: Frozen) -> list[str]:
-    """How the pack and the profile that the protocol names have changed since."""
+    """How the software, and the pack and profile that the protocol names, have changed since."""
     skill, profile, lapses = frozen.protocol.skill, frozen.protocol.profile, []
     try:
-        if skill and open_bundle(skill).pack_hash != frozen.pack_hash:
+        bundle = open_bundle(skill or frozen.skill)
+        if frozen.host != "imported" and (lapse := Installed(bundle).lapse(frozen.software)):
+            lapses.append(lapse)
+        if bundle.pack_hash != frozen.pack_hash:
             lapses.append(f"the pack {skill} or its steps have changed")
     except InputError:
         lapses.append(f"the pack {skill} no longer loads")

@@ -99,6 +99,13 @@ def verify(place: str, archive: bytes) -> Bundle:
     return Bundle(pack, files, manifest, signer, archive)
 
 
+def with_evidence(bundle: Bundle, evidence: Files) -> Bundle:
+    """Its maker's signature leaves evidence out, and names the steps that it was built with."""
+    files = {**bundle.files, **evidence}
+    archive = _archive(files, Manifest.of(files, bundle.manifest.dependencies))
+    return verify(bundle.pack.name, archive)
+
+
 def require_weights(place: Path | str, pack: Pack, holds: Callable[[str], bool]) -> None:
     for name, policy in pack.policies.items():
         if not holds(policy.weights):

@@ -1,60 +1,25 @@
-"""Certificates: signed claims of how often one pack succeeded on one profile."""
+"""Which of a pack's certificates counts for a goal on a cell, and why the others do not."""
 
-from collections.abc import Collection
+import math
 from dataclasses import dataclass
-from typing import ClassVar, Self, get_args
 
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-from pydantic import Field, JsonValue, ValidationError, field_validator, model_validator
+from pydantic import ValidationError
 
-from hardware_profiles.documents import Document, validated
+from hardware_profiles.documents import validated
+from hardware_profiles.schema.admission import AdmissionRules
 from hardware_profiles.schema.cell import EvidenceLevel
 from skill_executor.packs.bundle import Bundle
-from skill_executor.packs.keys import Signature, sign
+from skill_executor.packs.certificate import Certificate, rank, same_serial
+from skill_executor.packs.keys import Signature, trusted_keys
 from skill_executor.packs.members import EVIDENCE_FOLDER
-from skill_executor.packs.parameters import Value, Values
-from skill_executor.packs.records import Hex32, decoded, encoded
+from skill_executor.packs.parameters import Values
+from skill_executor.packs.records import decoded, encoded
+from skill_executor.packs.suspensions import refutation, setbacks
+from skill_executor.software.stamp import Installed
 from twinloop_types.errors import InputError
 
-MAX_CERTIFICATE_BYTES = 16 * 1024
-_RISING = get_args(EvidenceLevel)
-
-
-class Certificate(Document):
-    NEWEST_FORMAT: ClassVar[int] = 1
-
-    format: int = 1
-    pack_hash: Hex32
-    profile_fingerprint: Hex32
-    level: EvidenceLevel
-    verdict: str = Field(max_length=40)
-    """Only `qualified` counts."""
-    trials: int = Field(ge=1)
-    successes: int = Field(ge=0)
-    lower_bound: float = Field(ge=0, le=1)
-    parameters: dict[str, Value] = Field(default_factory=dict)
-    """Those that had one value in every trial. It says nothing of other values."""
-    ranges: dict[str, tuple[float, float]] = Field(default_factory=dict)
-    """Of those that its starts varied. It says nothing of values outside."""
-    threshold: float = Field(0.0, ge=0, le=1)
-    """The rate that its campaign set out to show."""
-    fault: str = Field("", max_length=40)
-    """One that was injected into every trial. Then it says nothing of ordinary starts."""
-    ended: str = Field("", max_length=40)
-    """When its last trial ended, in ISO 8601 and UTC."""
-    campaign: dict[str, JsonValue] = Field(default_factory=dict)
-    """For the reader: the protocol, the counts and where in its ledger the campaign is."""
-
-    @field_validator("level", mode="before")
-    @classmethod
-    def _fails_closed(cls, level: object) -> object:
-        return level if level in _RISING else "simulation"
-
-    @model_validator(mode="after")
-    def _adds_up(self) -> Self:
-        if not self.lower_bound <= self.successes / self.trials <= 1:
-            raise ValueError("successes over trials must lie between lower_bound and 1")
-        return self
+MAX_CERTIFICATE_BYTES = 256 * 1024
+_MOST_EXPLAINED = 5
 
 
 @dataclass(frozen=True)
@@ -66,48 +31,85 @@ class Exhibit:
     signer: str = ""
     problem: str = ""
 
-    def flaws(self, pack_hash: str, trusted: Collection[str]) -> list[str]:
-        """Why it counts on no cell of this site."""
-        if not (certificate := self.certificate):
-            return [self.problem]
-        flaws = {
-            f"its verdict is {certificate.verdict!r}": certificate.verdict != "qualified",
-            "it has lapsed, as the pack or its steps changed": certificate.pack_hash != pack_hash,
-            f"this site does not trust its key {self.signer[:12]}": self.signer not in trusted,
-        }
-        return [flaw for flaw, present in flaws.items() if present]
 
-    def misfits(self, fingerprint: str, demanded: EvidenceLevel, values: Values) -> list[str]:
-        """Why it does not count for one goal on one cell."""
-        if not (certificate := self.certificate):
-            return []
-        misfits = [
-            f"it holds only for {name}={value}"
-            for name, value in certificate.parameters.items()
-            if values.get(name, value) != value
+@dataclass(frozen=True)
+class Demand:
+    """What one cell asks of evidence."""
+
+    fingerprint: str
+    level: EvidenceLevel
+    rules: AdmissionRules
+    serial: str
+
+
+class Dossier:
+    """A pack's certificates, with all that this site knows against them."""
+
+    def __init__(self, bundle: Bundle) -> None:
+        self.exhibits = exhibits(bundle)
+        self._bundle, self._installed, self._trusted = bundle, Installed(bundle), trusted_keys()
+        self._setbacks = setbacks(bundle.pack_hash) + [
+            refutation(claim, each.file)
+            for each in self.exhibits
+            if (claim := each.certificate)
+            and (claim.verdict, claim.pack_hash) == ("not_qualified", bundle.pack_hash)
+            and each.signer in self._trusted
+            and not claim.fault
         ]
-        misfits += [
-            f"it holds only for {name} from {low:g} to {high:g}"
-            for name, (low, high) in certificate.ranges.items()
-            if not (isinstance(value := values.get(name, low), str) or low <= value <= high)
-        ]
-        if certificate.fault:
-            misfits.append(f"its trials had the fault {certificate.fault} injected")
-        if certificate.profile_fingerprint != fingerprint:
-            misfits.append("it is for another profile")
-        if rank(certificate.level) < rank(demanded):
-            misfits.append(f"its level is only {certificate.level}")
-        return misfits
+
+    def best(self, demand: Demand, values: Values) -> Certificate | str:
+        """The latest certificate that counts; or why none does."""
+        causes = []
+        for exhibit in sorted(self.exhibits, key=_ended, reverse=True):
+            against = self.flaws(exhibit, demand.level, values)
+            if claim := exhibit.certificate:
+                against += _misfits(claim, demand, values)
+                if not against:
+                    return claim
+            causes.append(f"{exhibit.file}: {', and '.join(against)}")
+        if (older := len(causes) - _MOST_EXPLAINED) > 0:
+            causes[_MOST_EXPLAINED:] = [f"`pack inspect` shows {older} older"]
+        changed = self._bundle.changed_steps
+        return "; ".join([*causes, *changed]) if causes else "it has no certificate"
+
+    def flaws(
+        self, exhibit: Exhibit, demanded: EvidenceLevel | None = None, values: Values | None = None
+    ) -> list[str]:
+        """Why it does not count at this site; by default, even for its own level and goals."""
+        if not (claim := exhibit.certificate):
+            return [exhibit.problem]
+        flaws = []
+        if claim.verdict != "qualified":
+            flaws.append(f"its verdict is {claim.verdict!r}")
+        if exhibit.signer not in self._trusted:
+            flaws.append(f"this site does not trust its key {exhibit.signer[:12]}")
+        if lapse := self._installed.lapse(claim.software):
+            flaws.append(f"it has lapsed, as {lapse}")
+        elif claim.pack_hash != self._bundle.pack_hash:
+            flaws.append("it has lapsed, as the pack or its steps changed")
+        goal = demanded or claim.level, claim.parameters if values is None else values
+        against = [each for each in self._setbacks if each.suspends(claim, *goal)]
+        if against and claim.verdict == "qualified":
+            flaws.append(min(against, key=lambda each: each.in_service).explained(claim))
+        return flaws
 
 
-def rank(level: EvidenceLevel) -> int:
-    return _RISING.index(level)
-
-
-def sign_certificate(certificate: Certificate, key: Ed25519PrivateKey) -> bytes:
-    """The content of a file to put in a pack as evidence/NAME.json."""
-    claim = certificate.model_dump()
-    return encoded({**claim, "signature": sign(key, "certificate", encoded(claim)).model_dump()})
+def shortfalls(claim: Certificate, rules: AdmissionRules) -> list[str]:
+    """How it falls short of what a profile's `admission` asks."""
+    found = []
+    if claim.rate < rules.min_success_rate:
+        found.append(
+            f"it shows a rate of only {math.floor(claim.rate * 1000) / 1000:g}, and "
+            f"admission.min_success_rate is {rules.min_success_rate:g}"
+        )
+    if claim.software and (claim.confidence or 0) < rules.min_confidence:
+        found.append(
+            f"its confidence is only {claim.confidence or 0:g}, and "
+            f"admission.min_confidence is {rules.min_confidence:g}"
+        )
+    if claim.bridge and not rules.bridges:
+        found.append("it is a bridge, and admission.bridges is false")
+    return found
 
 
 def exhibits(bundle: Bundle) -> list[Exhibit]:
@@ -116,36 +118,6 @@ def exhibits(bundle: Bundle) -> list[Exhibit]:
         for name, content in sorted(bundle.files.items())
         if name.startswith(EVIDENCE_FOLDER) and name.endswith(".json")
     ]
-
-
-def best_certificate(
-    bundle: Bundle,
-    fingerprint: str,
-    demanded: EvidenceLevel,
-    values: Values,
-    trusted: Collection[str],
-) -> Certificate | str:
-    """The latest certificate that counts; or why none does."""
-    causes, fitting, pack_hash = [], [], bundle.pack_hash
-    for exhibit in exhibits(bundle):
-        misfits = exhibit.misfits(fingerprint, demanded, values)
-        if against := exhibit.flaws(pack_hash, trusted) + misfits:
-            causes.append(f"{exhibit.file}: {', and '.join(against)}")
-        claim = exhibit.certificate
-        if claim and claim.pack_hash == pack_hash and exhibit.signer in trusted and not misfits:
-            fitting.append(claim)
-    refutations = [claim for claim in fitting if claim.verdict == "not_qualified"]
-
-    def stands(claim: Certificate) -> bool:
-        """Only a later campaign that shows as much can answer a refutation."""
-        return claim.verdict == "qualified" and all(
-            claim.ended > other.ended and claim.lower_bound >= other.threshold
-            for other in refutations
-        )
-
-    if standing := [*filter(stands, fitting)]:
-        return max(standing, key=lambda claim: claim.ended)
-    return "; ".join([*causes, *bundle.changed_steps]) if causes else "it has no certificate"
 
 
 def read_exhibit(file: str, content: bytes) -> Exhibit:
@@ -163,3 +135,33 @@ def read_exhibit(file: str, content: bytes) -> Exhibit:
     if not intact:
         return Exhibit(file, problem="it was altered since it was signed")
     return Exhibit(file, certificate, signature.key)
+
+
+def _ended(exhibit: Exhibit) -> str:
+    return exhibit.certificate.ended if exhibit.certificate else ""
+
+
+def _misfits(claim: Certificate, demand: Demand, values: Values) -> list[str]:
+    """Why it does not count for one goal on one cell."""
+    misfits = [
+        f"it holds only for {name}={value}"
+        for name, value in claim.parameters.items()
+        if values.get(name, value) != value
+    ]
+    misfits += [
+        f"it holds only for {name} from {low:g} to {high:g}"
+        for name, (low, high) in claim.ranges.items()
+        if not (isinstance(value := values.get(name, low), str) or low <= value <= high)
+    ]
+    if claim.fault:
+        misfits.append(f"its trials had the fault {claim.fault} injected")
+    if claim.profile_fingerprint != demand.fingerprint:
+        misfits.append("it is for another profile")
+    if rank(claim.level) < rank(demand.level):
+        misfits.append(f"its level is only {claim.level}")
+    if claim.level == "hardware" and not (
+        demand.serial and same_serial(claim.serial, demand.serial)
+    ):
+        this = f"this is {demand.serial}" if demand.serial else "this cell was given no `serial`"
+        misfits.append(f"it holds only for the robot {claim.serial or 'that ran it'}, and {this}")
+    return misfits + shortfalls(claim, demand.rules)

@@ -9,11 +9,16 @@ from hardware_profiles.schema import Profile
 from skill_executor.packs.needs import Requires, RuntimeNeeds
 from skill_executor.packs.schema import Pack
 from skill_executor.steps import registry
+from skill_executor.steps.base import Force
 
 COMPONENTS = ("twin", "perception", "executor")
 """What every cell runs. A goal waits for them to report before it moves."""
 
 _BUILT_IN_NEEDS = Requires(sensors=(("camera",),), fixtures=("eyelet",))
+_MEASURED_BY: dict[Force, tuple[str, tuple[str, ...]]] = {
+    "shear_n": ("the pull on what is held", ("touch", "gel", "wrist")),
+    "wrist_load_n": ("the load on the wrist", ("wrist",)),
+}
 _MEMORY_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
@@ -31,6 +36,26 @@ def misfits(pack: Pack, profile: Profile) -> list[str]:
         *_runtime(needs.runtime),
     ]
     return [f"{pack.name} {cause}" for cause in dict.fromkeys(causes)]
+
+
+def unguarded(pack: Pack, profile: Profile) -> list[str]:
+    """One sentence for each force that is watched, and that no sensor measures.
+
+    Such a guard could never trip, so it has failed. Only the plant may be moved without it.
+    """
+    watchers: dict[Force, list[str]] = {force: [] for force in _MEASURED_BY}
+    for kind, name in sorted(next(pack.extreme_plans()).used):
+        operation = registry.find(kind, name).operation
+        for force in operation.FEELS if operation.NEEDS_TOUCH else ():
+            watchers[force].append(name)
+    watchers["shear_n"] += ["limits.max_pull_n"] * bool(pack.limits.max_pull_n)
+    watchers["wrist_load_n"] += ["limits.max_load_n"] * bool(pack.limits.max_load_n)
+    return [
+        f"{pack.name} cannot move a real robot, as nothing would measure {what} for "
+        f"{', '.join(watchers[force])}: the profile has no `{'` or `'.join(sensors)}`"
+        for force, (what, sensors) in _MEASURED_BY.items()
+        if watchers[force] and not any(getattr(profile, f"maybe_{name}") for name in sensors)
+    ]
 
 
 def memory_mb() -> float:

@@ -18,7 +18,7 @@ class Dependency(Section):
     version: int
     provider: str = Field(max_length=200)
     sha256: Hex32 | None = None
-    """Of the source file, for a step from another package."""
+    """Of its code and data, for a step from another package."""
 
     @property
     def edition(self) -> str:
@@ -58,7 +58,7 @@ def dependencies_of(pack: Pack) -> tuple[Dependency, ...]:
             name=name,
             version=each.operation.VERSION,
             provider=each.provider,
-            sha256=sha256(each.source) if each.source else None,
+            sha256=sha256(encoded(each.code)) if each.packages else None,
         )
         for (kind, name), each in found.items()
     )

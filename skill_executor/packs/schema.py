@@ -15,12 +15,13 @@ from skill_executor.packs.plan import Named, Plan, PlanError, Planner
 from skill_executor.packs.policies import Policy
 from skill_executor.packs.tuning import TunedOn
 from skill_executor.steps.base import Check
+from skill_executor.steps.eyelet import Threaded
 from twinloop_types.errors import InputError
-from twinloop_types.tasks import Task
+from twinloop_types.tasks import EACH_SIDE_M, Task
 
 _SINCE_FORMAT_2 = (
     "aliases",
-    "task",
+    "maybe_task",
     "requires",
     "limits",
     "preconditions",
@@ -39,8 +40,8 @@ class Pack(Document):
     aliases: tuple[Annotated[str, Field(min_length=1, max_length=200)], ...] = Field(
         (), max_length=32
     )
-    task: Task = Task.THREAD_ROPE
-    """The scene and the judge of its simulated trials."""
+    maybe_task: Task | None = Field(None, alias="task")
+    """The scene and the judge of its trials."""
     parameters: dict[str, Parameter] = Field(default_factory=dict)
     requires: Requires = Requires()
     limits: Limits = Limits()
@@ -62,7 +63,8 @@ class Pack(Document):
             raise _refusal(("format",), f"write a whole number from 1 to {self.NEWEST_FORMAT}")
         for key in _SINCE_FORMAT_2 if self.format == 1 else ():
             if key in self.model_fields_set:
-                raise _refusal((key,), "format 1 has no such key; write `format: 2`")
+                place = (key.removeprefix("maybe_"),)
+                raise _refusal(place, "format 1 has no such key; write `format: 2`")
         codes = [code for branch in self.recoveries for code in branch.faults]
         if repeated := {code for code in codes if codes.count(code) > 1}:
             raise ValueError(f"recoveries list {min(repeated)} twice; keep one")
@@ -80,6 +82,28 @@ class Pack(Document):
             cause = "can pass with no result sensed; use a check that looks at the result"
             raise _refusal(("verifier",), f"{plan.verifier.name} {cause}")
         return self
+
+    @property
+    def known_task(self) -> Task | None:
+        """Unless it names one, it is judged as threading only if it verifies just that."""
+        if self.maybe_task:
+            return self.maybe_task
+        threads = all(
+            isinstance(check := plan.verifier.operation, Threaded)
+            and min(check.through_m, check.behind_m) >= EACH_SIDE_M
+            for plan in self.extreme_plans()
+        )
+        return Task.THREAD_ROPE if threads else None
+
+    @property
+    def task(self) -> Task:
+        if task := self.known_task:
+            return task
+        first = "Write `format: 2`, and add" if self.format == 1 else "Add"
+        raise InputError(
+            f"{self.name} names no task, so a trial has no scene and no judge for it. "
+            f"{first} the `task` that it does to its pack.yaml: one of {', '.join(Task)}."
+        )
 
     def bind(self, given: Mapping[str, str], *, partly: bool = False) -> dict[str, Value]:
         """Every parameter's value, from a goal's text and the defaults.

@@ -31,6 +31,7 @@ class ExecutorPart(Part):
     def __init__(self, node: CellNode, profile: Profile, fingerprint: str) -> None:
         self._node, self._profile, self._fingerprint = node, profile, fingerprint
         self._executor = Executor(profile, external=not node.simulated, fingerprint=fingerprint)
+        self._executor.admission.attach(real=not node.on_plant, serial=node.serial)
         self._active: tuple[Goal, Run] | None = None
         self._reported: Progress | None = None
         self._warnings: dict[str, str] = {}
@@ -118,7 +119,8 @@ class ExecutorPart(Part):
         return self._executor.start(request.skill, parameters, node.now_s, Purpose(purpose))
 
     def _move(self, request: Any) -> Run | SkillResult:
-        return self._executor.move(np.array(request.joints_rad), self._node.now_s)
+        gap_m = next(iter(request.gap_m), None)
+        return self._executor.move(np.array(request.joints_rad), self._node.now_s, gap_m)
 
     def _begin(self, goal: Goal, start: Callable[[Any], Run | SkillResult]) -> None:
         swapping = SkillResult.rejected([Fault(FaultCode.BUSY, "the profile is changing")])

@@ -1,7 +1,7 @@
 """What steps and checks are. Their fields are the arguments that a pack gives them."""
 
 from abc import abstractmethod
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
@@ -10,13 +10,17 @@ from skill_executor.context import Context, Wait
 
 Distance = Annotated[float, Field(gt=0, le=0.5), NOT_A_FLAG]
 Duration = Annotated[float, Field(ge=0, le=10), NOT_A_FLAG]
+Force = Literal["shear_n", "wrist_load_n"]
+"""A field of the contact estimate."""
 
 
 class Operation(Section):
     VERSION: ClassVar[int] = 1
-    """Raise it when the behaviour changes: evidence for the packs that use it then lapses."""
+    """Part of the pack hash. Evidence lapses with the code, whether or not this is raised."""
     NEEDS_TOUCH: ClassVar[bool] = True
-    """If false, it runs while the contact estimate is stale."""
+    """If false, it runs while the contact estimate is stale, and needs no sensor for `FEELS`."""
+    FEELS: ClassVar[tuple[Force, ...]] = ("shear_n",)
+    """The forces that guard it. It is refused on a real robot that cannot measure one."""
 
 
 class Step(Operation):
@@ -26,6 +30,7 @@ class Step(Operation):
 
 
 class Check(Operation):
+    FEELS: ClassVar[tuple[Force, ...]] = ()
     VERIFIES: ClassVar[bool] = True
     """False if it can pass without the sensors showing a result, so that it is no verifier."""
 

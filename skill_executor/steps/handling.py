@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from skill_executor.context import STALE_S, Context, Wait
-from skill_executor.steps.base import Check, Duration, Step
+from skill_executor.steps.base import Check, Duration, Force, Step
 from skill_executor.steps.gripping import OPEN_GAP_M
 from skill_executor.steps.travel import go_home, rise
 from twinloop_types.faults import FaultCode, FaultError
@@ -18,6 +18,8 @@ _STRAYED_M = 0.1
 class Release(Step):
     """Open the fingers and lift them clear."""
 
+    FEELS: ClassVar[tuple[Force, ...]] = ()
+
     def run(self, context: Context) -> Wait[None]:
         context.gripping, context.may_slip, context.tip_in_tool_m = False, False, None
         if not min(context.twin.gap_m, context.twin.gap_command_m) > OPEN_GAP_M - 0.003:
@@ -26,12 +28,16 @@ class Release(Step):
 
 
 class GoHome(Step):
+    FEELS: ClassVar[tuple[Force, ...]] = ()
+
     def run(self, context: Context) -> Wait[None]:
         yield from go_home(context)
 
 
 class Look(Step):
     """Find the rope and lay the twin's on it. With `from_home`, clear the camera's view first."""
+
+    FEELS: ClassVar[tuple[Force, ...]] = ()
 
     from_home: bool = True
 

@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import entry_points
-from inspect import getsourcefile, isabstract
-from pathlib import Path
+from inspect import isabstract
 from typing import Literal
 
+from skill_executor.software.own import PACKAGES
+from skill_executor.software.plug_ins import as_loaded
 from skill_executor.steps import CHECKS, STEPS
 from skill_executor.steps.base import Check, Operation, Step
 
@@ -18,8 +19,13 @@ class Provided:
     operation: type[Operation]
     provider: str
     """The Python distribution that it comes from."""
-    source: bytes = b""
-    """The file that defines it, as it was when imported. Empty for a built-in one."""
+    packages: tuple[str, ...] = ()
+    """The top-level ones that offer and define it. Empty for a built-in one."""
+
+    @property
+    def code(self) -> dict[str, str]:
+        """The digest of each file that it rests on, as it was when imported."""
+        return {name: sha for top in self.packages for name, sha in as_loaded(top).files.items()}
 
 
 def find(kind: Kind, name: str) -> Provided:
@@ -53,5 +59,7 @@ def _load(kind: Kind, name: str) -> Provided:
             f"{point.value} of {provider} is not a complete {base.__name__}; "
             f"derive it from {base.__module__}.{base.__name__}"
         )
-    path = getsourcefile(loaded)
-    return Provided(loaded, provider, Path(path).read_bytes() if path else b"")
+    tops = {name.partition(".")[0] for name in (point.module, loaded.__module__)} - {*PACKAGES}
+    for top in tops:
+        as_loaded(top)
+    return Provided(loaded, provider, tuple(sorted(tops)))

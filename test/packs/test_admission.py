@@ -4,14 +4,15 @@ import pytest
 
 from hardware_profiles.fingerprint import fingerprint
 from skill_executor.executor import Executor
-from skill_executor.packs.evidence import Certificate, sign_certificate
+from skill_executor.packs.certificate import Certificate, sign_certificate
 from skill_executor.packs.keys import read_private_key
 from skill_executor.packs.library import open_bundle
 from skill_executor.packs.records import encoded
 from skill_executor.runs import Run
+from skill_executor.software.stamp import Installed, Setting
 from twinloop_types.outcomes import Purpose
 
-from scripted import Say
+from scripted import Say, Swing
 from support import changed
 
 SWING = "\nprocedure: [{step: swing}, {step: say, with: {word: a, for_s: 1.5}}]"
@@ -27,8 +28,12 @@ def certify(bench, site, command, tmp_path):
     """Puts a made-up certificate in the bench's pack, signed by a key that the site trusts."""
     command("pack", "keygen", "--out", tmp_path / "key")
     command("pack", "trust", tmp_path / "key.pub")
+    bundle = open_bundle(bench.write(SWING))
     claim = Certificate(
-        pack_hash=open_bundle(bench.write(SWING)).pack_hash,
+        pack_hash=bundle.pack_hash,
+        software=Installed(bundle).on_disk(Setting()),
+        serial="R1",
+        confidence=0.95,
         profile_fingerprint=fingerprint(site),
         level="hardware",
         verdict="qualified",
@@ -48,6 +53,7 @@ def certify(bench, site, command, tmp_path):
 
 def reasons(profile, skill, parameters=(), *, external=True, purpose=Purpose.SERVICE):
     executor = Executor(profile, external=external)
+    executor.admission.serial = "r1"
     if purpose is Purpose.CAMPAIGN:
         executor.admission.open_trial = open_bundle(str(skill)).pack_hash
     run = executor.start(str(skill), dict(parameters), 0.0, purpose)
@@ -107,6 +113,11 @@ def test_only_a_pack_that_needs_the_eyelet_misses_it(bench, profile, text, versi
         ({"profile_fingerprint": "0" * 64}, "for another profile"),
         ({"level": "hil"}, "its level is only hil"),
         ({"level": "flight"}, "its level is only simulation"),
+        ({"software": None}, "does not name the code"),
+        ({"serial": "R2"}, "only for the robot R2, and this is r1"),
+        ({"serial": ""}, "only for the robot that ran it"),
+        ({"lower_bound": 0.8999}, "only 0.899, and admission.min_success_rate is 0.9"),
+        ({"confidence": 0.9}, "only 0.9, and admission.min_confidence is 0.95"),
         ({"format": 2}, "Upgrade twinloop"),
         ({"successes": 60}, "successes over trials"),
     ],
@@ -164,3 +175,44 @@ def test_commissioning_slows_one_goal_and_stretches_its_timeout(bench, site):
     bench.executor.admission.open_trial = open_bundle(str(bench.folder)).pack_hash
     assert bench.run(text, purpose=Purpose.CAMPAIGN).fault.code == "timed_out"
     assert [command.speed for command in bench.commands[:2]] == [0.25, 1.0]
+
+
+NUMB = {"maybe_wrist": None, "maybe_touch": None}
+
+
+@pytest.mark.parametrize("skill", ["thread_rope", "route_rope"])
+def test_a_rope_skill_needs_a_force_sensor_to_move_a_real_robot(site, skill):
+    def refusals(profile, **options):
+        return reasons(profile, skill, purpose=Purpose.COMMISSIONING, **options)
+
+    (reason,) = refusals(changed(site, **NUMB))
+    assert reason.startswith("profile_unfit")
+    assert "the pull on what is held for " in reason
+    assert refusals(changed(site, **NUMB), external=False) == []
+    assert refusals(changed(site, maybe_wrist=None)) == []
+    assert refusals(changed(site, maybe_touch=None)) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "lacking", "watcher"),
+    [
+        ("procedure: [{step: go_home}, {step: doze}]", NUMB, None),
+        (SWING, NUMB, "for say, swing:"),
+        ("limits: {max_pull_n: 2}\nprocedure: [{step: doze}]", NUMB, "limits.max_pull_n"),
+        ("limits: {max_pull_n: 2}" + SWING, {"maybe_wrist": None}, None),
+        ("limits: {max_load_n: 9}" + SWING, {"maybe_wrist": None}, "limits.max_load_n"),
+    ],
+)
+def test_a_guard_with_no_sensor_has_failed(bench, site, text, lacking, watcher):
+    found = reasons(changed(site, **lacking), bench.write(text), purpose=Purpose.COMMISSIONING)
+    assert [watcher in each for each in found] == ([True] if watcher else [])
+
+
+@pytest.mark.parametrize(("limits", "fault"), [("{}", None), ("{max_pull_n: 2}", "sensor_stale")])
+def test_no_step_moves_past_a_limit_whose_sensor_is_silent(bench, monkeypatch, limits, fault):
+    monkeypatch.setattr(Swing, "NEEDS_TOUCH", False)
+    bench.numb_s = (0.1, 1.5)
+    result = bench.run(
+        f"limits: {limits}\nprocedure: [{{step: doze}}, {{step: swing}}, {{step: doze}}]"
+    )
+    assert (result.fault and result.fault.code, "MoveJoints" in bench.sent) == (fault, not fault)

@@ -6,11 +6,13 @@ import random
 
 import pytest
 
+from hardware_profiles.fingerprint import fingerprint
 from hardware_profiles.loading import load_profile
 from qualification.campaigns.attestation import (
     Attestation,
     Standing,
     Surroundings,
+    check_robot,
     checked_attestation,
     standing,
 )
@@ -20,57 +22,13 @@ from skill_executor.executor import Executor
 from skill_executor.packs.evidence import exhibits
 from skill_executor.packs.keys import read_private_key, trusted_keys
 from skill_executor.packs.library import open_bundle
-from skill_executor.runs import Run
 from skill_executor.service import surprise
 from twinloop_types.errors import InputError
 from twinloop_types.outcomes import Purpose
 
-from campaigns import play, scripted
+from campaigns import ATTESTED, DEMANDING, HARDWARE, PACK, play, reasons, scripted
 from scripted import Say
 from support import changed, edited, write_profile
-
-ATTESTED = {"level": "hardware", "operator": "a script", "serial": "0", "signature": {"key": "0"}}
-HARDWARE = Standing("hardware", "a script attests it", ATTESTED)
-WEIGHTS = b'{"w":{"dtype":"U8","shape":[1],"data_offsets":[0,1]}}'
-PACK = """parameters: {word: {type: choice, choices: [a, b], default: a, description: D.}}
-procedure: [{step: say, with: {word: $word}}]
-policies:
-  reach:
-    weights: w.safetensors
-    rate_hz: 10
-    observation: [{name: tip, size: 1, unit: m, frame: tool, mean: 0.5, std: 2}]
-    action: [{name: step, size: 1, unit: m, frame: tool, mean: 0, std: 1}]
-"""
-DEMANDING = "cell: {confirmed: true, evidence: simulation}"
-
-
-def reasons(profile, skill, external=False, purpose=Purpose.SERVICE, **parameters):
-    run = Executor(profile, external=external).start(str(skill), parameters, 0.0, purpose)
-    return "" if isinstance(run, Run) else run.fault.message
-
-
-@pytest.fixture
-def site(tmp_path):
-    return load_profile(write_profile(tmp_path, DEMANDING))
-
-
-@pytest.fixture
-def certified(bench, site, key, command):
-    """Runs a campaign on the bench's pack, installs it, and puts the certificate in its folder."""
-    (bench.folder / "w.safetensors").write_bytes(
-        len(WEIGHTS).to_bytes(8, "little") + WEIGHTS + b"1"
-    )
-    (bench.folder / "evidence").mkdir()
-
-    def certified(script="SSSSS", name="one", text=PACK, **values):
-        scripted(
-            site, bench.write(text), script, name, **{"thresholds": {"success": 0.5}, **values}
-        )
-        assert command("qualify", "certify", name, "--key", key, "--install")[0] == 0
-        file = f"evidence/{name}.json"
-        (bench.folder / file).write_bytes(open_bundle("probe").files[file])
-
-    return certified
 
 
 def test_the_level_never_exceeds_what_is_attested_and_the_plant_is_never_hardware():
@@ -128,7 +86,9 @@ def test_the_executor_admits_on_a_certificate_and_only_for_what_it_covers(certif
     unset = changed(site, cell={"evidence": None})
     assert "level is only simulation" in reasons(unset, "probe", external=True)
     certified(name="real", standing=HARDWARE)
-    assert reasons(unset, "probe", external=True) == ""
+    assert reasons(unset, "probe", external=True, serial="0") == ""
+    assert "the robot 0, and this is 1" in reasons(unset, "probe", external=True, serial="1")
+    assert "was given no `serial`" in reasons(unset, "probe", external=True)
     assert len(exhibits(open_bundle("probe"))) == 2
 
 
@@ -143,7 +103,7 @@ def test_a_later_refutation_withdraws_a_certificate_and_a_doubt_does_not(certifi
     certified("FFFFF", "worn")
     assert "not_qualified" in reasons(site, "probe")
     certified("S", "feeble", thresholds={"success": 0.04})
-    assert "not_qualified" in reasons(site, "probe")
+    assert "worn is not_qualified" in reasons(site, "probe")
     certified(name="repaired")
     assert reasons(site, "probe") == ""
 
@@ -216,19 +176,6 @@ def test_an_external_cell_waives_evidence_once_and_only_for_the_open_trial(site,
     assert "no campaign has" in admission.decide(pack, {}, Purpose.CAMPAIGN)[0].message
 
 
-def test_failures_in_service_raise_a_warning_that_outlives_a_restart(certified, site, bench):
-    text = "procedure: [{step: stumble, with: {code: snagged, times: 6}}]"
-    certified("S" * 29, text=text)
-    results = []
-    for _ in range(12):
-        bench.executor = Executor(site, external=False)
-        results.append(bench.run(text))
-    assert [result.outcome for result in results] == ["failed"] * 6 + ["succeeded"] * 6
-    assert [bool(result.warnings) for result in results[:5]] == [False] * 4 + [True]
-    assert "5 of the last 5 runs failed" in results[4].warnings[0]
-    assert not results[-1].warnings
-
-
 def test_a_skill_that_is_as_good_as_certified_seldom_raises_one():
     draws, runs, alarms, failed = random.Random(1000), 60_000, 0, []
     for _ in range(runs):
@@ -237,3 +184,21 @@ def test_a_skill_that_is_as_good_as_certified_seldom_raises_one():
         alarms += (alarm := total >= 6.9078)
         failed = [] if alarm else failed[len(failed) - span :]
     assert 0 < alarms < runs / 1000
+
+
+def test_the_site_sets_the_least_rate_and_it_is_not_one_trial(certified, site, tmp_path):
+    strict = changed(site, maybe_admission=None)
+    assert fingerprint(strict) == fingerprint(site)
+    certified("S", "feeble", thresholds={"success": 0.01})
+    assert "only 0.05, and admission.min_success_rate is 0.9" in reasons(strict, "probe")
+    lax = write_profile(tmp_path, DEMANDING.replace("0.5", "0.04"), "lax.yaml")
+    assert reasons(load_profile(lax), "probe") == ""
+    certified("S" * 29, "full", thresholds={})
+    assert reasons(strict, "probe") == ""
+
+
+def test_an_attestation_must_name_the_robot_that_the_cell_was_started_on():
+    for attestation, serial in (({}, "7"), ({"serial": "a7"}, ""), ({"serial": "a7"}, "A7")):
+        check_robot(attestation, serial)
+    with pytest.raises(InputError, match="robot 7, and this cell was started on 07"):
+        check_robot({"serial": "7"}, "07")

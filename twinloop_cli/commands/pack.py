@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from twinloop_cli.arguments import Json, Skill, chosen_skill
+from twinloop_cli.arguments import Force, Json, Skill, chosen_skill
 from twinloop_cli.output import answer, note
+from twinloop_cli.writing import Output
 from twinloop_types.errors import InputError
-from twinloop_types.files import writable_folder, write_atomically
 
 if TYPE_CHECKING:
     from skill_executor.packs.bundle import Bundle
@@ -26,6 +26,7 @@ def build(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="It holds a pack.yaml.")],
     out: Out,
     key: Annotated[Path | None, typer.Option(help="Sign it with this private key.")] = None,
+    force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Make a pack's zip from a folder. The same files always give the same bytes."""
@@ -35,15 +36,15 @@ def build(
 
     read_file(folder / PACK_FILE)  # The likeliest mistake, before any other file is looked at.
     built = bundle.build(str(folder), read_folder(folder), read_private_key(key) if key else None)
-    _write(built, out, as_json)
+    _write(built, out, force, [key] if key else [], as_json)
 
 
 @app.command()
-def export(skill: Skill, out: Out, as_json: Json = False) -> None:
+def export(skill: Skill, out: Out, force: Force = False, as_json: Json = False) -> None:
     """Write a skill's zip. An installed pack comes out exactly as it went in."""
     from skill_executor.packs.library import open_bundle
 
-    _write(open_bundle(chosen_skill(skill)), out, as_json)
+    _write(open_bundle(chosen_skill(skill)), out, force, [], as_json)
 
 
 @app.command()
@@ -63,25 +64,26 @@ def inspect(skill: Skill, as_json: Json = False) -> None:
     """Show what a pack does, needs and holds, and its evidence."""
     import yaml
 
-    from skill_executor.packs.evidence import exhibits
-    from skill_executor.packs.keys import trusted_keys
+    from skill_executor.packs.evidence import Dossier
     from skill_executor.packs.library import open_bundle
 
     bundle = open_bundle(chosen_skill(skill))
-    shown = {"goal", "aliases", "task", "parameters", "requires", "limits", "policies"}
+    dossier, task = Dossier(bundle), bundle.pack.known_task
+    shown = {"goal", "aliases", "parameters", "requires", "limits", "policies"}
     document = {
         **_summary(bundle),
         **bundle.pack.model_dump(mode="json", include=shown, exclude_none=True),
+        "task": task and task.value,
         "files": bundle.manifest.files,
         "dependencies": [each.model_dump() for each in bundle.manifest.dependencies],
         "evidence": [
             {
                 "file": exhibit.file,
-                **(exhibit.certificate.model_dump() if exhibit.certificate else {}),
+                **(exhibit.certificate.shown() if exhibit.certificate else {}),
                 "signer": exhibit.signer or None,
-                "flaws": exhibit.flaws(bundle.pack_hash, trusted_keys()),
+                "flaws": dossier.flaws(exhibit),
             }
-            for exhibit in exhibits(bundle)
+            for exhibit in dossier.exhibits
         ],
     }
     text = yaml.safe_dump(document, sort_keys=False, default_flow_style=None, allow_unicode=True)
@@ -194,11 +196,10 @@ def _report_trust(key: str | None, as_json: bool) -> None:
     answer({"key": key, "trusted": trusted}, text, as_json=as_json)
 
 
-def _write(bundle: "Bundle", out: Path, as_json: bool) -> None:
+def _write(bundle: "Bundle", out: Path, force: bool, inputs: list[Path], as_json: bool) -> None:
     if out.suffix.lower() != ".zip":
         raise InputError(f"--out is {out}. Give a name that ends in .zip.")
-    writable_folder(out.parent)
-    write_atomically(out, bundle.archive)
+    Output(out, force=force, inputs=inputs).write(bundle.archive)
     _report(bundle, f"Wrote {out}.", as_json, path=str(out))
 
 
@@ -219,7 +220,7 @@ def _summary(bundle: "Bundle") -> dict[str, Any]:
 def _report(bundle: "Bundle", headline: str, as_json: bool, *, path: str) -> None:
     summary = _summary(bundle)
     for change in bundle.changed_steps:
-        note(f"Its evidence has lapsed: {change}.")
+        note(f"Evidence from where it was built has lapsed: {change}.")
     standing = "trusted" if summary["signer_trusted"] else "not trusted here"
     lines = [
         headline,

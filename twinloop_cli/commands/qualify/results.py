@@ -5,11 +5,12 @@ from typing import Annotated, Any
 
 import typer
 
-from twinloop_cli.arguments import Json, ProfileName, chosen_skill, require_suffix
+from twinloop_cli.arguments import Force, Json, ProfileName, chosen_skill, require_suffix
 from twinloop_cli.output import answer, note
 from twinloop_cli.table import DEFAULT_PROFILE
+from twinloop_cli.writing import Output
 from twinloop_types.errors import InputError
-from twinloop_types.files import writable_folder, write_atomically
+from twinloop_types.files import writable_folder
 
 Name = Annotated[str, typer.Argument(help="A campaign's name.")]
 
@@ -43,6 +44,7 @@ def list_campaigns(as_json: Json = False) -> None:
 def report(
     name: Name,
     out: Annotated[Path, typer.Option(metavar="FILE.html", help="The page to write.")],
+    force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Write a campaign's report, as one HTML file."""
@@ -50,19 +52,22 @@ def report(
     from qualification.reports.campaign import as_html
 
     require_suffix("--out", out, ".html", ".htm")
-    _write(out, as_html(Ledger(), document := _status(name)), document, as_json)
+    _write(
+        Output(out, force=force), as_html(Ledger(), document := _status(name)), document, as_json
+    )
 
 
 def export(
     name: Name,
     out: Annotated[Path, typer.Option(help="A .csv, a .json, or a .xml for JUnit.")],
+    force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Write every attempt of a campaign, for a spreadsheet, a program or CI."""
     from qualification.reports.exports import EXPORTS
 
     render = EXPORTS[require_suffix("--out", out, *EXPORTS)]
-    _write(out, render(document := _status(name)), document, as_json)
+    _write(Output(out, force=force), render(document := _status(name)), document, as_json)
 
 
 def import_csv(
@@ -88,6 +93,7 @@ def certify(
     key: Annotated[Path, typer.Option(help="The private key that signs it.")],
     out: Annotated[Path | None, typer.Option(metavar="ZIP", help="Write the pack here.")] = None,
     install: Annotated[bool, typer.Option("--install", help="Use the pack at this site.")] = False,
+    force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Sign a finished campaign's verdict, whatever it is, and put it in the pack."""
@@ -101,10 +107,11 @@ def certify(
     if out:
         require_suffix("--out", out, ".zip")
         writable_folder(out.parent)
+    file = Output(out, force=force, inputs=[key]) if out else None
     bundle, issued = certificates.certify(Ledger(), name, read_private_key(key))
     paths = []
-    if out:
-        write_atomically(out, bundle.archive)
+    if file:
+        file.write(bundle.archive)
         paths.append(str(out))
     if install:
         skill = bundle.pack.name
@@ -116,7 +123,12 @@ def certify(
         paths.append(str(library.install(bundle, replace=True)))
     if issued["signer"] not in trusted_keys():
         note(f"This site does not trust that key. `twinloop pack trust {key}.pub` makes it count.")
+    for hindrance in certificates.hindrances(Ledger(), name, bundle):
+        note(f"It admits nothing here: {hindrance}.")
+    if issued["serial"]:
+        note(f"It admits only on a cell that is started with the serial {issued['serial']}.")
     text = f"Signed {name} as {issued['verdict']} ({issued['level']}), in {' and '.join(paths)}."
+    text += f"\n{issued['campaign']['statement']}" if issued["bridge"] else ""
     answer({"certificate": issued, "paths": paths}, text, as_json=as_json)
 
 
@@ -151,8 +163,7 @@ def _status(name: str) -> dict[str, Any]:
     return status_of(Ledger(), name)
 
 
-def _write(out: Path, content: bytes, document: dict[str, Any], as_json: bool) -> None:
-    writable_folder(out.parent)
-    write_atomically(out, content)
+def _write(out: Output, content: bytes, document: dict[str, Any], as_json: bool) -> None:
+    out.write(content)
     shown = {key: document[key] for key in ("name", "verdict", "evidence")}
-    answer({**shown, "file": str(out)}, f"Wrote {out}.", as_json=as_json)
+    answer({**shown, "file": str(out.path)}, f"Wrote {out.path}.", as_json=as_json)

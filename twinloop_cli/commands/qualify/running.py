@@ -46,6 +46,10 @@ def start(
     threshold: Annotated[float | None, typer.Option(help="To be shown. [default: 0.9]")] = None,
     param: Parameters = None,
     protocol: Annotated[Path | None, typer.Option(help="A YAML file: the full form.")] = None,
+    bridge: Annotated[
+        str | None,
+        typer.Option(metavar="FULL", help="A short campaign that carries over this one's rate."),
+    ] = None,
     workers: Workers = 1,
     ray: RayAddress = None,
     cell: OnCell = False,
@@ -60,20 +64,24 @@ def start(
     from hardware_profiles.loading import load_profile
     from qualification.campaigns import freezing
     from qualification.campaigns.campaign import begin
+    from qualification.campaigns.record import named, records
     from qualification.ledger.chain import Ledger
 
     freezing.checked_name(name)
-    _refuse_workers_on_cell(cell, workers, ray)
-    claim = _claim(attest, operator, serial, key, cell)
     flags: dict[tuple[str, ...], Any] = {
         ("skill",): skill and chosen_skill(skill),
         ("profile",): profile and profile_reference(profile),
         ("trials",): trials or (len(seed_range(seeds)) if seeds and not protocol else None),
         ("seeds",): seeds,
+        ("bridges",): bridge,
         ("thresholds", "success"): threshold,
         **{("parameters", each): value for each, value in parameter_pairs(param).items()},
     }
     plan = _protocol(protocol, flags)
+    if plan.bridges:  # It runs where the full campaign did.
+        cell = cell or named(records(Ledger().read()), plan.bridges, Ledger()).frozen.host == "cell"
+    _refuse_workers_on_cell(cell, workers, ray)
+    claim = _claim(attest, operator, serial, key, cell)
     _warn_if_too_few(plan)
     if cell:
         _run_on_cell(name, plan.model_dump_json(), claim, key, operator, namespace, as_json)
@@ -125,7 +133,9 @@ def operate(operator: Operator = "", namespace: Namespace = "/", as_json: Json =
 def _protocol(path: Path | None, flags: dict[tuple[str, ...], Any]) -> "Protocol":
     """The file's values and the flags', which may add to it but not contradict it."""
     from hardware_profiles.documents import check_format, read_source, validated
+    from qualification.campaigns import bridging
     from qualification.campaigns.protocol import Protocol
+    from qualification.ledger.chain import Ledger
 
     source = read_source(path) if path else None
     values: dict[str, Any] = source.content if source else {"format": 1}
@@ -145,6 +155,8 @@ def _protocol(path: Path | None, flags: dict[tuple[str, ...], Any]) -> "Protocol
                 f"line says {flag!r:.80}. Keep one."
             )
         holder[key] = flag
+    if values.get("bridges"):
+        values = bridging.completed(Ledger(), values)
     if "trials" not in values or "skill" not in values:
         raise InputError("Give a skill and --trials, or a --protocol that has them.")
     return validated(values, Protocol, source.place if source else lambda _: "the command line")
@@ -153,7 +165,8 @@ def _protocol(path: Path | None, flags: dict[tuple[str, ...], Any]) -> "Protocol
 def _warn_if_too_few(plan: "Protocol") -> None:
     from qualification.statistics.bounds import least_trials
 
-    if plan.trials < (least := least_trials(plan.thresholds.success, plan.confidence)):
+    least = least_trials(plan.thresholds.success, plan.confidence)
+    if plan.trials < least and not plan.bridges:
         note(f"It cannot qualify at {plan.thresholds.success:g} in fewer than {least} trials.")
 
 
