@@ -2,12 +2,15 @@
 
 import hashlib
 import json
+import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from twinloop_types.errors import InputError
+from twinloop_types.files import plain_text
 
 MAX_XML_BYTES = 16 * 2**20
 MAX_ASSET_BYTES = 256 * 2**20
@@ -27,17 +30,28 @@ def read_bytes(path: Path, limit_bytes: int = MAX_ASSET_BYTES) -> bytes:
         raise InputError(f"{path}: cannot read it ({error.strerror}). Check the path.") from error
 
 
+def xml_text(path: Path, limit_bytes: int = MAX_ASSET_BYTES) -> str:
+    """Without its declaration, whose encoding is believed unless the file is valid UTF-8."""
+    raw = read_bytes(path, limit_bytes)
+    declared = re.match(rb"\s*<\?xml[^>]*encoding\s*=\s*['\"]([\w.-]+)", raw)
+    if declared and raw.decode(errors="ignore").encode() != raw:
+        with suppress(LookupError, ValueError):
+            raw = raw.decode(declared[1].decode()).encode()
+    # MuJoCo and ROS take `--` inside comments. Their lines stay, for an error's line number.
+    text = re.sub(r"(?s)<!--.*?(-->|\Z)", lambda c: "\n" * c[0].count("\n"), plain_text(raw))
+    return re.sub(r"\A(\s*)<\?xml[^>]*\?>", r"\1", text)
+
+
 def read_xml(path: Path) -> Element:
-    raw = read_bytes(path, MAX_XML_BYTES)
     try:
-        return ElementTree.fromstring(raw.lstrip())
-    except (ElementTree.ParseError, LookupError, ValueError) as error:
-        try:  # MuJoCo takes text that is not UTF-8, and `--` inside comments.
-            head, *rest = raw.decode("utf-8-sig", errors="replace").split("<!--")
-            bare = head + "".join(part.partition("-->")[2] for part in rest)
-            return ElementTree.fromstring(bare.lstrip())
-        except ElementTree.ParseError:
-            raise InputError(f"{path}: not valid XML: {error}. Give an MJCF or URDF.") from error
+        return ElementTree.fromstring(xml_text(path, MAX_XML_BYTES))
+    except ElementTree.ParseError as error:
+        raise InputError(f"{path}: not valid XML: {error}. Give an MJCF or URDF.") from error
+
+
+def expanded_mjcf(path: Path) -> Element:
+    """With its includes in place, and the whole path of each file that it names."""
+    return _Model(path.absolute(), []).located()
 
 
 def model_digest(path: Path) -> str:
@@ -79,6 +93,22 @@ class _Model:
         paths = [beside / name, home / name, home / folder / name, beside / Path(name).name]
         return next((path for path in paths if path.is_file()), paths[0])
 
+    def located(self) -> Element:
+        for element in self._root.iter():
+            if name := element.get("file"):
+                if element.tag == "mesh":
+                    element.set("name", element.get("name", Path(name).stem))
+                element.set("file", str(self._asset(element, name)))
+            if element.tag == "compiler":
+                for key in ("strippath", *_LABELS):
+                    element.attrib.pop(key, None)
+        return self._root
+
+    def _asset(self, element: Element, name: str) -> Path:
+        key = "texturedir" if element.tag == "texture" else "meshdir"
+        folder = self._folders.get(key, self._folders.get("assetdir", ""))
+        return self._find(name, self._homes[element], "" if element.tag == "model" else folder)
+
     def canonical(self, element: Element | None = None) -> list[Any]:
         element = self._root if element is None else element
         values: dict[str, Any] = {}
@@ -92,12 +122,10 @@ class _Model:
         return [element.tag, sorted(values.items()), [self.canonical(each) for each in element]]
 
     def _file_digest(self, element: Element, name: str) -> str:
-        home = self._homes[element]
+        path = self._asset(element, name)
         if element.tag == "model":
-            content = json.dumps(_Model(self._find(name, home, ""), self._opened).canonical())
+            content = json.dumps(_Model(path, self._opened).canonical())
             return hashlib.sha256(content.encode()).hexdigest()
-        key = "texturedir" if element.tag == "texture" else "meshdir"
-        path = self._find(name, home, self._folders.get(key, self._folders.get("assetdir", "")))
         if element.get("filename") and not path.is_file():
             return name  # MuJoCo never opens a URDF's visual meshes, so they may be absent.
         raw = read_bytes(path)

@@ -8,7 +8,7 @@ import numpy as np
 
 from hardware_profiles.schema import Profile
 from twinloop_types.errors import InputError
-from twinloop_types.geometry import Pose
+from twinloop_types.geometry import Mask, Pose
 
 _MAX_MIMIC_CHAIN = 3
 _PAYLOAD_GYRATION_M = 0.03
@@ -25,20 +25,27 @@ def mounted_spec(profile: Profile) -> mujoco.MjSpec:
     _check_names(profile, spec)
     for name, placement in profile.arm.link_poses.items():
         _move(spec.body(name), placement.pose)
-    _fit_into_cell(profile, spec)
+    fit_into_cell(profile, spec)
     return spec
+
+
+def couplings(model: mujoco.MjModel) -> Mask:
+    """Which equalities make one joint follow another."""
+    between_joints = (model.eq_type == mujoco.mjtEq.mjEQ_JOINT) & (model.eq_obj2id >= 0)
+    return between_joints & model.eq_active0.astype(bool)
 
 
 def follow_couplings(model: mujoco.MjModel, data: mujoco.MjData) -> None:
     """Put each joint that mimics another where that one has it."""
-    coupled = (model.eq_type == mujoco.mjtEq.mjEQ_JOINT) & (model.eq_obj2id >= 0)
+    coupled = couplings(model)
     followers, leaders = model.jnt_qposadr[[model.eq_obj1id[coupled], model.eq_obj2id[coupled]]]
     for _ in range(_MAX_MIMIC_CHAIN):
-        powers = data.qpos[leaders, None] ** np.arange(5)
-        data.qpos[followers] = (model.eq_data[coupled, :5] * powers).sum(axis=1)
+        powers = (data.qpos - model.qpos0)[leaders, None] ** np.arange(5)
+        moved = (model.eq_data[coupled, :5] * powers).sum(axis=1)
+        data.qpos[followers] = model.qpos0[followers] + moved
 
 
-def _fit_into_cell(profile: Profile, spec: mujoco.MjSpec) -> None:
+def fit_into_cell(profile: Profile, spec: mujoco.MjSpec) -> None:
     """Mount the base, and move the tool's site to the site's own tool frame."""
     for index, body in enumerate(spec.worldbody.bodies):
         body.name = body.name or f"root_{index}"

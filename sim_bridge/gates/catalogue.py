@@ -43,7 +43,10 @@ def _grasp_lacks(profile: Profile) -> list[str]:
         "camera": profile.maybe_camera,
         "cell.eyelet": profile.cell.maybe_eyelet,
     }
-    return [key for key, part in parts.items() if part is None]
+    absent = [key for key, part in parts.items() if part is None]
+    if not absent and profile.gripper.opening[-1][1] >= profile.cell.rope.diameter_m[0]:
+        return ["gripper that closes on its thinnest rope"]
+    return absent
 
 
 FAMILIES = (

@@ -6,8 +6,9 @@ import numpy as np
 
 from skill_executor.context import STALE_S, Context, Wait
 from skill_executor.steps import travel
+from skill_executor.steps.grasp_feel import confirm_grasp
 from twinloop_types import polyline
-from twinloop_types.estimates import Purchase, RopeEstimate
+from twinloop_types.estimates import RopeEstimate
 from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.geometry import Array, Pose, heading_rad
 from twinloop_types.motion import Grip, MoveTool
@@ -54,12 +55,7 @@ def grip_from_above(context: Context, places: Sequence[Place]) -> Wait[None]:
     if grasp.position_m[2] < context.profile.cell.table_height_m + _BELOW_ROPE_M:
         yield from _close_gently(context, aimed_at.size.diameter_m)
     yield from context.do(Grip(0.0))
-    yield from context.until(
-        lambda: context.contact.purchase is Purchase.HELD,
-        _PURCHASE_S,
-        FaultCode.GRASP_MISSED,
-        "the fingers to feel the rope",
-    )
+    yield from confirm_grasp(context, "rope", _PURCHASE_S)
     context.gripping, context.max_pull_n = True, context.profile.cell.rope.max_tension_n / 2
 
 

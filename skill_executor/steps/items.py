@@ -1,7 +1,7 @@
 """Steps for a loose box or cup: finding it, gripping it, carrying it and letting it go."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from hardware_profiles.schema.values import Number
 from skill_executor.context import Context, Wait
 from skill_executor.steps.base import Step
+from skill_executor.steps.grasp_feel import confirm_grasp
 from skill_executor.steps.item_geometry import (
     doubt_m,
     grasp_headings_rad,
@@ -195,6 +196,9 @@ class GraspItem(Step):
         yield from follow(context, [above])
         yield from context.do(MoveTool(grasp, 0.6))
         yield from self._close(context, seen.item, grasp)
+        # The arm follows the twin, so the twin's item must not meet the table before the real one.
+        raised = seen.item.pose.shifted(_TOUCH_STEPS * _TOUCH_STEP_M * _UP)
+        yield from context.do(SyncItem(replace(seen.item, pose=raised)))
         context.memory["item_hold"] = Hold(seen, float(context.twin.cell_from_tool.position_m[2]))
         _keep_hold(context)
 
@@ -215,12 +219,7 @@ class GraspItem(Step):
                     yield from context.do(MoveTool(grasp))
                     yield from _feel(context, _FEEL_S)
         yield from context.do(Grip(max(width_m - _SQUEEZE_M, 0.0)))
-        yield from context.until(
-            lambda: context.contact.purchase is Purchase.HELD,
-            _PURCHASE_S,
-            FaultCode.GRASP_MISSED,
-            f"the fingers to feel the {item.shape}",
-        )
+        yield from confirm_grasp(context, item.shape, _PURCHASE_S)
         if abs((gap_m := context.twin.gap_m) - width_m) > _WIDTH_SLACK_M:
             message = f"the fingers are {gap_m * 1e3:.0f} mm apart, and not {width_m * 1e3:.0f} mm"
             raise FaultError(FaultCode.GRASP_MISSED, message)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from hardware_profiles.loading import load_profile
+from hardware_profiles.mounting import mounted_spec
 from hardware_profiles.scaffold import new_profile
 from twinloop_types.errors import InputError
 from twinloop_types.motion import Grip, MoveJoints
@@ -66,8 +67,14 @@ def test_an_arm_on_a_rail_with_mimic_fingers_moves_and_grips(make):
     assert rig.state.gap_m == pytest.approx(0.05, abs=1e-3)
 
 
-def test_fingers_that_are_not_coupled_are_named_and_a_finger_is_no_tool_frame(make):
+def test_fingers_that_are_not_coupled_mirror_each_other(make):
     profile, notes = make(edited(URDF, '<mimic joint="left" multiplier="-1"/>', ""))
+    assert profile.gripper.gap_m(0.01) == pytest.approx(0.02, abs=1e-4)
+    assert any("No equality couples right to left" in note for note in notes)
+
+
+def test_fingers_that_move_the_same_way_are_named_and_a_finger_is_no_tool_frame(make):
+    profile, notes = make(edited(URDF, 'multiplier="-1"', 'multiplier="1"'))
     assert profile.maybe_gripper is None
     assert any("No gripper is inferred from left, right" in note for note in notes)
     with pytest.raises(InputError, match="left, on the way to a, moves a finger"):
@@ -95,7 +102,7 @@ def test_a_package_is_found_where_ros_would_look(
     if variable:
         monkeypatch.setenv(variable, f"{tmp_path / 'absent'}:{tmp_path / 'far'}")
     profile, _ = make(text, kit, packages=None if variable else {"kit": tmp_path / kit})
-    assert [path.read_text() for path in profile.model.parent.glob("*.obj")] == [MESH]
+    assert mounted_spec(profile).compile().mesh("arm_shape0").vertnum == 4
 
 
 def test_a_mesh_of_the_same_name_in_another_package_is_not_taken(make, tmp_path):

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -10,6 +10,9 @@ from twinloop_cli.arguments import Json
 from twinloop_cli.commands.profile_import import import_files
 from twinloop_cli.output import answer, note
 from twinloop_types.errors import InputError
+
+if TYPE_CHECKING:
+    from twinloop_types.geometry import Pose
 
 app = typer.Typer(
     help="Make, inspect and compare hardware profiles.", no_args_is_help=True, rich_markup_mode=None
@@ -43,13 +46,14 @@ def show(profile: Named, as_json: Json = False) -> None:
 
 @app.command()
 def check(profile: Named, as_json: Json = False) -> None:
-    """Validate a profile, compile its model, and try its home pose and its physics."""
+    """Validate a profile, try its home pose and its physics, and list what each skill lacks."""
     from hardware_profiles.collisions import home_overlaps
     from hardware_profiles.fingerprint import fingerprint
     from hardware_profiles.importers.kinematics import misplaced_links
     from hardware_profiles.loading import load_profile
     from sim_bridge.gates.check import failed_gates
     from sim_bridge.world.robot import robot_spec
+    from skill_executor.readiness import lacks
 
     loaded = load_profile(profile)
     digest = fingerprint(loaded)
@@ -75,8 +79,9 @@ def check(profile: Named, as_json: Json = False) -> None:
         "joints": loaded.arm.names,
         "collisions": pairs,
         "failed_gates": failed,
+        "lacks": (by_skill := lacks(loaded)),
     }
-    answer(document, "\n".join(faults) or text, as_json=as_json)
+    answer(document, "\n".join([*(faults or [text]), *_lacking(by_skill)]), as_json=as_json)
     raise typer.Exit(1 if faults else 0)
 
 
@@ -114,28 +119,60 @@ def schema(as_json: Json = False) -> None:
 
 @app.command()
 def new(
-    model: Annotated[Path, typer.Option(help="An MJCF or URDF.")],
-    tool_frame: Annotated[str, typer.Option(help="The link, body or site at the tool.")],
+    model: Annotated[Path, typer.Option(help="A URDF, xacro or MJCF.")],
+    tool_frame: Annotated[
+        str, typer.Option(help="A link, body or site on the hand; with --gripper, the flange.")
+    ],
     out: Out,
+    arg: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="An argument of the xacro.")
+    ] = None,
     package: Annotated[
-        list[str] | None, typer.Option(metavar="NAME=FOLDER", help="Where package://NAME is.")
+        list[str] | None, typer.Option(metavar="NAME=FOLDER", help="Where a ROS package is.")
+    ] = None,
+    gripper: Annotated[
+        Path | None, typer.Option(help="A gripper's description, to mount at the tool frame.")
+    ] = None,
+    gripper_arg: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="An argument of its xacro.")
+    ] = None,
+    gripper_pose: Annotated[
+        str | None,
+        typer.Option(metavar="X,Y,Z[,R,P,Y]", help="Its base in the tool frame, in m and rad."),
+    ] = None,
+    cell_from: Annotated[
+        str | None,
+        typer.Option(metavar="PROFILE", help="Stand it in this cell, with its camera and sensors."),
     ] = None,
     force: Force = False,
     as_json: Json = False,
 ) -> None:
-    """Start a profile from a robot's model."""
+    """Make a profile from a robot's description."""
+    from hardware_profiles.description.reading import DescriptionFile
     from hardware_profiles.fingerprint import fingerprint
+    from hardware_profiles.loading import load_profile
     from hardware_profiles.scaffold import new_profile
 
-    packages = {}
-    for pair in package or []:
-        name, _, folder = pair.partition("=")
-        if not folder or not Path(folder).is_dir():
-            raise InputError(
-                f"--package is {pair!r}. Write NAME=FOLDER, with a folder that exists."
-            )
-        packages[name] = Path(folder)
-    made, notes = new_profile(model, tool_frame, out, packages, force=force)
+    packages = {name: Path(folder) for name, folder in _pairs("--package", package).items()}
+    for name, folder in packages.items():
+        if not folder.is_dir():
+            raise InputError(f"--package {name}: there is no folder {folder}. Check the path.")
+    if not gripper and (gripper_arg or gripper_pose):
+        raise InputError("--gripper-arg and --gripper-pose are for --gripper FILE. Give that too.")
+    mounted = None
+    if gripper:
+        file = DescriptionFile(gripper, _pairs("--gripper-arg", gripper_arg))
+        mounted = file, _pose(gripper_pose or "0,0,0")
+    made, notes = new_profile(
+        model,
+        tool_frame,
+        out,
+        packages,
+        force=force,
+        arguments=_pairs("--arg", arg),
+        gripper=mounted,
+        cell_from=load_profile(cell_from) if cell_from else None,
+    )
     answer(
         {
             "file": str(out),
@@ -147,11 +184,53 @@ def new(
             [
                 f"Wrote {out} and {made.model}.",
                 *notes,
-                "Check its limits, home pose, topics and `cell`.",
+                "Its drivers and topics are guesses, which `twinloop profile import` can replace.",
+                f"Next: twinloop profile check {out}",
             ]
         ),
         as_json=as_json,
     )
+
+
+def _pairs(flag: str, given: list[str] | None) -> dict[str, str]:
+    """NAME:=VALUE too, as xacro itself takes it."""
+    pairs: dict[str, str] = {}
+    for pair in given or []:
+        name, equals, value = pair.partition("=")
+        if not (name and equals) or pairs.setdefault(name.removesuffix(":"), value) != value:
+            raise InputError(f"{flag} is {pair!r}. Write NAME=VALUE, and each name once.")
+    return pairs
+
+
+def _pose(text: str) -> "Pose":
+    from twinloop_types.geometry import Pose
+
+    try:
+        values = [float(word) for word in text.split(",")]
+    except ValueError:
+        values = []
+    if len(values) not in (3, 6) or not all(abs(value) < 7 for value in values):
+        raise InputError(
+            f"--gripper-pose is {text!r}. Write X,Y,Z in metres, then any R,P,Y in radians."
+        )
+    return Pose.from_rpy(values[:3], values[3:] or (0, 0, 0))
+
+
+def _lacking(by_skill: dict[str, list[str]]) -> list[str]:
+    """Each lack once, with the skills that it stops."""
+    stopped: dict[str, list[str]] = {}
+    for skill, lacks in by_skill.items():
+        for lack in lacks:
+            stopped.setdefault(lack, []).append(skill)
+    lines = [
+        f"  {'every skill' if len(skills) == len(by_skill) else ', '.join(skills)}: {lack}."
+        for lack, skills in stopped.items()
+    ]
+    ready = [skill for skill, lacks in by_skill.items() if not lacks]
+    return [
+        *([f"has all that these need: {', '.join(ready)}"] if ready else []),
+        *(["still lacks:", *lines] if lines else []),
+    ]
 
 
 app.command("import")(import_files)

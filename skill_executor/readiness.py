@@ -1,0 +1,105 @@
+"""All that a profile still lacks for each skill, so that it can be put right in one go."""
+
+import math
+
+import mujoco
+import numpy as np
+
+from hardware_profiles.collisions import posed, with_surroundings
+from hardware_profiles.mounting import mounted_spec
+from hardware_profiles.reach import arm_reach, pointing_down
+from hardware_profiles.schema import Profile
+from skill_executor.packs.fit import misfits
+from skill_executor.packs.library import library, load_pack
+from twinloop_types.errors import InputError
+from twinloop_types.geometry import Array, Pose, unit
+from twinloop_types.tasks import Task
+
+_ALIGNED = math.cos(math.radians(5))
+_TIPS_M = 0.003
+_OVER_EYELET_M = 0.05
+_WITHOUT_ROPE = (Task.PLACE_OBJECT, Task.PUSH_OBJECT)
+
+
+def lacks(profile: Profile) -> dict[str, list[str]]:
+    """By skill. Each entry follows the skill's name in a sentence."""
+    model = with_surroundings(mounted_spec(profile), profile.cell).compile()
+    shared = [*_hand(profile, model), *_reach(profile, model)]
+    if not model.geom_contype[model.body_weldid[model.geom_bodyid] > 0].any():
+        shared.append("would foresee no collision, as no moving link has a collision shape")
+    found = {}
+    for skill in library():
+        try:
+            pack = load_pack(skill)
+        except InputError as error:
+            found[skill] = [f"cannot be read: {error}"]
+        else:
+            own = [each.removeprefix(f"{pack.name} ") for each in misfits(pack, profile)]
+            found[skill] = [*own, *shared, *(() if pack.task in _WITHOUT_ROPE else _pinch(profile))]
+    return found
+
+
+def _hand(profile: Profile, model: mujoco.MjModel) -> list[str]:
+    if not (gripper := profile.maybe_gripper):
+        return []
+    opened, closed = (posed(model, {gripper.joint: gripper.opening[end][0]}) for end in (0, -1))
+    site = closed.site(profile.arm.tool_site)
+    tool_from_world = Pose(site.xpos, site.xmat.reshape(3, 3)).inverse()
+    pads = [model.geom(name).id for name in gripper.pad_geoms]
+    middles_m = tool_from_world.apply(closed.geom_xpos[pads])
+    axes = tool_from_world.rotation @ closed.geom_xmat[pads].reshape(2, 3, 3)
+    travel = unit(np.subtract(*tool_from_world.apply(opened.geom_xpos[pads])))
+    wrist_m = tool_from_world.apply(closed.joint(profile.arm.names[-1]).xanchor)
+    boxes_m = model.geom_aabb[pads]
+    ends_m = middles_m[:, 2] + (axes[:, 2] * boxes_m[:, :3] + abs(axes[:, 2]) * boxes_m[:, 3:]).sum(
+        1
+    )
+    tips_m = np.append(middles_m.mean(axis=0)[:2], ends_m.max())
+    remedy = "Set cell.tool, or make the profile with `profile new`"
+    found = []
+    if abs(travel[0]) < _ALIGNED or middles_m[:, 2].mean() < wrist_m[2]:
+        found.append(
+            f"needs the tool's z out of the fingers and its x along their travel, which is "
+            f"{_text(travel)} in the tool's axes. {remedy}"
+        )
+    elif np.linalg.norm(tips_m) > _TIPS_M:
+        found.append(
+            f"needs the tool between the closed fingertips, which are at {_text(tips_m)} m from "
+            f"it. {remedy}"
+        )
+    facing = np.einsum("pi,pi->p", axes[:, :, 0], [-travel, travel])
+    if (profile.maybe_touch or profile.maybe_gel) and facing.min() < _ALIGNED:
+        found.append(
+            f"would feel nothing with {gripper.pad_geoms[facing.argmin()]}, whose x axis does not "
+            "point at the other pad. Turn that geom, or make the profile with `profile new`"
+        )
+    return found
+
+
+def _pinch(profile: Profile) -> list[str]:
+    gripper, thinnest_m = profile.maybe_gripper, profile.cell.rope.diameter_m[0]
+    if not gripper or gripper.opening[-1][1] < thinnest_m:
+        return []
+    return [
+        f"needs fingers that close on a rope of {thinnest_m * 1e3:g} mm, and gripper.opening ends "
+        f"at {gripper.opening[-1][1] * 1e3:.1f} mm"
+    ]
+
+
+def _reach(profile: Profile, model: mujoco.MjModel) -> list[str]:
+    eyelet = profile.cell.maybe_eyelet
+    if not eyelet or len(profile.arm.joints) < 6:
+        return []
+    reach, home_rad = arm_reach(profile, model), profile.arm.per_joint("home_rad")
+    above_m = np.add(eyelet.position_m, [0, 0, _OVER_EYELET_M])
+    goals = (pointing_down(above_m, eyelet.yaw_rad + turn_rad) for turn_rad in (0, math.pi))
+    if any(reach.solve(goal, home_rad) is not None for goal in goals):
+        return []
+    return [
+        f"needs to point the tool down over the eyelet, at {_text(above_m)} m, and from its home "
+        "pose the arm cannot. Move cell.base_pose or cell.eyelet, or change home_rad"
+    ]
+
+
+def _text(vector: Array) -> str:
+    return str((vector.round(3) + 0.0).tolist())
