@@ -36,7 +36,7 @@ rosidl_generate_interfaces(${PROJECT_NAME} ${interfaces}
 set_target_properties(${PROJECT_NAME}__rosidl_generator_py
   PROPERTIES INTERFACE_INCLUDE_DIRECTORIES "")
 
-install(DIRECTORY hil launch rviz DESTINATION share/${PROJECT_NAME} PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY launch overlays rviz DESTINATION share/${PROJECT_NAME} PATTERN __pycache__ EXCLUDE)
 install(PROGRAMS scripts/node DESTINATION lib/${PROJECT_NAME})
 
 if(NOT TWINLOOP_FOR_PIP)

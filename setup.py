@@ -23,7 +23,8 @@ class BuildInterfaces(build_ext):
         # The libraries go to the prefix's lib/, where the ROS wheels keep theirs.
         files = [*staged.glob("lib/*.so"), *staged.glob("lib/twinloop/*")]
         files += staged.glob("share/ament_index/resource_index/*/twinloop")
-        for kind in ("package.xml", "hil/*", "launch/*.py", "rviz/*", "msg/*", "srv/*", "action/*"):
+        shared = ("launch/*.py", "overlays/*", "rviz/*", "msg/*", "srv/*", "action/*")
+        for kind in ("package.xml", *shared):
             files += staged.glob(f"share/twinloop/{kind}")
         data = [(file.parent.relative_to(staged), file) for file in files]
         if self.editable_mode:  # Generated code has no place in the source tree to point at.

@@ -15,17 +15,15 @@ from twinloop_cli.table import (
     ROBOTS,
     cell_nodes,
     checked_namespace,
+    checked_seed,
     console_command,
 )
-from twinloop_types.errors import InputError
 
 _BOOLEANS = ("true", "false", "True", "False")
 
 
 def _nodes(context: LaunchContext) -> list[ExecuteProcess]:
     chosen = context.launch_configurations
-    if not (seed := chosen["seed"]).isdecimal():
-        raise InputError(f"seed is {seed!r}. Give a whole number from 0 up.")
     namespace = checked_namespace(chosen["namespace"])
     share = chosen["share_graph_with_real_robot"].lower() == "true"
     nodes = cell_nodes(
@@ -34,7 +32,7 @@ def _nodes(context: LaunchContext) -> list[ExecuteProcess]:
         mode=chosen["mode"],
         clock=chosen["clock"],
         use_sim_time=chosen["use_sim_time"].lower() == "true",
-        seed=int(seed),
+        seed=checked_seed(chosen["seed"]),
         fault=chosen["fault"],
         serial=chosen["serial"],
         share=share,

@@ -1,71 +1,126 @@
-"""ros2 launch twinloop hil.launch.py [use_sim_time:=true]
+"""ros2 launch twinloop hil.launch.py [profile:=...] [seed:=...] [use_sim_time:=true]
 
-The plant under ros2_control. Start the cell on top with `robot:=external`.
+What ur_2f85.launch.py starts, with the plant as its hardware. Start the cell with `robot:=plant`.
 """
 
+import atexit
+import json
+import shutil
+import tempfile
 from pathlib import Path
 
-import yaml
-from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
+from ament_index_python.packages import get_package_share_path
+from launch.action import Action
+from launch.actions import (
+    DeclareLaunchArgument,
+    OpaqueFunction,
+    RegisterEventHandler,
+    SetLaunchConfiguration,
+    Shutdown,
+)
+from launch.event_handlers import OnProcessIO
 from launch.launch_context import LaunchContext
 from launch.launch_description import LaunchDescription
+from launch.substitutions import Command
 from launch_ros.actions import Node
+from launch_ros.parameter_descriptions import ParameterFile
 
-from twinloop_cli.table import cell_nodes
+from hardware_profiles.loading import load_profile
+from hardware_profiles.schema import Profile
+from sim_bridge.ros.company import PLANT_ALONE
+from twinloop_cli.arguments import profile_reference
+from twinloop_cli.hil import over_the_plant, plant_profile
+from twinloop_cli.isolation import claim_graph
+from twinloop_cli.table import DEFAULT_PROFILE, ENDS_WITH_LAUNCH, cell_nodes, checked_seed
 
-HIL = Path(__file__).resolve().parents[1] / "hil"
-# The controllers take a real arm's topics, so this overrides the user's choice.
-LOOPBACK = {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST", "ROS_STATIC_PEERS": ""}
+OVERLAYS = Path(__file__).resolve().parents[1] / "overlays"
+BROADCASTERS = (
+    "joint_state_broadcaster",
+    "io_and_status_controller",
+    "speed_scaling_state_broadcaster",
+)
 
 
-def _nodes(context: LaunchContext) -> list[Node]:
-    use_sim_time = context.launch_configurations["use_sim_time"].lower() == "true"
-    cell = cell_nodes(profile=str(HIL / "plant.yaml"), robot="sim", use_sim_time=use_sim_time)
-    plant = next(node for node in cell if node.role == "plant")
-    description = (HIL / "ur5e_2f85.urdf").read_text()
-    controllers = HIL / "controllers.yaml"
-    names = [
-        name for name in yaml.safe_load(controllers.read_text()) if name != "controller_manager"
-    ]
-    shared = {"additional_env": LOOPBACK, "output": "screen"}
+def _rig(context: LaunchContext) -> list[Action]:
+    chosen = context.launch_configurations
+    use_sim_time = chosen["use_sim_time"].lower() == "true"
+    claim_graph("sim").detach()  # Held until the launch ends.
+    waiting = _controllers(context, load_profile(chosen["profile"]), use_sim_time)
+    atexit.register(shutil.rmtree, folder := tempfile.mkdtemp())
+    path = Path(folder, "plant.yaml")
+    path.write_text(json.dumps(plant_profile(profile_reference(chosen["profile"]))))
+    seed = checked_seed(chosen["seed"])
+    spec, *_ = cell_nodes(profile=str(path), robot="sim", use_sim_time=use_sim_time, seed=seed)
+    plant = Node(
+        package="twinloop",
+        executable="node",
+        exec_name="plant",
+        arguments=["plant"],
+        parameters=[spec.parameters],
+        output="screen",
+        on_exit=Shutdown(reason="the plant ended"),
+    )
+
+    def once_alone(text: bytes) -> list[Action]:
+        """Beside a real robot, the spawner would switch that robot's controllers."""
+        if PLANT_ALONE.encode() not in text:
+            return []
+        starting, waiting[:] = waiting[:], []
+        return starting
+
+    heard = OnProcessIO(target_action=plant, on_stderr=lambda event: once_alone(event.text))
+    return [RegisterEventHandler(heard), plant]
+
+
+def _controllers(context: LaunchContext, profile: Profile, use_sim_time: bool) -> list[Action]:
+    xacro = f'xacro "{OVERLAYS}/ur_2f85.urdf.xacro" name:=ur ur_type:=ur5e use_mock_hardware:=true'
+    description = over_the_plant(Command(xacro).perform(context), profile)
+    config = get_package_share_path("ur_robot_driver") / "config"
+    controllers = ParameterFile(config / "ur_controllers.yaml", allow_substs=True)
+    arm = profile.arm.command_topic.partition("/")[0]
+    gripper = ("robotiq_gripper_controller", "-p", str(OVERLAYS / "robotiq_2f85.yaml"))
+    # A real-time thread would starve the plant that it waits for.
+    ours = {"use_sim_time": use_sim_time, "thread_priority": 0}
     return [
-        Node(
-            package="twinloop",
-            executable="node",
-            exec_name="plant",
-            arguments=["plant"],
-            parameters=[plant.parameters],
-            on_exit=Shutdown(reason="the plant ended"),
-            **shared,
-        ),
         Node(
             package="robot_state_publisher",
             executable="robot_state_publisher",
             parameters=[{"robot_description": description, "use_sim_time": use_sim_time}],
+            output="screen",
             on_exit=Shutdown(reason="the robot description ended"),
-            **shared,
         ),
         Node(
             package="controller_manager",
             executable="ros2_control_node",
-            parameters=[controllers, {"use_sim_time": use_sim_time}],
+            parameters=[config / "ur5e_update_rate.yaml", controllers, ours],
+            output="screen",
             on_exit=Shutdown(reason="the controller manager ended"),
-            **shared,
         ),
         Node(
             package="controller_manager",
             executable="spawner",
-            arguments=["joint_state_broadcaster", *names, "--param-file", str(controllers)],
-            **shared,
+            arguments=[*BROADCASTERS, arm],
+            parameters=[controllers],
+            output="screen",
         ),
+        Node(package="controller_manager", executable="spawner", arguments=gripper, output="screen"),
     ]
 
 
 def generate_launch_description() -> LaunchDescription:
-    use_sim_time = DeclareLaunchArgument(
-        "use_sim_time",
-        default_value="false",
-        choices=("true", "false", "True", "False"),
-        description="Take time from the plant's /clock.",
+    arguments = [
+        ("profile", DEFAULT_PROFILE, None, "The cell's: a UR with a 2F-85."),
+        ("seed", "0", None, "The plant's scene."),
+        ("use_sim_time", "false", ("true", "false", "True", "False"), "Take the plant's /clock."),
+    ]
+    return LaunchDescription(
+        [
+            *(
+                DeclareLaunchArgument(name, default_value=default, choices=choices, description=text)
+                for name, default, choices, text in arguments
+            ),
+            SetLaunchConfiguration("tf_prefix", ""),  # UR's controllers file asks for it.
+            SetLaunchConfiguration("launch-prefix", ENDS_WITH_LAUNCH),
+            OpaqueFunction(function=_rig),
+        ]
     )
-    return LaunchDescription([use_sim_time, OpaqueFunction(function=_nodes)])

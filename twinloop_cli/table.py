@@ -46,6 +46,12 @@ def checked_namespace(namespace: str) -> str:
     return "/" + namespace.lstrip("/")
 
 
+def checked_seed(text: str) -> int:
+    if not text.isdecimal():
+        raise InputError(f"seed is {text!r}. Give a whole number from 0 up.")
+    return int(text)
+
+
 def console_command(namespace: str) -> list[str]:
     """Not one of the nodes: the cell goes on when it ends."""
     return [*TWINLOOP, "console", f"--namespace={namespace}"]

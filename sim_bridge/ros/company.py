@@ -13,6 +13,8 @@ from hardware_profiles.schema import Profile
 from sim_bridge.ros.other_drivers import driver_ends
 from twinloop_types.ros import names
 
+PLANT_ALONE = "The plant has found no real robot, and is simulating."
+"""It logs this, and a launch file waits for it."""
 _PLANT, _TWIN = names.node_name("plant"), names.node_name("twin")
 
 

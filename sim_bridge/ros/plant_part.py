@@ -12,7 +12,7 @@ from sim_bridge.plant.faults import injected_fault
 from sim_bridge.plant.plant import Plant
 from sim_bridge.plant.scene import draw_scene
 from sim_bridge.plant.task_scenes import stage
-from sim_bridge.ros.company import real_robots
+from sim_bridge.ros.company import PLANT_ALONE, real_robots
 from sim_bridge.ros.drivers import playable
 from sim_bridge.ros.other_drivers import UNIDENTIFIED, command_channel, other_drivers, plant_count
 from sim_bridge.ros.plant_clock import PlantClock
@@ -30,8 +30,6 @@ from twinloop_types.ros.node import CellNode
 from twinloop_types.ros.part import Health, Part
 from twinloop_types.tasks import Task, task_named
 
-STARTED = "The plant is simulating."
-"""Logged once it has found no real robot. A launch file waits for it."""
 _DISCOVERY_S = 2.5
 """How long after its start the node listens for another driver, before it speaks as one."""
 _RECHECK_S = 0.5
@@ -71,7 +69,7 @@ class PlantPart(Part):
         self._truth = node.create_publisher(PlantTruth, names.PLANT_TRUTH, qos.reliable(50))
         node.create_service(StageScene, names.STAGE_SCENE, self._stage)
         node.every(_RECHECK_S, lambda: self._refuse_company({UNIDENTIFIED}, plants=1))
-        node.get_logger().info(STARTED)
+        node.get_logger().info(PLANT_ALONE)
 
     def tick(self, now_s: float) -> None:
         """One control period. Any callback may retire this part, so callbacks come last."""

@@ -3,6 +3,7 @@
 import importlib.util
 import re
 import shutil
+import signal
 
 import pytest
 from twinloop.msg import TwinState
@@ -41,6 +42,14 @@ def test_the_launch_file_serves_the_console(probe, background):
         page.wait_for_selector("#mode.ready")
     cell.ctrl_c()
     assert (cell.wait(30), cell.family()) == (0, {})
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_nothing_outlives_the_launch(probe, background, number):
+    cell = background(*LAUNCH, "clock:=lockstep", "console:=true")
+    probe.twin()
+    cell.send_signal(number)
+    probe.until(lambda: not cell.family(), "every process to end", 30)
 
 
 def test_a_mistyped_robot_lists_the_choices(background):
