@@ -103,7 +103,9 @@ def _controllers(context: LaunchContext, profile: Profile, use_sim_time: bool) -
             parameters=[controllers],
             output="screen",
         ),
-        Node(package="controller_manager", executable="spawner", arguments=gripper, output="screen"),
+        Node(
+            package="controller_manager", executable="spawner", arguments=gripper, output="screen"
+        ),
     ]
 
 
@@ -116,7 +118,9 @@ def generate_launch_description() -> LaunchDescription:
     return LaunchDescription(
         [
             *(
-                DeclareLaunchArgument(name, default_value=default, choices=choices, description=text)
+                DeclareLaunchArgument(
+                    name, default_value=default, choices=choices, description=text
+                )
                 for name, default, choices, text in arguments
             ),
             SetLaunchConfiguration("tf_prefix", ""),  # UR's controllers file asks for it.

@@ -135,8 +135,8 @@ def rerun(record: Json, again: Json) -> dict[str, Any]:
     else:
         how = "it ended exactly as its record says"
     details = f" They differ in {', '.join(apart)}." if apart else ""
-    text = f"The record has no recording beside it, so it was run again from its seed, and {how}.{details}"
-    return {"same_outcome": then == now, "text": text}
+    why = "The record has no recording beside it, so it was run again from its seed"
+    return {"same_outcome": then == now, "text": f"{why}, and {how}.{details}"}
 
 
 def _outcome(trial: Json) -> str:
