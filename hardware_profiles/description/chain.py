@@ -37,7 +37,7 @@ def arm_joints(found: Description, model: mujoco.MjModel, tool_frame: str) -> li
             cause = "is a free or a ball joint. Make it fixed"
         elif slides and joint in chain and not model.jnt_limited[joint]:
             cause = "slides without end. Give it a range"
-        elif partners and (slides or not chain or joint >= chain[-1]):
+        elif partners and joint != passed[0] and (slides or not chain or joint >= chain[-1]):
             cause = "moves a finger. Choose a --tool-frame on the hand"
         elif set(leaders[followers == joint]) - set(passed):
             cause = "follows a joint that is not on that way. Let the other follow it"

@@ -138,8 +138,18 @@ class _Solver:
         positions, rows = np.clip(model.qpos0[free_at], *bounds), []
         for step in steps:
             data.qpos[set_at] = step
-            if free:
-                positions = least_squares(misses, positions, bounds=bounds, method="dogbox").x
+            if free:  # For the change, since the search's first step is as small as its start.
+                positions = (
+                    positions
+                    + least_squares(
+                        lambda change, start: misses(start + change),
+                        np.zeros(len(free)),
+                        bounds=bounds - positions,
+                        method="dogbox",
+                        args=(positions,),
+                    ).x
+                )
+                positions = np.clip(positions, *bounds)
             if np.abs(misses(positions)[: data.ne]).max(initial=0) * _SPRING_WEIGHT < _SLACK:
                 rows.append((data.qpos - model.qpos0)[[*set_at, *free_at]])
         if len(rows) < _SAMPLES // 2:

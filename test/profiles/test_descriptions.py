@@ -236,7 +236,8 @@ def test_a_scenes_settings_stay_out_and_its_fixed_furniture_stays_in(tmp_path):
 
 
 XACRO = """<robot xmlns:xacro="http://www.ros.org/wiki/xacro" name="$(arg name)">
-<xacro:arg name="model" default="none"/><xacro:include filename="$(find kit)/body.xacro"/></robot>"""
+<xacro:arg name="model" default="none"/>
+<xacro:include filename="$(find kit)/body.xacro"/></robot>"""
 
 
 def test_xacro_is_expanded_with_its_arguments_and_a_package_beside_it(tmp_path):

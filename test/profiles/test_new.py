@@ -40,11 +40,11 @@ def make(tmp_path, monkeypatch):
     for variable in ("ROS_PACKAGE_PATH", "AMENT_PREFIX_PATH"):
         monkeypatch.delenv(variable, raising=False)
 
-    def make(text=URDF, kit="a/b/c/robot", tool="tip", packages=None):
-        for name, content in (("a/b/c/robot/r.urdf", text), (f"{kit}/meshes/m.obj", MESH)):
+    def make(text=URDF, kit="a/b/c/d/robot", tool="tip", packages=None):
+        for name, content in (("a/b/c/d/robot/r.urdf", text), (f"{kit}/meshes/m.obj", MESH)):
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_text(content)
-        source, out = tmp_path / "a/b/c/robot/r.urdf", tmp_path / "out/r.yaml"
+        source, out = tmp_path / "a/b/c/d/robot/r.urdf", tmp_path / "out/r.yaml"
         notes = new_profile(source, tool, out, packages or {}, force=True)[1]
         return load_profile(str(out)), notes
 
@@ -107,6 +107,6 @@ def test_a_package_is_found_where_ros_would_look(
 
 def test_a_mesh_of_the_same_name_in_another_package_is_not_taken(make, tmp_path):
     make()
-    (tmp_path / "a/b/c/robot/package.xml").write_text("<package><name>robot</name></package>")
+    (tmp_path / "a/b/c/d/robot/package.xml").write_text("<package><name>robot</name></package>")
     with pytest.raises(InputError, match="not found"):
         make()

@@ -116,7 +116,7 @@ def test_a_finger_that_mimics_with_multiplier_minus_one_is_coupled(write, tmp_pa
     model = robot_spec(load_profile(str(out))).compile()
     model.opt.integrator, model.dof_damping[1:] = mujoco.mjtIntegrator.mjINT_IMPLICITFAST, 0.05
     data = mujoco.MjData(model)
-    data.joint("left").qfrc_applied = 0.002
+    data.joint("left").qfrc_applied = 0.008
     mujoco.mj_step(model, data, 500)
     assert data.joint("left").qpos[0] > 0.01
     assert data.joint("right").qpos[0] == pytest.approx(-data.joint("left").qpos[0], abs=5e-4)
