@@ -35,6 +35,7 @@ class Reach:
         self._model, self._data, self._site = model, mujoco.MjData(model), model.site(site).id
         joints = [model.joint(name).id for name in ranges_rad]
         self._qpos, self._dofs = model.jnt_qposadr[joints], model.jnt_dofadr[joints]
+        self.turns = model.jnt_type[joints] == mujoco.mjtJoint.mjJNT_HINGE
         low, high = np.transpose(list(ranges_rad.values()))
         self.low_rad, self.high_rad = low + _MARGIN * (high - low), high - _MARGIN * (high - low)
         for name, position in fingers.items():

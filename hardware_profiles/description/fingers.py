@@ -61,7 +61,8 @@ def find_fingers(model: mujoco.MjModel, linkage: Linkage, wrist: int, tool: int)
     def gap_m(position: float) -> float:
         return float(sum(face[:, 0].min() for face in faces_m(position)))
 
-    positions = np.linspace(*sorted(linkage.span, key=gap_m, reverse=True), 2 * _ROWS)
+    narrow, wide = sorted(linkage.span, key=gap_m)
+    positions = np.linspace(wide, narrow, 2 * _ROWS)
     gaps_m = np.array([gap_m(position) for position in positions])
     opened, closed = positions[gaps_m.argmax()], positions[gaps_m.argmin()]
     if gaps_m.min() < 0 < gaps_m.max():
@@ -80,7 +81,7 @@ class _Hand:
         jointed = model.jnt_bodyid[[linkage.driven, *linkage.followers]]
         groups = model.body_weldid[model.geom_bodyid]
         self._geoms = {
-            int(geom): geom_points_m(model, geom)
+            int(geom): geom_points_m(model, int(geom))
             for geom in np.flatnonzero(np.isin(groups, jointed) & (model.geom_contype > 0))
         }
         self.moving = sorted({int(groups[geom]) for geom in self._geoms})

@@ -58,7 +58,7 @@ def work_poses(cell: Cell) -> list[Pose]:
 def reached_share(reach: Reach, home_rad: Array, poses: list[Pose]) -> float:
     """The gripper is symmetric, so each pose is taken the nearer way round."""
     pads = reach.tool(home_rad).rotation[:, 1]
-    turns = (yaw_rotation(math.pi * (pose.rotation[:, 1] @ pads < 0)) for pose in poses)
+    turns = (yaw_rotation(math.pi * bool(pose.rotation[:, 1] @ pads < 0)) for pose in poses)
     goals = (Pose(p.position_m, turn @ p.rotation) for p, turn in zip(poses, turns, strict=True))
     return float(np.mean([reach.can_go(home_rad, goal) for goal in goals]))
 
@@ -106,10 +106,10 @@ def _solutions(reach: Reach, goal: Pose, rest_rad: Array) -> Iterator[Array]:
             continue
         # A joint of more than one turn is best in the middle one.
         unwound_rad = home_rad - math.tau * np.round((home_rad - middle_rad) / math.tau)
-        if reach.solve(way, unwound_rad) is unwound_rad:
-            home_rad = unwound_rad
-        if not reach.collides(home_rad):
-            yield home_rad
+        inside = (reach.low_rad <= unwound_rad) & (unwound_rad <= reach.high_rad)
+        best_rad = np.where(inside & reach.turns, unwound_rad, home_rad)
+        if not reach.collides(best_rad):
+            yield best_rad
 
 
 def clear_home_rad(reach: Reach, preferred_rad: Sequence[Array]) -> Array | None:

@@ -123,7 +123,8 @@ class _Solver:
         limited = model.jnt_limited[free, None].astype(bool)
         bounds = np.where(limited, model.jnt_range[free], [-np.inf, np.inf]).T
         springs = _SPRING_WEIGHT * (model.jnt_stiffness[free] > 0)
-        steps = np.linspace(*np.transpose(list(drive.values())), _SAMPLES)
+        starts, ends = np.transpose(list(drive.values()))
+        steps = np.linspace(starts, ends, _SAMPLES)
         # From the end nearer to how it was drawn, so that a loop stays on its branch.
         if np.abs(steps[[0, -1], 0] - model.qpos0[set_at[0]]).argmin():
             steps = steps[::-1]
@@ -169,6 +170,6 @@ def _fitted(driven: Array, follower: Array) -> Array:
     for degree in range(5):
         coefficients = polynomial.polyfit(driven, follower, degree)
         error = np.abs(polynomial.polyval(driven, coefficients) - follower).max()
-        if error < _FIT * max(np.ptp(follower), _MOVES):
+        if error < _FIT * max(float(np.ptp(follower)), _MOVES):
             break
     return np.pad(coefficients, (0, 4 - degree)).round(7) + 0.0
