@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 BUILD_INPUTS := pyproject.toml setup.py CMakeLists.txt package.xml scripts/node \
-	$(wildcard hil/* interfaces/*/* launch/*.py rviz/*)
+	$(wildcard interfaces/*/* launch/*.py overlays/* rviz/*)
 
 # The environment in .venv brings its own ROS, which a sourced one must not mix with.
 unexport AMENT_PREFIX_PATH CMAKE_PREFIX_PATH COLCON_PREFIX_PATH LD_LIBRARY_PATH PYTHONPATH

@@ -1,13 +1,14 @@
-"""ros2 launch twinloop ur_2f85.launch.py ur_type:=ur5e robot_ip:=... [UR's other arguments]
+"""ros2 launch twinloop ur_2f85.launch.py ur_type:=ur5e robot_ip:=... [gripper_port:=...]
 
 A real UR and its Robotiq 2F-85: UR's own launch file, with the gripper in its description.
+It takes that file's other arguments too.
 """
 
 from pathlib import Path
 
-from launch.actions import IncludeLaunchDescription
+from launch.actions import DeclareLaunchArgument, IncludeLaunchDescription
 from launch.launch_description import LaunchDescription
-from launch.substitutions import PathJoinSubstitution
+from launch.substitutions import LaunchConfiguration, PathJoinSubstitution
 from launch_ros.actions import Node
 from launch_ros.substitutions import FindPackageShare
 
@@ -15,9 +16,14 @@ OVERLAYS = Path(__file__).resolve().parents[1] / "overlays"
 
 
 def generate_launch_description() -> LaunchDescription:
+    port = DeclareLaunchArgument(
+        "gripper_port", default_value="/dev/ttyUSB0", description="The gripper's serial adapter."
+    )
+    # UR's file puts this on xacro's command line, and passes on no argument that it does not know.
+    words = [f'"{OVERLAYS}/ur_2f85.urdf.xacro" gripper_port:=', LaunchConfiguration("gripper_port")]
     driver = IncludeLaunchDescription(
         PathJoinSubstitution([FindPackageShare("ur_robot_driver"), "launch/ur_control.launch.py"]),
-        launch_arguments=[("description_file", str(OVERLAYS / "ur_2f85.urdf.xacro"))],
+        launch_arguments=[("description_file", words)],
     )
     gripper = Node(
         package="controller_manager",
@@ -25,4 +31,4 @@ def generate_launch_description() -> LaunchDescription:
         arguments=["robotiq_gripper_controller", "-p", str(OVERLAYS / "robotiq_2f85.yaml")],
         output="screen",
     )
-    return LaunchDescription([driver, gripper])
+    return LaunchDescription([port, driver, gripper])

@@ -5,10 +5,11 @@
   <xacro:include filename="$(find robotiq_description)/urdf/ur_to_robotiq_adapter.urdf.xacro"/>
   <xacro:include filename="$(find robotiq_description)/urdf/robotiq_2f_85_macro.urdf.xacro"/>
 
+  <xacro:arg name="gripper_port" default="/dev/ttyUSB0"/>
   <xacro:ur_to_robotiq prefix="" parent="tool0" child="gripper_mount"/>
   <!-- The stock force is half of 235 N. 0 is the least that the gripper can apply, 20 N. -->
   <xacro:robotiq_gripper name="robotiq" prefix="" parent="gripper_mount"
-      com_port="$(arg tool_device_name)" gripper_force_multiplier="0.0"
+      com_port="$(arg gripper_port)" gripper_force_multiplier="0.0"
       use_fake_hardware="$(arg use_mock_hardware)">
     <origin xyz="0 0 0" rpy="0 0 0"/>
   </xacro:robotiq_gripper>

@@ -108,7 +108,10 @@ def test_a_restart_does_not_forgive_an_overload_even_if_the_robot_zeroes_it_away
     rig.run_for(0.5)
     assert rig.nudge() is FaultCode.OVERLOAD
 
-    rig.plant._wrist.start_program()
+    rig.plant.program_running = False
+    rig.run_for(0.02)
+    rig.plant.program_running = True
+    rig.run_for(0.02)
     rig.restart()
     rig.run_for(1.5)
     assert rig.executor.context.contact.wrist_load_n < 10
