@@ -7,13 +7,14 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import ClassVar
 
 import numpy as np
 
 from hardware_profiles.schema.values import Number
 from sim_bridge.pushing.problem import Plan, PlanningError, Push, PushPlanner, PushProblem
 from skill_executor.context import Context, Wait
-from skill_executor.steps.base import Step
+from skill_executor.steps.base import Force, Step
 from skill_executor.steps.cubes import (
     Cubes,
     Trail,
@@ -191,6 +192,8 @@ class LeaveCubes(Step):
 
 
 class _Pushing(Step):
+    FEELS: ClassVar[tuple[Force, ...]] = ("wrist_load_n",)
+
     x_m: Number
     y_m: Number
 

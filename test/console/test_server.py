@@ -1,15 +1,20 @@
 """The guards, with no ROS, against a server on loopback whose backend only takes notes."""
 
 import http.client
+import queue
 import socket
 import threading
 from contextlib import ExitStack, closing
+from pathlib import Path
 
 import pytest
 
 from twinloop_cli.console import server
 from twinloop_cli.console.guard import Guard
+from twinloop_cli.console.opening import opened
 from twinloop_types.errors import InputError
+
+from browser import browser_page
 
 
 class Served:
@@ -132,3 +137,19 @@ def test_commands_are_limited_in_rate(served):
 def test_a_port_in_use_is_refused(served):
     with pytest.raises(InputError, match="another --host or --port"):
         server.listening("127.0.0.1", served.port)
+
+
+def test_the_browser_gets_the_token_by_a_private_file(served, monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setattr("webbrowser.open", (given := queue.Queue()).put)
+    with opened(server.link("http", "127.0.0.1", served.port, served.token)):
+        address = given.get(timeout=30)
+        file = Path(address.removeprefix("file://"))
+        assert served.token not in address
+        assert file.stat().st_mode & 0o777 == 0o600
+        with browser_page() as page:
+            page.route("**/api/**", lambda route: None)
+            with page.expect_request("**/api/state*") as asked:
+                page.goto(address, wait_until="commit")
+            assert asked.value.headers["authorization"] == f"Bearer {served.token}"
+    assert not file.exists()

@@ -193,6 +193,9 @@ def test_a_rope_skill_needs_a_force_sensor_to_move_a_real_robot(site, skill):
     assert refusals(changed(site, maybe_touch=None)) == []
 
 
+PUSH = "procedure: [{step: push_cubes, with: {x_m: 0.5, y_m: 0}}]"
+
+
 @pytest.mark.parametrize(
     ("text", "lacking", "watcher"),
     [
@@ -201,6 +204,7 @@ def test_a_rope_skill_needs_a_force_sensor_to_move_a_real_robot(site, skill):
         ("limits: {max_pull_n: 2}\nprocedure: [{step: doze}]", NUMB, "limits.max_pull_n"),
         ("limits: {max_pull_n: 2}" + SWING, {"maybe_wrist": None}, None),
         ("limits: {max_load_n: 9}" + SWING, {"maybe_wrist": None}, "limits.max_load_n"),
+        (PUSH, {"maybe_wrist": None}, "the load on the wrist for push_cubes"),
     ],
 )
 def test_a_guard_with_no_sensor_has_failed(bench, site, text, lacking, watcher):

@@ -1,6 +1,6 @@
 """`twinloop console`."""
 
-import threading
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -49,11 +49,10 @@ def console(
         raise InputError("--host is empty. Give an address, such as 127.0.0.1.")
     if tls_key and not tls_cert:
         raise InputError("--tls-key needs its certificate. Add --tls-cert.")
-    import webbrowser
-
     from hardware_profiles.loading import load_profile
     from twinloop_cli.console.desk import Desk
     from twinloop_cli.console.guard import Guard, is_loopback, require_loopback, tunnel
+    from twinloop_cli.console.opening import opened
     from twinloop_cli.console.paperwork import Attester
     from twinloop_cli.console.server import Server, link, listening
     from twinloop_cli.console.tls import own_certificate, tls_context
@@ -87,7 +86,7 @@ def console(
             note("WARNING: there is no TLS. Whoever reads the network can move the robot.")
         desk, shown = Desk(watch, calls, attester), {"url": url, "host": host, "port": port}
         answer(shown | {"certificate_sha256": digest}, "\n".join(lines), as_json=as_json)
-        if open_browser:
-            threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
-        Server(desk, guard, context).run(listener, lambda: stop.is_set() or bool(watch.failure))
+        with opened(url) if open_browser else nullcontext():
+            server = Server(desk, guard, context)
+            server.run(listener, lambda: stop.is_set() or bool(watch.failure))
         desk.close()
