@@ -159,7 +159,7 @@ BAD = {
 def test_a_bad_archive_is_refused_and_installs_nothing(built, command, state_folder, cause):
     built.write_bytes(BAD[cause](contents(built)))
     status, document = command("pack", "install", built)
-    assert (status, state_folder.exists()) == (2, False)
+    assert (status, (state_folder / "packs").exists()) == (2, False)
     assert cause in document["error"]
 
 

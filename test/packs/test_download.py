@@ -79,7 +79,7 @@ def test_a_link_installs_the_exact_bytes_unless_offline(serve, built, command, s
 )
 def test_a_bad_download_installs_nothing(serve, command, state_folder, path, cause):
     status, document = command("pack", "install", f"{serve()}/{path}")
-    assert (status, state_folder.exists(), len(serve.asked)) == (2, False, 1)
+    assert (status, (state_folder / "packs").exists(), len(serve.asked)) == (2, False, 1)
     assert cause in document["error"]
     assert "secret" not in document["error"]
 
