@@ -14,11 +14,11 @@ from hardware_profiles.description.conversion import Converted
 from hardware_profiles.description.description import Description, listed
 from hardware_profiles.description.fingers import Fingers, body_pose, find_fingers
 from hardware_profiles.description.home_pose import exclude_overlaps
+from hardware_profiles.description.joining import Seat, mount
 from hardware_profiles.description.linkage import hand_joints, linkages
 from hardware_profiles.description.pads import add_site, fit_gripper
 from hardware_profiles.description.reading import (
     DescriptionFile,
-    mount,
     mujoco_errors,
     read_description,
 )
@@ -38,11 +38,10 @@ def new_profile(
     *,
     force: bool,
     arguments: Mapping[str, str] | None = None,
-    gripper: tuple[DescriptionFile, Pose] | None = None,
+    gripper: tuple[DescriptionFile, Seat] | None = None,
     cell_from: Profile | None = None,
 ) -> tuple[Profile, list[str]]:
-    """Also returns what the user should know of it. With `gripper` comes its pose in the tool
-    frame."""
+    """Also returns what the user should know of it."""
     model_path = out.absolute().parent / f"{out.stem}_model" / "robot.xml"
     if not force:
         refuse_existing(out, model_path.parent)

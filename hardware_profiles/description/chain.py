@@ -66,7 +66,7 @@ def joint_limits(found: Description, model: mujoco.MjModel, chain: list[int]) ->
             {
                 "name": name,
                 "range_rad": list(joint_span(found, model, joint)),
-                "continuous": not model.jnt_limited[joint],
+                "continuous": name in found.endless or not model.jnt_limited[joint],
                 "max_velocity_rad_s": most["velocity"],
                 "max_acceleration_rad_s2": most["acceleration"],
                 "max_jerk_rad_s3": most.get("jerk", most["acceleration"] / _RAMP_S),

@@ -12,9 +12,9 @@ import numpy as np
 
 from hardware_profiles.description.chain import lineage
 from hardware_profiles.description.description import Description
+from hardware_profiles.description.joining import MOUNTED
 from hardware_profiles.description.linkage import constrained_joints
 from hardware_profiles.description.meshes import add_hull, geom_points_m
-from hardware_profiles.description.reading import MOUNTED
 from hardware_profiles.mounting import couplings
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Pose

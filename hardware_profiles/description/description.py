@@ -21,6 +21,8 @@ class Description:
     """By joint: whichever of its velocity, acceleration, jerk and effort are limited."""
     spans: dict[str, tuple[float, float]] = field(default_factory=dict)
     """By joint, where its actuator allows less than its range."""
+    endless: set[str] = field(default_factory=set)
+    """Joints that turn without end, even if they may only be commanded within a range."""
     poses: list[dict[str, float]] = field(default_factory=list)
     """Its keyframes."""
     notes: list[str] = field(default_factory=list)

@@ -1,4 +1,4 @@
-"""Reads a description in any of its formats, and mounts a gripper's on an arm's."""
+"""Reads a description in any of its formats."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -14,10 +14,7 @@ from hardware_profiles.description.urdf import read_urdf
 from hardware_profiles.description.xacro_files import expand, is_xacro
 from hardware_profiles.model_files import read_xml
 from twinloop_types.errors import InputError
-from twinloop_types.geometry import Pose
 
-MOUNTED = "gripper/"
-"""Before the names of a mounted gripper's parts. It stays only where the arm has the same name."""
 _MOST_REACH_M = 30.0
 _MOST_REACHES, _LEAST_REACH_M = 3.0, 0.5
 _TINY_M = 0.001
@@ -54,30 +51,6 @@ def read_description(file: DescriptionFile, packages: Mapping[str, Path]) -> Des
         found.notes += warnings
         _check_sizes(found, found.spec.copy().compile())
     return found
-
-
-def mount(arm: Description, gripper: Description, frame: str, frame_from_gripper: Pose) -> None:
-    """`frame` is one of the arm's sites."""
-    for body in list(gripper.spec.worldbody.bodies):
-        free = [joint for joint in body.joints if joint.type == mujoco.mjtJoint.mjJNT_FREE]
-        if body.mocap or (free and not body.bodies):
-            gripper.notes.append(f"Left out {body.name}, which is loose.")
-            gripper.spec.delete(body)
-        elif free:
-            gripper.spec.delete(free[0])
-    site = arm.spec.copy().compile().site(frame)
-    pose = Pose.from_quat(site.pos, np.roll(site.quat, -1).tolist()) @ frame_from_gripper
-    body = arm.spec.site(frame).parent.add_body(
-        name=f"{MOUNTED}gripper_mount", pos=pose.position_m, quat=pose.quat_wxyz
-    )
-    compiler, other = arm.spec.compiler, gripper.spec.compiler
-    compiler.boundmass = max(compiler.boundmass, other.boundmass)
-    compiler.boundinertia = max(compiler.boundinertia, other.boundinertia)
-    gripper.spec.option = arm.spec.option
-    arm.spec.attach(gripper.spec, prefix=MOUNTED, frame=body.add_frame())
-    arm.limits |= {MOUNTED + name: limits for name, limits in gripper.limits.items()}
-    arm.spans |= {MOUNTED + name: span for name, span in gripper.spans.items()}
-    arm.notes += [f"{gripper.path.name}: {note}" for note in gripper.notes]
 
 
 def _check_sizes(found: Description, model: mujoco.MjModel) -> None:

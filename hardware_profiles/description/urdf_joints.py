@@ -41,6 +41,7 @@ def add_joints(
                     f"its type is {joint.get('type')}. Make it fixed, {', '.join(_KINDS)}"
                 )
             spans[name] = _span(found, joint)
+    found.endless = {name for name, joint in moving.items() if joint.get("type") == "continuous"}
     for control in robot.findall("ros2_control/joint"):
         if (name := control.get("name", "")) in moving:
             with within(found.path, control):
@@ -89,7 +90,7 @@ def _controlled(found: Description, control: Element, span: Span) -> Span:
         low, high = bounds.values()
         if quantity == "position":
             narrowed = _narrowed(span, (low, high))
-            if not np.allclose(narrowed, span, atol=0.01):
+            if np.ptp(np.clip([narrowed, span], -math.tau, math.tau), axis=0).max() > 0.01:
                 found.notes.append(
                     f"ros2_control keeps {name} within {narrowed[0]:g} and {narrowed[1]:g}."
                 )

@@ -125,6 +125,8 @@ class Shapes:
             )
             candidates = chain(candidates[: name.startswith("/")], (r / inside for r in roots))
             remedy = f"Pass --package {package}=FOLDER"
+            if package in self._packages:
+                remedy = f"{self._packages[package]} has no {inside}: check its version"
         for candidate in candidates:
             if os.path.isfile(candidate) and candidate.suffix.lower() in SUFFIXES:
                 return Path(candidate)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from collections.abc import Mapping
@@ -16,6 +17,7 @@ from hardware_profiles.model_files import xml_text
 from twinloop_types.errors import InputError
 
 MAX_EXPANSION_S = 60
+_ABSENT = "/absent/share/"
 
 
 def is_xacro(root: Element) -> bool:
@@ -80,7 +82,7 @@ def _main() -> None:
         for root in package_roots(package, Path(file), folders):
             if os.path.isdir(root):
                 return str(root)
-        sys.exit(f"the package {package} is not found. Pass --package {package}=FOLDER.")
+        return _ABSENT + package  # Often only a simulator's plug-in would read from it.
 
     def parse_any_encoding(text: Any, filename: str = "") -> Any:
         document = parse(text if text is not None else xml_text(Path(filename)))
@@ -94,7 +96,11 @@ def _main() -> None:
         document = xacro.process_file(file, mappings=arguments)
     except Exception as error:  # An expression in the file may raise anything.
         place = next((each for each in reversed(xacro.filestack) if each), file)
+        if xacro.macrostack:
+            place = f"the macro {xacro.macrostack[-1].body.getAttribute('name')}, in {place}"
         cause, names = " ".join(str(error).split()) or repr(error), listed(list(arguments))
+        if absent := re.search(f"{_ABSENT}([^/]+)", cause):
+            sys.exit(f"the package {absent[1]} is not found. Pass --package {absent[1]}=FOLDER.")
         remedy = f"Correct that, or set an argument ({names})" if names else "Correct that"
         sys.exit(f"{cause}, in {place}. {remedy}.")
     if unused := sorted(set(given) - arguments.asked):

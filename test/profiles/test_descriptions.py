@@ -179,6 +179,12 @@ def test_the_tightest_limit_of_a_urdf_holds(tmp_path, old, new, key, value):
     assert getattr(made.joint, key) == pytest.approx(value)
 
 
+def test_an_endless_joint_whose_commands_are_bounded_may_still_be_reported_wrapped(tmp_path):
+    text = edited(edited(URDF, "revolute", "continuous"), "</robot>", CONTROL.format("position"))
+    joint = Made(tmp_path, text).joint
+    assert (joint.continuous, joint.range_rad) == (True, (-0.5, 0.7))
+
+
 @pytest.mark.parametrize(
     ("actuator", "key", "value"),
     [
@@ -236,7 +242,7 @@ def test_a_scenes_settings_stay_out_and_its_fixed_furniture_stays_in(tmp_path):
 
 
 XACRO = """<robot xmlns:xacro="http://www.ros.org/wiki/xacro" name="$(arg name)">
-<xacro:arg name="model" default="none"/>
+<xacro:arg name="model" default="none"/><gazebo>$(find simulator)/gains.yaml</gazebo>
 <xacro:include filename="$(find kit)/body.xacro"/></robot>"""
 
 

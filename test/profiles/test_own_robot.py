@@ -78,8 +78,8 @@ def run(*words):
     return json.loads(result.stdout)
 
 
-def make(folder, hand, *words):
-    (folder / "arm.urdf").write_text(ARM)
+def make(folder, hand, *words, arm=ARM):
+    (folder / "arm.urdf").write_text(arm)
     (folder / "hand.xml").write_text(hand)
     files = ("--model", folder / "arm.urdf", "--gripper", folder / "hand.xml")
     run("new", *files, "--tool-frame", "flange", "--out", folder / "own.yaml", *words)
@@ -115,6 +115,15 @@ def test_a_linkage_closed_by_connect_opens_as_its_geometry_says(tmp_path, coupli
     opening = load_profile(str(make(tmp_path, edited(HAND, COUPLING, coupling)))).gripper.opening
     assert (opening[0][0], opening[-1][0]) == (0, pytest.approx(0.8))
     assert [gap for _, gap in opening] == pytest.approx([gap_m(q) for q, _ in opening], abs=1e-4)
+
+
+@pytest.mark.parametrize("rpy", ["3.14159 -1.5708 0", "3.14159 0 0"], ids=["x out", "z back"])
+def test_the_fingers_point_out_of_a_flange_whatever_its_axes(tmp_path, rpy):
+    arm = edited(
+        ARM, '<origin xyz="0 0 .02"/></joint>', f'<origin xyz="0 0 .02" rpy="{rpy}"/></joint>'
+    )
+    data = posed(mounted_spec(load_profile(str(make(tmp_path, HAND, arm=arm)))).compile(), {})
+    assert data.site("fingertips").xpos == pytest.approx([0, 0, 1.2 + 0.15], abs=1e-4)
 
 
 def test_a_weak_gripper_is_not_asked_for_more_than_its_actuator_gives(tmp_path):

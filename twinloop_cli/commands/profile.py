@@ -12,7 +12,7 @@ from twinloop_cli.output import answer, note
 from twinloop_types.errors import InputError
 
 if TYPE_CHECKING:
-    from twinloop_types.geometry import Pose
+    from hardware_profiles.description.joining import Seat
 
 app = typer.Typer(
     help="Make, inspect and compare hardware profiles.", no_args_is_help=True, rich_markup_mode=None
@@ -162,7 +162,7 @@ def new(
     mounted = None
     if gripper:
         file = DescriptionFile(gripper, _pairs("--gripper-arg", gripper_arg))
-        mounted = file, _pose(gripper_pose or "0,0,0")
+        mounted = file, _seat(gripper_pose or "0,0,0")
     made, notes = new_profile(
         model,
         tool_frame,
@@ -202,8 +202,8 @@ def _pairs(flag: str, given: list[str] | None) -> dict[str, str]:
     return pairs
 
 
-def _pose(text: str) -> "Pose":
-    from twinloop_types.geometry import Pose
+def _seat(text: str) -> "Seat":
+    from hardware_profiles.description.joining import Seat
 
     try:
         values = [float(word) for word in text.split(",")]
@@ -213,7 +213,7 @@ def _pose(text: str) -> "Pose":
         raise InputError(
             f"--gripper-pose is {text!r}. Write X,Y,Z in metres, then any R,P,Y in radians."
         )
-    return Pose.from_rpy(values[:3], values[3:] or (0, 0, 0))
+    return Seat(tuple(values[:3]), tuple(values[3:]) or None)
 
 
 def _lacking(by_skill: dict[str, list[str]]) -> list[str]:
