@@ -65,7 +65,8 @@ def reached_share(reach: Reach, home_rad: Array, poses: list[Pose]) -> float:
 
 def working_home_rad(reach: Reach, wanted: Pose, cell: Cell) -> Array | None:
     """With the tool at `wanted` or near it. Of the arm's ways to be there, the best reaches much
-    of the work area, stands high and near its base, and is far from its limits."""
+    of the work area, stands high and near its base, does not overhang its own hand, and is far
+    from its limits."""
     if len(reach.low_rad) < 6:
         return None
     base_m = np.append(cell.base_pose.position_m[:2], cell.table_height_m)
@@ -77,10 +78,13 @@ def working_home_rad(reach: Reach, wanted: Pose, cell: Cell) -> Array | None:
 
     def comfort(home_rad: Array) -> float:
         joints_m = reach.joints_m(home_rad) - base_m
-        height_m = (joints_m[:, 2] - 2 * np.linalg.norm(joints_m[:, :2], axis=1)).mean()
+        out_m = np.linalg.norm(joints_m[:, :2], axis=1)
+        height_m = (joints_m[:, 2] - 2 * out_m).mean() - 2 * (out_m.max() - out_m[-1])
         size_m = np.linalg.norm(wanted.position_m - base_m)
         strain = np.square((home_rad - middle_rad) / half_rad).mean()
-        return float(height_m / size_m - strain - 0.03 * np.linalg.norm(home_rad - rest_rad))
+        # The first joint counts again, so that an arm faces its work as it was drawn to.
+        turned_rad = np.linalg.norm(home_rad - rest_rad) + abs(home_rad[0] - rest_rad[0])
+        return float(height_m / size_m - strain - 0.03 * turned_rad)
 
     for outwards, upwards in _SHIFTS:
         place_m = base_m + (wanted.position_m - base_m) * [outwards, outwards, upwards]
