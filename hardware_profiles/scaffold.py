@@ -94,6 +94,13 @@ def _convert(
     tool_site = tool_frame
     if fingers:
         tool_site = add_site(robot, fingers.palm, "fingertips", fingers.palm_from_tool)
+        mujoco.mj_kinematics(model, data := mujoco.MjData(model))
+        tips_m = (body_pose(data, fingers.palm) @ fingers.palm_from_tool).position_m
+        offset_m = (tips_m - data.site_xpos[tool.id]) @ data.site_xmat[tool.id].reshape(3, 3)
+        found.notes.append(
+            f"The tool is the site {tool_site}, between the closed fingertips, at "
+            f"{(offset_m.round(4) + 0.0).tolist()} m in {tool_frame}."
+        )
     _note_shapeless(found, model, chain)
     exclude_overlaps(
         robot.spec,
