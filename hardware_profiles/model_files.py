@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
+from xml.parsers import expat
 
 from twinloop_types.errors import InputError
 from twinloop_types.files import plain_text
@@ -43,10 +44,15 @@ def xml_text(path: Path, limit_bytes: int = MAX_ASSET_BYTES) -> str:
 
 
 def read_xml(path: Path) -> Element:
+    """As ROS and MuJoCo do, it takes a prefix as part of a name, and so needs none declared."""
+    builder, parser = ElementTree.TreeBuilder(), expat.ParserCreate()
+    parser.StartElementHandler, parser.EndElementHandler = builder.start, builder.end
+    parser.CharacterDataHandler = builder.data
     try:
-        return ElementTree.fromstring(xml_text(path, MAX_XML_BYTES))
-    except ElementTree.ParseError as error:
+        parser.Parse(xml_text(path, MAX_XML_BYTES), True)
+    except expat.ExpatError as error:
         raise InputError(f"{path}: not valid XML: {error}. Give an MJCF or URDF.") from error
+    return builder.close()
 
 
 def expanded_mjcf(path: Path) -> Element:

@@ -11,6 +11,8 @@ from hardware_profiles.reach import arm_reach, pointing_down
 from hardware_profiles.schema import Profile
 from skill_executor.packs.fit import misfits
 from skill_executor.packs.library import library, load_pack
+from skill_executor.steps.gripping import OPEN_GAP_M, TABLE_CLEARANCE_M
+from skill_executor.steps.items import DEPTH_M
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Array, Pose, unit
 from twinloop_types.tasks import Task
@@ -18,7 +20,6 @@ from twinloop_types.tasks import Task
 _ALIGNED = math.cos(math.radians(5))
 _TIPS_M = 0.003
 _OVER_EYELET_M = 0.05
-_WITHOUT_ROPE = (Task.PLACE_OBJECT, Task.PUSH_OBJECT)
 
 
 def lacks(profile: Profile) -> dict[str, list[str]]:
@@ -27,6 +28,8 @@ def lacks(profile: Profile) -> dict[str, list[str]]:
     shared = [*_hand(profile, model), *_reach(profile, model)]
     if not model.geom_contype[model.body_weldid[model.geom_bodyid] > 0].any():
         shared.append("would foresee no collision, as no moving link has a collision shape")
+    for_ropes = _pinch(profile, model)
+    for_items = {Task.PLACE_OBJECT: _depth(profile, model), Task.PUSH_OBJECT: []}
     found = {}
     for skill in library():
         try:
@@ -35,7 +38,7 @@ def lacks(profile: Profile) -> dict[str, list[str]]:
             found[skill] = [f"cannot be read: {error}"]
         else:
             own = [each.removeprefix(f"{pack.name} ") for each in misfits(pack, profile)]
-            found[skill] = [*own, *shared, *(() if pack.task in _WITHOUT_ROPE else _pinch(profile))]
+            found[skill] = [*own, *shared, *for_items.get(pack.task, for_ropes)]
     return found
 
 
@@ -50,11 +53,7 @@ def _hand(profile: Profile, model: mujoco.MjModel) -> list[str]:
     axes = tool_from_world.rotation @ closed.geom_xmat[pads].reshape(2, 3, 3)
     travel = unit(np.subtract(*tool_from_world.apply(opened.geom_xpos[pads])))
     wrist_m = tool_from_world.apply(closed.joint(profile.arm.names[-1]).xanchor)
-    boxes_m = model.geom_aabb[pads]
-    ends_m = middles_m[:, 2] + (axes[:, 2] * boxes_m[:, :3] + abs(axes[:, 2]) * boxes_m[:, 3:]).sum(
-        1
-    )
-    tips_m = np.append(middles_m.mean(axis=0)[:2], ends_m.max())
+    tips_m = np.append(middles_m.mean(axis=0)[:2], _end_m(profile, model, closed))
     remedy = "Set cell.tool, or make the profile with `profile new`"
     found = []
     if abs(travel[0]) < _ALIGNED or middles_m[:, 2].mean() < wrist_m[2]:
@@ -76,13 +75,52 @@ def _hand(profile: Profile, model: mujoco.MjModel) -> list[str]:
     return found
 
 
-def _pinch(profile: Profile) -> list[str]:
-    gripper, thinnest_m = profile.maybe_gripper, profile.cell.rope.diameter_m[0]
-    if not gripper or gripper.opening[-1][1] < thinnest_m:
+def _end_m(profile: Profile, model: mujoco.MjModel, data: mujoco.MjData) -> float:
+    """How far the pads reach along the tool's z."""
+    site, pads = (
+        data.site(profile.arm.tool_site),
+        [model.geom(n).id for n in profile.gripper.pad_geoms],
+    )
+    out = site.xmat[2::3]
+    axes, boxes_m = out @ data.geom_xmat[pads].reshape(2, 3, 3), model.geom_aabb[pads]
+    within_m = (axes * boxes_m[:, :3] + abs(axes) * boxes_m[:, 3:]).sum(axis=1)
+    return float(((data.geom_xpos[pads] - site.xpos) @ out + within_m).max())
+
+
+def _pinch(profile: Profile, model: mujoco.MjModel) -> list[str]:
+    if not (gripper := profile.maybe_gripper):
+        return []
+    found, thinnest_m, closed_m = [], profile.cell.rope.diameter_m[0], gripper.opening[-1][1]
+    if closed_m >= thinnest_m:
+        found.append(
+            f"needs fingers that close on a rope of {thinnest_m * 1e3:g} mm, and gripper.opening "
+            f"ends at {closed_m * 1e3:.1f} mm"
+        )
+    ends_m = [
+        _end_m(profile, model, posed(model, {gripper.joint: gripper.position(gap_m)}))
+        for gap_m in np.linspace(0, OPEN_GAP_M, 8).tolist()
+    ]
+    if (rise_m := max(ends_m) - ends_m[0]) > TABLE_CLEARANCE_M:
+        found.append(
+            f"needs fingertips that stay at the table as they close on a rope, and these rise by "
+            f"{rise_m * 1e3:.1f} mm"
+        )
+    return found
+
+
+def _depth(profile: Profile, model: mujoco.MjModel) -> list[str]:
+    """From the fingertips to the palm."""
+    if not (gripper := profile.maybe_gripper):
+        return []
+    data = posed(model, {gripper.joint: gripper.opening[0][0]})
+    site = data.site(profile.arm.tool_site)
+    geom, out = np.zeros(1, np.int32), site.xmat[2::3]
+    palm_m = mujoco.mj_ray(model, data, site.xpos, -out, None, True, -1, geom)
+    if not (0 <= palm_m < DEPTH_M and model.body_weldid[model.geom_bodyid[geom[0]]]):
         return []
     return [
-        f"needs fingers that close on a rope of {thinnest_m * 1e3:g} mm, and gripper.opening ends "
-        f"at {gripper.opening[-1][1] * 1e3:.1f} mm"
+        f"needs fingers that reach {DEPTH_M * 1e3:g} mm down an item, and the palm is "
+        f"{palm_m * 1e3:.0f} mm behind the tool. Add the fingers to the description"
     ]
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from hardware_profiles.description.description import Description
 from hardware_profiles.mounting import couplings
+from hardware_profiles.schema.robot import MAX_JOINTS
 from twinloop_types.errors import InputError
 
 _GUESSES = {
@@ -48,6 +49,11 @@ def arm_joints(found: Description, model: mujoco.MjModel, tool_frame: str) -> li
     if not chain:
         raise InputError(
             f"{found.path}: no joint moves {tool_frame}. Name a frame at the arm's end."
+        )
+    if len(chain) > MAX_JOINTS:
+        raise InputError(
+            f"{found.path}: {len(chain)} joints lead to {tool_frame}, and an arm may have "
+            f"{MAX_JOINTS}. Choose a --tool-frame nearer to the base, or make some joints fixed."
         )
     return chain
 

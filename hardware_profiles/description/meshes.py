@@ -23,6 +23,11 @@ _CORNERS = np.array(list(itertools.product((-1.0, 1.0), repeat=3)))
 _GEOM = mujoco.mjtGeom
 
 
+def is_empty(path: Path) -> bool:
+    """A whole STL of no triangles, which CAD exporters write for a link that is only a frame."""
+    return path.stat().st_size in (80, 84) and not any(read_bytes(path)[80:])
+
+
 def read_mesh(path: Path) -> tuple[Array, np.ndarray]:
     """Vertices and triangles. Only a DAE has a unit; its up axis is ignored, as in ROS."""
     import trimesh

@@ -39,7 +39,7 @@ def mujoco_errors(path: Path) -> Iterator[None]:
 def read_description(file: DescriptionFile, packages: Mapping[str, Path]) -> Description:
     path, warnings = file.path, list[str]()
     root = read_xml(path)
-    kind = root.tag.rpartition("}")[2]
+    kind = root.tag
     if kind not in ("robot", "mujoco"):
         raise InputError(f"{path}: it begins with <{kind}>. Give a URDF, a xacro or an MJCF.")
     if kind == "robot" and is_xacro(root):

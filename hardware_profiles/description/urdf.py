@@ -24,7 +24,7 @@ _LEAST_KG, _LEAST_KG_M2 = 1e-6, 1e-12
 
 
 def read_urdf(path: Path, robot: Element, packages: Mapping[str, Path]) -> Description:
-    for element in robot.iter():
+    for element in robot.iter():  # What xacro expanded may be in a default namespace.
         element.tag = element.tag.rpartition("}")[2]
     spec = mujoco.MjSpec()
     spec.compiler.degree = False

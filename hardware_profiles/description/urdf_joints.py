@@ -46,10 +46,11 @@ def add_joints(
         if (name := control.get("name", "")) in moving:
             with within(found.path, control):
                 spans[name] = _controlled(found, control, spans[name])
+    declared = dict(spans)
     for name, joint in moving.items():
         if joint.find("mimic") is not None:
             with within(found.path, joint):
-                _couple(found, name, moving, spans)
+                _couple(found, name, moving, spans, declared)
     for name, joint in moving.items():
         with within(found.path, joint):
             _add(joint, bodies[joint.findall("child")[0].get("link", "")], spans[name])
@@ -111,7 +112,11 @@ def _narrowed(span: Span, other: Span) -> Span:
 
 
 def _couple(
-    found: Description, name: str, moving: dict[str, Element], spans: dict[str, Span]
+    found: Description,
+    name: str,
+    moving: dict[str, Element],
+    spans: dict[str, Span],
+    declared: dict[str, Span],
 ) -> None:
     """To the joint that leads it in the end, which takes over its limits."""
     leader, offset, factor, passed = name, 0.0, 1.0, {name}
@@ -135,8 +140,16 @@ def _couple(
             found.limit(leader, quantity, most / abs(factor))
     (low, high), (least, most) = spans[leader], sorted((end - offset) / factor for end in own)
     least, most = max(low, least), min(high, most)
-    if most - least > (_LEAST_SHARE * (high - low) if math.isfinite(high - low) else 0):
+    if np.allclose((least, most), (low, high), atol=1e-3):
         spans[leader] = least, most
+    elif factor < 0 and own == declared[leader]:
+        found.notes.append(
+            f"{name} runs against {leader}, and its limits are a copy of that one's. "
+            "They are taken to have the wrong sign."
+        )
+    elif most - least > (_LEAST_SHARE * (high - low) if math.isfinite(high - low) else 0):
+        spans[leader] = least, most
+        found.notes.append(f"The limits of {name} keep {leader} within {least:g} and {most:g}.")
     else:
         found.notes.append(
             f"The limits of {name} would keep {leader}, which it mimics, from moving. "

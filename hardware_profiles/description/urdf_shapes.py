@@ -14,7 +14,7 @@ import mujoco
 import numpy as np
 
 from hardware_profiles.description.description import Description, listed
-from hardware_profiles.description.meshes import SUFFIXES, add_hull, hull, read_mesh
+from hardware_profiles.description.meshes import SUFFIXES, add_hull, hull, is_empty, read_mesh
 from hardware_profiles.description.packages import package_roots, unnamed_roots
 from hardware_profiles.description.urdf_values import numbers, origin
 from twinloop_types.errors import InputError
@@ -87,9 +87,9 @@ class Shapes:
         (shape,) = shapes
         if shape.tag == "mesh":
             scale = numbers(shape, "scale", 1 if len(shape.get("scale", "").split()) == 1 else 3, 1)
-            if not scale.all():
+            if not scale.all() or is_empty(file := self._mesh_path(shape.get("filename", ""))):
                 return None
-            points_m = self._hull(self._mesh_path(shape.get("filename", ""))) * scale
+            points_m = self._hull(file) * scale
             geom = add_hull(self._found.spec, body, name, points_m)
         else:
             if (size_m := _half_sizes_m(shape)).min() < 0:

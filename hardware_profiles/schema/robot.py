@@ -19,6 +19,7 @@ from hardware_profiles.schema.values import (
 )
 from twinloop_types.geometry import Array
 
+MAX_JOINTS = 12
 DriverOptions = dict[str, bool | int | float | str]
 
 
@@ -59,7 +60,7 @@ class Arm(Section):
     base_frame: str
     tool_site: str
     """The model's site whose z points out of the fingers and whose x is their travel."""
-    joints: tuple[Joint, ...] = Field(min_length=1, max_length=12)
+    joints: tuple[Joint, ...] = Field(min_length=1, max_length=MAX_JOINTS)
     link_poses: dict[str, Placement] = Field(default_factory=dict)
     """This robot's calibrated kinematics: each named body's pose in its parent."""
     driver: str = "trajectory_topic"

@@ -42,7 +42,7 @@ ABOVE_M = 0.03
 _SEARCH_S = 1.5
 _STAND_BACK_M = 0.09
 _MOVED_M = 0.008
-_DEPTH_M = 0.037
+DEPTH_M = 0.037
 """How far down an item the fingertips reach, where the table allows."""
 _OVER_TABLE_M = 0.006
 _WIDTH_SLACK_M = 0.007
@@ -227,7 +227,7 @@ class GraspItem(Step):
     def _choose(self, context: Context, sighting: Sighting) -> Wait[tuple[Pose, Pose]]:
         """The best grasp that the twin would not refuse, and the pose above it."""
         item, table_m = sighting.item, context.profile.cell.table_height_m
-        height_m = max(top_m(item) - _DEPTH_M, table_m + _OVER_TABLE_M)
+        height_m = max(top_m(item) - DEPTH_M, table_m + _OVER_TABLE_M)
         grasps = [
             at_height(pointing_down(item.pose.position_m, yaw_rad), height_m)
             for yaw_rad in grasp_headings_rad(context, item, sighting.others)

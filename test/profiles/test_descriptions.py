@@ -170,13 +170,28 @@ SOFT = '<safety_controller soft_lower_limit="-1" soft_upper_limit="3"/>'
         ("effort=", 'acceleration="0.4" effort=', "max_acceleration_rad_s2", 0.4),
         ("</robot>", FOLLOWER, "range_rad", (-0.5, 0.5)),
         ("</robot>", FOLLOWER, "max_velocity_rad_s", 0.5),
+        ("</robot>", f"<gazebo><sensor:camera/></gazebo>{FOLLOWER}", "range_rad", (-0.5, 0.5)),
     ],
-    ids=["soft", "position", "velocity", "acceleration", "mimic range", "mimic velocity"],
+    ids=["soft", "position", "velocity", "acceleration", "mimic range", "mimic velocity", "prefix"],
 )
 def test_the_tightest_limit_of_a_urdf_holds(tmp_path, old, new, key, value):
     made = Made(tmp_path, edited(URDF, old, new))
     assert not made.refusal
     assert getattr(made.joint, key) == pytest.approx(value)
+
+
+def test_limits_that_were_copied_to_a_mirrored_joint_do_not_halve_the_stroke(tmp_path):
+    text = edited(edited(URDF, 'lower="-2"', 'lower="-1"'), "</robot>", FOLLOWER)
+    text = edited(edited(text, '"-2" offset="1"', '"-1"'), 'lower="0"', 'lower="-1"')
+    made = Made(tmp_path, text)
+    assert made.joint.range_rad == (-1, 2)
+    assert "rod runs against turn" in made.notes
+
+
+def test_an_exporters_empty_mesh_is_left_out_with_a_note(tmp_path):
+    (tmp_path / "m.stl").write_bytes(bytes(84))
+    made = Made(tmp_path, edited(URDF, BOX, '<mesh filename="m.stl"/>'))
+    assert "A shape of arm has no size" in made.notes
 
 
 def test_an_endless_joint_whose_commands_are_bounded_may_still_be_reported_wrapped(tmp_path):

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from hardware_profiles.loading import load_profile
 from hardware_profiles.mounting import mounted_spec
 from qualification.batch import run_trials
 from qualification.trial import TrialSpec
+from skill_executor.readiness import lacks
 from twinloop_cli.main import app
 
 from support import edited
@@ -144,6 +146,16 @@ def test_check_lists_all_that_a_skill_lacks_at_once(own, tmp_path):
         f"extends: {own}\ncamera: null\narm: {{tool_site: flange}}\n"
         "cell: {items: null, eyelet: {position_m: [2, 0, 0.04]}}"
     )
-    lacks = " ".join(run("check", tmp_path / "bare.yaml")["lacks"]["place_object"])
+    listed = " ".join(run("check", tmp_path / "bare.yaml")["lacks"]["place_object"])
     for lack in ("no `camera`", "no `cell.items`", "x along their travel", "over the eyelet"):
-        assert lack in lacks
+        assert lack in listed
+
+
+def test_check_finds_fingers_that_are_too_short_or_that_rise_as_they_close(tmp_path):
+    hand = edited(HAND, 'size=".02 .03 .02" pos="0 0 .02"', 'size=".02 .005 .065" pos="0 0 .065"')
+    hand = hand.replace("0 .8", "0 1.2").replace('pos="0 .02 .04"', 'pos="0 .04 .04"')
+    found = lacks(load_profile(str(make(tmp_path, hand.replace('"0 .01 .04"', '"0 .03 .04"')))))
+    # The cranks end 21 mm past upright, which is 60 - sqrt(60² - 21²) mm lower.
+    (rise_mm,) = re.findall(r"rise by (\S+) mm", " ".join(found["thread_rope"]))
+    assert float(rise_mm) == pytest.approx(3.8, abs=0.15)
+    assert "the palm is 16 mm behind the tool" in " ".join(found["place_object"])
