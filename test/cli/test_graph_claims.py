@@ -76,3 +76,12 @@ def test_the_robot_is_read_from_ros_arguments(tmp_path, text, words, robot):
     (path := tmp_path / "parameters.yaml").write_text(text)
     arguments = ["node", "twin", "--ros-args", "--params-file", str(path), *words]
     assert early_parameters("twin", arguments).get("robot") == robot
+
+
+def test_a_parameters_file_reads_as_ros2_launch_writes_it(tmp_path):
+    (path := tmp_path / "launch_params").write_text(
+        '"/**":\n  "ros__parameters":\n    "peers": !!python/tuple\n    - "twin"\n'
+        '    "share_graph_with_real_robot": !!bool "false"\n'
+    )
+    found = early_parameters("plant", ["--params-file", str(path)])
+    assert found == {"peers": ["twin"], "share_graph_with_real_robot": False}

@@ -93,7 +93,7 @@ def test_each_driver_moves_the_plant(probe, start, arm, gripper):
 
 
 @NEEDS_CONTROL_MSGS
-def test_a_stop_cancels_a_gripper_goal_and_the_same_grip_can_be_asked_again(probe, start):
+def test_a_stop_is_a_goal_where_the_fingers_are_and_a_grip_can_be_asked_again(probe, start):
     action = importlib.import_module("control_msgs.action").GripperCommand
     goals = []
     Driver(probe, load_profile("ur5e_2f85"), running=True)
@@ -109,7 +109,9 @@ def test_a_stop_cancels_a_gripper_goal_and_the_same_grip_can_be_asked_again(prob
         requests.publish(MotionRequest(id=count, kind=MotionRequest.GRIP))
         probe.until(lambda n=count: len(goals) == cell.states[-1].request_id == n, "the goal", 10)
     stop.call_async(Trigger.Request())
-    probe.until(lambda: goals[-1].cancel_requested, "the cancel", 10)
+    probe.until(lambda: len(goals) > 2, "the goal that stops them", 10)
+    positions_rad = [goal.request.command.position for goal in goals[:3]]
+    assert positions_rad == pytest.approx([0.7929, 0.7929, 0.0], abs=0.01)
     server.destroy()
 
 

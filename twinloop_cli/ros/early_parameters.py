@@ -11,6 +11,16 @@ from twinloop_types.errors import InputError
 from twinloop_types.ros import names
 
 
+class _Loader(yaml.SafeLoader):
+    """`ros2 launch` tags each list as a Python tuple, which ROS's own parser overlooks."""
+
+    def as_list(self, node: Any) -> list[Any]:
+        return self.construct_sequence(node)
+
+
+_Loader.add_constructor("tag:yaml.org,2002:python/tuple", _Loader.as_list)
+
+
 def early_parameters(role: str, arguments: list[str]) -> dict[str, Any]:
     """From `-p` and `--params-file`, whatever the node's namespace. The last value counts."""
     node, found = names.node_name(role), {}
@@ -22,7 +32,7 @@ def early_parameters(role: str, arguments: list[str]) -> dict[str, Any]:
                 if target in ("", node):
                     found[name] = yaml.safe_load(value)
             elif flag == "--params-file":
-                found |= _in_sections(node, yaml.safe_load(Path(word).read_bytes()))
+                found |= _in_sections(node, yaml.load(Path(word).read_bytes(), _Loader))
         except (OSError, yaml.YAMLError) as error:
             raise InputError(f"{flag} {word} cannot be read: {error}.") from error
     return found
