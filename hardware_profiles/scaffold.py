@@ -102,11 +102,12 @@ def _convert(
             f"{(offset_m.round(4) + 0.0).tolist()} m in {tool_frame}."
         )
     _note_shapeless(found, model, chain)
-    exclude_overlaps(
+    spared = exclude_overlaps(
         robot.spec,
         {joint["name"]: joint["range_rad"] for joint in joints},
         {gripper["joint"]: gripper["opening"][0][0]} if gripper else {},
     )
+    found.note("These overlap in nearly every pose, so their collisions are ignored: {}.", spared)
     path = lineage(model, tool.bodyid[0])
     values = {
         "gripper": gripper,

@@ -1,12 +1,13 @@
 """Stands a new robot in a cell: another profile's, or a bare table."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import mujoco
 import numpy as np
 
-from hardware_profiles.collisions import with_surroundings
+from hardware_profiles.collisions import posed, with_surroundings
 from hardware_profiles.description.description import Description
 from hardware_profiles.description.home_pose import (
     clear_home_rad,
@@ -76,9 +77,9 @@ def at_bare_table(found: Description, draft: Profile, spec: mujoco.MjSpec) -> Pr
 
 def in_cell_of(found: Description, draft: Profile, spec: mujoco.MjSpec, other: Profile) -> Profile:
     """With its tool where the other robot's waits, since the camera was placed to see past that.
-    An arm that is too short for the other's place stands nearer to the work."""
+    An arm that cannot work from there, being short or drawn on a stand, is moved."""
     wanted, ways = _home_of(other), []
-    for profile in (draft, _nearer(draft)):
+    for profile in _places(draft, spec):
         reach = _reach(profile, spec)
         if (home_rad := working_home_rad(reach, wanted, profile.cell)) is not None:
             share = reached_share(reach, home_rad, work_poses(profile.cell))
@@ -97,7 +98,7 @@ def in_cell_of(found: Description, draft: Profile, spec: mujoco.MjSpec, other: P
     share, profile = max(ways, key=lambda way: way[0])
     if profile.cell.base_pose != draft.cell.base_pose:
         found.notes.append(
-            "The arm is short for this cell, so cell.base_pose stands it nearer to the work, at "
+            "The arm would reach too little of the work area, so cell.base_pose moves its base to "
             f"{list(profile.cell.base_pose.position_m)} m."
         )
     if share < 1:
@@ -127,14 +128,22 @@ def _at(profile: Profile, home_rad: Array) -> Profile:
     return profile.model_copy(update={"arm": profile.arm.model_copy(update={"joints": joints})})
 
 
-def _nearer(profile: Profile) -> Profile:
-    cell, base = profile.cell, profile.cell.base_pose
+def _places(draft: Profile, spec: mujoco.MjSpec) -> Iterator[Profile]:
+    """As it is drawn, and with the link that bears its first joint in place of its base frame.
+    Each also at the work area's edge."""
+    cell, base = draft.cell, draft.cell.base_pose
     base_m = np.array(base.position_m[:2])
     edge_m = np.clip(base_m, *np.transpose([cell.work_x_m, cell.work_y_m]))
     step_m = max(math.dist(base_m, edge_m) - _FOOT_M, 0.0) * unit(edge_m - base_m)
-    place_m = (*(base_m + step_m).round(3).tolist(), base.position_m[2])
-    moved = base.model_copy(update={"position_m": place_m})
-    return _changed(profile, base_pose=moved, frame=cell.frame or "cell")
+    model = spec.copy().compile()
+    foot = model.body_parentid[model.joint(draft.arm.names[0]).bodyid[0]]
+    foot_m = base.pose.rotation @ posed(model, {}).xpos[foot]
+    yield draft
+    nearer_m = np.append(step_m, 0)
+    for shift_m in (nearer_m, *([-foot_m, nearer_m - foot_m] if foot_m.any() else [])):
+        place_m = tuple(((base.position_m + shift_m).round(4) + 0.0).tolist())
+        moved = base.model_copy(update={"position_m": place_m})
+        yield _changed(draft, base_pose=moved, frame=cell.frame or "cell")
 
 
 def _ahead(reach_m: float, table_m: float) -> Pose:

@@ -4,6 +4,7 @@ It starts from the compiled model, in which classes, includes, frames and units 
 no setting of the description's can reach the rest of the cell.
 """
 
+import re
 from collections.abc import Collection
 from typing import Any
 
@@ -26,6 +27,11 @@ _ARM_ARMATURE = 0.1
 _FINGER_ARMATURES = {mujoco.mjtJoint.mjJNT_HINGE: 0.005, mujoco.mjtJoint.mjJNT_SLIDE: 0.1}
 _LEAST_KG, _LEAST_KG_M2 = 1e-6, 1e-12
 _OBJ = mujoco.mjtObj
+_THE_CELLS = {
+    _OBJ.mjOBJ_GEOM: r"table|rope_\d+",
+    _OBJ.mjOBJ_BODY: r"eyelet|anchor|(struck )?item|payload|rope_\d+",
+}
+"""Names that the rest of a cell will take."""
 
 
 def local_pose(element: Any) -> Pose:
@@ -58,7 +64,9 @@ class Converted:
     def name(self, kind: Any, index: int) -> str:
         name = mujoco.mj_id2name(self.source, kind, index)
         plain = name.removeprefix(MOUNTED)
-        return str(name if mujoco.mj_name2id(self.source, kind, plain) >= 0 else plain)
+        name = name if mujoco.mj_name2id(self.source, kind, plain) >= 0 else plain
+        taken = kind in _THE_CELLS and re.fullmatch(_THE_CELLS[kind], name)
+        return f"described {name}" if taken else str(name)
 
     def joint_name(self, joint: int) -> str:
         return self.name(_OBJ.mjOBJ_JOINT, joint)

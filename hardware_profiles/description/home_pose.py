@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 import mujoco
@@ -13,6 +14,7 @@ from hardware_profiles.schema import Cell
 from twinloop_types.geometry import Array, Pose, yaw_rotation
 
 _POSES, _STARTS, _RIVALS = 200, 24, 8
+_ALWAYS = 0.95
 _HOME_MARGIN = 0.04
 """Of a joint's range."""
 _HOVER_M = 0.03
@@ -27,23 +29,26 @@ def drawn_poses_rad(ranges_rad: Sequence[Sequence[float]]) -> Array:
 
 def exclude_overlaps(
     spec: mujoco.MjSpec, ranges_rad: Mapping[str, Sequence[float]], fingers: Mapping[str, float]
-) -> None:
-    """Links that overlap in every pose were drawn so, and would only jam their joint."""
+) -> list[str]:
+    """Links that overlap in nearly every pose were drawn so, and would only jam their joint.
+    Returns each such pair that no joint links directly."""
     model, names = spec.copy().compile(), list(ranges_rad)
-    excluded = set.intersection(
-        *(
-            overlaps(model, {**dict(zip(names, pose, strict=True)), **fingers})
-            for pose in drawn_poses_rad(list(ranges_rad.values()))
-        )
+    counts = Counter(
+        pair
+        for pose in drawn_poses_rad(list(ranges_rad.values()))
+        for pair in overlaps(model, {**dict(zip(names, pose, strict=True)), **fingers})
     )
+    always = {pair for pair, count in counts.items() if count >= _ALWAYS * _POSES}
     # MuJoCo spares neighbouring links, but not those next to a base that is fixed.
     first, shaped = model.joint(names[0]).bodyid[0], model.body_geomnum > 0
     own = shaped & (model.body_rootid == model.body_rootid[first])
     bases, links = (np.flatnonzero(own & (model.body_weldid == each)) for each in (0, first))
-    excluded |= {(model.body(a).name, model.body(b).name) for a in bases for b in links}
+    neighbours = {frozenset((model.body(a).name, model.body(b).name)) for a in bases for b in links}
+    drawn = set(map(frozenset, always)) - neighbours
     known = {frozenset((each.bodyname1, each.bodyname2)) for each in spec.excludes}
-    for pair in sorted(sorted(each) for each in set(map(frozenset, excluded)) - known):
+    for pair in sorted(sorted(each) for each in (drawn | neighbours) - known):
         spec.add_exclude(bodyname1=pair[0], bodyname2=pair[1])
+    return sorted(" with ".join(sorted(pair)) for pair in drawn)
 
 
 def work_poses(cell: Cell) -> list[Pose]:

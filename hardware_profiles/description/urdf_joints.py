@@ -23,6 +23,17 @@ _RATES = {
     "deceleration": "acceleration",
     "jerk": "jerk",
 }
+_READ = (
+    "origin",
+    "parent",
+    "child",
+    "axis",
+    "limit",
+    "safety_controller",
+    "mimic",
+    "dynamics",
+    "calibration",
+)
 _LEAST_SHARE = 0.1
 """Of its leader's range. A mimic joint that allows less has its limits' signs mixed up."""
 
@@ -41,6 +52,13 @@ def add_joints(
                     f"its type is {joint.get('type')}. Make it fixed, {', '.join(_KINDS)}"
                 )
             spans[name] = _span(found, joint)
+    unread = [
+        f"<{each.tag}>" for joint in moving.values() for each in joint if each.tag not in _READ
+    ]
+    found.note(
+        "A joint's {} is no part of URDF, and was not used. Put any limit in the profile.",
+        unread,
+    )
     found.endless = {name for name, joint in moving.items() if joint.get("type") == "continuous"}
     for control in robot.findall("ros2_control/joint"):
         if (name := control.get("name", "")) in moving:
@@ -58,6 +76,13 @@ def add_joints(
 
 def _span(found: Description, joint: Element) -> Span:
     limit, soft = joint.find("limit"), joint.find("safety_controller")
+    if len({tuple(sorted(each.items())) for each in joint.findall("limit")}) > 1:
+        raise InputError("it has two <limit>s that differ. Keep one")
+    if unknown := set(() if limit is None else limit.attrib) - {"lower", "upper", *_RATES}:
+        found.notes.append(
+            f"The <limit> of {joint.get('name')} has {min(unknown)}, which is no part of URDF, "
+            "and was not used."
+        )
     for key, quantity in _RATES.items():
         (most,) = numbers(limit, key, default=0, endless=True)
         found.limit(joint.get("name", ""), quantity, most if math.isfinite(most) else 0)

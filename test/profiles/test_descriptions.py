@@ -13,6 +13,7 @@ from typer.testing import CliRunner
 from hardware_profiles.collisions import home_overlaps
 from hardware_profiles.loading import load_profile
 from hardware_profiles.mounting import mounted_spec
+from sim_bridge.world.cell import World
 from twinloop_cli.main import app
 
 from support import edited
@@ -194,6 +195,14 @@ def test_an_exporters_empty_mesh_is_left_out_with_a_note(tmp_path):
     assert "A shape of arm has no size" in made.notes
 
 
+def test_a_limit_that_is_not_read_is_named(tmp_path):
+    notes = Made(
+        tmp_path, edited(URDF, "<limit ", '<speed_limits max="1"/><limit accel="1" ')
+    ).notes
+    assert "<speed_limits> is no part of URDF" in notes
+    assert "turn has accel" in notes
+
+
 def test_an_endless_joint_whose_commands_are_bounded_may_still_be_reported_wrapped(tmp_path):
     text = edited(edited(URDF, "revolute", "continuous"), "</robot>", CONTROL.format("position"))
     joint = Made(tmp_path, text).joint
@@ -222,6 +231,7 @@ def test_an_actuators_limit_holds(tmp_path, actuator, key, value):
         ('xyz="0 0 .2"', 'xyz="0 0 200"', "tip lies 200 m from its parent"),
         ('xyz="0 0 .5"', 'xzy="0 0 .5"', "<origin> has xzy"),
         ('value="2"', 'value="nan"', "link arm: <mass> has value='nan'"),
+        (LIMIT, LIMIT + '<limit velocity="1"/>', "two <limit>s"),
         (BOX, '<cone radius="1"/>', "holds cone"),
         ('parent link="arm"', 'parent link="Arm"', "its parent 'Arm' is not a link"),
         ("</robot>", '<link name="stray"/></robot>', "no joint connects base, stray"),
@@ -250,10 +260,12 @@ def test_names_survive_the_files_encoding(tmp_path, text, name, head, encoding):
 
 def test_a_scenes_settings_stay_out_and_its_fixed_furniture_stays_in(tmp_path):
     text = edited(MJCF, "<asset/>", '<option gravity="0 0 0"><flag contact="disable"/></option>')
-    shelf = '<body name="shelf" pos="1 0 1"><geom size=".1"/></body></worldbody>'
-    model = Made(tmp_path, edited(text, "</worldbody>", shelf), name="r.xml").model
+    shelf = '<body name="shelf" pos="1 0 1"><geom name="table" size=".1"/></body></worldbody>'
+    made = Made(tmp_path, edited(text, "</worldbody>", shelf), name="r.xml")
+    model = made.model
     assert (model.opt.gravity[2], model.opt.disableflags) == (-9.81, 0)
-    assert model.body("shelf").geomnum == 1
+    world = World(made.profile, eyelet=None, rope=None, pad_friction=1, table_friction=1)
+    assert world.model.body("shelf").geomnum == 1
 
 
 XACRO = """<robot xmlns:xacro="http://www.ros.org/wiki/xacro" name="$(arg name)">

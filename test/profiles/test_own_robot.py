@@ -128,6 +128,21 @@ def test_the_fingers_point_out_of_a_flange_whatever_its_axes(tmp_path, rpy):
     assert data.site("fingertips").xpos == pytest.approx([0, 0, 1.2 + 0.15], abs=1e-4)
 
 
+def test_an_arm_that_is_drawn_on_a_stand_is_stood_at_the_table(tmp_path):
+    stand = """<link name="floor"/><joint name="stand" type="fixed"><parent link="floor"/>
+    <child link="link0"/><origin xyz="1 2 .9"/></joint></robot>"""
+    arm = edited(ARM, "</robot>", stand)
+    profile = load_profile(str(make(tmp_path, HAND, "--cell-from", "ur5e_2f85", arm=arm)))
+    assert at_home(profile).body("link0").xpos == pytest.approx([0, 0, 0], abs=1e-4)
+    assert (profile.arm.base_frame, profile.frame) == ("floor", "cell")
+
+
+def test_a_gripper_in_degrees_fits_an_arm_in_radians(tmp_path):
+    hand = HAND.replace('angle="radian"', "").replace(str(math.pi), "180").replace("0 .8", "0 45")
+    opening = load_profile(str(make(tmp_path, hand))).gripper.opening
+    assert opening[-1] == pytest.approx((math.pi / 4, gap_m(math.pi / 4)), abs=1e-4)
+
+
 def test_a_weak_gripper_is_not_asked_for_more_than_its_actuator_gives(tmp_path):
     profile = load_profile(str(make(tmp_path, edited(HAND, "-9 9", "-1.2 1.2"))))
     assert profile.gripper.force_n == pytest.approx(1.2 / (2 * 0.06), rel=0.01)
