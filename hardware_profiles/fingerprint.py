@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from fnmatch import fnmatchcase
 from typing import Any
 
 from hardware_profiles.model_files import model_digest
@@ -9,15 +10,25 @@ from hardware_profiles.schema import Profile
 
 _DEMANDS = ("cell.evidence", "admission.")
 """Demanding evidence must not void the evidence."""
+_ADDED = {
+    "arm.joints.*.deadband_rad": 0,
+    "wrist.max_offset_n": 10,
+    "wrist.posture_error_n_rad": 0,
+    "wrist.rpy_rad": [0, 0, 0],
+    "wrist.sign": 1,
+    "wrist.zeroed_at_program_start": False,
+}
+"""Keys that format 1 has gained. At these values they are left out, since ledgers and training runs
+know a stored profile by its fingerprint."""
 
 
-def fingerprint(profile: Profile, *, as_written: bool = False) -> str:
-    """`as_written` leaves out what its file does not spell.
-
-    A frozen copy spells every setting of its day, so that gives the fingerprint which it had then.
-    """
-    found = _behaviour(profile, as_written)
-    values = {key: value for key, value in found.items() if not key.startswith(_DEMANDS)}
+def fingerprint(profile: Profile) -> str:
+    values = {
+        key: value
+        for key, value in _behaviour(profile).items()
+        if not key.startswith(_DEMANDS)
+        and not any(value == unset and fnmatchcase(key, added) for added, unset in _ADDED.items())
+    }
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
 
 
@@ -31,10 +42,8 @@ def differences(a: Profile, b: Profile) -> list[dict[str, Any]]:
     ]
 
 
-def _behaviour(profile: Profile, as_written: bool = False) -> dict[str, Any]:
-    values = profile.model_dump(
-        mode="json", exclude={"name", "format"}, exclude_none=True, exclude_unset=as_written
-    )
+def _behaviour(profile: Profile) -> dict[str, Any]:
+    values = profile.model_dump(mode="json", exclude={"name", "format"}, exclude_none=True)
     values["model"] = model_digest(profile.model)
     values["arm"]["joint_order"] = profile.arm.names
     values["arm"]["joints"] = {joint.pop("name"): joint for joint in values["arm"]["joints"]}

@@ -118,7 +118,7 @@ def _departures(ledger: Ledger, full: Record, plan: Frozen, profile: Profile) ->
     if fingerprint(then) != plan.profile_fingerprint:
         keys = [each["key"] for each in differences(then, profile) if each["key"] != "name"]
         causes.append(f"the profile has changed, in {listed(keys)}")
-    elif fingerprint(then, as_written=True) != full.frozen.profile_fingerprint:
+    elif fingerprint(then) != full.frozen.profile_fingerprint:
         causes.append("the robot's model has changed")
     return causes
 

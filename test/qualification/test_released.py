@@ -11,13 +11,13 @@ from hardware_profiles.documents import read_document
 from hardware_profiles.fingerprint import fingerprint
 from hardware_profiles.loading import load_profile
 from qualification.campaigns import bridging
+from qualification.campaigns.campaign import frozen_profile
 from qualification.campaigns.protocol import Protocol
+from qualification.campaigns.record import records
 from qualification.ledger.chain import Ledger
 
 from campaigns import reasons, scripted
 from support import changed
-
-MODEL_THEN = "df44c2be657768ab0c5c1d28f70408221c97b2374537e18b28df5bb7094d4d61"
 
 
 @pytest.fixture(autouse=True)
@@ -67,13 +67,16 @@ def test_its_csv_and_its_protocol_are_read(command, tmp_path):
     assert (protocol.trials, protocol.max_excluded, protocol.specimens[1].name) == (120, 2, "R8")
 
 
+def test_its_profile_has_the_fingerprint_that_was_frozen():
+    """Or no trial of it would replay."""
+    record = records(Ledger().read())["full"]
+    assert fingerprint(frozen_profile(Ledger(), record)) == record.frozen.profile_fingerprint
+
+
 def test_its_campaign_can_be_bridged(command, key, state_folder, monkeypatch):
-    monkeypatch.setattr("hardware_profiles.fingerprint.model_digest", lambda _: MODEL_THEN)
     monkeypatch.setattr("qualification.campaigns.freezing.failed_gates", lambda _: ())
     profile = load_profile(str(state_folder / "ledger/campaigns/full/profile.yaml"))
-    frozen = command("qualify", "status", "full")[1]["profile_fingerprint"]
     values = bridging.completed(Ledger(), {"bridges": "full"})
-    assert fingerprint(profile, as_written=True) == frozen
     scripted(profile, values.pop("skill"), "SSS", "short", **values)
     assert command("qualify", "certify", "short", "--key", key, "--install")[0] == 0
     rules = profile.admission.model_copy(update={"min_success_rate": 0.3})

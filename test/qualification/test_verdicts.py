@@ -16,8 +16,8 @@ LOW = {"success": 0.5}
     ("script", "values", "verdict", "counts", "reason"),
     [
         ("SSSSS", {}, "qualified", (5, 5), ""),
-        ("SSSS", {}, "inconclusive", (4, 4), "only to be at least 0.4729"),
-        ("FFFFF", {}, "not_qualified", (0, 5), "at most 0.4507"),
+        ("SSSS", {}, "inconclusive", (4, 4), "only to be at least 0.4728"),
+        ("FFFFF", {}, "not_qualified", (0, 5), "at most 0.4508"),
         ("SSSSSSM", {}, "inconclusive", (6, 7), "only to be"),
         ("SSSSSS", {"trials": 7}, "inconclusive", (6, 6), "6 of 7 trials count so far"),
         ("SSSSSSSL", {}, "not_qualified", (7, 8), "that the judge denied in 1"),

@@ -8,7 +8,7 @@ import pytest
 
 from sim_bridge.pushing.rollout import at_once
 from skill_executor.context import Context
-from skill_executor.steps.cubes import Cubes, sight_cubes
+from skill_executor.steps.cubes import Cubes, Trail, sight_cubes
 from skill_executor.steps.pushing import UncoverCube, _stroke
 from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.geometry import Pose, heading_rad, unit, yaw_rotation
@@ -71,7 +71,7 @@ def test_a_cube_hidden_by_the_first_is_uncovered_and_stays_where_it_is(profile):
     world.item.place(Pose(behind_m, turn).shifted([0, 0, first_m / 2]))
     world.struck.place(Pose(target_m, turn).shifted([0, 0, struck_m / 2]))
     cell.run_for(1.0)
-    context.memory["cubes"] = Cubes(scene.item, scene.struck)
+    context.memory |= {"cubes": Cubes(scene.item, scene.struck), "trail": Trail(scene.struck)}
     with pytest.raises(FaultError, match="saw 1"):
         cell.drive(sight_cubes(context, target_m))
 

@@ -89,11 +89,11 @@ def test_a_pull_that_would_overload_a_tied_rope_never_starts(profile):
     assert refusal(rig, MoveTool(tool.shifted(0.1 * outwards))).code is FaultCode.WOULD_OVERLOAD
     assert rig.plant.truth().anchor_pull_n == pytest.approx(1, abs=0.2)
     context = rig.executor.context
+    context.layout = Layout(anchor_m=anchor_m - 0.3 * outwards)
+    assert "reach the anchor" in rig.drive(Taut(tension_n=1).objection(context))
     context.begin_goal()  # The next goal finds the rope still held.
     assert context.gripping
     assert context.max_pull_n == pytest.approx(2, abs=0.2)
-    context.layout = Layout(anchor_m=anchor_m - 0.3 * outwards)
-    assert "reach the anchor" in rig.drive(Taut(tension_n=1).objection(context))
 
     # Whether or not the twin still knows of the rope, `move` does not tighten it.
     further_rad = Kinematics(profile).inverse(tool.shifted(0.02 * outwards), rig.arm_rad)
