@@ -137,7 +137,8 @@ def _fingers(
     needed: bool,
 ) -> Fingers | None:
     for group in linkages(found, model, hand) if hand else ():
-        if ways := [way for each in group if (way := find_fingers(model, each, chain[-1], tool))]:
+        tried = (find_fingers(model, found.surfaces, each, chain[-1], tool) for each in group)
+        if ways := [way for way in tried if way]:
             return max(ways, key=lambda way: way.opening[0][1] - way.opening[-1][1])
     cause = (
         f"No gripper is inferred from {listed([model.joint(j).name for j in hand]) or 'it'}. That "

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import mujoco
 
+from hardware_profiles.description.meshes import Surface
+
 _LISTED = 8
 
 
@@ -23,6 +25,8 @@ class Description:
     """By joint, where its actuator allows less than its range."""
     endless: set[str] = field(default_factory=set)
     """Joints that turn without end, even if they may only be commanded within a range."""
+    surfaces: dict[str, Surface] = field(default_factory=dict)
+    """By mesh: its triangles, where the model has only their hull."""
     poses: list[dict[str, float]] = field(default_factory=list)
     """Its keyframes."""
     notes: list[str] = field(default_factory=list)

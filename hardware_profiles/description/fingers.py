@@ -1,6 +1,7 @@
 """Finds two fingers that close on each other: their axes, their tips and the faces that grip."""
 
 import itertools
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import mujoco
@@ -8,13 +9,14 @@ import numpy as np
 from scipy.optimize import brentq
 
 from hardware_profiles.description.linkage import Linkage
-from hardware_profiles.description.meshes import clipped, geom_points_m
+from hardware_profiles.description.meshes import Surface, clipped, geom_points_m, geom_surface, hull
 from twinloop_types.geometry import Array, Pose, unit
 
 _LEAST_STROKE_M = 0.005
 _MOST_LOPSIDED = 0.1
 """Of the stroke: how far the middle between the fingers may move as they close."""
 _AS_FAR_M = 0.003
+_HOLLOW_M = 0.0003
 _FACE_M = 0.0012
 """What is this near to a finger's innermost point is its gripping face."""
 _PAD_LENGTH_M, _LEAST_PAD_WIDTH_M = (0.012, 0.04), 0.006
@@ -41,9 +43,11 @@ class Fingers:
     opening: list[list[float]]
 
 
-def find_fingers(model: mujoco.MjModel, linkage: Linkage, wrist: int, tool: int) -> Fingers | None:
+def find_fingers(
+    model: mujoco.MjModel, surfaces: Mapping[str, Surface], linkage: Linkage, wrist: int, tool: int
+) -> Fingers | None:
     """`wrist` is the arm's last joint, and `tool` the site that the user named."""
-    hand = _Hand(model, linkage)
+    hand = _Hand(model, surfaces, linkage)
     if not hand.moving:
         return None
     world_from_axes = _axes(hand, wrist, tool)
@@ -51,11 +55,10 @@ def find_fingers(model: mujoco.MjModel, linkage: Linkage, wrist: int, tool: int)
         return None
 
     def faces_m(position: float) -> list[Array]:
-        """Each fingertip's far part, with x counted outwards from the palm's origin."""
-        points = hand.points_m(position, world_from_axes)
+        data = linkage.posed(model, position)
         return [
-            clipped(each, each[:, 2] - each[:, 2].max() + _PAD_LENGTH_M[1]) * [side, 1, 1]
-            for side, each in zip((1, -1), (points[tip] for tip in tips), strict=True)
+            hand.fingertip_m(data, world_from_axes, tip, side)
+            for tip, side in zip(tips, (1, -1), strict=True)
         ]
 
     def gap_m(position: float) -> float:
@@ -75,7 +78,9 @@ def find_fingers(model: mujoco.MjModel, linkage: Linkage, wrist: int, tool: int)
 
 
 class _Hand:
-    def __init__(self, model: mujoco.MjModel, linkage: Linkage) -> None:
+    def __init__(
+        self, model: mujoco.MjModel, surfaces: Mapping[str, Surface], linkage: Linkage
+    ) -> None:
         self.model, self.linkage = model, linkage
         self.palm = int(model.body_parentid[model.jnt_bodyid[linkage.driven]])
         jointed = model.jnt_bodyid[[linkage.driven, *linkage.followers]]
@@ -84,6 +89,7 @@ class _Hand:
             int(geom): geom_points_m(model, int(geom))
             for geom in np.flatnonzero(np.isin(groups, jointed) & (model.geom_contype > 0))
         }
+        self._surfaces = {geom: geom_surface(model, geom, surfaces) for geom in self._geoms}
         self.moving = sorted({int(groups[geom]) for geom in self._geoms})
         """The first body of each rigid part that has a shape."""
 
@@ -97,6 +103,27 @@ class _Hand:
             pose = frame_from_world @ Pose(data.geom_xpos[geom], data.geom_xmat[geom].reshape(3, 3))
             parts[self.model.body_weldid[self.model.geom_bodyid[geom]]].append(pose.apply(points_m))
         return {body: np.concatenate(each) for body, each in parts.items()}
+
+    def fingertip_m(self, data: mujoco.MjData, world_from_axes: Pose, tip: int, side: int) -> Array:
+        """Its far part, with x counted outwards from the palm's origin."""
+        model, axes_from_world = self.model, world_from_axes.inverse()
+        poses = {
+            geom: axes_from_world @ Pose(data.geom_xpos[geom], data.geom_xmat[geom].reshape(3, 3))
+            for geom in self._geoms
+            if model.body_weldid[model.geom_bodyid[geom]] == tip
+        }
+        hulls_m = {geom: pose.apply(self._geoms[geom]) for geom, pose in poses.items()}
+        from_m, parts_m = max(each[:, 2].max() for each in hulls_m.values()) - _PAD_LENGTH_M[1], []
+        for geom, hull_m in hulls_m.items():
+            part_m = clipped(hull_m, hull_m[:, 2] - from_m) * [side, 1, 1]
+            # The hull of a finger whose root reaches inwards slopes in front of its true face.
+            if len(part_m) and (surface := self._surfaces[geom]):
+                posed = Surface(poses[geom].apply(surface.vertices), surface.faces)
+                true_m = posed.above(posed.vertices[:, 2] - from_m) * [side, 1, 1]
+                if len(true_m) > 3 and true_m[:, 0].min() > part_m[:, 0].min() + _HOLLOW_M:
+                    part_m = hull(true_m)
+            parts_m.append(part_m)
+        return np.concatenate(parts_m)
 
 
 def body_pose(data: mujoco.MjData, body: int) -> Pose:

@@ -58,6 +58,7 @@ def mount(arm: Description, gripper: Description, frame: str, seat: Seat) -> Non
     arm.spec.attach(gripper.spec, prefix=MOUNTED, frame=body.add_frame())
     arm.limits |= {MOUNTED + name: limits for name, limits in gripper.limits.items()}
     arm.spans |= {MOUNTED + name: span for name, span in gripper.spans.items()}
+    arm.surfaces |= {MOUNTED + name: each for name, each in gripper.surfaces.items()}
     arm.notes += [f"{gripper.path.name}: {note}" for note in gripper.notes]
 
 

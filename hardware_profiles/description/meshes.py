@@ -3,8 +3,9 @@
 import io
 import itertools
 import logging
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import mujoco
 import numpy as np
@@ -13,7 +14,7 @@ from scipy.spatial import ConvexHull
 from hardware_profiles.model_files import read_bytes, xml_text
 from twinloop_types.errors import InputError
 from twinloop_types.files import plain_text
-from twinloop_types.geometry import Array
+from twinloop_types.geometry import Array, Pose
 
 SUFFIXES = (".stl", ".obj", ".dae", ".ply")
 _HULL_ERROR = 0.002
@@ -23,13 +24,24 @@ _CORNERS = np.array(list(itertools.product((-1.0, 1.0), repeat=3)))
 _GEOM = mujoco.mjtGeom
 
 
+class Surface(NamedTuple):
+    vertices: Array
+    faces: np.ndarray
+
+    def above(self, heights: Array) -> Array:
+        """Points that span the part of it where a linear height of its vertices is not negative."""
+        first, second = self.faces.ravel(), np.roll(self.faces, 1, axis=1).ravel()
+        crosses = heights[first] * heights[second] < 0
+        return _cut(self.vertices, heights, first[crosses], second[crosses])
+
+
 def is_empty(path: Path) -> bool:
     """A whole STL of no triangles, which CAD exporters write for a link that is only a frame."""
     return path.stat().st_size in (80, 84) and not any(read_bytes(path)[80:])
 
 
-def read_mesh(path: Path) -> tuple[Array, np.ndarray]:
-    """Vertices and triangles. Only a DAE has a unit; its up axis is ignored, as in ROS."""
+def read_mesh(path: Path) -> Surface:
+    """Only a DAE has a unit; its up axis is ignored, as in ROS."""
     import trimesh
 
     logging.getLogger("trimesh").setLevel(logging.ERROR)  # Of textures, which are not needed.
@@ -56,7 +68,7 @@ def read_mesh(path: Path) -> tuple[Array, np.ndarray]:
         raise InputError(
             f"{path}: it has no triangles, or is cut short, or holds a NaN. Export it again."
         )
-    return vertices, faces
+    return Surface(vertices, faces)
 
 
 def hull(points: Array) -> Array:
@@ -81,7 +93,10 @@ def hull(points: Array) -> Array:
 
 def clipped(points: Array, heights: Array) -> Array:
     """Points that span the part of their hull where a linear height is not negative."""
-    first, second = np.nonzero((heights[:, None] > 0) & (heights[None] < 0))
+    return _cut(points, heights, *np.nonzero((heights[:, None] > 0) & (heights[None] < 0)))
+
+
+def _cut(points: Array, heights: Array, first: np.ndarray, second: np.ndarray) -> Array:
     shares = (heights[first] / (heights[first] - heights[second]))[:, None]
     crossings = points[first] + shares * (points[second] - points[first])
     return np.concatenate([points[heights >= 0], crossings])
@@ -104,6 +119,15 @@ def geom_points_m(model: mujoco.MjModel, geom: int) -> Array:
     end_m = size_m[0] * (ball[3] if kind == _GEOM.mjGEOM_CYLINDER else ball.reshape(-1, 3))
     half_m = np.array([0, 0, size_m[1] * (kind != _GEOM.mjGEOM_SPHERE)])
     return np.concatenate([end_m - half_m, end_m + half_m])
+
+
+def geom_surface(model: mujoco.MjModel, geom: int, known: Mapping[str, Surface]) -> Surface | None:
+    """In the geom's frame, into which MuJoCo has moved its mesh."""
+    mesh = model.geom_dataid[geom]
+    if mesh < 0 or (surface := known.get(model.mesh(mesh).name)) is None:
+        return None
+    pose = Pose.from_quat(model.mesh_pos[mesh], np.roll(model.mesh_quat[mesh], -1).tolist())
+    return Surface(pose.inverse().apply(surface.vertices * model.mesh_scale[mesh]), surface.faces)
 
 
 def add_hull(spec: mujoco.MjSpec, body: Any, name: str, points_m: Array) -> Any:

@@ -26,7 +26,7 @@ def read_mjcf(path: Path) -> Description:
     found = Description(path, spec, is_scene=True)
     _name_all(spec)
     _choose_shapes(found)
-    _read_meshes(spec)
+    _read_meshes(found)
     model = spec.compile()
     found.poses = [
         {model.joint(j).name: float(qpos[model.jnt_qposadr[j]]) for j in range(model.njnt)}
@@ -76,16 +76,19 @@ def _has_own_mass(spec: mujoco.MjSpec, body: Any) -> bool:
     return bool(body.explicitinertial and not always)
 
 
-def _read_meshes(spec: mujoco.MjSpec) -> None:
+def _read_meshes(found: Description) -> None:
     """MuJoCo itself reads neither ASCII STL, nor DAE, nor over 200,000 faces."""
+    spec = found.spec
     for mesh in list(spec.meshes):
         file = Path(mesh.file)
         users = [geom for geom in spec.geoms if geom.meshname == (mesh.name or file.stem)]
         if not users:
             spec.delete(mesh)
         elif file.suffix.lower() in SUFFIXES and os.path.isabs(file):
-            vertices, faces = read_mesh(file)
+            vertices, faces = surface = read_mesh(file)
             mesh.name, mesh.file, mesh.content_type = mesh.name or file.stem, "", ""
+            if not mesh.refpos.any() and mesh.refquat[0] == 1:
+                found.surfaces[mesh.name] = surface
             if all(_has_own_mass(spec, geom.parent) for geom in users):
                 mesh.uservert = hull(vertices).ravel()
             else:  # Its volume gives a mass.

@@ -14,7 +14,14 @@ import mujoco
 import numpy as np
 
 from hardware_profiles.description.description import Description, listed
-from hardware_profiles.description.meshes import SUFFIXES, add_hull, hull, is_empty, read_mesh
+from hardware_profiles.description.meshes import (
+    SUFFIXES,
+    Surface,
+    add_hull,
+    hull,
+    is_empty,
+    read_mesh,
+)
 from hardware_profiles.description.packages import package_roots, unnamed_roots
 from hardware_profiles.description.urdf_values import numbers, origin
 from twinloop_types.errors import InputError
@@ -46,7 +53,8 @@ class Shapes:
             for material in robot.iter("material")
             for color in material.findall("color")
         }
-        self._hull = cache(lambda file: hull(read_mesh(file)[0]))
+        self._read = cache(read_mesh)
+        self._hull = cache(lambda file: hull(self._read(file).vertices))
         self._from_visuals: list[str] = []
         self._empty: list[str] = []
         self._copies: list[str] = []
@@ -91,6 +99,8 @@ class Shapes:
                 return None
             points_m = self._hull(file) * scale
             geom = add_hull(self._found.spec, body, name, points_m)
+            vertices, faces = self._read(file)
+            self._found.surfaces[name] = Surface(vertices * scale, faces)
         else:
             if (size_m := _half_sizes_m(shape)).min() < 0:
                 raise InputError(f"its {shape.tag} has a negative size. Give it in metres")

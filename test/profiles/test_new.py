@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from trimesh.creation import box
+from trimesh.util import concatenate
 
 from hardware_profiles.loading import load_profile
 from hardware_profiles.mounting import mounted_spec
@@ -65,6 +67,29 @@ def test_an_arm_on_a_rail_with_mimic_fingers_moves_and_grips(make):
     assert rig.state.cell_from_tool.position_m - start_m == pytest.approx([0, 0.05, 0], abs=1e-3)
     rig.do(Grip(0.05))
     assert rig.state.gap_m == pytest.approx(0.05, abs=1e-3)
+
+
+@pytest.mark.parametrize("as_mesh", [False, True], ids=["boxes", "one mesh"])
+def test_a_finger_whose_root_reaches_inwards_grips_with_its_true_face(make, tmp_path, as_mesh):
+    parts = {(-0.01, 0, 0.005): (0.04, 0.004, 0.01), (0.005, 0, 0.03): (0.01, 0.016, 0.06)}
+    text = URDF
+    for name, sign in (("a", ""), ("b", "-")):
+        side = int(f"{sign}1")
+        shapes = {
+            f"{side * x} {y} {z}": '<box size="{} {} {}"/>'.format(*size)
+            for (x, y, z), size in parts.items()
+        }
+        if as_mesh:
+            boxes = [box(size).apply_translation(place) for place, size in parts.items()]
+            concatenate(boxes).export(tmp_path / "finger.stl")
+            shapes = {"0 0 0": f'<mesh filename="{tmp_path}/finger.stl" scale="{side} 1 1"/>'}
+        collisions = "".join(
+            f'<collision><origin xyz="{xyz}"/><geometry>{shape}</geometry></collision>'
+            for xyz, shape in shapes.items()
+        )
+        text = edited(text, FINGER.format(name, sign), f'<link name="{name}">{collisions}</link>')
+    gripper = make(text)[0].gripper
+    assert [gripper.gap_m(m) for m in (0, 0.04)] == pytest.approx([0, 0.08], abs=1e-4)
 
 
 def test_fingers_that_are_not_coupled_mirror_each_other(make):
