@@ -115,7 +115,7 @@ class _Hand:
         hulls_m = {geom: pose.apply(self._geoms[geom]) for geom, pose in poses.items()}
         from_m, parts_m = max(each[:, 2].max() for each in hulls_m.values()) - _PAD_LENGTH_M[1], []
         for geom, hull_m in hulls_m.items():
-            part_m = clipped(hull_m, hull_m[:, 2] - from_m) * [side, 1, 1]
+            part_m: Array = clipped(hull_m, hull_m[:, 2] - from_m) * [side, 1, 1]
             # The hull of a finger whose root reaches inwards slopes in front of its true face.
             if len(part_m) and (surface := self._surfaces[geom]):
                 posed = Surface(poses[geom].apply(surface.vertices), surface.faces)

@@ -11,7 +11,9 @@ import numpy as np
 from hardware_profiles.description.description import Description
 from hardware_profiles.description.meshes import SUFFIXES, hull, read_mesh
 from hardware_profiles.model_files import expanded_mjcf
+from twinloop_types.errors import InputError
 
+_LIKE_RADIANS = 6.3
 _FLOORS = (mujoco.mjtGeom.mjGEOM_PLANE, mujoco.mjtGeom.mjGEOM_HFIELD)
 
 
@@ -28,6 +30,7 @@ def read_mjcf(path: Path) -> Description:
     _choose_shapes(found)
     _read_meshes(found)
     model = spec.compile()
+    _check_angles(found, model)
     found.poses = [
         {model.joint(j).name: float(qpos[model.jnt_qposadr[j]]) for j in range(model.njnt)}
         for qpos in model.key_qpos
@@ -36,6 +39,19 @@ def read_mjcf(path: Path) -> Description:
     for element in (*spec.keys, *spec.sensors):
         spec.delete(element)
     return found
+
+
+def _check_angles(found: Description, model: mujoco.MjModel) -> None:
+    """A fragment of a model may rely on another file to say that its angles are radians."""
+    ranges_rad = model.jnt_range[
+        (model.jnt_type == mujoco.mjtJoint.mjJNT_HINGE) & model.jnt_limited
+    ]
+    most_deg = np.degrees(np.abs(ranges_rad).max(initial=0))
+    if found.spec.compiler.degree and len(ranges_rad) > 1 and most_deg < _LIKE_RADIANS:
+        raise InputError(
+            f"{found.path}: its angles are in degrees, as MJCF's are by default, and no joint "
+            f'turns more than {most_deg:.3g}°. If they are radians, add <compiler angle="radian"/>.'
+        )
 
 
 def _name_all(spec: mujoco.MjSpec) -> None:

@@ -203,6 +203,12 @@ def test_a_limit_that_is_not_read_is_named(tmp_path):
     assert "turn has accel" in notes
 
 
+def test_radians_that_would_be_read_as_degrees_are_refused(tmp_path):
+    text = edited(MJCF, "<geom ", '<joint axis="1 0 0" range="-3.14 1"/><geom ')
+    refusal = Made(tmp_path, edited(text, ' angle="radian"', ""), name="r.xml").refusal
+    assert "no joint turns more than 3.14°" in refusal
+
+
 def test_an_endless_joint_whose_commands_are_bounded_may_still_be_reported_wrapped(tmp_path):
     text = edited(edited(URDF, "revolute", "continuous"), "</robot>", CONTROL.format("position"))
     joint = Made(tmp_path, text).joint
