@@ -14,11 +14,16 @@ from benchmarks.launching import launched, launched_cell, trusted_key, twinloop
 from twinloop_cli.isolation import private_graph
 
 _CONTROLLERS = 5
+_ACTION = {
+    "driver": "trajectory_action",
+    "command_topic": "/scaled_joint_trajectory_controller/follow_joint_trajectory",
+}
 
 
-def run(folder: Path, skill: str, trials: int) -> Any:
+def run(folder: Path, skill: str, trials: int, action: bool) -> Any:
+    stock = {"format": 1, "extends": "ur5e_2f85", "touch": None, "cell": {"confirmed": True}}
     (profile := folder / "cell.yaml").write_text(
-        "format: 1\nextends: ur5e_2f85\nname: hil_cell\ncell: {confirmed: true}\n"
+        json.dumps(stock | {"arm": _ACTION} if action else stock)
     )
     (protocol := folder / "protocol.yaml").write_text(
         f"format: 1\ntrials: {trials}\njudge: plant\n"
@@ -38,10 +43,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--skill", default="thread_rope")
     parser.add_argument("--trials", default=5, type=int)
+    parser.add_argument("--action", action="store_true", help="Not the controller's topic.")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, private_graph():
         os.environ["TWINLOOP_HOME"] = folder
-        found = run(Path(folder), options.skill, options.trials)
+        found = run(Path(folder), options.skill, options.trials, options.action)
     shown = ("verdict", "evidence", "successes", "counted", "lower_bound", "failures")
     more = {"seeds": found["protocol"]["seeds"], "false": found["rates"]["false_success"]["count"]}
     print(json.dumps({key: found[key] for key in (*shown, "peak_force_n", "completion_s")} | more))

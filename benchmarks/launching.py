@@ -28,7 +28,15 @@ def twinloop(*words: object) -> Any:
 def launched(name: str, *arguments: str, log: Path, ready: str, times: int = 1) -> Iterator[None]:
     """Entered once the log has said `ready` so many times."""
     with log.open("w") as file:
-        command = ["ros2", "launch", str(_LAUNCH_FILES / name), *arguments]
+        # A shell's background job ignores SIGINT, and the launch would inherit that.
+        command = [
+            "env",
+            "--default-signal=INT",
+            "ros2",
+            "launch",
+            str(_LAUNCH_FILES / name),
+            *arguments,
+        ]
         process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=file, stderr=file)
     try:
         deadline_s = time.monotonic() + _START_S

@@ -8,6 +8,7 @@ import json
 import shutil
 import tempfile
 from pathlib import Path
+from typing import Any
 
 from ament_index_python.packages import get_package_share_path
 from launch.action import Action
@@ -51,14 +52,8 @@ def _rig(context: LaunchContext) -> list[Action]:
     path.write_text(json.dumps(plant_profile(profile_reference(chosen["profile"]))))
     seed = checked_seed(chosen["seed"])
     spec, *_ = cell_nodes(profile=str(path), robot="sim", use_sim_time=use_sim_time, seed=seed)
-    plant = Node(
-        package="twinloop",
-        executable="node",
-        exec_name="plant",
-        arguments=["plant"],
-        parameters=[spec.parameters],
-        output="screen",
-        on_exit=Shutdown(reason="the plant ended"),
+    plant = _node(
+        "twinloop", "node", exec_name="plant", arguments=["plant"], parameters=[spec.parameters]
     )
 
     def once_alone(text: bytes) -> list[Action]:
@@ -81,32 +76,29 @@ def _controllers(context: LaunchContext, profile: Profile, use_sim_time: bool) -
     gripper = ("robotiq_gripper_controller", "-p", str(OVERLAYS / "robotiq_2f85.yaml"))
     # A real-time thread would starve the plant that it waits for.
     ours = {"use_sim_time": use_sim_time, "thread_priority": 0}
+    described = {"robot_description": description, "use_sim_time": use_sim_time}
+    managed = [config / "ur5e_update_rate.yaml", controllers, ours]
     return [
-        Node(
-            package="robot_state_publisher",
-            executable="robot_state_publisher",
-            parameters=[{"robot_description": description, "use_sim_time": use_sim_time}],
-            output="screen",
-            on_exit=Shutdown(reason="the robot description ended"),
-        ),
-        Node(
-            package="controller_manager",
-            executable="ros2_control_node",
-            parameters=[config / "ur5e_update_rate.yaml", controllers, ours],
-            output="screen",
-            on_exit=Shutdown(reason="the controller manager ended"),
-        ),
-        Node(
-            package="controller_manager",
-            executable="spawner",
-            arguments=[*BROADCASTERS, arm],
-            parameters=[controllers],
-            output="screen",
-        ),
-        Node(
-            package="controller_manager", executable="spawner", arguments=gripper, output="screen"
-        ),
+        _node("robot_state_publisher", "robot_state_publisher", parameters=[described]),
+        _node("controller_manager", "ros2_control_node", parameters=managed),
+        _spawner(*BROADCASTERS, arm, parameters=[controllers]),
+        _spawner(*gripper),
     ]
+
+
+def _node(package: str, executable: str, **more: Any) -> Node:
+    """The rig ends with it, unless `on_exit` says otherwise."""
+    more = {"exec_name": executable, "on_exit": Shutdown(reason=f"{executable} ended")} | more
+    return Node(
+        package=package, executable=executable, prefix=ENDS_WITH_LAUNCH, output="screen", **more
+    )
+
+
+def _spawner(*words: str, **more: Any) -> Node:
+    def if_failed(event: Any, _: LaunchContext) -> Action | None:
+        return Shutdown(reason="a controller did not start") if event.returncode else None
+
+    return _node("controller_manager", "spawner", arguments=words, on_exit=if_failed, **more)
 
 
 def generate_launch_description() -> LaunchDescription:
@@ -124,7 +116,6 @@ def generate_launch_description() -> LaunchDescription:
                 for name, default, choices, text in arguments
             ),
             SetLaunchConfiguration("tf_prefix", ""),  # UR's controllers file asks for it.
-            SetLaunchConfiguration("launch-prefix", ENDS_WITH_LAUNCH),
             OpaqueFunction(function=_rig),
         ]
     )

@@ -36,6 +36,9 @@ takes for a load."""
 _SETTLE_S = 0.7
 """Simulated time for the new scene's pose and readings to reach every node, and for the twin to
 believe the arm again after its jump home."""
+_SILENCE_S = 90.0
+"""The executor reports by the cell's clock, and in lockstep one tick may take a minute. If it has
+died, the twin has long since halted."""
 _HOLD_S = 1.0
 """For the hold to reach the plant, so that no older command moves the new scene's arm."""
 
@@ -65,8 +68,8 @@ class Call:
             self._ended = self._sent.answer.result().get_result_async()
         if self._ended is not None and self._ended.done():
             return messages.result_from_msg(self._ended.result().result)
-        if time.monotonic() - self._heard_s > REPLY_S:
-            raise CellError(f"Waited {REPLY_S:g} s for word from the executor.")
+        if time.monotonic() - self._heard_s > _SILENCE_S:
+            raise CellError(f"Waited {_SILENCE_S:g} s for word from the executor.")
         return None
 
     def _hear(self, message: Any) -> None:
