@@ -9,6 +9,7 @@ from diagnostic_msgs.msg import DiagnosticArray
 from twinloop.msg import RopeEstimate
 
 from hardware_profiles.loading import load_profile
+from sim_bridge.ros.drivers import playable
 from twinloop_cli.doctor.examine import examine
 from twinloop_cli.ros.listener import listen
 from twinloop_types.images import RgbdFrame
@@ -29,7 +30,7 @@ def start(background, role, tmp_path, form):
     text = f"camera: {{{form}, calibration: {{{SMALL}, distortion: [-0.36, 0.11]}}}}"
     path = write_profile(tmp_path, text)
     background(*NODE, role, "--ros-args", "--disable-external-lib-logs", "-p", f"profile:={path}")
-    return load_profile(path)
+    return playable(load_profile(path))
 
 
 def test_bad_frames_are_counted_and_skipped_while_good_ones_go_on(background, probe, tmp_path):

@@ -143,9 +143,12 @@ def test_an_external_cell_waits_for_its_robot_and_refuses_an_unconfirmed_skill(p
     background(*COMMAND, "up", "--robot", "external")
     status, result, _ = twinloop("run", "thread_rope")
     assert (status, result["outcome"], result["fault"]) == (1, "rejected", "cell_unconfirmed")
-    assert [each["fault"] for each in result["reasons"]] == ["cell_unconfirmed", "evidence_missing"]
+    unconfirmed = ["cell_unconfirmed"] * 4
+    assert [each["fault"] for each in result["reasons"]] == [*unconfirmed, "evidence_missing"]
+    examples = [each["message"].partition(" is a shipped")[0] for each in result["reasons"][1:4]]
+    assert examples == ["touch", "camera.calibration", "camera.optical_pose"]
     slowly = twinloop("run", "Thread rope", "--commission")[1]
-    assert [each["fault"] for each in slowly["reasons"]] == ["cell_unconfirmed"]
+    assert [each["fault"] for each in slowly["reasons"]] == unconfirmed
     client = ActionClient(probe, ExecuteSkill, "/twinloop/execute_skill")
     probe.until(client.server_is_ready, "the executor")
     for purpose, complaint in (("campaign", "no campaign has"), ("fun", "one of: service,")):
