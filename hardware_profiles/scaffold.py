@@ -1,7 +1,7 @@
 """A profile, and the MJCF that it needs, from a robot's URDF, xacro or MJCF."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -40,8 +40,9 @@ def new_profile(
     arguments: Mapping[str, str] | None = None,
     gripper: tuple[DescriptionFile, Seat] | None = None,
     cell_from: Profile | None = None,
+    steadied: Callable[[Profile], Profile] = lambda profile: profile,
 ) -> tuple[Profile, list[str]]:
-    """Also returns what the user should know of it."""
+    """Also returns what the user should know of it. `steadied` may add substeps."""
     model_path = out.absolute().parent / f"{out.stem}_model" / "robot.xml"
     if not force:
         refuse_existing(out, model_path.parent)
@@ -68,6 +69,12 @@ def new_profile(
             profile = at_bare_table(found, draft, spec)
     writable_folder(model_path.parent)
     write_atomically(model_path, text.encode())
+    substeps, profile = profile.physics.substeps, steadied(profile)
+    if profile.physics.substeps != substeps:
+        found.notes.append(
+            f"physics.substeps is {profile.physics.substeps}, since with fewer a rope in these "
+            "fingers fails the gates. The simulation is that much slower."
+        )
     write_atomically(out, profile_yaml(profile, out.parent).encode())
     return profile, found.notes
 

@@ -49,6 +49,7 @@ def _grasp_lacks(profile: Profile) -> list[str]:
     return absent
 
 
+GRASP = Family("grasp breakaway and valid tension", grasp_gates, _grasp_inputs, _grasp_lacks)
 FAMILIES = (
     Family(
         "normal load, coulomb, thin wall impact and buffers",
@@ -58,7 +59,7 @@ FAMILIES = (
     Family(
         "cantilever, twist and stretch", elastic_gates, lambda each: each.cell.rope.max_tension_n
     ),
-    Family("grasp breakaway and valid tension", grasp_gates, _grasp_inputs, _grasp_lacks),
+    GRASP,
 )
 
 

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from operator import attrgetter
 
+from hardware_profiles.schema import Profile
 from hardware_profiles.schema.physics import Physics
-from sim_bridge.gates.catalogue import MAX_SUBSTEPS, Family, rigs_in_use
+from sim_bridge.gates.catalogue import GRASP, MAX_SUBSTEPS, Family, finer_rigs, rigs_in_use
 from sim_bridge.gates.gate import Gate, Rig
 from sim_bridge.gates.readings import read
 
@@ -18,7 +19,7 @@ def remedy(family: Family, gate: Gate, rig: Rig) -> str:
         for key, value in change.items():
             other = other.changed(key, value)
         again = next(each for each in family.gates(other.profile) if each.name == gate.name)
-        return all(row.passed for each in rigs_in_use(again, other) for row in read(again, each))
+        return _passes(again, other)
 
     found = [next(filter(passes, tried), None) for tried in (_settings(rig), _limits(gate, rig))]
     texts = [
@@ -27,6 +28,20 @@ def remedy(family: Family, gate: Gate, rig: Rig) -> str:
         if change
     ]
     return f"It passes with {', or with '.join(texts)}." if texts else f"{gate.advice}."
+
+
+def with_steady_grasp(profile: Profile) -> Profile:
+    """With the fewest substeps at which its gripper passes the gates. As it is, if none do."""
+    rig = Rig(profile)
+    gates = [] if GRASP.lacks(profile) else GRASP.gates(profile)
+    for each in (rig, *finer_rigs(rig)):
+        if all(_passes(gate, each) for gate in gates):
+            return each.profile
+    return profile
+
+
+def _passes(gate: Gate, rig: Rig) -> bool:
+    return all(row.passed for each in rigs_in_use(gate, rig) for row in read(gate, each))
 
 
 def _settings(rig: Rig) -> Iterator[Change]:

@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 from hardware_profiles.collisions import posed
 from hardware_profiles.loading import load_profile
 from hardware_profiles.mounting import mounted_spec
+from hardware_profiles.scaffold import new_profile
 from qualification.batch import run_trials
 from qualification.trial import TrialSpec
 from skill_executor.readiness import lacks
@@ -131,8 +132,9 @@ def test_the_fingers_point_out_of_a_flange_whatever_its_axes(tmp_path, rpy):
 def test_an_arm_that_is_drawn_on_a_stand_is_stood_at_the_table(tmp_path):
     stand = """<link name="floor"/><joint name="stand" type="fixed"><parent link="floor"/>
     <child link="link0"/><origin xyz="1 2 .9"/></joint></robot>"""
-    arm = edited(ARM, "</robot>", stand)
-    profile = load_profile(str(make(tmp_path, HAND, "--cell-from", "ur5e_2f85", arm=arm)))
+    (source := tmp_path / "arm.urdf").write_text(edited(ARM, "</robot>", stand))
+    out, cell = tmp_path / "own.yaml", load_profile("ur5e_2f85")
+    profile, _ = new_profile(source, "flange", out, {}, force=False, cell_from=cell)
     assert at_home(profile).body("link0").xpos == pytest.approx([0, 0, 0], abs=1e-4)
     assert (profile.arm.base_frame, profile.frame) == ("floor", "cell")
 

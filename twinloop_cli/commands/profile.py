@@ -152,6 +152,7 @@ def new(
     from hardware_profiles.fingerprint import fingerprint
     from hardware_profiles.loading import load_profile
     from hardware_profiles.scaffold import new_profile
+    from sim_bridge.gates.remedies import with_steady_grasp
 
     packages = {name: Path(folder) for name, folder in _pairs("--package", package).items()}
     for name, folder in packages.items():
@@ -172,6 +173,7 @@ def new(
         arguments=_pairs("--arg", arg),
         gripper=mounted,
         cell_from=load_profile(cell_from) if cell_from else None,
+        steadied=with_steady_grasp,
     )
     answer(
         {
