@@ -29,7 +29,7 @@ def lacks(profile: Profile) -> dict[str, list[str]]:
     if not model.geom_contype[model.body_weldid[model.geom_bodyid] > 0].any():
         shared.append("would foresee no collision, as no moving link has a collision shape")
     for_ropes = _pinch(profile, model)
-    for_items = {Task.PLACE_OBJECT: _depth(profile, model), Task.PUSH_OBJECT: []}
+    for_others = {Task.PLACE_OBJECT: _depth(profile, model), Task.PUSH_OBJECT: [], None: []}
     found = {}
     for skill in library():
         try:
@@ -38,7 +38,7 @@ def lacks(profile: Profile) -> dict[str, list[str]]:
             found[skill] = [f"cannot be read: {error}"]
         else:
             own = [each.removeprefix(f"{pack.name} ") for each in misfits(pack, profile)]
-            found[skill] = [*own, *shared, *for_items.get(pack.task, for_ropes)]
+            found[skill] = [*own, *shared, *for_others.get(pack.known_task, for_ropes)]
     return found
 
 

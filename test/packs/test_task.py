@@ -3,6 +3,7 @@
 import pytest
 
 from qualification.ledger.chain import Ledger
+from skill_executor import readiness
 from skill_executor.packs.library import SHIPPED_SKILLS, load_pack
 
 from support import edited
@@ -42,3 +43,10 @@ def test_a_pack_with_no_task_is_not_judged_as_threading(command, tmp_path, words
 )
 def test_only_one_that_verifies_threading_may_leave_it_out(bench, text, version, task):
     assert load_pack(bench.write(LOOK + text, version)).known_task == task
+
+
+def test_a_profile_is_checked_beside_a_pack_with_no_task(bench, profile, monkeypatch):
+    skill = bench.write("procedure: [{step: go_home}]")
+    assert load_pack(skill).known_task is None
+    monkeypatch.setattr(readiness, "library", lambda: [skill])
+    assert readiness.lacks(profile) == {skill: []}
