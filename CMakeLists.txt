@@ -40,9 +40,9 @@ install(DIRECTORY launch overlays rviz DESTINATION share/${PROJECT_NAME} PATTERN
 install(PROGRAMS scripts/node DESTINATION lib/${PROJECT_NAME})
 
 if(NOT TWINLOOP_FOR_PIP)
+  file(GLOB own twinloop_*)
   install(
-    DIRECTORY twinloop_types hardware_profiles sim_bridge perception_bridge skill_executor
-      qualification twinloop_cli
+    DIRECTORY hardware_profiles perception_bridge qualification sim_bridge skill_executor ${own}
     DESTINATION "${PYTHON_INSTALL_DIR}"
     PATTERN __pycache__ EXCLUDE)
   install(PROGRAMS scripts/twinloop DESTINATION bin)

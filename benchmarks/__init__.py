@@ -1,5 +1,5 @@
 """Scripts that measure the figures in docs/benchmarks.md. Run them from the repository's root."""
 
-from twinloop_types.process import prepare_libraries
+from twinloop_io.process import prepare_libraries
 
 prepare_libraries()

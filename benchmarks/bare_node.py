@@ -10,7 +10,7 @@ from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import JointState
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
-from twinloop_types.process import ask_for_priority
+from twinloop_io.process import ask_for_priority
 
 _POINTS = 12
 

@@ -14,7 +14,7 @@ from typing import Any
 
 from benchmarks.launching import launched_cell, trusted_key, twinloop
 from twinloop_cli.arguments import profile_reference
-from twinloop_cli.isolation import private_graph
+from twinloop_runtime.isolation import private_graph
 
 _SKILL = "thread_rope"
 

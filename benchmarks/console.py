@@ -20,7 +20,7 @@ from playwright.sync_api import sync_playwright
 from trajectory_msgs.msg import JointTrajectory
 
 from benchmarks.control import running_cell
-from twinloop_cli.console.beside import console_beside
+from twinloop_console.beside import console_beside
 
 _ROUNDS, _SWINGS, _SETTLE_S = 8, 4, 2.0
 _LOOPBACK_ONLY = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"

@@ -25,11 +25,11 @@ from twinloop.msg import TwinState
 
 from hardware_profiles.loading import load_profile
 from sim_bridge.twin.kinematics import Kinematics
-from twinloop_cli.isolation import private_graph
-from twinloop_cli.processes import CellProcesses
-from twinloop_cli.table import cell_nodes
+from twinloop_io.ros import names
+from twinloop_runtime.isolation import private_graph
+from twinloop_runtime.processes import CellProcesses
+from twinloop_runtime.table import cell_nodes
 from twinloop_types import polyline
-from twinloop_types.ros import names
 
 _MOVES, _STOPS, _MEMORY_S = 16, 10, 1200
 _SWING_RAD = np.array([0.9, 0.2, -0.3, 0.1, 0.0, 0.8])

@@ -11,18 +11,18 @@ from pathlib import Path
 
 from hardware_profiles.loading import load_profile
 from qualification.batch import bag_of, run_trial
-from qualification.demonstrations import stored
-from qualification.demonstrations.cloning import samples_from
-from qualification.demonstrations.drawing import picture
-from qualification.demonstrations.multiplying import multiply
-from qualification.demonstrations.reading import read_demonstration
-from qualification.demonstrations.script import script_of
 from qualification.ledger.chain import Ledger
 from qualification.trial import TrialSpec
 from skill_executor.learned.drills import Inserting
 from twinloop_cli.arguments import seed_range
+from twinloop_learning.demonstrations import stored
+from twinloop_learning.demonstrations.cloning import samples_from
+from twinloop_learning.demonstrations.drawing import picture
+from twinloop_learning.demonstrations.multiplying import multiply
+from twinloop_learning.demonstrations.reading import read_demonstration
+from twinloop_learning.demonstrations.script import script_of
 from twinloop_types.seeds import spelled
-from twinloop_types.workers.pool import InProcess
+from twinloop_workers.pool import InProcess
 
 
 def measure(options: argparse.Namespace, scratch: Path) -> dict[str, object]:

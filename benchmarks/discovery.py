@@ -13,11 +13,11 @@ from unittest.mock import patch
 
 import numpy as np
 
-from twinloop_cli.isolation import private_graph
-from twinloop_cli.processes import CellProcesses
-from twinloop_cli.ros.client import connect
-from twinloop_cli.table import DEFAULT_PROFILE, cell_nodes
-from twinloop_types.ros import names
+from twinloop_io.ros import names
+from twinloop_runtime.isolation import private_graph
+from twinloop_runtime.processes import CellProcesses
+from twinloop_runtime.ros.client import connect
+from twinloop_runtime.table import DEFAULT_PROFILE, cell_nodes
 
 _CLIENTS = 40
 _MOST_PAUSE_S = 3.0

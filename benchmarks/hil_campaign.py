@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.launching import launched, launched_cell, trusted_key, twinloop
-from twinloop_cli.isolation import private_graph
+from twinloop_runtime.isolation import private_graph
 
 _CONTROLLERS = 5
 _ACTION = {

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from twinloop_cli.table import TWINLOOP
+from twinloop_runtime.table import TWINLOOP
 
 _LAUNCH_FILES = Path(__file__).parents[1] / "launch"
 _START_S = 180.0

@@ -21,18 +21,18 @@ from pathlib import Path
 from typing import Any
 
 from hardware_profiles.loading import load_profile
-from qualification.demonstrations.cloning import samples_from
-from qualification.learning.recipes import RECIPES
-from qualification.learning.samples import Samples
-from qualification.learning.schooling import School, beginner
 from qualification.ledger.chain import Ledger
-from qualification.practice.play import Job, Player, play_on
-from qualification.practice.scheduler import Scheduler
 from qualification.statistics.comparison import sign_test
 from skill_executor.learned.drills import Inserting
 from skill_executor.learned.network import Network
-from twinloop_cli.table import DEFAULT_PROFILE
-from twinloop_types.workers.pool import Pool, open_pool
+from twinloop_learning.demonstrations.cloning import samples_from
+from twinloop_learning.practice.play import Job, Player, play_on
+from twinloop_learning.practice.scheduler import Scheduler
+from twinloop_learning.training.recipes import RECIPES
+from twinloop_learning.training.samples import Samples
+from twinloop_learning.training.schooling import School, beginner
+from twinloop_runtime.table import DEFAULT_PROFILE
+from twinloop_workers.pool import Pool, open_pool
 
 Json = dict[str, Any]
 

@@ -20,7 +20,7 @@ from perception_bridge.objects.marker_corners import sight_markers
 from perception_bridge.objects.markers import locate_fixture
 from perception_bridge.objects.poses import PoseEstimate, apart, motion_between, moved
 from twinloop_cli.arguments import seed_range
-from twinloop_cli.output import note
+from twinloop_io.output import note
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Pose, unit
 

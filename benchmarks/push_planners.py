@@ -27,7 +27,7 @@ from sim_bridge.pushing.problem import GOOD_ENOUGH_M, PlanningError, Push, PushP
 from sim_bridge.pushing.rollout import at_once, rollout
 from sim_bridge.surrogate import pushing
 from sim_bridge.surrogate.files import Surrogate, read_surrogate
-from twinloop_types.process import prepare_libraries
+from twinloop_io.process import prepare_libraries
 from twinloop_types.seeds import seeds_from
 from twinloop_types.tasks import Task
 

@@ -27,7 +27,7 @@ from sim_bridge.calibration.rope.from_log import measurements_in
 from sim_bridge.calibration.rope.measurements import Measurements
 from sim_bridge.calibration.rope.trial_log import read_trial_log
 from sim_bridge.plant.task_scenes import stage
-from twinloop_cli.table import DEFAULT_PROFILE
+from twinloop_runtime.table import DEFAULT_PROFILE
 from twinloop_types.errors import InputError
 from twinloop_types.seeds import seeds_from
 from twinloop_types.tasks import Task

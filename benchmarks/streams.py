@@ -13,7 +13,7 @@ from perception_bridge.streams.frames import Expected, decode_frame
 from sim_bridge.plant.camera import PlantCamera
 from sim_bridge.plant.plant import Plant
 from sim_bridge.plant.scene import draw_scene
-from twinloop_types.ros.images import frame_to_msgs
+from twinloop_io.ros.images import frame_to_msgs
 
 _SEED = 200000
 _POINTS = 2000

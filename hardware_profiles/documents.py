@@ -12,8 +12,8 @@ import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 from pydantic_core import ErrorDetails
 
+from twinloop_io.files import plain_text, read_start
 from twinloop_types.errors import InputError
-from twinloop_types.files import plain_text, read_start
 
 MAX_BYTES = 256 * 1024
 MAX_DEPTH = 24

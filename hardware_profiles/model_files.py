@@ -10,8 +10,8 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 from xml.parsers import expat
 
+from twinloop_io.files import plain_text
 from twinloop_types.errors import InputError
-from twinloop_types.files import plain_text
 
 MAX_XML_BYTES = 16 * 2**20
 MAX_ASSET_BYTES = 256 * 2**20

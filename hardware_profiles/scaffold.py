@@ -25,8 +25,8 @@ from hardware_profiles.description.reading import (
 from hardware_profiles.documents import validated
 from hardware_profiles.schema import Profile
 from hardware_profiles.writing import profile_yaml, refuse_existing
+from twinloop_io.files import writable_folder, write_atomically
 from twinloop_types.errors import InputError
-from twinloop_types.files import writable_folder, write_atomically
 from twinloop_types.geometry import Pose
 
 

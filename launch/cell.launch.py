@@ -5,8 +5,8 @@ from launch.launch_context import LaunchContext
 from launch.launch_description import LaunchDescription
 from launch_ros.actions import Node
 
-from twinloop_cli.isolation import claim_graph
-from twinloop_cli.table import (
+from twinloop_runtime.isolation import claim_graph
+from twinloop_runtime.table import (
     CLOCKS,
     DEFAULT_PROFILE,
     ENDS_WITH_LAUNCH,

@@ -30,9 +30,9 @@ from hardware_profiles.loading import load_profile
 from hardware_profiles.schema import Profile
 from sim_bridge.ros.company import PLANT_ALONE
 from twinloop_cli.arguments import profile_reference
-from twinloop_cli.hil import over_the_plant, plant_profile
-from twinloop_cli.isolation import claim_graph
-from twinloop_cli.table import DEFAULT_PROFILE, ENDS_WITH_LAUNCH, cell_nodes, checked_seed
+from twinloop_runtime.hil import over_the_plant, plant_profile
+from twinloop_runtime.isolation import claim_graph
+from twinloop_runtime.table import DEFAULT_PROFILE, ENDS_WITH_LAUNCH, cell_nodes, checked_seed
 
 OVERLAYS = Path(__file__).resolve().parents[1] / "overlays"
 BROADCASTERS = (

@@ -12,7 +12,7 @@ from launch.actions import (
 from launch.launch_context import LaunchContext
 from launch.launch_description import LaunchDescription
 
-from twinloop_cli.table import ENDS_WITH_LAUNCH, TWINLOOP
+from twinloop_runtime.table import ENDS_WITH_LAUNCH, TWINLOOP
 
 _PROTOCOL = {
     "trials": "How many count.",

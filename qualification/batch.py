@@ -21,11 +21,11 @@ from sim_bridge.plant.faults import injected_fault
 from sim_bridge.plant.truth import Truth
 from skill_executor.packs.library import load_pack
 from skill_executor.runs import Run
+from twinloop_io.files import writable_folder, write_atomically
 from twinloop_types.errors import InputError
-from twinloop_types.files import writable_folder, write_atomically
 from twinloop_types.outcomes import Purpose
-from twinloop_types.workers.pool import InProcess, Pool, open_pool
-from twinloop_types.workers.scratch import scratch_folder
+from twinloop_workers.pool import InProcess, Pool, open_pool
+from twinloop_workers.scratch import scratch_folder
 
 
 class LocalTrial:

@@ -7,9 +7,9 @@ from contextlib import suppress
 from hardware_profiles.fingerprint import fingerprint
 from hardware_profiles.schema import Profile
 from sim_bridge.gates import check
+from twinloop_io.files import home, writable_folder, write_atomically
 from twinloop_types.errors import InputError
-from twinloop_types.files import home, writable_folder, write_atomically
-from twinloop_types.workers.software import software
+from twinloop_workers.software import software
 
 
 def failed_gates(profile: Profile) -> tuple[str, ...]:

@@ -15,9 +15,9 @@ from hardware_profiles.schema import Profile
 from skill_executor.packs.library import library, load_pack, resolve
 from skill_executor.packs.manifest import Dependency, dependencies_of
 from skill_executor.packs.members import PACK_FILE
+from twinloop_io.files import writable_folder, write_atomically
 from twinloop_types.errors import InputError
-from twinloop_types.files import writable_folder, write_atomically
-from twinloop_types.workers.scratch import no_scratch, scratch_folder
+from twinloop_workers.scratch import no_scratch, scratch_folder
 
 _FOLDER_KEYS = ("meshdir", "texturedir", "assetdir")
 _ABSOLUTE = re.compile(rb"""\b((?:file\w*|meshdir|texturedir|assetdir)\s*=\s*["'])(?=/)""")

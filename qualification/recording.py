@@ -30,12 +30,12 @@ from hardware_profiles.writing import profile_yaml
 from qualification.ledger.files import PROFILE_FILE
 from sim_bridge.plant.truth import Truth
 from sim_bridge.world.outlines import listed, pose_row
-from twinloop_types.bags import TRIAL_PREFIX
+from twinloop_io.bags import TRIAL_PREFIX
+from twinloop_io.files import writable_folder, write_atomically
+from twinloop_io.image_codecs import swap_red_and_blue
 from twinloop_types.errors import InputError
 from twinloop_types.estimates import ContactEstimate, RopeEstimate
-from twinloop_types.files import writable_folder, write_atomically
 from twinloop_types.geometry import Array, Pose, heading_rad, yaw_rotation
-from twinloop_types.image_codecs import swap_red_and_blue
 from twinloop_types.layout import Item, Layout
 from twinloop_types.motion import TwinState
 from twinloop_types.outcomes import Progress

@@ -16,9 +16,9 @@ from qualification.trial import TrialSpec
 from sim_bridge.plant.faults import injected_fault
 from sim_bridge.plant.task_scenes import stage
 from skill_executor.packs.library import load_pack
+from twinloop_io.files import write_atomically
 from twinloop_types.errors import InputError
-from twinloop_types.files import write_atomically
-from twinloop_types.workers.pool import IN_PROCESS, Pool
+from twinloop_workers.pool import IN_PROCESS, Pool
 
 FAULT = "fault"
 MAX_VALUES = 100

@@ -15,7 +15,7 @@ from qualification.judge import Judge
 from sim_bridge.plant.faults import InjectedFault
 from sim_bridge.plant.truth import Truth
 from skill_executor.packs.schema import Pack
-from twinloop_types.files import write_atomically
+from twinloop_io.files import write_atomically
 from twinloop_types.outcomes import Progress, SkillResult
 from twinloop_types.tasks import Task
 

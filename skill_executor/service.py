@@ -8,8 +8,8 @@ from contextlib import suppress
 from skill_executor.packs import suspensions
 from skill_executor.packs.certificate import Certificate
 from skill_executor.packs.records import encoded, sha256
+from twinloop_io.files import home
 from twinloop_types.faults import FaultCode
-from twinloop_types.files import home
 from twinloop_types.outcomes import Outcome, SkillResult
 
 RUNS_BETWEEN_FALSE_ALARMS = 1000

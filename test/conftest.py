@@ -1,4 +1,4 @@
-from twinloop_types.process import prepare_libraries
+from twinloop_io.process import prepare_libraries
 
 prepare_libraries()
 

@@ -41,7 +41,7 @@ def panned(pan_rad):
 
 def node_command(role, **parameters):
     """Starts one node alone, for a test that does not need the other four."""
-    words = [*COMMAND[:3], "twinloop_cli.ros.node_main", role]
+    words = [*COMMAND[:3], "twinloop_runtime.ros.node_main", role]
     words += ["--ros-args", "--disable-external-lib-logs"]
     for name, value in parameters.items():
         words += ["-p", f"{name}:={json.dumps(value)}"]

@@ -1,1 +1,1 @@
-"""The `twinloop` command and the table of processes that make up a cell."""
+"""The `twinloop` command."""

@@ -9,11 +9,11 @@ from typing import Annotated
 
 import typer
 
-from twinloop_cli.isolation import keep_to_simulation
-from twinloop_cli.output import note
-from twinloop_cli.table import FAULTS, checked_namespace
+from twinloop_io.files import writable_folder
+from twinloop_io.output import note
+from twinloop_runtime.isolation import keep_to_simulation
+from twinloop_runtime.table import FAULTS, checked_namespace
 from twinloop_types.errors import InputError
-from twinloop_types.files import writable_folder
 from twinloop_types.seeds import MAX_SEED, MAX_TRIALS, seeds_from
 
 _MAX_DOMAIN = 232

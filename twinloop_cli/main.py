@@ -27,8 +27,8 @@ from twinloop_cli.commands import (
     trials,
     up,
 )
-from twinloop_cli.output import explain_error, note
-from twinloop_types.process import prepare_libraries
+from twinloop_io.output import explain_error, note
+from twinloop_io.process import prepare_libraries
 
 app = typer.Typer(
     help="Run robot skills through a MuJoCo twin, and judge them in seeded trials.",

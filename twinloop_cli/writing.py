@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterable
 from contextlib import closing, suppress
 from pathlib import Path
 
+from twinloop_io.files import home, writable_folder, write_atomically
 from twinloop_types.errors import InputError
-from twinloop_types.files import home, writable_folder, write_atomically
 
 
 class Output:

@@ -82,3 +82,6 @@ class Pose:
 
     def shifted(self, offset_m: Array) -> Pose:
         return Pose(self.position_m + offset_m, self.rotation)
+
+
+IDENTITY = Pose(np.zeros(3), np.eye(3))

@@ -12,8 +12,8 @@ import numpy as np
 from scipy.spatial import ConvexHull
 
 from hardware_profiles.model_files import read_bytes, xml_text
+from twinloop_io.files import plain_text
 from twinloop_types.errors import InputError
-from twinloop_types.files import plain_text
 from twinloop_types.geometry import Array, Pose
 
 SUFFIXES = (".stl", ".obj", ".dae", ".ply")

@@ -15,10 +15,10 @@ from hardware_profiles.importers.values import (
     sections,
 )
 from hardware_profiles.schema import Profile
-from twinloop_types.camera_info import CameraInfo, model_named
+from twinloop_io.camera_info import CameraInfo, model_named
+from twinloop_io.tables import heading_key
 from twinloop_types.errors import InputError
 from twinloop_types.images import Intrinsics
-from twinloop_types.tables import heading_key
 
 _OFF_CENTRE_SHARE = 0.1
 _SPELLINGS = {

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
+from twinloop_io.tables import Row, heading_key, read_table
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Array
-from twinloop_types.tables import Row, heading_key, read_table
 
 MAX_SAMPLES = 200
 IMAGE = "image"

@@ -3,9 +3,9 @@
 from hardware_profiles.schema import Profile
 from perception_bridge.ros.feed import Feed
 from perception_bridge.streams.frames import Expected, FrameAssembler
+from twinloop_io.ros.images import message_class
+from twinloop_io.ros.node import CellNode
 from twinloop_types.images import RgbdFrame
-from twinloop_types.ros.images import message_class
-from twinloop_types.ros.node import CellNode
 
 _QUEUE, _QUEUE_WITH_MASK = 2, 4
 """More than one, since a slow tick must still find the parts of one frame in every queue."""

@@ -6,8 +6,8 @@ from typing import Any
 
 from hardware_profiles.ros.qos import qos_for
 from hardware_profiles.schema import Profile
-from twinloop_types.ros import qos
-from twinloop_types.ros.node import CellNode
+from twinloop_io.ros import qos
+from twinloop_io.ros.node import CellNode
 
 
 class Feed:

@@ -8,11 +8,11 @@ from twinloop import msg
 from hardware_profiles.schema import Profile
 from perception_bridge.objects.items import ItemObserver
 from perception_bridge.rope.observer import RopeObserver
+from twinloop_io.ros import names, qos
+from twinloop_io.ros.layout import items_to_msg
+from twinloop_io.ros.node import CellNode
 from twinloop_types.estimates import ItemsEstimate
 from twinloop_types.images import RgbdFrame
-from twinloop_types.ros import names, qos
-from twinloop_types.ros.layout import items_to_msg
-from twinloop_types.ros.node import CellNode
 
 
 class ItemTopics:

@@ -10,10 +10,10 @@ from hardware_profiles.schema import Profile
 from perception_bridge.objects.box import BoxEstimate
 from perception_bridge.objects.box_observer import BoxObserver
 from perception_bridge.objects.fixture_locator import FixtureLocator
+from twinloop_io.ros import names, qos
+from twinloop_io.ros.basic import header, pose_to_msg
 from twinloop_types.geometry import Pose
 from twinloop_types.images import RgbdFrame
-from twinloop_types.ros import names, qos
-from twinloop_types.ros.basic import header, pose_to_msg
 
 PERIOD_S = 0.2
 SEARCH_PERIOD_S = 1.0

@@ -14,13 +14,13 @@ from perception_bridge.ros.items import ItemTopics
 from perception_bridge.ros.objects import ObjectTopics
 from perception_bridge.ros.touch_feed import TouchFeed
 from perception_bridge.touch.observer import ContactObserver
+from twinloop_io.ros import messages, names, qos
+from twinloop_io.ros.basic import points_from_msg
+from twinloop_io.ros.fixture import FixtureInbox
+from twinloop_io.ros.node import COMPLAIN_EVERY_S, CellNode
+from twinloop_io.ros.part import Health, Part
 from twinloop_types.geometry import Array
 from twinloop_types.motion import TwinState
-from twinloop_types.ros import messages, names, qos
-from twinloop_types.ros.basic import points_from_msg
-from twinloop_types.ros.fixture import FixtureInbox
-from twinloop_types.ros.node import COMPLAIN_EVERY_S, CellNode
-from twinloop_types.ros.part import Health, Part
 
 _SILENT_S = 1.0
 

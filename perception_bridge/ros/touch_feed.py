@@ -11,9 +11,9 @@ from twinloop import msg
 from hardware_profiles.schema import Profile
 from perception_bridge.ros.feed import Feed
 from perception_bridge.touch.observer import ContactObserver
-from twinloop_types.ros import images, signals
-from twinloop_types.ros.basic import to_seconds
-from twinloop_types.ros.node import COMPLAIN_EVERY_S, CellNode
+from twinloop_io.ros import images, signals
+from twinloop_io.ros.basic import to_seconds
+from twinloop_io.ros.node import COMPLAIN_EVERY_S, CellNode
 from twinloop_types.signals import GelFrame, Wrench
 
 

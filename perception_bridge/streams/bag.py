@@ -9,7 +9,7 @@ from typing import Any
 from hardware_profiles.schema import Camera
 from perception_bridge.streams.bag_topics import TYPES, choose_topics
 from perception_bridge.streams.frames import Expected, FrameAssembler
-from twinloop_types.bags import Bag, bag_messages, open_bag
+from twinloop_io.bags import Bag, bag_messages, open_bag
 from twinloop_types.errors import InputError
 from twinloop_types.images import RgbdFrame
 

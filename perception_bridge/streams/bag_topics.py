@@ -6,7 +6,7 @@ from typing import Any
 from hardware_profiles.schema import Camera
 from hardware_profiles.schema.camera import CAMERA_INFO, CLOUD, COMPRESSED_IMAGE, IMAGE
 from perception_bridge.streams.clouds import has_color
-from twinloop_types.image_messages import DEPTH_ENCODINGS, encoding_of
+from twinloop_io.image_messages import DEPTH_ENCODINGS, encoding_of
 
 TYPES = {
     "color": (IMAGE, COMPRESSED_IMAGE),

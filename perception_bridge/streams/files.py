@@ -8,8 +8,8 @@ import numpy as np
 
 from hardware_profiles.importers.camera import camera_in, parse_intrinsics
 from hardware_profiles.importers.reading import read_config
+from twinloop_io.image_codecs import as_rgb, decode_image
 from twinloop_types.errors import InputError
-from twinloop_types.image_codecs import as_rgb, decode_image
 from twinloop_types.images import Intrinsics, RgbdFrame, millimetres
 
 MAX_FILE_BYTES = 256 * 2**20

@@ -10,8 +10,8 @@ import numpy as np
 from hardware_profiles.schema import Camera
 from perception_bridge.streams.clouds import decode_cloud
 from perception_bridge.streams.pairing import Pairer
-from twinloop_types.camera_info import CameraInfo
-from twinloop_types.image_messages import decode_color, decode_depth, decode_mask, stamp_of
+from twinloop_io.camera_info import CameraInfo
+from twinloop_io.image_messages import decode_color, decode_depth, decode_mask, stamp_of
 from twinloop_types.images import Intrinsics, RgbdFrame
 
 _PAIRED = ("depth", "cloud", "color", "mask")

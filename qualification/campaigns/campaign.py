@@ -36,7 +36,7 @@ from skill_executor.software.stamp import Installed
 from twinloop_types.errors import CellError, InputError
 from twinloop_types.faults import FaultCode
 from twinloop_types.outcomes import Outcome, SkillResult
-from twinloop_types.workers.software import versions
+from twinloop_workers.software import versions
 
 LEAST_FREE_BYTES = 16 << 20
 TRIAL_FILE = "trial.json"

@@ -19,8 +19,8 @@ from skill_executor.packs.bundle import Bundle
 from skill_executor.packs.fit import misfits, unguarded
 from skill_executor.packs.parameters import Value
 from skill_executor.software.stamp import Installed, Setting, Software
+from twinloop_io.files import writable_folder, write_atomically
 from twinloop_types.errors import InputError
-from twinloop_types.files import writable_folder, write_atomically
 from twinloop_types.seeds import seeds_from, spelled
 from twinloop_types.tasks import TIEABLE, Task
 

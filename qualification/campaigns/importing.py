@@ -14,10 +14,10 @@ from qualification.ledger.chain import Ledger
 from qualification.ledger.files import campaign_folder, sealed
 from skill_executor.packs.library import open_bundle
 from skill_executor.packs.members import read_file
+from twinloop_io.files import write_atomically
+from twinloop_io.tables import Row, read_table
 from twinloop_types.errors import InputError
-from twinloop_types.files import write_atomically
 from twinloop_types.seeds import MAX_SEED
-from twinloop_types.tables import Row, read_table
 
 _FACTORS = ("material", "start", "specimen")
 _OUTCOMES = ("succeeded", "failed", "cancelled", "rejected", "aborted", "refused")

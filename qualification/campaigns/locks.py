@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from qualification.ledger.chain import Ledger
+from twinloop_io.files import writable_folder
 from twinloop_types.errors import InputError
-from twinloop_types.files import writable_folder
 
 _PATIENCE_S = 1.0
 """Whoever only asks whether it is running holds the lock for an instant."""

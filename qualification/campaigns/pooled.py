@@ -22,8 +22,8 @@ from qualification.parcels import PackParcel, ProfileParcel, files_in
 from qualification.recording import Recorder
 from sim_bridge.plant.scene import NoRoomError
 from sim_bridge.plant.task_scenes import stage
-from twinloop_types.workers.pool import InProcess, Pool
-from twinloop_types.workers.scratch import scratch_folder
+from twinloop_workers.pool import InProcess, Pool
+from twinloop_workers.scratch import scratch_folder
 
 _ON_WORKERS = Standing("simulation", "the plant ran on the campaign's workers")
 

@@ -6,8 +6,8 @@ from typing import Any
 from qualification.campaigns.record import Record
 from qualification.ledger.chain import Ledger
 from qualification.ledger.files import file_hash
+from twinloop_io.tables import read_table
 from twinloop_types.errors import InputError
-from twinloop_types.tables import read_table
 
 
 def stated_outcomes(ledger: Ledger, record: Record) -> list[str | None]:

@@ -9,8 +9,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from twinloop_io.files import home, sync_folder, writable_folder
 from twinloop_types.errors import InputError
-from twinloop_types.files import home, sync_folder, writable_folder
 
 FORMAT = 1
 _APPLICATION_ID = int.from_bytes(b"twlp")

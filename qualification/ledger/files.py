@@ -5,8 +5,8 @@ import os
 from pathlib import Path
 
 from qualification.ledger.chain import Ledger
+from twinloop_io.files import sync_folder
 from twinloop_types.errors import InputError
-from twinloop_types.files import sync_folder
 
 PACK_FILE, PROFILE_FILE = "pack.zip", "profile.yaml"
 

@@ -1,1 +1,1 @@
-"""Tasks as fast, resettable physics, for a policy to learn in."""
+"""The name by which Gymnasium finds twinloop's environments."""

@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from qualification.statistics.bounds import Estimate
 from qualification.statistics.comparison import Comparison
-from twinloop_types.figures import BLACK, BLUE, GREY, ORANGE, drawn
+from twinloop_io.figures import BLACK, BLUE, GREY, ORANGE, drawn
 from twinloop_types.geometry import Array
 
 _LABEL = 40

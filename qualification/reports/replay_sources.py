@@ -22,8 +22,8 @@ from qualification.reports.page import render
 from qualification.reports.replay import packed_replay
 from qualification.trial import RECORD_FORMAT, TrialSpec
 from sim_bridge.plant.faults import injected_fault
+from twinloop_io.files import read_start
 from twinloop_types.errors import InputError
-from twinloop_types.files import read_start
 from twinloop_types.seeds import MAX_SEED
 
 _MAX_RECORD_BYTES = 64 * 2**20

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from twinloop_types.bags import TRIAL_PREFIX, bag_messages, open_bag
+from twinloop_io.bags import TRIAL_PREFIX, bag_messages, open_bag
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Array
 

@@ -20,9 +20,9 @@ from qualification.ros.senses import Senses
 from qualification.ros.sitting import Bench, Sitting, standing_of
 from qualification.ros.waiting import Wait
 from skill_executor.packs.keys import trusted_keys
+from twinloop_io.ros import messages
+from twinloop_io.ros.actions import Goal
 from twinloop_types.errors import CellError, InputError
-from twinloop_types.ros import messages
-from twinloop_types.ros.actions import Goal
 
 _FEEDBACK_PERIOD_S = 0.5
 

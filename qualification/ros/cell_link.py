@@ -20,14 +20,14 @@ from qualification.trial import Trial, TrialSpec
 from sim_bridge.plant.truth import Truth
 from sim_bridge.ros.other_drivers import UNIDENTIFIED, other_drivers, plant_count
 from sim_bridge.ros.truth import truth_from_msg
+from twinloop_io.ros import messages, names, qos
+from twinloop_io.ros.actions import SentGoal
+from twinloop_io.ros.basic import to_seconds
+from twinloop_io.ros.node import CellNode
 from twinloop_types import holds
 from twinloop_types.errors import CellError, InputError
 from twinloop_types.motion import TwinMode, TwinState
 from twinloop_types.outcomes import Outcome, Progress, Purpose, SkillResult
-from twinloop_types.ros import messages, names, qos
-from twinloop_types.ros.actions import SentGoal
-from twinloop_types.ros.basic import to_seconds
-from twinloop_types.ros.node import CellNode
 from twinloop_types.tasks import Task
 
 TARE_S = 2.5

@@ -7,9 +7,9 @@ from twinloop.msg import OperatorPrompt
 from twinloop.srv import AnswerPrompt
 
 from qualification.ros.waiting import Wait, Waiter
-from twinloop_types.ros import names, qos
-from twinloop_types.ros.basic import header
-from twinloop_types.ros.node import CellNode
+from twinloop_io.ros import names, qos
+from twinloop_io.ros.basic import header
+from twinloop_io.ros.node import CellNode
 
 ANSWER_S = 1800.0
 _MOST_CHARACTERS = 2000

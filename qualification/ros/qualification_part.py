@@ -9,13 +9,13 @@ from qualification.ros.operator_desk import OperatorDesk
 from qualification.ros.sitting import Bench
 from qualification.ros.trial_goal import conduct_trial
 from qualification.ros.waiting import Wait, Waiter
+from twinloop_io.ros import names
+from twinloop_io.ros.actions import Goal, serve
+from twinloop_io.ros.fixture import FixtureInbox, LayoutInbox
+from twinloop_io.ros.node import CellNode
+from twinloop_io.ros.part import Health, Part
 from twinloop_types.geometry import Pose
 from twinloop_types.layout import Layout
-from twinloop_types.ros import names
-from twinloop_types.ros.actions import Goal, serve
-from twinloop_types.ros.fixture import FixtureInbox, LayoutInbox
-from twinloop_types.ros.node import CellNode
-from twinloop_types.ros.part import Health, Part
 
 _POLL_S = 0.05
 _BUSY = "The cell is busy."

@@ -11,15 +11,15 @@ from hardware_profiles.ros.qos import qos_for
 from hardware_profiles.schema import Profile
 from qualification.recording import Recorder
 from sim_bridge.plant.truth import Truth
+from twinloop_io.ros import messages, names, qos
+from twinloop_io.ros.basic import header
+from twinloop_io.ros.fixture import FixtureInbox, LayoutInbox
+from twinloop_io.ros.images import message_class, rgb_from_msg
+from twinloop_io.ros.layout import items_from_msg
+from twinloop_io.ros.node import CellNode, Inbox
 from twinloop_types.estimates import ContactEstimate, ItemsEstimate, RopeEstimate
 from twinloop_types.motion import TwinState
 from twinloop_types.outcomes import Progress
-from twinloop_types.ros import messages, names, qos
-from twinloop_types.ros.basic import header
-from twinloop_types.ros.fixture import FixtureInbox, LayoutInbox
-from twinloop_types.ros.images import message_class, rgb_from_msg
-from twinloop_types.ros.layout import items_from_msg
-from twinloop_types.ros.node import CellNode, Inbox
 
 _QUEUE = qos.sensor(100)
 

@@ -25,14 +25,14 @@ from sim_bridge.plant.scene import NoRoomError, Scene
 from sim_bridge.plant.task_scenes import stage
 from sim_bridge.plant.truth import Truth
 from sim_bridge.world.turns import whole_turns_rad
+from twinloop_io.ros.basic import points_to_msg
+from twinloop_io.ros.node import CellNode
 from twinloop_types import holds
 from twinloop_types.errors import CellError, InputError
 from twinloop_types.geometry import Pose
 from twinloop_types.layout import Layout
 from twinloop_types.motion import TwinMode
 from twinloop_types.outcomes import Outcome
-from twinloop_types.ros.basic import points_to_msg
-from twinloop_types.ros.node import CellNode
 
 _LOOK_S = 4.0
 _STEADY_S = 0.5

@@ -15,11 +15,11 @@ from qualification.ros.waiting import Wait
 from qualification.trial import Trial, TrialSpec
 from sim_bridge.plant.faults import injected_fault
 from skill_executor.packs.library import load_pack
+from twinloop_io.files import home, writable_folder
+from twinloop_io.ros import messages
+from twinloop_io.ros.actions import Goal
+from twinloop_io.ros.node import CellNode
 from twinloop_types.errors import CellError, InputError
-from twinloop_types.files import home, writable_folder
-from twinloop_types.ros import messages
-from twinloop_types.ros.actions import Goal
-from twinloop_types.ros.node import CellNode
 
 
 def conduct_trial(node: CellNode, link: CellLink, profile: Profile, goal: Goal) -> Wait[None]:

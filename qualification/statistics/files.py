@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
+from twinloop_io.tables import Row, read_table
 from twinloop_types.errors import InputError
-from twinloop_types.tables import Row, read_table
 
 MAX_GROUPS = 1000
 

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from hardware_profiles.calibration.document import Calibration
 from sim_bridge.calibration.fit import Fit
 from sim_bridge.calibration.spread import Unknown
-from twinloop_types.figures import BLACK, BLUE, GREY, ORANGE, drawn
+from twinloop_io.figures import BLACK, BLUE, GREY, ORANGE, drawn
 
 MEASURED, PREDICTED, BASELINE = BLACK, BLUE, ORANGE
 _LOG_SPAN = 20

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
+from twinloop_io.tables import Row, heading_key, inert_cell, read_whole_table
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Array
-from twinloop_types.tables import Row, heading_key, inert_cell, read_whole_table
 
 _UNIT = re.compile(r"\s*[(\[](?!\d+[)\]])([^()\[\]]*)[)\]]\s*$")  # Not an index, as in q[2].
 _SI = re.compile(r"s|sec(ond)?s?|m|met(re|er)s?|rad(ian)?s?|n|newtons?|nm|(m|rad)/s(ec)?|(01)?")

@@ -11,7 +11,7 @@ from rclpy.node import Node
 
 from hardware_profiles.schema import Profile
 from sim_bridge.ros.other_drivers import driver_ends
-from twinloop_types.ros import names
+from twinloop_io.ros import names
 
 PLANT_ALONE = "The plant has found no real robot, and is simulating."
 """It logs this, and a launch file waits for it."""

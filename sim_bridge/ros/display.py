@@ -10,11 +10,11 @@ from visualization_msgs.msg import Marker, MarkerArray
 
 from hardware_profiles.schema import Profile
 from sim_bridge.twin.model import TwinModel
+from twinloop_io.ros import names, qos
+from twinloop_io.ros.basic import header, points_to_msg, pose_to_msg
+from twinloop_io.ros.node import CellNode
 from twinloop_types.geometry import Array, Pose
 from twinloop_types.motion import TwinState
-from twinloop_types.ros import names, qos
-from twinloop_types.ros.basic import header, points_to_msg, pose_to_msg
-from twinloop_types.ros.node import CellNode
 
 _PERIOD_S = 0.2
 _ROUND = {

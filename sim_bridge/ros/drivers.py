@@ -22,9 +22,9 @@ from sim_bridge.ros.driver_api import (
 )
 from sim_bridge.ros.goal_sender import GoalSender
 from sim_bridge.twin.franka_hand import HandGoals, HandOrder
+from twinloop_io.ros import qos, signals
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Array
-from twinloop_types.ros import qos, signals
 from twinloop_types.signals import Trajectory
 
 ACTIONS, FRANKA_ACTIONS = "control_msgs.action", "franka_msgs.action"

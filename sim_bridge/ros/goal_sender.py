@@ -6,8 +6,8 @@ from typing import Any
 from rclpy.node import Node
 
 from hardware_profiles.schema.control import Control
-from twinloop_types.ros import qos
-from twinloop_types.ros.node import Inbox
+from twinloop_io.ros import qos
+from twinloop_io.ros.node import Inbox
 
 
 class GoalSender:

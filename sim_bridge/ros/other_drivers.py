@@ -7,7 +7,7 @@ from rclpy.node import Node
 
 from hardware_profiles.schema import Profile
 from sim_bridge.ros.drivers import stock_driver
-from twinloop_types.ros import names
+from twinloop_io.ros import names
 
 UNIDENTIFIED = "_NODE_NAME_UNKNOWN_"
 """What the middleware calls a node until discovery has brought its name."""

@@ -2,9 +2,9 @@
 
 from hardware_profiles.ros.qos import qos_for
 from hardware_profiles.schema import Profile
+from twinloop_io.ros import images, qos
+from twinloop_io.ros.node import CellNode
 from twinloop_types.images import RgbdFrame
-from twinloop_types.ros import images, qos
-from twinloop_types.ros.node import CellNode
 
 
 class CameraTopics:

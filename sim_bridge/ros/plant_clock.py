@@ -6,10 +6,10 @@ from rosgraph_msgs.msg import Clock
 from twinloop.msg import TickDone
 
 from sim_bridge.world.cell import TIMESTEP_S
+from twinloop_io.ros import names, qos
+from twinloop_io.ros.basic import to_time
+from twinloop_io.ros.node import CellNode
 from twinloop_types.errors import CellError
-from twinloop_types.ros import names, qos
-from twinloop_types.ros.basic import to_time
-from twinloop_types.ros.node import CellNode
 
 _PEER_S = 60.0
 _REPEAT_S = 0.1

@@ -13,10 +13,10 @@ from sim_bridge.plant.trajectory_controller import rejection
 from sim_bridge.ros.driver_api import optional_module
 from sim_bridge.ros.drivers import ACTIONS, FrankaHand, driver_class, stock_driver
 from sim_bridge.ros.plant_grippers import FrankaGripper, GripperController
+from twinloop_io.ros import qos, signals
+from twinloop_io.ros.actions import Goal, serve
+from twinloop_io.ros.node import CellNode, Inbox
 from twinloop_types.errors import InputError
-from twinloop_types.ros import qos, signals
-from twinloop_types.ros.actions import Goal, serve
-from twinloop_types.ros.node import CellNode, Inbox
 
 
 def check_playable(profile: Profile) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.task import Future
 
-from twinloop_types.ros.node import CellNode
+from twinloop_io.ros.node import CellNode
 
 _MAX_STEPS = 100_000
 

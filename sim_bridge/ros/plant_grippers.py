@@ -10,8 +10,8 @@ from sim_bridge.plant.franka_hand import PlantHand
 from sim_bridge.plant.plant import Plant
 from sim_bridge.ros.driver_api import optional_module
 from sim_bridge.ros.drivers import FRANKA_ACTIONS, move_action
-from twinloop_types.ros.actions import Goal, serve
-from twinloop_types.ros.node import CellNode
+from twinloop_io.ros.actions import Goal, serve
+from twinloop_io.ros.node import CellNode
 
 _STALL_S, _TOLERANCE = 0.05, 0.02
 """As in robotiq_description's controllers."""

@@ -21,13 +21,13 @@ from sim_bridge.ros.plant_controls import PlantControls
 from sim_bridge.ros.plant_topics import PlantTopics
 from sim_bridge.ros.truth import truth_to_msg
 from sim_bridge.world.cell import TIMESTEP_S
+from twinloop_io.ros import names, qos
+from twinloop_io.ros.basic import header, pose_to_msg
+from twinloop_io.ros.layout import layout_to_msg
+from twinloop_io.ros.messages import parameters_from_msg, parameters_to_msg
+from twinloop_io.ros.node import CellNode
+from twinloop_io.ros.part import Health, Part
 from twinloop_types.errors import InputError
-from twinloop_types.ros import names, qos
-from twinloop_types.ros.basic import header, pose_to_msg
-from twinloop_types.ros.layout import layout_to_msg
-from twinloop_types.ros.messages import parameters_from_msg, parameters_to_msg
-from twinloop_types.ros.node import CellNode
-from twinloop_types.ros.part import Health, Part
 from twinloop_types.tasks import Task, task_named
 
 _DISCOVERY_S = 2.5

@@ -13,8 +13,8 @@ from hardware_profiles.ros.qos import qos_for
 from hardware_profiles.schema import Profile
 from sim_bridge.plant.plant import Readings
 from sim_bridge.ros.plant_camera import CameraTopics
-from twinloop_types.ros import images, qos, signals
-from twinloop_types.ros.node import CellNode
+from twinloop_io.ros import images, qos, signals
+from twinloop_io.ros.node import CellNode
 from twinloop_types.signals import GelFrame, JointSample
 
 _STREAMS = {

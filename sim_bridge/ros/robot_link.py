@@ -22,9 +22,9 @@ from sim_bridge.twin.driver_settings import gripper_findings
 from sim_bridge.twin.feedback import RobotFeedback
 from sim_bridge.twin.fingers import FingerOrder
 from sim_bridge.twin.twin import Commands
+from twinloop_io.ros import names, qos, signals
+from twinloop_io.ros.node import CellNode, Inbox
 from twinloop_types.errors import InputError
-from twinloop_types.ros import names, qos, signals
-from twinloop_types.ros.node import CellNode, Inbox
 from twinloop_types.signals import JointSample
 
 _JOINT_QUEUE = 128

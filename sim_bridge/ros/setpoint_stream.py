@@ -8,7 +8,7 @@ from hardware_profiles.schema import Profile
 from sim_bridge.ros.driver_api import SetpointDriver
 from sim_bridge.twin.feedback import RobotFeedback
 from sim_bridge.twin.setpoints import SetpointPlayer
-from twinloop_types.ros.node import CellNode
+from twinloop_io.ros.node import CellNode
 from twinloop_types.signals import Trajectory
 
 _SWITCH_S = 0.0005

@@ -13,7 +13,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from std_msgs.msg import String
 
 from sim_bridge.twin.driver_settings import PARAMETERS, Settings
-from twinloop_types.ros.node import Inbox
+from twinloop_io.ros.node import Inbox
 
 _AGAIN_S = 1.0
 """A driver may be restarted with other settings."""

@@ -4,15 +4,15 @@ import numpy as np
 from twinloop.msg import PlantTruth
 
 from sim_bridge.plant.truth import Truth
-from twinloop_types.ros.basic import (
+from twinloop_io.ros.basic import (
     header,
     points_from_msg,
     points_to_msg,
     pose_from_msg,
     pose_to_msg,
 )
-from twinloop_types.ros.layout import item_from_msg, item_to_msg
-from twinloop_types.ros.signals import doubles
+from twinloop_io.ros.layout import item_from_msg, item_to_msg
+from twinloop_io.ros.signals import doubles
 
 _PLAIN = (
     *("seed", "scene_s", "physics_healthy", "eyelet_radius_m", "robot_touches_rope"),

@@ -13,15 +13,15 @@ from sim_bridge.ros.drivers import playable
 from sim_bridge.ros.robot_link import RobotLink
 from sim_bridge.twin.shadow import make_twin
 from sim_bridge.twin.strain_file import StrainFile
+from twinloop_io.ros import messages, names, qos
+from twinloop_io.ros.fixture import FixtureInbox, LayoutInbox
+from twinloop_io.ros.node import COMPLAIN_EVERY_S, CellNode
+from twinloop_io.ros.part import Health, Part
 from twinloop_types import holds
 from twinloop_types.errors import InputError
 from twinloop_types.faults import Fault, FaultCode
 from twinloop_types.geometry import Array
 from twinloop_types.motion import TwinMode, TwinState
-from twinloop_types.ros import messages, names, qos
-from twinloop_types.ros.fixture import FixtureInbox, LayoutInbox
-from twinloop_types.ros.node import COMPLAIN_EVERY_S, CellNode
-from twinloop_types.ros.part import Health, Part
 
 
 class TwinPart(Part):

@@ -9,7 +9,7 @@ from pydantic import Field
 from hardware_profiles.calibration.contact import ContactCalibration
 from hardware_profiles.calibration.document import MAX_RECORDINGS, Recording, Size
 from hardware_profiles.documents import NOT_A_FLAG, Document, Section
-from twinloop_types.files import read_start
+from twinloop_io.files import read_start
 
 MAX_BYTES = 4 << 20
 CARD_KEY = "twinloop_surrogate"

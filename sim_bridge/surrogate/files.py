@@ -10,8 +10,8 @@ import torch
 from hardware_profiles.documents import validated
 from sim_bridge.surrogate.document import CARD_KEY, MAX_BYTES, Card, card_text
 from sim_bridge.surrogate.network import Weights, weight_shapes
+from twinloop_io.files import read_start
 from twinloop_types.errors import InputError
-from twinloop_types.files import read_start
 
 _AGAIN = "Copy it again, or make another with `twinloop surrogate train`."
 _MOST_WEIGHT = 1e4

@@ -5,8 +5,8 @@ from urllib.parse import quote
 from pydantic import TypeAdapter, ValidationError
 
 from sim_bridge.twin.wrist_watch import Strain
+from twinloop_io.files import home, read_start, remove_file, writable_folder, write_atomically
 from twinloop_types.errors import InputError
-from twinloop_types.files import home, read_start, remove_file, writable_folder, write_atomically
 
 _MOST_BYTES = 4096
 _STRAIN = TypeAdapter(Strain)

@@ -12,8 +12,8 @@ from pydantic import Field
 
 from hardware_profiles.documents import Section, read_text
 from skill_executor.packs.records import Hex32
+from twinloop_io.files import home, remove_file, writable_folder, write_atomically
 from twinloop_types.errors import InputError
-from twinloop_types.files import home, remove_file, writable_folder, write_atomically
 
 Subject = Literal["pack", "certificate", "attestation"]
 """It is part of what is signed, so that a signature on one cannot pass for one on another."""

@@ -10,8 +10,8 @@ from skill_executor.packs.bundle import Bundle, build, require_weights, verify
 from skill_executor.packs.members import PACK_FILE, read_file, read_folder
 from skill_executor.packs.policies import check_weights
 from skill_executor.packs.schema import Pack
+from twinloop_io.files import home, remove_file, writable_folder, write_atomically
 from twinloop_types.errors import InputError
-from twinloop_types.files import home, remove_file, writable_folder, write_atomically
 
 SHIPPED_SKILLS = Path(__file__).parents[1] / "skills"
 

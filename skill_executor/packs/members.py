@@ -8,8 +8,8 @@ from itertools import islice
 from pathlib import Path, PurePosixPath
 
 from skill_executor.packs.policies import check_weights
+from twinloop_io.files import plain_text
 from twinloop_types.errors import InputError
-from twinloop_types.files import plain_text
 
 MAX_MEMBERS = 256
 MAX_BYTES = 64 << 20

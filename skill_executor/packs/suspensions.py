@@ -13,8 +13,8 @@ from skill_executor.packs.certificate import Certificate, rank, same_serial
 from skill_executor.packs.parameters import Value, Values
 from skill_executor.packs.records import encoded
 from skill_executor.software.stamp import Software
+from twinloop_io.files import home, sync_folder, writable_folder, write_atomically
 from twinloop_types.errors import InputError
-from twinloop_types.files import home, sync_folder, writable_folder, write_atomically
 
 _UNWRITTEN: dict[Path, bytes] = {}
 """What a full disk would not take still holds while this process lives."""

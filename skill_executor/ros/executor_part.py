@@ -12,16 +12,16 @@ from twinloop.action import ExecuteSkill, Move
 from hardware_profiles.schema import Profile
 from skill_executor.executor import Executor
 from skill_executor.runs import Run
+from twinloop_io.ros import messages, names, qos
+from twinloop_io.ros.actions import Goal, serve
+from twinloop_io.ros.basic import header, points_to_msg
+from twinloop_io.ros.fixture import FixtureInbox, LayoutInbox
+from twinloop_io.ros.layout import items_from_msg
+from twinloop_io.ros.node import CellNode
+from twinloop_io.ros.part import Health, Part
 from twinloop_types.faults import Fault, FaultCode
 from twinloop_types.motion import TwinState
 from twinloop_types.outcomes import Outcome, Progress, Purpose, SkillResult
-from twinloop_types.ros import messages, names, qos
-from twinloop_types.ros.actions import Goal, serve
-from twinloop_types.ros.basic import header, points_to_msg
-from twinloop_types.ros.fixture import FixtureInbox, LayoutInbox
-from twinloop_types.ros.layout import items_from_msg
-from twinloop_types.ros.node import CellNode
-from twinloop_types.ros.part import Health, Part
 
 _FEEDBACK_PERIOD_S = 0.5
 """Besides at every change of step."""

@@ -3,16 +3,11 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
-from pathlib import Path
 
 from skill_executor.software.reading import Reader
 from skill_executor.software.sources import files_of
+from twinloop_io.packages import PACKAGES, ROOT
 
-ROOT = Path(__file__).parents[2]
-PACKAGES = (
-    *("hardware_profiles", "perception_bridge", "qualification", "sim_bridge"),
-    *("skill_executor", "twinloop_cli", "twinloop_types"),
-)
 _ALWAYS, _WITH_PLANT, _IF_IMPORTED = range(3)
 _COUNTS = {
     "": _ALWAYS,
@@ -31,15 +26,18 @@ _COUNTS = {
     "sim_bridge/gates/": _IF_IMPORTED,
     "sim_bridge/surrogate/": _IF_IMPORTED,
     "skill_executor/packs/download.py": _IF_IMPORTED,
-    "twinloop_types/bags.py": _IF_IMPORTED,
-    "twinloop_types/figures.py": _IF_IMPORTED,
-    "twinloop_types/tables.py": _IF_IMPORTED,
-    "twinloop_types/workers/": _IF_IMPORTED,
+    "twinloop_io/bags.py": _IF_IMPORTED,
+    "twinloop_io/figures.py": _IF_IMPORTED,
+    "twinloop_io/tables.py": _IF_IMPORTED,
+    "twinloop_workers/": _IF_IMPORTED,
     # Campaigns, statistics, pages and commands; but not what hosts a node.
     "qualification/": _IF_IMPORTED,
     "twinloop_cli/": _IF_IMPORTED,
-    "twinloop_cli/ros/fastdds.xml": _ALWAYS,
-    "twinloop_cli/ros/node_main.py": _ALWAYS,
+    "twinloop_console/": _IF_IMPORTED,
+    "twinloop_learning/": _IF_IMPORTED,
+    "twinloop_runtime/": _IF_IMPORTED,
+    "twinloop_runtime/ros/fastdds.xml": _ALWAYS,
+    "twinloop_runtime/ros/node_main.py": _ALWAYS,
     "qualification/host.py": _WITH_PLANT,
     "qualification/trial.py": _WITH_PLANT,
     "sim_bridge/plant/": _WITH_PLANT,

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from functools import cache
 
-from skill_executor.software.own import PACKAGES
 from skill_executor.software.reading import Reader, short_digest
 from skill_executor.software.sources import files_of, is_library, places_of
+from twinloop_io.packages import PACKAGES
 
 _MOST_LISTED = 100
 """A package with more files is named as a whole, so that a certificate stays small."""

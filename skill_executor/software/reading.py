@@ -14,8 +14,8 @@ from xml.etree import ElementTree
 
 import yaml
 
+from twinloop_io.files import home, writable_folder, write_atomically
 from twinloop_types.errors import InputError
-from twinloop_types.files import home, writable_folder, write_atomically
 
 _DIGITS = 16
 _IMPORTERS = ("import_module", "__import__", "optional_module")

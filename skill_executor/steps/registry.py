@@ -6,10 +6,10 @@ from importlib.metadata import entry_points
 from inspect import isabstract
 from typing import Literal
 
-from skill_executor.software.own import PACKAGES
 from skill_executor.software.plug_ins import as_loaded
 from skill_executor.steps import CHECKS, STEPS
 from skill_executor.steps.base import Check, Operation, Step
+from twinloop_io.packages import PACKAGES
 
 Kind = Literal["step", "check"]
 

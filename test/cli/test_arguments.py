@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
-from twinloop_cli.isolation import domains_in_use, private_graph
-from twinloop_cli.table import cell_nodes
+from twinloop_runtime.isolation import domains_in_use, private_graph
+from twinloop_runtime.table import cell_nodes
 
 from support import COMMAND, twinloop
 

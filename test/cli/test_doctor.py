@@ -11,12 +11,12 @@ from scipy.spatial.transform import Rotation
 from hardware_profiles.loading import load_profile
 from hardware_profiles.schema.values import Placement, Qos
 from sim_bridge.twin.driver_settings import Settings
-from twinloop_cli.doctor import snapshot as heard
-from twinloop_cli.doctor.examine import examine
-from twinloop_cli.doctor.links import links
-from twinloop_cli.doctor.report import report
-from twinloop_cli.doctor.snapshot import Endpoint, Message, Snapshot
-from twinloop_cli.ros.listener import own_ends
+from twinloop_runtime.doctor import snapshot as heard
+from twinloop_runtime.doctor.examine import examine
+from twinloop_runtime.doctor.links import links
+from twinloop_runtime.doctor.report import report
+from twinloop_runtime.doctor.snapshot import Endpoint, Message, Snapshot
+from twinloop_runtime.ros.listener import own_ends
 from twinloop_types.signals import JointSample
 
 from support import write_profile

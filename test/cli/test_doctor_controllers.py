@@ -7,10 +7,10 @@ import pytest
 from hardware_profiles.examples import examples
 from hardware_profiles.loading import load_profile
 from sim_bridge.twin.driver_settings import Settings
-from twinloop_cli.doctor.controllers import check_controller, check_managers
-from twinloop_cli.doctor.examine import examine
-from twinloop_cli.doctor.links import links
-from twinloop_cli.doctor.snapshot import Endpoint, Snapshot
+from twinloop_runtime.doctor.controllers import check_controller, check_managers
+from twinloop_runtime.doctor.examine import examine
+from twinloop_runtime.doctor.links import links
+from twinloop_runtime.doctor.snapshot import Endpoint, Snapshot
 
 from support import changed, write_profile
 

@@ -5,8 +5,8 @@ import os
 import pytest
 
 from twinloop_cli.arguments import require_ros
-from twinloop_cli.isolation import claim_graph, private_graph, simulation_here
-from twinloop_cli.ros.early_parameters import early_parameters
+from twinloop_runtime.isolation import claim_graph, private_graph, simulation_here
+from twinloop_runtime.ros.early_parameters import early_parameters
 from twinloop_types.errors import InputError
 
 REACH = "ROS_AUTOMATIC_DISCOVERY_RANGE"

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from twinloop_cli.ros.announcing import announce_often
+from twinloop_runtime.ros.announcing import announce_often
 
 from support import COMMAND
 

@@ -2,11 +2,11 @@ import signal
 import subprocess
 import sys
 
-from twinloop_cli.processes import stop_requests
+from twinloop_runtime.processes import stop_requests
 
 STORM = """
 import signal
-from twinloop_cli.processes import stop_requests
+from twinloop_runtime.processes import stop_requests
 with stop_requests() as stop:
     signal.signal(signal.SIGALRM, signal.getsignal(signal.SIGTERM))
     signal.setitimer(signal.ITIMER_REAL, 1e-4, 1e-4)

@@ -8,10 +8,10 @@ from unittest.mock import Mock
 import pytest
 
 from hardware_profiles.fingerprint import fingerprint
-from twinloop_cli.console.desk import Desk
-from twinloop_cli.console.drawing import matching
-from twinloop_cli.console.goals import SILENCE_S, Followed, foremost
-from twinloop_cli.console.paperwork import Attester
+from twinloop_console.desk import Desk
+from twinloop_console.drawing import matching
+from twinloop_console.goals import SILENCE_S, Followed, foremost
+from twinloop_console.paperwork import Attester
 from twinloop_types.errors import CellError, InputError
 from twinloop_types.faults import Fault, FaultCode
 from twinloop_types.outcomes import Progress, Purpose
@@ -87,7 +87,7 @@ def test_the_command_after_a_swap_finds_the_cell_heard_again(refusal):
 
 
 def test_a_swap_is_answered_even_if_the_cell_stays_silent(monkeypatch):
-    monkeypatch.setattr("twinloop_cli.console.desk._HEARD_AGAIN_S", 0.1)
+    monkeypatch.setattr("twinloop_console.desk._HEARD_AGAIN_S", 0.1)
     desk = desk_on(Mock(swap=Mock(side_effect=CellError("Not swapped"))), twin_heard_s=0.0)
     with pytest.raises(CellError, match="Not swapped"):
         desk.command("swap", {"profile": "fr3_hand", "before": "0" * 64, "after": "1" * 64}, b"")

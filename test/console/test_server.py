@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from twinloop_cli.console import server
-from twinloop_cli.console.guard import Guard
-from twinloop_cli.console.opening import opened
+from twinloop_console import server
+from twinloop_console.guard import Guard
+from twinloop_console.opening import opened
 from twinloop_types.errors import InputError
 
 from browser import browser_page

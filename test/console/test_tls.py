@@ -12,8 +12,8 @@ from unittest.mock import Mock
 import pytest
 from cryptography.hazmat.primitives import serialization
 
-from twinloop_cli.console import server
-from twinloop_cli.console.guard import Guard
+from twinloop_console import server
+from twinloop_console.guard import Guard
 
 from browser import browser_page
 
@@ -38,8 +38,8 @@ def console(command, monkeypatch):
     original, console.bound, console.address = server.Server.run, bound, None
     monkeypatch.setattr(server, "listening", on_loopback)
     watch = Mock(state=lambda *_: {"live": False})
-    monkeypatch.setattr("twinloop_cli.ros.console_watch.watching", lambda *_: nullcontext(watch))
-    monkeypatch.setattr("twinloop_cli.ros.console_calls.calls_on", lambda _: nullcontext(Mock()))
+    monkeypatch.setattr("twinloop_console.ros.watch.watching", lambda *_: nullcontext(watch))
+    monkeypatch.setattr("twinloop_console.ros.calls.calls_on", lambda _: nullcontext(Mock()))
     return console
 
 

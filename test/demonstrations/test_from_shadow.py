@@ -7,11 +7,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from qualification.demonstrations import stored
-from qualification.demonstrations.cloning import samples_from, seeds_in
-from qualification.demonstrations.playing import Cause, Job, play
-from qualification.demonstrations.reading import BY_HAND, read_demonstration
-from qualification.demonstrations.script import script_of
 from qualification.host import LocalCell
 from qualification.ledger.chain import Ledger
 from qualification.ledger.files import file_hash
@@ -20,6 +15,11 @@ from sim_bridge.plant.scene import draw_cell
 from sim_bridge.twin.kinematics import Kinematics
 from skill_executor.learned.drills import Inserting
 from skill_executor.steps.eyelet import standoff_m
+from twinloop_learning.demonstrations import stored
+from twinloop_learning.demonstrations.cloning import samples_from, seeds_in
+from twinloop_learning.demonstrations.playing import Cause, Job, play
+from twinloop_learning.demonstrations.reading import BY_HAND, read_demonstration
+from twinloop_learning.demonstrations.script import script_of
 from twinloop_types.errors import InputError
 
 from support import assert_threaded, changed

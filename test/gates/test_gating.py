@@ -73,7 +73,7 @@ def test_each_value_of_a_sweep_is_gated(command, coarse, skill, tmp_path):
 
 
 def test_nothing_is_learned_from_it(command, coarse, tmp_path):
-    environments = pytest.importorskip("qualification.practice.environments")
+    environments = pytest.importorskip("twinloop_learning.practice.environments")
     with pytest.raises(InputError, match="coulomb stick"):
         environments.PracticeEnv("cable_reach", coarse)
     words = "train", "cable_reach", "--profile", coarse, "--out", tmp_path / "reach.zip"

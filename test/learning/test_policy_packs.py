@@ -11,8 +11,6 @@ pytest.importorskip("safetensors")
 import safetensors.numpy
 
 from qualification.batch import run_trial
-from qualification.learning.packing import pack_of
-from qualification.learning.recipes import RECIPES
 from qualification.trial import TrialSpec
 from sim_bridge.plant.faults import InjectedFault
 from skill_executor.context import Context
@@ -21,6 +19,8 @@ from skill_executor.learned.network import Network
 from skill_executor.learned.sight import Sight
 from skill_executor.packs.bundle import build
 from skill_executor.steps.learned import ReachByPolicy
+from twinloop_learning.training.packing import pack_of
+from twinloop_learning.training.recipes import RECIPES
 from twinloop_types.errors import InputError
 from twinloop_types.faults import FaultError
 from twinloop_types.geometry import Pose, yaw_rotation

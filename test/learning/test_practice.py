@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from qualification.learning import teacher
-from qualification.practice.arena import Arena, Snapshot
-from qualification.practice.play import Episode, Job, Played, Player, play
-from qualification.practice.scheduler import Scheduler
 from sim_bridge.plant.actuators import servo_tape_rad
 from sim_bridge.plant.plant import Plant
 from sim_bridge.plant.scene import draw_cell
 from sim_bridge.world.cell import TIMESTEP_S
+from twinloop_learning.practice.arena import Arena, Snapshot
+from twinloop_learning.practice.play import Episode, Job, Played, Player, play
+from twinloop_learning.practice.scheduler import Scheduler
+from twinloop_learning.training import teacher
 from twinloop_types.errors import InputError
 
 

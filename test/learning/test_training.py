@@ -8,17 +8,17 @@ import pytest
 
 pytest.importorskip("torch")
 
-from qualification.learning import evaluation
-from qualification.learning.cloning import cloned, untrained
-from qualification.learning.recipes import RECIPES
-from qualification.learning.run_folder import RunFolder
-from qualification.learning.schooling import School, beginner
-from qualification.practice.play import Episode, Job, Played, play
-from qualification.practice.scheduler import Scheduler
 from skill_executor.learned.sight import Sight
 from skill_executor.packs.library import open_bundle
+from twinloop_learning.practice.play import Episode, Job, Played, play
+from twinloop_learning.practice.scheduler import Scheduler
+from twinloop_learning.training import evaluation
+from twinloop_learning.training.cloning import cloned, untrained
+from twinloop_learning.training.recipes import RECIPES
+from twinloop_learning.training.run_folder import RunFolder
+from twinloop_learning.training.schooling import School, beginner
 from twinloop_types.geometry import Pose
-from twinloop_types.workers.pool import InProcess
+from twinloop_workers.pool import InProcess
 
 from campaigns import scripted
 

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 import yaml
 
 from hardware_profiles.loading import load_profile
-from twinloop_cli.hil import over_the_plant, plant_profile
+from twinloop_runtime.hil import over_the_plant, plant_profile
 
 OVERLAYS = Path(__file__).parents[2] / "overlays"
 DESCRIPTION = """<robot name="ur"><link name="base_link"/>

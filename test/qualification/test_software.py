@@ -31,15 +31,15 @@ ACTING = (
     "skill_executor/steps/eyelet.py",
     "hardware_profiles/schema/control.py",
     "twinloop_types/geometry.py",
-    "twinloop_cli/ros/managed_node.py",
+    "twinloop_runtime/ros/managed_node.py",
     "qualification/criteria.py",
 )
 IDLE = (
     "qualification/reports/campaign.py",
     "qualification/reports/campaign.html",
     "qualification/statistics/bounds.py",
-    "twinloop_cli/console/server.py",
-    "twinloop_cli/console/web/main.js",
+    "twinloop_console/server.py",
+    "twinloop_console/web/main.js",
     "twinloop_cli/commands/stats.py",
     "sim_bridge/calibration/plot.py",
     "sim_bridge/surrogate/network.py",

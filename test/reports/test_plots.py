@@ -3,7 +3,7 @@ import pytest
 from PIL import Image
 from scipy import ndimage
 
-from twinloop_types.figures import BLACK
+from twinloop_io.figures import BLACK
 
 
 def test_a_sweeps_rates_are_drawn_where_they_are(command, tmp_path):

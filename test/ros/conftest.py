@@ -13,7 +13,7 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from twinloop.msg import TwinState
 
-from twinloop_cli.isolation import private_graph
+from twinloop_runtime.isolation import private_graph
 
 from ros_support import TWIN_STATE
 from support import COMMAND, write_profile

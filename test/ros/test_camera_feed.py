@@ -10,14 +10,14 @@ from twinloop.msg import RopeEstimate
 
 from hardware_profiles.loading import load_profile
 from sim_bridge.ros.drivers import playable
-from twinloop_cli.doctor.examine import examine
-from twinloop_cli.ros.listener import listen
+from twinloop_io.ros import images, names
+from twinloop_runtime.doctor.examine import examine
+from twinloop_runtime.ros.listener import listen
 from twinloop_types.images import RgbdFrame
-from twinloop_types.ros import images, names
 
 from support import write_profile
 
-NODE = [sys.executable, "-m", "twinloop_cli.ros.node_main"]
+NODE = [sys.executable, "-m", "twinloop_runtime.ros.node_main"]
 SMALL = "width_px: 160, height_px: 120, fx_px: 154, fy_px: 154, cx_px: 79.5, cy_px: 59.5"
 COMPRESSED = (
     "color_topic: /rgb/compressed, color_transport: compressed, "

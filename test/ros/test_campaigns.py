@@ -14,7 +14,7 @@ from twinloop.srv import AnswerPrompt, StageScene
 from qualification.campaigns.campaign import begin
 from qualification.campaigns.protocol import Protocol
 from qualification.ledger.chain import Ledger
-from twinloop_types.ros import qos
+from twinloop_io.ros import qos
 
 from campaigns import brief_pack
 from ros_support import twinloop

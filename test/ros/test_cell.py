@@ -15,10 +15,10 @@ from std_msgs.msg import Bool, Float64
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 from twinloop.action import ExecuteSkill, RunTrial
 
-from qualification.demonstrations.reading import read_demonstration
 from sim_bridge.calibration.rope.trial_log import read_trial_log
-from twinloop_types.ros import qos
-from twinloop_types.ros.basic import to_seconds
+from twinloop_io.ros import qos
+from twinloop_io.ros.basic import to_seconds
+from twinloop_learning.demonstrations.reading import read_demonstration
 
 from ros_support import ARM_COMMANDS, NO_SENSORS, node_command, panned, twinloop
 from support import COMMAND, write_profile

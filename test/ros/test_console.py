@@ -12,7 +12,7 @@ from twinloop.srv import StageScene
 
 from hardware_profiles.fingerprint import fingerprint
 from hardware_profiles.loading import load_profile
-from twinloop_types.ros import qos
+from twinloop_io.ros import qos
 
 from browser import browser_page
 from campaigns import brief_pack

@@ -15,18 +15,18 @@ from typer.testing import CliRunner
 
 from sim_bridge.ros.drivers import playable
 from twinloop_cli.commands.doctor import doctor
-from twinloop_cli.doctor.examine import examine
-from twinloop_cli.ros.listener import listen
+from twinloop_io.ros import qos
+from twinloop_io.ros.basic import header
+from twinloop_runtime.doctor.examine import examine
+from twinloop_runtime.ros.listener import listen
 from twinloop_types.errors import InputError
-from twinloop_types.ros import qos
-from twinloop_types.ros.basic import header
 
 DOCTOR = "import typer; from twinloop_cli.commands.doctor import doctor; typer.run(doctor)"
 TIMED = ("rate_hz", "max_latency_s", "state_timeout_s")
 
 
 def test_the_plant_agrees_with_its_profile(background, probe, profile):
-    plant = [sys.executable, "-m", "twinloop_cli.ros.node_main", "plant"]
+    plant = [sys.executable, "-m", "twinloop_runtime.ros.node_main", "plant"]
     background(*plant, "--ros-args", "--disable-external-lib-logs", "-r", "__ns:=/left")
     probe.until(lambda: probe.count_publishers("/left/joint_states"), "the plant")
 

@@ -15,9 +15,9 @@ from trajectory_msgs.msg import JointTrajectory
 from twinloop.msg import MotionRequest, TwinState
 
 from hardware_profiles.loading import load_profile
-from twinloop_types.ros import qos
-from twinloop_types.ros.actions import serve
-from twinloop_types.ros.basic import to_seconds, to_time
+from twinloop_io.ros import qos
+from twinloop_io.ros.actions import serve
+from twinloop_io.ros.basic import to_seconds, to_time
 
 from campaigns import brief_pack
 from ros_support import (

@@ -8,8 +8,8 @@ import pytest
 from ament_index_python.packages import get_packages_with_prefixes
 from sensor_msgs.msg import JointState
 
-from twinloop_cli.hil import plant_profile
-from twinloop_types.ros import qos
+from twinloop_io.ros import qos
+from twinloop_runtime.hil import plant_profile
 
 from ros_support import ARM_COMMANDS, NO_SENSORS, node_command, twinloop
 from support import write_profile

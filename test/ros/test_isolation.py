@@ -12,7 +12,7 @@ from sensor_msgs.msg import JointState
 from trajectory_msgs.msg import JointTrajectory
 
 from sim_bridge.ros.company import real_drivers, real_robots
-from twinloop_types.ros.node import CellNode
+from twinloop_io.ros.node import CellNode
 
 from ros_support import ARM_COMMANDS, NO_SENSORS, node_command
 from support import write_profile

@@ -11,8 +11,8 @@ from twinloop.msg import Items, RopeEstimate
 from sim_bridge.plant.camera import PlantCamera
 from sim_bridge.plant.plant import build_world
 from sim_bridge.plant.task_scenes import stage
-from twinloop_types.ros import images
-from twinloop_types.ros.layout import items_from_msg
+from twinloop_io.ros import images
+from twinloop_io.ros.layout import items_from_msg
 from twinloop_types.tasks import Task
 
 from support import SEED
@@ -22,7 +22,7 @@ from support import SEED
     ("task", "topic"), [(Task.PLACE_OBJECT, "items_wanted"), (Task.PUSH_OBJECT, "cubes_wanted")]
 )
 def test_items_are_published_once_they_are_wanted(background, probe, profile, task, topic):
-    node = [sys.executable, "-m", "twinloop_cli.ros.node_main", "perception"]
+    node = [sys.executable, "-m", "twinloop_runtime.ros.node_main", "perception"]
     background(*node, "--ros-args", "--disable-external-lib-logs")
     camera, kinds = profile.camera, profile.camera.message_types
     # With no twin, perception does not register the camera.

@@ -10,11 +10,11 @@ from twinloop.action import Move
 
 from qualification.ros.cell_link import Call
 from sim_bridge.ros.goal_sender import GoalSender
-from twinloop_cli.ros import client as cell_client
-from twinloop_cli.ros import console_calls
+from twinloop_console.ros import calls as console_calls
+from twinloop_io.ros import names
+from twinloop_io.ros.actions import serve
+from twinloop_runtime.ros import client as cell_client
 from twinloop_types.errors import CellError
-from twinloop_types.ros import names
-from twinloop_types.ros.actions import serve
 
 
 class LateServer:

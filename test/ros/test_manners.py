@@ -16,7 +16,7 @@ from visualization_msgs.msg import MarkerArray
 
 from hardware_profiles.fingerprint import fingerprint
 from hardware_profiles.loading import load_profile
-from twinloop_types.ros.basic import to_seconds
+from twinloop_io.ros.basic import to_seconds
 
 from ros_support import ABSENT, NEEDS_CONTROL_MSGS, NO_SENSORS, TWIN_STATE, panned, twinloop
 from support import COMMAND, write_profile
@@ -80,7 +80,7 @@ def test_only_the_twin_takes_priority(cell):
 
 def test_a_goal_is_not_sent_where_two_cells_would_hear_it(probe, cell, monkeypatch):
     # A cell that is not discovered hears no goal. DDS may take 3 s to announce this one again.
-    monkeypatch.setattr("twinloop_cli.ros.client._DISCOVERY_S", 7.0)
+    monkeypatch.setattr("twinloop_runtime.ros.client._DISCOVERY_S", 7.0)
     probe.create_publisher(TwinState, "/twinloop/twin_state", 1)
     status, document, _ = twinloop("run", "thread_rope")
     assert status == 2

@@ -6,11 +6,11 @@ from rclpy.serialization import deserialize_message, serialize_message
 
 from hardware_profiles.schema.camera import CAMERA_INFO, CLOUD, COMPRESSED_IMAGE, IMAGE
 from perception_bridge.streams.frames import Expected, decode_frame
+from twinloop_io.ros import images, messages
+from twinloop_io.ros.basic import to_time
 from twinloop_types.geometry import Pose
 from twinloop_types.images import Intrinsics, RgbdFrame
 from twinloop_types.motion import Grip, Halt, MotionRequest, MoveJoints, MoveTool, SyncRope
-from twinloop_types.ros import images, messages
-from twinloop_types.ros.basic import to_time
 
 
 def wired(message):

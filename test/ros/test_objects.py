@@ -5,9 +5,9 @@ from geometry_msgs.msg import PoseWithCovarianceStamped
 from benchmarks.object_scenes import film, looking_at, standing
 from hardware_profiles.loading import load_profile
 from perception_bridge.ros.objects import ObjectTopics
+from twinloop_io.ros.basic import to_seconds
+from twinloop_io.ros.fixture import FixtureInbox
 from twinloop_types.images import Intrinsics
-from twinloop_types.ros.basic import to_seconds
-from twinloop_types.ros.fixture import FixtureInbox
 
 from support import SEED, write_profile
 

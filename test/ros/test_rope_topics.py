@@ -11,7 +11,7 @@ from std_msgs.msg import Header
 from twinloop.msg import RopeEstimate
 
 from hardware_profiles.loading import load_profile
-from twinloop_types.ros import images, names
+from twinloop_io.ros import images, names
 
 from ropes import lying, photograph
 from support import write_profile
@@ -21,7 +21,7 @@ DOWNWARD = "optical_pose: {position_m: [0.5, 0, 0.7], rpy_rad: [3.141592654, 0, 
 
 def test_a_masked_rope_is_found_where_it_is_expected_and_then_lost(background, probe, tmp_path):
     path = write_profile(tmp_path, f"camera: {{mask_topic: /mask, {DOWNWARD}}}")
-    node = [sys.executable, "-m", "twinloop_cli.ros.node_main", "perception"]
+    node = [sys.executable, "-m", "twinloop_runtime.ros.node_main", "perception"]
     background(*node, "--ros-args", "--disable-external-lib-logs", "-p", f"profile:={path}")
     camera = load_profile(path).camera
     drawn = photograph([lying(np.array([-0.25, 0.25]), np.full(2, y_m)) for y_m in (-0.15, 0.15)])

@@ -8,7 +8,7 @@ from perception_bridge.touch.observer import ContactObserver
 from sim_bridge.plant.plant import Plant
 from sim_bridge.plant.scene import draw_scene
 from sim_bridge.ros.plant_topics import PlantTopics
-from twinloop_types.ros.node import Inbox
+from twinloop_io.ros.node import Inbox
 
 from support import SEED, changed
 

@@ -13,7 +13,7 @@ from twinloop.msg import MotionRequest
 
 from hardware_profiles.loading import load_profile
 from sim_bridge.ros.settings_reader import SettingsReader
-from twinloop_types.ros import qos
+from twinloop_io.ros import qos
 
 from ros_support import ABSENT, NEEDS_CONTROL_MSGS, NO_SENSORS, node_command
 

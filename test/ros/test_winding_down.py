@@ -4,9 +4,9 @@ import rclpy
 from rclpy.action import ActionClient
 from twinloop.action import Move
 
-from twinloop_cli.ros import managed_node
-from twinloop_types.ros.actions import serve
-from twinloop_types.ros.part import Health, Part
+from twinloop_io.ros.actions import serve
+from twinloop_io.ros.part import Health, Part
+from twinloop_runtime.ros import managed_node
 
 
 def test_a_result_is_sent_though_the_machine_gives_the_node_no_time(probe, monkeypatch):

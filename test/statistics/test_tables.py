@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from twinloop_types import tables
+from twinloop_io import tables
+from twinloop_io.tables import read_table
 from twinloop_types.errors import InputError
-from twinloop_types.tables import read_table
 
 
 def read(folder, content, required=("seed", "success"), optional=("note",)):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from sim_bridge.plant.faults import InjectedFault, injected_fault
-from twinloop_cli.table import FAULTS
+from twinloop_runtime.table import FAULTS
 from twinloop_types.errors import InputError
 from twinloop_types.faults import FaultCode
 from twinloop_types.tasks import Task

@@ -8,7 +8,7 @@ from mcap.writer import IndexType
 from mcap.writer import Writer as McapWriter
 from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
 
-from twinloop_types.bags import bag_messages, is_bag, open_bag
+from twinloop_io.bags import bag_messages, is_bag, open_bag
 from twinloop_types.errors import InputError
 
 from bags import STORE

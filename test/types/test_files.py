@@ -3,8 +3,8 @@ import os
 
 import pytest
 
+from twinloop_io.files import home, writable_folder, write_atomically
 from twinloop_types.errors import InputError
-from twinloop_types.files import home, writable_folder, write_atomically
 
 
 def test_a_failed_write_keeps_the_old_file_and_leaves_no_draft(tmp_path, monkeypatch):

@@ -1,8 +1,8 @@
 import pytest
 
 from hardware_profiles.documents import read_source
+from twinloop_io.files import plain_text
 from twinloop_types.errors import InputError
-from twinloop_types.files import plain_text
 
 TEXTS = ["name: Zelle Süd\n", "t,q [°]\n1,2\n", "# 5 € \u2013 “left”\n", "t,q\n+1,-2\n", ""]
 

@@ -9,7 +9,7 @@ from workers import chores
 
 from benchmarks import cluster
 from twinloop_types.errors import InputError
-from twinloop_types.workers.pool import open_pool
+from twinloop_workers.pool import open_pool
 
 
 def main(folder):

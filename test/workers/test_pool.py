@@ -14,8 +14,8 @@ from workers import chores
 
 from benchmarks.cluster import wait_for
 from twinloop_types.errors import CellError, InputError
-from twinloop_types.workers import cluster
-from twinloop_types.workers.pool import MOST_TRIES, open_pool
+from twinloop_workers import cluster
+from twinloop_workers.pool import MOST_TRIES, open_pool
 
 PATH = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
 
@@ -55,7 +55,7 @@ def test_no_worker_or_scratch_file_outlives_its_command(tmp_path, number):
     (scratch := tmp_path / "scratch").mkdir()
     script = (
         "from functools import partial; from workers import chores\n"
-        "from twinloop_types.workers.pool import open_pool\n"
+        "from twinloop_workers.pool import open_pool\n"
         f"with open_pool(2) as pool: list(pool.map(partial(chores.endless, '{busy}'), range(9)))"
     )
     environment = PATH | {"TMPDIR": str(scratch)}

@@ -11,7 +11,7 @@ import pytest
 
 from benchmarks import cluster
 from twinloop_types.errors import InputError
-from twinloop_types.workers.cluster import Cluster
+from twinloop_workers.cluster import Cluster
 
 
 @pytest.mark.parametrize("version", ["2.50.0", "2.60.1", "2.9.3"])

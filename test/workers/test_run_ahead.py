@@ -10,8 +10,8 @@ from qualification.campaigns.status import status
 from qualification.ledger.audit import audit
 from qualification.ledger.chain import Ledger
 from twinloop_types.errors import InputError
-from twinloop_types.workers.jobs import Lost, perform
-from twinloop_types.workers.pool import Dispatcher
+from twinloop_workers.jobs import Lost, perform
+from twinloop_workers.pool import Dispatcher
 
 from campaigns import brief_pack, play, scripted
 

@@ -28,7 +28,7 @@ from sim_bridge.calibration.rope.fitting import fit_rope
 from sim_bridge.calibration.rope.from_sheets import measurements_from
 from sim_bridge.calibration.rope.measurements import Measurements
 from twinloop_types.errors import InputError
-from twinloop_types.workers.pool import IN_PROCESS, open_pool
+from twinloop_workers.pool import IN_PROCESS, open_pool
 
 from campaigns import brief_pack
 

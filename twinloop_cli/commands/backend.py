@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from twinloop_cli.arguments import Json, ProfileName, require_extra
-from twinloop_cli.output import answer, note
+from twinloop_io.output import answer, note
 from twinloop_types.errors import InputError
 
 if TYPE_CHECKING:

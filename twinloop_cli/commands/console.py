@@ -8,8 +8,8 @@ import typer
 
 from twinloop_cli.arguments import Json, Namespace, require_ros
 from twinloop_cli.commands.qualify.running import Attest, Key, Operator, Serial
-from twinloop_cli.output import answer, note
-from twinloop_cli.processes import stop_requests
+from twinloop_io.output import answer, note
+from twinloop_runtime.processes import stop_requests
 from twinloop_types.errors import InputError
 
 
@@ -50,14 +50,14 @@ def console(
     if tls_key and not tls_cert:
         raise InputError("--tls-key needs its certificate. Add --tls-cert.")
     from hardware_profiles.loading import load_profile
-    from twinloop_cli.console.desk import Desk
-    from twinloop_cli.console.guard import Guard, is_loopback, require_loopback, tunnel
-    from twinloop_cli.console.opening import opened
-    from twinloop_cli.console.paperwork import Attester
-    from twinloop_cli.console.server import Server, link, listening
-    from twinloop_cli.console.tls import own_certificate, tls_context
-    from twinloop_cli.ros.console_calls import calls_on
-    from twinloop_cli.ros.console_watch import watching
+    from twinloop_console.desk import Desk
+    from twinloop_console.guard import Guard, is_loopback, require_loopback, tunnel
+    from twinloop_console.opening import opened
+    from twinloop_console.paperwork import Attester
+    from twinloop_console.ros.calls import calls_on
+    from twinloop_console.ros.watch import watching
+    from twinloop_console.server import Server, link, listening
+    from twinloop_console.tls import own_certificate, tls_context
 
     scheme = "https" if tls or tls_cert else "http"
     if loopback_only := scheme == "http" and not without_tls:

@@ -9,13 +9,13 @@ from typing import Annotated
 import typer
 
 from twinloop_cli.arguments import Force, Json, Seed, require_ros
-from twinloop_cli.console.beside import console_beside
-from twinloop_cli.isolation import private_graph
-from twinloop_cli.output import ProgressLines, answer, describe, note
-from twinloop_cli.processes import CellProcesses, stop_requests
-from twinloop_cli.table import DEFAULT_PROFILE, cell_nodes
 from twinloop_cli.writing import Output
-from twinloop_types.files import home, writable_folder
+from twinloop_console.beside import console_beside
+from twinloop_io.files import home, writable_folder
+from twinloop_io.output import ProgressLines, answer, describe, note
+from twinloop_runtime.isolation import private_graph
+from twinloop_runtime.processes import CellProcesses, stop_requests
+from twinloop_runtime.table import DEFAULT_PROFILE, cell_nodes
 
 _SEED = 1003
 _START_S = 90.0
@@ -48,7 +48,7 @@ def demo(
             if console
             else nullcontext(),
         ):
-            from twinloop_cli.ros.client import connect
+            from twinloop_runtime.ros.client import connect
 
             def watch() -> None:
                 if stop.is_set():

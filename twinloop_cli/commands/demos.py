@@ -20,18 +20,18 @@ from twinloop_cli.arguments import (
     require_suffix,
     seed_range,
 )
-from twinloop_cli.output import answer, note
-from twinloop_cli.processes import stop_requests
-from twinloop_cli.table import DEFAULT_PROFILE
 from twinloop_cli.writing import Output
+from twinloop_io.files import writable_folder
+from twinloop_io.output import answer, note
+from twinloop_runtime.processes import stop_requests
+from twinloop_runtime.table import DEFAULT_PROFILE
 from twinloop_types.errors import InputError
-from twinloop_types.files import writable_folder
 from twinloop_types.seeds import spelled
 
 if TYPE_CHECKING:
     from hardware_profiles.schema import Profile
-    from qualification.demonstrations.demonstration import Demonstration
-    from qualification.demonstrations.multiplying import Harvest
+    from twinloop_learning.demonstrations.demonstration import Demonstration
+    from twinloop_learning.demonstrations.multiplying import Harvest
 
 MAX_RECORDING_S = 1800.0
 MAX_COUNT = 5000
@@ -65,9 +65,9 @@ def record(
         raise InputError(f"{out}: it exists. Choose another --out.")
     goal = parameter_pairs(param)
     require_ros()
-    from twinloop_cli.console.drawing import as_run
-    from twinloop_cli.ros.client import connect
     from twinloop_cli.ros.shadowed import record_shadow
+    from twinloop_console.drawing import as_run
+    from twinloop_runtime.ros.client import connect
 
     loaded = as_run(profile, "shadow")
     with stop_requests() as stop, connect(namespace) as cell:
@@ -87,7 +87,7 @@ def record(
 def show(bags: Bags, profile: ProfileName = DEFAULT_PROFILE, as_json: Json = False) -> None:
     """List each demonstration's phases."""
     from hardware_profiles.loading import load_profile
-    from qualification.demonstrations.reading import bags_in, read_demonstration
+    from twinloop_learning.demonstrations.reading import bags_in, read_demonstration
 
     loaded = load_profile(profile)
     shown = [_described(read_demonstration(path), loaded) for path in bags_in(bags)]
@@ -124,13 +124,13 @@ def multiply(
     from tqdm import tqdm
 
     from hardware_profiles.loading import load_profile
-    from qualification.demonstrations import multiplying, stored
-    from qualification.demonstrations.qualified import QualificationTrials
-    from qualification.demonstrations.reading import bags_in, read_example
-    from qualification.demonstrations.script import script_of
     from qualification.gating import require_gates
     from qualification.ledger.chain import Ledger
-    from twinloop_types.workers.pool import open_pool
+    from twinloop_learning.demonstrations import multiplying, stored
+    from twinloop_learning.demonstrations.qualified import QualificationTrials
+    from twinloop_learning.demonstrations.reading import bags_in, read_example
+    from twinloop_learning.demonstrations.script import script_of
+    from twinloop_workers.pool import open_pool
 
     require_suffix("--out", out, stored.SUFFIX)
     if out.exists():
@@ -159,7 +159,7 @@ def multiply(
         harvest = multiplying.multiply(loaded, scripts, chosen, count, pool, progress)
     stored.save(out, loaded, sources, harvest)
     if drawing:
-        from qualification.demonstrations.drawing import picture
+        from twinloop_learning.demonstrations.drawing import picture
 
         drawing.write(picture(sources, harvest.episodes, drawing.path.suffix))
     report = {"file": str(out), "seeds": spelled(harvest.tried), **harvest.summary()}
@@ -180,7 +180,7 @@ def multiply(
 
 
 def _described(demo: "Demonstration", profile: "Profile") -> dict[str, Any]:
-    from qualification.demonstrations.phases import phases_of
+    from twinloop_learning.demonstrations.phases import phases_of
     from twinloop_types import polyline
 
     phases = []

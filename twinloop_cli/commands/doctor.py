@@ -7,10 +7,10 @@ from typing import Annotated
 import typer
 
 from twinloop_cli.arguments import Json, ProfileName, require_ros
-from twinloop_cli.doctor.report import report
-from twinloop_cli.isolation import simulation_here
-from twinloop_cli.output import answer, note
-from twinloop_cli.table import DEFAULT_PROFILE
+from twinloop_io.output import answer, note
+from twinloop_runtime.doctor.report import report
+from twinloop_runtime.isolation import simulation_here
+from twinloop_runtime.table import DEFAULT_PROFILE
 from twinloop_types.errors import InputError
 
 _LISTEN_RANGE_S = (0.5, 60.0)
@@ -26,7 +26,7 @@ def doctor(
 ) -> None:
     """Compare the live drivers with a profile, and say how to fix each mismatch. Moves nothing."""
     from hardware_profiles.loading import load_profile
-    from twinloop_cli.doctor.examine import examine
+    from twinloop_runtime.doctor.examine import examine
 
     least_s, most_s = _LISTEN_RANGE_S
     if not least_s <= listen_s <= most_s:
@@ -35,7 +35,7 @@ def doctor(
     declared = load_profile(profile)
     require_ros()
     from sim_bridge.ros.drivers import playable
-    from twinloop_cli.ros.listener import listen
+    from twinloop_runtime.ros.listener import listen
 
     declared = playable(declared) if simulation_here() else declared
     note(f"Looking for the drivers of {declared.name}, then listening for {listen_s:g} s.")

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from twinloop_cli.arguments import Json
-from twinloop_cli.output import answer
+from twinloop_io.output import answer
 from twinloop_types.errors import InputError
 
 app = typer.Typer(

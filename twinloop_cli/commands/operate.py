@@ -18,9 +18,9 @@ from twinloop_cli.arguments import (
     profile_reference,
     require_ros,
 )
-from twinloop_cli.output import ProgressLines, answer, describe, note
-from twinloop_cli.processes import stop_requests
-from twinloop_cli.table import DEFAULT_PROFILE
+from twinloop_io.output import ProgressLines, answer, describe, note
+from twinloop_runtime.processes import stop_requests
+from twinloop_runtime.table import DEFAULT_PROFILE
 from twinloop_types.errors import CellError, InputError
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ def run(
     """Run a skill on the running cell and show its progress. Ctrl-C cancels it."""
     skill, parameters = checked_goal(skill, param)
     require_ros()
-    from twinloop_cli.ros.client import connect
+    from twinloop_runtime.ros.client import connect
     from twinloop_types.outcomes import Purpose
 
     purpose = Purpose.COMMISSIONING if commission else Purpose.SERVICE
@@ -51,7 +51,7 @@ def run(
         send = partial(cell.execute_skill, skill, parameters, cancel=cancel.is_set, purpose=purpose)
         if record:
             from hardware_profiles.loading import load_profile
-            from twinloop_cli.ros.recorded_run import recorded_run
+            from twinloop_runtime.ros.recorded_run import recorded_run
 
             result = recorded_run(
                 cell, record, load_profile(profile), skill, parameters, send, ProgressLines()
@@ -79,7 +79,7 @@ def move(
     if by is not None and not (positions_rad := numbers(by)):
         raise InputError(f"--by is {by!r:.80}. Give radians between commas: --by=0.05,0,…")
     require_ros()
-    from twinloop_cli.ros.client import connect
+    from twinloop_runtime.ros.client import connect
 
     with stop_requests() as cancel, connect(namespace) as cell:
         result = cell.move(positions_rad, cancel.is_set, relative=by is not None, gap_m=gap)
@@ -97,8 +97,8 @@ def use(
 
     robot_spec(load_profile(profile))
     require_ros()
-    from twinloop_cli.ros.client import connect
-    from twinloop_cli.ros.swap import swap_profile
+    from twinloop_runtime.ros.client import connect
+    from twinloop_runtime.ros.swap import swap_profile
 
     with stop_requests(), connect(namespace) as cell:  # Ctrl-C must not leave it half swapped.
         fingerprint = swap_profile(cell, profile_reference(profile))
@@ -117,8 +117,8 @@ def _conclude(name: str, result: dict[str, Any], as_json: bool) -> None:
 def stop(namespace: Namespace = "/", as_json: Json = False) -> None:
     """Brake the arm and hold it until `resume`. This is not an emergency stop."""
     require_ros(anywhere=True)
-    from twinloop_cli.ros.client import connect
-    from twinloop_types.ros import names
+    from twinloop_io.ros import names
+    from twinloop_runtime.ros.client import connect
 
     with connect(namespace) as cell:
         stopped, reason = cell.trigger(names.STOP)
@@ -130,8 +130,8 @@ def stop(namespace: Namespace = "/", as_json: Json = False) -> None:
 def resume(namespace: Namespace = "/", as_json: Json = False) -> None:
     """Clear a latched fault and resynchronize the twin with the robot. Nothing moves."""
     require_ros()
-    from twinloop_cli.ros.client import connect
-    from twinloop_types.ros import names
+    from twinloop_io.ros import names
+    from twinloop_runtime.ros.client import connect
 
     with connect(namespace) as cell:
         resumed, reason = cell.trigger(names.RESUME)
@@ -144,8 +144,8 @@ def resume(namespace: Namespace = "/", as_json: Json = False) -> None:
 def zero(namespace: Namespace = "/", as_json: Json = False) -> None:
     """Take the wrist's present reading for no load. First see that nothing touches the tool."""
     require_ros()
-    from twinloop_cli.ros.client import connect
-    from twinloop_types.ros import names
+    from twinloop_io.ros import names
+    from twinloop_runtime.ros.client import connect
 
     with connect(namespace) as cell:
         zeroed, reason = cell.trigger(names.ZERO_WRIST)
@@ -158,7 +158,7 @@ def zero(namespace: Namespace = "/", as_json: Json = False) -> None:
 def status(namespace: Namespace = "/", as_json: Json = False) -> None:
     """Show the running cell's mode, fault and pose."""
     require_ros()
-    from twinloop_cli.ros.client import connect
+    from twinloop_runtime.ros.client import connect
 
     with connect(namespace) as cell:
         _report(cell.twin_state(lambda _: True, "twin"), as_json)

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from twinloop_cli.arguments import Force, Json, require_extra
-from twinloop_cli.output import answer, note
 from twinloop_cli.writing import Output
+from twinloop_io.output import answer, note
 from twinloop_types.errors import InputError
 
 if TYPE_CHECKING:

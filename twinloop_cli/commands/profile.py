@@ -8,7 +8,7 @@ import typer
 
 from twinloop_cli.arguments import Json
 from twinloop_cli.commands.profile_import import import_files
-from twinloop_cli.output import answer, note
+from twinloop_io.output import answer, note
 from twinloop_types.errors import InputError
 
 if TYPE_CHECKING:

@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from twinloop_cli.arguments import Json
-from twinloop_cli.output import answer, note
-from twinloop_types.files import writable_folder, write_atomically
+from twinloop_io.files import writable_folder, write_atomically
+from twinloop_io.output import answer, note
 
 
 def import_files(

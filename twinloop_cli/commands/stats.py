@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from twinloop_cli.arguments import Force, Json, Plot
-from twinloop_cli.output import answer
 from twinloop_cli.writing import Output
+from twinloop_io.output import answer
 from twinloop_types.errors import InputError
 
 if TYPE_CHECKING:

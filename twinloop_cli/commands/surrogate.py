@@ -11,11 +11,11 @@ import typer
 
 from twinloop_cli.arguments import Force, Json, require_extra
 from twinloop_cli.commands.calibrate.fitting import HeldOut
-from twinloop_cli.output import answer, note
 from twinloop_cli.progress import with_progress_bar
 from twinloop_cli.writing import Output
+from twinloop_io.files import read_start, writable_folder
+from twinloop_io.output import answer, note
 from twinloop_types.errors import InputError
-from twinloop_types.files import read_start, writable_folder
 from twinloop_types.seeds import MAX_SEED
 
 if TYPE_CHECKING:

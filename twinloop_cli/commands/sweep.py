@@ -20,11 +20,11 @@ from twinloop_cli.arguments import (
     seed_range,
 )
 from twinloop_cli.commands.stats import Confidence, sweep_answer
-from twinloop_cli.output import answer, gates_caveat, note
-from twinloop_cli.table import DEFAULT_PROFILE
 from twinloop_cli.writing import Output
+from twinloop_io.files import writable_folder
+from twinloop_io.output import answer, gates_caveat, note
+from twinloop_runtime.table import DEFAULT_PROFILE
 from twinloop_types.errors import InputError
-from twinloop_types.files import writable_folder
 from twinloop_types.seeds import MAX_TRIALS
 
 
@@ -63,7 +63,7 @@ def sweep(
     from qualification.sweep import run_sweep, settings_for, write_rows
     from qualification.trial import TrialSpec
     from sim_bridge.plant.faults import injected_fault
-    from twinloop_types.workers.pool import open_pool
+    from twinloop_workers.pool import open_pool
 
     check_confidence(confidence)
     skill, parameters = checked_goal(skill, param, partly=True)

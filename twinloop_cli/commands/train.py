@@ -18,10 +18,10 @@ from twinloop_cli.arguments import (
     require_suffix,
     seed_range,
 )
-from twinloop_cli.output import answer, note
-from twinloop_cli.table import DEFAULT_PROFILE
+from twinloop_io.files import writable_folder
+from twinloop_io.output import answer, note
+from twinloop_runtime.table import DEFAULT_PROFILE
 from twinloop_types.errors import InputError
-from twinloop_types.files import writable_folder
 
 _TRIALS = 30
 
@@ -67,10 +67,10 @@ def train(
     if backend == "warp":
         require_extra("gpu", "mujoco_warp")
     from hardware_profiles.loading import load_profile
-    from qualification.learning import training
-    from qualification.learning.recipes import recipe_for
     from skill_executor.packs.library import open_bundle
-    from twinloop_types.workers.pool import open_pool
+    from twinloop_learning.training import training
+    from twinloop_learning.training.recipes import recipe_for
+    from twinloop_workers.pool import open_pool
 
     recipe = recipe_for(skill)
     if rounds is None:

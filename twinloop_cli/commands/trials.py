@@ -18,9 +18,9 @@ from twinloop_cli.arguments import (
     checked_goal,
     seed_range,
 )
-from twinloop_cli.output import answer, describe, gates_caveat, note
-from twinloop_cli.table import DEFAULT_PROFILE
-from twinloop_types.files import writable_folder
+from twinloop_io.files import writable_folder
+from twinloop_io.output import answer, describe, gates_caveat, note
+from twinloop_runtime.table import DEFAULT_PROFILE
 
 
 def trials(
@@ -43,7 +43,7 @@ def trials(
     from qualification.gating import waived_gates
     from qualification.trial import TrialSpec
     from sim_bridge.plant.faults import injected_fault
-    from twinloop_types.workers.pool import open_pool
+    from twinloop_workers.pool import open_pool
 
     skill, parameters = checked_goal(skill, param, partly=True)
     injected, loaded = injected_fault(fault), load_profile(profile)

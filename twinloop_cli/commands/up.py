@@ -6,11 +6,11 @@ from typing import Annotated
 import typer
 
 from twinloop_cli.arguments import FaultName, Json, Namespace, ProfileName, Seed, require_ros
-from twinloop_cli.console.beside import console_beside
-from twinloop_cli.isolation import claim_graph
-from twinloop_cli.output import answer, note
-from twinloop_cli.processes import CellProcesses, stop_requests
-from twinloop_cli.table import DEFAULT_PROFILE, NodeSpec, cell_nodes
+from twinloop_console.beside import console_beside
+from twinloop_io.output import answer, note
+from twinloop_runtime.isolation import claim_graph
+from twinloop_runtime.processes import CellProcesses, stop_requests
+from twinloop_runtime.table import DEFAULT_PROFILE, NodeSpec, cell_nodes
 
 SimTime = Annotated[bool, typer.Option("--use-sim-time", help="Take time from /clock.")]
 Share = Annotated[

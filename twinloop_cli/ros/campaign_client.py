@@ -15,10 +15,10 @@ from twinloop.msg import OperatorPrompt
 from twinloop.srv import AnswerPrompt
 
 from qualification.reports.wording import tally, trial_line
-from twinloop_cli.output import ProgressLines, note
-from twinloop_cli.ros.client import CellClient
+from twinloop_io.output import ProgressLines, note
+from twinloop_io.ros import messages, names, qos
+from twinloop_runtime.ros.client import CellClient
 from twinloop_types.errors import CellError
-from twinloop_types.ros import messages, names, qos
 
 START_S = 90.0
 _MOST_BYTES = 1 << 16

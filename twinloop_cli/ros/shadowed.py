@@ -8,11 +8,11 @@ from pathlib import Path
 
 from hardware_profiles.fingerprint import fingerprint
 from hardware_profiles.schema import Profile
-from qualification.demonstrations.reading import BY_HAND
 from qualification.recording import new_recording
 from qualification.ros.senses import Senses
-from twinloop_cli.output import note
-from twinloop_cli.ros.client import CELL_S, CellClient
+from twinloop_io.output import note
+from twinloop_learning.demonstrations.reading import BY_HAND
+from twinloop_runtime.ros.client import CELL_S, CellClient
 from twinloop_types.errors import CellError, InputError
 from twinloop_types.motion import TwinMode
 

@@ -22,7 +22,7 @@ from sim_bridge.calibration.actuator.survey import choose_chain, moving_joints, 
 from sim_bridge.calibration.spread import Unknown
 from sim_bridge.world.joint_response import as_table, sag_terms
 from twinloop_types.geometry import Array
-from twinloop_types.workers.pool import Pool
+from twinloop_workers.pool import Pool
 
 DRAWS = 160
 _LEAST_TRAIL_S, _LEAST_SLACK_RAD = 0.02, 1e-4

@@ -13,7 +13,7 @@ from hardware_profiles.schema import Profile
 from sim_bridge.calibration.actuator.logs import MAX_DURATION_S, Log, unwrapped
 from sim_bridge.calibration.actuator.topics import Topics, beside, chosen, matching
 from sim_bridge.playback import Playback
-from twinloop_types.bags import bag_messages, open_bag
+from twinloop_io.bags import bag_messages, open_bag
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Array
 from twinloop_types.signals import Trajectory, TrajectoryPoint

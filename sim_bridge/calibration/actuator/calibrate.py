@@ -23,10 +23,10 @@ from sim_bridge.calibration.actuator.topics import Topics
 from sim_bridge.calibration.fit import Fit, Progress, recordings
 from sim_bridge.calibration.spread import Unknown, rounded, spread_fields
 from sim_bridge.world.joint_response import as_table
-from twinloop_types.bags import is_bag
+from twinloop_io.bags import is_bag
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Array
-from twinloop_types.workers.pool import IN_PROCESS, Pool
+from twinloop_workers.pool import IN_PROCESS, Pool
 
 MAX_TOTAL_S = 4 * MAX_DURATION_S
 _POOR_SHARE = 0.8

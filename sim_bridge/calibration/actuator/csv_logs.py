@@ -16,10 +16,10 @@ from sim_bridge.calibration.actuator.csv_columns import Columns, columns_of
 from sim_bridge.calibration.actuator.logs import MAX_DURATION_S, Log
 from sim_bridge.calibration.actuator.topics import Topics
 from sim_bridge.calibration.sheets import Header, check_rising, column_key, gap_s, gaps
-from twinloop_types.csv_files import CsvFile, is_comment, open_csv, trimmed
+from twinloop_io.csv_files import CsvFile, is_comment, open_csv, trimmed
+from twinloop_io.tables import Row, check_width
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Array
-from twinloop_types.tables import Row, check_width
 
 MAX_BYTES, MAX_LINES, MAX_ROWS = 16 * 2**30, 50_000_000, 8_000_000
 """The last counts only rows with a command or a measurement."""

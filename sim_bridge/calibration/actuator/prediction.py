@@ -19,10 +19,10 @@ from sim_bridge.calibration.actuator.topics import Topics
 from sim_bridge.calibration.fit import Prediction
 from sim_bridge.calibration.sheets import Header
 from sim_bridge.world.joint_response import as_table, respond, sag_terms
-from twinloop_types.csv_files import trimmed
+from twinloop_io.csv_files import trimmed
+from twinloop_io.tables import inert_cell
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Array
-from twinloop_types.tables import inert_cell
 
 _PEAK = 0.999
 _FORGOTTEN_S = 0.5

@@ -20,7 +20,7 @@ from sim_bridge.calibration.fit import Fit, Progress, recordings
 from sim_bridge.calibration.spread import rounded, spread_fields
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Array
-from twinloop_types.workers.pool import Pool
+from twinloop_workers.pool import Pool
 
 EFFORT = Effort(generations=20, walkers=40, steps=44)
 FOLD_EFFORT = Effort(generations=10, walkers=16, steps=16)

@@ -18,7 +18,7 @@ from sim_bridge.calibration.contact.model import box_model, roll_out
 from sim_bridge.calibration.contact.toss import SPIN, VELOCITY, Toss
 from sim_bridge.calibration.spread import Unknown
 from twinloop_types.geometry import Array
-from twinloop_types.workers.pool import Pool
+from twinloop_workers.pool import Pool
 
 _WEIGHTS = np.array([3.0, 1.0, 4.0, 1.0])
 """How many independent measurements a toss is worth: of travel, velocity, spin and final height.

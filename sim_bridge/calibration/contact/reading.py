@@ -18,9 +18,9 @@ from sim_bridge.calibration.contact.toss import (
     Toss,
 )
 from sim_bridge.calibration.sheets import Sheet, read_sheet
-from twinloop_types.bags import bag_messages, is_bag, open_bag
+from twinloop_io.bags import bag_messages, is_bag, open_bag
+from twinloop_io.tables import MAX_ROWS
 from twinloop_types.errors import InputError
-from twinloop_types.tables import MAX_ROWS
 
 _POSE_TYPES = ("geometry_msgs/msg/PoseStamped", "nav_msgs/msg/Odometry")
 _MOST_S = 4.0

@@ -21,7 +21,7 @@ from sim_bridge.calibration.rope.swings import FINGERS_OFFSETS_S, Swing
 from sim_bridge.calibration.spread import Unknown, rounded, spread_fields
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Array
-from twinloop_types.workers.pool import IN_PROCESS, Pool
+from twinloop_workers.pool import IN_PROCESS, Pool
 
 T = TypeVar("T")
 

@@ -44,7 +44,7 @@ def actuator(
     from sim_bridge.calibration.actuator.calibrate import calibrate_actuator
     from sim_bridge.calibration.actuator.topics import Topics
     from twinloop_types.errors import InputError
-    from twinloop_types.workers.pool import open_pool
+    from twinloop_workers.pool import open_pool
 
     names = [] if joints is None else [name.strip() for name in joints.split(",")]
     if not all(names) or len(set(names)) < len(names) or len(names) > MAX_JOINTS:

@@ -33,7 +33,7 @@ def contact(
     from hardware_profiles.calibration.files import read_calibration
     from sim_bridge.calibration.contact.fitting import fit_contact
     from sim_bridge.calibration.contact.rig import checked_rig
-    from twinloop_types.workers.pool import open_pool
+    from twinloop_workers.pool import open_pool
 
     edges_m, inertias = _one_or_three("--box-edge", box_edge), _one_or_three("--inertia", inertia)
     rig = checked_rig(edges_m, mass, inertias, table_height)

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from twinloop_cli.output import answer, note
 from twinloop_cli.progress import with_progress_bar
 from twinloop_cli.writing import Output
+from twinloop_io.files import writable_folder
+from twinloop_io.output import answer, note
 from twinloop_types.errors import InputError
-from twinloop_types.files import writable_folder
 
 if TYPE_CHECKING:
     from hardware_profiles.calibration.document import Calibration

@@ -11,9 +11,9 @@ import typer
 from twinloop_cli.arguments import Json, ProfileName
 from twinloop_cli.commands.perceive.objects import Dictionary, checked_marker, pose_fields
 from twinloop_cli.commands.profile import Force, Out
-from twinloop_cli.output import answer
+from twinloop_io.files import writable_folder, write_atomically
+from twinloop_io.output import answer
 from twinloop_types.errors import InputError
-from twinloop_types.files import writable_folder, write_atomically
 
 if TYPE_CHECKING:
     from hardware_profiles.schema import Profile

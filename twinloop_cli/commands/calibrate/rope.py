@@ -7,8 +7,8 @@ import typer
 
 from twinloop_cli.arguments import Force, Json, ProfileName, RayAddress, Workers
 from twinloop_cli.commands.calibrate.fitting import HeldOut, ModelOut, Previous, fit_and_write
-from twinloop_cli.output import note
-from twinloop_cli.table import DEFAULT_PROFILE
+from twinloop_io.output import note
+from twinloop_runtime.table import DEFAULT_PROFILE
 from twinloop_types.errors import InputError
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ def rope(
     from sim_bridge.calibration import fit
     from sim_bridge.calibration.rope.beliefs import MASS
     from sim_bridge.calibration.rope.fitting import fit_rope
-    from twinloop_types.workers.pool import open_pool
+    from twinloop_workers.pool import open_pool
 
     if mass_per_metre is not None and not MASS.low <= mass_per_metre <= MASS.high:
         raise InputError(
@@ -93,7 +93,7 @@ def _read(paths: list[Path], profile: "Profile") -> "Measurements":
     from sim_bridge.calibration.rope.from_sheets import MAX_SPANS, measurements_from
     from sim_bridge.calibration.rope.measurements import Measurements
     from sim_bridge.calibration.rope.trial_log import read_trial_log
-    from twinloop_types.bags import is_bag
+    from twinloop_io.bags import is_bag
 
     found = Measurements()
     for path in paths:

@@ -8,7 +8,7 @@ import typer
 
 from twinloop_cli.arguments import Force, Json, numbers
 from twinloop_cli.commands.perceive.overlays import overlay_file, png
-from twinloop_cli.output import answer
+from twinloop_io.output import answer
 from twinloop_types.errors import InputError
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from twinloop_cli.arguments import require_suffix
 from twinloop_cli.writing import Output
-from twinloop_types.files import writable_folder
+from twinloop_io.files import writable_folder
 
 if TYPE_CHECKING:
     import numpy as np

@@ -11,10 +11,10 @@ import typer
 
 from twinloop_cli.arguments import Force, Json, numbers
 from twinloop_cli.commands.perceive.overlays import overlay_file, png
-from twinloop_cli.output import answer, note
 from twinloop_cli.writing import Output
+from twinloop_io.files import writable_folder
+from twinloop_io.output import answer, note
 from twinloop_types.errors import InputError
-from twinloop_types.files import writable_folder
 
 if TYPE_CHECKING:
     from hardware_profiles.schema import Profile

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from twinloop_cli.arguments import Json
-from twinloop_cli.output import answer, note
+from twinloop_io.output import answer, note
 from twinloop_types.errors import InputError
 
 

@@ -6,11 +6,11 @@ from typing import Annotated, Any
 import typer
 
 from twinloop_cli.arguments import Force, Json, ProfileName, chosen_skill, require_suffix
-from twinloop_cli.output import answer, note
-from twinloop_cli.table import DEFAULT_PROFILE
 from twinloop_cli.writing import Output
+from twinloop_io.files import writable_folder
+from twinloop_io.output import answer, note
+from twinloop_runtime.table import DEFAULT_PROFILE
 from twinloop_types.errors import InputError
-from twinloop_types.files import writable_folder
 
 Name = Annotated[str, typer.Argument(help="A campaign's name.")]
 

@@ -20,9 +20,9 @@ from twinloop_cli.arguments import (
     seed_range,
 )
 from twinloop_cli.commands.qualify.results import Name, conclude
-from twinloop_cli.output import answer, note
-from twinloop_cli.processes import stop_requests
-from twinloop_cli.table import DEFAULT_PROFILE
+from twinloop_io.output import answer, note
+from twinloop_runtime.processes import stop_requests
+from twinloop_runtime.table import DEFAULT_PROFILE
 from twinloop_types.errors import CellError, InputError
 from twinloop_types.seeds import MAX_TRIALS
 
@@ -123,7 +123,7 @@ def operate(operator: Operator = "", namespace: Namespace = "/", as_json: Json =
     """Be the operator of a campaign that was started elsewhere, as by the launch file."""
     require_ros()
     from twinloop_cli.ros import campaign_client
-    from twinloop_cli.ros.client import connect
+    from twinloop_runtime.ros.client import connect
 
     with stop_requests() as stop, connect(namespace) as cell:
         campaign_client.operate(cell, operator, stop.is_set)
@@ -193,7 +193,7 @@ def _run_here(
     from qualification.campaigns.pooled import run_on
     from qualification.campaigns.status import status, trial_json
     from qualification.reports.wording import tally, trial_line
-    from twinloop_types.workers.pool import open_pool
+    from twinloop_workers.pool import open_pool
 
     # The pool comes first, so that a cluster which is refused costs no name and no trial.
     with open_pool(workers, ray) as pool, stop_requests() as stop, opening as campaign:
@@ -224,7 +224,7 @@ def _run_on_cell(
     from qualification.campaigns.attestation import Attestation
     from skill_executor.packs.keys import read_private_key
     from twinloop_cli.ros.campaign_client import START_S, run_campaign
-    from twinloop_cli.ros.client import connect
+    from twinloop_runtime.ros.client import connect
 
     signed = ""
     claim = claim | {"campaign": name, "profile_fingerprint": "0" * 64}

@@ -1,0 +1,1 @@
+"""What the console hears from a cell, and asks of it."""

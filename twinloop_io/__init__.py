@@ -1,0 +1,1 @@
+"""Reads and writes files, images, bags and ROS messages."""

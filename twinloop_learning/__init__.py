@@ -1,0 +1,1 @@
+"""Practice, training and demonstrations."""

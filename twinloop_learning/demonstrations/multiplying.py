@@ -1,0 +1,66 @@
+"""Tries scripts on seed after seed, until enough have succeeded."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from hardware_profiles.schema import Profile
+from qualification.parcels import ProfileParcel
+from twinloop_learning.demonstrations.playing import Episode, Failure, Job, play
+from twinloop_learning.demonstrations.script import Script
+from twinloop_workers.pool import Pool
+
+
+@dataclass
+class Harvest:
+    first_seed: int
+    episodes: list[Episode] = field(default_factory=list)
+    failures: dict[int, Failure] = field(default_factory=dict)
+    """By seed."""
+
+    @property
+    def tried(self) -> range:
+        return range(self.first_seed, self.first_seed + len(self.episodes) + len(self.failures))
+
+    def summary(self) -> dict[str, Any]:
+        causes = Counter(each.cause.value for each in self.failures.values())
+        return {
+            "attempts": len(self.tried),
+            "kept": len(self.episodes),
+            "yield": round(len(self.episodes) / max(len(self.tried), 1), 4),
+            "causes": dict(causes.most_common()),
+        }
+
+
+def source_of(seed: int, sources: int) -> int:
+    """They take turns."""
+    return seed % sources
+
+
+def multiply(
+    profile: Profile,
+    scripts: Sequence[Script],
+    seeds: range,
+    count: int,
+    pool: Pool,
+    show: Callable[[Harvest], None] = lambda _: None,
+) -> Harvest:
+    """Each round tries as many seeds as episodes are wanting, so none is tried in vain, and what
+    is tried does not depend on the pool."""
+    harvest, work = Harvest(seeds.start), partial(_play_away, ProfileParcel.of(profile))
+    while batch := seeds[len(harvest.tried) :][: count - len(harvest.episodes)]:
+        jobs = [(scripts[source_of(seed, len(scripts))], seed) for seed in batch]
+        for seed, result in zip(batch, pool.map(work, jobs), strict=True):
+            if isinstance(result, Episode):
+                harvest.episodes.append(result)
+            else:
+                harvest.failures[seed] = result
+            show(harvest)
+    return harvest
+
+
+def _play_away(parcel: ProfileParcel, job: tuple[Script, int]) -> Episode | Failure:
+    with parcel.opened() as profile:
+        return play(Job(profile, *job))

@@ -1,0 +1,170 @@
+"""Plays a script on one seed's scene, in the plant's physics alone, and has the judge see it.
+
+It is an offline generator, so each phase is warped onto the true rope and eyelet.
+"""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+
+from hardware_profiles.schema import Profile
+from hardware_profiles.schema.robot import Quirks
+from qualification.criteria import criterion_for
+from qualification.judge import Judge
+from sim_bridge.plant.plant import Plant
+from sim_bridge.plant.scene import NoRoomError, Scene
+from sim_bridge.plant.task_scenes import stage
+from sim_bridge.twin.contacts import Contacts
+from sim_bridge.twin.kinematics import Kinematics
+from sim_bridge.world.cell import TIMESTEP_S
+from twinloop_learning.demonstrations.demonstration import Track, through_m
+from twinloop_learning.demonstrations.pacing import paced
+from twinloop_learning.demonstrations.phases import Kind
+from twinloop_learning.demonstrations.script import Passage, Script
+from twinloop_learning.demonstrations.warping import Situation, warped
+from twinloop_types.faults import FaultError
+from twinloop_types.geometry import Array, Mask, Pose
+from twinloop_types.signals import Trajectory, TrajectoryPoint
+from twinloop_types.tasks import Task
+
+TICK_S = 0.02
+ROPE_EVERY = 5
+"""The rope is kept at every fifth tick."""
+_SETTLE_S = 0.12
+_SENSORS = ("maybe_camera", "maybe_wrist", "maybe_touch", "maybe_gel")
+
+
+class Cause(StrEnum):
+    NO_ROOM = "no_room"
+    UNREACHABLE = "unreachable"
+    COLLISION = "collision"
+    NOT_HELD = "not_held"
+    BORE_MISSED = "bore_missed"
+    JUDGE = "judge"
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Episode:
+    """A warped demonstration that succeeded, as it truly went."""
+
+    seed: int
+    track: Track
+    holding: Mask
+    ropes_m: Array
+    cell_from_eyelet: Pose
+    told_cell_from_eyelet: Pose
+    cell_from_camera: Pose
+
+
+@dataclass(frozen=True)
+class Failure:
+    cause: Cause
+    detail: str
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    profile: Profile
+    script: Script
+    seed: int
+
+
+class _FailedError(Exception):
+    pass
+
+
+def play(job: Job) -> Episode | Failure:
+    try:
+        player = _Player(job.profile, stage(job.profile, job.seed, Task.THREAD_ROPE, {}))
+        for passage in job.script.passages:
+            player.perform(job.script, passage)
+        return player.judged()
+    except NoRoomError as error:
+        return Failure(Cause.NO_ROOM, str(error))
+    except FaultError as error:
+        return Failure(Cause.UNREACHABLE, error.fault.message)
+    except _FailedError as error:
+        return Failure(*error.args)
+
+
+class _Player:
+    def __init__(self, profile: Profile, scene: Scene) -> None:
+        self._profile, self._scene = profile, scene
+        arm = profile.arm.model_copy(update={"quirks": Quirks()})
+        self._plant = Plant(
+            profile.model_copy(update={"arm": arm, **dict.fromkeys(_SENSORS)}), scene
+        )
+        self._world = self._plant.world
+        self._kinematics, self._contacts = Kinematics(profile), Contacts(self._world)
+        start = self._plant.truth()
+        self._judge = Judge(start, criterion_for(Task.THREAD_ROPE, start, profile.cell, scene.goal))
+        self._setpoint_rad = profile.arm.per_joint("home_rad")
+        self._rows: list[tuple[Pose, float, bool]] = []
+        self._ropes_m: list[Array] = []
+        self._kind = Kind.REACH
+
+    def perform(self, script: Script, passage: Passage) -> None:
+        profile, scene, world = self._profile, self._scene, self._world
+        self._kind, tool = passage.kind, self._kinematics.forward(self._setpoint_rad)
+        now = Situation(tool, world.rope.points_m(), scene.rope.diameter_m, scene.cell_from_eyelet)
+        path = warped(script, passage, now, profile)
+        path, joints_rad = paced(path, self._setpoint_rad, self._kinematics, profile)
+        none, self._setpoint_rad = np.empty(0), joints_rad[-1]
+        points = [
+            TrajectoryPoint(time_s, each_rad, none, none)
+            for time_s, each_rad in zip(path.times_s[1:].tolist(), joints_rad[1:], strict=True)
+        ]
+        self._plant.command_arm(Trajectory(profile.arm.names, tuple(points)), self._now_s)
+        times_s = np.arange(TICK_S, path.times_s[-1] + _SETTLE_S, TICK_S)
+        for gap_m in np.interp(times_s, path.times_s, path.gaps_m).tolist():
+            self._plant.command_gripper(profile.gripper.position(gap_m))
+            self._tick()
+        # No later phase could put these right, so their physics is saved.
+        if passage.kind is Kind.CLOSE and not world.pinches():
+            raise _FailedError(Cause.NOT_HELD, "the fingers closed without the rope between them")
+        if passage.kind is Kind.INSERT and not through_m(
+            world.rope.points_m(), scene.cell_from_eyelet, scene.bore_radius_m
+        ):
+            raise _FailedError(Cause.BORE_MISSED, "the tip did not pass through the bore")
+
+    def judged(self) -> Episode:
+        while not self._judge.decided:
+            self._tick()
+            self._judge.watch(self._plant.truth())
+        if not self._judge.success:
+            raise _FailedError(Cause.JUDGE, self._judge.objection)
+        tools, gaps_m, holding = zip(*self._rows, strict=True)
+        return Episode(
+            seed=self._scene.seed,
+            track=Track(
+                TICK_S * np.arange(len(tools)),
+                np.array([tool.position_m for tool in tools]),
+                np.array([tool.rotation for tool in tools]),
+                np.array(gaps_m),
+            ),
+            holding=np.array(holding),
+            ropes_m=np.array(self._ropes_m),
+            cell_from_eyelet=self._scene.cell_from_eyelet,
+            told_cell_from_eyelet=self._scene.told_cell_from_eyelet,
+            cell_from_camera=self._scene.cell_from_camera,
+        )
+
+    @property
+    def _now_s(self) -> float:
+        return len(self._rows) * TICK_S
+
+    def _tick(self) -> None:
+        world, robot, now_s = self._world, self._world.robot, self._now_s
+        for step in range(1, round(TICK_S / TIMESTEP_S) + 1):
+            self._plant.step(now_s + step * TIMESTEP_S)
+        if not world.healthy:
+            self._judge.watch(self._plant.truth())
+            raise _FailedError(Cause.JUDGE, self._judge.objection)
+        if collision := self._contacts.collision(world.data):
+            raise _FailedError(Cause.COLLISION, f"{collision}, in the phase {self._kind}")
+        if len(self._rows) % ROPE_EVERY == 0:
+            self._ropes_m.append(world.rope.points_m())
+        holding = self._kind in (Kind.CARRY, Kind.INSERT)
+        gap_m = self._profile.gripper.gap_m(robot.finger_position)
+        self._rows.append((robot.cell_from_tool, gap_m, holding))

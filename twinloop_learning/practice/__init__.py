@@ -1,0 +1,1 @@
+"""Tasks as fast, resettable physics, for a policy to learn in."""

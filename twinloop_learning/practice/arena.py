@@ -1,0 +1,228 @@
+"""One seed's plant, in which many episodes take their actions together.
+
+The rope is held only by contact, and moves are the twin's own paths. There is no twin, camera or
+executor, which makes it about ten times as fast as a trial.
+"""
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import mujoco
+import numpy as np
+
+from hardware_profiles.schema import Profile
+from sim_bridge.batch.backends import open_batch
+from sim_bridge.batch.interface import STATE, Batch, DivergedError, state_of
+from sim_bridge.plant.actuators import servo_tape_rad
+from sim_bridge.plant.plant import build_world
+from sim_bridge.plant.scene import NoRoomError
+from sim_bridge.plant.task_scenes import stage
+from sim_bridge.twin.kinematics import Kinematics
+from sim_bridge.twin.paths import ToolPath
+from sim_bridge.world.cell import TIMESTEP_S
+from skill_executor.learned.sight import Sight
+from skill_executor.steps.gripping import TABLE_CLEARANCE_M
+from skill_executor.steps.travel import at_height, either_way_rad, pointing_down
+from twinloop_learning.practice.senses import seen_rope_m
+from twinloop_learning.practice.tasks import EXERCISES
+from twinloop_types import polyline
+from twinloop_types.faults import FaultError
+from twinloop_types.geometry import Array, heading_rad
+from twinloop_types.motion import MoveTool
+
+HOLD_S = 0.2
+_LOOK_STEPS = 25
+_LOOK_S = _LOOK_STEPS * TIMESTEP_S
+_SETTLE_S = 0.25
+"""After a path ends, until the cell's arm has arrived and an image has been taken."""
+_OPEN_BY_M, _CLOSING_STEPS = 0.004, 120
+_START_STREAM = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    """All of an episode between two actions, given its profile and task."""
+
+    seed: int
+    state: Array
+    setpoint_rad: Array
+    late_rope_m: Array
+    """The true rope when the latest image was taken."""
+    taken: int = 0
+    met: bool = False
+    """Whether the goal has held for the last `HOLD_S`."""
+    mishap: str = ""
+    """Why it cannot go on."""
+
+
+class Arena:
+    def __init__(self, profile: Profile, task: str, seed: int, backend: str = "native") -> None:
+        profile.require_equipment()
+        kind = EXERCISES[task]
+        self._profile, self._backend = profile, backend
+        self.scene = scene = stage(profile, seed, kind.TASK, {})
+        self.exercise, self.drill = kind(scene), kind.DRILL(profile)
+        self._world, self._kinematics = build_world(profile, scene), Kinematics(profile)
+        self._batches: dict[int, Batch] = {}
+        ends_m = np.linalg.norm(
+            scene.rope_points_m[[0, -1]] - self.exercise.aim().position_m, axis=1
+        )
+        self._way = -1 if ends_m.argmin() else 1
+
+    @cached_property
+    def start(self) -> Snapshot:
+        """The open hand is set around the rope. From there on, all is physics."""
+        random = np.random.default_rng([self.scene.seed, _START_STREAM])
+        try:
+            snapshot = self._grip(random.uniform(*self.exercise.FROM_TIP_M))
+            sight = self.true_sight(snapshot)
+            for move in self.exercise.lead_in(sight.tool, sight.rope_m[0], random):
+                if not snapshot.mishap:
+                    (snapshot,) = self._move([snapshot], [move], 0.0, [random])
+        except FaultError as error:
+            raise NoRoomError(f"Seed {self.scene.seed} gives no start: {error}.") from error
+        if snapshot.mishap:
+            raise NoRoomError(f"Seed {self.scene.seed} gives no start: {snapshot.mishap}.")
+        return snapshot
+
+    def sight(self, snapshot: Snapshot, random: np.random.Generator) -> Sight:
+        """What the profile's perception would give."""
+        rope_m = seen_rope_m(self._profile, self.scene, snapshot.late_rope_m, random)
+        return Sight(rope_m, self.true_sight(snapshot).tool, self.exercise.aim())
+
+    def true_sight(self, snapshot: Snapshot) -> Sight:
+        rope_m = self._rope_m(snapshot.state)
+        return Sight(rope_m, self._world.robot.cell_from_tool, self.exercise.aim(true=True))
+
+    def act(
+        self,
+        snapshots: Sequence[Snapshot],
+        sights: Sequence[Sight],
+        actions: Sequence[Array],
+        randoms: Sequence[np.random.Generator],
+    ) -> list[Snapshot]:
+        """What becomes of one does not depend on the others."""
+        drill = self.drill
+        moves = [
+            MoveTool(drill.goal(*each), drill.SPEED) for each in zip(sights, actions, strict=True)
+        ]
+        moved = self._move(snapshots, moves, drill.PERIOD_S, randoms)
+        return [replace(each, taken=each.taken + 1) for each in moved]
+
+    def _grip(self, from_tip_m: float) -> Snapshot:
+        profile, world, gripper = self._profile, self._world, self._profile.gripper
+        home_rad, rope_m = profile.arm.per_joint("home_rad"), self.scene.rope_points_m[:: self._way]
+        home = self._kinematics.forward(home_rad)
+        ahead_rad = heading_rad(self.scene.told_cell_from_eyelet.rotation[:, 0])
+        yaw_rad = either_way_rad(
+            heading_rad(polyline.direction_at(rope_m, from_tip_m, 0.03)),
+            either_way_rad(ahead_rad, heading_rad(home.rotation[:, 1])),
+        )
+        grasp = pointing_down(polyline.point_at(rope_m, from_tip_m), yaw_rad)
+        grasp = at_height(grasp, profile.cell.table_height_m + TABLE_CLEARANCE_M)
+        grasp_rad = ToolPath(profile, self._kinematics, home_rad, MoveTool(grasp)).knots_rad[-1]
+        mujoco.mj_resetData(world.model, world.data)
+        world.rope.lay(self.scene.rope_points_m)
+        world.robot.place(grasp_rad, gripper.position(self.scene.rope.diameter_m + _OPEN_BY_M))
+        for _ in range(_CLOSING_STEPS):
+            world.robot.drive(grasp_rad, gripper.position(0.0))
+            world.step()
+        return Snapshot(self.scene.seed, state_of(world.model, world.data), grasp_rad, rope_m)
+
+    def _move(
+        self,
+        snapshots: Sequence[Snapshot],
+        moves: Sequence[MoveTool],
+        least_s: float,
+        randoms: Sequence[np.random.Generator],
+    ) -> list[Snapshot]:
+        results = [replace(each, mishap="the move is out of reach") for each in snapshots]
+        tapes: dict[int, tuple[Array, Array]] = {}
+        for index, (snapshot, move) in enumerate(zip(snapshots, moves, strict=True)):
+            with suppress(FaultError):
+                tapes[index] = self._tape(snapshot, move, least_s)
+        looks = self._play([each.state for each in snapshots], {n: t[0] for n, t in tapes.items()})
+        camera = self._profile.camera
+        for index, (_, end_rad) in tapes.items():
+            if not (states := looks[index]):
+                results[index] = replace(snapshots[index], mishap="the simulation diverged")
+                continue
+            ropes_m = [self._rope_m(state) for state in states[-1 - round(HOLD_S / _LOOK_S) :]]
+            late_s = randoms[index].uniform(*camera.artefacts.delay_s) + 0.5 / camera.rate_hz
+            late_m = ropes_m[max(len(ropes_m) - 1 - math.ceil(late_s / _LOOK_S), 0)]
+            mishap = self._mishap()
+            met = not mishap and all(map(self.exercise.met, ropes_m))
+            results[index] = replace(
+                snapshots[index],
+                state=states[-1],
+                setpoint_rad=end_rad,
+                late_rope_m=late_m,
+                met=met,
+                mishap=mishap,
+            )
+        return results
+
+    def _tape(self, snapshot: Snapshot, move: MoveTool, least_s: float) -> tuple[Array, Array]:
+        """The actuators' controls at each of the solver's steps, and where the move ends."""
+        profile, world = self._profile, self._world
+        path = ToolPath(profile, self._kinematics, snapshot.setpoint_rad, move)
+        looks = math.ceil(max(path.duration_s + _SETTLE_S, least_s) / _LOOK_S - 1e-9)
+        shares = [path.share(step * TIMESTEP_S) for step in range(1, looks * _LOOK_STEPS + 1)]
+        knots_rad = np.array(path.knots_rad)
+        knots = np.linspace(0, 1, len(knots_rad))
+        setpoints_rad = np.transpose([np.interp(shares, knots, each) for each in knots_rad.T])
+        mujoco.mj_setState(world.model, world.data, snapshot.state, STATE)
+        controls, servos = np.tile(world.data.ctrl, (len(shares), 1)), world.robot.servos
+        controls[:, servos] = servo_tape_rad(
+            profile, self.scene, controls[0, servos], setpoints_rad
+        )
+        return np.repeat(controls, profile.physics.substeps, axis=0), knots_rad[-1]
+
+    def _play(self, states: list[Array], tapes: dict[int, Array]) -> dict[int, list[Array]]:
+        """Each world's state at every look until its tape ends; none if it diverged."""
+        count, rows = len(states), _LOOK_STEPS * self._profile.physics.substeps
+        # A few sizes serve every count, since a device's batch is slow to open.
+        size = 1 << (count - 1).bit_length()
+        if size not in self._batches:
+            self._batches[size] = open_batch(self._backend, self._world.model, size, threads=1)
+        batch, tapes = self._batches[size], dict(tapes)
+        batch.restore(np.array(states + states[:1] * (size - count)))
+        looks: dict[int, list[Array]] = {index: [] for index in tapes}
+        controls = np.zeros((size, rows, self._world.model.nu))
+        controls[:] = next(iter(tapes.values()), controls[0])[0]
+        while tapes:
+            for index, tape in tapes.items():
+                controls[index] = tape[:rows]
+            try:
+                batch.step(controls, np.isin(np.arange(size), [*tapes]))
+            except DivergedError as error:
+                for index in error.worlds:
+                    looks[index], _ = [], tapes.pop(index)
+            now = batch.states()
+            for index in tapes:
+                looks[index].append(now[index])
+            tapes = {index: tape[rows:] for index, tape in tapes.items() if len(tape) > rows}
+        return looks
+
+    def _rope_m(self, state: Array) -> Array:
+        world = self._world
+        mujoco.mj_setState(world.model, world.data, state, STATE)
+        mujoco.mj_kinematics(world.model, world.data)
+        return world.rope.points_m()[:: self._way]
+
+    def _mishap(self) -> str:
+        """In the state last looked at: what the cell's twin or executor would not go on from."""
+        world = self._world
+        mujoco.mj_forward(world.model, world.data)
+        pairs, rope = world.data.contact.geom, world.rope.geoms
+        on_rope = ((pairs >= rope.start) & (pairs < rope.stop)).any(axis=1)
+        if (~on_rope & (world.robot.owns_geom[pairs].sum(axis=1) == 1)).any():
+            return "the robot touches the table or a fixture"
+        if not world.pinches():
+            return "the rope has left the fingers"
+        if world.rope_tension_n() > self._profile.cell.rope.max_tension_n:
+            return "the rope is pulled too hard"
+        return ""

@@ -1,0 +1,1 @@
+"""Runs a cell: its processes, the node host, its clients and `doctor`."""

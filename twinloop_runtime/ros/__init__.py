@@ -1,0 +1,1 @@
+"""The node host, and the clients of a running cell."""

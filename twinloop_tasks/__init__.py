@@ -1,0 +1,1 @@
+"""The shipped tasks, a folder each, and in `common` what several of them use."""

@@ -1,0 +1,64 @@
+"""The shape of a rigid thing, in its own frame."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from twinloop_types.geometry import IDENTITY, Array, Pose
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Solid:
+    """One convex piece of a collision model."""
+
+    kind: Literal["box", "cylinder", "capsule", "convex"]
+    size_m: Array = field(default_factory=lambda: np.zeros(3))
+    """As in MuJoCo: a box's half sides; a cylinder's radius and half height; a capsule's radius."""
+    pose: Pose = IDENTITY
+    """Of a box's or a cylinder's centre."""
+    points_m: Array = field(default_factory=lambda: np.empty((0, 3)))
+    """A capsule's two ends, or the corners of a convex piece."""
+    mass_share: float = 1.0
+    """Of the entity's mass. A shape's shares add up to 1."""
+
+
+@dataclass(frozen=True, eq=False)
+class Surface:
+    """Triangles, anticlockwise as seen from outside."""
+
+    vertices_m: Array
+    faces: NDArray[np.int32]
+
+
+@dataclass(frozen=True, eq=False)
+class Symmetry:
+    """The rigid motions after which a shape looks the same."""
+
+    turns: tuple[Pose, ...] = (IDENTITY,)
+    """The identity is first. If a shape at `pose` is moved to `pose @ turn`, nothing changes."""
+    axis: Pose | None = None
+    """If the shape is also the same after any turn about a line: a frame whose z is that line."""
+
+    def nearest(self, pose: Pose, wanted: Pose) -> Pose:
+        """Of the poses that look like `pose`, the one that is turned least from `wanted`."""
+        alike = [pose @ turn for turn in self.turns]
+        if axis := self.axis:
+            alike = [_spun(each @ axis, wanted @ axis) @ axis.inverse() for each in alike]
+        return max(alike, key=lambda each: float(np.vdot(each.rotation, wanted.rotation)))
+
+
+def _spun(pose: Pose, wanted: Pose) -> Pose:
+    """About its own z, to lie as nearly as it can like `wanted`."""
+    (xx, xy), (yx, yy) = (pose.rotation.T @ wanted.rotation)[:2, :2]
+    return pose @ Pose.from_rpy((0, 0, 0), (0, 0, np.arctan2(yx - xy, xx + yy)))
+
+
+@dataclass(frozen=True, eq=False)
+class Shape:
+    solids: tuple[Solid, ...]
+    """What touches."""
+    surface: Surface | None = None
+    """What cameras see and pages draw. Without one, they see the solids."""
+    symmetry: Symmetry = Symmetry()
