@@ -32,8 +32,11 @@ def read_bytes(path: Path, limit_bytes: int = MAX_ASSET_BYTES) -> bytes:
 
 
 def xml_text(path: Path, limit_bytes: int = MAX_ASSET_BYTES) -> str:
+    return decoded_xml(read_bytes(path, limit_bytes))
+
+
+def decoded_xml(raw: bytes) -> str:
     """Without its declaration, whose encoding is believed unless the file is valid UTF-8."""
-    raw = read_bytes(path, limit_bytes)
     declared = re.match(rb"\s*<\?xml[^>]*encoding\s*=\s*['\"]([\w.-]+)", raw)
     if declared and raw.decode(errors="ignore").encode() != raw:
         with suppress(LookupError, ValueError):

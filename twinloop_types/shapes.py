@@ -1,7 +1,7 @@
 """The shape of a rigid thing, in its own frame."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -55,6 +55,13 @@ def _spun(pose: Pose, wanted: Pose) -> Pose:
     return pose @ Pose.from_rpy((0, 0, 0), (0, 0, np.arctan2(yx - xy, xx + yy)))
 
 
+class Fidelity(NamedTuple):
+    """How far a collision model departs from its mesh, at worst."""
+
+    excess_m: float = 0.0
+    shortfall_m: float = 0.0
+
+
 @dataclass(frozen=True, eq=False)
 class Shape:
     solids: tuple[Solid, ...]
@@ -62,3 +69,6 @@ class Shape:
     surface: Surface | None = None
     """What cameras see and pages draw. Without one, they see the solids."""
     symmetry: Symmetry = Symmetry()
+    fidelity: Fidelity = field(default_factory=Fidelity)
+    repairs: tuple[str, ...] = ()
+    """What was done to a faulty mesh, for its owner to read."""

@@ -1,19 +1,16 @@
 """Reads meshes in their own units, and reduces shapes to the convex hulls that MuJoCo collides."""
 
-import io
 import itertools
-import logging
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import mujoco
 import numpy as np
-from scipy.spatial import ConvexHull
 
-from hardware_profiles.model_files import read_bytes, xml_text
-from twinloop_io.files import plain_text
-from twinloop_types.errors import InputError
+from hardware_profiles.model_files import read_bytes
+from hardware_profiles.shapes.hulls import few_corners
+from hardware_profiles.shapes.reading import parse_mesh
 from twinloop_types.geometry import Array, Pose
 
 SUFFIXES = (".stl", ".obj", ".dae", ".ply")
@@ -42,33 +39,8 @@ def is_empty(path: Path) -> bool:
 
 def read_mesh(path: Path) -> Surface:
     """Only a DAE has a unit; its up axis is ignored, as in ROS."""
-    import trimesh
-
-    logging.getLogger("trimesh").setLevel(logging.ERROR)  # Of textures, which are not needed.
-    kind, raw = path.suffix.lower()[1:], read_bytes(path)
-    if raw.startswith(b"version https://git-lfs"):
-        raise InputError(f"{path}: it is a Git LFS pointer, and no mesh. Run `git lfs pull`.")
-    binary_stl = len(raw) == 84 + 50 * int.from_bytes(raw[80:84], "little")
-    if kind == "dae":
-        raw = xml_text(path).encode()
-    elif kind == "obj" or (kind == "stl" and not binary_stl):
-        raw = plain_text(raw).encode()
-    try:
-        scene: Any = trimesh.load_scene(io.BytesIO(raw), kind, process=False, skip_materials=True)
-        mesh = scene.to_mesh()
-        mesh.remove_unreferenced_vertices()
-        vertices, faces = np.array(mesh.vertices), np.array(mesh.faces)
-        if units := scene.units:
-            vertices *= trimesh.units.unit_conversion(units, "meters")
-    except Exception as error:  # Each of trimesh's parsers fails in its own way.
-        raise InputError(
-            f"{path}: not a valid {kind.upper()} file ({error}). Export it again."
-        ) from error
-    if not (len(faces) and np.isfinite(vertices).all() and np.ptp(vertices, axis=0).any()):
-        raise InputError(
-            f"{path}: it has no triangles, or is cut short, or holds a NaN. Export it again."
-        )
-    return Surface(vertices, faces)
+    vertices, faces, unit_m = parse_mesh(str(path), read_bytes(path))
+    return Surface(vertices * (unit_m or 1.0), faces)
 
 
 def hull(points: Array) -> Array:
@@ -78,17 +50,7 @@ def hull(points: Array) -> Array:
     for axis in axes.T[np.ptp(points @ axes, axis=0) < _LEAST_THICKNESS * size / 2]:
         half = axis * _LEAST_THICKNESS * size / 2
         points = np.concatenate([points - half, points + half])
-    corners = points[ConvexHull(points).vertices]
-    spread = corners @ np.vstack([axes.T, np.eye(3), _CORNERS]).T
-    chosen = np.union1d(spread.argmin(axis=0), spread.argmax(axis=0))
-    while len(chosen) < len(corners):
-        planes = ConvexHull(corners[chosen], qhull_options="QJ").equations
-        beyond = corners @ planes[:, :3].T + planes[:, 3]
-        outside = beyond.argmax(axis=0)[beyond.max(axis=0) > _HULL_ERROR * size]
-        if not np.setdiff1d(outside, chosen).size:
-            break
-        chosen = np.union1d(chosen, outside)
-    return corners[chosen]
+    return few_corners(points, _HULL_ERROR * size)
 
 
 def clipped(points: Array, heights: Array) -> Array:

@@ -1,0 +1,1 @@
+"""Shapes of parts and fixtures, from primitives and from meshes."""

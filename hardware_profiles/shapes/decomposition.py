@@ -1,0 +1,192 @@
+"""Cuts a surface's inside into a few convex pieces, along its own flat faces where it has them.
+
+Space is split by one plane after another. A cell's piece is the hull of the material in it, so
+the pieces cover the material, never overlap, and have corners that lie on the mesh.
+"""
+
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.spatial import QhullError
+
+from hardware_profiles.shapes.free_space import FreeSpace
+from hardware_profiles.shapes.hulls import convex_hull, few_corners, volume_and_centre
+from hardware_profiles.shapes.surfaces import area_vectors, triangles_m, winding
+from twinloop_types.geometry import Array, units
+from twinloop_types.shapes import Solid, Surface
+
+MOST_PIECES = 128
+_MACHINED = ((0, 0.00002), (32, 0.00005), (48, 0.0002))
+_FREE_FORM = ((0, 0.0002), (8, 0.0005), (16, 0.001), (48, 0.002))
+"""From this many pieces on, this much excess will do."""
+_ON_PLANE_M = 2e-7
+_THINNEST_M = 1e-5
+_WITNESSES = 300
+
+
+@dataclass(frozen=True, eq=False)
+class _Cell:
+    corners_m: Array
+    triangles_m: Array
+    """The surface, as far as it is in the cell."""
+    normals: Array
+    piece_m: Array
+    samples: NDArray[np.intp]
+    """Those of the free space that stand on `triangles_m`."""
+    excess_m: Array
+    """For each of them."""
+
+    @property
+    def worst_m(self) -> float:
+        return float(self.excess_m.max(initial=0.0))
+
+
+def convex_pieces(surface: Surface) -> tuple[Solid, ...]:
+    space = FreeSpace(surface)
+    ladder = _MACHINED if space.flat.mean() > 0.25 else _FREE_FORM
+    low_m, high_m = surface.vertices_m.min(axis=0) - 0.001, surface.vertices_m.max(axis=0) + 0.001
+    box_m = np.array(list(itertools.product(*zip(low_m, high_m, strict=True))))
+    whole_m = triangles_m(surface)
+    normals = units(area_vectors(whole_m) * 1e9)
+    cells = _cell(space, box_m, whole_m, normals, np.arange(len(space.points_m)))
+    finished: list[_Cell] = []
+    allowed_m = ladder[0][1]
+    while cells and (count := len(cells) + len(finished)) < MOST_PIECES:
+        allowed_m = max(each_m for least, each_m in ladder if count >= least)
+        worst = max(cells, key=lambda cell: cell.worst_m)
+        if worst.worst_m <= allowed_m:
+            allowed_m = max(worst.worst_m, ladder[0][1])
+            break
+        cells.remove(worst)
+        if (plane := _best_plane(space, worst, allowed_m)) is None:
+            finished.append(worst)
+        else:
+            cells += _half(space, worst, plane) + _half(space, worst, -plane)
+    pieces = [few_corners(each.piece_m, ladder[0][1] / 2) for each in cells + finished]
+    pieces = _merged(space, pieces, allowed_m)
+    volumes = np.array([volume_and_centre(piece_m)[0] for piece_m in pieces])
+    return tuple(
+        Solid(kind="convex", points_m=piece_m, mass_share=float(share))
+        for piece_m, share in zip(pieces, volumes / volumes.sum(), strict=True)
+    )
+
+
+def _cell(
+    space: FreeSpace, corners_m: Array, within_m: Array, normals: Array, samples: NDArray[np.intp]
+) -> list[_Cell]:
+    """None, if it has no material to speak of."""
+    middle_m = corners_m.mean(axis=0)
+    nudged_m = corners_m + 10 * _ON_PLANE_M * units(middle_m - corners_m)
+    buried_m = corners_m[winding(space.triangles_m, nudged_m) > 0.5]
+    points_m = np.concatenate([within_m.reshape(-1, 3), buried_m])
+    if len(points_m) < 4:
+        return []
+    try:
+        hull = convex_hull(points_m)
+    except QhullError:  # It is flat.
+        return []
+    if hull.volume < _THINNEST_M * hull.area / 2:
+        return []
+    piece_m = points_m[hull.vertices]
+    return [_Cell(corners_m, within_m, normals, piece_m, samples, space.excess_m(piece_m, samples))]
+
+
+def _half(space: FreeSpace, cell: _Cell, plane: Array) -> list[_Cell]:
+    """What lies behind the plane. A face in the plane goes with the material behind it."""
+    heights_m = _heights_m(cell.corners_m, plane)
+    first, second = np.nonzero((heights_m[:, None] < 0) & (heights_m > 0))
+    cut_m = _crossing(*cell.corners_m[[first, second]], *heights_m[[first, second]])
+    corners_m = np.concatenate([cell.corners_m[heights_m <= 0], cut_m])
+    try:
+        corners_m = corners_m[convex_hull(corners_m).vertices]
+    except (QhullError, ValueError):
+        return []
+    within_m, source = _clipped(cell.triangles_m, cell.normals, plane)
+    behind = _heights_m(space.under_m[cell.samples], plane) < 0
+    return _cell(space, corners_m, within_m, cell.normals[source], cell.samples[behind])
+
+
+def _heights_m(points_m: Array, plane: Array) -> Array:
+    heights_m = points_m @ plane[:3] + plane[3]
+    return np.where(np.abs(heights_m) < _ON_PLANE_M, 0.0, heights_m)
+
+
+def _crossing(start_m: Array, end_m: Array, start_height_m: Array, end_height_m: Array) -> Array:
+    return start_m + (start_height_m / (start_height_m - end_height_m))[:, None] * (end_m - start_m)
+
+
+def _clipped(triangles: Array, normals: Array, plane: Array) -> tuple[Array, NDArray[np.intp]]:
+    """The parts behind the plane, and the triangle that each came from."""
+    heights = _heights_m(triangles, plane)
+    behind, ahead = (heights < 0).sum(axis=1), (heights > 0).sum(axis=1)
+    whole = np.flatnonzero((ahead == 0) & ((behind > 0) | (normals @ plane[:3] > 0)))
+    cut = np.flatnonzero((behind > 0) & (ahead > 0))
+    order = heights[cut].argsort(axis=1)
+    low, middle, high = triangles[cut[:, None], order].swapaxes(0, 1)
+    h_low, h_middle, h_high = heights[cut[:, None], order].T
+    far = _crossing(low, high, h_low, h_high)
+    two = h_middle < 0
+    near = _crossing(
+        middle, np.where(two[:, None], high, low), h_middle, np.where(two, h_high, h_low)
+    )
+    parts = [triangles[whole], np.stack([low, near, far], 1), np.stack([low, middle, near], 1)[two]]
+    return np.concatenate(parts), np.concatenate([whole, cut, cut[two]])
+
+
+def _best_plane(space: FreeSpace, cell: _Cell, allowed_m: float) -> Array | None:
+    """The one that parts most pairs of points which face each other across free space."""
+    random = np.random.default_rng(len(cell.samples))
+    covered = cell.samples[cell.excess_m > max(allowed_m, cell.worst_m / 8)]
+    chosen = np.concatenate(
+        [random.permutation(each)[:_WITNESSES] for each in (covered, cell.samples)]
+    )
+    points_m, normals = space.under_m[chosen], space.normals[chosen]
+    offsets_m = np.vecdot(points_m, normals)
+    ahead_m = np.maximum(normals @ points_m.T - offsets_m[:, None] - allowed_m / 2, 0.0)
+    count = min(len(covered), _WITNESSES)
+    ahead_m[count:] = 0.0
+    conflict = np.sqrt(ahead_m + ahead_m.T)
+    own = np.column_stack([normals, -np.vecdot(space.points_m[chosen], normals)])[:count]
+    planes = np.concatenate([own, _creases(own), _slices(cell, points_m[:count])])
+    behind = (planes[:, :3] @ points_m.T + planes[:, 3:] < 0).astype(float)
+    scores = np.vecdot(behind @ conflict, 1 - behind)
+    # A cut along a large face leaves that face whole, with no seam for a part to catch on.
+    scores[:count] *= np.where(space.flat[chosen[:count]], 2.5, 1.0)
+    return planes[scores.argmax()] if scores.max() > 0 else None
+
+
+def _creases(planes: Array) -> Array:
+    """Halfway between two faces: these run into a crease, or through the axis of a hole."""
+    between = planes - np.roll(planes, 1, axis=0)
+    lengths = np.linalg.norm(between[:, :3], axis=1)
+    return between[lengths > 0.02] / lengths[lengths > 0.02, None]
+
+
+def _slices(cell: _Cell, points_m: Array) -> Array:
+    axes = np.vstack([np.eye(3), np.linalg.eigh(np.cov(cell.piece_m.T))[1].T])
+    levels_m = np.quantile(points_m @ axes.T, np.linspace(0.1, 0.9, 9), axis=0)
+    return np.column_stack([np.tile(axes, (len(levels_m), 1)), -levels_m.ravel()])
+
+
+def _merged(space: FreeSpace, pieces: list[Array], allowed_m: float) -> list[Array]:
+    """A cut runs on through material that had no need of it. Such neighbours are joined again."""
+    waiting = sorted(pieces, key=lambda each: convex_hull(each).volume)
+    kept: list[Array] = []
+    while waiting:
+        piece_m = waiting.pop()
+        for index, other_m in enumerate(kept):
+            apart_m = np.maximum(piece_m.min(0) - other_m.max(0), other_m.min(0) - piece_m.max(0))
+            if apart_m.max() > allowed_m:
+                continue
+            both = convex_hull(both_m := np.concatenate([piece_m, other_m]))
+            gained = both.volume - convex_hull(piece_m).volume - convex_hull(other_m).volume
+            both_m = both_m[both.vertices]
+            if gained < allowed_m * both.area / 8 and space.worst_m(both_m) <= allowed_m:
+                waiting.append(both_m)
+                del kept[index]
+                break
+        else:
+            kept.append(piece_m)
+    return kept
