@@ -4,16 +4,25 @@ Ray's driver runs in a child, the relay. In this process it would take over the 
 any deadline, and exit without a word when the cluster's head is lost.
 """
 
+import os
 import re
+import shutil
+import signal
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from importlib import metadata
+from multiprocessing import Pipe
+from pathlib import Path
 from typing import Any
 
+from loky.backend.process import LokyProcess
+
 from twinloop_types.errors import CellError, InputError
-from twinloop_workers.children import Child
+from twinloop_workers.children import ENVIRONMENT, attach, ctrl_c_blocked
 from twinloop_workers.jobs import Lost
 from twinloop_workers.relay import relay
+from twinloop_workers.scratch import new_scratch
 
 CONNECT_S = 60.0
 PATIENCE_S = 60.0
@@ -36,6 +45,13 @@ def _check_ray() -> None:
         )
 
 
+def _attached(parent: int, scratch: Path, serve: Callable[..., None], *arguments: Any) -> None:
+    attach(parent, scratch)
+    with suppress(EOFError, ConnectionError):  # The parent has closed the pipe.
+        serve(*arguments)
+    signal.raise_signal(signal.SIGTERM)  # Ray's own exit can block.
+
+
 class Cluster:
     def __init__(self, address: str) -> None:
         """Returns once it has a worker, and every node that has one runs the same software."""
@@ -45,11 +61,15 @@ class Cluster:
             raise InputError(f"--ray is {address!r:.80}. Give the cluster's head as HOST:PORT.")
         _check_ray()
         self._address, self._cpus = address, 0
-        self._relay = Child(relay, form[1], int(form[2]))
+        self._scratch, (self._pipe, theirs) = new_scratch(), Pipe()
+        arguments = os.getpid(), self._scratch, relay, theirs, form[1], int(form[2])
+        self._relay = LokyProcess(target=_attached, args=arguments, daemon=True, env=ENVIRONMENT)
+        with theirs, ctrl_c_blocked():
+            self._relay.start()
         try:
             self._connect()
         except BaseException:
-            self._relay.end()
+            self.close(grace_s=0.0)
             raise
         self._heard_s = self._staffed_s = time.monotonic()
 
@@ -79,8 +99,13 @@ class Cluster:
     def cancel(self, number: int) -> None:
         self._send("cancel", number)
 
-    def close(self) -> None:
-        self._relay.end(_GRACE_S)
+    def close(self, grace_s: float = _GRACE_S) -> None:
+        self._pipe.close()
+        self._relay.join(grace_s)
+        if self._relay.is_alive():
+            os.kill(self._relay.pid, signal.SIGKILL)
+        self._relay.join()
+        shutil.rmtree(self._scratch, ignore_errors=True)
 
     def _connect(self) -> None:
         deadline_s, joined = time.monotonic() + CONNECT_S, False
@@ -97,13 +122,13 @@ class Cluster:
 
     def _send(self, *message: object) -> None:
         with suppress(OSError):  # `ended` will find it gone.
-            self._relay.pipe.send(message)
+            self._pipe.send(message)
 
     def _receive(self, timeout_s: float) -> Any:
         try:
-            if timeout_s < 0 or not self._relay.pipe.poll(timeout_s):
+            if timeout_s < 0 or not self._pipe.poll(timeout_s):
                 return None
-            message = self._relay.pipe.recv()
+            message = self._pipe.recv()
         except (EOFError, OSError) as error:
             raise CellError(
                 f"The connection to the Ray cluster at {self._address} is lost. "

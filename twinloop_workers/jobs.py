@@ -6,6 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+import cloudpickle
+
 from twinloop_types.errors import CellError, InputError
 
 
@@ -35,9 +37,9 @@ class Workers(Protocol):
 def perform(work: bytes, job: bytes) -> bytes:
     """On a worker."""
     try:
-        return pickle.dumps((pickle.loads(work)(pickle.loads(job)), None))
+        return cloudpickle.dumps((pickle.loads(work)(pickle.loads(job)), None))
     except Exception as error:
-        return pickle.dumps((_portable(error), traceback.format_exc()))
+        return cloudpickle.dumps((_portable(error), traceback.format_exc()))
 
 
 def result_of(outcome: bytes) -> Any:
@@ -65,7 +67,7 @@ def _bare(kind: type[Exception], arguments: tuple[Any, ...]) -> Exception:
 def _portable(error: Exception) -> object:
     form = _Rebuilt(error) if isinstance(error, InputError | CellError) else error
     try:
-        pickle.loads(pickle.dumps(form))
+        pickle.loads(cloudpickle.dumps(form))
     except Exception:
         return RuntimeError(repr(error))
     return form

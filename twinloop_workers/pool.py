@@ -2,12 +2,13 @@
 
 import itertools
 import logging
-import pickle
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
+
+import cloudpickle
 
 from twinloop_types.errors import CellError
 from twinloop_workers.cluster import Cluster
@@ -86,7 +87,7 @@ class Dispatcher:
         jobs: Iterable[Job],
         stopping: Callable[[], bool] = _never,
     ) -> Generator[Result, None, None]:
-        packed, waiting, more = pickle.dumps(work), map(pickle.dumps, jobs), True
+        packed, waiting, more = cloudpickle.dumps(work), map(cloudpickle.dumps, jobs), True
         taken: deque[_Ticket] = deque()
         try:
             while more or taken:

@@ -1,57 +1,65 @@
-"""Workers on this machine. Each has its own pipe, so the loss of one costs only its own job."""
+"""Workers on this machine. Each has its own executor, since one fails all its jobs on a loss."""
 
-from contextlib import suppress
-from dataclasses import dataclass
-from multiprocessing.connection import Connection, wait
+import os
+import shutil
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from pathlib import Path
 
-from twinloop_workers.children import Child
+from loky import BrokenProcessPool, ProcessPoolExecutor
+
+from twinloop_workers.children import ENVIRONMENT, attach, ctrl_c_blocked
 from twinloop_workers.jobs import Lost, perform
+from twinloop_workers.scratch import new_scratch, no_scratch
 
 
-@dataclass
-class _Busy:
-    child: Child
-    unsent: tuple[bytes, bytes] | None
-    """Kept until a new child listens, since a large job would block until then."""
+class _Worker:
+    def __init__(self) -> None:
+        self.outcome = new_scratch() / "outcome"
+        self.executor = ProcessPoolExecutor(
+            1, initializer=attach, initargs=(os.getpid(), self.outcome.parent), env=ENVIRONMENT
+        )
+
+    def end(self) -> None:
+        self.executor.shutdown(kill_workers=True)
+        shutil.rmtree(self.outcome.parent, ignore_errors=True)
 
 
 class Processes:
     def __init__(self, size: int) -> None:
         self.size = size
-        self._idle: list[Child] = []
-        self._busy: dict[int, _Busy] = {}
+        self._idle: list[_Worker] = []
+        self._busy: dict[int, tuple[_Worker, Future[None]]] = {}
 
     def start(self, number: int, work: bytes, job: bytes) -> None:
-        while self._idle and self._idle[-1].pipe.poll():  # An idle child has nothing to say.
-            self._idle.pop().end()
-        if self._idle:
-            self._busy[number] = busy = _Busy(self._idle.pop(), None)
-            with suppress(OSError):  # `ended` will find it gone.
-                busy.child.pipe.send((work, job))
-        else:
-            self._busy[number] = _Busy(Child(_serve), (work, job))
+        with ctrl_c_blocked():
+            while number not in self._busy:
+                worker = self._idle.pop() if self._idle else _Worker()
+                try:
+                    self._busy[number] = (
+                        worker,
+                        worker.executor.submit(_run, work, job, worker.outcome),
+                    )
+                except BrokenProcessPool:  # It was lost while idle.
+                    worker.end()
 
     def ended(self, timeout_s: float) -> list[tuple[int, bytes | Lost]]:
-        ready = wait([busy.child.pipe for busy in self._busy.values()], timeout_s)
+        done, _ = wait([future for _, future in self._busy.values()], timeout_s, FIRST_COMPLETED)
         found: list[tuple[int, bytes | Lost]] = []
-        for number, busy in [each for each in self._busy.items() if each[1].child.pipe in ready]:
-            try:
-                message = busy.child.pipe.recv_bytes()
-                if busy.unsent:
-                    busy.child.pipe.send(busy.unsent)
-                    busy.unsent = None
-                    continue
-            except (EOFError, OSError):
-                found.append((number, Lost(busy.child.end(grace_s=1.0))))
+        for number, (worker, future) in [each for each in self._busy.items() if each[1][1] in done]:
+            if isinstance(error := future.exception(), OSError):
+                raise no_scratch(error) from error
+            if error:
+                status = str(error).partition("{")[2].partition("}")[0]
+                found.append((number, Lost(f"it ended with {status or repr(error)}")))
+                self.cancel(number)
             else:
-                found.append((number, message))
-                self._idle.append(busy.child)
-            del self._busy[number]
+                found.append((number, worker.outcome.read_bytes()))
+                self._idle.append(self._busy.pop(number)[0])
         return found
 
     def cancel(self, number: int) -> None:
         if busy := self._busy.pop(number, None):
-            busy.child.end()
+            busy[0].end()
 
     def close(self) -> None:
         for number in [*self._busy]:
@@ -60,7 +68,6 @@ class Processes:
             self._idle.pop().end()
 
 
-def _serve(pipe: Connection) -> None:
-    pipe.send_bytes(b"ready")
-    while True:
-        pipe.send_bytes(perform(*pipe.recv()))
+def _run(work: bytes, job: bytes, outcome: Path) -> None:
+    """By file, since an executor waits for ever if its worker dies halfway through a result."""
+    outcome.write_bytes(perform(work, job))

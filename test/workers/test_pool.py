@@ -43,7 +43,7 @@ def test_a_killed_worker_costs_only_its_own_job_and_only_so_often(tmp_path, capl
     with open_pool(2) as pool:
         assert list(pool.map(partial(chores.dying, tmp_path, 2), range(4))) == [0, 1, 2, 3]
         assert [len((tmp_path / str(job)).read_text()) for job in range(4)] == [1, 3, 1, 1]
-        assert caplog.text.count("ended with signal 9") == 2
+        assert caplog.text.count("ended with SIGKILL") == 2
         with pytest.raises(CellError, match=f"lost its worker {MOST_TRIES} times"):
             list(pool.map(partial(chores.dying, tmp_path, 99), [1]))
         assert len((tmp_path / "1").read_text()) == 3 + MOST_TRIES
@@ -68,6 +68,25 @@ def test_no_worker_or_scratch_file_outlives_its_command(tmp_path, number):
             running.kill()
     wait_for("the workers to end", lambda: not any(map(alive, os.listdir(busy))), 60)
     assert not os.listdir(scratch)
+
+
+def test_a_script_needs_no_main_guard_and_runs_once(tmp_path):
+    """A worker that ran the script again would repeat whatever it does to a live cell."""
+    (script := tmp_path / "script.py").write_text(
+        "from twinloop_workers.pool import open_pool\n"
+        "open('runs', 'a').write('x')\n"
+        "def twice(number): return 2 * number\n"
+        "with open_pool(2) as pool: print(*pool.map(twice, range(3)))\n"
+    )
+    done = subprocess.run(
+        [sys.executable, script],
+        env=PATH,
+        cwd=tmp_path,
+        capture_output=True,
+        timeout=60,
+        check=True,
+    )
+    assert (done.stdout, done.stderr, (tmp_path / "runs").read_text()) == (b"0 2 4\n", b"", "x")
 
 
 @pytest.mark.parametrize("address", ["", "local", "auto", "head", "head:0", "ray://head:10001"])
