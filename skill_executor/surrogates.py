@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 def read_surrogates(bundle: Bundle, plan: Plan, profile: Profile) -> dict[str, "Surrogate"]:
     if not plan.surrogates:
         return {}
-    if not all(map(importlib.util.find_spec, ("torch", "safetensors"))):
+    if not importlib.util.find_spec("torch"):
         raise InputError(
             f"{bundle.pack.name} plans through a surrogate, which needs torch. "
             "Install twinloop with its `learn` extra."

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from twinloop_types.images import Intrinsics
-from twinloop_types.lens import COEFFICIENTS
+from twinloop_types.images import COEFFICIENTS, Intrinsics
 
 _MODELS = {
     **dict.fromkeys(("radtan", "radial-tangential", "brown_conrady", "none"), "plumb_bob"),

@@ -4,13 +4,18 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import zip_longest
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from twinloop_types.geometry import Array
-from twinloop_types.lens import COEFFICIENTS, Lens
 
+if TYPE_CHECKING:
+    from twinloop_types.lens import Lens
+
+COEFFICIENTS = {"plumb_bob": 5, "rational_polynomial": 8, "equidistant": 4}
+"""How many each distortion model takes."""
 MAX_DEPTH_M = 65.0
 """What 16 bits of millimetres hold."""
 
@@ -158,9 +163,11 @@ class Intrinsics:
         return math.hypot(across_px / self.fx_px, down_px / self.fy_px)
 
     @cached_property
-    def _lens(self) -> Lens | None:
+    def _lens(self) -> "Lens | None":
         if not self.distortion and self.distortion_model != "equidistant":
             return None
+        from twinloop_types.lens import Lens  # OpenCV would slow the start of every node.
+
         return Lens(self.distortion_model, self.distortion, _MODELLED * self._corner)
 
 

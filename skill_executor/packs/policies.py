@@ -1,25 +1,19 @@
 """Learned policies: their conventions, and their weights, which are only ever safetensors."""
 
-import json
-import math
-from typing import Annotated, Self
+from operator import itemgetter
+from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import AfterValidator, Field, NonNegativeInt, TypeAdapter, model_validator
+from pydantic import AfterValidator, Field, model_validator
+from safetensors import SafetensorError, deserialize
 
 from hardware_profiles.documents import NOT_A_FLAG, Section
 from hardware_profiles.schema.values import Number, Positive, Rate
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Array
 
-MAX_HEADER_BYTES = 1 << 20
+_MAX_HEADER_BYTES, _MAX_DIMENSIONS = 1 << 20, 16
 _FLOATS = {"F16": "<f2", "F32": "<f4", "F64": "<f8"}
-_ITEM_BYTES = {
-    **dict.fromkeys(("BOOL", "U8", "I8", "F8_E4M3", "F8_E5M2"), 1),
-    **dict.fromkeys(("U16", "I16", "F16", "BF16"), 2),
-    **dict.fromkeys(("U32", "I32", "F32"), 4),
-    **dict.fromkeys(("U64", "I64", "F64"), 8),
-}
 
 
 class Channel(Section):
@@ -63,52 +57,30 @@ class Policy(Section):
     rate_hz: Rate
 
 
-class _Tensor(Section):
-    dtype: str
-    shape: tuple[NonNegativeInt, ...] = Field(max_length=16)
-    data_offsets: tuple[NonNegativeInt, NonNegativeInt]
-
-
 def check_weights(place: str, content: bytes) -> None:
     _tensors(place, content)
 
 
 def read_weights(place: str, content: bytes) -> dict[str, Array]:
-    """Without torch or safetensors, so that a cell needs neither."""
-    tensors, data = _tensors(place, content)
     weights = {}
-    for name, tensor in tensors.items():
-        if tensor.dtype not in _FLOATS:
-            raise InputError(f"{place}: {name!r:.60} is {tensor.dtype}. Save it as F32.")
-        values = np.frombuffer(data[slice(*tensor.data_offsets)], _FLOATS[tensor.dtype])
-        weights[name] = values.astype(float).reshape(tensor.shape)
+    for name, tensor in _tensors(place, content):
+        if tensor["dtype"] not in _FLOATS:
+            raise InputError(f"{place}: {name!r:.60} is {tensor['dtype']}. Save it as F32.")
+        values = np.frombuffer(tensor["data"], _FLOATS[tensor["dtype"]])
+        weights[name] = values.astype(float).reshape(tensor["shape"])
     return weights
 
 
-def _tensors(place: str, content: bytes) -> tuple[dict[str, _Tensor], bytes]:
-    """Every byte after the header must belong to exactly one tensor, so that nothing hides."""
-
-    def refusal(cause: str) -> InputError:
-        return InputError(f"{place}: not safetensors: {cause}. Save the weights as safetensors.")
-
-    header_bytes = int.from_bytes(content[:8], "little")
-    if not 2 <= header_bytes <= min(MAX_HEADER_BYTES, len(content) - 8):
-        raise refusal("the header's length is wrong")
+def _tensors(place: str, content: bytes) -> list[tuple[str, dict[str, Any]]]:
+    """The library insists that each byte after the header belongs to one tensor."""
     try:
-        header = json.loads(content[8 : 8 + header_bytes])
-        if isinstance(header, dict):
-            header.pop("__metadata__", None)
-        tensors = TypeAdapter(dict[str, _Tensor]).validate_python(header)
-    except (ValueError, RecursionError) as error:
-        raise refusal("the header is not a table of tensors") from error
-    reached = 0
-    for name, tensor in sorted(tensors.items(), key=lambda item: item[1].data_offsets):
-        if tensor.dtype not in _ITEM_BYTES:
-            raise refusal(f"{name!r:.60} has the unknown type {tensor.dtype!r:.20}")
-        end = reached + math.prod(tensor.shape) * _ITEM_BYTES[tensor.dtype]
-        if tensor.data_offsets != (reached, end):
-            raise refusal(f"the bytes of {name!r:.60} do not match its shape and place")
-        reached = end
-    if not tensors or 8 + header_bytes + reached != len(content):
-        raise refusal("the tensors do not fill the file")
-    return tensors, content[8 + header_bytes :]
+        if int.from_bytes(content[:8], "little") > _MAX_HEADER_BYTES:
+            raise SafetensorError("header too large")
+        tensors = sorted(deserialize(content), key=itemgetter(0))  # type: ignore[no-untyped-call]
+        if not tensors or any(len(each["shape"]) > _MAX_DIMENSIONS for _, each in tensors):
+            raise SafetensorError(f"no tensor, or one of over {_MAX_DIMENSIONS} dimensions")
+    except SafetensorError as error:
+        raise InputError(
+            f"{place}: not safetensors: {error!s:.200}. Save the weights as safetensors."
+        ) from error
+    return tensors

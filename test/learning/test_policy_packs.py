@@ -4,11 +4,8 @@ from unittest.mock import Mock
 
 import numpy as np
 import pytest
-import yaml
-
-pytest.importorskip("safetensors")
-
 import safetensors.numpy
+import yaml
 
 from qualification.batch import run_trial
 from qualification.trial import TrialSpec

@@ -173,9 +173,9 @@ def test_a_bad_archive_is_refused_and_installs_nothing(built, command, state_fol
         ("a.csv", b"\x7fELF\0\0", "is binary"),
         ("a.png", b"GIF89a", "not a .png image"),
         ("a.txt", b"-----BEGIN PRIVATE KEY-----", "private key"),
-        ("a.safetensors", pickle.dumps([1.0] * 9), "header's length"),
-        ("a.safetensors", weights(shape=(3,)), "do not match its shape"),
-        ("a.safetensors", weights(extra=b"x"), "do not fill the file"),
+        ("a.safetensors", pickle.dumps([1.0] * 9), "header too large"),
+        ("a.safetensors", weights(shape=(3,)), "invalid shape"),
+        ("a.safetensors", weights(extra=b"x"), "not fully covered"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -14,8 +14,7 @@ from std_msgs.msg import Header
 from twinloop_io.image_codecs import swap_red_and_blue
 from twinloop_io.image_messages import DEPTH_HEADER, decode_color
 from twinloop_io.ros.basic import header
-from twinloop_types.images import Intrinsics, RgbdFrame
-from twinloop_types.lens import COEFFICIENTS
+from twinloop_types.images import COEFFICIENTS, Intrinsics, RgbdFrame
 
 _ENCODINGS = {("uint8", 3): "rgb8", ("uint8", 2): "mono8", ("uint16", 2): "16UC1"}
 
