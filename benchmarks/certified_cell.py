@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.launching import launched_cell, trusted_key, twinloop
-from twinloop_cli.arguments import profile_reference
+from hardware_profiles.loading import profile_reference
 from twinloop_runtime.isolation import private_graph
 
 _SKILL = "thread_rope"

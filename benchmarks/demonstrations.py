@@ -14,14 +14,13 @@ from qualification.batch import bag_of, run_trial
 from qualification.ledger.chain import Ledger
 from qualification.trial import TrialSpec
 from skill_executor.learned.drills import Inserting
-from twinloop_cli.arguments import seed_range
 from twinloop_learning.demonstrations import stored
 from twinloop_learning.demonstrations.cloning import samples_from
 from twinloop_learning.demonstrations.drawing import picture
 from twinloop_learning.demonstrations.multiplying import multiply
 from twinloop_learning.demonstrations.reading import read_demonstration
 from twinloop_learning.demonstrations.script import script_of
-from twinloop_types.seeds import spelled
+from twinloop_types.seeds import seed_range, spelled
 from twinloop_workers.pool import InProcess
 
 
@@ -34,16 +33,16 @@ def measure(options: argparse.Namespace, scratch: Path) -> dict[str, object]:
         sources.append(read_demonstration(bag))
     started_s = time.process_time()
     scripts = [script_of(each, profile) for each in sources]
-    harvest = multiply(profile, scripts, options.seeds, options.count, InProcess())
+    dataset = multiply(profile, scripts, options.seeds, options.count, InProcess())
     cpu_s = time.process_time() - started_s
-    stored.save(out, profile, sources, harvest)
+    stored.save(out, profile, sources, dataset)
     if options.plot:
-        options.plot.write_bytes(picture(sources, harvest.episodes, options.plot.suffix))
+        options.plot.write_bytes(picture(sources, dataset.episodes, options.plot.suffix))
     samples = samples_from([out], profile, Inserting(profile), Ledger(scratch / "ledger"))
     return {
         "recorded": len(sources),
-        "seeds": spelled(harvest.tried),
-        **harvest.summary(),
+        "seeds": spelled(dataset.tried),
+        **dataset.summary(),
         "cpu_s": round(cpu_s, 1),
         "episodes_with_samples": len(samples),
         "insertion_samples": sum(len(each.actions) for each in samples),

@@ -30,7 +30,7 @@ from twinloop_learning.practice.play import Job, Player, play_on
 from twinloop_learning.practice.scheduler import Scheduler
 from twinloop_learning.training.recipes import RECIPES
 from twinloop_learning.training.samples import Samples
-from twinloop_learning.training.schooling import School, beginner
+from twinloop_learning.training.trainer import Trainer, initial_learner
 from twinloop_runtime.table import DEFAULT_PROFILE
 from twinloop_workers.pool import Pool, open_pool
 
@@ -76,12 +76,12 @@ def _student(
 ) -> tuple[Network, Json]:
     recipe = replace(RECIPES["thread_rope"], rounds=_ROUNDS, starts=_STARTS)
     scheduler = Scheduler(range(first_seed, first_seed + 1000), targeted)
-    learner = beginner(recipe, first_seed, None, samples)
-    school = School(load_profile(DEFAULT_PROFILE), recipe, learner, scheduler, first_seed)
-    rounds = [school.practise(number + 1, pool).record for number in range(recipe.rounds)]
+    learner = initial_learner(recipe, first_seed, None, samples)
+    trainer = Trainer(load_profile(DEFAULT_PROFILE), recipe, learner, scheduler, first_seed)
+    rounds = [trainer.practise(number + 1, pool).record for number in range(recipe.rounds)]
     starts = [each for record in rounds for each in record["starts"]]
     episodes = [each for start in starts for each in start["episodes"]]
-    return school.learner.network, {
+    return trainer.learner.network, {
         "episodes": len(episodes),
         "actions": sum(each["actions"] for each in episodes),
         "revisits": sum(each["kind"] != "fresh" for each in starts),

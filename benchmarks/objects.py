@@ -19,10 +19,10 @@ from perception_bridge.objects.hand_eye import Sample, calibrate_hand_eye
 from perception_bridge.objects.marker_corners import sight_markers
 from perception_bridge.objects.markers import locate_fixture
 from perception_bridge.objects.poses import PoseEstimate, apart, motion_between, moved
-from twinloop_cli.arguments import seed_range
 from twinloop_io.output import note
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Pose, unit
+from twinloop_types.seeds import seed_range
 
 CHI2_95 = 12.59
 WRONG_M, WRONG_RAD = 0.02, np.radians(10)

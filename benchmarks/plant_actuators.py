@@ -31,9 +31,9 @@ from sim_bridge.plant.plant import Plant, Readings
 from sim_bridge.plant.scene import Scene, draw_cell
 from sim_bridge.twin.twin import Commands, Twin
 from sim_bridge.world.cell import TIMESTEP_S
-from twinloop_cli.arguments import seed_range
 from twinloop_types.geometry import Array
 from twinloop_types.motion import Command, Halt, MotionRequest, MoveJoints, TwinMode, TwinState
+from twinloop_types.seeds import seed_range
 from twinloop_types.signals import JointSample, Trajectory
 
 WORN = {

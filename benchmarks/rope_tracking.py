@@ -19,10 +19,10 @@ from benchmarks.films import Film, behind_board, film
 from hardware_profiles.loading import load_profile
 from hardware_profiles.schema import Profile
 from perception_bridge.rope.observer import RopeObserver
-from twinloop_cli.arguments import seed_range
 from twinloop_types import polyline
 from twinloop_types.estimates import REGION_95_SIGMAS, RopeEstimate
 from twinloop_types.geometry import Array, Pose
+from twinloop_types.seeds import seed_range
 
 HIDDEN = {"nothing": None, "held end": 0.0, "middle": 0.5, "free end": 1.0}
 Scores = dict[str, list[float]]

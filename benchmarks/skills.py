@@ -26,9 +26,9 @@ from sim_bridge.plant.faults import InjectedFault
 from sim_bridge.twin.paths import Path as ArmPath
 from sim_bridge.twin.planner import Planner
 from skill_executor.packs.library import SHIPPED_SKILLS, shipped_skills
-from twinloop_cli.arguments import seed_range
 from twinloop_types.geometry import Array, Pose
 from twinloop_types.motion import TwinState
+from twinloop_types.seeds import seed_range
 
 Trial = dict[str, Any]
 

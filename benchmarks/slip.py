@@ -25,8 +25,8 @@ from scipy.stats import binomtest
 from benchmarks.handling import Case, Handling, Recording
 from hardware_profiles.loading import load_profile
 from hardware_profiles.schema import GelSensor, Profile
-from twinloop_cli.arguments import seed_range
 from twinloop_types.estimates import Purchase
+from twinloop_types.seeds import seed_range
 
 TARGET_S = 0.1
 GEL = GelSensor(

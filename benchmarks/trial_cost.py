@@ -17,7 +17,7 @@ from qualification.batch import run_trial
 from qualification.trial import TrialSpec
 from sim_bridge.plant.camera_artefacts import ColorArtefacts, DepthArtefacts
 from sim_bridge.world.raycast import RayCaster
-from twinloop_cli.arguments import seed_range
+from twinloop_types.seeds import seed_range
 
 PARTS = {
     "mujoco": [(mujoco, "mj_step"), (mujoco, "mj_forward"), (mujoco, "mj_collision")],

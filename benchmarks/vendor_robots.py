@@ -19,7 +19,7 @@ from benchmarks.skills import measure, summarize
 from hardware_profiles.fingerprint import fingerprint
 from hardware_profiles.loading import load_profile
 from sim_bridge.plant.faults import InjectedFault
-from twinloop_cli.arguments import seed_range
+from twinloop_types.seeds import seed_range
 
 SKILLS = ("place_object", "thread_rope")
 

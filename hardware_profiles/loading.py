@@ -21,8 +21,14 @@ def shipped_profiles() -> dict[str, Path]:
     return {path.stem: path for path in sorted(SHIPPED_PROFILES.glob("*.yaml"))}
 
 
-def load_profile(name_or_path: str) -> Profile:
-    sources = lineage_of(name_or_path)
+def profile_reference(profile: str) -> str:
+    """The profile as a process in another folder will find it."""
+    return str(Path(profile).absolute()) if os.path.isfile(profile) else profile
+
+
+def load_profile(name_or_path: str | Path) -> Profile:
+    """A shipped profile by its name, or a YAML file. Raises `InputError` for a bad one."""
+    sources = lineage_of(str(name_or_path))
     content = sources[-1].content
     for source in reversed(sources[:-1]):
         refuse_blanks(source.path, source.root)

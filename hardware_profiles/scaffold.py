@@ -11,7 +11,7 @@ import numpy as np
 from hardware_profiles.description.cell import at_bare_table, bare_cell, borrowed_cell, in_cell_of
 from hardware_profiles.description.chain import arm_joints, joint_limits, lineage
 from hardware_profiles.description.conversion import Converted
-from hardware_profiles.description.description import Description, listed
+from hardware_profiles.description.description import Description
 from hardware_profiles.description.fingers import Fingers, body_pose, find_fingers
 from hardware_profiles.description.home_pose import exclude_overlaps
 from hardware_profiles.description.joining import Seat, mount
@@ -28,6 +28,7 @@ from hardware_profiles.writing import profile_yaml, refuse_existing
 from twinloop_io.files import writable_folder, write_atomically
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Pose
+from twinloop_types.text import listed
 
 
 def new_profile(

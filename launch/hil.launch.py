@@ -26,10 +26,9 @@ from launch.substitutions import Command
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterFile
 
-from hardware_profiles.loading import load_profile
+from hardware_profiles.loading import load_profile, profile_reference
 from hardware_profiles.schema import Profile
 from sim_bridge.ros.company import PLANT_ALONE
-from twinloop_cli.arguments import profile_reference
 from twinloop_runtime.hil import over_the_plant, plant_profile
 from twinloop_runtime.isolation import claim_graph
 from twinloop_runtime.table import DEFAULT_PROFILE, ENDS_WITH_LAUNCH, cell_nodes, checked_seed

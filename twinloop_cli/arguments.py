@@ -11,12 +11,9 @@ import typer
 
 from twinloop_io.files import writable_folder
 from twinloop_io.output import note
-from twinloop_runtime.isolation import keep_to_simulation
 from twinloop_runtime.table import FAULTS, checked_namespace
 from twinloop_types.errors import InputError
-from twinloop_types.seeds import MAX_SEED, MAX_TRIALS, seeds_from
-
-_MAX_DOMAIN = 232
+from twinloop_types.seeds import MAX_SEED
 
 
 def _skill_names() -> list[str]:
@@ -91,19 +88,6 @@ Plot = Annotated[
 ]
 
 
-def seed_range(text: str, option: str = "--seeds") -> range:
-    try:
-        seeds = seeds_from(text)
-    except ValueError as error:
-        remedy = str(error)
-        raise InputError(f"{option} is {text!r}. {remedy[0].upper()}{remedy[1:]}.") from error
-    if len(seeds) > MAX_TRIALS:
-        raise InputError(
-            f"{option} asks for {len(seeds)} trials. Run at most {MAX_TRIALS} at once."
-        )
-    return seeds
-
-
 def checked_goal(
     skill: str, pairs: list[str] | None, *, partly: bool = False
 ) -> tuple[str, dict[str, str]]:
@@ -151,20 +135,6 @@ def require_extra(extra: str, *modules: str) -> None:
         )
 
 
-def require_ros(*, anywhere: bool = False) -> None:
-    """`anywhere` is for a stop, which must reach a real cell even from beside a simulation."""
-    if importlib.util.find_spec("rclpy") is None:
-        raise InputError(
-            "This command needs rclpy. Source a ROS 2 installation, or install twinloop with its "
-            "`standalone` extra."
-        )
-    domain = os.environ.get("ROS_DOMAIN_ID") or "0"
-    if not (domain.isdecimal() and int(domain) <= _MAX_DOMAIN):
-        raise InputError(f"ROS_DOMAIN_ID is {domain!r}. Set it to 0 to {_MAX_DOMAIN}, or unset it.")
-    if not anywhere and keep_to_simulation():
-        note("A simulation runs in this ROS domain, so this command stays on this machine.")
-
-
 def numbers(text: str) -> list[float]:
     """Finite numbers between commas; none at all if any is not."""
     try:
@@ -178,8 +148,3 @@ def joint_positions(text: str) -> list[float]:
     if not (positions_rad := numbers(text)):
         raise InputError(f"--joints is {text!r}. Give radians between commas: --joints=0,-1.57,…")
     return positions_rad
-
-
-def profile_reference(profile: str) -> str:
-    """The profile as a process in another folder will find it."""
-    return str(Path(profile).absolute()) if os.path.isfile(profile) else profile

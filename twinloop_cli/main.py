@@ -8,6 +8,7 @@ import typer
 from twinloop_cli.commands import (
     backend,
     calibrate,
+    compare,
     console,
     demo,
     demos,
@@ -49,6 +50,7 @@ for command in (
     operate.status,
     doctor.doctor,
     trials.trials,
+    compare.compare,
     sweep.sweep,
     train.train,
     predict.predict,

@@ -8,9 +8,10 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from hardware_profiles.documents import validated
+from hardware_profiles.loading import profile_reference
 from qualification.campaigns.freezing import checked_name
-from twinloop_cli.arguments import profile_reference
-from twinloop_console import orders, paperwork
+from qualification.campaigns.options import Attester
+from twinloop_console import local_files, orders
 from twinloop_console.drawing import as_run
 from twinloop_types.errors import CellError, InputError
 from twinloop_types.outcomes import Purpose
@@ -26,7 +27,7 @@ _HEARD_AGAIN_S = 3.0
 
 
 class Desk:
-    def __init__(self, watch: "Watch", calls: "Calls", attester: paperwork.Attester) -> None:
+    def __init__(self, watch: "Watch", calls: "Calls", attester: Attester) -> None:
         self._watch, self._calls, self._attester = watch, calls, attester
         self.state, self.picture = watch.state, watch.picture
         self._turn, self._stops = threading.Lock(), 0
@@ -37,8 +38,8 @@ class Desk:
             return self._stop()
         known: dict[str, tuple[type[orders.Order], Callable[[Any], Json | None]]] = {
             "catalogue": (orders.Order, self._catalogue),
-            "install": (orders.Install, lambda order: paperwork.install(order, None)),
-            "upload": (orders.Install, lambda order: paperwork.install(order, upload)),
+            "install": (orders.Install, lambda order: local_files.install(order, None)),
+            "upload": (orders.Install, lambda order: local_files.install(order, upload)),
             "run": (orders.Run, self._run),
             "cancel": (orders.Cancel, lambda order: self._calls.cancel(order.kind, order.id)),
             "resume": (orders.Order, self._resume),
@@ -85,7 +86,7 @@ class Desk:
 
     def _catalogue(self, _: orders.Order) -> Json:
         attester = self._attester
-        return paperwork.catalogue() | {"operator": attester.operator, "claim": attester.claim}
+        return local_files.catalogue() | {"operator": attester.operator, "claim": attester.claim}
 
     def _stop(self) -> Json:
         self._stops, self._stopped_s = self._stops + 1, time.monotonic()
@@ -111,7 +112,7 @@ class Desk:
         return goal_id
 
     def _run(self, order: orders.Run) -> None:
-        skill = paperwork.known_skill(order.skill)
+        skill = local_files.known_skill(order.skill)
         purpose = Purpose.COMMISSIONING if order.commission else Purpose.SERVICE
         with self._commanding():
             goal_id = self._named_goal(f"{skill}, commissioning" if order.commission else skill)
@@ -120,7 +121,7 @@ class Desk:
     def _preview(self, order: orders.Preview) -> Json:
         cell = self._cell()["cell"]
         before, wanted = cell["fingerprint"], as_run(order.profile, cell["mode"])
-        return paperwork.swap_preview(self._watch.profile(before), before, wanted)
+        return local_files.swap_preview(self._watch.profile(before), before, wanted)
 
     def _swap(self, order: orders.Swap) -> None:
         with self._commanding():
@@ -144,7 +145,7 @@ class Desk:
 
     def _campaign(self, order: orders.Campaign) -> Json:
         name, stops = checked_name(order.name), self._stops
-        protocol, warning = ("", None) if order.resume else paperwork.protocol_of(order)
+        protocol, warning = ("", None) if order.resume else local_files.protocol_of(order)
         with self._commanding() as cell:
             if self._stops != stops:
                 raise CellError("A stop was asked for meanwhile, so nothing was sent.")

@@ -4,6 +4,7 @@ A simulation stays on loopback. It claims its ROS domain on this machine, and so
 reaches the network, and each refuses the other's. The plant watches for drivers on this machine.
 """
 
+import importlib.util
 import os
 import random
 import secrets
@@ -12,11 +13,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from twinloop_io.output import note
 from twinloop_types.errors import CellError, InputError
 
 _DOMAINS = range(1, 101)
 """Higher domains use ports that Linux hands out to other programs."""
 _FIRST_PORT, _PORTS_PER_DOMAIN = 7400, 250
+_MAX_DOMAIN = 232
 _REACH = "ROS_AUTOMATIC_DISCOVERY_RANGE"
 _WAYS_OUT = (
     "ROS_STATIC_PEERS",
@@ -69,6 +72,20 @@ def keep_to_simulation() -> bool:
     if narrowed := simulation_here() and _reaches_network():
         _stay_on_loopback()
     return narrowed
+
+
+def require_ros(*, anywhere: bool = False) -> None:
+    """`anywhere` is for a stop, which must reach a real cell even from beside a simulation."""
+    if importlib.util.find_spec("rclpy") is None:
+        raise InputError(
+            "This command needs rclpy. Source a ROS 2 installation, or install twinloop with its "
+            "`standalone` extra."
+        )
+    domain = os.environ.get("ROS_DOMAIN_ID") or "0"
+    if not (domain.isdecimal() and int(domain) <= _MAX_DOMAIN):
+        raise InputError(f"ROS_DOMAIN_ID is {domain!r}. Set it to 0 to {_MAX_DOMAIN}, or unset it.")
+    if not anywhere and keep_to_simulation():
+        note("A simulation runs in this ROS domain, so this command stays on this machine.")
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import json
 import signal
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -42,6 +43,8 @@ def stop_requests() -> Iterator[StopFlag]:
     stop, numbers = StopFlag(), [signal.SIGINT, signal.SIGTERM]
     if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # As it is under nohup.
         numbers.append(signal.SIGHUP)
+    if threading.current_thread() is not threading.main_thread():  # No signal comes here.
+        numbers.clear()
     before = [signal.signal(number, stop.set) for number in numbers]
     try:
         yield stop

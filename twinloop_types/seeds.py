@@ -2,6 +2,8 @@
 
 import re
 
+from twinloop_types.errors import InputError
+
 MAX_SEED = 2**32 - 1
 MAX_TRIALS = 100_000
 
@@ -15,6 +17,26 @@ def seeds_from(text: object) -> range:
     if not seeds or seeds[-1] > MAX_SEED:
         raise ValueError(f"write A:B for seeds A to B-1, with 0 <= A < B <= {MAX_SEED + 1}")
     return seeds
+
+
+def seed_range(text: str, option: str = "--seeds") -> range:
+    try:
+        seeds = seeds_from(text)
+    except ValueError as error:
+        remedy = str(error)
+        raise InputError(f"{option} is {text!r}. {remedy[0].upper()}{remedy[1:]}.") from error
+    if len(seeds) > MAX_TRIALS:
+        raise InputError(
+            f"{option} asks for {len(seeds)} trials. Run at most {MAX_TRIALS} at once."
+        )
+    return seeds
+
+
+def checked_seeds(seeds: range) -> range:
+    """From a caller in Python."""
+    if not isinstance(seeds, range) or seeds.step != 1:
+        raise InputError(f"seeds is {seeds!r:.80}. Give range(A, B), for seeds A to B-1.")
+    return seed_range(spelled(seeds), "seeds")
 
 
 def spelled(seeds: range) -> str:

@@ -7,8 +7,7 @@ from pathlib import Path
 import mujoco
 
 from hardware_profiles.description.meshes import Surface
-
-_LISTED = 8
+from twinloop_types.text import listed
 
 
 @dataclass
@@ -42,8 +41,3 @@ class Description:
         """With the names in place of `{}`, if there are any."""
         if names := list(dict.fromkeys(names)):
             self.notes.append(text.replace("{}", listed(names)))
-
-
-def listed(names: list[str]) -> str:
-    more = f" and {len(names) - _LISTED} more" if len(names) > _LISTED else ""
-    return ", ".join(names[:_LISTED]) + more

@@ -12,13 +12,14 @@ from xml.etree.ElementTree import Element
 import mujoco
 import numpy as np
 
-from hardware_profiles.description.description import Description, listed
+from hardware_profiles.description.description import Description
 from hardware_profiles.description.urdf_joints import add_joints
 from hardware_profiles.description.urdf_shapes import Shapes
 from hardware_profiles.description.urdf_values import numbers, origin, within
 from hardware_profiles.model_files import MAX_NESTING
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Pose
+from twinloop_types.text import listed
 
 _LEAST_KG, _LEAST_KG_M2 = 1e-6, 1e-12
 

@@ -13,7 +13,7 @@ from xml.etree.ElementTree import Element
 import mujoco
 import numpy as np
 
-from hardware_profiles.description.description import Description, listed
+from hardware_profiles.description.description import Description
 from hardware_profiles.description.meshes import (
     SUFFIXES,
     Surface,
@@ -26,6 +26,7 @@ from hardware_profiles.description.packages import package_roots, unnamed_roots
 from hardware_profiles.description.urdf_values import numbers, origin
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Array
+from twinloop_types.text import listed
 
 _GREY = (0.7, 0.7, 0.72, 1.0)
 _PRIMITIVES = {

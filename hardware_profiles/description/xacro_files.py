@@ -11,10 +11,10 @@ from typing import Any
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from hardware_profiles.description.description import listed
 from hardware_profiles.description.packages import package_roots
 from hardware_profiles.model_files import xml_text
 from twinloop_types.errors import InputError
+from twinloop_types.text import listed
 
 MAX_EXPANSION_S = 60
 _ABSENT = "/absent/share/"

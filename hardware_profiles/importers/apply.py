@@ -9,10 +9,11 @@ from hardware_profiles.importers.controllers import import_controllers
 from hardware_profiles.importers.kinematics import import_kinematics
 from hardware_profiles.importers.limits import import_limits
 from hardware_profiles.importers.reading import place_in, read_config
-from hardware_profiles.importers.values import Imported, Options, listed, sections
+from hardware_profiles.importers.values import Imported, Options, sections
 from hardware_profiles.merging import extended, merged
 from hardware_profiles.schema import Profile
 from twinloop_types.errors import InputError
+from twinloop_types.text import listed
 
 _SOURCE_KEYS = {
     **dict.fromkeys(("fx_px", "fy_px", "cx_px", "cy_px"), "camera_matrix"),

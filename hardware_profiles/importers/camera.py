@@ -5,20 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from hardware_profiles.importers.values import (
-    Imported,
-    Options,
-    flag,
-    listed,
-    number,
-    section,
-    sections,
-)
+from hardware_profiles.importers.values import Imported, Options, flag, number, section, sections
 from hardware_profiles.schema import Profile
 from twinloop_io.camera_info import CameraInfo, model_named
 from twinloop_io.tables import heading_key
 from twinloop_types.errors import InputError
 from twinloop_types.images import Intrinsics
+from twinloop_types.text import listed
 
 _OFF_CENTRE_SHARE = 0.1
 _SPELLINGS = {

@@ -9,7 +9,6 @@ from hardware_profiles.importers.values import (
     Options,
     flag,
     joint_named,
-    listed,
     namespace_of,
     number,
     prefix_hint,
@@ -19,6 +18,7 @@ from hardware_profiles.importers.values import (
 from hardware_profiles.merging import merged
 from hardware_profiles.schema import Profile
 from twinloop_types.errors import InputError
+from twinloop_types.text import listed
 
 # A part of the controller's type, its driver and its topic; the first that fits is preferred.
 _FORWARD = [

@@ -14,7 +14,6 @@ from hardware_profiles.importers.values import (
     Imported,
     Options,
     joint_named,
-    listed,
     number,
     prefix_hint,
     section,
@@ -22,6 +21,7 @@ from hardware_profiles.importers.values import (
 from hardware_profiles.schema import Profile
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Pose
+from twinloop_types.text import listed
 
 MOST_SHIFT_M, MOST_TURN_RAD = 0.01, 0.035
 """Of one link. The two UR models that are most alike, the UR3 and UR3e, differ by 19 mm."""

@@ -11,7 +11,6 @@ from hardware_profiles.importers.values import (
     Options,
     flag,
     joint_named,
-    listed,
     namespace_of,
     number,
     prefix_hint,
@@ -21,6 +20,7 @@ from hardware_profiles.importers.values import (
 from hardware_profiles.schema import Profile
 from hardware_profiles.schema.robot import Joint
 from twinloop_types.errors import InputError
+from twinloop_types.text import listed
 
 _LOW, _HIGH = "range_rad.0", "range_rad.1"
 _FIELDS = {

@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from twinloop_types.errors import InputError
-
-_MOST_LISTED = 20
+from twinloop_types.text import listed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,12 +27,6 @@ class Imported:
     def note_unused(self, keys: Iterable[str], reason: str = "a profile has no such value") -> None:
         if names := listed(keys):
             self.notes.append(f"Not used, as {reason}: {names}.")
-
-
-def listed(names: Iterable[str]) -> str:
-    distinct = list(dict.fromkeys(names))
-    more = len(distinct) - _MOST_LISTED
-    return ", ".join(distinct[:_MOST_LISTED]) + (f" and {more} more" if more > 0 else "")
 
 
 def number(value: Any, key: str) -> float:

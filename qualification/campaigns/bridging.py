@@ -1,6 +1,5 @@
 """A short campaign that carries a full one's rate over a change of software, or an alarm."""
 
-import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,11 +12,12 @@ from qualification.campaigns.scoring import Scoring
 from qualification.campaigns.setbacks import setback_of
 from qualification.ledger.chain import Ledger
 from qualification.ledger.files import PACK_FILE, PROFILE_FILE, campaign_folder
+from qualification.reports.wording import percent
 from sim_bridge.plant.faults import InjectedFault
 from skill_executor.packs.certificate import Bridge, Certificate
 from skill_executor.packs.library import open_bundle
-from skill_executor.software.stamp import listed
 from twinloop_types.errors import InputError
+from twinloop_types.text import listed
 
 
 def completed(ledger: Ledger, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -72,13 +72,13 @@ def statement(frozen: Frozen, scoring: Scoring) -> str:
     else:
         upshot = (
             f"The {carried} that it carries over is not shown again: a fall to "
-            f"{_percent(lower)} could have passed unnoticed."
+            f"{percent(lower)} could have passed unnoticed."
         )
     return (
         f"This is a bridge from {full.campaign}, which showed at least "
-        f"{_percent(full.lower_bound)} in {full.trials} trials. Changes in the software since: "
+        f"{percent(full.lower_bound)} in {full.trials} trials. Changes in the software since: "
         f"{full.changes}. Its own {scoring.counted} trials, on fresh seeds, show at least "
-        f"{_percent(lower)}, with {frozen.protocol.confidence * 100:g}% confidence. {upshot}"
+        f"{percent(lower)}, with {frozen.protocol.confidence * 100:g}% confidence. {upshot}"
     )
 
 
@@ -99,7 +99,7 @@ def _unfit(full: Record, scoring: Scoring, protocol: Protocol) -> list[str]:
         "it was imported": frozen.host == "imported",
         "it is not qualified": scoring.verdict()[0] != "qualified",
         "its trials had a fault injected": frozen.protocol.fault is not InjectedFault.NONE,
-        f"it showed only {_percent(lower)}; lower the threshold": (
+        f"it showed only {percent(lower)}; lower the threshold": (
             lower < protocol.thresholds.success and scoring.verdict()[0] == "qualified"
         ),
         f"it had other {' and '.join(changed)}; leave those out": changed,
@@ -151,7 +151,3 @@ def _refusal(plan: Frozen, causes: list[str]) -> InputError:
         f"{plan.protocol.bridges} cannot be bridged: {'. And '.join(causes)}. "
         "Otherwise run a full campaign."
     )
-
-
-def _percent(rate: float) -> str:
-    return f"{math.floor(rate * 1000 + 1e-9) / 10:.1f}%"

@@ -2,13 +2,16 @@
 
 import http.client
 import queue
+import re
 import threading
 import urllib.error
 import urllib.request
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from skill_executor.packs.members import MAX_BYTES, TOO_LARGE
+from skill_executor.packs import bundle, records
+from skill_executor.packs.members import MAX_BYTES, TOO_LARGE, read_file
 from twinloop_types.errors import InputError
 
 _ONWARDS = {"http": ("http", "https"), "https": ("https",)}
@@ -30,6 +33,21 @@ def shown(link: str) -> str:
     scheme, _, rest = link.partition("://")
     host, slash, path = rest.partition("?")[0].partition("/")
     return f"{scheme}://{host.rpartition('@')[2]}{slash}{path}"
+
+
+def fetch(source: str, sha256: str | None, timeout_s: float, *, offline: bool) -> bundle.Bundle:
+    """The verified pack in a file or at a link."""
+    wanted = None if sha256 is None else sha256.strip().lower().removeprefix("sha256:")
+    if wanted is not None and not re.fullmatch(r"[0-9a-f]{64}", wanted):
+        raise InputError(f"--sha256 is {sha256!r:.80}. Give 64 hexadecimal digits.")
+    is_link = re.match(r"[A-Za-z][\w+.-]*://", source)
+    place = shown(source) if is_link else source
+    if is_link and offline:
+        raise InputError(f"{place}: --offline refuses links. Give a file.")
+    content = download(source, timeout_s) if is_link else read_file(Path(source))
+    if wanted not in (None, actual := records.sha256(content)):
+        raise InputError(f"{place}: its SHA-256 is {actual}, not the one given. Check the source.")
+    return bundle.verify(place, content)
 
 
 def download(link: str, timeout_s: float) -> bytes:

@@ -16,8 +16,8 @@ from skill_executor.software import own
 from skill_executor.software.plug_ins import as_loaded, plug_in
 from skill_executor.software.sources import version_of
 from skill_executor.steps import registry
+from twinloop_types.text import listed
 
-_MOST_NAMED = 6
 _AT_START = own.own_files()
 """What this process has imported, whatever is written over it later."""
 _version_at_start = cache(version_of)
@@ -110,11 +110,6 @@ class Installed:
 def prepare(setting: Setting) -> None:
     """Before the first goal, which then need not wait, and while the drivers are as imported."""
     _survey(_AT_START, setting, (), surrogate=False, loaded=True)
-
-
-def listed(changes: list[str]) -> str:
-    more = len(changes) - _MOST_NAMED
-    return ", ".join(changes[:_MOST_NAMED]) + (f", and {more} more" if more > 0 else "")
 
 
 def _survey(

@@ -4,8 +4,7 @@ import os
 
 import pytest
 
-from twinloop_cli.arguments import require_ros
-from twinloop_runtime.isolation import claim_graph, private_graph, simulation_here
+from twinloop_runtime.isolation import claim_graph, private_graph, require_ros, simulation_here
 from twinloop_runtime.ros.early_parameters import early_parameters
 from twinloop_types.errors import InputError
 

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from twinloop_cli.writing import Output
+from twinloop_io.writing import Output
 from twinloop_types.errors import InputError
 
 MINE = b"a week of measurements"

@@ -8,10 +8,10 @@ from unittest.mock import Mock
 import pytest
 
 from hardware_profiles.fingerprint import fingerprint
+from qualification.campaigns.options import Attester
 from twinloop_console.desk import Desk
 from twinloop_console.drawing import matching
 from twinloop_console.goals import SILENCE_S, Followed, foremost
-from twinloop_console.paperwork import Attester
 from twinloop_types.errors import CellError, InputError
 from twinloop_types.faults import Fault, FaultCode
 from twinloop_types.outcomes import Progress, Purpose

@@ -161,7 +161,7 @@ def test_it_stops_at_the_seed_that_completes_the_count_and_accounts_for_every_on
             yield Failure(Cause.BORE_MISSED, "") if seed % 3 == 0 else kept
 
     asked = []
-    harvest = multiply(profile, ["a", "b"], range(10, 99), 5, SimpleNamespace(map=results))
+    dataset = multiply(profile, ["a", "b"], range(10, 99), 5, SimpleNamespace(map=results))
     assert asked == list(zip(range(10, 17), "abababa", strict=True))
-    assert [each.seed for each in harvest.episodes] == [10, 11, 13, 14, 16]
-    assert (harvest.tried, harvest.summary()["causes"]) == (range(10, 17), {"bore_missed": 2})
+    assert [each.seed for each in dataset.episodes] == [10, 11, 13, 14, 16]
+    assert (dataset.tried, dataset.summary()["causes"]) == (range(10, 17), {"bore_missed": 2})

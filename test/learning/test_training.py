@@ -16,7 +16,7 @@ from twinloop_learning.training import evaluation
 from twinloop_learning.training.cloning import cloned, untrained
 from twinloop_learning.training.recipes import RECIPES
 from twinloop_learning.training.run_folder import RunFolder
-from twinloop_learning.training.schooling import School, beginner
+from twinloop_learning.training.trainer import Trainer, initial_learner
 from twinloop_types.geometry import Pose
 from twinloop_workers.pool import InProcess
 
@@ -33,7 +33,7 @@ def sight_of(row):
 
 
 def test_the_search_finds_the_best_of_a_known_reward():
-    learner, random = beginner(REACH, 0, None, ()), np.random.default_rng(0)
+    learner, random = initial_learner(REACH, 0, None, ()), np.random.default_rng(0)
     best = np.hstack([-np.eye(3), np.zeros((3, 3))])
     for _ in range(40):
         (players,) = learner.players(1, 20, random)
@@ -66,8 +66,8 @@ def test_an_interrupted_training_resumes_to_the_same_pack_and_evaluates_once(
 
     keep, played = RunFolder.keep, []
 
-    def keep_and_interrupt(self, done, school):
-        keep(self, done, school)
+    def keep_and_interrupt(self, done, trainer):
+        keep(self, done, trainer)
         played.append(done.record["round"])
         if len(played) == 1:
             raise KeyboardInterrupt
@@ -108,11 +108,13 @@ def test_an_interrupted_training_resumes_to_the_same_pack_and_evaluates_once(
 
 def test_a_student_imitates_the_teacher_and_fine_tuning_lets_it_act_first(profile):
     recipe = replace(RECIPES["thread_rope"], starts=2, worlds=2)
-    learner = beginner(recipe, 0, None, ())
-    school = School(profile, recipe, learner, Scheduler(range(1001, 1003)), 0)
-    starts = school.practise(1, InProcess()).record["starts"]
+    learner = initial_learner(recipe, 0, None, ())
+    trainer = Trainer(profile, recipe, learner, Scheduler(range(1001, 1003)), 0)
+    starts = trainer.practise(1, InProcess()).record["starts"]
     assert {each["policy"] for start in starts for each in start["episodes"]} == {"teacher"}
-    (players,) = beginner(recipe, 0, learner.network, ()).players(1, 1, np.random.default_rng(0))
+    (players,) = initial_learner(recipe, 0, learner.network, ()).players(
+        1, 1, np.random.default_rng(0)
+    )
     (episode,) = play(profile, Job("thread_rope", 1001, tuple(players))).episodes
     assert (episode.policy, episode.success) == (learner.network.version, True)
 

@@ -6,9 +6,10 @@ from typing import Annotated
 
 import typer
 
-from twinloop_cli.arguments import Json, Namespace, require_ros
+from twinloop_cli.arguments import Json, Namespace
 from twinloop_cli.commands.qualify.running import Attest, Key, Operator, Serial
 from twinloop_io.output import answer, note
+from twinloop_runtime.isolation import require_ros
 from twinloop_runtime.processes import stop_requests
 from twinloop_types.errors import InputError
 
@@ -50,10 +51,10 @@ def console(
     if tls_key and not tls_cert:
         raise InputError("--tls-key needs its certificate. Add --tls-cert.")
     from hardware_profiles.loading import load_profile
+    from qualification.campaigns.options import Attester
     from twinloop_console.desk import Desk
     from twinloop_console.guard import Guard, is_loopback, require_loopback, tunnel
     from twinloop_console.opening import opened
-    from twinloop_console.paperwork import Attester
     from twinloop_console.ros.calls import calls_on
     from twinloop_console.ros.watch import watching
     from twinloop_console.server import Server, link, listening

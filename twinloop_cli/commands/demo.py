@@ -8,12 +8,13 @@ from typing import Annotated
 
 import typer
 
-from twinloop_cli.arguments import Force, Json, Seed, require_ros
-from twinloop_cli.writing import Output
+from twinloop_cli.arguments import Force, Json, Seed
+from twinloop_cli.printing import ProgressLines, describe
 from twinloop_console.beside import console_beside
 from twinloop_io.files import home, writable_folder
-from twinloop_io.output import ProgressLines, answer, describe, note
-from twinloop_runtime.isolation import private_graph
+from twinloop_io.output import answer, note
+from twinloop_io.writing import Output
+from twinloop_runtime.isolation import private_graph, require_ros
 from twinloop_runtime.processes import CellProcesses, stop_requests
 from twinloop_runtime.table import DEFAULT_PROFILE, cell_nodes
 

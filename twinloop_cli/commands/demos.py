@@ -16,22 +16,21 @@ from twinloop_cli.arguments import (
     RayAddress,
     Workers,
     parameter_pairs,
-    require_ros,
     require_suffix,
-    seed_range,
 )
-from twinloop_cli.writing import Output
 from twinloop_io.files import writable_folder
 from twinloop_io.output import answer, note
+from twinloop_io.writing import Output
+from twinloop_runtime.isolation import require_ros
 from twinloop_runtime.processes import stop_requests
 from twinloop_runtime.table import DEFAULT_PROFILE
 from twinloop_types.errors import InputError
-from twinloop_types.seeds import spelled
+from twinloop_types.seeds import seed_range, spelled
 
 if TYPE_CHECKING:
     from hardware_profiles.schema import Profile
     from twinloop_learning.demonstrations.demonstration import Demonstration
-    from twinloop_learning.demonstrations.multiplying import Harvest
+    from twinloop_learning.demonstrations.multiplying import Dataset
 
 MAX_RECORDING_S = 1800.0
 MAX_COUNT = 5000
@@ -65,9 +64,9 @@ def record(
         raise InputError(f"{out}: it exists. Choose another --out.")
     goal = parameter_pairs(param)
     require_ros()
-    from twinloop_cli.ros.shadowed import record_shadow
     from twinloop_console.drawing import as_run
     from twinloop_runtime.ros.client import connect
+    from twinloop_runtime.ros.shadowed import record_shadow
 
     loaded = as_run(profile, "shadow")
     with stop_requests() as stop, connect(namespace) as cell:
@@ -152,29 +151,20 @@ def multiply(
         tqdm(desc="kept", total=count, mininterval=often_s) as bar,
     ):
 
-        def progress(harvest: "Harvest") -> None:
-            bar.set_postfix(tried=len(harvest.tried), refresh=False)
-            bar.update(len(harvest.episodes) - bar.n)
+        def progress(dataset: "Dataset") -> None:
+            bar.set_postfix(tried=len(dataset.tried), refresh=False)
+            bar.update(len(dataset.episodes) - bar.n)
 
-        harvest = multiplying.multiply(loaded, scripts, chosen, count, pool, progress)
-    stored.save(out, loaded, sources, harvest)
+        dataset = multiplying.multiply(loaded, scripts, chosen, count, pool, progress)
+    stored.save(out, loaded, sources, dataset)
     if drawing:
         from twinloop_learning.demonstrations.drawing import picture
 
-        drawing.write(picture(sources, harvest.episodes, drawing.path.suffix))
-    report = {"file": str(out), "seeds": spelled(harvest.tried), **harvest.summary()}
-    report["sources"] = [
-        {
-            "name": demo.name,
-            "attempts": sum(multiplying.source_of(s, len(sources)) == at for s in harvest.tried),
-            "kept": sum(
-                multiplying.source_of(e.seed, len(sources)) == at for e in harvest.episodes
-            ),
-        }
-        for at, demo in enumerate(sources)
-    ]
+        drawing.write(picture(sources, dataset.episodes, drawing.path.suffix))
+    report = {"file": str(out), "seeds": spelled(dataset.tried), **dataset.summary()}
+    report["sources"] = dataset.by_source([each.name for each in sources])
     report["wall_s"] = round(time.monotonic() - started_s, 3)
-    answer(report, _harvest_text(report, count), as_json=as_json)
+    answer(report, _dataset_text(report, count), as_json=as_json)
     if report["kept"] < count:
         raise typer.Exit(1)
 
@@ -199,7 +189,7 @@ def _described(demo: "Demonstration", profile: "Profile") -> dict[str, Any]:
     return {**{name: getattr(demo, name) for name in names}, "phases": phases}
 
 
-def _harvest_text(report: dict[str, Any], count: int) -> str:
+def _dataset_text(report: dict[str, Any], count: int) -> str:
     lines = [
         "Kept {kept} of {attempts} attempts ({yield:.0%}) on seeds {seeds}, in {file} "
         "({wall_s:.0f} s).".format(**report),

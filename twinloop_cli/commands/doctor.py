@@ -6,10 +6,10 @@ from typing import Annotated
 
 import typer
 
-from twinloop_cli.arguments import Json, ProfileName, require_ros
+from twinloop_cli.arguments import Json, ProfileName
 from twinloop_io.output import answer, note
 from twinloop_runtime.doctor.report import report
-from twinloop_runtime.isolation import simulation_here
+from twinloop_runtime.isolation import require_ros, simulation_here
 from twinloop_runtime.table import DEFAULT_PROFILE
 from twinloop_types.errors import InputError
 

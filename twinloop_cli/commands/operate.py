@@ -15,10 +15,10 @@ from twinloop_cli.arguments import (
     checked_goal,
     joint_positions,
     numbers,
-    profile_reference,
-    require_ros,
 )
-from twinloop_io.output import ProgressLines, answer, describe, note
+from twinloop_cli.printing import ProgressLines, describe
+from twinloop_io.output import answer, note
+from twinloop_runtime.isolation import require_ros
 from twinloop_runtime.processes import stop_requests
 from twinloop_runtime.table import DEFAULT_PROFILE
 from twinloop_types.errors import CellError, InputError
@@ -92,7 +92,7 @@ def use(
     as_json: Json = False,
 ) -> None:
     """Swap the profile of the running, idle cell. If that fails, the old one keeps working."""
-    from hardware_profiles.loading import load_profile
+    from hardware_profiles.loading import load_profile, profile_reference
     from sim_bridge.world.robot import robot_spec
 
     robot_spec(load_profile(profile))

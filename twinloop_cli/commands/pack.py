@@ -1,14 +1,13 @@
 """`twinloop pack`: builds, checks and installs skill packs, and keeps the site's keys."""
 
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from twinloop_cli.arguments import Force, Json, Skill, chosen_skill
-from twinloop_cli.writing import Output
 from twinloop_io.output import answer, note
+from twinloop_io.writing import Output
 from twinloop_types.errors import InputError
 
 if TYPE_CHECKING:
@@ -102,21 +101,10 @@ def install(
     as_json: Json = False,
 ) -> None:
     """Verify a pack and keep its exact bytes, so that it runs by name with no network."""
-    from skill_executor.packs import bundle, library, records
-    from skill_executor.packs.download import download, shown
-    from skill_executor.packs.members import read_file
+    from skill_executor.packs import library
+    from skill_executor.packs.download import fetch
 
-    wanted = None if sha256 is None else sha256.strip().lower().removeprefix("sha256:")
-    if wanted is not None and not re.fullmatch(r"[0-9a-f]{64}", wanted):
-        raise InputError(f"--sha256 is {sha256!r:.80}. Give 64 hexadecimal digits.")
-    is_link = re.match(r"[A-Za-z][\w+.-]*://", source)
-    place = shown(source) if is_link else source
-    if is_link and offline:
-        raise InputError(f"{place}: --offline refuses links. Give a file.")
-    content = download(source, timeout) if is_link else read_file(Path(source))
-    if wanted not in (None, actual := records.sha256(content)):
-        raise InputError(f"{place}: its SHA-256 is {actual}, not the one given. Check the source.")
-    verified = bundle.verify(place, content)
+    verified = fetch(source, sha256, timeout, offline=offline)
     path = library.install(verified, replace=replace)
     _report(verified, f"Installed {verified.pack.name}.", as_json, path=str(path))
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from twinloop_cli.arguments import Force, Json, require_extra
-from twinloop_cli.writing import Output
 from twinloop_io.output import answer, note
+from twinloop_io.writing import Output
 from twinloop_types.errors import InputError
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ def _by_calibration(model: Path, recordings: list[Path]) -> _Predicted:
 
 
 def _by_surrogate(model: Path, recordings: list[Path]) -> _Predicted:
-    require_extra("learn", "torch", "safetensors")
+    require_extra("learn", "torch")
     from sim_bridge.surrogate.files import read_surrogate
     from sim_bridge.surrogate.prediction import predict_files
 

@@ -47,41 +47,12 @@ def show(profile: Named, as_json: Json = False) -> None:
 @app.command()
 def check(profile: Named, as_json: Json = False) -> None:
     """Validate a profile, try its home pose and its physics, and list what each skill lacks."""
-    from hardware_profiles.collisions import home_overlaps
-    from hardware_profiles.fingerprint import fingerprint
-    from hardware_profiles.importers.kinematics import misplaced_links
-    from hardware_profiles.loading import load_profile
-    from sim_bridge.gates.check import failed_gates
-    from sim_bridge.world.robot import robot_spec
-    from skill_executor.readiness import lacks
+    from twinloop_runtime.profile_check import check_profile
 
-    loaded = load_profile(profile)
-    digest = fingerprint(loaded)
-    try:
-        pairs = home_overlaps(loaded, robot_spec(loaded))
-    except ValueError as error:
-        raise InputError(
-            f"{loaded.model}: MuJoCo cannot compile it for {profile}: {error}. "
-            "`twinloop profile new` converts a model."
-        ) from error
-    text = f"{loaded.name} is valid\njoints: {', '.join(loaded.arm.names)}\nfingerprint: {digest}"
-    failed = failed_gates(loaded)
-    faults = [f"{profile}: {each}" for each in (*misplaced_links(loaded), *failed)]
-    if pairs:
-        touching = "; ".join(" and ".join(pair) for pair in pairs)
-        faults.insert(
-            0, f"{profile}: the home pose collides: {touching}. Change home_rad or `cell`."
-        )
-    document = {
-        "name": loaded.name,
-        "passed": not faults,
-        "fingerprint": digest,
-        "joints": loaded.arm.names,
-        "collisions": pairs,
-        "failed_gates": failed,
-        "lacks": (by_skill := lacks(loaded)),
-    }
-    answer(document, "\n".join([*(faults or [text]), *_lacking(by_skill)]), as_json=as_json)
+    document, faults = check_profile(profile)
+    valid = "{name} is valid\njoints: {0}\nfingerprint: {fingerprint}"
+    lines = faults or [valid.format(", ".join(document["joints"]), **document)]
+    answer(document, "\n".join([*lines, *_lacking(document["lacks"])]), as_json=as_json)
     raise typer.Exit(1 if faults else 0)
 
 

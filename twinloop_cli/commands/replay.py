@@ -8,9 +8,9 @@ from typing import Annotated
 import typer
 
 from twinloop_cli.arguments import Force, Json, require_suffix
-from twinloop_cli.writing import Output
 from twinloop_io.files import writable_folder
 from twinloop_io.output import answer
+from twinloop_io.writing import Output
 
 
 def replay(

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from twinloop_cli.arguments import Force, Json, Plot
-from twinloop_cli.writing import Output
 from twinloop_io.output import answer
+from twinloop_io.writing import Output
 from twinloop_types.errors import InputError
+from twinloop_types.text import listed
 
 if TYPE_CHECKING:
     from qualification.statistics.agreement import Agreement
@@ -21,7 +22,6 @@ app = typer.Typer(help="Bounds, plans and comparisons, from counts or CSV.", no_
 
 Confidence = Annotated[float, typer.Option(help="As a fraction.")]
 Outcomes = Annotated[Path, typer.Argument(help="CSV with the columns seed and success.")]
-_LISTED = 10
 
 
 @app.command()
@@ -315,8 +315,7 @@ def _agreement(result: "Agreement") -> str:
 
 
 def _listed(what: str, numbers: Sequence[int]) -> list[str]:
-    more = f" and {len(numbers) - _LISTED} more" if len(numbers) > _LISTED else ""
-    return [f"{what}: {', '.join(map(str, numbers[:_LISTED]))}{more}."] if numbers else []
+    return [f"{what}: {listed(numbers, 10)}."] if numbers else []
 
 
 def _skipped(path: Path, lines: Sequence[int]) -> list[str]:

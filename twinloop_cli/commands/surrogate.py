@@ -12,9 +12,9 @@ import typer
 from twinloop_cli.arguments import Force, Json, require_extra
 from twinloop_cli.commands.calibrate.fitting import HeldOut
 from twinloop_cli.progress import with_progress_bar
-from twinloop_cli.writing import Output
 from twinloop_io.files import read_start, writable_folder
 from twinloop_io.output import answer, note
+from twinloop_io.writing import Output
 from twinloop_types.errors import InputError
 from twinloop_types.seeds import MAX_SEED
 
@@ -47,7 +47,7 @@ def train(
     from hardware_profiles.calibration.files import read_calibration
     from sim_bridge.surrogate.document import Training, is_weights
 
-    require_extra("learn", "torch", "safetensors")
+    require_extra("learn", "torch")
     if backend == "warp":
         require_extra("gpu", "mujoco_warp")
     if is_weights(model):
@@ -75,7 +75,7 @@ def fine_tune(
     as_json: Json = False,
 ) -> None:
     """Fit a surrogate's contact with the table to tracked tosses."""
-    require_extra("learn", "torch", "safetensors")
+    require_extra("learn", "torch")
     file = _output(out, [model, *tosses, *(held_out or ())], force=force)
     from sim_bridge.surrogate import making
     from sim_bridge.surrogate.files import read_surrogate

@@ -17,15 +17,15 @@ from twinloop_cli.arguments import (
     Skill,
     Workers,
     checked_goal,
-    seed_range,
 )
 from twinloop_cli.commands.stats import Confidence, sweep_answer
-from twinloop_cli.writing import Output
+from twinloop_cli.printing import gates_caveat
 from twinloop_io.files import writable_folder
-from twinloop_io.output import answer, gates_caveat, note
+from twinloop_io.output import answer, note
+from twinloop_io.writing import Output
 from twinloop_runtime.table import DEFAULT_PROFILE
 from twinloop_types.errors import InputError
-from twinloop_types.seeds import MAX_TRIALS
+from twinloop_types.seeds import MAX_TRIALS, seed_range
 
 
 def sweep(

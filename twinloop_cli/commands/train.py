@@ -16,12 +16,12 @@ from twinloop_cli.arguments import (
     chosen_skill,
     require_extra,
     require_suffix,
-    seed_range,
 )
 from twinloop_io.files import writable_folder
 from twinloop_io.output import answer, note
 from twinloop_runtime.table import DEFAULT_PROFILE
 from twinloop_types.errors import InputError
+from twinloop_types.seeds import seed_range
 
 _TRIALS = 30
 
@@ -63,7 +63,7 @@ def train(
     started_s, practised = time.monotonic(), seed_range(seeds)
     held = seed_range(eval_seeds, "--eval-seeds") if eval_seeds else None
     require_suffix("--out", out, ".zip")
-    require_extra("learn", "torch", "safetensors")
+    require_extra("learn", "torch")
     if backend == "warp":
         require_extra("gpu", "mujoco_warp")
     from hardware_profiles.loading import load_profile

@@ -15,12 +15,13 @@ from twinloop_cli.arguments import (
     RayAddress,
     Skill,
     Workers,
-    checked_goal,
-    seed_range,
+    chosen_skill,
+    parameter_pairs,
 )
-from twinloop_io.files import writable_folder
-from twinloop_io.output import answer, describe, gates_caveat, note
+from twinloop_cli.printing import gates_caveat, trial_lines
+from twinloop_io.output import answer
 from twinloop_runtime.table import DEFAULT_PROFILE
+from twinloop_types.seeds import seed_range
 
 
 def trials(
@@ -38,30 +39,28 @@ def trials(
 ) -> None:
     """Run seeded, simulated trials without ROS. The same seed gives the same trial."""
     started_s, chosen = time.monotonic(), seed_range(seeds)
-    from hardware_profiles.loading import load_profile
-    from qualification.batch import run_trials_on
-    from qualification.gating import waived_gates
-    from qualification.trial import TrialSpec
-    from sim_bridge.plant.faults import injected_fault
-    from twinloop_workers.pool import open_pool
+    from twinloop_runtime.trials import run_trials
 
-    skill, parameters = checked_goal(skill, param, partly=True)
-    injected, loaded = injected_fault(fault), load_profile(profile)
-    folder = out and writable_folder(out)
-    loaded.require_equipment()
-    failed = waived_gates(loaded, profile, ignore=ignore_gates)
-    specs = [TrialSpec(skill, seed, injected, parameters, failed) for seed in chosen]
-    done = []
-    with open_pool(min(workers, len(specs)), ray) as pool:
-        for trial in run_trials_on(pool, loaded, specs, folder, bags=record):
-            done.append(trial)
-            note(f"[{len(done)}/{len(specs)}] seed {trial['seed']}: {describe(trial)}")
-    successes = sum(trial["judged_success"] for trial in done)
-    false = sum(trial["outcome"] == "succeeded" and not trial["judged_success"] for trial in done)
+    done = run_trials(
+        chosen_skill(skill),
+        chosen,
+        profile=profile,
+        parameters=parameter_pairs(param),
+        fault=fault,
+        workers=workers,
+        ray=ray,
+        out=out,
+        record=record,
+        ignore_gates=ignore_gates,
+        on_trial=trial_lines(len(chosen)),
+    )
+    successes = sum(trial.judged_success for trial in done)
+    false = sum(trial.false_success for trial in done)
+    failed = done[0].summary["failed_gates"]
     wall_s = round(time.monotonic() - started_s, 3)
     answer(
         {
-            "trials": done,
+            "trials": [trial.summary for trial in done],
             "judged_successes": successes,
             "false_successes": false,
             "failed_gates": failed,

@@ -5,10 +5,10 @@ from typing import Annotated
 
 import typer
 
-from twinloop_cli.arguments import FaultName, Json, Namespace, ProfileName, Seed, require_ros
+from twinloop_cli.arguments import FaultName, Json, Namespace, ProfileName, Seed
 from twinloop_console.beside import console_beside
 from twinloop_io.output import answer, note
-from twinloop_runtime.isolation import claim_graph
+from twinloop_runtime.isolation import claim_graph, require_ros
 from twinloop_runtime.processes import CellProcesses, stop_requests
 from twinloop_runtime.table import DEFAULT_PROFILE, NodeSpec, cell_nodes
 

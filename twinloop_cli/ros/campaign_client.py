@@ -15,7 +15,8 @@ from twinloop.msg import OperatorPrompt
 from twinloop.srv import AnswerPrompt
 
 from qualification.reports.wording import tally, trial_line
-from twinloop_io.output import ProgressLines, note
+from twinloop_cli.printing import ProgressLines
+from twinloop_io.output import note
 from twinloop_io.ros import messages, names, qos
 from twinloop_runtime.ros.client import CellClient
 from twinloop_types.errors import CellError

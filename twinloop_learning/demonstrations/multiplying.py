@@ -14,7 +14,9 @@ from twinloop_workers.pool import Pool
 
 
 @dataclass
-class Harvest:
+class Dataset:
+    """The episodes that were kept, and why each other seed failed."""
+
     first_seed: int
     episodes: list[Episode] = field(default_factory=list)
     failures: dict[int, Failure] = field(default_factory=dict)
@@ -33,6 +35,13 @@ class Harvest:
             "causes": dict(causes.most_common()),
         }
 
+    def by_source(self, names: Sequence[str]) -> list[dict[str, Any]]:
+        tried = Counter(source_of(seed, len(names)) for seed in self.tried)
+        kept = Counter(source_of(each.seed, len(names)) for each in self.episodes)
+        return [
+            {"name": name, "attempts": tried[at], "kept": kept[at]} for at, name in enumerate(names)
+        ]
+
 
 def source_of(seed: int, sources: int) -> int:
     """They take turns."""
@@ -45,20 +54,20 @@ def multiply(
     seeds: range,
     count: int,
     pool: Pool,
-    show: Callable[[Harvest], None] = lambda _: None,
-) -> Harvest:
+    show: Callable[[Dataset], None] = lambda _: None,
+) -> Dataset:
     """Each round tries as many seeds as episodes are wanting, so none is tried in vain, and what
     is tried does not depend on the pool."""
-    harvest, work = Harvest(seeds.start), partial(_play_away, ProfileParcel.of(profile))
-    while batch := seeds[len(harvest.tried) :][: count - len(harvest.episodes)]:
+    dataset, work = Dataset(seeds.start), partial(_play_away, ProfileParcel.of(profile))
+    while batch := seeds[len(dataset.tried) :][: count - len(dataset.episodes)]:
         jobs = [(scripts[source_of(seed, len(scripts))], seed) for seed in batch]
         for seed, result in zip(batch, pool.map(work, jobs), strict=True):
             if isinstance(result, Episode):
-                harvest.episodes.append(result)
+                dataset.episodes.append(result)
             else:
-                harvest.failures[seed] = result
-            show(harvest)
-    return harvest
+                dataset.failures[seed] = result
+            show(dataset)
+    return dataset
 
 
 def _play_away(parcel: ProfileParcel, job: tuple[Script, int]) -> Episode | Failure:

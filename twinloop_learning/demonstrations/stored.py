@@ -16,7 +16,7 @@ from hardware_profiles.fingerprint import fingerprint
 from hardware_profiles.schema import Profile
 from twinloop_io.files import write_atomically
 from twinloop_learning.demonstrations.demonstration import Demonstration, Track
-from twinloop_learning.demonstrations.multiplying import Harvest, source_of
+from twinloop_learning.demonstrations.multiplying import Dataset, source_of
 from twinloop_learning.demonstrations.playing import ROPE_EVERY, TICK_S, Episode
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Array, Pose
@@ -46,7 +46,7 @@ class Header(BaseModel):
     """The same, with a `cause` and a `detail`."""
 
 
-def save(path: Path, profile: Profile, sources: Sequence[Demonstration], harvest: Harvest) -> None:
+def save(path: Path, profile: Profile, sources: Sequence[Demonstration], dataset: Dataset) -> None:
     def origin(seed: int) -> dict[str, Any]:
         return {"seed": seed, "source": source_of(seed, len(sources))}
 
@@ -55,15 +55,15 @@ def save(path: Path, profile: Profile, sources: Sequence[Demonstration], harvest
         profile=profile.name,
         profile_fingerprint=fingerprint(profile),
         sources=[Source(name=each.name, sha256=each.sha256, seed=each.seed) for each in sources],
-        seeds_tried=spelled(harvest.tried),
-        kept=[origin(each.seed) for each in harvest.episodes],
+        seeds_tried=spelled(dataset.tried),
+        kept=[origin(each.seed) for each in dataset.episodes],
         failures=[
             {**origin(seed), "cause": each.cause.value, "detail": each.detail}
-            for seed, each in harvest.failures.items()
+            for seed, each in dataset.failures.items()
         ],
     )
     arrays: dict[str, Any] = {"header": np.frombuffer(header.model_dump_json().encode(), np.uint8)}
-    for each in harvest.episodes:
+    for each in dataset.episodes:
         track, quats = each.track, Rotation.from_matrix(each.track.rotations).as_quat()
         places = each.cell_from_eyelet, each.told_cell_from_eyelet, each.cell_from_camera
         columns = track.positions_m, quats, track.gaps_m, each.holding

@@ -15,7 +15,7 @@ from safetensors import SafetensorError, safe_open
 from skill_executor.learned.network import Network
 from twinloop_io.files import writable_folder, write_atomically
 from twinloop_learning.practice.arena import Snapshot
-from twinloop_learning.training.schooling import Round, School
+from twinloop_learning.training.trainer import Round, Trainer
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Array
 
@@ -48,12 +48,12 @@ class RunFolder:
             raise self._damaged(self.path / f"{name}.json")
         return record
 
-    def keep(self, done: Round, school: School) -> None:
+    def keep(self, done: Round, trainer: Trainer) -> None:
         """The checkpoint is last, so a round that it does not count is simply played again."""
         name = _round_name(number := done.record["round"])
         _save(self.path / f"{name}.safetensors", done.tensors, {})
         self.write(name, done.record)
-        learner, scheduler = school.learner, school.scheduler
+        learner, scheduler = trainer.learner, trainer.scheduler
         starts = {"boundary": scheduler.boundary, "recovery": scheduler.recovery}
         tensors = {f"network/{name}": each for name, each in learner.network.weights.items()}
         tensors |= {f"memory/{name}": each for name, each in learner.memory.items()}
@@ -67,7 +67,7 @@ class RunFolder:
         state = {"rounds": number, "next_seed": scheduler.unused.start, **seeds}
         _save(self._checkpoint, tensors, state)
 
-    def restore(self, school: School) -> int:
+    def restore(self, trainer: Trainer) -> int:
         """Returns how many rounds have been played."""
         if not self._checkpoint.exists():
             return 0
@@ -77,10 +77,10 @@ class RunFolder:
                     self._checkpoint, json.loads(file.metadata()["state"])
                 )
                 tensors = {name: file.get_tensor(name).astype(float) for name in file.keys()}  # noqa: SIM118
-            place, policy = str(self._checkpoint), school.learner.network.policy
-            school.learner.network = Network.of(place, policy, _under("network", tensors))
-            school.learner.memory = _under("memory", tensors)
-            scheduler = school.scheduler
+            place, policy = str(self._checkpoint), trainer.learner.network.policy
+            trainer.learner.network = Network.of(place, policy, _under("network", tensors))
+            trainer.learner.memory = _under("memory", tensors)
+            scheduler = trainer.scheduler
             scheduler.unused = range(state["next_seed"], scheduler.unused.stop)
             scheduler.boundary, scheduler.recovery = (
                 [

@@ -30,8 +30,8 @@ from twinloop_learning.training.packing import pack_of, with_evaluation
 from twinloop_learning.training.recipes import POLICY, Json, Recipe
 from twinloop_learning.training.run_folder import RunFolder, run_folder
 from twinloop_learning.training.samples import Samples
-from twinloop_learning.training.schooling import School, beginner
 from twinloop_learning.training.seeds import require_unqualified, reserved_seeds
+from twinloop_learning.training.trainer import Trainer, initial_learner
 from twinloop_types.errors import InputError
 from twinloop_types.seeds import seeds_from, spelled
 from twinloop_workers.pool import Pool
@@ -102,23 +102,25 @@ def train(training: Training, out: Path, pool: Pool, report: Report) -> Json:
     require_gates(training.profile)
     with run_folder(out.with_suffix(".training")) as folder:
         eval_seeds = _begin(training, draft, folder)
-        learner = beginner(recipe, seeds.start, network, training.samples)
+        learner = initial_learner(recipe, seeds.start, network, training.samples)
         scheduler = Scheduler(seeds, training.targeted)
-        school = School(training.profile, recipe, learner, scheduler, seeds.start, training.backend)
-        if done := folder.restore(school):
+        trainer = Trainer(
+            training.profile, recipe, learner, scheduler, seeds.start, training.backend
+        )
+        if done := folder.restore(trainer):
             report(f"Resuming {folder.path} after round {done}.")
         for number in range(done + 1, recipe.rounds + 1):
-            folder.keep(played := school.practise(number, pool), school)
+            folder.keep(played := trainer.practise(number, pool), trainer)
             report(f"Round {number} of {recipe.rounds}: {_progress(played.record)}")
-        practised = range(seeds.start, school.scheduler.unused.start)
+        practised = range(seeds.start, trainer.scheduler.unused.start)
         rounds = [folder.round(number + 1) for number in range(recipe.rounds)]
         if rounds and not _episodes(rounds):
             raise InputError(f"Nothing could be practised. {rounds[0]['starts'][0]['refusal']}")
         practice = _tally(rounds)
-        record = training.settings | practice | {"policy": school.learner.network.version}
+        record = training.settings | practice | {"policy": trainer.learner.network.version}
         record["sources"] = [each.source for each in training.samples[:_MOST_NAMED]]
         spent = [practised, eval_seeds, *training.sample_seeds]
-        bundle = pack_of(outline, school.learner.network, spent, record)
+        bundle = pack_of(outline, trainer.learner.network, spent, record)
         baseline, rival = ("earlier", earlier) if earlier else ("untrained", draft)
         if recipe.rival and not earlier:
             baseline, rival = "scripted", open_bundle(recipe.rival)

@@ -14,9 +14,3 @@ class Check:
     status: Status
     message: str
     remedy: str | None = None
-
-
-def listed(names: set[str] | list[str], most: int = 12) -> str:
-    ordered = sorted(set(names))
-    rest = f" and {len(ordered) - most} more" if len(ordered) > most else ""
-    return ", ".join(ordered[:most]) + rest

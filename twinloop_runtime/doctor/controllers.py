@@ -8,10 +8,11 @@ from typing import Any
 
 from hardware_profiles.schema import Profile
 from sim_bridge.twin.driver_settings import Finding, Settings, gripper_findings
-from twinloop_runtime.doctor.check import Check, Status, listed
+from twinloop_runtime.doctor.check import Check, Status
 from twinloop_runtime.doctor.links import Link
 from twinloop_runtime.doctor.snapshot import Snapshot
 from twinloop_runtime.doctor.wiring import connected
+from twinloop_types.text import listed
 
 
 def check_managers(snapshot: Snapshot) -> Iterator[Check]:

@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from hardware_profiles.examples import examples
 from hardware_profiles.schema import Profile
 from twinloop_runtime.doctor import camera_pose, controllers, joints, sensors, timing, wrist
-from twinloop_runtime.doctor.check import Check, listed
+from twinloop_runtime.doctor.check import Check
 from twinloop_runtime.doctor.links import Link, links
 from twinloop_runtime.doctor.snapshot import Force, ImageFormat, Packed, Snapshot, TaxelGrid
 from twinloop_runtime.doctor.wiring import check_wiring, connected
 from twinloop_types.images import Intrinsics
 from twinloop_types.signals import JointSample
+from twinloop_types.text import listed
 
 
 def examine(profile: Profile, snapshot: Snapshot) -> list[Check]:

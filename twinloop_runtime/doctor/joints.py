@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 
 from hardware_profiles.schema import Profile
-from twinloop_runtime.doctor.check import Check, listed
+from twinloop_runtime.doctor.check import Check
 from twinloop_runtime.doctor.snapshot import Message, Snapshot
 from twinloop_runtime.doctor.timing import (
     check_pauses,
@@ -15,6 +15,7 @@ from twinloop_runtime.doctor.timing import (
     longest_pause_s,
 )
 from twinloop_types.signals import JointSample
+from twinloop_types.text import listed
 
 _ARM_SLACK_RAD = 0.01
 _GRIPPER_SLACK = 0.05

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 from hardware_profiles.schema import Camera, TouchSensor
 from twinloop_io.image_messages import COLOR_ENCODINGS, DEPTH_ENCODINGS, MASK_ENCODINGS
-from twinloop_runtime.doctor.check import Check, listed
+from twinloop_runtime.doctor.check import Check
 from twinloop_runtime.doctor.links import Link
 from twinloop_runtime.doctor.snapshot import ImageFormat, Message, TaxelGrid
 from twinloop_types.images import Intrinsics
+from twinloop_types.text import listed
 
 _ENCODINGS = {"depth": DEPTH_ENCODINGS, "mask": MASK_ENCODINGS}
 

@@ -5,9 +5,10 @@ from dataclasses import replace
 from difflib import get_close_matches
 
 from hardware_profiles.schema.camera import CLOUD, COMPRESSED_IMAGE, IMAGE
-from twinloop_runtime.doctor.check import Check, listed
+from twinloop_runtime.doctor.check import Check
 from twinloop_runtime.doctor.links import DRIVER_TYPES, Link
 from twinloop_runtime.doctor.snapshot import Endpoint, Snapshot
+from twinloop_types.text import listed
 
 _IMAGES = (IMAGE, COMPRESSED_IMAGE)
 _FEEDBACK = "/_action/feedback"

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from twinloop_cli.progress import with_progress_bar
-from twinloop_cli.writing import Output
 from twinloop_io.files import writable_folder
 from twinloop_io.output import answer, note
+from twinloop_io.writing import Output
 from twinloop_types.errors import InputError
 
 if TYPE_CHECKING:

@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from twinloop_cli.arguments import require_suffix
-from twinloop_cli.writing import Output
 from twinloop_io.files import writable_folder
+from twinloop_io.writing import Output
 
 if TYPE_CHECKING:
     import numpy as np

@@ -11,9 +11,9 @@ import typer
 
 from twinloop_cli.arguments import Force, Json, numbers
 from twinloop_cli.commands.perceive.overlays import overlay_file, png
-from twinloop_cli.writing import Output
 from twinloop_io.files import writable_folder
 from twinloop_io.output import answer, note
+from twinloop_io.writing import Output
 from twinloop_types.errors import InputError
 
 if TYPE_CHECKING:

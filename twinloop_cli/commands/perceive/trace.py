@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from twinloop_cli.arguments import Force, Json
-from twinloop_cli.writing import Output
 from twinloop_io.output import answer
+from twinloop_io.writing import Output
 from twinloop_types.errors import InputError
 
 _LOSSLESS = (".png", ".tif", ".tiff", ".bmp", ".pgm")

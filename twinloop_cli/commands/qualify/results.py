@@ -6,9 +6,9 @@ from typing import Annotated, Any
 import typer
 
 from twinloop_cli.arguments import Force, Json, ProfileName, chosen_skill, require_suffix
-from twinloop_cli.writing import Output
 from twinloop_io.files import writable_folder
 from twinloop_io.output import answer, note
+from twinloop_io.writing import Output
 from twinloop_runtime.table import DEFAULT_PROFILE
 from twinloop_types.errors import InputError
 

@@ -1,7 +1,6 @@
 """`twinloop qualify start`, `resume` and `operate`."""
 
 import json
-from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -15,20 +14,16 @@ from twinloop_cli.arguments import (
     Workers,
     chosen_skill,
     parameter_pairs,
-    profile_reference,
-    require_ros,
-    seed_range,
 )
 from twinloop_cli.commands.qualify.results import Name, conclude
 from twinloop_io.output import answer, note
+from twinloop_runtime.isolation import require_ros
 from twinloop_runtime.processes import stop_requests
-from twinloop_runtime.table import DEFAULT_PROFILE
 from twinloop_types.errors import CellError, InputError
 from twinloop_types.seeds import MAX_TRIALS
 
 if TYPE_CHECKING:
-    from qualification.campaigns.campaign import Campaign
-    from qualification.campaigns.protocol import Protocol
+    from qualification.campaigns.options import Attester
 
 OnCell = Annotated[bool, typer.Option("--cell", help="On the running cell, not in this process.")]
 Attest = Annotated[str | None, typer.Option(help="hil or hardware: the level that you attest.")]
@@ -61,35 +56,31 @@ def start(
     as_json: Json = False,
 ) -> None:
     """Freeze a protocol and run its trials. Ctrl-C aborts the trial under way, on the record."""
-    from hardware_profiles.loading import load_profile
-    from qualification.campaigns import freezing
-    from qualification.campaigns.campaign import begin
-    from qualification.campaigns.record import named, records
-    from qualification.ledger.chain import Ledger
+    from qualification.campaigns.freezing import checked_name
+    from qualification.campaigns.options import protocol_from, too_few_trials
+    from twinloop_runtime.campaigns import run_protocol
 
-    freezing.checked_name(name)
-    flags: dict[tuple[str, ...], Any] = {
-        ("skill",): skill and chosen_skill(skill),
-        ("profile",): profile and profile_reference(profile),
-        ("trials",): trials or (len(seed_range(seeds)) if seeds and not protocol else None),
-        ("seeds",): seeds,
-        ("bridges",): bridge,
-        ("thresholds", "success"): threshold,
-        **{("parameters", each): value for each, value in parameter_pairs(param).items()},
-    }
-    plan = _protocol(protocol, flags)
-    if plan.bridges:  # It runs where the full campaign did.
-        cell = cell or named(records(Ledger().read()), plan.bridges, Ledger()).frozen.host == "cell"
-    _refuse_workers_on_cell(cell, workers, ray)
-    claim = _claim(attest, operator, serial, key, cell)
-    _warn_if_too_few(plan)
+    checked_name(name)
+    plan = protocol_from(
+        protocol,
+        "the command line",
+        skill=skill,
+        profile=profile,
+        trials=trials,
+        seeds=seeds,
+        threshold=threshold,
+        parameters=parameter_pairs(param),
+        bridges=bridge,
+        find_skill=chosen_skill,
+    )
+    cell = cell or bool(plan.bridges and _ran_on_cell(plan.bridges))
+    attester = _attester(cell, workers, ray, attest, operator, serial, key)
+    if warning := too_few_trials(plan):
+        note(warning)
     if cell:
-        _run_on_cell(name, plan.model_dump_json(), claim, key, operator, namespace, as_json)
-        return
-    plan = freezing.settled(plan, "plant")
-    plan = plan.model_copy(update={"profile": plan.profile or DEFAULT_PROFILE})
-    opening = begin(Ledger(), name, plan, load_profile(str(plan.profile)), "process")
-    _run_here(opening, workers, ray, as_json)
+        conclude(_run_on_cell(name, plan.model_dump_json(), attester, namespace), as_json)
+    else:
+        conclude(run_protocol(name, plan, workers, ray, note), as_json)
 
 
 def resume(
@@ -105,18 +96,14 @@ def resume(
     as_json: Json = False,
 ) -> None:
     """Go on with a campaign from its next start, under the protocol that was frozen."""
-    from qualification.campaigns.campaign import reopen
-    from qualification.campaigns.record import named, records
-    from qualification.ledger.chain import Ledger
+    from twinloop_runtime.campaigns import resume_campaign
 
-    ledger = Ledger()
-    cell = cell or named(records(ledger.read()), name, ledger).frozen.host == "cell"
-    _refuse_workers_on_cell(cell, workers, ray)
-    claim = _claim(attest, operator, serial, key, cell)
+    cell = cell or _ran_on_cell(name)
+    attester = _attester(cell, workers, ray, attest, operator, serial, key)
     if cell:
-        _run_on_cell(name, "", claim, key, operator, namespace, as_json)
+        conclude(_run_on_cell(name, "", attester, namespace), as_json)
     else:
-        _run_here(reopen(ledger, name), workers, ray, as_json)
+        conclude(resume_campaign(name, workers=workers, ray=ray, log=note), as_json)
 
 
 def operate(operator: Operator = "", namespace: Namespace = "/", as_json: Json = False) -> None:
@@ -130,115 +117,45 @@ def operate(operator: Operator = "", namespace: Namespace = "/", as_json: Json =
     answer({"operator": operator}, "Left the campaign.", as_json=as_json)
 
 
-def _protocol(path: Path | None, flags: dict[tuple[str, ...], Any]) -> "Protocol":
-    """The file's values and the flags', which may add to it but not contradict it."""
-    from hardware_profiles.documents import check_format, read_source, validated
-    from qualification.campaigns import bridging
-    from qualification.campaigns.protocol import Protocol
+def _ran_on_cell(name: str) -> bool:
+    from qualification.campaigns.record import named, records
     from qualification.ledger.chain import Ledger
 
-    source = read_source(path) if path else None
-    values: dict[str, Any] = source.content if source else {"format": 1}
-    if path and source:
-        check_format(source, Protocol)
-        for key, located in (("skill", chosen_skill), ("profile", profile_reference)):
-            if isinstance(values.get(key), str):  # A path is from the file's folder.
-                beside = path.parent / values[key]
-                values[key] = located(str(beside) if beside.exists() else values[key])
-    for (*sections, key), flag in flags.items():
-        holder = values.setdefault(sections[0], {}) if sections and flag is not None else values
-        if flag is None or not isinstance(holder, dict):
-            continue
-        if source and str(holder.get(key, flag)) != str(flag):
-            raise InputError(
-                f"{source.place((*sections, key))}: {key} is {holder[key]!r:.80}, and the command "
-                f"line says {flag!r:.80}. Keep one."
-            )
-        holder[key] = flag
-    if values.get("bridges"):
-        values = bridging.completed(Ledger(), values)
-    if "trials" not in values or "skill" not in values:
-        raise InputError("Give a skill and --trials, or a --protocol that has them.")
-    return validated(values, Protocol, source.place if source else lambda _: "the command line")
+    return named(records(Ledger().read()), name, Ledger()).frozen.host == "cell"
 
 
-def _warn_if_too_few(plan: "Protocol") -> None:
-    from qualification.statistics.bounds import least_trials
+def _attester(
+    cell: bool,
+    workers: int,
+    ray: str | None,
+    level: str | None,
+    operator: str,
+    serial: str | None,
+    key: Path | None,
+) -> "Attester":
+    """Refuses the flags that do not suit where the campaign runs."""
+    from qualification.campaigns.options import Attester
 
-    least = least_trials(plan.thresholds.success, plan.confidence)
-    if plan.trials < least and not plan.bridges:
-        note(f"It cannot qualify at {plan.thresholds.success:g} in fewer than {least} trials.")
-
-
-def _claim(
-    level: str | None, operator: str, serial: str | None, key: Path | None, cell: bool
-) -> dict[str, Any]:
-    if not (level or serial or key):
-        return {}
-    if not cell:
-        raise InputError("Trials in this process are simulation. Attest only with --cell.")
-    if not (level and operator and key):
-        raise InputError("An attestation needs --attest, --operator and --key. Give all three.")
-    return {"level": level, "operator": operator, "serial": serial}
-
-
-def _refuse_workers_on_cell(cell: bool, workers: int, ray: str | None) -> None:
     if cell and (workers > 1 or ray is not None):
         raise InputError("A cell runs one trial at a time. Leave out --workers and --ray.")
+    if not cell and (level or serial or key):
+        raise InputError("Trials in this process are simulation. Attest only with --cell.")
+    return Attester(level, operator, serial, key)
 
 
-def _run_here(
-    opening: AbstractContextManager["Campaign"], workers: int, ray: str | None, as_json: bool
-) -> None:
-    from qualification.campaigns.pooled import run_on
-    from qualification.campaigns.status import status, trial_json
-    from qualification.reports.wording import tally, trial_line
-    from twinloop_workers.pool import open_pool
-
-    # The pool comes first, so that a cluster which is refused costs no name and no trial.
-    with open_pool(workers, ray) as pool, stop_requests() as stop, opening as campaign:
-        name, scoring, protocol = campaign.frozen.name, campaign.scoring, campaign.protocol
-        note(f"{name} is frozen, on seeds {protocol.seeds}, as {campaign.record.protocol_hash}.")
-        try:
-            for attempt in run_on(pool, campaign, stop.is_set):
-                line = trial_line(trial_json(campaign.ledger, attempt, scoring.scores[-1]))
-                counts = (scoring.successes, scoring.counted, protocol.trials, scoring.bounds[0])
-                note(f"{line}. {tally(*counts)}")
-        except (KeyboardInterrupt, CellError):
-            note(f"`twinloop qualify resume {name}` goes on from here.")
-            raise
-    conclude(status(campaign.ledger, name), as_json)
-
-
-def _run_on_cell(
-    name: str,
-    protocol: str,
-    claim: dict[str, Any],
-    key: Path | None,
-    operator: str,
-    namespace: str,
-    as_json: bool,
-) -> None:
+def _run_on_cell(name: str, protocol: str, attester: "Attester", namespace: str) -> dict[str, Any]:
     require_ros()
-    from hardware_profiles.documents import validated
-    from qualification.campaigns.attestation import Attestation
-    from skill_executor.packs.keys import read_private_key
     from twinloop_cli.ros.campaign_client import START_S, run_campaign
     from twinloop_runtime.ros.client import connect
 
-    signed = ""
-    claim = claim | {"campaign": name, "profile_fingerprint": "0" * 64}
-    draft = key and (validated(claim, Attestation, lambda _: "--attest"), read_private_key(key))
     with connect(namespace) as cell:
-        if draft:
-            found = {"profile_fingerprint": cell.profile_fingerprint(START_S)}
-            signed = draft[0].model_copy(update=found).signed(draft[1])
+        signed = attester.signed(name, cell.profile_fingerprint(START_S)) if attester.claim else ""
         with stop_requests() as cancel:
-            result = run_campaign(cell, name, protocol, signed, operator, cancel.is_set)
+            result = run_campaign(cell, name, protocol, signed, attester.operator, cancel.is_set)
     if result.error and result.status_json:
         note(f"The arm was told to hold. `twinloop qualify resume {name}` goes on from here.")
     if result.error and cancel.is_set():
         raise KeyboardInterrupt
     if result.error:
         raise (InputError if result.input_refused else CellError)(result.error)
-    conclude(json.loads(result.status_json), as_json)
+    return json.loads(result.status_json)

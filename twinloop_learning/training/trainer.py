@@ -25,7 +25,7 @@ class Round:
     """Every candidate's weights, and what each policy saw and was taught, by its version."""
 
 
-def beginner(
+def initial_learner(
     recipe: Recipe, seed: int, earlier: Network | None, samples: Sequence[Samples]
 ) -> Learner:
     network = earlier or untrained(recipe.policy, recipe.hidden, np.random.default_rng(seed))
@@ -43,7 +43,7 @@ def beginner(
 
 
 @dataclass
-class School:
+class Trainer:
     profile: Profile
     recipe: Recipe
     learner: Learner

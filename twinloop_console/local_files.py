@@ -7,44 +7,22 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from hardware_profiles.documents import validated
 from hardware_profiles.fingerprint import differences, fingerprint
 from hardware_profiles.loading import shipped_profiles
 from hardware_profiles.schema import Profile
-from qualification.campaigns.attestation import Attestation
 from qualification.campaigns.certificates import resting_on
+from qualification.campaigns.options import protocol_from, too_few_trials
 from qualification.campaigns.record import records
 from qualification.campaigns.status import summary
 from qualification.ledger.chain import Ledger
 from qualification.reports.wording import headline
-from qualification.statistics.bounds import least_trials
 from sim_bridge.world.robot import robot_spec
-from skill_executor.packs.keys import read_private_key
 from skill_executor.packs.library import library, load_pack
-from twinloop_cli.arguments import seed_range
-from twinloop_cli.commands.qualify.running import _claim, _protocol
 from twinloop_console import orders
 from twinloop_runtime.table import TWINLOOP
 from twinloop_types.errors import InputError
 
 _INSTALL_S = 300.0
-
-
-class Attester:
-    """Signs for the operator who started the console. The key never leaves this process."""
-
-    def __init__(
-        self, level: str | None, operator: str, serial: str | None, key: Path | None
-    ) -> None:
-        self.operator, self.claim = operator, _claim(level, operator, serial, key, cell=True)
-        self._key = read_private_key(key) if key else None
-        self.signed("", "0" * 64)  # Refuse a bad claim now, and not at the first campaign.
-
-    def signed(self, campaign: str, digest: str) -> str:
-        if not self._key:
-            return ""
-        claim = self.claim | {"campaign": campaign, "profile_fingerprint": digest}
-        return validated(claim, Attestation, lambda _: "--attest").signed(self._key)
 
 
 def catalogue() -> dict[str, Any]:
@@ -120,23 +98,19 @@ def swap_preview(running: Profile | None, before: str, wanted: Profile) -> dict[
 
 def protocol_of(order: orders.Campaign) -> tuple[str, str | None]:
     """Its text, as `qualify start` would send it, and any warning."""
-    counted = len(seed_range(order.seeds)) if order.seeds and order.protocol is None else None
-    flags: dict[tuple[str, ...], Any] = {
-        ("skill",): order.skill and known_skill(order.skill),
-        ("trials",): counted if order.trials is None else order.trials,
-        ("seeds",): order.seeds,
-        ("thresholds", "success"): order.threshold,
-        **{("parameters", name): value for name, value in order.parameters.items()},
-    }
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "protocol")
         path.write_text(order.protocol or "", errors="replace")
         try:
-            plan = _protocol(None if order.protocol is None else path, flags)
+            plan = protocol_from(
+                None if order.protocol is None else path,
+                "the form",
+                skill=order.skill and known_skill(order.skill),
+                trials=order.trials,
+                seeds=order.seeds,
+                threshold=order.threshold,
+                parameters=order.parameters,
+            )
         except InputError as error:
-            cause = str(error).replace(f"{folder}/", "").replace("the command line", "the form")
-            raise InputError(cause) from error
-    threshold = plan.thresholds.success
-    least = least_trials(threshold, plan.confidence)
-    warning = f"It cannot qualify at {threshold:g} in fewer than {least} trials."
-    return plan.model_dump_json(), warning if plan.trials < least else None
+            raise InputError(str(error).replace(f"{folder}/", "")) from error
+    return plan.model_dump_json(), too_few_trials(plan)

@@ -1,0 +1,95 @@
+"""Simulated campaigns, run from this process."""
+
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any
+
+from hardware_profiles.loading import load_profile
+from hardware_profiles.schema import Profile
+from qualification.campaigns import freezing
+from qualification.campaigns.campaign import Campaign, begin, reopen
+from qualification.campaigns.options import protocol_from, too_few_trials
+from qualification.campaigns.pooled import run_on
+from qualification.campaigns.protocol import Protocol
+from qualification.campaigns.status import status, trial_json
+from qualification.ledger.chain import Ledger
+from qualification.reports.wording import tally, trial_line
+from twinloop_runtime.processes import stop_requests
+from twinloop_runtime.table import DEFAULT_PROFILE
+from twinloop_types.errors import CellError, InputError
+from twinloop_types.seeds import checked_seeds, spelled
+from twinloop_workers.pool import open_pool
+
+Log = Callable[[str], None]
+
+
+def run_campaign(
+    name: str,
+    skill: str | Path | None = None,
+    *,
+    profile: str | Path | None = None,
+    trials: int | None = None,
+    seeds: range | None = None,
+    threshold: float | None = None,
+    parameters: Mapping[str, object] | None = None,
+    protocol: str | Path | None = None,
+    workers: int = 1,
+    ray: str | None = None,
+    log: Log = lambda _: None,
+) -> dict[str, Any]:
+    """Freezes a protocol in the ledger, runs its trials in simulation, and returns the status."""
+    if isinstance(profile, Profile):  # The ledger watches the file, to tell when evidence lapses.
+        raise InputError("A campaign takes a profile's name or its file, and not a loaded one.")
+    plan = protocol_from(
+        Path(protocol) if protocol else None,
+        "run_campaign",
+        skill=str(skill) if skill else None,
+        profile=str(profile) if profile else None,
+        trials=trials,
+        seeds=None if seeds is None else spelled(checked_seeds(seeds)),
+        threshold=threshold,
+        parameters=parameters,
+    )
+    if warning := too_few_trials(plan):
+        log(warning)
+    return run_protocol(name, plan, workers, ray, log)
+
+
+def run_protocol(
+    name: str, plan: Protocol, workers: int, ray: str | None, log: Log
+) -> dict[str, Any]:
+    name, plan = freezing.checked_name(name), freezing.settled(plan, "plant")
+    plan = plan.model_copy(update={"profile": plan.profile or DEFAULT_PROFILE})
+    opening = begin(Ledger(), name, plan, load_profile(str(plan.profile)), "process")
+    return _run(opening, workers, ray, log)
+
+
+def resume_campaign(
+    name: str, *, workers: int = 1, ray: str | None = None, log: Log = lambda _: None
+) -> dict[str, Any]:
+    """Goes on with a simulated campaign that was interrupted, and returns its status."""
+    return _run(reopen(Ledger(), name), workers, ray, log)
+
+
+def campaign_status(name: str) -> dict[str, Any]:
+    """The verdict so far of any campaign in the ledger, with its bounds and its trials."""
+    return status(Ledger(), name)
+
+
+def _run(
+    opening: AbstractContextManager[Campaign], workers: int, ray: str | None, log: Log
+) -> dict[str, Any]:
+    # The pool comes first, so that a cluster which is refused costs no name and no trial.
+    with open_pool(workers, ray) as pool, stop_requests() as stop, opening as campaign:
+        name, scoring, protocol = campaign.frozen.name, campaign.scoring, campaign.protocol
+        log(f"{name} is frozen, on seeds {protocol.seeds}, as {campaign.record.protocol_hash}.")
+        try:
+            for attempt in run_on(pool, campaign, stop.is_set):
+                line = trial_line(trial_json(campaign.ledger, attempt, scoring.scores[-1]))
+                counts = (scoring.successes, scoring.counted, protocol.trials, scoring.bounds[0])
+                log(f"{line}. {tally(*counts)}")
+        except (KeyboardInterrupt, CellError):
+            log(f"`twinloop qualify resume {name}` goes on from here.")
+            raise
+    return campaign_status(name)
