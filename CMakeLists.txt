@@ -36,6 +36,9 @@ rosidl_generate_interfaces(${PROJECT_NAME} ${interfaces}
 set_target_properties(${PROJECT_NAME}__rosidl_generator_py
   PROPERTIES INTERFACE_INCLUDE_DIRECTORIES "")
 
+# The Python API shares its package with the generated code, and replaces its empty __init__.py.
+install(FILES twinloop/__init__.py twinloop/py.typed DESTINATION "${PYTHON_INSTALL_DIR}/twinloop")
+
 install(DIRECTORY launch overlays rviz DESTINATION share/${PROJECT_NAME} PATTERN __pycache__ EXCLUDE)
 install(PROGRAMS scripts/node DESTINATION lib/${PROJECT_NAME})
 

@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
-BUILD_INPUTS := pyproject.toml setup.py CMakeLists.txt package.xml scripts/node \
+BUILD_INPUTS := pyproject.toml setup.py CMakeLists.txt package.xml scripts/node twinloop/__init__.py \
 	$(wildcard interfaces/*/* launch/*.py overlays/* rviz/*)
 
 # The environment in .venv brings its own ROS, which a sourced one must not mix with.

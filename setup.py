@@ -1,4 +1,4 @@
-"""Builds the ROS interfaces for pip, from the same CMakeLists.txt that colcon uses."""
+"""Builds the `twinloop` package for pip, from the same CMakeLists.txt that colcon uses."""
 
 import os
 import shutil
@@ -29,7 +29,8 @@ class BuildInterfaces(build_ext):
         data = [(file.parent.relative_to(staged), file) for file in files]
         if self.editable_mode:  # Generated code has no place in the source tree to point at.
             site = Path(sysconfig.get_path("platlib")).relative_to(sysconfig.get_path("data"))
-            generated = (file for file in package.rglob("*") if file.suffix in (".py", ".so"))
+            kinds = (".py", ".so", ".typed")
+            generated = (file for file in package.rglob("*") if file.suffix in kinds)
             data += [(site / file.parent.relative_to(package.parent), file) for file in generated]
         else:
             skipped = shutil.ignore_patterns("__pycache__", "*.c")

@@ -1,7 +1,6 @@
 """The commands that act on a running cell, from `run` to `status`."""
 
-import math
-from functools import partial
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -21,10 +20,10 @@ from twinloop_io.output import answer, note
 from twinloop_runtime.isolation import require_ros
 from twinloop_runtime.processes import stop_requests
 from twinloop_runtime.table import DEFAULT_PROFILE
-from twinloop_types.errors import CellError, InputError
+from twinloop_types.errors import InputError
 
 if TYPE_CHECKING:
-    from twinloop_types.motion import TwinState
+    from twinloop_runtime.cell import Cell, CellState
 
 
 def run(
@@ -42,22 +41,18 @@ def run(
 ) -> None:
     """Run a skill on the running cell and show its progress. Ctrl-C cancels it."""
     skill, parameters = checked_goal(skill, param)
-    require_ros()
-    from twinloop_runtime.ros.client import connect
-    from twinloop_types.outcomes import Purpose
+    from twinloop_runtime.cell import connect
 
-    purpose = Purpose.COMMISSIONING if commission else Purpose.SERVICE
     with stop_requests() as cancel, connect(namespace) as cell:
-        send = partial(cell.execute_skill, skill, parameters, cancel=cancel.is_set, purpose=purpose)
-        if record:
-            from hardware_profiles.loading import load_profile
-            from twinloop_runtime.ros.recorded_run import recorded_run
-
-            result = recorded_run(
-                cell, record, load_profile(profile), skill, parameters, send, ProgressLines()
-            )
-        else:
-            result = send(ProgressLines())
+        result = cell.run(
+            skill,
+            parameters,
+            commission=commission,
+            record=record,
+            profile=profile,
+            on_progress=ProgressLines(),
+            cancel=cancel.is_set,
+        )
     _conclude(skill, result.to_json(), as_json)
 
 
@@ -78,11 +73,10 @@ def move(
     positions_rad = [] if joints is None else joint_positions(joints)
     if by is not None and not (positions_rad := numbers(by)):
         raise InputError(f"--by is {by!r:.80}. Give radians between commas: --by=0.05,0,…")
-    require_ros()
-    from twinloop_runtime.ros.client import connect
+    from twinloop_runtime.cell import connect
 
     with stop_requests() as cancel, connect(namespace) as cell:
-        result = cell.move(positions_rad, cancel.is_set, relative=by is not None, gap_m=gap)
+        result = cell.move(positions_rad, relative=by is not None, gap_m=gap, cancel=cancel.is_set)
     _conclude("move", result.to_json(), as_json)
 
 
@@ -116,68 +110,59 @@ def _conclude(name: str, result: dict[str, Any], as_json: bool) -> None:
 
 def stop(namespace: Namespace = "/", as_json: Json = False) -> None:
     """Brake the arm and hold it until `resume`. This is not an emergency stop."""
-    require_ros(anywhere=True)
-    from twinloop_io.ros import names
-    from twinloop_runtime.ros.client import connect
+    from twinloop_runtime.cell import connect
 
-    with connect(namespace) as cell:
-        stopped, reason = cell.trigger(names.STOP)
-        if not stopped:
-            raise CellError(f"Not stopped: {reason}.")
-        _report(cell.twin_state(lambda state: state.mode == "held", "twin to hold"), as_json)
+    with connect(namespace, anywhere=True) as cell:
+        _report(cell.stop(), as_json)
 
 
 def resume(namespace: Namespace = "/", as_json: Json = False) -> None:
     """Clear a latched fault and resynchronize the twin with the robot. Nothing moves."""
-    require_ros()
-    from twinloop_io.ros import names
-    from twinloop_runtime.ros.client import connect
-
-    with connect(namespace) as cell:
-        resumed, reason = cell.trigger(names.RESUME)
-    text = "Resumed." if resumed else f"Not resumed ({reason})."
-    answer({"resumed": resumed, "message": reason or None}, text, as_json=as_json)
-    if not resumed:
-        raise typer.Exit(1)
+    _ask(namespace, lambda cell: cell.resume(), "resumed", "Resumed.", as_json)
 
 
 def zero(namespace: Namespace = "/", as_json: Json = False) -> None:
     """Take the wrist's present reading for no load. First see that nothing touches the tool."""
-    require_ros()
-    from twinloop_io.ros import names
-    from twinloop_runtime.ros.client import connect
-
-    with connect(namespace) as cell:
-        zeroed, reason = cell.trigger(names.ZERO_WRIST)
-    text = "Zeroed. A held cell still needs `resume`." if zeroed else f"Not zeroed: {reason}."
-    answer({"zeroed": zeroed, "message": reason or None}, text, as_json=as_json)
-    if not zeroed:
-        raise typer.Exit(1)
+    text = "Zeroed. A held cell still needs `resume`."
+    _ask(namespace, lambda cell: cell.zero_wrist(), "zeroed", text, as_json)
 
 
 def status(namespace: Namespace = "/", as_json: Json = False) -> None:
     """Show the running cell's mode, fault and pose."""
-    require_ros()
-    from twinloop_runtime.ros.client import connect
+    from twinloop_runtime.cell import connect
 
     with connect(namespace) as cell:
-        _report(cell.twin_state(lambda _: True, "twin"), as_json)
+        _report(cell.state(), as_json)
 
 
-def _report(state: "TwinState", as_json: bool) -> None:
-    heard = state.mode != "waiting"
+def _ask(
+    namespace: str, request: Callable[["Cell"], None], key: str, text: str, as_json: bool
+) -> None:
+    from twinloop_runtime.cell import RefusedError, connect
+
+    try:
+        with connect(namespace) as cell:
+            request(cell)
+    except RefusedError as error:
+        answer({key: False, "message": error.reason}, str(error), as_json=as_json)
+        raise typer.Exit(1) from error
+    answer({key: True, "message": None}, text, as_json=as_json)
+
+
+def _report(state: "CellState", as_json: bool) -> None:
+    tool = state.cell_from_tool
     document: dict[str, Any] = {
         "mode": state.mode.value,
         "fault": state.fault.code.value if state.fault else None,
         "message": state.fault.message if state.fault else None,
         "hindrance": str(state.hindrance) if state.hindrance else None,
-        "joints_rad": state.measured_rad.tolist() if heard else None,
-        "tool_position_m": state.cell_from_tool.position_m.tolist() if heard else None,
-        "gap_m": state.gap_m if math.isfinite(state.gap_m) else None,
+        "joints_rad": state.joints_rad,
+        "tool_position_m": tool.position_m.tolist() if tool else None,
+        "gap_m": state.gap_m,
     }
     lines = [f"{state.mode} ({state.fault})" if state.fault else state.mode.value]
     if state.hindrance and state.mode == "ready":
         lines.append(f"The arm may not move ({state.hindrance}).")
-    for name in ("joints_rad", "tool_position_m") if heard else ():
+    for name in ("joints_rad", "tool_position_m") if tool else ():
         lines.append(f"{name}: {', '.join(f'{value:.4f}' for value in document[name])}")
     answer(document, "\n".join(lines), as_json=as_json)

@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache, partial
 from typing import Any
 
 from rcl_interfaces.srv import GetParameters
@@ -34,6 +35,7 @@ class CellClient:
         self._spinner = SingleThreadedExecutor(context=node.context)
         self._spinner.add_node(node)
         self._chore: Callable[[], None] | None = None
+        self._action = cache(partial(ActionClient, node))
 
     def execute_skill(
         self,
@@ -46,7 +48,7 @@ class CellClient:
         goal = ExecuteSkill.Goal(
             skill=skill, parameters=messages.parameters_to_msg(parameters), purpose=purpose.value
         )
-        client = ActionClient(self.node, ExecuteSkill, names.EXECUTE_SKILL)
+        client = self._action(ExecuteSkill, names.EXECUTE_SKILL)
         return self._execute(client, goal, show, cancel)
 
     def move(
@@ -58,7 +60,7 @@ class CellClient:
         gap_m: float | None = None,
     ) -> SkillResult:
         """Also waits for the robot, within the same time as for the cell."""
-        started_s, client = time.monotonic(), ActionClient(self.node, Move, names.MOVE)
+        started_s, client = time.monotonic(), self._action(Move, names.MOVE)
         latest: list[msg.TwinState] = []
         heard = self.node.create_subscription(
             msg.TwinState, names.TWIN_STATE, latest.append, qos.sensor(1)
@@ -97,7 +99,7 @@ class CellClient:
         self, skill: str, seed: int, fault: str, show: Callable[[Progress], None], wait_s: float
     ) -> tuple[dict[str, Any], str]:
         """The trial's summary, and the path of its record."""
-        client = ActionClient(self.node, RunTrial, names.RUN_TRIAL)
+        client = self._action(RunTrial, names.RUN_TRIAL)
         self.until(client.server_is_ready, wait_s, self._cell("qualification node"))
         goal = RunTrial.Goal(skill=skill, seed=seed, fault=fault)
         result = self.act(client, goal, _of_progress(show), lambda: False, wait_s)
