@@ -1,0 +1,1 @@
+"""Finds rigid things of a known shape in depth images."""

@@ -1,0 +1,61 @@
+"""The things in a depth image that its background does not account for."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import cv2
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from hardware_profiles.schema import Cell
+from perception_bridge.parts.view import View, smoothed
+from twinloop_types.geometry import Array, Mask
+
+MAX_CLUSTERS = 48
+LEAST_PIXELS = 30
+_OVERHANG_M = 0.1
+"""How far a part may reach out of the work area."""
+_STEP_PX = 4.0
+"""Neighbouring pixels that differ in depth by more than this many widths are not joined."""
+_WHOLE = np.s_[:, :]
+
+
+def behind(view: View, hides: Callable[[Array], Mask]) -> View:
+    """The view with whatever `hides` says yes to, such as the arm, as part of its background."""
+    raised = view.background_m - view.depth_m > 2 * view.tolerance_m(view.depth_m)
+    raised[raised] = hides(view.points_m(_WHOLE, raised, view.depth_m))
+    # Its edge has flying pixels and holes, which say nothing of what is behind.
+    rim = cv2.dilate(raised.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
+    depth_m = np.where(rim, np.nan, view.depth_m)
+    nearest_m = cv2.erode(np.where(raised, view.depth_m, np.inf), np.ones((3, 3), np.uint8))
+    return replace(view, depth_m=depth_m, background_m=np.minimum(view.background_m, nearest_m))
+
+
+def clusters(view: View, cell: Cell) -> list[Array]:
+    """The points of each, in the cell's frame. The largest come first."""
+    depth_m = view.depth_m
+    lifts_m, tolerance_m = view.background_m - depth_m, view.tolerance_m(depth_m)
+    raised = (smoothed(lifts_m) > tolerance_m) & (lifts_m > tolerance_m / 2)
+    points_m = view.points_m(_WHOLE, raised, depth_m)
+    low_m, high_m = np.transpose([cell.work_x_m, cell.work_y_m]) + [[-_OVERHANG_M], [_OVERHANG_M]]
+    inside = ((points_m[:, :2] > low_m) & (points_m[:, :2] < high_m)).all(axis=1)
+    raised[raised], points_m = inside, points_m[inside]
+    if not len(points_m):
+        return []
+    labels = _labels(raised, depth_m[raised], view)
+    sizes = np.bincount(labels)
+    largest = np.argsort(-sizes, kind="stable")[:MAX_CLUSTERS]
+    return [points_m[labels == label] for label in largest if sizes[label] >= LEAST_PIXELS]
+
+
+def _labels(raised: Mask, depths_m: Array, view: View) -> np.ndarray:
+    count, (rows, columns) = len(depths_m), np.nonzero(raised)
+    index = np.full(np.add(raised.shape, 2), -1, np.int32)
+    index[rows, columns] = np.arange(count)
+    others = np.array([index[rows + r, columns + c] for r, c in ((0, 1), (1, -1), (1, 0), (1, 1))])
+    step_m = _STEP_PX * depths_m / view.intrinsics.fx_px + 2 * view.sigma_m(depths_m)
+    joined = (others >= 0) & (np.abs(depths_m[others] - depths_m) < step_m)
+    pairs = np.nonzero(joined)[1], others[joined]
+    links = coo_array((np.ones(len(pairs[0]), bool), pairs), shape=(count, count))
+    return connected_components(links, directed=False)[1]

@@ -1,0 +1,95 @@
+"""The fitter of rigid poses: robust point-to-plane registration, with a covariance.
+
+A motion is a shift and then a small turn about a pivot: six numbers, along the outer frame's axes.
+Leading axes of the arrays, if there are any, are separate problems that are solved together.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from perception_bridge.objects.poses import PoseEstimate, moved
+from twinloop_types.geometry import Array, Pose
+
+ANY_MOTION, ON_A_PLANE = [0, 1, 2, 3, 4, 5], [0, 1, 5]
+"""The parts of a motion that are free. On a level plane they are x, y and yaw."""
+_OUTLIER_SIGMAS = 2.5
+_REWEIGHTINGS = 3
+_STEP = np.diag(np.repeat([0.005, 0.15], 3) ** -2)
+"""Damps a step, so that noise does not drive a motion that nothing measures."""
+_UNMEASURED = np.diag(np.repeat([0.1, 1.0], 3) ** -2)
+
+
+@dataclass(frozen=True, eq=False)
+class Matches:
+    """Each point of a body should move by its error along its normal."""
+
+    points_m: Array
+    normals: Array
+    errors_m: Array
+    sigmas_m: Array
+    """Infinite for a match that is to be ignored."""
+
+    def __add__(self, other: "Matches") -> "Matches":
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        return Matches(*map(np.concatenate, pairs))
+
+
+def gauss_newton(jacobian: Array, errors: Array, prior: Array) -> tuple[Array, Array]:
+    """The least-squares change and its covariance, from rows in units of their sigma.
+
+    `prior` is the information that keeps the change at zero.
+    """
+    covariance = np.linalg.inv(jacobian.mT @ jacobian + prior)
+    return (covariance @ (jacobian.mT @ errors[..., None]))[..., 0], covariance
+
+
+def best_motion(
+    matches: Matches, pivot_m: Array, free: Sequence[int] = ANY_MOTION, rounds: int = _REWEIGHTINGS
+) -> tuple[Array, Array]:
+    """One step under Cauchy's loss, and the information that the matches give about its free parts."""
+    turns = np.cross(matches.points_m - pivot_m[..., None, :], matches.normals)
+    jacobian = np.concatenate([matches.normals, turns], axis=-1)[..., free]
+    jacobian, errors = jacobian / matches.sigmas_m[..., None], matches.errors_m / matches.sigmas_m
+    left, motion = errors, np.zeros((*pivot_m.shape[:-1], 6))
+    for _ in range(rounds):
+        weights = (1 + (left / _OUTLIER_SIGMAS) ** 2) ** -0.5
+        weighted = jacobian * weights[..., None]
+        motion[..., free] = gauss_newton(weighted, errors * weights, _STEP[np.ix_(free, free)])[0]
+        left = errors - (jacobian @ motion[..., free, None])[..., 0]
+    return motion, weighted.mT @ weighted
+
+
+def fit_pose(
+    start: Pose, match: Callable[[Pose, float], Matches | None], slacks_m: Sequence[float]
+) -> PoseEstimate | None:
+    """One step for each slack, which is how far off `match` should take the pose to be.
+
+    None if `match` finds nothing. The body's origin should be near its middle.
+    """
+    pose = start
+    for slack_m in slacks_m:
+        if (matches := match(pose, slack_m)) is None:
+            return None
+        motion, information = best_motion(matches, pose.position_m)
+        pose = moved(pose, motion)
+    return PoseEstimate(pose, np.linalg.inv(information + _UNMEASURED))
+
+
+def lever(arm_m: Array) -> Array:
+    """The matrix that turns a motion about one pivot into the same about a pivot `arm_m` from it."""
+    matrix = np.broadcast_to(np.eye(6), (*arm_m.shape[:-1], 6, 6)).copy()
+    matrix[..., :3, 3:] = np.cross(arm_m[..., None, :], np.eye(3))
+    return matrix
+
+
+def covariance_at(estimate: PoseEstimate, points_m: Array) -> Array:
+    """Of the motion about each point, for points that move with the pose."""
+    levers = lever(points_m - estimate.pose.position_m)
+    return levers @ estimate.covariance @ levers.mT
+
+
+def worst_sigma(covariance: Array) -> Array:
+    """The standard deviation along the least certain axis."""
+    return np.sqrt(np.linalg.eigvalsh(covariance)[..., -1].clip(0))

@@ -1,0 +1,150 @@
+"""What the search needs to know of a shape, worked out once."""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+from scipy.ndimage import distance_transform_edt
+from scipy.spatial import ConvexHull
+from scipy.spatial.transform import Rotation
+from scipy.stats import qmc
+
+from hardware_profiles.shapes.visible import surface_of
+from twinloop_types.geometry import Array, Pose, turn_rad, units, yaw_rotation
+from twinloop_types.shapes import Shape, Surface, Symmetry
+
+MAX_RESTS = 12
+_SAMPLES = 30_000
+_VOXELS = 200_000
+_BORDER_M = 0.008
+_SAME_REST_RAD = np.radians(20)
+_SETTLES_RAD = np.radians(12)
+_YAWS = 24
+_SOLE_M = 0.0005
+_MOST_CORNERS = 600
+_DOWN = np.array([0.0, 0.0, -1.0])
+
+
+@dataclass(frozen=True, eq=False)
+class Rest:
+    """One way to lie on a level plane."""
+
+    rotations: Array
+    """At each of the yaws that look different."""
+    middle_m: float
+    """How high the model's origin then is."""
+    top_m: float
+    feet_m: Array
+    """The outermost points that touch, in the model's frame."""
+
+
+class Model:
+    """A shape about its own middle, since a mesh's origin may lie anywhere."""
+
+    def __init__(self, shape: Shape) -> None:
+        surface, symmetry = surface_of(shape), shape.symmetry
+        a, b, c = surface.vertices_m[surface.faces].transpose(1, 0, 2)
+        areas = np.linalg.norm(np.cross(b - a, c - a), axis=1)
+        # The surface's centroid is a point that every symmetry leaves where it is.
+        self.entity_from_model = Pose(np.average(a + b + c, 0, areas) / 3, np.eye(3))
+        inverse = self.entity_from_model.inverse()
+        self.surface = Surface(inverse.apply(surface.vertices_m), surface.faces)
+        self.symmetry = Symmetry(
+            tuple(inverse @ turn @ self.entity_from_model for turn in symmetry.turns),
+            symmetry.axis and inverse @ symmetry.axis,
+        )
+        self.radius_m = float(np.linalg.norm(self.surface.vertices_m, axis=1).max())
+
+    @cached_property
+    def samples(self) -> tuple[Array, Array]:
+        """Points and their normals. Any run of them from the first is spread evenly."""
+        a, b, c = self.surface.vertices_m[self.surface.faces].transpose(1, 0, 2)
+        normals = np.cross(b - a, c - a)
+        areas = np.linalg.norm(normals, axis=1).cumsum()
+        which, out, across = qmc.Halton(3, scramble=False).random(_SAMPLES + 1)[1:].T[..., None]
+        at = np.searchsorted(areas, which[:, 0] * areas[-1])
+        points_m = a[at] + np.sqrt(out) * (b[at] - a[at] + across * (c[at] - b[at]))
+        return points_m.astype(np.float32), units(normals[at]).astype(np.float32)
+
+    def nearest(self, points_m: Array) -> tuple[Array, Array]:
+        """For each point, a sample within about a voxel of the nearest, and its normal."""
+        low_m, voxel_m, grid = self._grid
+        at = ((points_m - low_m) / voxel_m).astype(np.intp)
+        index = grid.take(np.ravel_multi_index(tuple(np.moveaxis(at, -1, 0)), grid.shape, "clip"))
+        return self.samples[0].take(index, axis=0), self.samples[1].take(index, axis=0)
+
+    @property
+    def voxel_m(self) -> float:
+        return self._grid[1]
+
+    def apart_m(self, pose: Pose, other: Pose) -> float:
+        """At most how far any point of the shape is from its like in the other pose."""
+        pose = self.symmetry.nearest(pose, other)
+        turned_m = self.radius_m * turn_rad(pose.rotation, other.rotation)
+        return float(np.linalg.norm(pose.position_m - other.position_m)) + turned_m
+
+    @cached_property
+    def rests(self) -> list[Rest]:
+        """With z up, as it settles from there; then on its other stable faces, the lowest first."""
+        downs = self._stable_downs()
+        settled = [down for down in downs if down @ _DOWN > np.cos(_SETTLES_RAD)]
+        kept = [max(settled, key=lambda down: down @ _DOWN, default=_DOWN)]
+        for down in downs:
+            if len(kept) < MAX_RESTS and self._least_angle_rad(down, kept) > _SAME_REST_RAD:
+                kept.append(down)
+        return [self._rest(down) for down in kept]
+
+    @cached_property
+    def _grid(self) -> tuple[Array, float, np.ndarray]:
+        points_m = self.samples[0]
+        low_m, sides_m = points_m.min(axis=0) - _BORDER_M, np.ptp(points_m, axis=0) + 2 * _BORDER_M
+        voxel_m = float(np.cbrt(sides_m.prod() / _VOXELS))
+        held = np.full(np.ceil(sides_m / voxel_m).astype(int), -1, np.int32)
+        held[tuple(((points_m - low_m) / voxel_m).astype(int).T)] = np.arange(len(points_m))
+        nearest = distance_transform_edt(held < 0, return_distances=False, return_indices=True)
+        return low_m, voxel_m, held[tuple(nearest)]
+
+    def _stable_downs(self) -> Array:
+        """The normals of the hull's faces that the centre of mass lies over."""
+        a, b, c = self.surface.vertices_m[self.surface.faces].transpose(1, 0, 2)
+        volumes = np.einsum("ij,ij->i", a, np.cross(b, c))
+        centre_m = np.average(a + b + c, 0, volumes) / 4 if volumes.sum() > 0 else np.zeros(3)
+        corners_m = self.surface.vertices_m[ConvexHull(self.surface.vertices_m, False, "QJ").vertices]
+        if len(corners_m) > _MOST_CORNERS:
+            ways = np.random.default_rng(0).normal(size=(3, _MOST_CORNERS))
+            corners_m = corners_m[np.unique((corners_m @ ways).argmax(axis=0))]
+        planes = ConvexHull(corners_m - centre_m, False, "QJ").equations
+        normals, heights_m = planes[:, :3], -planes[:, 3]
+        outside_m = ((normals * heights_m[:, None]) @ normals.T - heights_m).max(axis=1)
+        stable = np.flatnonzero(outside_m < 1e-3 * self.radius_m)
+        return normals[stable[np.argsort(heights_m[stable], kind="stable")]]
+
+    def _least_angle_rad(self, down: Array, others: list[Array]) -> float:
+        """Between any direction that is like `down`, and any of the others."""
+        alike = np.array([turn.rotation for turn in self.symmetry.turns]) @ down
+        if axis := self.symmetry.axis:
+            ours, theirs = (np.arccos((each @ axis.rotation[:, 2]).clip(-1, 1)) for each in (alike, np.array(others)))
+            return float(np.abs(ours[:, None] - theirs).min())
+        return float(np.arccos(min((alike @ np.transpose(others)).max(), 1)))
+
+    def _rest(self, down: Array) -> Rest:
+        lying = Rotation.align_vectors(_DOWN, down)[0].as_matrix()
+        corners_m = self.surface.vertices_m @ lying.T
+        low_m, high_m = corners_m[:, 2].min(), corners_m[:, 2].max()
+        sole_m = corners_m[corners_m[:, 2] < low_m + _SOLE_M]
+        ways = np.array([[1, 1, -1, -1], [1, -1, 1, -1]])
+        feet_m = sole_m[(sole_m[:, :2] @ ways).argmax(axis=0)] @ lying
+        axis, level = self.symmetry.axis, np.cos(_SETTLES_RAD / 2)
+        folds = sum(down @ turn.rotation @ down > level for turn in self.symmetry.turns)
+        if axis:  # Standing on an end, every yaw is alike. Lying, both ends may be.
+            along = axis.rotation[:, 2]
+            reversible = any(along @ turn.rotation @ along < 0 for turn in self.symmetry.turns)
+            folds = _YAWS if abs(along @ down) > level else 1 + (reversible and abs(along @ down) < 0.1)
+        yaws_rad = np.linspace(0, 2 * np.pi / folds, -(-_YAWS // folds), endpoint=False)
+        rotations = np.array([yaw_rotation(yaw_rad) @ lying for yaw_rad in yaws_rad])
+        return Rest(rotations, float(-low_m), float(high_m - low_m), feet_m)
+
+
+@lru_cache(maxsize=64)
+def model_of(shape: Shape) -> Model:
+    return Model(shape)

@@ -1,0 +1,151 @@
+"""A depth image of a still scene, placed in the cell, with its table and its noise as measured."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import cv2
+import numpy as np
+
+from hardware_profiles.schema import Cell
+from perception_bridge.objects.depth import MAD_TO_SIGMA, trim_to_plane
+from perception_bridge.parts.render import Rendering, Window, render
+from twinloop_types.geometry import Array, Mask, Pose
+from twinloop_types.images import Intrinsics, RgbdFrame
+from twinloop_types.shapes import Surface
+
+MAX_ERROR_M = 0.025
+"""A camera or a fixture that seems further off than this has been moved."""
+_MOST_PIXELS = 500_000
+_TABLE_STRIDE_PX = 5
+_LEAST_TABLE_POINTS = 200
+_AGREEING = 0.005
+"""Of the range. Frames that differ by more at a pixel saw different things there."""
+_LEAST_NOISE_M = 0.0002
+_SHAPE_ERROR_M = 0.0008
+"""Between a thing and its mesh, and what the camera gets wrong over many pixels at once."""
+_MEDIAN_GAIN = 0.41
+"""What the median of nine pixels leaves of noise that is each pixel's own."""
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    depth_m: Array
+    """NaN where there is no reading."""
+    intrinsics: Intrinsics
+    cell_from_camera: Pose
+    table: Array
+    """As seen: 1 / depth is `table` · ray."""
+    noise_at_1m_m: float
+    """Of one pixel."""
+    smooth_noise_at_1m_m: float
+    """Of the median of nine."""
+    background_m: Array
+    """The depth of the table and of whatever else is accounted for."""
+
+    def sigma_m(self, depth_m: Array) -> Array:
+        return self.noise_at_1m_m * np.maximum(depth_m, 0.7) ** 2
+
+    def tolerance_m(self, depth_m: Array) -> Array:
+        """A smoothed depth that is further off than this is of another surface."""
+        return 3 * self.smooth_noise_at_1m_m * np.maximum(depth_m, 0.7) ** 2 + _SHAPE_ERROR_M
+
+    @property
+    def correlation(self) -> float:
+        """By how much more a mean of pixels errs than it would if each had its own noise."""
+        return max(self.smooth_noise_at_1m_m / self.noise_at_1m_m / _MEDIAN_GAIN, 1.0) ** 2
+
+    @property
+    def up(self) -> Array:
+        """The table's normal, in the cell."""
+        return -self.cell_from_camera.rotation @ self.table / np.linalg.norm(self.table)
+
+    def heights_m(self, points_m: Array) -> Array:
+        """Above the table as it is seen."""
+        return (points_m - self.cell_from_camera.position_m) @ self.up + 1 / np.linalg.norm(
+            self.table
+        )
+
+    def points_m(self, window: Window, where: Mask, depth_m: Array) -> Array:
+        """In the cell. `where` and `depth_m` are of the window."""
+        rays = self.intrinsics.every_ray[window][where]
+        return self.cell_from_camera.apply(rays * depth_m[where, None])
+
+    def render(self, surface: Surface, pose: Pose) -> Rendering | None:
+        return render(surface, self.cell_from_camera.inverse() @ pose, self.intrinsics)
+
+    def with_background(self, renderings: Sequence[Rendering]) -> "View":
+        background_m = self.background_m.copy()
+        for each in renderings:
+            np.minimum(background_m[each.window], each.depth_m, out=background_m[each.window])
+        return replace(self, background_m=background_m)
+
+
+def view_of(
+    frames: Sequence[RgbdFrame],
+    cell_from_camera: Pose,
+    cell: Cell,
+    standing: Sequence[tuple[Surface, Pose]] = (),
+) -> View | None:
+    """None if the table is not where it should be. What is `standing` is not taken for it."""
+    intrinsics, depth_m = _averaged(frames)
+    covered = np.zeros(depth_m.shape, bool)
+    for surface, pose in standing:
+        if seen := render(surface, cell_from_camera.inverse() @ pose, intrinsics):
+            covered[seen.window] |= np.isfinite(seen.depth_m)
+    grid = np.s_[::_TABLE_STRIDE_PX, ::_TABLE_STRIDE_PX]
+    points_m = cell_from_camera.apply(intrinsics.every_ray[grid] * depth_m[grid][..., None])
+    on = cell.in_work_area(points_m.reshape(-1, 3)).reshape(points_m.shape[:2]) & ~covered[grid]
+    near = on & (np.abs(points_m[..., 2] - cell.table_height_m) < MAX_ERROR_M)
+    if near.sum() < _LEAST_TABLE_POINTS:
+        return None
+    depths_m = depth_m[grid][near].astype(float)
+    table, flat, _ = trim_to_plane(intrinsics.every_ray[grid][near], depths_m, depths_m > 0)
+    nearness = (intrinsics.every_ray.reshape(-1, 3) @ table).astype(np.float32)
+    background_m = 1 / np.maximum(nearness, 0.01).reshape(depth_m.shape)
+    errors_m = depth_m - background_m
+    noises = [
+        max(MAD_TO_SIGMA * float(np.median(np.abs(each[grid][near] / depths_m**2)[flat])), least)
+        for each, least in ((errors_m, _LEAST_NOISE_M), (smoothed(errors_m), 0.0))
+    ]
+    return View(depth_m, intrinsics, cell_from_camera, table, noises[0], noises[1], background_m)
+
+
+def smoothed(errors_m: Array) -> Array:
+    """The median of nine, in which a hole counts as no error. It removes flying pixels, and the
+    line of errors along an edge that is one pixel off."""
+    return cv2.medianBlur(cv2.patchNaNs(np.array(errors_m, np.float32), 0), 3)
+
+
+def _averaged(frames: Sequence[RgbdFrame]) -> tuple[Intrinsics, Array]:
+    """At each pixel, the mean of the readings near their median. A large image is thinned."""
+    lens = frames[0].intrinsics
+    stride = int(np.ceil(np.sqrt(frames[0].depth_mm.size / _MOST_PIXELS)))
+    layers = [frame.depth_mm[::stride, ::stride].astype(np.float32) for frame in frames]
+    if stride > 1:
+        lens = _thinned(lens, stride)
+    for done in range(len(layers) - 1, 0, -1):  # Much faster than a sort along so short an axis.
+        for at in range(done):
+            low, high = layers[at : at + 2]
+            layers[at : at + 2] = np.minimum(low, high), np.maximum(low, high)
+    # Holes are zeros, and have gone to the front.
+    median = layers[len(layers) // 2]
+    for holes in range(2 - len(layers) % 2, len(layers), 2):
+        median = np.where(layers[holes - 1] == 0, layers[(len(layers) + holes) // 2], median)
+    total, count = np.zeros_like(median), np.zeros_like(median)
+    for layer in layers:
+        agrees = np.abs(layer - median) < _AGREEING * median
+        total += layer * agrees
+        count += agrees
+    with np.errstate(invalid="ignore"):
+        return lens, total / (count * 1e3)
+
+
+@lru_cache(maxsize=4)
+def _thinned(lens: Intrinsics, stride: int) -> Intrinsics:
+    return replace(
+        lens,
+        width_px=-(-lens.width_px // stride),
+        height_px=-(-lens.height_px // stride),
+        **{name: getattr(lens, name) / stride for name in ("fx_px", "fy_px", "cx_px", "cy_px")},
+    )
