@@ -9,7 +9,7 @@ import argparse
 import json
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -26,7 +26,8 @@ from perception_bridge.parts.finder import Finder
 from perception_bridge.parts.fitting import covariance_at, worst_sigma
 from perception_bridge.registrar import Registrar
 from perception_bridge.rope.arm import ArmShape
-from twinloop_cli.arguments import seed_range
+from twinloop_types.seeds import seed_range
+from twinloop_io.output import note
 from twinloop_types.entities import Entity, Sighting
 from twinloop_types.geometry import IDENTITY, Pose
 
@@ -98,12 +99,29 @@ def looks(case: str, parts: list[Entity], others: list[Entity], seed: int) -> It
             "askew": Pose.from_rpy((0.006, 0, 0.0112), (0, -0.24, 0)),
             "on_rim": Pose.from_rpy((0, 0.004, 0.016), (0, 0, random.uniform(0.2, 1))),
         }.get(case)
+        if case == "holder":
+            yield Look(nest, {"nest": at, "bracket": at @ SEAT})
+            return
         known = told(nest, at, random)
         poses = {"nest": at} | ({"bracket": at @ inside} if inside else {})
-        yield Look(part, poses, [known], None if case == "unasked" else known.pose and known.pose @ SEAT)
+        yield Look(
+            part, poses, [known], None if case == "unasked" else known.pose and known.pose @ SEAT
+        )
 
 
-CASES = ("upright", "dropped", "crowd", "absent", "seated", "unasked", "reversed", "askew", "on_rim", "empty")
+CASES = (
+    "upright",
+    "dropped",
+    "crowd",
+    "absent",
+    "seated",
+    "unasked",
+    "reversed",
+    "askew",
+    "on_rim",
+    "empty",
+    "holder",
+)
 
 
 def miscalibrated(profile: Profile, random: np.random.Generator) -> Profile:
@@ -119,7 +137,9 @@ def spread(values: Sequence[float], digits: int = 2) -> list[float]:
     return np.percentile(values, [50, 95, 100]).round(digits).tolist() if values else []
 
 
-def finding(stage: Stage, case: str, parts: list[Entity], others: list[Entity], seeds: range) -> None:
+def finding(
+    stage: Stage, case: str, parts: list[Entity], others: list[Entity], seeds: range
+) -> None:
     profile, home_rad = stage.profile, stage.profile.arm.per_joint("home_rad")
     arm, links = ArmShape(profile), ArmSurface(profile).at(home_rad, GAP_M)
     arm.place(home_rad, GAP_M, IDENTITY)
@@ -129,9 +149,14 @@ def finding(stage: Stage, case: str, parts: list[Entity], others: list[Entity], 
         registrar, camera = Registrar(miscalibrated(profile, np.random.default_rng(seed))), None
         for look in looks(case, parts, others, seed):
             frames, truth = stage.frames(look.poses, seed, FRAMES), look.poses.get(look.wanted.name)
-            camera = camera or registrar.updated(registrar.unregistered, frames[0], look.told, links).camera
+            camera = (
+                camera
+                or registrar.updated(registrar.unregistered, frames[0], look.told, links).camera
+            )
             started_s = time.process_time()
-            seen = Finder(frames, camera, profile.cell, look.told, arm.contains).find(look.wanted, look.hint)
+            seen = Finder(frames, camera, profile.cell, look.told, arm.contains).find(
+                look.wanted, look.hint
+            )
             values["cpu_s"].append(time.process_time() - started_s)
             counts["looks"] += 1
             counts["present"] += truth is not None
@@ -142,7 +167,10 @@ def finding(stage: Stage, case: str, parts: list[Entity], others: list[Entity], 
                 note(f"{case}, seed {seed}, {look.wanted.name}: {outcome or seen}")
     covered = values.pop("covered", None)
     row = {"case": case, **counts, "covered": covered and round(float(np.mean(covered)), 3)}
-    print(json.dumps(row | {f"median_p95_max_{key}": spread(each) for key, each in values.items()}), flush=True)
+    print(
+        json.dumps(row | {f"median_p95_max_{key}": spread(each) for key, each in values.items()}),
+        flush=True,
+    )
 
 
 def _outcome(
@@ -187,19 +215,26 @@ def registering(stage: Stage, seeds: range) -> None:
             values["registered"].append(not done.problem)
             values["noticed"].append(bool(done.misplaced))
             point_m = np.append(random.uniform(*AREA_M), 0)
-            off_m = np.linalg.norm((done.camera.pose @ stage.camera.inverse()).apply(point_m) - point_m)
+            off_m = np.linalg.norm(
+                (done.camera.pose @ stage.camera.inverse()).apply(point_m) - point_m
+            )
             sigma_m = worst_sigma(covariance_at(done.camera, point_m)[:3, :3])
             values["covered"].append(off_m < 3 * sigma_m)
             values["mm"].append(float(off_m) * 1e3)
             values["sigma_mm"].append(float(sigma_m) * 1e3)
         counts = {key: int(sum(values.pop(key))) for key in ("registered", "noticed", "covered")}
         spreads = {f"median_p95_max_{key}": spread(each) for key, each in values.items()}
-        print(json.dumps({"case": f"camera on {case}", "frames": len(seeds)} | counts | spreads), flush=True)
+        print(
+            json.dumps({"case": f"camera on {case}", "frames": len(seeds)} | counts | spreads),
+            flush=True,
+        )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", default=[*CASES, "camera"], metavar="|".join([*CASES, "camera"]))
+    parser.add_argument(
+        "cases", nargs="*", default=[*CASES, "camera"], metavar="|".join([*CASES, "camera"])
+    )
     parser.add_argument("--seeds", default="800000:800020", type=seed_range)
     parser.add_argument("--profile", default="ur5e_2f85")
     parser.add_argument("--meshes", type=Path, help="a folder of parts to find, in place of ours")

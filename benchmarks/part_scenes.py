@@ -70,7 +70,9 @@ def _union(boxes: np.ndarray) -> trimesh.Trimesh:
     cuts = [np.unique(boxes[:, axis]) for axis in range(3)]
     triangles = []
     for cell in np.ndindex(*(len(each) - 1 for each in cuts)):
-        box = trimesh.creation.box(bounds=np.array([c[i : i + 2] for c, i in zip(cuts, cell, strict=True)]).T)
+        box = trimesh.creation.box(
+            bounds=np.array([c[i : i + 2] for c, i in zip(cuts, cell, strict=True)]).T
+        )
         for step in (-0.01, 0.01):
             at = (box.triangles_center + step * box.face_normals)[:, None]
             inside = ((at > boxes[..., 0]) & (at < boxes[..., 1])).all(axis=2).any(axis=1)
@@ -83,11 +85,15 @@ def _union(boxes: np.ndarray) -> trimesh.Trimesh:
 
 def _add(spec: mujoco.MjSpec, name: str, shape: Shape) -> mujoco.MjsBody:
     surface = surface_of(shape)
-    mesh = spec.add_mesh(name=name, uservert=surface.vertices_m.ravel(), userface=surface.faces.ravel())
+    mesh = spec.add_mesh(
+        name=name, uservert=surface.vertices_m.ravel(), userface=surface.faces.ravel()
+    )
     mesh.inertia = mujoco.mjtMeshInertia.mjMESH_INERTIA_LEGACY
     body = spec.worldbody.add_body(name=name)
     body.add_freejoint(name=name)
-    body.add_geom(type=mujoco.mjtGeom.mjGEOM_MESH, meshname=name, condim=6, friction=[1, 0.005, 0.0005])
+    body.add_geom(
+        type=mujoco.mjtGeom.mjGEOM_MESH, meshname=name, condim=6, friction=[1, 0.005, 0.0005]
+    )
     return body
 
 

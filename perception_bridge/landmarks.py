@@ -6,7 +6,7 @@ import numpy as np
 
 from perception_bridge.objects.markers import locate_fixture
 from perception_bridge.objects.poses import PoseEstimate, motion_between
-from perception_bridge.parts.alignment import approach, refine
+from perception_bridge.parts.alignment import approach, refine, relocate
 from perception_bridge.parts.evidence import weigh
 from perception_bridge.parts.fitting import covariance_at, lever
 from perception_bridge.parts.model import model_of
@@ -52,7 +52,8 @@ def by_arm(view: View, arm: Surface, seen_from_cell: Pose) -> Correction | None:
     middle_m = view.points_m(rendering.window, on, rendering.depth_m).mean(axis=0)
     declared = Pose(seen_from_cell.inverse().apply(middle_m), np.eye(3))
     arm = Surface(arm.vertices_m - declared.position_m, arm.faces)
-    seen = _aligned(view, arm, seen_from_cell @ declared)
+    near = approach(view, arm, seen_from_cell @ declared, MAX_ERROR_M)
+    seen = near and refine(view, arm, near)
     if seen is None or (rendering := view.render(arm, seen.pose)) is None:
         return None
     # A model of a few primitives, or of hulls, is only so much like the robot.
@@ -74,13 +75,13 @@ def by_fixture(
     if seen := _by_markers(view, frame, fixture):
         pose = seen.pose @ model.entity_from_model
         seen = PoseEstimate(pose, covariance_at(seen, pose.position_m))
-    elif seen := _aligned(view, model.surface, seen_from_cell @ told):
-        rendering = view.render(model.surface, seen.pose)
-        if rendering is None or weigh(view, rendering).objection(fixed=True):
-            return None
-        seen = replace(seen, pose=model.symmetry.nearest(seen.pose, told))
     else:
-        return None
+        fit = relocate(view, model.surface, seen_from_cell @ told, MAX_ERROR_M)
+        if fit is None or fit[1].objection(fixed=True):
+            return None
+        # Its height and its tilt may have been taken from the table, which must not count twice.
+        unsure = np.diag([0, 0, 1, 1, 1, 0])
+        seen = PoseEstimate(model.symmetry.nearest(fit[0].pose, told), fit[0].covariance + unsure)
     # It stands on the table, and shares its error. It was told by its origin, not its middle.
     sigmas = np.hypot(np.repeat(fixture.told_within, 3) / 2, _TABLE_SIGMAS * [0, 0, 1, 1, 1, 0])
     doubt = covariance_at(PoseEstimate(fixture.pose, np.diag(sigmas**2)), told.position_m)
@@ -94,11 +95,6 @@ def is_missing(view: View, fixture: Entity, seen_from_cell: Pose) -> bool:
     rendering = view.render(model.surface, seen_from_cell @ fixture.pose @ model.entity_from_model)
     evidence = rendering and weigh(view, rendering)
     return bool(evidence and evidence.through > max(evidence.expected / 4, 30))
-
-
-def _aligned(view: View, surface: Surface, guess: Pose) -> PoseEstimate | None:
-    near = approach(view, surface, guess, MAX_ERROR_M)
-    return refine(view, surface, near) if near else None
 
 
 def _by_markers(view: View, frame: RgbdFrame, fixture: Entity) -> PoseEstimate | None:

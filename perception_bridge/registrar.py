@@ -87,7 +87,9 @@ class Registrar:
                 misplaced[each.name] = "the camera sees through the place where it was told to be"
                 known.pop(each.name, None)
         pose = self._motion(fused) @ self._calibrated
-        covariance = covariance_at(PoseEstimate(IDENTITY.shifted(fused.pivot_m), fused.covariance), pose.position_m)
+        covariance = covariance_at(
+            PoseEstimate(IDENTITY.shifted(fused.pivot_m), fused.covariance), pose.position_m
+        )
         return Registration(PoseEstimate(pose, covariance), "", misplaced, tuple(postures), known)
 
     def _agreed(
@@ -117,7 +119,9 @@ class Registrar:
             return "neither the arm at rest nor a told fixture is seen where it should be"
         if (off_m := np.linalg.norm(fused.motion[:3])) > MAX_ERROR_M:
             return f"the cell is seen {off_m * 1e3:.0f} mm from where camera.optical_pose puts it"
-        sigma_m = min(worst_sigma(fused.about(each.pivot_m).covariance[:3, :3]) for each in landmarks)
+        sigma_m = min(
+            worst_sigma(fused.about(each.pivot_m).covariance[:3, :3]) for each in landmarks
+        )
         if sigma_m > _MOST_SIGMA_M:
             return (
                 f"what is in sight places the camera only to {sigma_m * 1e3:.0f} mm; declare a "

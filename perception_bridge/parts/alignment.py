@@ -1,5 +1,6 @@
 """Lays a surface on a depth image, from a pose that is nearly right."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -8,23 +9,49 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from perception_bridge.objects.poses import PoseEstimate
-from perception_bridge.parts.fitting import Matches, fit_pose
+from perception_bridge.parts.fitting import ANY_MOTION, ON_A_PLANE, Matches, fit_pose
+from perception_bridge.parts.evidence import Evidence, weigh
 from perception_bridge.parts.render import Rendering
 from perception_bridge.parts.view import View
 from twinloop_types.geometry import Array, Mask, Pose, units
 from twinloop_types.shapes import Surface
 
+STANDING_M = 0.0025
+"""Something whose lowest point is this near to the table stands on it."""
 _MOST_MATCHES, _MOST_NEAREST, _LEAST_MATCHES = 1500, 400, 15
 _SLACKS_M = (0.002, 0.001, 0.0, 0.0)
 _LEAST_SIGMA_M = 0.0002
 _FOOT_SIGMA_M = 0.0005
-_OUTLINE_SIGMA_PX = 0.6
+_OUTLINE_SIGMA_PX = 0.5
 _ACROSS_PX, _BEYOND_PX = np.arange(-1, 3), np.arange(3, 5)
 """Outwards from a pixel of the outline: where the edge is looked for, and what is behind it."""
 _CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 
 
-def approach(view: View, surface: Surface, start: Pose, within_m: float) -> Pose | None:
+def relocate(
+    view: View, surface: Surface, told: Pose, within_m: float
+) -> tuple[PoseEstimate, Evidence] | None:
+    """Something that is within `within_m` of where it is told, and may have parts in it.
+
+    If it stands on the table it is kept there, or it would rise to meet those parts.
+    """
+    low_m, free = float(view.heights_m(told.apply(surface.vertices_m)).min()), ANY_MOTION
+    if abs(low_m) < STANDING_M:
+        told, free = told.shifted(-low_m * view.up), ON_A_PLANE
+    fits = []
+    for far in (False, True):
+        start = approach(view, surface, told, within_m, free) if far else told
+        fit = start and refine(view, surface, start, free=free)
+        if fit and (rendering := view.render(surface, fit.pose)):
+            fits.append((fit, evidence := weigh(view, rendering)))
+            if not evidence.objection(fixed=False):
+                break
+    return max(fits, key=lambda each: each[1].gain, default=None)
+
+
+def approach(
+    view: View, surface: Surface, start: Pose, within_m: float, free: Sequence[int] = ANY_MOTION
+) -> Pose | None:
     """To within a pixel or so, by closest points. `start` may be off by `within_m`."""
     rendering = view.render(surface, start)
     if rendering is None:
@@ -52,7 +79,8 @@ def approach(view: View, surface: Surface, start: Pose, within_m: float) -> Pose
         matches = closest_matches(points_m, normals[at] @ pose.rotation.T, seen_m, 1.5 * pixel_m)
         return replace(matches, sigmas_m=np.full(len(at), slack_m))
 
-    fit = fit_pose(start, match, np.geomspace(max(within_m / 3, pixel_m), pixel_m / 2, 7).tolist())
+    slacks_m = np.geomspace(max(within_m / 3, pixel_m), pixel_m / 2, 7).tolist()
+    fit = fit_pose(start, match, slacks_m, free)
     return fit and fit.pose
 
 
@@ -71,10 +99,14 @@ def closest_matches(ours_m: Array, normals: Array, seen_m: Array, spacing_m: flo
 
 
 def refine(
-    view: View, surface: Surface, start: Pose, feet_m: Array | None = None
+    view: View,
+    surface: Surface,
+    start: Pose,
+    feet_m: Array | None = None,
+    free: Sequence[int] = ANY_MOTION,
 ) -> PoseEstimate | None:
     """By the depth of its faces and the place of its outline. `feet_m` should touch the table."""
-    return fit_pose(start, partial(_match, view, surface, feet_m), _SLACKS_M)
+    return fit_pose(start, partial(_match, view, surface, feet_m), _SLACKS_M, free)
 
 
 def _match(
@@ -92,7 +124,9 @@ def _match(
         return matches
     feet_m, count = pose.apply(feet_m), len(feet_m)
     sigmas_m = np.full(count, _FOOT_SIGMA_M)
-    return matches + Matches(feet_m, np.tile(view.up, (count, 1)), -view.heights_m(feet_m), sigmas_m)
+    return matches + Matches(
+        feet_m, np.tile(view.up, (count, 1)), -view.heights_m(feet_m), sigmas_m
+    )
 
 
 def _faces(view: View, rendering: Rendering, visible: Mask, slack_m: float) -> Matches:
@@ -120,23 +154,33 @@ def _outline(view: View, rendering: Rendering, visible: Mask, slack_m: float) ->
     edge_m = rendering.depth_m[rows, columns]
 
     def lifts_m(steps_px: np.ndarray) -> list[Array]:
-        """Seen and rendered, along the ray from the table's plane, which takes out its slope."""
+        """Above the table, along the ray: as seen, as rendered, and of the background."""
         at = tuple(
             np.rint(first[:, None] + way[:, None] * steps_px).astype(int).clip(0, size - 1)
-            for first, way, size in zip((rows, columns), outwards.T[::-1], covered.shape, strict=True)
+            for first, way, size in zip(
+                (rows, columns), outwards.T[::-1], covered.shape, strict=True
+            )
         )
         table = rays[at] @ view.table
-        depths_m = view.depth_m[window][at], rendering.depth_m[at]
+        depths_m = view.depth_m[window][at], rendering.depth_m[at], view.background_m[window][at]
         scale = edge_m[:, None] ** 2
         return [np.where(np.isinf(each), np.nan, (1 / each - table) * scale) for each in depths_m]
 
-    seen_m, ours_m = lifts_m(_ACROSS_PX)
-    beyond_m, ours_beyond_m = lifts_m(_BEYOND_PX)
-    behind_m = np.where(np.isnan(beyond_m), beyond_m[:, ::-1], beyond_m).mean(axis=1)
-    step_m = ours_m[:, 1] - behind_m
-    clear = step_m > 2 * view.sigma_m(edge_m) + view.tolerance_m(edge_m)
-    clear &= np.isnan(ours_beyond_m).all(axis=1) & (np.isnan(seen_m).sum(axis=1) <= 2)
-    expected_m = np.where(np.isnan(ours_m), behind_m[:, None], ours_m)
+    seen_m, ours_m, known_m = lifts_m(_ACROSS_PX)
+    beyond_m, ours_beyond_m, known_beyond_m = lifts_m(_BEYOND_PX)
+    beyond_m = np.where(np.isnan(beyond_m), beyond_m[:, ::-1], beyond_m).mean(axis=1)
+    least_m = 2 * view.sigma_m(edge_m) + view.tolerance_m(edge_m)
+    is_known = np.abs(beyond_m - known_beyond_m.mean(axis=1)) < least_m
+    behind_m = np.where(is_known[:, None], known_m, np.fmax(known_m, beyond_m[:, None]))
+    step_m = ours_m[:, 1] - behind_m[:, 1:3].max(axis=1)
+    noise_px = 2 * view.sigma_m(edge_m) / step_m.clip(1e-6)
+    clear = (
+        (step_m > view.tolerance_m(edge_m))
+        & np.isfinite(beyond_m)
+        & np.isnan(ours_beyond_m).all(axis=1)
+    )
+    clear &= np.isnan(seen_m).sum(axis=1) <= 2
+    expected_m = np.fmax(ours_m, behind_m)
     shifts_px = np.nansum(((seen_m - expected_m)[clear] / step_m[clear, None]).clip(-1, 1), axis=1)
     edge_m, outwards, rays = edge_m[clear], outwards[clear], rays[rows[clear], columns[clear]]
     pixel_m, camera = edge_m / view.intrinsics.fx_px, view.cell_from_camera
@@ -145,7 +189,7 @@ def _outline(view: View, rendering: Rendering, visible: Mask, slack_m: float) ->
         camera.apply(rays * edge_m[:, None]),
         normals @ camera.rotation.T,
         shifts_px * pixel_m,
-        np.hypot(_OUTLINE_SIGMA_PX * pixel_m, slack_m),
+        np.hypot(np.hypot(_OUTLINE_SIGMA_PX, noise_px[clear]) * pixel_m, slack_m),
     )
 
 

@@ -25,12 +25,15 @@ class Evidence:
     """Of those, the ones that have its depth."""
     through: int
     """Pixels that see past it."""
-    in_front: int
-    """Pixels where something unknown hides it."""
     overrun: int
     """Pixels where a surface that is not in the model goes on from it."""
     gain: float
     """How much less the image's chi-square is with it than without."""
+
+    @property
+    def wrong(self) -> float:
+        """The pixels that speak against it, for each that speaks for it."""
+        return (self.through + self.overrun) / max(self.seen, 1)
 
     def objection(self, fixed: bool) -> str:
         """Why this is not the entity, or nothing. A fixture may have parts standing in it."""
@@ -45,7 +48,11 @@ class Evidence:
 
 def weigh(view: View, rendering: Rendering) -> Evidence:
     window = rendering.window
-    depth_m, background_m, ours_m = view.depth_m[window], view.background_m[window], rendering.depth_m
+    depth_m, background_m, ours_m = (
+        view.depth_m[window],
+        view.background_m[window],
+        rendering.depth_m,
+    )
     visible, expected_m = ours_m < background_m, np.minimum(ours_m, background_m)
     tolerance_m, errors_m = view.tolerance_m(expected_m), depth_m - expected_m
     smooth_m = smoothed(errors_m)
@@ -63,5 +70,6 @@ def weigh(view: View, rendering: Rendering) -> Evidence:
         for each in (depth_m - background_m, errors_m)
     ]
     gain = np.nansum(costs[0] - costs[1]) - _TRUNCATED_SIGMAS**2 * through.sum()
-    counts = (expected, seen, through, expected & nearer, overrun)
-    return Evidence(*(int(each.sum()) for each in counts), float(gain))  # type: ignore[call-arg]
+    masks = (expected, seen, through, overrun)
+    expected_px, seen_px, through_px, overrun_px = map(np.count_nonzero, masks)
+    return Evidence(int(expected_px), int(seen_px), int(through_px), int(overrun_px), float(gain))

@@ -62,19 +62,23 @@ def best_motion(
 
 
 def fit_pose(
-    start: Pose, match: Callable[[Pose, float], Matches | None], slacks_m: Sequence[float]
+    start: Pose,
+    match: Callable[[Pose, float], Matches | None],
+    slacks_m: Sequence[float],
+    free: Sequence[int] = ANY_MOTION,
 ) -> PoseEstimate | None:
     """One step for each slack, which is how far off `match` should take the pose to be.
 
     None if `match` finds nothing. The body's origin should be near its middle.
     """
-    pose = start
+    pose, covariance, block = start, np.zeros((6, 6)), np.ix_(free, free)
     for slack_m in slacks_m:
         if (matches := match(pose, slack_m)) is None:
             return None
-        motion, information = best_motion(matches, pose.position_m)
+        motion, information = best_motion(matches, pose.position_m, free)
         pose = moved(pose, motion)
-    return PoseEstimate(pose, np.linalg.inv(information + _UNMEASURED))
+    covariance[block] = np.linalg.inv(information + _UNMEASURED[block])
+    return PoseEstimate(pose, covariance)
 
 
 def lever(arm_m: Array) -> Array:

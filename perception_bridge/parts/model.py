@@ -1,6 +1,6 @@
 """What the search needs to know of a shape, worked out once."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -9,8 +9,9 @@ from scipy.spatial import ConvexHull
 from scipy.spatial.transform import Rotation
 from scipy.stats import qmc
 
+from hardware_profiles.shapes.surfaces import Samples
 from hardware_profiles.shapes.visible import surface_of
-from twinloop_types.geometry import Array, Pose, turn_rad, units, yaw_rotation
+from twinloop_types.geometry import IDENTITY, Array, Pose, turn_rad, units, yaw_rotation
 from twinloop_types.shapes import Shape, Surface, Symmetry
 
 MAX_RESTS = 12
@@ -20,7 +21,8 @@ _BORDER_M = 0.008
 _SAME_REST_RAD = np.radians(20)
 _SETTLES_RAD = np.radians(12)
 _YAWS = 24
-_SOLE_M = 0.0005
+_EXACT_M = 0.0004
+_SOLE_M, _FLAT_RAD, _LEAST_SOLE = 0.0005, 0.002, 0.03
 _MOST_CORNERS = 600
 _DOWN = np.array([0.0, 0.0, -1.0])
 
@@ -36,6 +38,9 @@ class Rest:
     top_m: float
     feet_m: Array
     """The outermost points that touch, in the model's frame."""
+    flat: bool
+    """It lies on a plane face, and so at exactly this tilt."""
+    may_tilt: bool = True
 
 
 class Model:
@@ -54,6 +59,20 @@ class Model:
             symmetry.axis and inverse @ symmetry.axis,
         )
         self.radius_m = float(np.linalg.norm(self.surface.vertices_m, axis=1).max())
+
+    @cached_property
+    def exact(self) -> Symmetry:
+        """The part of its symmetry that no image could contradict. A scan's is only rough."""
+        samples, axis = Samples(self.surface, 4000, every_face=True), self.symmetry.axis
+
+        def fits(turn: Pose) -> bool:
+            points_m = turn.apply(self.samples[0][:300])
+            off_m = np.linalg.norm(samples.near_m(points_m, 12) - points_m, axis=1)
+            return bool(np.quantile(off_m, 0.98) < _EXACT_M)
+
+        spin = axis and axis @ Pose.from_rpy((0, 0, 0), (0, 0, 1)) @ axis.inverse()
+        turns = (IDENTITY, *filter(fits, self.symmetry.turns[1:]))
+        return Symmetry(turns, axis if spin and fits(spin) else None)
 
     @cached_property
     def samples(self) -> tuple[Array, Array]:
@@ -79,9 +98,21 @@ class Model:
 
     def apart_m(self, pose: Pose, other: Pose) -> float:
         """At most how far any point of the shape is from its like in the other pose."""
-        pose = self.symmetry.nearest(pose, other)
+        pose = self.exact.nearest(pose, other)
         turned_m = self.radius_m * turn_rad(pose.rotation, other.rotation)
         return float(np.linalg.norm(pose.position_m - other.position_m)) + turned_m
+
+    @cached_property
+    def inertia_m2(self) -> Array:
+        """A small turn `w` moves its surface by a mean square of w · inertia · w."""
+        points_m = self.samples[0][:2000].astype(float)
+        moments = points_m.T @ points_m / len(points_m)
+        return np.trace(moments) * np.eye(3) - moments
+
+    @cached_property
+    def upright(self) -> Rest:
+        """As a fixture stands, whether or not it would stay so by itself."""
+        return replace(self._rest(_DOWN), may_tilt=False)
 
     @cached_property
     def rests(self) -> list[Rest]:
@@ -109,7 +140,9 @@ class Model:
         a, b, c = self.surface.vertices_m[self.surface.faces].transpose(1, 0, 2)
         volumes = np.einsum("ij,ij->i", a, np.cross(b, c))
         centre_m = np.average(a + b + c, 0, volumes) / 4 if volumes.sum() > 0 else np.zeros(3)
-        corners_m = self.surface.vertices_m[ConvexHull(self.surface.vertices_m, False, "QJ").vertices]
+        corners_m = self.surface.vertices_m[
+            ConvexHull(self.surface.vertices_m, False, "QJ").vertices
+        ]
         if len(corners_m) > _MOST_CORNERS:
             ways = np.random.default_rng(0).normal(size=(3, _MOST_CORNERS))
             corners_m = corners_m[np.unique((corners_m @ ways).argmax(axis=0))]
@@ -121,9 +154,12 @@ class Model:
 
     def _least_angle_rad(self, down: Array, others: list[Array]) -> float:
         """Between any direction that is like `down`, and any of the others."""
-        alike = np.array([turn.rotation for turn in self.symmetry.turns]) @ down
-        if axis := self.symmetry.axis:
-            ours, theirs = (np.arccos((each @ axis.rotation[:, 2]).clip(-1, 1)) for each in (alike, np.array(others)))
+        alike = np.array([turn.rotation for turn in self.exact.turns]) @ down
+        if axis := self.exact.axis:
+            ours, theirs = (
+                np.arccos((each @ axis.rotation[:, 2]).clip(-1, 1))
+                for each in (alike, np.array(others))
+            )
             return float(np.abs(ours[:, None] - theirs).min())
         return float(np.arccos(min((alike @ np.transpose(others)).max(), 1)))
 
@@ -134,15 +170,20 @@ class Model:
         sole_m = corners_m[corners_m[:, 2] < low_m + _SOLE_M]
         ways = np.array([[1, 1, -1, -1], [1, -1, 1, -1]])
         feet_m = sole_m[(sole_m[:, :2] @ ways).argmax(axis=0)] @ lying
-        axis, level = self.symmetry.axis, np.cos(_SETTLES_RAD / 2)
-        folds = sum(down @ turn.rotation @ down > level for turn in self.symmetry.turns)
+        axis, level = self.exact.axis, np.cos(_SETTLES_RAD / 2)
+        folds = sum(down @ turn.rotation @ down > level for turn in self.exact.turns)
         if axis:  # Standing on an end, every yaw is alike. Lying, both ends may be.
             along = axis.rotation[:, 2]
-            reversible = any(along @ turn.rotation @ along < 0 for turn in self.symmetry.turns)
-            folds = _YAWS if abs(along @ down) > level else 1 + (reversible and abs(along @ down) < 0.1)
+            reversible = any(along @ turn.rotation @ along < 0 for turn in self.exact.turns)
+            folds = (
+                _YAWS if abs(along @ down) > level else 1 + (reversible and abs(along @ down) < 0.1)
+            )
         yaws_rad = np.linspace(0, 2 * np.pi / folds, -(-_YAWS // folds), endpoint=False)
         rotations = np.array([yaw_rotation(yaw_rad) @ lying for yaw_rad in yaws_rad])
-        return Rest(rotations, float(-low_m), float(high_m - low_m), feet_m)
+        points_m, normals = self.samples
+        sole = (normals @ down > np.cos(_FLAT_RAD)) & (points_m @ down > -low_m - _SOLE_M)
+        flat = bool(sole.mean() > _LEAST_SOLE)
+        return Rest(rotations, float(-low_m), float(high_m - low_m), feet_m, flat)
 
 
 @lru_cache(maxsize=64)

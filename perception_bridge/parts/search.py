@@ -29,7 +29,9 @@ class Guess:
     score: float
     """At best 1: the share of the cluster that is on it, less for what is seen through it."""
     rest: Rest | None = None
-    """If it lies on the table."""
+    """On which it lies on the table, if that is known."""
+    aloft: bool = False
+    """Something may hold it clear of the table."""
 
 
 class Search:
@@ -100,11 +102,17 @@ class Search:
         heights_m = np.repeat([table_m + lift + rest.middle_m for rest, lift, _ in starts], counts)
         positions_m = np.c_[np.vstack([at.reshape(-1, 2) for *_, at in starts]), heights_m]
         origins = np.repeat(np.arange(len(starts)), counts)
+        may_tilt = all(rest.may_tilt for rest, *_ in starts)
         for count, free, slacks_m, going_on in _STAGES:
             seen_m = spread(cluster_m, count)
             for slack_m in slacks_m:
-                matches = replace(found := _matches(model, rotations, positions_m, seen_m), sigmas_m=found.sigmas_m * slack_m)
-                motions = best_motion(matches, positions_m, free, rounds=1)[0]
+                matches = replace(
+                    found := _matches(model, rotations, positions_m, seen_m),
+                    sigmas_m=found.sigmas_m * slack_m,
+                )
+                motions = best_motion(
+                    matches, positions_m, free if may_tilt else ON_A_PLANE, rounds=1
+                )[0]
                 positions_m = positions_m + motions[:, :3]
                 rotations = Rotation.from_rotvec(motions[:, 3:]).as_matrix() @ rotations
             scores = self._scores(model, rotations, positions_m, seen_m, slack_m)
@@ -113,8 +121,15 @@ class Search:
             if (scores := scores[best])[0] < least:
                 return []
         return [
-            Guess(Pose(position_m, rotation), float(score), None if starts[at][1] else starts[at][0])
-            for position_m, rotation, score, at in zip(positions_m, rotations, scores, origins, strict=True)
+            Guess(
+                Pose(position_m, rotation),
+                float(score),
+                None if starts[at][1] else starts[at][0],
+                bool(starts[at][1]),
+            )
+            for position_m, rotation, score, at in zip(
+                positions_m, rotations, scores, origins, strict=True
+            )
         ]
 
     def _scores(
@@ -128,7 +143,9 @@ class Search:
         ours_m = model.samples[0][: len(seen_m)] @ rotations.mT + positions_m[:, None]
         optical_m = camera_from_cell.apply(ours_m)
         columns, rows = np.moveaxis(np.rint(view.intrinsics.pixels(optical_m)).astype(int), -1, 0)
-        free_m = self._free_m.take(np.ravel_multi_index((rows, columns), self._free_m.shape, "clip"))
+        free_m = self._free_m.take(
+            np.ravel_multi_index((rows, columns), self._free_m.shape, "clip")
+        )
         return on - 2 * (free_m - optical_m[..., 2] > slack_m).mean(axis=1)
 
 

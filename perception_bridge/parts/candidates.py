@@ -1,0 +1,123 @@
+"""From rough guesses to fitted poses, each with what the image has against it."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from perception_bridge.objects.poses import PoseEstimate, moved
+from perception_bridge.parts.alignment import STANDING_M, refine, relocate
+from perception_bridge.parts.evidence import Evidence, weigh
+from perception_bridge.parts.fitting import ON_A_PLANE
+from perception_bridge.parts.model import Model, Rest
+from perception_bridge.parts.search import Guess
+from perception_bridge.parts.view import View
+from twinloop_types.geometry import Pose
+
+NEAR_M = 0.008
+"""How far off a guess, a hint or a told pose may be, and still lead to the thing."""
+_MOST_FITS, _MOST_FITS_A_CLUSTER = 16, 8
+_RIVAL_SCORE = 0.08
+_SAME_GUESS_M, _SAME_GUESS = 0.003, 0.2
+_LEVEL_M = 0.0005
+"""A tilt that moves a surface by less than this is no reason to think that it is not lying flat."""
+_UNMODELLED_PX = 0.1
+"""What averaging over pixels does not remove."""
+_AS_GOOD = 0.02
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    estimate: PoseEstimate
+    evidence: Evidence
+    objection: str
+    """Why it cannot be the entity; empty if it can."""
+
+    @property
+    def pose(self) -> Pose:
+        return self.estimate.pose
+
+
+def candidates(
+    view: View, model: Model, guesses: list[list[Guess]], fixed: bool, every: bool = False
+) -> list[Candidate]:
+    """From each cluster's ranked guesses, until the rest can be no rivals of what is found.
+
+    With `every`, things that look less like it are tried too, since there may be several.
+    """
+    fits: list[Candidate] = []
+    tries, enough = 0, -np.inf
+    same_m = _SAME_GUESS_M + _SAME_GUESS * model.radius_m
+    for ranked in sorted(filter(None, guesses), key=lambda each: -each[0].score):
+        if ranked[0].score < enough - (3 if every else 1) * _RIVAL_SCORE:
+            break
+        tried: list[Pose] = []
+        for guess in ranked:
+            spent = tries == _MOST_FITS or len(tried) == _MOST_FITS_A_CLUSTER
+            if spent or guess.score < ranked[0].score - _RIVAL_SCORE:
+                break
+            if any(model.apart_m(guess.pose, pose) < same_m for pose in tried):
+                continue
+            tries, fit = tries + 1, candidate(view, model, guess, fixed)
+            tried.append(guess.pose)
+            fits += [fit] if fit else []
+            if fit and not fit.objection:
+                enough = max(enough, ranked[0].score)
+            elif len(tried) > 1 and (not fit or fit.evidence.wrong > 1 / 3):
+                break
+    return fits
+
+
+def candidate(view: View, model: Model, guess: Guess, fixed: bool) -> Candidate | None:
+    surface, rest, level = model.surface, guess.rest, fixed
+    if fixed and rest:
+        found = relocate(view, surface, guess.pose, NEAR_M)
+        fit = found[0] if found else None
+    else:
+        fit = refine(view, surface, guess.pose, rest.feet_m if rest else None)
+        if fit and rest and (start := _levelled(view, model, fit.pose, rest)):
+            fit, level = refine(view, surface, start, free=ON_A_PLANE), True
+    if fit is None or (rendering := view.render(surface, fit.pose)) is None:
+        return None
+    evidence = weigh(view, rendering)
+    low_m = view.heights_m(fit.pose.apply(surface.vertices_m)).min()
+    objection = evidence.objection(fixed)
+    if not objection and (low_m < -STANDING_M or (low_m > STANDING_M and not guess.aloft)):
+        objection = "is lower" if low_m < 0 else "is taller, or stands on something unknown"
+    turns = np.linalg.inv(fit.pose.rotation @ model.inertia_m2 @ fit.pose.rotation.T)
+    floor = np.eye(6)
+    floor[3:, 3:] = np.eye(3) * turns[2, 2] if level else turns
+    pixel_m = float(rendering.depth_m.min()) / view.intrinsics.fx_px
+    covariance = fit.covariance + floor * (_UNMODELLED_PX * pixel_m) ** 2
+    return Candidate(PoseEstimate(fit.pose, covariance), evidence, objection)
+
+
+def of_one_thing(model: Model, fits: list[Candidate], near: Pose | None) -> list[Candidate]:
+    """Those on the thing that is most like it, the best first. `near` decides between equals."""
+    things: list[list[Candidate]] = []
+    for fit in sorted(fits, key=lambda each: -each.evidence.gain):
+        same = (each for each in things if _gap_m(each[0].pose, fit.pose) < model.radius_m / 2)
+        if thing := next(same, None):
+            thing.append(fit)
+        else:
+            things.append([fit])
+    best = min(things, key=lambda each: each[0].evidence.wrong)
+    if near is None:
+        return best
+    alike = [each for each in things if each[0].evidence.wrong < best[0].evidence.wrong + _AS_GOOD]
+    return min(alike, key=lambda each: _gap_m(each[0].pose, near))
+
+
+def _gap_m(pose: Pose, other: Pose) -> float:
+    return math.dist(pose.position_m, other.position_m)
+
+
+def _levelled(view: View, model: Model, pose: Pose, rest: Rest) -> Pose | None:
+    """Flat on the table, if it has a plane face there and is as good as flat already."""
+    up = pose.rotation @ rest.rotations[0][2]
+    turn = Rotation.align_vectors(view.up, up)[0].as_rotvec()
+    own, lift_m = turn @ pose.rotation, view.heights_m(pose.position_m) - rest.middle_m
+    if not rest.flat or max(np.sqrt(own @ model.inertia_m2 @ own), abs(lift_m)) > _LEVEL_M:
+        return None
+    return moved(pose, np.r_[-lift_m * view.up, turn])
