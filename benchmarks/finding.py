@@ -26,10 +26,10 @@ from perception_bridge.parts.finder import Finder
 from perception_bridge.parts.fitting import covariance_at, worst_sigma
 from perception_bridge.registrar import Registrar
 from perception_bridge.rope.arm import ArmShape
-from twinloop_types.seeds import seed_range
 from twinloop_io.output import note
 from twinloop_types.entities import Entity, Sighting
 from twinloop_types.geometry import IDENTITY, Pose
+from twinloop_types.seeds import seed_range
 
 FRAMES = 5
 WRONG_M, WRONG_RAD = 0.005, 0.1
@@ -219,7 +219,7 @@ def registering(stage: Stage, seeds: range) -> None:
                 (done.camera.pose @ stage.camera.inverse()).apply(point_m) - point_m
             )
             sigma_m = worst_sigma(covariance_at(done.camera, point_m)[:3, :3])
-            values["covered"].append(off_m < 3 * sigma_m)
+            values["covered"].append(bool(off_m < 3 * sigma_m))
             values["mm"].append(float(off_m) * 1e3)
             values["sigma_mm"].append(float(sigma_m) * 1e3)
         counts = {key: int(sum(values.pop(key))) for key in ("registered", "noticed", "covered")}

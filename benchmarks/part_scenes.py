@@ -6,6 +6,7 @@ MuJoCo casts the rays and drops the parts, so neither shares any code with the f
 from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
+from typing import Any, cast
 
 import mujoco
 import numpy as np
@@ -129,7 +130,7 @@ class Stage:
         for entity in entities:
             body = _add(spec, entity.name, entity.shape)
             for marker in entity.markers:
-                add_marker(body, marker, marker.pose)
+                add_marker(body, cast(Any, marker), marker.pose)
         self._data = mujoco.MjData(model := spec.compile())
         mujoco.mj_kinematics(model, self._data)
         self._model = model

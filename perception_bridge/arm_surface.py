@@ -19,7 +19,9 @@ class ArmSurface:
         self._qpos = [model.joint(name).qposadr[0] for name in profile.arm.names]
         self._gripper = profile.maybe_gripper
         shown = np.flatnonzero((model.geom_bodyid > 0) & (model.geom_rgba[:, 3] > 0))
-        self._surfaces = {geom: each for geom in shown if (each := _geom_surface(model, geom))}
+        self._surfaces = {
+            geom: each for geom in shown.tolist() if (each := _geom_surface(model, geom))
+        }
 
     def at(self, joints_rad: Array, gap_m: float) -> Surface:
         model, data = self._model, self._data

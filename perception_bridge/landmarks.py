@@ -1,6 +1,7 @@
 """What the table, the arm and a fixture each say about the error of a camera's calibrated pose."""
 
 from dataclasses import dataclass, replace
+from typing import Any, cast
 
 import numpy as np
 
@@ -53,11 +54,11 @@ def by_arm(view: View, arm: Surface, seen_from_cell: Pose) -> Correction | None:
     declared = Pose(seen_from_cell.inverse().apply(middle_m), np.eye(3))
     arm = Surface(arm.vertices_m - declared.position_m, arm.faces)
     near = approach(view, arm, seen_from_cell @ declared, MAX_ERROR_M)
-    seen = near and refine(view, arm, near)
+    seen = refine(view, arm, near) if near else None
     if seen is None or (rendering := view.render(arm, seen.pose)) is None:
         return None
     # A model of a few primitives, or of hulls, is only so much like the robot.
-    errors_m = view.depth_m[rendering.window] - rendering.depth_m
+    errors_m: Array = view.depth_m[rendering.window] - rendering.depth_m
     errors_m = smoothed(errors_m)[np.isfinite(errors_m)]
     if len(errors_m) < _LEAST_ARM_PIXELS:
         return None
@@ -102,7 +103,9 @@ def _by_markers(view: View, frame: RgbdFrame, fixture: Entity) -> PoseEstimate |
         return None
     up = fixture.pose.rotation[:, 2] @ view.cell_from_camera.rotation
     try:
-        found = locate_fixture(frame.rgb, frame.depth_mm, frame.intrinsics, fixture.markers, up)
+        found = locate_fixture(
+            frame.rgb, frame.depth_mm, frame.intrinsics, cast(Any, fixture.markers), up
+        )
     except InputError:  # A marker of the wrong size is of no use, but the shape still is.
         return None
     return found.fixture and found.fixture.seen_from(view.cell_from_camera)

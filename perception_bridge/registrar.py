@@ -16,7 +16,7 @@ from perception_bridge.objects.poses import PoseEstimate, moved
 from perception_bridge.parts.fitting import covariance_at, worst_sigma
 from perception_bridge.parts.view import MAX_ERROR_M, view_of
 from twinloop_types.entities import Entity
-from twinloop_types.geometry import IDENTITY, Array, Pose
+from twinloop_types.geometry import IDENTITY, Pose
 from twinloop_types.images import RgbdFrame
 from twinloop_types.shapes import Surface
 

@@ -9,8 +9,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from perception_bridge.objects.poses import PoseEstimate
-from perception_bridge.parts.fitting import ANY_MOTION, ON_A_PLANE, Matches, fit_pose
 from perception_bridge.parts.evidence import Evidence, weigh
+from perception_bridge.parts.fitting import ANY_MOTION, ON_A_PLANE, Matches, fit_pose
 from perception_bridge.parts.render import Rendering
 from perception_bridge.parts.view import View
 from twinloop_types.geometry import Array, Mask, Pose, units
@@ -81,7 +81,7 @@ def approach(
 
     slacks_m = np.geomspace(max(within_m / 3, pixel_m), pixel_m / 2, 7).tolist()
     fit = fit_pose(start, match, slacks_m, free)
-    return fit and fit.pose
+    return fit.pose if fit else None
 
 
 def closest_matches(ours_m: Array, normals: Array, seen_m: Array, spacing_m: float) -> Matches:

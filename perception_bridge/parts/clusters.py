@@ -38,8 +38,8 @@ def clusters(view: View, cell: Cell) -> list[Array]:
     lifts_m, tolerance_m = view.background_m - depth_m, view.tolerance_m(depth_m)
     raised = (smoothed(lifts_m) > tolerance_m) & (lifts_m > tolerance_m / 2)
     points_m = view.points_m(_WHOLE, raised, depth_m)
-    low_m, high_m = np.transpose([cell.work_x_m, cell.work_y_m]) + [[-_OVERHANG_M], [_OVERHANG_M]]
-    inside = ((points_m[:, :2] > low_m) & (points_m[:, :2] < high_m)).all(axis=1)
+    nearest_m = points_m[:, :2].clip(*np.transpose([cell.work_x_m, cell.work_y_m]))
+    inside = (np.abs(points_m[:, :2] - nearest_m) < _OVERHANG_M).all(axis=1)
     raised[raised], points_m = inside, points_m[inside]
     if not len(points_m):
         return []

@@ -48,7 +48,7 @@ def gauss_newton(jacobian: Array, errors: Array, prior: Array) -> tuple[Array, A
 def best_motion(
     matches: Matches, pivot_m: Array, free: Sequence[int] = ANY_MOTION, rounds: int = _REWEIGHTINGS
 ) -> tuple[Array, Array]:
-    """One step under Cauchy's loss, and the information that the matches give about its free parts."""
+    """One step under Cauchy's loss, and the matches' information about its free parts."""
     turns = np.cross(matches.points_m - pivot_m[..., None, :], matches.normals)
     jacobian = np.concatenate([matches.normals, turns], axis=-1)[..., free]
     jacobian, errors = jacobian / matches.sigmas_m[..., None], matches.errors_m / matches.sigmas_m
@@ -82,7 +82,7 @@ def fit_pose(
 
 
 def lever(arm_m: Array) -> Array:
-    """The matrix that turns a motion about one pivot into the same about a pivot `arm_m` from it."""
+    """Turns a motion about one pivot into the same motion about a pivot `arm_m` from it."""
     matrix = np.broadcast_to(np.eye(6), (*arm_m.shape[:-1], 6, 6)).copy()
     matrix[..., :3, 3:] = np.cross(arm_m[..., None, :], np.eye(3))
     return matrix

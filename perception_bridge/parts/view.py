@@ -114,7 +114,8 @@ def view_of(
 def smoothed(errors_m: Array) -> Array:
     """The median of nine, in which a hole counts as no error. It removes flying pixels, and the
     line of errors along an edge that is one pixel off."""
-    return cv2.medianBlur(cv2.patchNaNs(np.array(errors_m, np.float32), 0), 3)
+    filled_m = cv2.patchNaNs(np.array(errors_m, np.float32), 0)
+    return np.asarray(cv2.medianBlur(filled_m, 3), np.float32)
 
 
 def _averaged(frames: Sequence[RgbdFrame]) -> tuple[Intrinsics, Array]:
