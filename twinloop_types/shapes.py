@@ -1,12 +1,15 @@
 """The shape of a rigid thing, in its own frame."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from twinloop_types.geometry import IDENTITY, Array, Pose
+from twinloop_types.geometry import IDENTITY, Array, Pose, heading_rad
+
+_AS_UPRIGHT = 0.02
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -47,6 +50,25 @@ class Symmetry:
         if axis := self.axis:
             alike = [_spun(each @ axis, wanted @ axis) @ axis.inverse() for each in alike]
         return max(alike, key=lambda each: float(np.vdot(each.rotation, wanted.rotation)))
+
+    def nearest_to_point(self, pose: Pose, point_m: Array) -> Pose:
+        """Of the most upright poses that look like `pose`, the one whose origin is nearest."""
+        alike = [pose @ turn for turn in self.turns]
+        if axis := self.axis:
+            alike = [_aimed(each, axis, point_m) for each in alike]
+        most_up = max(each.rotation[2, 2] for each in alike)
+        upright = [each for each in alike if each.rotation[2, 2] > most_up - _AS_UPRIGHT]
+        return min(upright, key=lambda each: math.dist(each.position_m, point_m))
+
+
+def _aimed(pose: Pose, axis: Pose, point_m: Array) -> Pose:
+    """Spun to bring its z up; or, if that is the axis, to bring its origin towards the point."""
+    frame = pose @ axis
+    own, wanted = axis.rotation[2], frame.rotation[2]
+    if abs(own[2]) > 1 - _AS_UPRIGHT:
+        own, wanted = axis.inverse().position_m, frame.inverse().apply(point_m)
+    spin_rad = heading_rad(wanted) - heading_rad(own)
+    return frame @ Pose.from_rpy((0, 0, 0), (0, 0, spin_rad)) @ axis.inverse()
 
 
 def _spun(pose: Pose, wanted: Pose) -> Pose:

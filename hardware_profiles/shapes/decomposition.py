@@ -18,8 +18,8 @@ from twinloop_types.geometry import Array, units
 from twinloop_types.shapes import Solid, Surface
 
 MOST_PIECES = 128
-_MACHINED = ((0, 0.00002), (32, 0.00005), (48, 0.0002))
-_FREE_FORM = ((0, 0.0002), (8, 0.0005), (16, 0.001), (48, 0.002))
+_MACHINED = ((0, 0.00002), (16, 0.00005), (24, 0.0001), (32, 0.0002))
+_FREE_FORM = ((0, 0.0002), (8, 0.0005), (16, 0.001), (32, 0.002))
 """From this many pieces on, this much excess will do."""
 _ON_PLANE_M = 2e-7
 _THINNEST_M = 1e-5
@@ -45,27 +45,24 @@ class _Cell:
 
 def convex_pieces(surface: Surface) -> tuple[Solid, ...]:
     space = FreeSpace(surface)
-    ladder = _MACHINED if space.flat.mean() > 0.25 else _FREE_FORM
+    machined = space.flat.mean() > 0.25
+    ladder, most = (_MACHINED, MOST_PIECES) if machined else (_FREE_FORM, MOST_PIECES // 2)
     low_m, high_m = surface.vertices_m.min(axis=0) - 0.001, surface.vertices_m.max(axis=0) + 0.001
     box_m = np.array(list(itertools.product(*zip(low_m, high_m, strict=True))))
     whole_m = triangles_m(surface)
     normals = units(area_vectors(whole_m) * 1e9)
     cells = _cell(space, box_m, whole_m, normals, np.arange(len(space.points_m)))
-    finished: list[_Cell] = []
-    allowed_m = ladder[0][1]
-    while cells and (count := len(cells) + len(finished)) < MOST_PIECES:
-        allowed_m = max(each_m for least, each_m in ladder if count >= least)
-        worst = max(cells, key=lambda cell: cell.worst_m)
-        if worst.worst_m <= allowed_m:
-            allowed_m = max(worst.worst_m, ladder[0][1])
+    allowed_m = finest_m = ladder[0][1]
+    for _ in range(most - 1):
+        allowed_m = max(each_m for least, each_m in ladder if len(cells) >= least)
+        worst = max(cells, key=lambda cell: cell.worst_m, default=None)
+        if worst is None or worst.worst_m <= allowed_m:
+            allowed_m = max(worst.worst_m if worst else 0.0, finest_m)
             break
         cells.remove(worst)
-        if (plane := _best_plane(space, worst, allowed_m)) is None:
-            finished.append(worst)
-        else:
-            cells += _half(space, worst, plane) + _half(space, worst, -plane)
-    pieces = [few_corners(each.piece_m, ladder[0][1] / 2) for each in cells + finished]
-    pieces = _merged(space, pieces, allowed_m)
+        plane = _best_plane(space, worst, allowed_m)
+        cells += _half(space, worst, plane) + _half(space, worst, -plane)
+    pieces = _merged(space, [few_corners(each.piece_m, finest_m / 2) for each in cells], allowed_m)
     volumes = np.array([volume_and_centre(piece_m)[0] for piece_m in pieces])
     return tuple(
         Solid(kind="convex", points_m=piece_m, mass_share=float(share))
@@ -135,26 +132,24 @@ def _clipped(triangles: Array, normals: Array, plane: Array) -> tuple[Array, NDA
     return np.concatenate(parts), np.concatenate([whole, cut, cut[two]])
 
 
-def _best_plane(space: FreeSpace, cell: _Cell, allowed_m: float) -> Array | None:
-    """The one that parts most pairs of points which face each other across free space."""
+def _best_plane(space: FreeSpace, cell: _Cell, allowed_m: float) -> Array:
+    """The one that best parts the covered surface from the piece's corners in front of it."""
     random = np.random.default_rng(len(cell.samples))
-    covered = cell.samples[cell.excess_m > max(allowed_m, cell.worst_m / 8)]
-    chosen = np.concatenate(
-        [random.permutation(each)[:_WITNESSES] for each in (covered, cell.samples)]
-    )
+    covered = np.flatnonzero(cell.excess_m > max(allowed_m, cell.worst_m / 8))
+    covered = np.append(cell.excess_m.argmax(), random.permutation(covered)[:_WITNESSES])
+    chosen = cell.samples[covered]
     points_m, normals = space.under_m[chosen], space.normals[chosen]
-    offsets_m = np.vecdot(points_m, normals)
-    ahead_m = np.maximum(normals @ points_m.T - offsets_m[:, None] - allowed_m / 2, 0.0)
-    count = min(len(covered), _WITNESSES)
-    ahead_m[count:] = 0.0
-    conflict = np.sqrt(ahead_m + ahead_m.T)
-    own = np.column_stack([normals, -np.vecdot(space.points_m[chosen], normals)])[:count]
-    planes = np.concatenate([own, _creases(own), _slices(cell, points_m[:count])])
-    behind = (planes[:, :3] @ points_m.T + planes[:, 3:] < 0).astype(float)
-    scores = np.vecdot(behind @ conflict, 1 - behind)
+    others_m = space.under_m[random.permutation(cell.samples)[: 2 * _WITNESSES]]
+    others_m = np.concatenate([others_m, 0.99 * cell.piece_m + 0.01 * cell.piece_m.mean(axis=0)])
+    own = np.column_stack([normals, -np.vecdot(space.points_m[chosen], normals)])
+    ahead_m = np.maximum(normals @ others_m.T + own[:, 3:] - allowed_m / 2, 0.0)
+    conflict = np.sqrt(ahead_m) * cell.excess_m[covered, None] ** 2
+    planes = np.concatenate([own, _creases(own), _slices(cell, points_m)])
+    one, other = (1.0 * (planes[:, :3] @ each.T < -planes[:, 3:]) for each in (points_m, others_m))
+    scores = np.vecdot(one @ conflict, 1 - other) + np.vecdot((1 - one) @ conflict, other)
     # A cut along a large face leaves that face whole, with no seam for a part to catch on.
-    scores[:count] *= np.where(space.flat[chosen[:count]], 2.5, 1.0)
-    return planes[scores.argmax()] if scores.max() > 0 else None
+    scores[: len(own)] *= np.where(space.flat[chosen], 2.5, 1.0)
+    return planes[scores.argmax()]
 
 
 def _creases(planes: Array) -> Array:

@@ -11,8 +11,6 @@ from twinloop_types.shapes import Surface
 
 _SAMPLES = 12000
 _SKIN_M = 3e-6
-_LARGE_FACE = 0.003
-"""Of the whole area."""
 
 
 class FreeSpace:
@@ -24,7 +22,7 @@ class FreeSpace:
         exposed = ~_buried(surface, samples)
         self.points_m, self.normals = samples.points_m[exposed], samples.normals[exposed]
         self.under_m = self.points_m - _SKIN_M * self.normals
-        self.flat = _on_large_faces(samples)[exposed]
+        self.flat = samples.flat[exposed]
         self._lengths_m = _free_radii_m(samples, diagonal_m(surface) / 10)[exposed]
         ends_m = self.points_m + self._lengths_m[:, None] * self.normals
         self._low_m = np.minimum(self.points_m, ends_m)
@@ -63,13 +61,6 @@ def _free_radii_m(samples: Samples, most_m: float) -> Array:
         moving = moving[shrinks]
         radii_m[moving] = smaller_m[shrinks]
     return radii_m
-
-
-def _on_large_faces(samples: Samples) -> Mask:
-    offsets_mm = 1e3 * np.vecdot(samples.points_m, samples.normals)
-    planes = np.column_stack([samples.normals.round(3), offsets_mm.round(1)]) + 0.0
-    face = np.unique(planes, axis=0, return_inverse=True)[1].ravel()
-    return np.bincount(face[:_SAMPLES], minlength=face.max() + 1)[face] > _LARGE_FACE * _SAMPLES
 
 
 def _buried(surface: Surface, samples: Samples) -> Mask:

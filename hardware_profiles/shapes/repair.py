@@ -18,7 +18,7 @@ from twinloop_types.shapes import Surface
 
 TRIANGLES = (4000, 8000, 16000, 32000)
 """A surface is reduced to the first of these that keeps it within `REDUCED_WITHIN_M`."""
-REDUCED_WITHIN_M = 0.00025
+REDUCED_WITHIN_M = 0.0004
 _MOST_OPEN = 0.4
 """The area of the holes, as a share of the area of the triangles."""
 _SPECK = 0.02

@@ -5,9 +5,11 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial import KDTree
 
-from twinloop_types.geometry import Array, units
+from twinloop_types.geometry import Array, Mask, units
 from twinloop_types.shapes import Surface
 
+_LARGE_FACE = 0.003
+"""Of the whole area."""
 _PAIRS = 200_000
 """Of a point and a triangle, worked on at once."""
 
@@ -60,7 +62,7 @@ class Samples:
         self.triangles_m = triangles_m(surface)
         vectors = area_vectors(self.triangles_m)
         areas = np.linalg.norm(vectors, axis=1)
-        self.area_m2 = float(areas.sum())
+        self.area_m2, self._count = float(areas.sum()), count
         self.faces = np.searchsorted(areas.cumsum(), (np.arange(count) + 0.5) * areas.sum() / count)
         weights = np.random.default_rng(0).dirichlet(np.ones(3), count)
         if every_face:
@@ -72,6 +74,15 @@ class Samples:
     @cached_property
     def tree(self) -> KDTree:
         return KDTree(self.points_m)
+
+    @cached_property
+    def flat(self) -> Mask:
+        """Which samples are on large, exactly flat faces. A scan has none."""
+        offsets_mm = 1e3 * np.vecdot(self.points_m, self.normals)
+        planes = np.column_stack([self.normals.round(3), offsets_mm.round(1)]) + 0.0
+        face = np.unique(planes, axis=0, return_inverse=True)[1].ravel()
+        counts = np.bincount(face[: self._count], minlength=face.max() + 1)
+        return counts[face] > _LARGE_FACE * self._count
 
     def near_m(self, points_m: Array, tries: int = 4) -> Array:
         """For each point, the nearest place on the triangles of the few nearest samples."""

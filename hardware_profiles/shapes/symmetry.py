@@ -12,13 +12,11 @@ from twinloop_types.shapes import Surface, Symmetry
 
 SAME_WITHIN_M, SAME_WITHIN_SHARE = 0.001, 0.01
 """No point may end further from the surface than the lesser: the share is of the diagonal."""
+SCAN_FACTOR = 3
+"""On both, for a mesh with no flat face. A scan of a symmetric part is itself that much askew."""
 _ODD_TURNS_RAD = (0.37, 1.0, 1.71, 2.4, 2.93)
 _MOST_TRIED = 400
-_DISTINCT_RAD = 0.06
-
-
-def same_within_m(surface: Surface) -> float:
-    return min(SAME_WITHIN_M, SAME_WITHIN_SHARE * diagonal_m(surface))
+_DISTINCT_RAD = 0.1
 
 
 def find_symmetry(surface: Surface) -> Symmetry:
@@ -42,8 +40,9 @@ def find_symmetry(surface: Surface) -> Symmetry:
 
 class _Search:
     def __init__(self, surface: Surface) -> None:
-        self._within_m = same_within_m(surface)
         self._samples = Samples(surface, 3000, every_face=True)
+        self._within_m = min(SAME_WITHIN_M, SAME_WITHIN_SHARE * diagonal_m(surface))
+        self._within_m *= 1 if self._samples.flat.any() else SCAN_FACTOR
         triangles_m = self._samples.triangles_m
         areas = np.linalg.norm(area_vectors(triangles_m), axis=1)
         self.centre_m = areas @ triangles_m.mean(axis=1) / areas.sum()

@@ -1,0 +1,1 @@
+"""Where a two-finger gripper can hold a rigid part."""
