@@ -13,7 +13,7 @@ from skill_executor.grasping.pads import Pads, touch_pads
 from skill_executor.grasping.part import PartModel
 from twinloop_types.geometry import Array, Mask, Pose, units
 
-_BATCHES, _MOST_BATCHES, _SEEDS, _ENOUGH = 8, 20, 24, 12
+_BATCHES, _MOST_BATCHES, _SEEDS, _ENOUGH = 10, 24, 24, 12
 _PLAYS_M = (0.02, 0.008)
 """Between the open fingers and the part, on both sides together: what is wanted, and the least."""
 _THINNEST_M = 0.002
@@ -54,6 +54,8 @@ class GraspSearch:
         self._hand, self._part, self._approach, self._around = hand, part, approach, surroundings
         self._found: list[Candidate] = []
         self._flaws: Counter[Flaw] = Counter()
+        self._aims, self._promise = np.empty((0, 7)), np.empty(0)
+        """Each try: the first pad's normal and tip, and how far off the second pad starts."""
 
     def batches(self) -> Iterator[None]:
         """Yields after each few hundredths of a second of work."""
@@ -64,7 +66,12 @@ class GraspSearch:
         for batch in range(_MOST_BATCHES):
             if batch >= _BATCHES and len(self._found) >= _ENOUGH:
                 return
-            self._try(random.choice(len(chances), _SEEDS, p=chances / chances.sum()))
+            if batch % 2 and batch > 2:
+                self._try(self._varied(random))
+            else:
+                self._try(
+                    self._seeded(random.choice(len(chances), _SEEDS, p=chances / chances.sum()))
+                )
             yield
 
     @property
@@ -76,9 +83,17 @@ class GraspSearch:
         """The last test that a fair share of the tries came as far as."""
         return [each for each in Flaw if self._flaws[each] >= self._flaws.total() / 12][-1]
 
-    def _try(self, seeds: np.ndarray) -> None:
-        hand, part = self._hand, self._part
-        frames, tips_m, reach_m = self._starts(seeds)
+    def _try(self, aims: Array) -> None:
+        hand, part, approach = self._hand, self._part, self._approach
+        across, tips_m, reach_m = aims[:, :3], aims[:, 3:6].copy(), aims[:, 6]
+        along = np.cross(approach, across)
+        frames = np.stack([across, along, np.broadcast_to(approach, along.shape)], axis=2)
+        for floor in self._around.floors:
+            up, tall_m = floor[:3], np.ptp(part.points_m @ floor[:3])
+            spare_m = tips_m @ up + floor[3] - np.clip(0.15 * tall_m, *_OVER_TABLE_M)
+            spare_m -= np.abs(up @ frames)[:, :2] @ [hand.max_gap_m / 2, hand.pad_width_m / 2]
+            tips_m += np.outer(np.minimum(spare_m, 0) / max(-up @ approach, 0.1), approach)
+        aims = np.column_stack([across, tips_m, reach_m])
         pads = touch_pads(hand, part, frames, tips_m, reach_m)
         tips_m = tips_m + frames[:, :, 0] * pads.middle_m[:, None]
         strain = self._strain(frames, tips_m, pads)
@@ -111,14 +126,16 @@ class GraspSearch:
             + 2 * pads.slope / part.friction
             + 0.004 / (pads.spread_m + 0.002)
             + 1.5 * np.maximum(1 - pads.bite_m / _FULL_BITE_M, 0)
-            + 1.5 * (1 - (openings_m - pads.width_m) / _PLAYS_M[0])
+            + 1.5 * (1 - np.maximum(openings_m - pads.width_m, 0) / _PLAYS_M[0])
         )
         self._found += [
             Candidate(Pose(tools_m[i], frames[i]), pads.width_m[i], openings_m[i], costs[i])
             for i in np.flatnonzero(alive)
         ]
+        self._aims = np.concatenate([self._aims, aims])
+        self._promise = np.append(self._promise, costs + 10 * ~pads.faced + 0.5 * ~alive)
 
-    def _starts(self, seeds: np.ndarray) -> tuple[Array, Array, Array]:
+    def _seeded(self, seeds: np.ndarray) -> Array:
         """One pad lies on each seed: at it or level with the centre of mass, deep or shallow.
 
         The other goes to the far side of the whole part, or of the wall that the seed is on.
@@ -127,26 +144,29 @@ class GraspSearch:
         seeds_m, normals = part.points_m[seeds], part.normals[seeds]
         across = units(normals - np.outer(normals @ approach, approach))
         along = np.cross(approach, across)
-        frames = np.stack([across, along, np.broadcast_to(approach, along.shape)], axis=2)
         level_m = seeds_m + along * np.vecdot(part.centre_m - seeds_m, along)[:, None]
-        tips_m = np.concatenate(
+        walls_m = part.thickness_m(seeds_m, across) + 0.006
+        aims = np.concatenate(
             [
-                place_m + approach * depth_m
+                np.column_stack([across, place_m + approach * depth_m, reach_m])
                 for place_m in (seeds_m, level_m)
                 for depth_m in (0.004, 0.7 * hand.pad_length_m)
+                for reach_m in (np.full(len(seeds), hand.max_gap_m), walls_m)
             ]
         )
-        frames = np.tile(frames, (4, 1, 1))
-        for floor in self._around.floors:
-            up, tall_m = floor[:3], np.ptp(part.points_m @ floor[:3])
-            spare_m = tips_m @ up + floor[3] - np.clip(0.15 * tall_m, *_OVER_TABLE_M)
-            spare_m -= np.abs(up @ frames)[:, :2] @ [hand.max_gap_m / 2, hand.pad_width_m / 2]
-            tips_m += np.outer(np.minimum(spare_m, 0) / max(-up @ approach, 0.1), approach)
-        walls_m = np.tile(part.thickness_m(seeds_m, across), 4) + 0.006
-        whole = np.ones(len(tips_m))
-        twice = np.concatenate([whole > 0, walls_m < 0.6 * hand.max_gap_m])
-        reach_m = np.concatenate([whole * hand.max_gap_m, walls_m])
-        return np.tile(frames, (2, 1, 1))[twice], np.tile(tips_m, (2, 1))[twice], reach_m[twice]
+        return aims[(aims[:, 6] == hand.max_gap_m) | (aims[:, 6] < 0.6 * hand.max_gap_m)]
+
+    def _varied(self, random: np.random.Generator) -> Array:
+        """Near the most promising tries so far, whether or not those passed."""
+        order = np.argsort(self._promise)
+        cells = np.rint(self._aims[order, 3:6] / 0.012)
+        best = order[np.sort(np.unique(cells, axis=0, return_index=True)[1])[:10]]
+        aims = self._aims[best].repeat(12, axis=0)
+        along = np.cross(self._approach, aims[:, :3])
+        turns, asides_m, depths_m = random.normal(0, [0.08, 0.004, 0.004], (len(aims), 3)).T
+        aims[:, :3] = units(aims[:, :3] + turns[:, None] * along)
+        aims[:, 3:6] += asides_m[:, None] * along + np.outer(depths_m, self._approach)
+        return aims
 
     def _strain(self, frames: Array, tips_m: Array, pads: Pads) -> Array:
         """The share of the pads' friction that the weight takes, as a force and as a moment."""

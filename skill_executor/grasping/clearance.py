@@ -48,7 +48,7 @@ def hand_is_clear(
         _rule_out(clear, frames, tips_m, slices_m, around.points_m, _MARGIN_M)
         if part_m is not None:  # Closed, the pads touch it, and so may the fingers behind them.
             inward_m = _MARGIN_M if gaps_m is openings_m else -_MARGIN_M
-            _rule_out(clear, frames, tips_m, slices_m, part_m[::2], inward_m)
+            _rule_out(clear, frames, tips_m, slices_m, part_m[:: len(part_m) // 1500], inward_m)
     return clear
 
 

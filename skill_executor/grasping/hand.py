@@ -9,7 +9,7 @@ from hardware_profiles.schema import Profile
 from twinloop_types.geometry import Array, Pose
 
 _GAPS = 9
-_SLICES_M = np.array([-0.04, 0.01, 0.02, 0.035, 0.05, 0.06, 0.07, 0.09, 0.2])
+_SLICES_M = np.array([-40, 10, 18, 25, 32, 39, 46, 53, 60, 66, 72, 90, 200]) / 1000
 """Back from the fingertips."""
 
 

@@ -10,6 +10,7 @@ from twinloop_types.geometry import Array, Mask
 
 _PATCH_M = 0.0003
 """What comes this near to a pad counts as touching it."""
+_SETTLING_M = 0.001
 _PROUD_M = 0.012
 """How far the part may stand out beyond the point at which the first pad is aimed."""
 
@@ -43,6 +44,7 @@ def touch_pads(hand: Hand, part: PartModel, frames: Array, tips_m: Array, reach_
     grasp, point = np.nonzero(between & (x < _PROUD_M) & (x > -reach_m[:, None]))
     out_m, places_m = x[grasp, point], np.column_stack([y[grasp, point], z[grasp, point]])
     facing = np.vecdot(part.normals[point], frames[grasp, :, 0])
+    inwards = -np.sign(places_m[:, 0]) * np.vecdot(part.normals[point], frames[grasp, :, 1])
 
     def greatest(values: Array, counted: Mask | slice = slice(None)) -> Array:
         result = np.full((count, *values.shape[1:]), -1.0)
@@ -52,9 +54,16 @@ def touch_pads(hand: Hand, part: PartModel, frames: Array, tips_m: Array, reach_
     sides = []
     for sign in (1, -1):
         pad_m = greatest(sign * out_m)
-        patch = sign * out_m > pad_m[grasp] - _PATCH_M
+        below_m = pad_m[grasp] - sign * out_m
+        # A pad that bridges a waist slides until both of its edges touch, and is held there.
+        edges = (below_m < _SETTLING_M) & (inwards > 0.05)
+        bridges = (greatest(places_m[:, 0], edges) > hand.pad_width_m / 4) & (
+            greatest(-places_m[:, 0], edges) > hand.pad_width_m / 4
+        )
+        patch = (below_m < _PATCH_M) | (edges & bridges[grasp])
         low_m, high_m = -greatest(-places_m, patch), greatest(places_m, patch)
-        sides.append((pad_m, low_m, high_m, greatest(sign * facing, patch)))
+        cosines = np.where(bridges[grasp], np.hypot(facing, inwards) * np.sign(facing), facing)
+        sides.append((pad_m, low_m, high_m, greatest(sign * cosines, patch)))
     pads_m, lows_m, highs_m, cosines = map(np.array, zip(*sides, strict=True))
     width_m = np.maximum(pads_m.sum(axis=0), 1e-6)
     offset_m = np.linalg.norm(np.maximum(lows_m.max(axis=0) - highs_m.min(axis=0), 0), axis=1)
