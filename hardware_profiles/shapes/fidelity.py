@@ -15,7 +15,7 @@ _SAMPLES = 8000
 
 def measure_fidelity(solids: Sequence[Solid], surface: Surface) -> Fidelity:
     """From points on both, and by other means than those that chose the pieces."""
-    mesh = Samples(surface, _SAMPLES, every_face=len(surface.faces) < 50_000)
+    mesh = Samples(surface, _SAMPLES, every_face=True)
     pieces = [solid_points_m(solid) for solid in solids]
     return Fidelity(_excess_m(pieces, mesh), _shortfall_m(pieces, mesh))
 

@@ -1,7 +1,8 @@
 """Measures how far a convex piece reaches into the free space around a surface."""
 
+from dataclasses import dataclass
+
 import numpy as np
-from numpy.typing import NDArray
 
 from hardware_profiles.shapes.hulls import hull_planes
 from hardware_profiles.shapes.repair import bodies
@@ -13,39 +14,55 @@ _SAMPLES = 12000
 _SKIN_M = 3e-6
 
 
-class FreeSpace:
-    """Rays from the surface along its normals, each until some other surface is nearer."""
+@dataclass(frozen=True, eq=False)
+class Rays:
+    """From a surface along its normals, each until some other surface is nearer."""
 
-    def __init__(self, surface: Surface) -> None:
-        samples = Samples(surface, _SAMPLES, every_face=True)
-        self.triangles_m = samples.triangles_m
-        exposed = ~_buried(surface, samples)
-        self.points_m, self.normals = samples.points_m[exposed], samples.normals[exposed]
-        self.under_m = self.points_m - _SKIN_M * self.normals
-        self.flat = samples.flat[exposed]
-        self._lengths_m = _free_radii_m(samples, diagonal_m(surface) / 10)[exposed]
-        ends_m = self.points_m + self._lengths_m[:, None] * self.normals
-        self._low_m = np.minimum(self.points_m, ends_m)
-        self._high_m = np.maximum(self.points_m, ends_m)
+    points_m: Array
+    normals: Array
+    lengths_m: Array
+    flat: Mask
+    """It starts on a large, flat face."""
 
-    def excess_m(self, piece_m: Array, rays: NDArray[np.intp]) -> Array:
-        """For each of these rays, how far out it leaves the hull of `piece_m`; 0 if it misses."""
-        planes, excess_m = hull_planes(piece_m), np.zeros(len(rays))
+    def __getitem__(self, some: np.ndarray | slice) -> "Rays":
+        return Rays(*(column[some] for column in vars(self).values()))
+
+    def __add__(self, other: "Rays") -> "Rays":
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        return Rays(*map(np.concatenate, pairs))
+
+    @property
+    def under_m(self) -> Array:
+        return self.points_m - _SKIN_M * self.normals
+
+    def excess_m(self, piece_m: Array) -> Array:
+        """How far out each leaves the hull of `piece_m`; 0 if it misses."""
+        planes, excess_m = hull_planes(piece_m), np.zeros(len(self.points_m))
         step = max(300_000 // len(planes), 1)
-        for start in range(0, len(rays), step):
-            some = rays[start:][:step]
-            rates = self.normals[some] @ planes[:, :3].T
+        for start in range(0, len(excess_m), step):
+            rays = self[start : start + step]
+            rates = rays.normals @ planes[:, :3].T
             rates[np.abs(rates) < 1e-9] = 1e-9
-            meets_m = -(self.points_m[some] @ planes[:, :3].T + planes[:, 3]) / rates
+            meets_m = -(rays.points_m @ planes[:, :3].T + planes[:, 3] + _SKIN_M) / rates
             enters_m = meets_m.max(axis=1, where=rates < 0, initial=0.0)
             leaves_m = meets_m.min(axis=1, where=rates > 0, initial=np.inf)
-            leaves_m = np.minimum(leaves_m, self._lengths_m[some])
+            leaves_m = np.minimum(leaves_m, rays.lengths_m)
             excess_m[start:][:step] = np.where(leaves_m > enters_m, leaves_m, 0.0)
         return excess_m
 
     def worst_m(self, piece_m: Array) -> float:
-        near = (self._low_m <= piece_m.max(axis=0)) & (self._high_m >= piece_m.min(axis=0))
-        return float(self.excess_m(piece_m, np.flatnonzero(near.all(axis=1))).max(initial=0.0))
+        ends_m = self.points_m + self.lengths_m[:, None] * self.normals
+        near = np.minimum(self.points_m, ends_m) <= piece_m.max(axis=0)
+        near &= np.maximum(self.points_m, ends_m) >= piece_m.min(axis=0)
+        return float(self[near.all(axis=1)].excess_m(piece_m).max(initial=0.0))
+
+
+def cast_rays(surface: Surface) -> tuple[Array, Rays, Rays]:
+    """The triangles that have an area; a ray from the middle of each; and rays spread evenly."""
+    samples = Samples(surface, _SAMPLES, every_face=True)
+    lengths_m = _free_radii_m(samples, diagonal_m(surface) / 10) * ~_buried(surface, samples)
+    rays = Rays(samples.points_m, samples.normals, lengths_m, samples.flat)
+    return samples.triangles_m[samples.faces[_SAMPLES:]], rays[_SAMPLES:], rays[:_SAMPLES]
 
 
 def _free_radii_m(samples: Samples, most_m: float) -> Array:
@@ -64,9 +81,14 @@ def _free_radii_m(samples: Samples, most_m: float) -> Array:
 
 
 def _buried(surface: Surface, samples: Samples) -> Mask:
-    """Where bodies overlap or touch, each has faces inside the other."""
+    """Bodies that overlap have faces inside each other, and a folded triangle faces inwards."""
     body, over_m = bodies(surface), samples.points_m + _SKIN_M * samples.normals
     turns = np.zeros(len(over_m))
+    others = samples.tree.query(samples.points_m, 6)[1]
+    normals = samples.normals[:, None]
+    level = np.abs(np.vecdot(samples.points_m[others] - over_m[:, None], normals)) < 20 * _SKIN_M
+    folded = (level & (np.vecdot(samples.normals[others], normals) < -0.5)).any(axis=1)
+    turns[folded] = winding(samples.triangles_m, over_m[folded])
     if body.max() > 0:
         for each in np.unique(body):
             triangles_m = samples.triangles_m[body == each]

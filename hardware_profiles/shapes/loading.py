@@ -1,7 +1,6 @@
 """The shape of a part or a fixture, from a mesh file's bytes or from a primitive's size."""
 
 import math
-from functools import lru_cache
 from pathlib import PurePath
 
 import numpy as np
@@ -11,10 +10,10 @@ from hardware_profiles.shapes.decomposition import convex_pieces
 from hardware_profiles.shapes.fidelity import measure_fidelity
 from hardware_profiles.shapes.primitives import box_shape, cylinder_shape
 from hardware_profiles.shapes.reading import RawMesh, parse_mesh
-from hardware_profiles.shapes.repair import reduced, repaired, welded
+from hardware_profiles.shapes.repair import is_closed, reduced, repaired, welded
 from hardware_profiles.shapes.symmetry import find_symmetry
 from twinloop_types.errors import InputError
-from twinloop_types.shapes import Shape, Surface
+from twinloop_types.shapes import Fidelity, Shape, Surface
 
 __all__ = ["MAX_MESH_BYTES", "MESH_SUFFIXES", "UNITS", "box_shape", "cylinder_shape", "mesh_shape"]
 
@@ -44,7 +43,6 @@ def mesh_shape(place: str, content: bytes, unit: str | None) -> Shape:
     return shape
 
 
-@lru_cache(maxsize=4)
 def _made(place: str, content: bytes, unit: str | None) -> Shape:
     mesh = parse_mesh(place, content)
     if len(mesh.faces) > MAX_TRIANGLES:
@@ -56,10 +54,15 @@ def _made(place: str, content: bytes, unit: str | None) -> Shape:
     if not len(whole.faces) or _thickness_m(whole) < _THINNEST_M:
         raise InputError(f"{place}: it is flat, with no inside. Export a solid.")
     whole, repairs = repaired(place, whole)
-    surface = reduced(whole)
+    surface, moved_m = reduced(whole)
+    if not is_closed(surface):
+        raise InputError(
+            f"{place}: it has holes that are too large to close, or the file is cut short. "
+            "Export it again as a solid."
+        )
     if not (solids := convex_pieces(surface)):
         raise InputError(f"{place}: it encloses no volume. Export a solid.")
-    fidelity = measure_fidelity(solids, whole)
+    fidelity = Fidelity(*(each_m + moved_m for each_m in measure_fidelity(solids, surface)))
     return Shape(solids, surface, find_symmetry(surface), fidelity, tuple(repairs))
 
 

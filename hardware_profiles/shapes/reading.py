@@ -2,7 +2,11 @@
 
 import io
 import logging
+import os
 import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
@@ -79,7 +83,27 @@ def _step_as_glb(place: str, content: bytes) -> bytes:
         raise InputError(
             f"{place}: STEP needs an extra. Run `pip install 'twinloop[step]'`, or export an STL."
         ) from error
-    return cascadio.load(content, tol_linear=0.02, tol_angular=0.25)
+    with _silenced():
+        glb: bytes = cascadio.load(content, tol_linear=0.02, tol_angular=0.25, use_parallel=False)
+    if not glb:
+        raise ValueError("OpenCASCADE finds no solid in it")
+    return glb
+
+
+@contextmanager
+def _silenced() -> Iterator[None]:
+    """OpenCASCADE writes its complaints to standard output, where they would spoil `--json`."""
+    sys.stdout.flush()
+    kept = {stream: os.dup(stream) for stream in (1, 2)}
+    try:
+        with open(os.devnull, "wb") as nowhere:
+            for stream in kept:
+                os.dup2(nowhere.fileno(), stream)
+        yield
+    finally:
+        for stream, copy in kept.items():
+            os.dup2(copy, stream)
+            os.close(copy)
 
 
 def _step_unit_m(content: bytes) -> float:

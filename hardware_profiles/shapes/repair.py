@@ -37,9 +37,10 @@ def welded(surface: Surface) -> Surface:
     return _only(vertices_m, faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)])
 
 
-def reduced(surface: Surface) -> Surface:
+def reduced(surface: Surface) -> tuple[Surface, float]:
+    """With how far it then is from the original, at most."""
     if len(surface.faces) <= TRIANGLES[0]:
-        return surface
+        return surface, 0.0
     import fast_simplification
 
     # The library's thresholds are absolute, and suit a model that is about 100 units across.
@@ -47,15 +48,15 @@ def reduced(surface: Surface) -> Surface:
     points_m = Samples(surface, 8000).points_m
     for count in TRIANGLES:
         if len(surface.faces) <= count:
-            return surface
+            return surface, 0.0
         vertices, faces = fast_simplification.simplify(
             surface.vertices_m * scale, surface.faces, target_count=count, agg=5
         )
         fewer = welded(Surface(vertices / scale, faces))
-        samples = Samples(fewer, 8000, every_face=True)
-        if samples.furthest_m(points_m, REDUCED_WITHIN_M, REDUCED_WITHIN_M) <= REDUCED_WITHIN_M:
+        error_m = Samples(fewer, 8000, every_face=True).furthest_m(points_m, 1e-5)
+        if error_m <= REDUCED_WITHIN_M:
             break
-    return fewer
+    return fewer, error_m
 
 
 def repaired(place: str, surface: Surface) -> tuple[Surface, list[str]]:
@@ -85,8 +86,15 @@ def repaired(place: str, surface: Surface) -> tuple[Surface, list[str]]:
         added = len(surface.vertices_m) + np.arange(3 * len(lids_m)).reshape(-1, 3)
         vertices_m = np.concatenate([surface.vertices_m, lids_m.reshape(-1, 3)])
         surface = welded(Surface(vertices_m, np.concatenate([surface.faces, added])))
-        notes.append(f"closed holes of {_areas(lids_m).sum() * 1e6:.3g} mm² in all")
+        notes.append(f"closed holes of {_areas(lids_m).sum() * 1e6:.1f} mm² in all")
     return surface, notes
+
+
+def is_closed(surface: Surface) -> bool:
+    """Nearly everywhere, what lies just under the surface is clearly inside."""
+    samples = Samples(surface, 200)
+    turns = winding(samples.triangles_m, samples.points_m - 1e-6 * samples.normals)
+    return bool(((np.abs(turns - turns.round()) > 0.1) | (turns < 0.5)).mean() < 0.1)
 
 
 def bodies(surface: Surface) -> Indices:

@@ -63,6 +63,7 @@ class GraspSearch:
         sideways = np.abs(part.normals @ self._approach) < np.sin(np.arctan(part.friction))
         off_m = np.linalg.norm(np.cross(part.points_m - part.centre_m, self._approach), axis=1)
         chances = (sideways + 1e-6) / (off_m + 0.02)
+        chances /= chances.sum()
         for batch in range(_MOST_BATCHES):
             if batch >= _BATCHES and len(self._found) >= _ENOUGH:
                 return
