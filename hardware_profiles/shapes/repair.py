@@ -19,7 +19,7 @@ from twinloop_types.shapes import Surface
 TRIANGLES = (4000, 8000, 16000, 32000)
 """A surface is reduced to the first of these that keeps it within `REDUCED_WITHIN_M`."""
 REDUCED_WITHIN_M = 0.0004
-_MOST_OPEN = 0.4
+_MOST_OPEN = 0.6
 """The area of the holes, as a share of the area of the triangles."""
 _SPECK = 0.02
 """A loose body that is smaller than this share of the whole is a scanner's noise."""

@@ -70,9 +70,7 @@ class GraspSearch:
             if batch % 2 and batch > 2:
                 self._try(self._varied(random))
             else:
-                self._try(
-                    self._seeded(random.choice(len(chances), _SEEDS, p=chances / chances.sum()))
-                )
+                self._try(self._seeded(random.choice(len(chances), _SEEDS, p=chances)))
             yield
 
     @property

@@ -3,10 +3,10 @@
 from functools import lru_cache
 
 import numpy as np
-from hardware_profiles.shapes.visible import surface_of
 
 from hardware_profiles.shapes.balance import centre_of_mass_m
 from hardware_profiles.shapes.surfaces import Samples
+from hardware_profiles.shapes.visible import surface_of
 from twinloop_types.geometry import Array
 from twinloop_types.shapes import Shape
 
