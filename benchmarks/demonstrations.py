@@ -13,13 +13,13 @@ from hardware_profiles.loading import load_profile
 from qualification.batch import bag_of, run_trial
 from qualification.ledger.chain import Ledger
 from qualification.trial import TrialSpec
-from skill_executor.learned.drills import Inserting
 from twinloop_learning.demonstrations import stored
 from twinloop_learning.demonstrations.cloning import samples_from
 from twinloop_learning.demonstrations.drawing import picture
 from twinloop_learning.demonstrations.multiplying import multiply
 from twinloop_learning.demonstrations.reading import read_demonstration
 from twinloop_learning.demonstrations.script import script_of
+from twinloop_tasks.thread_rope.policy import Inserting
 from twinloop_types.seeds import seed_range, spelled
 from twinloop_workers.pool import InProcess
 

@@ -6,11 +6,13 @@ import numpy as np
 
 from hardware_profiles.schema import Profile
 from qualification.host import LocalCell
+from qualification.tasks.loading import task_named
 from sim_bridge.plant.plant import Readings
-from sim_bridge.plant.scene import draw_scene
 from skill_executor.context import Context, Wait
-from skill_executor.steps.eyelet import Grasp
-from skill_executor.steps.handling import Look
+from twinloop_tasks.common.equipment import EYELET
+from twinloop_tasks.common.layout import cell_from_eyelet
+from twinloop_tasks.common.ropes.steps import LookAtRope
+from twinloop_tasks.thread_rope.steps import Grasp
 from twinloop_types import polyline
 from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.geometry import Array, Pose, yaw_rotation
@@ -71,17 +73,17 @@ def film(profile: Profile, seed: int, moves: int = MOVES) -> Film:
     for _ in _script(cell, cell.executor.context, np.random.default_rng(seed), moves):
         state = cell.tick()
         cell.states.append(state)
-    scene = draw_scene(profile, seed)
-    return Film(cell.shots, scene.told_cell_from_eyelet, scene.cell_from_camera)
+    scene = task_named("thread_rope").stage(profile, seed, {})
+    return Film(cell.shots, scene.told_pose(EYELET), scene.cell_from_camera)
 
 
 def _script(
     cell: _FilmedCell, context: Context, random: np.random.Generator, moves: int
 ) -> Wait[None]:
     yield from context.pause(0.1)
-    yield from Look(from_home=False).run(context)
+    yield from LookAtRope(from_home=False).run(context)
     yield from Grasp(from_tip_m=0.07).run(context)
-    cell.moving, eyelet_from_cell = True, context.cell_from_eyelet.inverse()
+    cell.moving, eyelet_from_cell = True, cell_from_eyelet(context).inverse()
     while moves:
         tool = context.twin.cell_from_tool
         stride_m = yaw_rotation(random.uniform(0, 2 * np.pi))[0] * random.uniform(*_STRIDE_M)

@@ -68,7 +68,7 @@ def scattered(entities: Sequence[Entity], random: np.random.Generator) -> dict[s
 
 
 def told(entity: Entity, pose: Pose, random: np.random.Generator) -> Entity:
-    within_m, within_rad = entity.told_within
+    within_m, within_rad = entity.told_within or (0.0, 0.0)
     shift = random.uniform(0, within_m) * np.exp(1j * random.uniform(0, 2 * np.pi))
     error = Pose.from_rpy((shift.real, shift.imag, 0), (0, 0, random.uniform(-1, 1) * within_rad))
     return replace(entity, pose=pose @ error)

@@ -14,9 +14,9 @@ import numpy as np
 from hardware_profiles.schema import Profile
 from perception_bridge.touch.observer import ContactObserver
 from qualification.host import LocalCell
-from sim_bridge.plant.faults import InjectedFault
 from sim_bridge.plant.plant import Readings
 from sim_bridge.world.cell import TIMESTEP_S, World
+from twinloop_tasks.common.equipment import EYELET
 from twinloop_types import polyline
 from twinloop_types.estimates import ContactEstimate
 from twinloop_types.geometry import Pose, heading_rad, wrap_rad, yaw_rotation
@@ -111,7 +111,7 @@ class _Over(Exception):  # noqa: N818
 
 class Handling(LocalCell):
     def __init__(self, profile: Profile, seed: int, case: Case) -> None:
-        fault = InjectedFault.SLIP if case is Case.SLICK else InjectedFault.NONE
+        fault = "slip" if case is Case.SLICK else "none"
         super().__init__(profile.model_copy(update={"maybe_camera": None}), seed, fault)
         self.recording = Recording()
         self._profile, self._case = profile, case
@@ -198,7 +198,7 @@ class Handling(LocalCell):
         if self._case in (Case.PULLED, Case.OILED):
             self._draw(self._point)
         # Backwards and aside, since the eyelet stands ahead.
-        aside_m = self.plant.truth().eyelet_axis @ yaw_rotation(random.uniform(1.6, 4.7))
+        aside_m = self.scene.pose(EYELET).rotation[:, 0] @ yaw_rotation(random.uniform(1.6, 4.7))
         turned = yaw_rotation(random.uniform(-0.8, 0.8)) @ grasp.rotation
         place = Pose(grasp.position_m + aside_m * random.uniform(0.05, 0.12), turned)
         self.do(MoveTool(place.shifted(up_m), random.uniform(0.5, 1.0)))

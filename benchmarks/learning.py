@@ -23,7 +23,6 @@ from typing import Any
 from hardware_profiles.loading import load_profile
 from qualification.ledger.chain import Ledger
 from qualification.statistics.comparison import sign_test
-from skill_executor.learned.drills import Inserting
 from skill_executor.learned.network import Network
 from twinloop_learning.demonstrations.cloning import samples_from
 from twinloop_learning.practice.play import Job, Player, play_on
@@ -32,6 +31,7 @@ from twinloop_learning.training.recipes import RECIPES
 from twinloop_learning.training.samples import Samples
 from twinloop_learning.training.trainer import Trainer, initial_learner
 from twinloop_runtime.table import DEFAULT_PROFILE
+from twinloop_tasks.thread_rope.policy import Inserting
 from twinloop_workers.pool import Pool, open_pool
 
 Json = dict[str, Any]

@@ -8,8 +8,8 @@ import mujoco
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from hardware_profiles.schema.cell import Marker
-from sim_bridge.world.markers import add_marker
+from hardware_profiles.bodies import add_marker
+from hardware_profiles.schema.entities import Marker
 from sim_bridge.world.raycast import RayCaster
 from twinloop_types.geometry import Array, Pose, unit, yaw_rotation
 from twinloop_types.images import Intrinsics, RgbdFrame
@@ -65,7 +65,7 @@ def film(
             rgba=[0.3, 0.5, 0.7, 1],
         )
     for marker, pose in markers:
-        add_marker(spec.worldbody, marker, pose)
+        add_marker(spec.worldbody, marker.printed, pose)
     # The ray caster is made for a robot's model, which has a material and something that moves.
     spec.add_material(name="unused")
     speck = spec.worldbody.add_body(pos=cell_from_camera.apply(np.array([0, 0, 9.0])))

@@ -12,7 +12,7 @@ import numpy as np
 
 from benchmarks import object_scenes as scenes
 from hardware_profiles.loading import load_profile
-from hardware_profiles.schema.cell import Marker
+from hardware_profiles.schema.entities import Marker
 from perception_bridge.objects.box import BoxFinder
 from perception_bridge.objects.depth import find_support
 from perception_bridge.objects.hand_eye import Sample, calibrate_hand_eye

@@ -13,6 +13,7 @@ import numpy as np
 import trimesh
 from scipy.spatial.transform import Rotation
 
+from hardware_profiles.bodies import add_marker
 from hardware_profiles.mounting import follow_couplings, mounted_spec
 from hardware_profiles.schema import Profile
 from hardware_profiles.shapes.loading import mesh_shape
@@ -20,7 +21,6 @@ from hardware_profiles.shapes.primitives import box_shape, cylinder_shape
 from hardware_profiles.shapes.visible import surface_of
 from sim_bridge.plant.camera_artefacts import ColorArtefacts, DepthArtefacts
 from sim_bridge.world.cell import add_table
-from sim_bridge.world.markers import add_marker
 from sim_bridge.world.raycast import RayCaster
 from twinloop_types.entities import Entity
 from twinloop_types.geometry import Array, Pose, unit

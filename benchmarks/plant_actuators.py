@@ -134,7 +134,7 @@ def calibrated(profile: Profile, calibration: ActuatorCalibration) -> Profile:
 
 
 def scene_of(profile: Profile, seed: int) -> Scene:
-    return draw_cell(profile, seed, eyelet_as_declared=True)
+    return draw_cell(profile, seed, (0.9, 1.3))
 
 
 def worn_plant(profile: Profile, seed: int) -> tuple[Plant, dict[str, float]]:

@@ -20,16 +20,23 @@ import numpy as np
 from hardware_profiles.calibration.kinds import Calibrations
 from hardware_profiles.loading import load_profile
 from hardware_profiles.schema import Profile
-from sim_bridge.plant.task_scenes import stage
-from sim_bridge.pushing import evolution
-from sim_bridge.pushing.beliefs import Hand, believed_problem
-from sim_bridge.pushing.problem import GOOD_ENOUGH_M, PlanningError, Push, PushPlanner, PushProblem
-from sim_bridge.pushing.rollout import at_once, rollout
-from sim_bridge.surrogate import pushing
+from qualification.tasks.loading import task_named
 from sim_bridge.surrogate.files import Surrogate, read_surrogate
 from twinloop_io.process import prepare_libraries
+from twinloop_tasks.common.equipment import ITEM, STRUCK, ItemKind
+from twinloop_tasks.common.items.item import Item
+from twinloop_tasks.push_object.planning import evolution
+from twinloop_tasks.push_object.planning import gradient as pushing
+from twinloop_tasks.push_object.planning.beliefs import Hand, believed_problem
+from twinloop_tasks.push_object.planning.problem import (
+    GOOD_ENOUGH_M,
+    PlanningError,
+    Push,
+    PushPlanner,
+    PushProblem,
+)
+from twinloop_tasks.push_object.planning.rollout import at_once, rollout
 from twinloop_types.seeds import seeds_from
-from twinloop_types.tasks import Task
 
 _SPEED_M_S = 0.03
 _POOR = np.array([math.radians(5), 0.0, 0.015])
@@ -44,17 +51,14 @@ def taught_by(surrogate: Surrogate) -> Profile:
 
 def problems(profile: Profile, seed: int) -> tuple[PushProblem, PushProblem]:
     """As it is believed, and as it is."""
-    scene = stage(profile, seed, Task.PUSH_OBJECT, {})
-    assert scene.item
-    assert scene.struck
-    target_m, stance = (
-        np.array([*map(float, scene.goal.values())]),
-        Hand(profile).stance(scene.item),
-    )
+    scene = task_named("push_object").stage(profile, seed, {})
+    cubes = [scene.entities[name] for name in (ITEM, STRUCK)]
+    first, struck = (Item(ItemKind.BOX, each.placed, each.size_m) for each in cubes)
+    target_m, stance = np.array([*map(float, scene.goal.values())]), Hand(profile).stance(first)
     speed = _SPEED_M_S / profile.control.tool_speed_m_s
-    believed = believed_problem(profile, scene.item, scene.struck, target_m, stance, speed)
-    masses_kg = scene.item_mass_kg, scene.struck_mass_kg
-    return believed, replace(believed, masses_kg=masses_kg, cube_friction=scene.struck_friction)
+    believed = believed_problem(profile, first, struck, target_m, stance, speed)
+    masses_kg, friction = (cubes[0].mass_kg, cubes[1].mass_kg), cubes[1].friction_with[ITEM]
+    return believed, replace(believed, masses_kg=masses_kg, cube_friction=friction)
 
 
 def poorly_guessed(problem: PushProblem, seed: int) -> PushProblem:

@@ -20,21 +20,20 @@ from hardware_profiles.calibration.rope import RopeCalibration
 from hardware_profiles.loading import load_profile
 from hardware_profiles.schema import Profile
 from qualification.batch import bag_of, run_trial
+from qualification.tasks.loading import task_named
 from qualification.trial import TrialSpec
 from sim_bridge.calibration.rope.elastica import GRAVITY_M_S2
 from sim_bridge.calibration.rope.fitting import fit_rope
 from sim_bridge.calibration.rope.from_log import measurements_in
 from sim_bridge.calibration.rope.measurements import Measurements
 from sim_bridge.calibration.rope.trial_log import read_trial_log
-from sim_bridge.plant.task_scenes import stage
 from twinloop_runtime.table import DEFAULT_PROFILE
 from twinloop_types.errors import InputError
 from twinloop_types.seeds import seeds_from
-from twinloop_types.tasks import Task
 
 
 def hidden_values(profile: Profile, seed: int) -> dict[str, float]:
-    scene = stage(profile, seed, Task.PROBE_ROPE, {"mode": "shape"})
+    scene = task_named("probe_rope").stage(profile, seed, {"mode": "shape"})
     rope, mass_kg_m = scene.rope, scene.rope.mass_kg / scene.rope.length_m
     return {
         "sag_length_m": float(np.cbrt(rope.bending_stiffness_nm2 / mass_kg_m / GRAVITY_M_S2)),

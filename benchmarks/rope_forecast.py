@@ -8,14 +8,15 @@ from hardware_profiles.schema import Profile
 from qualification.host import LocalCell
 from sim_bridge.twin.model import TwinModel
 from skill_executor.context import Context, Wait
-from skill_executor.steps.gripping import grip_from_above
-from skill_executor.steps.handling import Look, Release
+from skill_executor.steps.handling import Release
+from twinloop_tasks.common.equipment import EYELET
+from twinloop_tasks.common.ropes.gripping import grip_from_above
+from twinloop_tasks.common.ropes.steps import LookAtRope
 from twinloop_types import polyline
 from twinloop_types.estimates import RopeEstimate
 from twinloop_types.faults import FaultError
 from twinloop_types.geometry import Array, Pose, unit, yaw_rotation
 from twinloop_types.motion import MoveTool
-from twinloop_types.tasks import Task
 
 AHEAD_S = 1.0
 _UP_M, _ACROSS_M, _TURN_RAD = (0.03, 0.2), 0.12, 0.6
@@ -43,7 +44,7 @@ class Lift:
 
 def record_lifts(profile: Profile, seed: int, count: int) -> list[Lift]:
     """With the seed's own rope. A lift whose grasp fails is dropped."""
-    cell = LocalCell(profile, seed, task=Task.PROBE_ROPE, given={"mode": "shape"})
+    cell = LocalCell(profile, seed, task="probe_rope", given={"mode": "shape"})
     context, random = cell.executor.context, np.random.default_rng(seed)
     lifts: list[Lift] = []
     for _ in range(round(0.5 / profile.control.period_s)):
@@ -78,7 +79,7 @@ def _script(
     for _ in range(count):
         try:
             yield from Release().run(context)
-            yield from Look().run(context)
+            yield from LookAtRope().run(context)
             lifts.append(lift := Lift((yield from context.see_rope())))
             points_m = lift.look.points_m
             arc_m = random.uniform(*_WHERE) * polyline.length_m(points_m)
@@ -111,7 +112,7 @@ def forecast_error_m(profile: Profile, lift: Lift) -> float:
     assert lift.true_m is not None
     model, first = TwinModel(profile), lift.ticks[0]
     model.reset(first.measured_rad, first.finger_position)
-    model.set_eyelet(Pose(np.array([20.0, 3.0, 1.0]), np.eye(3)))
+    model.tell({EYELET: None})
     model.sync_rope(lift.look)
     for tick in lift.ticks:
         if tick.estimate:

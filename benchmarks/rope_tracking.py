@@ -16,10 +16,13 @@ import cv2
 import numpy as np
 
 from benchmarks.films import Film, behind_board, film
+from hardware_profiles.entities import cell_entities
 from hardware_profiles.loading import load_profile
 from hardware_profiles.schema import Profile
 from perception_bridge.rope.observer import RopeObserver
+from twinloop_tasks.common.equipment import EYELET
 from twinloop_types import polyline
+from twinloop_types.entities import Told
 from twinloop_types.estimates import REGION_95_SIGMAS, RopeEstimate
 from twinloop_types.geometry import Array, Pose
 from twinloop_types.seeds import seed_range
@@ -33,7 +36,8 @@ def track(
 ) -> Iterator[tuple[RopeEstimate, Array, Pose, float, float]]:
     """While the rope moves: estimate, truth, and the CPU seconds of tracker and bare threshold."""
     observer = RopeObserver(profile)
-    observer.set_fixture(recording.told_cell_from_eyelet, 0.0)
+    (told := Told(cell_entities(profile.cell))).tell({EYELET: recording.told_cell_from_eyelet})
+    observer.rearrange(told, 0.0)
     for shot in recording.shots:
         for state in shot.twin:
             given = state if predicted else replace(state, rope_points_m=np.empty((0, 3)))

@@ -22,12 +22,11 @@ from hardware_profiles.schema import Profile
 from qualification.batch import run_trials
 from qualification.host import LocalCell
 from qualification.trial import TrialSpec
-from sim_bridge.plant.faults import InjectedFault
 from sim_bridge.twin.paths import Path as ArmPath
 from sim_bridge.twin.planner import Planner
-from skill_executor.packs.library import SHIPPED_SKILLS, shipped_skills
+from skill_executor.packs.library import shipped_pack, shipped_skills
 from twinloop_types.geometry import Array, Pose
-from twinloop_types.motion import TwinState
+from twinloop_types.motion import PushAgainst, TwinState
 from twinloop_types.seeds import seed_range
 
 Trial = dict[str, Any]
@@ -37,7 +36,9 @@ class _Credulous(Planner):
     def rehearse(self, path: ArmPath, finger_position: float) -> Iterator[None]:
         return iter(())
 
-    def rehearse_push(self, path: ArmPath, finger_position: float, stop_m: Array) -> Iterator[None]:
+    def rehearse_push(
+        self, path: ArmPath, finger_position: float, push: PushAgainst
+    ) -> Iterator[None]:
         return iter(())
 
     def rehearse_route(self, start_rad: Array, route: Sequence[Pose]) -> Iterator[None]:
@@ -53,7 +54,7 @@ class WithoutForesight(LocalCell):
 
 
 def without_recoveries(skill: str, folder: Path) -> str:
-    pack = yaml.safe_load((SHIPPED_SKILLS / skill / "pack.yaml").read_text())
+    pack = yaml.safe_load((shipped_pack(skill) / "pack.yaml").read_text())
     (folder / "pack.yaml").write_text(yaml.safe_dump(pack | {"recoveries": [], "retry_budget": 0}))
     return str(folder)
 
@@ -78,9 +79,9 @@ def summarize(trials: list[Trial]) -> dict[str, Any]:
     }
 
 
-def measure(options: argparse.Namespace, skill: str, fault: InjectedFault) -> list[Trial]:
+def measure(options: argparse.Namespace, skill: str, fault: str) -> list[Trial]:
     profile: Profile = options.profile
-    arm = [options.skill, profile.name, fault.value, options.without]
+    arm = [options.skill, profile.name, fault, options.without]
     lines = options.log.read_text().splitlines() if options.log and options.log.exists() else []
     done = {trial["seed"]: trial for trial in map(json.loads, lines) if trial["arm"] == arm}
     specs = [TrialSpec(skill, seed, fault) for seed in options.seeds if seed not in done]
@@ -99,7 +100,7 @@ def main() -> None:
     parser.add_argument("--seeds", required=True, type=seed_range)
     parser.add_argument("--workers", default=os.cpu_count(), type=int)
     parser.add_argument("--profile", default="ur5e_2f85", type=load_profile)
-    parser.add_argument("--faults", default=[InjectedFault.NONE], type=InjectedFault, nargs="+")
+    parser.add_argument("--faults", default=["none"], nargs="+")
     parser.add_argument("--without", choices=["recoveries", "foresight"])
     parser.add_argument("--log", type=Path, help="Keeps each trial, and resumes from them.")
     options = parser.parse_args()
@@ -109,7 +110,7 @@ def main() -> None:
             skill = without_recoveries(skill, Path(folder))
         for fault in options.faults:
             summary = summarize(measure(options, skill, fault))
-            print(json.dumps({"fault": fault.value, **summary}), flush=True)
+            print(json.dumps({"fault": fault, **summary}), flush=True)
 
 
 if __name__ == "__main__":

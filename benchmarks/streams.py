@@ -10,9 +10,9 @@ import numpy as np
 from hardware_profiles.loading import load_profile
 from hardware_profiles.schema.camera import CLOUD, COMPRESSED_IMAGE, IMAGE
 from perception_bridge.streams.frames import Expected, decode_frame
+from qualification.tasks.loading import task_named
 from sim_bridge.plant.camera import PlantCamera
 from sim_bridge.plant.plant import Plant
-from sim_bridge.plant.scene import draw_scene
 from twinloop_io.ros.images import frame_to_msgs
 
 _SEED = 200000
@@ -44,7 +44,7 @@ def main() -> None:
         _report(f"{name}, {_POINTS} pixels", partial(lens.pixels, rays))
         print(f"{name}, worst round trip: {np.abs(lens.pixels(rays) - seen_px).max():.4f} px")
 
-    scene = draw_scene(profile, _SEED)
+    scene = task_named("thread_rope").stage(profile, _SEED, {})
     camera = PlantCamera(profile.camera, scene, Plant(profile, scene).world)
     camera.expose(0.0)
     frame, expected = camera.deliver(1.0), Expected.of(profile.camera, masked=False)

@@ -18,7 +18,6 @@ from pathlib import Path
 from benchmarks.skills import measure, summarize
 from hardware_profiles.fingerprint import fingerprint
 from hardware_profiles.loading import load_profile
-from sim_bridge.plant.faults import InjectedFault
 from twinloop_types.seeds import seed_range
 
 SKILLS = ("place_object", "thread_rope")
@@ -65,7 +64,7 @@ def main() -> None:
         options.log = options.out / f"{name}-{fingerprint(options.profile)[:12]}.jsonl"
         for skill in options.skills:
             options.skill = skill
-            summary = summarize(measure(options, skill, InjectedFault.NONE))
+            summary = summarize(measure(options, skill, "none"))
             print(json.dumps({"robot": name, "skill": skill, **summary}), flush=True)
 
 

@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 
 import mujoco
-import numpy as np
 
+from hardware_profiles.bodies import add_entity, body_name
+from hardware_profiles.entities import cell_entities
 from hardware_profiles.mounting import follow_couplings
 from hardware_profiles.schema import Cell, Profile
+from twinloop_types.entities import OBSTACLE
 
 _TOLERANCE_M = 1e-4
 
@@ -31,7 +33,7 @@ def touching(model: mujoco.MjModel, data: mujoco.MjData) -> set[tuple[str, str]]
     pairs = set()
     for contact in data.contact:
         if contact.dist < -_TOLERANCE_M:
-            a, b = (model.body(model.geom_bodyid[geom]).name or "a link" for geom in contact.geom)
+            a, b = (body_name(model, geom) or "a link" for geom in contact.geom)
             pairs.add((min(a, b), max(a, b)))
     return pairs
 
@@ -40,13 +42,13 @@ def with_surroundings(robot: mujoco.MjSpec, cell: Cell) -> mujoco.MjSpec:
     spec = robot.copy()
     table = spec.worldbody.add_body(name="the table", pos=[0, 0, cell.table_height_m])
     table.add_geom(type=mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 1], contype=1, conaffinity=1)
-    for name, box in cell.obstacles.items():
-        body = spec.worldbody.add_body(
-            name=f"obstacle {name}", pos=box.position_m, quat=box.pose.quat_wxyz
-        )
-        body.add_geom(
-            type=mujoco.mjtGeom.mjGEOM_BOX, size=np.divide(box.size_m, 2), contype=1, conaffinity=1
-        )
+    for entity in cell_entities(cell):
+        if (
+            entity.fixed
+            and entity.pose
+            and (entity.kind == OBSTACLE or entity.name in cell.entities)
+        ):
+            add_entity(spec, entity)
     return spec
 
 

@@ -41,6 +41,7 @@ class Document(Section):
 
 
 DocumentT = TypeVar("DocumentT", bound=Document)
+SectionT = TypeVar("SectionT", bound=Section)
 
 
 def _not_a_flag(value: object) -> object:
@@ -107,8 +108,8 @@ def check_format(source: Source, schema: type[Document]) -> None:
 
 
 def validated(
-    content: dict[Any, Any], schema: type[DocumentT], place: Callable[[Location], str]
-) -> DocumentT:
+    content: dict[Any, Any], schema: type[SectionT], place: Callable[[Location], str]
+) -> SectionT:
     try:
         return schema.model_validate(content)
     except ValidationError as error:

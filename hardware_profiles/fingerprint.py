@@ -5,6 +5,7 @@ import json
 from fnmatch import fnmatchcase
 from typing import Any
 
+from hardware_profiles.entities import mesh_files, read_mesh
 from hardware_profiles.model_files import model_digest
 from hardware_profiles.schema import Profile
 
@@ -48,6 +49,8 @@ def _behaviour(profile: Profile) -> dict[str, Any]:
     values["arm"]["joint_order"] = profile.arm.names
     values["arm"]["joints"] = {joint.pop("name"): joint for joint in values["arm"]["joints"]}
     values["cell"]["rope"]["color"] = profile.cell.rope.color.upper()
+    for (key, name), path in mesh_files(profile.cell).items():
+        values["cell"][key][name]["mesh"] = hashlib.sha256(read_mesh(path)[1]).hexdigest()
     values["calibration"] = {kind: each.digest() for kind, each in profile.calibration if each}
     # Only what departs from the defaults, so that a setting added later voids no evidence.
     values["physics"] = profile.physics.model_dump(mode="json", exclude_defaults=True)

@@ -8,6 +8,7 @@ from typing import Any
 from hardware_profiles.calibration.files import read_calibration
 from hardware_profiles.calibration.kinds import KINDS
 from hardware_profiles.documents import Source, check_format, read_source, validated
+from hardware_profiles.entities import mesh_files, with_meshes
 from hardware_profiles.merging import extended, place_of, refuse_blanks
 from hardware_profiles.schema import Profile
 from twinloop_types.errors import InputError
@@ -41,7 +42,13 @@ def load_profile(name_or_path: str | Path) -> Profile:
         }
     profile = validated(content, Profile, partial(place_of, sources, content))
     holder = next(source for source in sources if "model" in source.content)
-    return profile.model_copy(update={"model": _model_path(profile.model, holder)})
+    meshes = {key: _mesh_path(key, path, sources) for key, path in mesh_files(profile.cell).items()}
+    return profile.model_copy(
+        update={
+            "model": _model_path(profile.model, holder),
+            "cell": with_meshes(profile.cell, meshes),
+        }
+    )
 
 
 def lineage_of(name_or_path: str) -> list[Source]:
@@ -86,6 +93,23 @@ def _calibration(kind: Any, given: Any, sources: list[Source]) -> Any:
     except InputError as error:
         place = holder.place(("calibration", kind))
         raise InputError(f"{place}: calibration.{kind}: {error}") from error
+
+
+def _mesh_path(key: tuple[str, str], path: Path, sources: list[Source]) -> Path:
+    """From the folder of the file that names it."""
+    location = ("cell", *key, "mesh")
+
+    def names_it(source: Source) -> bool:
+        within: Any = source.content
+        for part in location:
+            within = (within or {}).get(part)
+        return bool(within)
+
+    holder = next(filter(names_it, sources))
+    if not os.path.isfile(mesh := (holder.path.parent / path).absolute()):
+        place = f"{holder.place(location)}: {'.'.join(location)}"
+        raise InputError(f"{place}: there is no file {mesh}. Check the path.")
+    return mesh
 
 
 def _model_path(name_or_path: Path, holder: Source) -> Path:

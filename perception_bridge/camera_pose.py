@@ -1,4 +1,4 @@
-"""Where the camera is: as calibrated, then corrected against the table and the eyelet."""
+"""Where the camera is: as calibrated, then corrected against the table and the datum."""
 
 import math
 
@@ -6,21 +6,23 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from hardware_profiles.entities import cell_entities
 from hardware_profiles.schema import Profile
 from perception_bridge.registration import register
-from twinloop_types.geometry import Array, Pose
+from twinloop_types.entities import Told
+from twinloop_types.geometry import Array
 from twinloop_types.images import RgbdFrame
 from twinloop_types.motion import TwinState
 
 _REGISTER_EVERY_S = 2.0
 _MAX_MISSES = 3
 _TOOL_CLEARANCE_M = 0.15
-"""Nearer than this, the fingers could be taken for the eyelet."""
+"""Nearer than this, the fingers could be taken for the datum."""
 _REGISTERED = (0.0008, 0.003)
 _CALIBRATED = (0.005, 0.003)
-"""The pose's error on each axis: metres at the eyelet, and radians about it.
+"""The pose's error on each axis: metres at the datum, and radians about it.
 
-Registration inherits the 2 mm to which the eyelet is declared, and cannot correct the yaw.
+Registration inherits the 2 mm to which the datum is declared, and cannot correct the yaw.
 """
 _SCALES = (0.7, 1.4)
 _LEAST_PROBES = 12
@@ -36,18 +38,19 @@ class CameraPose:
         self._calibrated = profile.camera.optical_pose.pose
         table_m = self._calibrated.inverse().apply(np.reshape(grid_m, (3, -1)).T)
         self._table_m = table_m[table_m[:, 2] > 0]
-        self.set_fixture(cell.eyelet.pose if cell.maybe_eyelet else None, -math.inf)
+        self.rearrange(Told(cell_entities(cell)), -math.inf)
 
-    def set_fixture(self, cell_from_eyelet: Pose | None, now_s: float) -> None:
+    def rearrange(self, told: Told, now_s: float) -> None:
         """The cell has been rearranged, so earlier images and corrections no longer hold."""
-        self.cell_from_eyelet = cell_from_eyelet
+        self.entities = told.entities
+        self._datum = next((e for e in told.fixtures if e.name == self._profile.cell.datum), None)
         self.cell_from_camera = self._calibrated
         self.registered, self._misses, self._register_at_s = False, 0, now_s
 
     def sigma_m(self, points_m: Array) -> Array:
         """What the pose's own error adds to that of points in the cell's frame."""
         shift_m, turn_rad = _REGISTERED if self.registered else _CALIBRATED
-        pivot = self.cell_from_eyelet or self.cell_from_camera
+        pivot = self._datum.placed if self._datum else self.cell_from_camera
         return np.hypot(shift_m, turn_rad * np.linalg.norm(points_m - pivot.position_m, axis=1))
 
     def check_scale(self, frame: RgbdFrame) -> None:
@@ -71,13 +74,13 @@ class CameraPose:
     def correct(
         self, frame: RgbdFrame, rope: NDArray[np.uint8], twin: TwinState, stamp_s: float
     ) -> None:
-        eyelet, tool_m = self.cell_from_eyelet, twin.cell_from_tool.position_m
-        if eyelet is None or stamp_s < self._register_at_s:
+        datum, tool_m = self._datum, twin.cell_from_tool.position_m
+        if datum is None or stamp_s < self._register_at_s:
             return
-        if np.linalg.norm(tool_m - eyelet.position_m) < _TOOL_CLEARANCE_M:
+        if np.linalg.norm(tool_m - datum.placed.position_m) < _TOOL_CLEARANCE_M:
             return
         usable = (cv2.dilate(rope, np.ones((3, 3), np.uint8)) == 0) & (frame.depth_mm > 0)
-        corrected = register(frame, usable, self._calibrated, self._profile.cell, eyelet)
+        corrected = register(frame, usable, self._calibrated, self._profile.cell, datum)
         at_home = np.allclose(twin.measured_rad, self._profile.arm.per_joint("home_rad"), atol=0.05)
         if corrected:
             self.cell_from_camera, self.registered, self._misses = corrected, True, 0

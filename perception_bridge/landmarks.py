@@ -84,7 +84,9 @@ def by_fixture(
         unsure = np.diag([0, 0, 1, 1, 1, 0])
         seen = PoseEstimate(model.symmetry.nearest(fit[0].pose, told), fit[0].covariance + unsure)
     # It stands on the table, and shares its error. It was told by its origin, not its middle.
-    sigmas = np.hypot(np.repeat(fixture.told_within, 3) / 2, _TABLE_SIGMAS * [0, 0, 1, 1, 1, 0])
+    sigmas = np.hypot(
+        np.repeat(fixture.told_within or (0.0, 0.0), 3) / 2, _TABLE_SIGMAS * [0, 0, 1, 1, 1, 0]
+    )
     doubt = covariance_at(PoseEstimate(fixture.pose, np.diag(sigmas**2)), told.position_m)
     return _correction(replace(seen, covariance=seen.covariance + doubt), told, np.zeros(6))
 

@@ -16,14 +16,13 @@ from qualification.host import LocalCell
 from qualification.ledger.files import PROFILE_FILE
 from qualification.parcels import PackParcel, ProfileParcel, files_in, write_files
 from qualification.recording import Recorder, new_recording
+from qualification.runner import conduct
+from qualification.tasks.loading import simulated_task
 from qualification.trial import Trial, TrialSpec, record_path
-from sim_bridge.plant.faults import injected_fault
 from sim_bridge.plant.truth import Truth
 from skill_executor.packs.library import load_pack
-from skill_executor.runs import Run
 from twinloop_io.files import writable_folder, write_atomically
 from twinloop_types.errors import InputError
-from twinloop_types.outcomes import Purpose
 from twinloop_workers.pool import InProcess, Pool, open_pool
 from twinloop_workers.scratch import scratch_folder
 
@@ -35,45 +34,18 @@ class LocalTrial:
         self, profile: Profile, spec: TrialSpec, host: type[LocalCell] = LocalCell, copy: str = ""
     ) -> None:
         """A `copy` of the pack is run in its place, and the record still names the original."""
-        profile.require_equipment()
         self._skill = copy or spec.skill
-        self._pack = pack = load_pack(self._skill)
-        fault = injected_fault(spec.fault, pack.task)
-        self.cell = host(profile, spec.seed, fault, pack.task, spec.parameters)
-        self.trial = Trial(spec, profile, self.cell.plant.truth(), pack.task, self.cell.goal)
+        self._pack, task = load_pack(self._skill), simulated_task(self._skill, profile)
+        self.cell = host(profile, spec.seed, spec.fault, task, spec.parameters)
+        self.trial = Trial(spec, profile, self.cell.plant.truth(), task, self.cell.goal)
 
-    def ticks(self) -> Iterator[Truth]:
-        """Runs it to its end, which the pack's timeout bounds."""
+    def ticks(self, recorder: Recorder | None = None) -> Iterator[Truth]:
+        """Runs it to its end."""
         cell, trial = self.cell, self.trial
-        parameters = trial.parameters_for(self._pack)
-        run = cell.executor.start(self._skill, parameters, cell.now_s, Purpose.CAMPAIGN)
-        while not trial.finished:
-            cell.tick()
-            if isinstance(run, Run):
-                trial.progress, trial.result = run.progress, run.result
-            else:
-                trial.result = run
-            trial.observe(truth := cell.plant.truth())
-            yield truth
-
-    def recorded_ticks(self, recorder: Recorder) -> Iterator[Truth]:
-        cell, context, rope = self.cell, self.cell.executor.context, None
-        recorder.fixtures(context.cell_from_eyelet, context.layout, "given")
-        recorder.goal(self.trial.parameters_for(self._pack))
-        for truth in self.ticks():
-            recorder.now_s = cell.now_s
-            recorder.truth(truth)
-            if self.trial.progress:
-                recorder.progress(self.trial.progress)
-            if context.latest_twin:
-                recorder.twin(context.latest_twin)
-            if context.latest_contact:
-                recorder.contact(context.latest_contact)
-            if context.latest_rope and context.latest_rope is not rope:
-                recorder.rope(rope := context.latest_rope)
-            if cell.frame and recorder.wants_image():
-                recorder.image(cell.frame.rgb)
-            yield truth
+        if recorder:
+            recorder.fixtures(cell.executor.context.told.pose, "given")
+        for _ in conduct(cell, trial, self._skill, trial.parameters_for(self._pack), recorder):
+            yield trial.latest
 
 
 def bag_of(spec: TrialSpec, bags: Path) -> Path:
@@ -102,7 +74,7 @@ def _run(
     with new_recording(bag_of(spec, bags), profile) if bags else nullcontext() as recorder:
         if recorder:
             recorder.event("scene", seed=spec.seed)
-        for _ in staged.recorded_ticks(recorder) if recorder else staged.ticks():
+        for _ in staged.ticks(recorder):
             pass
         if recorder:
             recorder.conclude(trial.summary(0.0))

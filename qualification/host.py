@@ -3,21 +3,29 @@
 from collections.abc import Mapping
 
 from hardware_profiles.schema import Profile
-from perception_bridge.objects.items import ItemObserver
+from perception_bridge.observers import Looks
 from perception_bridge.rope.observer import rope_observer_for
 from perception_bridge.touch.observer import ContactObserver
-from sim_bridge.plant.faults import InjectedFault
+from qualification.recording import Recorder
+from qualification.runner import Turn
+from qualification.tasks.loading import IDLE_TASK, task_named
+from qualification.tasks.task import Task
+from sim_bridge.plant.faults import NO_FAULT
 from sim_bridge.plant.plant import Plant, Readings
-from sim_bridge.plant.task_scenes import stage
+from sim_bridge.plant.truth import Truth
 from sim_bridge.playback import SETPOINT_DRIVERS
 from sim_bridge.twin.setpoints import SetpointPlayer
 from sim_bridge.twin.shadow import make_twin
 from sim_bridge.twin.twin import Commands
 from sim_bridge.world.cell import TIMESTEP_S
+from skill_executor.context import Wait
 from skill_executor.executor import Executor
+from skill_executor.runs import Run
+from twinloop_types.entities import Poses
+from twinloop_types.estimates import RopeEstimate
 from twinloop_types.images import RgbdFrame
 from twinloop_types.motion import TwinState
-from twinloop_types.tasks import Task
+from twinloop_types.outcomes import Progress, Purpose, SkillResult
 
 
 class LocalCell:
@@ -27,16 +35,17 @@ class LocalCell:
         self,
         profile: Profile,
         seed: int,
-        fault: InjectedFault = InjectedFault.NONE,
-        task: Task = Task.THREAD_ROPE,
+        fault: str = NO_FAULT,
+        task: Task | str = IDLE_TASK,
         given: Mapping[str, str] | None = None,
     ) -> None:
-        self.scene = scene = stage(profile, seed, task, given or {})
+        task = task_named(task) if isinstance(task, str) else task
+        self.scene = scene = task.stage(profile, seed, given or {})
         self.goal = scene.goal
-        self.plant = Plant(profile, scene, fault)
+        self.plant = Plant(profile, scene, task.fault(fault), task.INJECTOR)
         self.twin = make_twin(profile)
         self.rope_observer = rope_observer_for(profile)
-        self.item_observer = ItemObserver(profile)
+        self.looks = Looks(profile)
         self.contact_observer = ContactObserver(profile)
         self.executor = Executor(profile, external=False)
         streams = profile.arm.driver in SETPOINT_DRIVERS
@@ -45,17 +54,32 @@ class LocalCell:
         self._steps, self._frame_s = 0, 0.0
         self._steps_per_tick = round(profile.control.period_s / TIMESTEP_S)
 
-        told = scene.told_cell_from_eyelet
-        self.twin.model.set_eyelet(told)
-        if self.rope_observer:
-            self.rope_observer.set_fixture(told, self.now_s)
-        self.executor.context.cell_from_eyelet = told
-        self.twin.model.set_layout(scene.told_layout)
-        self.executor.context.layout = scene.told_layout
+        self._run: Run | SkillResult | None = None
+        self._recorded_rope: RopeEstimate | None = None
+        self.tell(scene.told)
 
     @property
     def now_s(self) -> float:
         return self._steps * TIMESTEP_S
+
+    def tell(self, poses: Poses) -> None:
+        """As a message on twinloop/poses would."""
+        self.twin.model.tell(poses)
+        (told := self.executor.context.told).tell(poses)
+        if self.rope_observer:
+            self.rope_observer.rearrange(told, self.now_s)
+
+    def start_skill(self, skill: str, parameters: Mapping[str, str]) -> None:
+        self._run = self.executor.start(skill, parameters, self.now_s, Purpose.CAMPAIGN)
+
+    def turn(self, recorder: Recorder | None) -> Wait[Turn]:
+        yield from ()
+        self.tick()
+        run, truth = self._run, self.plant.truth()
+        progress, result = (run.progress, run.result) if isinstance(run, Run) else (None, run)
+        if recorder:
+            self._record(recorder, truth, progress)
+        return Turn([truth], progress, result)
 
     def tick(self) -> TwinState:
         """One control period."""
@@ -76,8 +100,10 @@ class LocalCell:
             self.rope_observer.twin.add(state, now_s)
             if (near_m := context.take_expectation()) is not None:
                 self.rope_observer.expect(near_m)
-        if context.take_items_wanted():
-            self.item_observer.want(now_s, cubes=context.for_cubes)
+            if context.take_scene() is not None:
+                self.rope_observer.rearrange(context.told, now_s)
+        if look := context.take_look():
+            self.looks.want(look, now_s)
         return state
 
     def simulate_twin(self) -> TwinState:
@@ -103,9 +129,8 @@ class LocalCell:
                 return
             context.latest_rope = rope
             self.twin.observe_rope(rope)
-            items = self.item_observer
-            if shot := items.shot(readings.frame, rope.stamp_s, self.rope_observer, now_s):
-                context.latest_items = items.observe(shot)
+            if shot := self.looks.shot(readings.frame, rope.stamp_s, self.rope_observer, now_s):
+                context.latest_sightings = self.looks.observe(shot)
 
     def command(self, output: Commands) -> None:
         if output.trajectory and self._player:
@@ -116,6 +141,21 @@ class LocalCell:
             raise RuntimeError(f"the controller rejected the twin's trajectory: {reason}")
         if output.finger_position is not None:
             self.plant.command_gripper(output.finger_position)
+
+    def _record(self, recorder: Recorder, truth: Truth, progress: Progress | None) -> None:
+        context, recorder.now_s = self.executor.context, self.now_s
+        recorder.truth(truth)
+        if progress:
+            recorder.progress(progress)
+        if context.latest_twin:
+            recorder.twin(context.latest_twin)
+        if context.latest_contact:
+            recorder.contact(context.latest_contact)
+        if (rope := context.latest_rope) and rope is not self._recorded_rope:
+            recorder.rope(rope)
+            self._recorded_rope = rope
+        if self.frame and recorder.wants_image():
+            recorder.image(self.frame.rgb)
 
     def _stream_setpoint(self) -> None:
         setpoint_rad = self._player.setpoint_rad(self.now_s) if self._player else None

@@ -1,10 +1,37 @@
 """Decides from the plant's truth whether a trial succeeded, whatever the skill claims."""
 
-from qualification.criteria import Criterion
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import TypeAlias
+
+from hardware_profiles.schema import Cell
 from sim_bridge.plant.truth import Truth
 
 STEADY_S = 0.25
 MET_AT_START = "the goal was met before the skill began"
+
+
+Goal: TypeAlias = Mapping[str, str]
+"""The parameters that a scene draws, as text."""
+
+
+class Criterion(ABC):
+    """What a task asks, in terms of the plant's truth. It shares no code with the skills."""
+
+    def __init__(self, start: Truth, cell: Cell, goal: Goal) -> None:
+        self.start, self.cell, self.goal = start, cell, goal
+        self.max_tension_n = cell.rope.max_tension_n
+
+    def witness(self, truth: Truth) -> None:  # noqa: B027
+        """Called while the skill runs."""
+
+    def met_at(self, start: Truth) -> bool:
+        """Whether a start leaves the skill nothing to do."""
+        return self.objection(start, start) is None
+
+    @abstractmethod
+    def objection(self, truth: Truth, ended: Truth) -> str | None:
+        """Why the goal is not met at this instant, or None. The skill ended at `ended`."""
 
 
 class Judge:

@@ -10,8 +10,10 @@ from itertools import product
 from pathlib import Path
 from typing import Self
 
+from hardware_profiles.entities import mesh_files, with_meshes
 from hardware_profiles.model_files import model_digest, read_bytes, read_xml
 from hardware_profiles.schema import Profile
+from hardware_profiles.shapes.loading import MESH_SUFFIXES
 from skill_executor.packs.library import library, load_pack, resolve
 from skill_executor.packs.manifest import Dependency, dependencies_of
 from skill_executor.packs.members import PACK_FILE
@@ -35,7 +37,7 @@ class PackParcel:
         pack, found = load_pack(skill), resolve(skill)
         path = library().get(found, Path(found))
         names = [PACK_FILE, *(policy.weights for policy in pack.policies.values())]
-        names += pack.surrogates()
+        names += [*pack.surrogates(), *pack.meshes()]
         paths = [path / name for name in names] if path.is_dir() else [path]
         return cls(path, {each: read_bytes(each) for each in paths}, dependencies_of(pack))
 
@@ -58,14 +60,15 @@ class ProfileParcel:
     profile: Profile
     """It holds its calibrations itself."""
     files: Mapping[Path, bytes]
-    """The model, and all that it names."""
+    """The model, all that it names, and the cell's meshes."""
     digest: str
 
     @classmethod
     def of(cls, profile: Profile) -> Self:
         model = profile.model.absolute()
         digest = model_digest(model)
-        files = {path: read_bytes(path) for path in _named_by(model)}
+        paths = {*_named_by(model), *mesh_files(profile.cell).values()}
+        files = {path: read_bytes(path) for path in paths}
         return cls(profile.model_copy(update={"model": model}), files, digest)
 
     @contextmanager
@@ -75,7 +78,11 @@ class ProfileParcel:
             model = _within(root, self.profile.model)
             if model_digest(model) != self.digest:
                 raise InputError(f"{model}: it changed while it was being copied. Run this again.")
-            yield self.profile.model_copy(update={"model": model})
+            cell = self.profile.cell
+            meshes = {key: _within(root, path) for key, path in mesh_files(cell).items()}
+            yield self.profile.model_copy(
+                update={"model": model, "cell": with_meshes(cell, meshes)}
+            )
 
 
 def files_in(folder: Path) -> dict[str, bytes]:
@@ -96,7 +103,8 @@ def _mirror(files: Mapping[Path, bytes]) -> Iterator[Path]:
         try:
             for path, content in files.items():
                 (copy := _within(root, path)).parent.mkdir(parents=True, exist_ok=True)
-                copy.write_bytes(_rerooted(content, root))
+                is_mesh = path.suffix.lower() in MESH_SUFFIXES
+                copy.write_bytes(content if is_mesh else _rerooted(content, root))
         except OSError as error:
             raise no_scratch(error) from error
         try:

@@ -11,8 +11,8 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from hardware_profiles.schema import Profile
+from qualification.tasks.loading import task_of
 from sim_bridge.plant.plant import build_world
-from sim_bridge.plant.scene import draw_scene
 from sim_bridge.world.cell import World
 from sim_bridge.world.raycast import RayCaster
 from twinloop_types.geometry import Array, Pose, unit
@@ -44,9 +44,12 @@ class _View:
 def draw_trial(profile: Profile, record_path: Path) -> tuple[bytes, bytes]:
     """The animation as a GIF, at twice the real speed, and the sheet as a PNG."""
     record = json.loads(record_path.read_bytes())
-    scene = draw_scene(profile, record["seed"])
-    world, eyelet = build_world(profile, scene), scene.cell_from_eyelet
-    close_m = eyelet.apply(np.array([[0.2, -0.4, 0.2], [-0.035, 0, 0.005]]))
+    scene = task_of(record["skill"]).stage(profile, record["seed"], record["parameters"])
+    world, watched = (
+        build_world(profile, scene),
+        scene.pose(scene.subject or profile.cell.datum or ""),
+    )
+    close_m = watched.apply(np.array([[0.2, -0.4, 0.2], [-0.035, 0, 0.005]]))
     wide_m = np.array([[1.6, 0.75, 0.75], [0.33, 0.03, 0.22]])
     views = (
         _View(world, wide_m[0], wide_m[1], (_WIDE_PX, _HEIGHT_PX), 1.45),

@@ -6,7 +6,7 @@ Its topics are under /twinloop/trial, so that playing it beside a live cell move
 import json
 import math
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from functools import cache
 from itertools import zip_longest
@@ -27,16 +27,18 @@ from rosbags.typesys import Stores, get_typestore
 
 from hardware_profiles.schema import Profile
 from hardware_profiles.writing import profile_yaml
+from qualification.fixtures_event import fixtures_event, fixtures_in
 from qualification.ledger.files import PROFILE_FILE
-from sim_bridge.plant.truth import Truth
-from sim_bridge.world.outlines import listed, pose_row
+from qualification.tasks.task import Aim
+from sim_bridge.plant.truth import EntityState, Truth
+from sim_bridge.world.outlines import entity_solids, listed, pose_row
 from twinloop_io.bags import TRIAL_PREFIX
 from twinloop_io.files import writable_folder, write_atomically
 from twinloop_io.image_codecs import swap_red_and_blue
+from twinloop_types.entities import ANCHOR, OBSTACLE, Entity, Sighting
 from twinloop_types.errors import InputError
 from twinloop_types.estimates import ContactEstimate, RopeEstimate
-from twinloop_types.geometry import Array, Pose, heading_rad, yaw_rotation
-from twinloop_types.layout import Item, Layout
+from twinloop_types.geometry import IDENTITY, Array, Pose
 from twinloop_types.motion import TwinState
 from twinloop_types.outcomes import Progress
 
@@ -78,21 +80,29 @@ class Recorder:
         """Unless it is what was last said of this kind."""
         self._say("events", kind, values)
 
-    def fixtures(self, eyelet: Pose | None, layout: Layout, topic: str = "events") -> None:
-        places = {
-            "eyelet": eyelet and pose_row(eyelet),
-            "clips": [pose_row(clip) for clip in layout.clips],
-            "anchor_m": None if layout.anchor_m is None else listed(layout.anchor_m),
-        }
-        self._say(topic, "fixtures", places)
+    def fixtures(self, pose_of: Callable[[str], Pose | None], topic: str = "events") -> None:
+        self._say(topic, "fixtures", fixtures_event(pose_of))
+
+    def shapes(self, entities: Iterable[Entity]) -> None:
+        """Of a pack's scene, so that a replay needs no pack."""
+        if solids := {each.name: entity_solids([each.at(None)]) for each in entities}:
+            self._say("task", "shapes", {"solids": solids})
+
+    def aim(self, aim: Aim | None, start: Truth) -> None:
+        """With the place of its entity among the plant's `items`."""
+        if aim:
+            names = [*_besides_fixtures(start)]
+            index = names.index(aim.entity) if aim.entity in names else None
+            more = {"target_m": listed(aim.target_m, 6), "index": index}
+            self._say("task", "aim", aim._asdict() | more)
 
     def goal(self, parameters: Mapping[str, object]) -> None:
         """On a topic of its own, so that a bag which was recorded without it still replays."""
         self._say("given", "goal", {"parameters": dict(parameters)})
 
-    def items(self, items: Sequence[Item], topic: str = "events") -> None:
+    def items(self, items: Iterable[Sighting], topic: str = "events") -> None:
         each = [
-            {"shape": item.shape.value, "pose": pose_row(item.pose), "size_m": listed(item.size_m)}
+            {"shape": item.name, "pose": pose_row(item.pose), "size_m": listed(item.size_m)}
             for item in items
         ]
         self._say(topic, "items", {"items": each})
@@ -137,14 +147,20 @@ class Recorder:
 
     def truth(self, truth: Truth) -> None:
         if "truth" not in self._last_s:
-            eyelet = Pose(truth.eyelet_center_m, yaw_rotation(heading_rad(truth.eyelet_axis)))
-            anchor_m = truth.rope_points_m[-1] if math.isfinite(truth.anchor_pull_n) else None
-            self.fixtures(eyelet, Layout(truth.clips, anchor_m), "plant/events")
+            poses = {name: each.pose for name, each in truth.entities.items()}
+            if math.isfinite(truth.anchor_pull_n):
+                poses[ANCHOR] = IDENTITY.shifted(truth.rope_points_m[-1])
+            self.fixtures(poses.get, "plant/events")
+        self._say("plant/fault", "fault", {"begun": truth.fault_begun})
         if self._due("truth", truth.scene_s, _TRUTH_PERIOD_S):
             layout = _message("std_msgs/MultiArrayLayout", [], 0)
             self._write("plant/qpos", _message("std_msgs/Float64MultiArray", layout, truth.qpos))
             self._write("plant/rope", self._cloud(truth.rope_points_m, self.now_s))
-            self.items([each for each in (truth.item, truth.struck) if each], "plant/events")
+            others = (
+                Sighting(name=each.kind or name, pose=each.pose, size_m=each.size_m)
+                for name, each in _besides_fixtures(truth).items()
+            )
+            self.items(others, "plant/events")
 
     def conclude(self, summary: Mapping[str, object]) -> None:
         """With a trial's summary, or a skill's name and result."""
@@ -209,6 +225,17 @@ class Recorder:
                 f"{self._folder}: cannot record the trial ({error.strerror}). "
                 "Free some space, and resume or run it again."
             ) from error
+
+
+def _besides_fixtures(truth: Truth) -> dict[str, EntityState]:
+    """The entities that neither the profile's obstacles nor the `fixtures` event place."""
+    poses = {name: each.pose for name, each in truth.entities.items()}
+    fixtures = fixtures_in(fixtures_event(poses.get))
+    return {
+        name: each
+        for name, each in truth.entities.items()
+        if name not in fixtures and each.kind != OBSTACLE
+    }
 
 
 @contextmanager

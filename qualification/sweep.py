@@ -12,9 +12,9 @@ from hardware_profiles.documents import validated
 from hardware_profiles.schema import Profile
 from qualification.batch import jobs_for, run_jobs
 from qualification.gating import waived_gates
+from qualification.tasks.loading import simulated_task
 from qualification.trial import TrialSpec
-from sim_bridge.plant.faults import injected_fault
-from sim_bridge.plant.task_scenes import stage
+from sim_bridge.plant.faults import NO_FAULT
 from skill_executor.packs.library import load_pack
 from twinloop_io.files import write_atomically
 from twinloop_types.errors import InputError
@@ -49,8 +49,8 @@ def settings_for(
     """Checks every value, so that none is refused after hours of trials."""
     if not (2 <= len(values) <= MAX_VALUES and all(values)):
         raise InputError(f"--values needs 2 to {MAX_VALUES} values between commas, none empty.")
-    pack = load_pack(base.skill)
-    if factor in base.parameters or (factor == FAULT and base.fault != injected_fault("none")):
+    pack, task = load_pack(base.skill), simulated_task(base.skill, profile)
+    if factor in base.parameters or (factor == FAULT and base.fault != NO_FAULT):
         raise InputError(f"{factor} is both swept and fixed. Give it only in --values.")
     if not (factor in pack.parameters or factor == FAULT or "." in factor):
         raise InputError(
@@ -61,7 +61,7 @@ def settings_for(
     for value in values:
         own, spec = profile, base
         if factor == FAULT:
-            spec = replace(base, fault=injected_fault(value, pack.task))
+            spec = replace(base, fault=task.fault(value))
         elif "." in factor:
             own = _with_key(profile, factor, value)
         else:
@@ -70,9 +70,8 @@ def settings_for(
         if meaning in seen:
             raise InputError(f"--values has {value} twice. Give each value once.")
         seen.append(meaning)
-        injected_fault(spec.fault, pack.task)
-        own.require_equipment()
-        stage(own, spec.seed, pack.task, spec.parameters)
+        task.fault(spec.fault)
+        task.stage(own, spec.seed, spec.parameters)
         settings.append(Setting(factor, value, own, spec))
     return [_gated(each, ignore=ignore_gates) for each in settings]
 

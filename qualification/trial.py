@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 
 from hardware_profiles.schema import Profile
-from qualification.criteria import Goal, criterion_for
-from qualification.judge import Judge
-from sim_bridge.plant.faults import InjectedFault
+from qualification.judge import Goal, Judge
+from qualification.tasks.task import Task
+from sim_bridge.plant.faults import NO_FAULT
 from sim_bridge.plant.truth import Truth
+from sim_bridge.world.outlines import listed
 from skill_executor.packs.schema import Pack
 from twinloop_io.files import write_atomically
 from twinloop_types.outcomes import Progress, SkillResult
-from twinloop_types.tasks import Task
 
 RECORD_FORMAT = 1
 _TRACE_PERIOD_S = 0.1
@@ -27,29 +27,29 @@ _TRACE_PERIOD_S = 0.1
 class TrialSpec:
     skill: str
     seed: int
-    fault: InjectedFault = InjectedFault.NONE
+    fault: str = NO_FAULT
     parameters: Mapping[str, str] = field(default_factory=dict)
     failed_gates: tuple[str, ...] = ()
     """Those in spite of which the user has asked for it."""
 
 
 class Trial:
-    """Either host feeds it truth, progress and the result until it is `finished`."""
+    """With the plant as its judge. It is fed truth, progress and the result until `finished`."""
 
     def __init__(
         self, spec: TrialSpec, profile: Profile, start: Truth, task: Task, goal: Goal
     ) -> None:
-        self.spec, self._task, self._goal = spec, task, goal
+        self.spec, self.task, self.goal = spec, task, goal
         self.progress: Progress | None = None
         self.result: SkillResult | None = None
         self._profile_name = profile.name
-        self._judge = Judge(start, criterion_for(task, start, profile.cell, goal))
-        self._start = self._latest = start
+        self._judge = Judge(start, task.criterion(start, profile.cell, goal))
+        self.start = self.latest = start
         self._trace: list[dict[str, Any]] = []
         self._traced_s = -np.inf
 
     def parameters_for(self, pack: Pack) -> dict[str, str]:
-        return goal_parameters(pack, self._goal, self.spec.parameters)
+        return goal_parameters(pack, self.goal, self.spec.parameters)
 
     @property
     def finished(self) -> bool:
@@ -67,7 +67,7 @@ class Trial:
     def observe(self, truth: Truth) -> None:
         if self.finished:
             return
-        self._latest = truth
+        self.latest = truth
         if self.result:
             self._judge.watch(truth)
         else:
@@ -76,17 +76,17 @@ class Trial:
             self._traced_s, cause = truth.scene_s, self.progress.recovering_from
             self._trace.append(
                 {
-                    "time_s": round(truth.scene_s - self._start.scene_s, 3),
+                    "time_s": round(truth.scene_s - self.start.scene_s, 3),
                     "step": self.progress.step,
                     "attempt": self.progress.attempt,
                     "recovering_from": cause.code.value if cause else None,
-                    "qpos": _listed(truth.qpos),
+                    "qpos": listed(truth.qpos, 6),
                 }
             )
 
     def summary(self, wall_s: float) -> dict[str, Any]:
         """An unfinished trial is `aborted`, and never a success."""
-        start, end = self._start, self._latest
+        start, end = self.start, self.latest
         aborted: dict[str, Any] = {
             "outcome": "aborted",
             "fault": None,
@@ -99,10 +99,10 @@ class Trial:
             "evidence": "simulation",
             "failed_gates": list(self.spec.failed_gates),
             "seed": self.spec.seed,
-            "injected_fault": self.spec.fault.value,
+            "injected_fault": self.spec.fault,
             "parameters": dict(self.spec.parameters),
-            "task": self._task.value,
-            "goal": dict(self._goal),
+            "task": self.task.name,
+            "goal": dict(self.goal),
             **(self.result.to_json() if self.result and self.finished else aborted),
             "sim_s": round(end.scene_s - start.scene_s, 3),
             "wall_s": round(wall_s, 3),
@@ -112,32 +112,20 @@ class Trial:
         }
 
     def _truth(self) -> dict[str, Any]:
-        start, end = self._start, self._latest
-        before, after = start.struck or start.item, end.struck or end.item
-        if before and after:
-            target_m = [float(self._goal[name]) for name in ("target_x_m", "target_y_m")]
-            truth = {
-                "start_object_position_m": _listed(before.pose.position_m),
-                "object_position_m": _listed(after.pose.position_m),
-                "target_position_m": [*target_m, _listed(before.pose.position_m[2])],
-                "object_shape": after.shape.value,
-                "object_size_m": _listed(after.size_m),
+        start, end = self.start, self.latest
+        entities = {
+            name: {
+                "start_position_m": listed(start.entities[name].pose.position_m, 6),
+                "start_quat_xyzw": listed(start.entities[name].pose.quat_xyzw, 9),
+                "position_m": listed(each.pose.position_m, 6),
+                "quat_xyzw": listed(each.pose.quat_xyzw, 9),
             }
-            if end.struck and start.item and end.item:
-                truth["start_first_position_m"] = _listed(start.item.pose.position_m)
-                truth["first_position_m"] = _listed(end.item.pose.position_m)
-                truth["first_size_m"] = _listed(end.item.size_m)
-            return truth
-        return {
-            "start_rope_points_m": _listed(start.rope_points_m),
-            "rope_points_m": _listed(end.rope_points_m),
-            "eyelet_center_m": _listed(end.eyelet_center_m),
-            "eyelet_axis": _listed(end.eyelet_axis, decimals=12),
-            "eyelet_radius_m": end.eyelet_radius_m,
-            "peak_tension_n": _listed(end.peak_tension_n),
-            "anchor_pull_n": _listed(end.anchor_pull_n),
-            "clip_positions_m": [_listed(clip.position_m) for clip in end.clips],
-            "clip_axes": [_listed(clip.rotation[:, 0]) for clip in end.clips],
+            for name, each in end.entities.items()
+        }
+        return self.task.report(start, end, self.goal) | {
+            "entities": entities,
+            "tool_position_m": listed(end.cell_from_tool.position_m, 6),
+            "peak_contact_n": listed(end.peak_contact_n, 3),
         }
 
     def new_path(self, folder: Path) -> Path:
@@ -148,6 +136,21 @@ class Trial:
         write_atomically(path, json.dumps(record, allow_nan=False).encode())
 
 
+@dataclass
+class OperatorTrial:
+    """With a person as its judge, who is asked once it is `finished`."""
+
+    progress: Progress | None = None
+    result: SkillResult | None = None
+
+    @property
+    def finished(self) -> bool:
+        return self.result is not None
+
+    def observe(self, truth: Truth) -> None:
+        """A plant that stands in for the robot has no say."""
+
+
 def record_path(folder: Path, seed: int) -> Path:
     """A name that no file has yet."""
     return folder / f"{datetime.now(UTC):%Y%m%dT%H%M%S.%fZ}-seed{seed}.json"
@@ -156,8 +159,3 @@ def record_path(folder: Path, seed: int) -> Path:
 def goal_parameters(pack: Pack, drawn: Goal, given: Mapping[str, str]) -> dict[str, str]:
     """Those that were given, and as much of the scene's goal as the pack takes."""
     return {name: value for name, value in drawn.items() if name in pack.parameters} | dict(given)
-
-
-def _listed(values: np.ndarray | float, decimals: int = 6) -> Any:
-    """JSON has no NaN, which an unstable simulation leaves behind, so that becomes null."""
-    return np.where(np.isfinite(values), np.round(values, decimals), None).tolist()  # type: ignore[call-overload]

@@ -1,10 +1,11 @@
 """Decides whether a skill may run on this cell, and gives every reason why not."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from hardware_profiles.entities import as_declared
 from hardware_profiles.examples import examples
 from hardware_profiles.fingerprint import fingerprint
 from hardware_profiles.schema import Profile
@@ -13,13 +14,14 @@ from skill_executor.learned.network import Network
 from skill_executor.packs.bundle import Bundle
 from skill_executor.packs.certificate import Certificate
 from skill_executor.packs.evidence import Demand, Dossier
-from skill_executor.packs.fit import misfits, unguarded
-from skill_executor.packs.library import load_pack, open_bundle
+from skill_executor.packs.fit import misfits, missing_devices, unguarded
+from skill_executor.packs.library import load_entities, load_pack, open_bundle
 from skill_executor.packs.parameters import Values
 from skill_executor.packs.plan import Plan
 from skill_executor.packs.schema import Pack
 from skill_executor.software.stamp import Installed, Setting, prepare
 from skill_executor.surrogates import read_surrogates
+from twinloop_types.entities import Entity
 from twinloop_types.errors import InputError
 from twinloop_types.faults import Fault, FaultCode
 from twinloop_types.outcomes import Purpose
@@ -37,6 +39,7 @@ class Admitted:
     """That it was admitted on."""
     policies: Mapping[str, Network] = field(default_factory=dict)
     surrogates: Mapping[str, "Surrogate"] = field(default_factory=dict)
+    entities: Sequence[Entity] = ()
 
 
 class Admission:
@@ -65,7 +68,7 @@ class Admission:
     ) -> Admitted | list[Fault]:
         pack = plan = bundle = certificate = None
         values: Values = {}
-        surrogates = {}
+        surrogates, entities = {}, {}
         reasons = []
         needs_evidence = purpose is Purpose.SERVICE and self._demanded != "none"
         needs_trial = purpose is Purpose.CAMPAIGN and self._external
@@ -77,14 +80,17 @@ class Admission:
             if not bundle and (pack.policies_run() or pack.surrogates()):
                 pack = (bundle := open_bundle(skill)).pack
             plan = pack.plan(values := pack.bind(parameters))
+            entities = bundle.entities if bundle else load_entities(skill, pack)
             if bundle:
                 surrogates = read_surrogates(bundle, plan, self._profile)
         except InputError as error:
             reasons.append(Fault(FaultCode.BAD_GOAL, str(error)))
+        lacking = pack and missing_devices(pack, self._profile)
+        unfit = FaultCode.BAD_GOAL if lacking else FaultCode.PROFILE_UNFIT
         if pack:
-            reasons += [Fault(self._unfit, why) for why in misfits(pack, self._profile)]
+            reasons += [Fault(unfit, why) for why in misfits(pack, self._profile)]
         if pack and self._external:
-            reasons += [Fault(self._unfit, why) for why in unguarded(pack, self._profile)]
+            reasons += [Fault(unfit, why) for why in unguarded(pack, self._profile)]
         if self._external and not self._profile.cell.confirmed:
             remedy = "check the profile's cell section against the real cell"
             reasons.append(
@@ -112,16 +118,8 @@ class Admission:
         slowed = purpose is Purpose.COMMISSIONING
         speed_scale = self._profile.control.commissioning_speed if slowed else 1.0
         policies = bundle.networks if bundle else {}
-        return Admitted(pack, plan, speed_scale, certificate, policies, surrogates)
-
-    @property
-    def _unfit(self) -> FaultCode:
-        """Programs rely on `bad_goal` from a cell that lacks the basic equipment."""
-        try:
-            self._profile.require_equipment()
-        except InputError:
-            return FaultCode.BAD_GOAL
-        return FaultCode.PROFILE_UNFIT
+        scene = as_declared(pack.scene, entities, self._profile.cell.table_height_m)
+        return Admitted(pack, plan, speed_scale, certificate, policies, surrogates, scene)
 
     @cached_property
     def _fingerprint(self) -> str:

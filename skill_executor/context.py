@@ -5,9 +5,13 @@ from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
+from hardware_profiles.entities import cell_entities
 from hardware_profiles.schema import Profile
 from skill_executor.learned.network import Network
-from twinloop_types.estimates import ContactEstimate, ItemsEstimate, Purchase, RopeEstimate
+from twinloop_io.entities import scene_digest, unseen
+from twinloop_io.plug_ins import shipped
+from twinloop_types.entities import Entity, Told
+from twinloop_types.estimates import ContactEstimate, Look, Purchase, RopeEstimate, Sightings
 from twinloop_types.faults import FORESEEN, Fault, FaultCode, FaultError
 from twinloop_types.geometry import Array, Pose
 from twinloop_types.motion import (
@@ -15,6 +19,7 @@ from twinloop_types.motion import (
     Command,
     Grip,
     Halt,
+    LoadScene,
     MotionRequest,
     MoveJoints,
     MoveTool,
@@ -42,12 +47,10 @@ class Context:
     def __init__(self, profile: Profile) -> None:
         self.profile = profile
         self.now_s = 0.0
-        eyelet = profile.cell.maybe_eyelet
-        self.cell_from_eyelet = eyelet.pose if eyelet else Pose.from_rpy((0, 0, 0), (0, 0, 0))
-        self.layout = profile.cell.layout
+        self.told = Told(cell_entities(profile.cell))
         self.latest_twin: TwinState | None = None
         self.latest_rope: RopeEstimate | None = None
-        self.latest_items: ItemsEstimate | None = None
+        self.latest_sightings: Sightings | None = None
         self.latest_contact: ContactEstimate | None = None
         self.outbox: list[MotionRequest] = []
         self.gripping = False
@@ -68,9 +71,8 @@ class Context:
         self.speed_scale = 1.0
         """Slows every move."""
         self._expected_m: Array | None = None
-        self._items_wanted = False
-        self.for_cubes = False
-        """Whether the items that are wanted are cubes. For the host to pass on."""
+        self._look: Look | None = None
+        self._scene_is_new = False
         self._request_id = 0
         self._disturbed_s = math.inf
 
@@ -81,7 +83,14 @@ class Context:
         return self.latest_twin
 
     @property
+    def entities(self) -> Mapping[str, Entity]:
+        """The cell's and the pack's, each with the pose that has been declared, if any."""
+        return self.told.entities
+
+    @property
     def contact(self) -> ContactEstimate:
+        if not (self.profile.maybe_gripper or self.profile.maybe_wrist):  # Nothing could feel.
+            return ContactEstimate(self.now_s, Purchase.NONE, math.nan, math.nan, math.nan)
         if self.latest_contact is None or self.now_s - self.latest_contact.stamp_s > STALE_S:
             topics = " and ".join(self.profile.contact_topics())
             raise FaultError(FaultCode.SENSOR_STALE, f"no fresh contact estimate from {topics}")
@@ -198,23 +207,39 @@ class Context:
             ropes.append((yield from self.see_rope()))
         return ropes
 
-    def take_items_wanted(self) -> bool:
+    def take_look(self) -> Look | None:
         """For the host to pass on."""
-        wanted, self._items_wanted = self._items_wanted, False
-        return wanted
+        look, self._look = self._look, None
+        return look
 
-    def see_items(self, *, cubes: bool = False) -> Wait[ItemsEstimate]:
-        """The boxes and cups, if any, in an image taken from now on."""
+    def see(self, look: Look) -> Wait[Sightings]:
+        """What perception finds, if anything, in an image taken from now on."""
         asked_s = self.now_s
         while self.now_s < asked_s + _IMAGE_S:
-            self._items_wanted, self.for_cubes = True, cubes
+            self._look = look
             yield
-            items = self.latest_items
-            if items and items.stamp_s >= asked_s and items.registered:
-                return items
-        if self.latest_items is None or self.now_s - self.latest_items.stamp_s > _IMAGE_S / 2:
-            raise self._no_image("an item")
-        raise _unregistered()
+            seen = self.latest_sightings
+            if seen and seen.stamp_s >= asked_s and seen.registered:
+                return seen
+        if (
+            self.latest_sightings is None
+            or self.now_s - self.latest_sightings.stamp_s > _IMAGE_S / 2
+        ):
+            raise self._no_image("an object")
+        raise self._unregistered()
+
+    def load_scene(self, entities: Sequence[Entity]) -> Wait[None]:
+        """Has the twin and perception take a pack's entities, in place of the last pack's."""
+        if entities or self.told.scene:
+            self.told.load(entities)
+            self._scene_is_new = True
+        if (digest := scene_digest(entities)) != self.twin.scene:
+            yield from self.do(LoadScene(unseen(entities), digest))
+
+    def take_scene(self) -> Sequence[Entity] | None:
+        """For the host to pass on."""
+        is_new, self._scene_is_new = self._scene_is_new, False
+        return self.told.scene if is_new else None
 
     def see_rope(self) -> Wait[RopeEstimate]:
         """The rope in a recent image, taken since the robot last moved."""
@@ -229,7 +254,7 @@ class Context:
         if rope is None or self.now_s - rope.stamp_s > _IMAGE_S / 2:
             raise self._no_image("a rope")
         if not rope.registered:
-            raise _unregistered()
+            raise self._unregistered()
         color = self.profile.cell.rope.color
         raise FaultError(
             FaultCode.ROPE_NOT_SEEN, f"{waited} the camera to see a {color} rope: {rope.lost}"
@@ -240,7 +265,15 @@ class Context:
         message = f"waited {_IMAGE_S:g} s for {kind} estimate from {topic}"
         return FaultError(FaultCode.SENSOR_STALE, message)
 
+    def _unregistered(self) -> FaultError:
+        what = f"the table and the {self.profile.cell.datum or 'fixtures'} where they are declared"
+        message = f"waited {_IMAGE_S:g} s for the camera to find {what}"
+        return FaultError(FaultCode.FIXTURE_NOT_SEEN, message)
 
-def _unregistered() -> FaultError:
-    what = "the camera to find the table and the eyelet where they are declared"
-    return FaultError(FaultCode.FIXTURE_NOT_SEEN, f"waited {_IMAGE_S:g} s for {what}")
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            """The shipped tasks add members, for the sections that they add to a profile."""
+            if name not in shipped("context"):
+                raise AttributeError(f"a context has no {name}")
+            return shipped("context")[name].load()(self)

@@ -111,6 +111,7 @@ class SkillRun(Run):
         super().__init__(context)
         pack, self._plan, self._speed_scale = admitted.pack, admitted.plan, admitted.speed_scale
         context.policies, context.surrogates = admitted.policies, admitted.surrogates
+        self._entities = admitted.entities
         self._tree = build_tree(pack, self._plan, context, self._journal)
         self._limits, self._timeout_s = pack.limits, pack.timeout_s / self._speed_scale
 
@@ -118,7 +119,7 @@ class SkillRun(Run):
         self._context.check_arm()
         self._context.check_unhindered()
         self._context.check_conditions()
-        if math.isnan(self._context.twin.gap_m):
+        if self._context.profile.maybe_gripper and math.isnan(self._context.twin.gap_m):
             raise FaultError(FaultCode.SENSOR_STALE, "the gripper is not reporting its position")
 
     def _work(self) -> Wait[None]:
@@ -140,6 +141,7 @@ class SkillRun(Run):
         self._tree.stop(Status.INVALID)
 
     def _attempt(self) -> Wait[None]:
+        yield from self._context.load_scene(self._entities)
         self._objections = yield from self._unmet_preconditions()
         while not self._objections:
             self._tree.tick_once()

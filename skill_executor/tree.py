@@ -108,15 +108,13 @@ class _Claim(Behaviour):
 class _UntilVerified(Behaviour):
     """The root: tries the task, and after each successful recovery tries it again.
 
-    With `nested`, a fault in a recovery is offered to every branch, like one in the task.
+    A fault in a recovery is offered to every branch, like one in the task.
     """
 
-    def __init__(
-        self, task: Behaviour, recoveries: Behaviour, journal: Journal, *, nested: bool
-    ) -> None:
+    def __init__(self, task: Behaviour, recoveries: Behaviour, journal: Journal) -> None:
         super().__init__("until verified")
         self._task, self._recoveries, self._active = task, recoveries, task
-        self._journal, self._nested, self._claimed = journal, nested, 0
+        self._journal, self._claimed = journal, 0
         self.children = [task, recoveries]
         task.parent = recoveries.parent = self
 
@@ -138,9 +136,7 @@ class _UntilVerified(Behaviour):
 
     def _may_recover(self) -> bool:
         began_one = len(self._journal.recoveries) > self._claimed
-        return self._active is self._task or (
-            self._nested and began_one and not self._journal.out_of_retries
-        )
+        return self._active is self._task or (began_one and not self._journal.out_of_retries)
 
 
 def build_tree(pack: Pack, plan: Plan, context: Context, journal: Journal) -> Behaviour:
@@ -171,7 +167,6 @@ def build_tree(pack: Pack, plan: Plan, context: Context, journal: Journal) -> Be
         InOrder(pack.name, memory=True, children=[procedure, verify]),
         Selector("recover", memory=True, children=branches),
         journal,
-        nested=pack.format >= 2,
     )
 
 

@@ -10,13 +10,13 @@ import numpy as np
 from hardware_profiles.loading import SHIPPED_PROFILES
 from qualification.host import LocalCell
 from sim_bridge.plant.truth import Truth
-from skill_executor.packs.library import SHIPPED_SKILLS
+from skill_executor.packs.library import shipped_pack
 from twinloop_types.motion import MotionRequest, TwinMode
 
 SEED = 1000
 COMMAND = [sys.executable, "-P", "-m", "twinloop_cli.main"]
 PROFILE_TEXT = (SHIPPED_PROFILES / "ur5e_2f85.yaml").read_text()
-PACK_TEXT = (SHIPPED_SKILLS / "thread_rope/pack.yaml").read_text()
+PACK_TEXT = (shipped_pack("thread_rope") / "pack.yaml").read_text()
 EMPTY_TABLE = Truth(
     seed=0,
     scene_s=0.0,

@@ -9,16 +9,16 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from hardware_profiles.entities import cell_entities
 from hardware_profiles.fingerprint import fingerprint
 from hardware_profiles.loading import load_profile
 from hardware_profiles.schema import Profile
 from perception_bridge.rope.overlay import rope_overlay
 from sim_bridge.world.outlines import RobotOutline, listed, scenery
+from twinloop_types.entities import Told
 from twinloop_types.errors import InputError
 from twinloop_types.estimates import REGION_95_SIGMAS, RopeEstimate
-from twinloop_types.geometry import Pose
 from twinloop_types.images import RgbdFrame
-from twinloop_types.layout import Layout
 from twinloop_types.motion import TwinMode, TwinState
 
 _PICTURE_PX, _JPEG_QUALITY = 800, 75
@@ -50,16 +50,13 @@ def matching(names: Iterable[str], mode: str, wanted: str) -> Profile:
 class Drawing:
     def __init__(self, profile: Profile, digest: str) -> None:
         self.profile, self.fingerprint, self._robot = profile, digest, RobotOutline(profile)
-        self.arrange(None, None)
+        self.arrange(Told(cell_entities(profile.cell)))
 
-    def arrange(self, eyelet: Pose | None, layout: Layout | None) -> None:
-        """What has not been declared is where the profile puts it."""
-        cell = self.profile.cell
-        eyelet = eyelet or (cell.eyelet.pose if cell.maybe_eyelet else None)
+    def arrange(self, told: Told) -> None:
         self.scene = {
             "id": secrets.token_hex(8),
             "robot": self._robot.solids,
-            "scenery": scenery(cell, eyelet, layout or cell.layout),
+            "scenery": scenery(self.profile.cell, told.fixtures),
         }
 
     def arms(self, state: TwinState) -> dict[str, Any] | None:

@@ -6,9 +6,9 @@ from hardware_profiles.collisions import home_overlaps
 from hardware_profiles.fingerprint import fingerprint
 from hardware_profiles.importers.kinematics import misplaced_links
 from hardware_profiles.loading import load_profile
+from qualification.readiness import lacks
 from sim_bridge.gates.check import failed_gates
 from sim_bridge.world.robot import robot_spec
-from skill_executor.readiness import lacks
 from twinloop_types.errors import InputError
 
 

@@ -23,7 +23,7 @@ ENDS_WITH_LAUNCH = "setpriv --pdeathsig TERM"
 """A prefix for every launched process: on SIGTERM, `ros2 launch` ends without stopping them."""
 
 PARTS = {
-    "plant": "sim_bridge.ros.plant_part:PlantPart",
+    "plant": "qualification.ros.plant_part:StagedPlantPart",
     "twin": "sim_bridge.ros.twin_part:TwinPart",
     "perception": "perception_bridge.ros.perception_part:PerceptionPart",
     "executor": "skill_executor.ros.executor_part:ExecutorPart",
@@ -66,6 +66,7 @@ def cell_nodes(
     use_sim_time: bool = False,
     seed: int = 0,
     fault: str = "none",
+    scene: str = "",
     serial: str = "",
     share: bool = False,
 ) -> list[NodeSpec]:
@@ -82,10 +83,16 @@ def cell_nodes(
     shared: Parameters = {"profile": profile, "robot": robot, "mode": mode, "clock": clock}
     shared |= {"use_sim_time": use_sim_time, "share_graph_with_real_robot": share, "serial": serial}
     if robot != "sim":
-        if clock != "real" or fault != "none":
+        if clock != "real" or fault != "none" or scene:
             raise InputError(
-                "Lockstep and injected faults need the plant in the cell. Use robot sim."
+                "Lockstep, a scene and injected faults need the plant in the cell. Use robot sim."
             )
         return [NodeSpec(role, shared) for role in PARTS if role != "plant"]
-    plant = {**shared, "seed": seed, "fault": fault, "peers": ["twin", "perception", "executor"]}
+    plant = {
+        **shared,
+        "seed": seed,
+        "fault": fault,
+        "scene": scene,
+        "peers": ["twin", "perception", "executor"],
+    }
     return [NodeSpec(role, plant if role == "plant" else shared) for role in PARTS]

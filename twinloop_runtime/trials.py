@@ -10,9 +10,10 @@ from hardware_profiles.schema import Profile
 from qualification.batch import run_trials_on
 from qualification.gating import waived_gates
 from qualification.statistics.regression import RegressionTest, check_rule, regression_test
+from qualification.tasks.loading import simulated_task, task_of
 from qualification.trial import TrialSpec
-from sim_bridge.plant.faults import injected_fault
-from skill_executor.packs.library import load_pack, resolve
+from skill_executor.packs.library import load_entities, load_pack, resolve
+from twinloop_io.entities import scene_digest
 from twinloop_io.files import writable_folder
 from twinloop_runtime.table import DEFAULT_PROFILE
 from twinloop_types.errors import InputError
@@ -113,7 +114,20 @@ def compare(
 
 
 def _require_same_task(old: str, new: str) -> None:
-    if load_pack(old).task != load_pack(new).task:
+    def trials_of(skill: str) -> object:
+        pack, task = load_pack(skill), task_of(skill)
+        scenes = [scene_digest(load_entities(skill, pack).values()), task.drawn_parameters()]
+        scenes += [
+            {
+                name: pack.parameters[name].extremes
+                for name in task.drawn_parameters()
+                if not pack.named_task
+            }
+        ]
+        starts = {name: each.model_dump(exclude={"mesh"}) for name, each in pack.scene.items()}
+        return pack.named_task, pack.task_ranges, starts, pack.surfaces, pack.success, scenes
+
+    if trials_of(old) != trials_of(new):
         raise InputError(
             f"{old} and {new} differ in their task, so a seed would not give both the same trial."
         )
@@ -131,13 +145,13 @@ def _planned(
     given = {name: str(value) for name, value in (parameters or {}).items()}
     for skill in found:
         load_pack(skill).bind(given, partly=True)
-    injected = injected_fault(fault)
     loaded = profile if isinstance(profile, Profile) else load_profile(profile)
-    loaded.require_equipment()
+    for skill in found:
+        fault = simulated_task(skill, loaded).fault(fault)
     place = loaded.name if loaded is profile else str(profile)
     failed = waived_gates(loaded, place, ignore=ignore_gates)
     return loaded, [
-        TrialSpec(skill, seed, injected, given, failed) for seed in seeds for skill in found
+        TrialSpec(skill, seed, fault, given, failed) for seed in seeds for skill in found
     ]
 
 

@@ -1,15 +1,18 @@
 """What perception reports. Everything is in the arm's base frame."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
 import numpy as np
 
+from twinloop_types.entities import Poses, Sighting
 from twinloop_types.faults import Fault
 from twinloop_types.geometry import Array, Mask
-from twinloop_types.layout import Item
 
+PARTS = "parts"
+"""The observer that finds entities by their shapes."""
 REGION_95_SIGMAS = 2.45
 """A normal error in the two directions across a rope stays within this 95% of the time."""
 
@@ -46,11 +49,31 @@ class RopeEstimate:
 
 
 @dataclass(frozen=True, eq=False)
-class ItemsEstimate:
+class Look:
+    """A request to perception, which then looks for a second."""
+
+    observer: str
+    entities: tuple[str, ...] = ()
+    """What it is to look for, if it needs telling."""
+    hints: Poses = field(default_factory=dict)
+    """Where they may be. The images decide."""
+    believed: Poses = field(default_factory=dict)
+    """Where other entities have been seen or put."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Sightings:
+    """What one look has found."""
+
     stamp_s: float
     """The image was taken no earlier than this, by the cell's clock."""
-    items: tuple[Item, ...]
+    observer: str
+    seen: tuple[Sighting, ...]
     registered: bool
+    lost: Mapping[str, str] = field(default_factory=dict)
+    """For each entity that was not found, why."""
+    misplaced: tuple[str, ...] = ()
+    """Fixtures that are seen not to be where they were declared."""
 
 
 class Purchase(StrEnum):

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import TypeAlias
 
+from twinloop_types.entities import Entity
 from twinloop_types.faults import Fault
 from twinloop_types.geometry import Array, Pose
-from twinloop_types.layout import Item
+from twinloop_types.shapes import Solid
 
 LEAST_SPEED = 0.01
 MAX_ROUTE = 16
@@ -21,11 +22,13 @@ class MoveTool:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class PushItem(MoveTool):
-    """A line on which the fingers push the item against the struck one."""
+class PushAgainst(MoveTool):
+    """A line on which the fingers push one entity against another."""
 
+    pushed: str
+    against: str
     stop_m: Array
-    """x and y. It is refused unless, in the twin, the struck item stops near there."""
+    """x and y. It is refused unless, in the twin, the second entity stops near there."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,12 +55,30 @@ class SyncRope:
 
 
 @dataclass(frozen=True, eq=False)
-class SyncItem:
-    """Stand the twin's item where the real one was seen."""
+class Belief:
+    """Where an entity is taken to be. With no pose, the twin forgets it."""
 
-    item: Item
-    struck: Item | None = None
-    """A second one, for the first to be pushed against."""
+    name: str
+    pose: Pose | None
+    solid: Solid | None = None
+    """For an entity of one box whose size was not known: the box or cylinder that was seen."""
+    tumbles: bool = False
+    """With `solid`: it will turn freely, and so needs the inertia of its size."""
+
+
+@dataclass(frozen=True, eq=False)
+class SyncEntities:
+    """Stand the twin's entities, at rest, where the real ones are."""
+
+    beliefs: tuple[Belief, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class LoadScene:
+    """Give the twin a pack's entities, in place of the last pack's."""
+
+    entities: tuple[Entity, ...]
+    digest: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +88,9 @@ class Rehearse:
     route: tuple[Pose, ...]
 
 
-Command: TypeAlias = MoveTool | MoveJoints | Grip | Halt | SyncRope | SyncItem | Rehearse
+Command: TypeAlias = (
+    MoveTool | MoveJoints | Grip | Halt | SyncRope | SyncEntities | LoadScene | Rehearse
+)
 
 
 @dataclass(frozen=True)
@@ -114,3 +137,5 @@ class TwinState:
     """Mean distance from the last image's rope to the twin's; NaN when not measured."""
     hindrance: Fault | None = None
     """Why the arm may not move now, though nothing is latched."""
+    scene: str = ""
+    """The digest of the pack's scene that the twin has, if any."""

@@ -29,7 +29,7 @@ _LEAST_KG, _LEAST_KG_M2 = 1e-6, 1e-12
 _OBJ = mujoco.mjtObj
 _THE_CELLS = {
     _OBJ.mjOBJ_GEOM: r"table|rope_\d+",
-    _OBJ.mjOBJ_BODY: r"eyelet|anchor|(struck )?item|payload|rope_\d+",
+    _OBJ.mjOBJ_BODY: r"anchor|payload|rope_\d+",
 }
 """Names that the rest of a cell will take."""
 

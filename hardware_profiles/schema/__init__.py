@@ -1,7 +1,7 @@
 """The hardware profile: all that the rest of twinloop may know about a cell."""
 
 from hardware_profiles.schema.camera import Camera
-from hardware_profiles.schema.cell import Cell, ItemClass
+from hardware_profiles.schema.cell import Cell
 from hardware_profiles.schema.profile import Profile
 from hardware_profiles.schema.robot import Gripper
 from hardware_profiles.schema.touch import ContactSensor, GelSensor, TouchSensor, WristSensor
@@ -13,7 +13,6 @@ __all__ = [
     "ContactSensor",
     "GelSensor",
     "Gripper",
-    "ItemClass",
     "Number",
     "Positive",
     "Profile",

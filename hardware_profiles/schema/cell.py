@@ -1,11 +1,13 @@
 """What surrounds the robot. Positions are in the cell's frame, whose z is up."""
 
-from typing import Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 import numpy as np
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, create_model, model_validator
 
 from hardware_profiles.documents import NOT_A_FLAG, Section
+from hardware_profiles.schema.entities import Entities, Obstacle
+from hardware_profiles.schema.equipment import Equipment
 from hardware_profiles.schema.values import (
     NonNegative,
     Number,
@@ -16,71 +18,18 @@ from hardware_profiles.schema.values import (
     Vector,
     declared,
 )
-from twinloop_types.geometry import Array, Mask, Pose
-from twinloop_types.layout import Layout
+from twinloop_io.plug_ins import shipped
+from twinloop_types.entities import ANCHOR, ROPE
+from twinloop_types.geometry import Array, Mask
 
-MAX_MARKERS = 16
 MAX_OBJECTS = 8
-MAX_CLIPS = 8
 BOX_SIDE_M = (0.01, 1.0)
-MARKER_SIDE_M = (0.005, 1.0)
 
 EvidenceLevel = Literal["none", "simulation", "hil", "hardware"]
 """From the weakest to the strongest."""
 
 _BoxSide = Annotated[float, Field(ge=BOX_SIDE_M[0], le=BOX_SIDE_M[1]), NOT_A_FLAG]
 _TopicWord = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9]*(_[A-Za-z0-9]+)*$", max_length=60)]
-
-
-class Marker(Placement):
-    """A printed square, placed by its centre: x to its right, y to its top, z out of its face."""
-
-    id: Annotated[int, NOT_A_FLAG]
-    size_m: Annotated[float, Field(ge=MARKER_SIDE_M[0], le=MARKER_SIDE_M[1]), NOT_A_FLAG]
-    """The side of the black square, without the white margin."""
-    dictionary: str = "DICT_4X4_50"
-    """One of OpenCV's, such as DICT_5X5_100 or DICT_APRILTAG_36H11."""
-
-    @field_validator("dictionary")
-    @classmethod
-    def _is_known(cls, spelling: str) -> str:
-        # Imported late, so that a profile without markers loads without OpenCV.
-        from twinloop_types.markers import dictionary_name
-
-        return dictionary_name(spelling)
-
-    @model_validator(mode="after")
-    def _is_in_its_dictionary(self) -> Self:
-        from twinloop_types.markers import check_id
-
-        check_id(self.dictionary, self.id)
-        return self
-
-
-class Eyelet(Section):
-    """A ring on a post. Its frame is at the bore's centre, x along the threading, z up."""
-
-    position_m: Vector
-    yaw_rad: Number
-    bore_m: PositiveRange
-    wire_radius_m: Positive
-    markers: tuple[Marker, ...] | None = Field(None, max_length=MAX_MARKERS)
-    """Fixed to the eyelet, in its frame. With them, the camera finds where it stands."""
-
-    @model_validator(mode="after")
-    def _has_distinct_markers(self) -> Self:
-        codes = [(marker.dictionary, marker.id) for marker in self.markers or ()]
-        if twice := [code for code in codes if codes.count(code) > 1]:
-            raise ValueError(f"markers has id {twice[0][1]} twice; print a different one for each")
-        return self
-
-    @property
-    def pose(self) -> Pose:
-        return Pose.from_rpy(self.position_m, (0.0, 0.0, self.yaw_rad))
-
-    @property
-    def nominal_radius_m(self) -> float:
-        return sum(self.bore_m) / 4
 
 
 class RopeClass(Section):
@@ -103,28 +52,6 @@ class RopeClass(Section):
         return not (gap_m < self.diameter_m[0] / 2 or gap_m > 1.5 * self.diameter_m[1])
 
 
-class Clips(Section):
-    """Open clips: two wire cheeks on the table, with the slot between them."""
-
-    count: Annotated[int, Field(ge=1, le=MAX_CLIPS), NOT_A_FLAG] = 3
-    """The most that stand on the table at once."""
-    slot_m: Positive
-    length_m: Positive
-    """Of a cheek, along the rope."""
-    height_m: Positive
-    wire_radius_m: Positive
-    places: tuple[Placement, ...] = ()
-    """In the order of routing: on the table, x along the rope. Empty while they are put away."""
-
-    @model_validator(mode="after")
-    def _is_consistent(self) -> Self:
-        if len(self.places) > self.count:
-            raise ValueError(f"places has {len(self.places)} entries; raise count to match")
-        if min(self.length_m, self.height_m) <= 2 * self.wire_radius_m:
-            raise ValueError("length_m and height_m must be more than the wire's thickness")
-        return self
-
-
 class Anchor(Section):
     """A swivel in the table, to which the rope's far end can be tied."""
 
@@ -134,23 +61,6 @@ class Anchor(Section):
     """Of the tie and the rope together."""
     max_tension_n: Positive
     """For a straight pull against the anchor, in place of the rope's."""
-
-
-class ItemClass(Section):
-    """The loose boxes and cups that may stand on the table, their sizes unknown."""
-
-    box_m: PositiveRange
-    """Each side."""
-    cup_diameter_m: PositiveRange
-    cup_height_m: PositiveRange
-    mass_kg: PositiveRange
-    pad_friction: PositiveRange
-
-
-class Obstacle(Placement):
-    """A box, placed by its centre."""
-
-    size_m: tuple[Positive, Positive, Positive]
 
 
 class BoxObject(Section):
@@ -182,59 +92,55 @@ class Cell(Section):
     obstacles: dict[str, Obstacle] = Field(default_factory=dict, max_length=100)
     objects: dict[_TopicWord, BoxObject] = Field(default_factory=dict, max_length=MAX_OBJECTS)
     """By name. Each one's pose is published on twinloop/objects/NAME."""
-    maybe_eyelet: Eyelet | None = Field(None, alias="eyelet")
-    maybe_clips: Clips | None = Field(None, alias="clips")
+    entities: Entities = Field(default_factory=dict)
+    """Parts and fixtures that stand in the cell whatever the skill."""
     maybe_anchor: Anchor | None = Field(None, alias="anchor")
-    maybe_items: ItemClass | None = Field(None, alias="items")
     rope: RopeClass = RopeClass()
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        if eyelet := self.maybe_eyelet:
-            ring_m = eyelet.bore_m[1] / 2 + 2 * eyelet.wire_radius_m
-            if eyelet.position_m[2] - ring_m < self.table_height_m:
-                raise ValueError("the eyelet's ring reaches below the table; raise its position_m")
-            for marker in eyelet.markers or ():
-                if eyelet.position_m[2] + marker.position_m[2] < self.table_height_m - 1e-6:
-                    raise ValueError(
-                        f"marker {marker.id} is below the table; place it in the eyelet's frame"
-                    )
+        for section in self.equipment:
+            section.check(self)
+        if ROPE in self.entities:
+            raise ValueError("entities has a rope, which only a pack's scene lays; remove it")
         if self.frame is None and any((*self.base_pose.position_m, *self.base_pose.rpy_rad)):
             raise ValueError("base_pose moves the base out of the cell's frame; name it in `frame`")
         return self
-
-    @property
-    def eyelet(self) -> Eyelet:
-        return declared(self.maybe_eyelet, "cell.eyelet")
-
-    @property
-    def clips(self) -> Clips:
-        return declared(self.maybe_clips, "cell.clips")
 
     @property
     def anchor(self) -> Anchor:
         return declared(self.maybe_anchor, "cell.anchor")
 
     @property
-    def items(self) -> ItemClass:
-        return declared(self.maybe_items, "cell.items")
+    def equipment(self) -> list[Equipment]:
+        return [section for key in EQUIPMENT if (section := getattr(self, key))]
 
     @property
-    def layout(self) -> Layout:
-        """As declared, until another is announced."""
-        tied = self.maybe_anchor and self.anchor.position_m
-        return Layout(
-            tuple(place.pose for place in self.clips.places) if self.maybe_clips else (),
-            np.array(tied) if tied else None,
-        )
+    def datum(self) -> str | None:
+        """The fixture that `twinloop/fixture` places, and that the camera is registered on."""
+        return next((each.ENTITY for each in self.equipment if each.DATUM), None)
 
-    def check_layout(self, layout: Layout) -> None:
-        most = self.clips.count if self.maybe_clips else 0
-        if len(layout.clips) > most:
-            raise ValueError(f"it has {len(layout.clips)} clips, and cell.clips allows {most}")
-        if layout.anchor_m is not None and not self.maybe_anchor:
-            raise ValueError("it has an anchor, and the profile has no cell.anchor")
+    @property
+    def middle_m(self) -> Array:
+        """Of the work area, on the table."""
+        return np.append(np.mean([self.work_x_m, self.work_y_m], axis=1), self.table_height_m)
+
+    def has(self, name: str) -> bool:
+        """Whether a section or an entity of this name is declared."""
+        sections = {key: getattr(self, key) for key in EQUIPMENT} | {ANCHOR: self.maybe_anchor}
+        return bool(sections.get(name)) or name in self.entities
 
     def in_work_area(self, points_m: Array) -> Mask:
         low, high = np.transpose([self.work_x_m, self.work_y_m])
         return ((points_m[:, :2] >= low) & (points_m[:, :2] <= high)).all(axis=1)
+
+
+EQUIPMENT: dict[str, type[Equipment]] = {
+    key: each.load(Equipment) for key, each in shipped("equipment").items()
+}
+"""The further sections of a cell, by key."""
+
+if not TYPE_CHECKING:
+    Cell = create_model(
+        "Cell", __base__=Cell, **{key: (kind | None, None) for key, kind in EQUIPMENT.items()}
+    )

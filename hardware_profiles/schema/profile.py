@@ -82,10 +82,6 @@ class Profile(Document):
         felt = [topics[key] for key in topics if key.startswith(("touch.", "gel.", "wrist."))]
         return [*felt, topics.get("gripper.state_topic", self.arm.state_topic)]
 
-    def require_equipment(self) -> None:
-        """Raise unless the profile has all that skills and perception need. Touch is optional."""
-        _ = self.gripper, self.camera, self.cell.eyelet
-
     @property
     def frame(self) -> str:
         """The cell's frame, in which every position is given."""

@@ -1,3 +1,6 @@
 std_msgs/Header header  # The image was taken no earlier than this stamp.
 Item[] items
-bool registered  # The camera's pose has been corrected against the table and the fixture.
+bool registered     # The camera's pose has been corrected against what is declared.
+string observer     # Which kind of look this answers: items, cubes or parts.
+Parameter[] lost    # For each entity that was not found, why.
+string[] misplaced  # Fixtures that are seen not to be where they were declared.

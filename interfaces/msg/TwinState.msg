@@ -13,3 +13,4 @@ float64 lag_rad                    # How far the worst joint is from its command
 geometry_msgs/Point[] rope_points  # The twin's rope; empty until synchronized.
 float64 rope_error_m               # Mean distance to the seen rope; NaN when not measured.
 Fault hindrance  # Why the arm may not move now, though nothing is latched.
+string scene     # The digest of the pack's scene that the twin has; empty for none.

@@ -1,12 +1,12 @@
-"""Follows a marked eyelet from frame to frame, and speaks only when it has been moved."""
+"""Follows a marked fixture from frame to frame, and speaks only when it has been moved."""
 
 from collections import deque
 
 import numpy as np
 
-from hardware_profiles.schema import Profile
 from perception_bridge.objects.markers import FixtureEstimate, locate_fixture
 from perception_bridge.objects.poses import apart
+from twinloop_types.entities import Entity
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Pose, heading_rad, yaw_rotation
 from twinloop_types.images import RgbdFrame
@@ -19,18 +19,18 @@ _MAX_LIFT_M, _MAX_TILT_RAD = 0.025, np.radians(10)
 
 
 class FixtureLocator:
-    def __init__(self, profile: Profile) -> None:
-        self._eyelet = profile.cell.eyelet
+    def __init__(self, fixture: Entity) -> None:
+        self.fixture, self._height_m = fixture, fixture.placed.position_m[2]
         self._recent: deque[FixtureEstimate] = deque(maxlen=STEADY_FRAMES)
         self._given: FixtureEstimate | None = None
         self.problem = ""
-        """Why the last frame did not show the eyelet; empty if it did."""
+        """Why the last frame did not show the fixture; empty if it did."""
 
     def observe(self, frame: RgbdFrame, cell_from_camera: Pose) -> Pose | None:
-        """The eyelet's pose when it is first seen at rest, and at rest again after each move.
+        """The fixture's pose when it is first seen at rest, and at rest again after each move.
 
         It stands upright at the profile's height. Give the camera's calibrated pose: one that was
-        registered against the eyelet would place it where it was already thought to be.
+        registered against the fixture would place it where it was already thought to be.
         """
         seen = self._see(frame, cell_from_camera)
         if seen is None or (self._recent and _shift_px(self._recent[0], seen, frame) > _STILL_PX):
@@ -44,10 +44,10 @@ class FixtureLocator:
         poses = [cell_from_camera @ each.pose for each in self._recent]
         x_m, y_m, _ = np.mean([pose.position_m for pose in poses], axis=0)
         yaw_rad = heading_rad(np.sum([pose.rotation[:, 0] for pose in poses], axis=0))
-        return Pose(np.array([x_m, y_m, self._eyelet.position_m[2]]), yaw_rotation(yaw_rad))
+        return Pose(np.array([x_m, y_m, self._height_m]), yaw_rotation(yaw_rad))
 
     def _see(self, frame: RgbdFrame, cell_from_camera: Pose) -> FixtureEstimate | None:
-        markers, up = self._eyelet.markers or (), cell_from_camera.rotation[2]
+        markers, up = self.fixture.markers, cell_from_camera.rotation[2]
         try:
             result = locate_fixture(frame.rgb, frame.depth_mm, frame.intrinsics, markers, up)
         except InputError as error:
@@ -56,7 +56,7 @@ class FixtureLocator:
         self.problem, seen = result.reason, result.fixture
         if seen is None:
             return None
-        lift_m = cell_from_camera.apply(seen.pose.position_m)[2] - self._eyelet.position_m[2]
+        lift_m = cell_from_camera.apply(seen.pose.position_m)[2] - self._height_m
         tilt_rad = np.arccos(min(seen.pose.rotation[:, 2] @ up, 1))
         if seen.sigma_m > _MAX_SIGMA_M or seen.sigma_rad > _MAX_SIGMA_RAD:
             self.problem = (

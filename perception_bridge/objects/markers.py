@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations, islice, product
+from typing import TypeAlias
 
 import cv2
 import numpy as np
 from scipy.optimize import least_squares
 
-from hardware_profiles.schema.cell import Marker
+from hardware_profiles.schema import entities
 from perception_bridge.objects.depth import trim_to_plane
 from perception_bridge.objects.marker_corners import (
     SQUARE,
@@ -18,6 +19,7 @@ from perception_bridge.objects.marker_corners import (
     square_poses,
 )
 from perception_bridge.objects.poses import PoseEstimate, motion_between, moved
+from twinloop_types.entities import PrintedMarker
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Array, Pose
 from twinloop_types.images import Intrinsics
@@ -32,6 +34,8 @@ _DEPTH_BIAS, _DEPTH_TILT_RAD = 0.001, np.radians(0.3)
 _RIVAL_CHI2 = 12.0
 _SAME_CHI2 = 25.0
 _UP_RAD = np.radians(12)
+
+Marker: TypeAlias = entities.Marker | PrintedMarker
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,8 +15,9 @@ from perception_bridge.rope.segmentation import rope_mask
 from perception_bridge.rope.tracker import RopeTracker
 from perception_bridge.rope.view import View
 from perception_bridge.streams.clock import CameraClock
+from twinloop_types.entities import Told
 from twinloop_types.estimates import RopeEstimate
-from twinloop_types.geometry import Array, Pose
+from twinloop_types.geometry import Array
 from twinloop_types.images import RgbdFrame
 from twinloop_types.motion import TwinState
 
@@ -30,9 +31,9 @@ class RopeObserver:
         self._arm = ArmShape(profile)
         self._forget()
 
-    def set_fixture(self, cell_from_eyelet: Pose, now_s: float) -> None:
+    def rearrange(self, told: Told, now_s: float) -> None:
         """The cell has been rearranged, perhaps with another rope."""
-        self.camera.set_fixture(cell_from_eyelet, now_s)
+        self.camera.rearrange(told, now_s)
         self._forget()
 
     def expect(self, near_m: Array) -> None:

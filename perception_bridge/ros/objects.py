@@ -1,4 +1,4 @@
-"""Publishes where the marked eyelet and the boxes are, if the profile declares any."""
+"""Publishes where the marked datum and the boxes are, if the profile declares any."""
 
 import math
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -6,6 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from geometry_msgs.msg import PoseStamped, PoseWithCovariance, PoseWithCovarianceStamped
 from rclpy.node import Node
 
+from hardware_profiles.entities import cell_entities
 from hardware_profiles.schema import Profile
 from perception_bridge.objects.box import BoxEstimate
 from perception_bridge.objects.box_observer import BoxObserver
@@ -23,8 +24,8 @@ SEARCH_PERIOD_S = 1.0
 class ObjectTopics:
     def __init__(self, node: Node, profile: Profile) -> None:
         cell, self._frame = profile.cell, profile.frame
-        marked = cell.maybe_eyelet and cell.eyelet.markers
-        self._locator = FixtureLocator(profile) if marked else None
+        marked = [e for e in cell_entities(cell) if e.name == cell.datum and e.markers]
+        self._locator = FixtureLocator(marked[0]) if marked else None
         self._observer = BoxObserver(profile) if cell.objects else None
         if self._locator:
             self._fixtures = node.create_publisher(PoseStamped, names.FIXTURE, qos.LATCHED)
@@ -64,7 +65,7 @@ class ObjectTopics:
             self._boxes[name].publish(PoseWithCovarianceStamped(header=stamped, pose=placed))
         self.problems = {f"box {name}": "not seen" for name in self._boxes if name not in boxes}
         if self._locator and self._locator.problem:
-            self.problems["eyelet"] = self._locator.problem
+            self.problems[self._locator.fixture.name] = self._locator.problem
 
     def _find(
         self, frame: RgbdFrame, cell_from_camera: Pose, search: bool

@@ -7,18 +7,20 @@ from geometry_msgs.msg import PointStamped
 from std_srvs.srv import Trigger
 from twinloop import msg
 
+from hardware_profiles.entities import cell_entities
+from hardware_profiles.ros.told import ToldInbox
 from hardware_profiles.schema import Profile
 from perception_bridge.rope.observer import RopeObserver, rope_observer_for
 from perception_bridge.ros.camera_feed import CameraFeed
-from perception_bridge.ros.items import ItemTopics
+from perception_bridge.ros.looks import LookTopics
 from perception_bridge.ros.objects import ObjectTopics
 from perception_bridge.ros.touch_feed import TouchFeed
 from perception_bridge.touch.observer import ContactObserver
 from twinloop_io.ros import messages, names, qos
 from twinloop_io.ros.basic import points_from_msg
-from twinloop_io.ros.fixture import FixtureInbox
 from twinloop_io.ros.node import COMPLAIN_EVERY_S, CellNode
 from twinloop_io.ros.part import Health, Part
+from twinloop_types.entities import Told
 from twinloop_types.geometry import Array
 from twinloop_types.motion import TwinState
 
@@ -38,11 +40,11 @@ class PerceptionPart(Part):
         node, profile = self._node, self._profile
         self._camera = CameraFeed(node, profile) if self._rope else None
         self._objects = ObjectTopics(node, profile)
-        self._items = ItemTopics(node, profile)
+        self._looks = LookTopics(node, profile)
         self._touch = TouchFeed(node, profile)
         self._twin_inbox = node.inbox(msg.TwinState, names.TWIN_STATE, qos.sensor(4))
         self._expected = node.inbox(PointStamped, names.ROPE_EXPECTED, qos.reliable(1))
-        self._fixture = FixtureInbox(node, profile.frame)
+        self._told = ToldInbox(node, profile, Told(cell_entities(profile.cell)))
         self._ropes = node.create_publisher(msg.RopeEstimate, names.ROPE, qos.reliable(1))
         self._contacts = node.create_publisher(msg.ContactEstimate, names.CONTACT, qos.reliable(1))
         node.create_service(Trigger, names.ZERO_WRIST, self._zero_wrist)
@@ -91,20 +93,20 @@ class PerceptionPart(Part):
         return response
 
     def _see(self, observer: RopeObserver, camera: CameraFeed, now_s: float) -> None:
-        if fixture := self._fixture.take():
-            observer.set_fixture(fixture, now_s)
+        if self._told.poll():
+            observer.rearrange(self._told.told, now_s)
         for near_m in self._expected.read(self._point_m):
             observer.expect(near_m)
-        self._items.tick(now_s)
+        self._looks.tick(now_s)
         if frame := camera.frame(now_s):
             rope = observer.observe(frame, now_s)
             self._ropes.publish(messages.rope_to_msg(rope, self._profile.frame, now_s))
             age_s, self._lost = now_s - rope.stamp_s, rope.lost
             late = age_s > _SILENT_S + frame.waited_s
             self._frame_problem = f"frames come {age_s:.1f} s late, by their stamps" if late else ""
-            # As calibrated: the registered pose would follow an eyelet that has been moved.
+            # As calibrated: the registered pose would follow a datum that has been moved.
             self._objects.look(frame, self._profile.camera.optical_pose.pose, rope.stamp_s)
-            self._items.look(frame, rope.stamp_s, observer, now_s)
+            self._looks.look(frame, rope.stamp_s, observer, now_s)
         self._objects.publish()
 
     def _point_m(self, message: PointStamped) -> Array:

@@ -13,7 +13,7 @@ from qualification.campaigns.setbacks import setback_of
 from qualification.ledger.chain import Ledger
 from qualification.ledger.files import PACK_FILE, PROFILE_FILE, campaign_folder
 from qualification.reports.wording import percent
-from sim_bridge.plant.faults import InjectedFault
+from sim_bridge.plant.faults import NO_FAULT
 from skill_executor.packs.certificate import Bridge, Certificate
 from skill_executor.packs.library import open_bundle
 from twinloop_types.errors import InputError
@@ -98,7 +98,7 @@ def _unfit(full: Record, scoring: Scoring, protocol: Protocol) -> list[str]:
         f"it is itself a bridge; bridge {root} instead": frozen.bridge,
         "it was imported": frozen.host == "imported",
         "it is not qualified": scoring.verdict()[0] != "qualified",
-        "its trials had a fault injected": frozen.protocol.fault is not InjectedFault.NONE,
+        "its trials had a fault injected": frozen.protocol.fault != NO_FAULT,
         f"it showed only {percent(lower)}; lower the threshold": (
             lower < protocol.thresholds.success and scoring.verdict()[0] == "qualified"
         ),

@@ -28,6 +28,8 @@ from qualification.ledger.files import (
 )
 from qualification.parcels import write_files
 from qualification.recording import Recorder
+from qualification.tasks.loading import task_of
+from qualification.tasks.task import Task
 from qualification.trial import Trial, TrialSpec
 from skill_executor.packs.bundle import Bundle
 from skill_executor.packs.certificate import rank, same_serial
@@ -273,6 +275,10 @@ def frozen_bundle(ledger: Ledger, record: Record) -> Bundle:
         cause = f"the steps {', '.join(changed)} have" if changed else f"{path} has"
         raise InputError(f"{cause} changed since {frozen.name} was frozen. Start a new campaign.")
     return bundle
+
+
+def frozen_task(ledger: Ledger, record: Record) -> Task:
+    return task_of(str(campaign_folder(ledger, record.frozen.name) / PACK_FILE))
 
 
 def frozen_profile(ledger: Ledger, record: Record) -> Profile:

@@ -7,14 +7,13 @@ from typing import Any
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from hardware_profiles.loading import load_profile
-from qualification.campaigns.campaign import frozen_profile, reopen
+from qualification.campaigns.campaign import frozen_profile, frozen_task, reopen
 from qualification.campaigns.record import Record, named, records
 from qualification.campaigns.setbacks import suspended
 from qualification.campaigns.status import status, summary
 from qualification.ledger.audit import audit
 from qualification.ledger.chain import Ledger
-from sim_bridge.plant.faults import InjectedFault
-from sim_bridge.plant.task_scenes import drawn_ranges
+from sim_bridge.plant.faults import NO_FAULT
 from skill_executor.packs.bundle import Bundle, with_evidence
 from skill_executor.packs.certificate import Certificate, sign_certificate
 from skill_executor.packs.evidence import exhibits, read_exhibit, shortfalls
@@ -39,7 +38,9 @@ def certify(ledger: Ledger, name: str, key: Ed25519PrivateKey) -> tuple[Bundle, 
             raise InputError(f"{name} has no verdict yet: {report['reasons'][-1]}. Resume it.")
         if problems := audit(ledger)["problems"]:
             raise InputError(f"{ledger.path}: {problems[0]}. Run `twinloop ledger verify`.")
-        ranges = drawn_ranges(frozen_profile(ledger, campaign.record).cell, campaign.frozen.task)
+        ranges = frozen_task(ledger, campaign.record).drawn_ranges(
+            frozen_profile(ledger, campaign.record).cell
+        )
         file, content = (
             f"{EVIDENCE_FOLDER}{name}.json",
             sign_certificate(_claim(campaign.record, report, ranges), key),
@@ -142,7 +143,7 @@ def _claim(
             if name not in report["parameters"]
         },
         threshold=protocol["thresholds"]["success"],
-        fault="" if protocol["fault"] == InjectedFault.NONE else protocol["fault"],
+        fault="" if protocol["fault"] == NO_FAULT else protocol["fault"],
         began=record.frozen_at,
         ended=report["trials"][-1]["ended"],
         campaign={

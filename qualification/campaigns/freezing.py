@@ -13,16 +13,16 @@ from qualification.campaigns.slices import slice_labels
 from qualification.gating import failed_gates
 from qualification.ledger.chain import Ledger
 from qualification.ledger.files import PACK_FILE, PROFILE_FILE, campaign_folder, sealed
-from sim_bridge.plant.faults import injected_fault
-from sim_bridge.plant.task_scenes import DRAWN_PARAMETERS
+from qualification.tasks.loading import task_for
+from qualification.tasks.task import Task
 from skill_executor.packs.bundle import Bundle
-from skill_executor.packs.fit import misfits, unguarded
+from skill_executor.packs.fit import misfits, require_devices, unguarded
 from skill_executor.packs.parameters import Value
+from skill_executor.packs.schema import Pack
 from skill_executor.software.stamp import Installed, Setting, Software
 from twinloop_io.files import writable_folder, write_atomically
 from twinloop_types.errors import InputError
 from twinloop_types.seeds import seeds_from, spelled
-from twinloop_types.tasks import TIEABLE, Task
 
 _SPARE_SEEDS = 5
 """And a tenth more, for starts that are refused."""
@@ -59,9 +59,12 @@ def frozen(
             f"There is a campaign {name} already. Choose another name, or `qualify resume` it."
         )
     pack, used = bundle.pack, held_out.uses(bundle.pack, entries)
-    profile.require_equipment()
-    injected_fault(protocol.fault, pack.task)
-    causes = [*misfits(pack, profile), *_unworkable(protocol, pack.task, profile, host)]
+    require_devices(pack, profile)
+    task = task_for(pack, bundle.entities)
+    if protocol.judge == "plant" and host != "imported" and (why := task.unjudged()):
+        raise InputError(why)
+    task.fault(protocol.fault)
+    causes = [*misfits(pack, profile), *_unworkable(protocol, task, profile, host)]
     if external:  # Or the executor's refusal would cost the campaign a trial.
         causes += unguarded(pack, profile)
     if protocol.bridges and protocol.seeds:
@@ -84,13 +87,13 @@ def frozen(
         protocol=protocol,
         seeds_drawn=drawn,
         skill=pack.name,
-        task=pack.task,
+        task=task.name,
         pack_hash=bundle.pack_hash,
         steps=bundle.dependencies,
         profile=profile.name,
         profile_fingerprint=fingerprint(profile),
-        parameters=_held_parameters(protocol, bundle),
-        slices=slice_labels(protocol, pack.task, profile),
+        parameters=_held_parameters(protocol, pack, task),
+        slices=slice_labels(protocol, task, profile),
         files={},
         software=None if host == "imported" else _software(protocol, bundle, profile, host),
     )
@@ -121,10 +124,9 @@ def _software(protocol: Protocol, bundle: Bundle, profile: Profile, host: Host) 
     return installed.on_disk(setting)
 
 
-def _held_parameters(protocol: Protocol, bundle: Bundle) -> dict[str, Value]:
-    pack = bundle.pack
+def _held_parameters(protocol: Protocol, pack: Pack, task: Task) -> dict[str, Value]:
     values = pack.bind(protocol.given, partly=True)
-    varied = DRAWN_PARAMETERS[pack.task] - protocol.parameters.keys()
+    varied = task.drawn_parameters() - protocol.parameters.keys()
     if missing := pack.parameters.keys() - values.keys() - varied:
         raise InputError(f"{min(missing)} has no default. Give it under `parameters`.")
     return {name: value for name, value in values.items() if name not in varied}
@@ -137,8 +139,6 @@ def _unworkable(protocol: Protocol, task: Task, profile: Profile, host: Host) ->
         "thresholds.peak_force_n needs a wrist sensor, and the profile has none; remove it": (
             protocol.thresholds.peak_force_n and not profile.maybe_wrist and host != "imported"
         ),
-        "whether the rope is tied is a fact of the cell; give the parameter `mode`": (
-            by_operator and host == "cell" and task in TIEABLE and "mode" not in protocol.parameters
-        ),
     }
-    return [cause for cause, present in causes.items() if present]
+    needs = task.operator_needs(protocol.parameters) if by_operator and host == "cell" else []
+    return [*(cause for cause, present in causes.items() if present), *needs]

@@ -56,7 +56,7 @@ def _attempts(
             if staged.trial.met_at_start:
                 campaign.refuse(draw, MET_AT_START)
             else:
-                slices = slices_of(campaign.protocol, profile, staged.cell.scene, None)
+                slices = slices_of(campaign.protocol, staged.trial.task, profile, staged.cell.scene)
                 with campaign.attempt(draw, slices, profile) as trial:
                     play(staged, trial, stopping)
         yield campaign.record.attempts[-1]
@@ -96,7 +96,7 @@ def replay(ledger: Ledger, record: Record, number: int) -> dict[str, Any]:
 
 def play(staged: LocalTrial, trial: OpenTrial, stopping: Callable[[], bool]) -> None:
     started_s = time.perf_counter()
-    for _ in staged.recorded_ticks(trial.recorder):
+    for _ in staged.ticks(trial.recorder):
         if stopping():
             raise KeyboardInterrupt
     trial.conclude_judged(staged.trial, time.perf_counter() - started_s)

@@ -20,8 +20,8 @@ from qualification.judge import MET_AT_START
 from qualification.ledger.files import recording_folder
 from qualification.parcels import PackParcel, ProfileParcel, files_in
 from qualification.recording import Recorder
+from qualification.tasks.loading import task_of
 from sim_bridge.plant.scene import NoRoomError
-from sim_bridge.plant.task_scenes import stage
 from twinloop_workers.pool import InProcess, Pool
 from twinloop_workers.scratch import scratch_folder
 
@@ -62,11 +62,12 @@ def _handed_out(
 
 
 def _slices(campaign: Campaign, profile: Profile, draw: Draw) -> dict[str, str]:
+    task = task_of(draw.spec.skill)
     try:
-        scene = stage(profile, draw.spec.seed, campaign.frozen.task, draw.spec.parameters)
+        scene = task.stage(profile, draw.spec.seed, draw.spec.parameters)
     except NoRoomError:  # Its worker will say so.
         return {}
-    return slices_of(campaign.protocol, profile, scene, None)
+    return slices_of(campaign.protocol, task, profile, scene)
 
 
 def _played(named: tuple[str, TrialJob]) -> Played:

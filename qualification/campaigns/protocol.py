@@ -9,7 +9,8 @@ from hardware_profiles.documents import NOT_A_FLAG, Document, Section
 from hardware_profiles.schema import Positive
 from qualification.statistics.bounds import least_trials
 from qualification.statistics.sequential import MIN_MARGIN, SequentialRule
-from sim_bridge.plant.faults import InjectedFault
+from qualification.tasks.starts import Tolerance
+from sim_bridge.plant.faults import NO_FAULT
 from skill_executor.packs.parameters import Value
 from skill_executor.packs.tuning import Label, Seeds
 from twinloop_types.seeds import MAX_TRIALS, seeds_from
@@ -49,13 +50,6 @@ class Specimen(Section):
     material: Label = "unspecified"
 
 
-class Tolerance(Section):
-    """How far from the drawn start an operator may set one up."""
-
-    position_m: Positive = Field(default=0.03, le=0.06)
-    heading_rad: Positive = Field(default=0.35, le=1.0)
-
-
 class Protocol(Document):
     NEWEST_FORMAT: ClassVar[int] = 1
 
@@ -73,7 +67,8 @@ class Protocol(Document):
     """Each draws one start. Left out, they are drawn at random as the protocol is frozen."""
     specimens: tuple[Specimen, ...] = Field(default=(), max_length=100)
     """Used in turn."""
-    fault: InjectedFault = InjectedFault.NONE
+    fault: str = Field(default=NO_FAULT, pattern=r"^[a-z][a-z0-9_]{0,63}$")
+    """One of its task's."""
     slices: tuple[Factor, ...] = ("material", "start")
     judge: JudgeKind | None = None
     start_tolerance: Tolerance = Tolerance()
@@ -135,7 +130,7 @@ class Protocol(Document):
             "the plant draws its own materials; remove specimens, or judge by an operator on a "
             "cell": names and self.judge == "plant",
             "only the plant can inject a fault; remove fault": (
-                self.judge == "operator" and self.fault is not InjectedFault.NONE
+                self.judge == "operator" and self.fault != NO_FAULT
             ),
             "`aborted: excluded` and a max_excluded above 0 go together; give both or neither": (
                 (self.aborted == "excluded") != bool(self.max_excluded)

@@ -14,7 +14,6 @@ from skill_executor.packs.manifest import Dependency
 from skill_executor.packs.parameters import Value
 from skill_executor.software.stamp import Software
 from twinloop_types.errors import InputError
-from twinloop_types.tasks import Task
 
 Host = Literal["process", "cell", "imported"]
 
@@ -27,8 +26,8 @@ class Frozen(Section):
     seeds_drawn: bool
     """At random, so that nobody could have tried them first."""
     skill: str
-    task: Task
-    """Its scenes are the distribution of starts."""
+    task: str
+    """Its scenes are the distribution of starts. The pack's own name, if it writes them as data."""
     pack_hash: str
     steps: tuple[Dependency, ...]
     profile: str

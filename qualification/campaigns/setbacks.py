@@ -4,7 +4,7 @@ from qualification.campaigns.record import Record
 from qualification.campaigns.scoring import Scoring
 from qualification.ledger.chain import Ledger
 from qualification.statistics.bounds import upper_bound
-from sim_bridge.plant.faults import InjectedFault
+from sim_bridge.plant.faults import NO_FAULT
 from skill_executor.packs import suspensions
 from skill_executor.packs.suspensions import Setback
 
@@ -15,7 +15,7 @@ def setback_of(record: Record, scoring: Scoring) -> Setback | None:
     """Finished or not, so that abandoning a campaign hides nothing."""
     frozen, successes = record.frozen, scoring.successes
     refuted, judged = scoring.verdict()[0] == "not_qualified", scoring.judged
-    if frozen.protocol.fault is not InjectedFault.NONE or not (refuted or successes < judged):
+    if frozen.protocol.fault != NO_FAULT or not (refuted or successes < judged):
         return None
     what = "is not_qualified" if refuted else f"succeeded in only {successes} of {judged} trials"
     return Setback(

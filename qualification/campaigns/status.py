@@ -142,7 +142,7 @@ def _headline(record: Record, scoring: Scoring, running: bool) -> dict[str, Any]
         "verdict": verdict,
         "evidence": record.evidence,
         "imported": frozen.host == "imported",
-        "injected_fault": frozen.protocol.fault.value,
+        "injected_fault": frozen.protocol.fault,
         "reasons": reasons,
         "state": "finished" if scoring.next_seed is None else unfinished,
         "skill": frozen.skill,

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from hardware_profiles.schema import Profile
-from qualification.campaigns.campaign import frozen_profile, intact_recording
+from qualification.campaigns.campaign import frozen_profile, frozen_task, intact_recording
 from qualification.campaigns.record import Record, named, records
 from qualification.campaigns.scoring import Scoring
 from qualification.ledger.chain import Ledger
@@ -27,6 +27,9 @@ def as_html(ledger: Ledger, status: dict[str, Any]) -> bytes:
     record, profile = named(records(ledger.read()), status["name"], ledger), None
     with suppress(InputError):  # Its model may have moved since. The verdict stands without it.
         profile = frozen_profile(ledger, record)
+    task = None
+    with suppress(InputError):  # And its task may be gone.
+        task = frozen_task(ledger, record)
     trials = status["trials"]
     causes: dict[str, list[dict[str, Any]]] = {cause: [] for cause in status["failures"]}
     for trial in trials:
@@ -44,7 +47,7 @@ def as_html(ledger: Ledger, status: dict[str, Any]) -> bytes:
         replays=replays,
         bounds_plot=_bounds_plot(record, len(status["trials"])),
         slices_plot=_slices_plot(status),
-        untested=untested(status, profile),
+        untested=untested(status, profile, task),
     )
 
 

@@ -13,15 +13,11 @@ Json = Mapping[str, Any]
 
 _COMPARED = {
     "start_rope_points_m": "the rope's start",
-    "start_object_position_m": "the object's start",
-    "start_first_position_m": "the first cube's start",
-    "eyelet_center_m": "the eyelet's place",
     "rope_points_m": "the rope's last shape",
-    "object_position_m": "the object's last place",
-    "first_position_m": "the first cube's last place",
     "peak_tension_n": "the peak tension",
     "anchor_pull_n": "the pull on the anchor",
 }
+"""Words for some of a truth's fields. Any other in metres or newtons goes by its key."""
 
 
 @dataclass(frozen=True)
@@ -93,9 +89,9 @@ def _setting(trial: Json, profile: str) -> Iterator[str]:
     seed = "" if trial.get("seed") is None else f", seed {trial['seed']}"
     yield f"Profile {profile}{seed}."
     if (fault := trial.get("injected_fault", "none")) != "none":
-        if trial["struck_s"] is not None:
-            yield f"The fault {fault} was injected at {trial['struck_s']:.1f} s."
-        elif trial["strike_recorded"]:
+        if trial["injected_s"] is not None:
+            yield f"The fault {fault} was injected at {trial['injected_s']:.1f} s."
+        elif trial["injection_recorded"]:
             yield f"The fault {fault} was to be injected, but the trial ended before its moment."
         else:
             yield f"The fault {fault} was to be injected; whether it was is not recorded."
@@ -157,14 +153,25 @@ def _differences(record: Json, again: Json) -> Iterator[str]:
         yield f"the recoveries ({then} then, {now} now)"
     if record.get("sim_s", again["sim_s"]) != again["sim_s"]:
         yield f"the time ({record['sim_s']:g} s then, {again['sim_s']:g} s now)"
-    for key, name in _COMPARED.items():
-        a, b = (np.array(trial["truth"].get(key), float) for trial in (record, again))
+    then_true, now_true = _measures(record["truth"]), _measures(again["truth"])
+    for key in then_true:
+        name = _COMPARED.get(key) or "the " + key[:-2].replace("_", " ")
+        a, b = (np.array(each.get(key), float) for each in (then_true, now_true))
         if a.shape != b.shape:
             yield name
         elif key.endswith("_n"):
             yield from [f"{name} (by {abs(a - b):.2g} N)"] * bool(abs(a - b) > 0)
         elif a.size > 1 and (most_m := np.linalg.norm(a - b, axis=-1).max()) > 0:
             yield f"{name} (by {'up to ' * (a.ndim > 1)}{_millimetres(most_m)} mm)"
+
+
+def _measures(truth: Json) -> dict[str, Any]:
+    places = {
+        f"{name}'s {key}": value
+        for name, each in truth.get("entities", {}).items()
+        for key, value in each.items()
+    }
+    return {key: value for key, value in {**truth, **places}.items() if key.endswith(("_m", "_n"))}
 
 
 def _millimetres(length_m: float) -> str:

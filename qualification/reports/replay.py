@@ -10,22 +10,24 @@ from typing import Any
 import cv2
 import numpy as np
 
+from hardware_profiles.entities import cell_entities
 from hardware_profiles.schema import Profile
+from qualification.fixtures_event import fixtures_in
 from qualification.reports.aim import aim
 from qualification.reports.trial_bag import TrialBag
-from sim_bridge.world.outlines import RobotOutline, item_solids, listed, scenery
+from sim_bridge.world.outlines import RobotOutline, entity_solids, listed, scenery, sighted
 from twinloop_types import polyline
+from twinloop_types.entities import OBSTACLE, Sighting
 from twinloop_types.errors import InputError
 from twinloop_types.estimates import REGION_95_SIGMAS
-from twinloop_types.geometry import Array, Pose
-from twinloop_types.layout import Item, Layout, Shape
+from twinloop_types.geometry import IDENTITY, Array
 
 MAX_BYTES = 4_000_000
 _PERIOD_S, _MOST_FRAMES, _LEAST_FRAMES = 0.1, 1500, 10
 _MOST_IMAGES, _IMAGE_PX = 60, 320
 _SEEN_POINTS = 34
 _MOST_MARKS = 300
-_STRUCK_RGB = [230, 159, 0]
+_AIMED_RGB = [230, 159, 0]
 
 
 def packed_replay(
@@ -38,12 +40,12 @@ def packed_replay(
     bag, share = TrialBag(path), 1.0
     try:
         ending = dict(bag.events("result")[-1][1]) if bag.events("result") else {}
-        strikes = bag.events("fault", "plant/fault")
+        injections = bag.events("fault", "plant/fault")
         ending = {
             "outcome": "aborted",
             "simulated": bool(bag.timed("plant/rope")),
-            "strike_recorded": bool(strikes),
-            "struck_s": next((time_s for time_s, event in strikes if event["struck"]), None),
+            "injection_recorded": bool(injections),
+            "injected_s": next((time_s for time_s, event in injections if event["begun"]), None),
             **ending,
             **about,
         }
@@ -71,13 +73,14 @@ def _data(
     count = max(round(share * min(bag.duration_s / _PERIOD_S, _MOST_FRAMES)), 1) + 1
     times_s, robot = np.linspace(0, bag.duration_s, count), RobotOutline(profile)
     frames = [_frame(bag, robot, time_s) for time_s in times_s]
+    aimed = aim(bag, profile, times_s)
     sizes_m = [each.data for _, each in bag.timed("rope_diameter_m") if each.data > 0]
     return {
         "times": listed(times_s, 2),
         "robot": robot.solids,
         "scenery": _scenery(bag, profile),
-        "items": _items(bag),
-        **aim(bag, profile, times_s),
+        "items": _items(bag, profile, aimed["aim"] and aimed["aim"]["index"]),
+        **aimed,
         "ropeRadius": float(np.median(sizes_m or profile.cell.rope.diameter_m)) / 2,
         "frames": frames,
         "steps": _steps(bag),
@@ -140,21 +143,16 @@ def _truest(bag: TrialBag, kind: str) -> list[tuple[float, dict[str, Any]]]:
     return bag.events(kind, "plant/events") or bag.events(kind)
 
 
-def _pose(row: list[float]) -> Pose:
-    return Pose.from_quat(row[:3], [*row[4:], row[3]])
-
-
 def _scenery(bag: TrialBag, profile: Profile) -> dict[str, Any]:
     """Fixtures are drawn only where the bag puts them, since a scene may have moved them."""
-    if not (said := _truest(bag, "fixtures")):
-        return scenery(profile.cell, None, Layout())
-    places = said[-1][1]
-    anchor_m = None if places["anchor_m"] is None else np.array(places["anchor_m"])
-    layout = Layout(tuple(map(_pose, places["clips"])), anchor_m)
-    return scenery(profile.cell, places["eyelet"] and _pose(places["eyelet"]), layout)
+    said = _truest(bag, "fixtures")
+    poses = fixtures_in(said[-1][1]) if said else {}
+    own = cell_entities(profile.cell)
+    placed = [each.at(poses[each.name]) for each in own if each.name in poses]
+    return scenery(profile.cell, [*(each for each in own if each.kind == OBSTACLE), *placed])
 
 
-def _items(bag: TrialBag) -> dict[str, Any]:
+def _items(bag: TrialBag, profile: Profile, aimed: int | None) -> dict[str, Any]:
     """Each kind of item once, and from each time on, the kinds that there are and their poses."""
     kinds: dict[tuple[Any, ...], int] = {}
     changes, true = [], bool(bag.events("items", "plant/events"))
@@ -162,14 +160,22 @@ def _items(bag: TrialBag) -> dict[str, Any]:
         placed = []
         for place, each in enumerate(event["items"]):
             if None not in each["pose"]:
-                kind = true and place == 1, each["shape"], *np.round(each["size_m"], 3)
+                marked = place == aimed and len(event["items"]) > 1
+                kind = marked, each["shape"], *np.round(each["size_m"], 3)
                 placed.append({"kind": kinds.setdefault(kind, len(kinds)), "pose": each["pose"]})
         changes.append({"time": round(time_s, 2), "placed": placed})
-    origin, solids = Pose(np.zeros(3), np.eye(3)), []
-    for struck, shape, *size_m in kinds:
-        parts = item_solids([Item(Shape(shape), origin, np.array(size_m))])
-        solids.append([each | {"rgb": _STRUCK_RGB} for each in parts] if struck else parts)
-    return {"kinds": solids, "changes": changes, "true": true}
+    recorded = {
+        name: each
+        for _, event in bag.events("shapes", "task")
+        for name, each in event["solids"].items()
+    }
+    own, solids = {each.name: each for each in cell_entities(profile.cell)}, []
+    for marked, name, *size_m in kinds:
+        entity = sighted(Sighting(name=name, pose=IDENTITY, size_m=np.array(size_m)), own)
+        parts = recorded.get(name) or entity_solids([entity] if entity else [])
+        solids.append([each | {"rgb": _AIMED_RGB} for each in parts] if marked else parts)
+    names = [name for _, name, *_ in kinds]
+    return {"kinds": solids, "names": names, "changes": changes, "true": true}
 
 
 def _steps(bag: TrialBag) -> list[dict[str, Any]]:
@@ -195,8 +201,8 @@ def _marks(bag: TrialBag, ending: Mapping[str, Any]) -> list[dict[str, Any]]:
         if event["fault"] and event["fault"] != latched:
             marks.append((time_s, "fault", f"Held: {event['fault']}"))
         latched = event["fault"]
-    if ending["struck_s"] is not None:
-        marks.append((ending["struck_s"], "injected", "The injected fault begins"))
+    if ending["injected_s"] is not None:
+        marks.append((ending["injected_s"], "injected", "The injected fault begins"))
     if ending.get("fault"):
         marks.append((bag.duration_s, "fault", f"{ending['fault']}: {ending.get('message')}"))
     marks.sort(key=lambda mark: mark[0])

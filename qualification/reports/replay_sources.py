@@ -21,7 +21,6 @@ from qualification.reports.ending import heading, rerun
 from qualification.reports.page import render
 from qualification.reports.replay import packed_replay
 from qualification.trial import RECORD_FORMAT, TrialSpec
-from sim_bridge.plant.faults import injected_fault
 from twinloop_io.files import read_start
 from twinloop_types.errors import InputError
 from twinloop_types.seeds import MAX_SEED
@@ -98,7 +97,7 @@ def of_record(path: Path, profile: Profile | None) -> bytes:
         spec = TrialSpec(
             str(record["skill"]),
             int(record["seed"]),
-            injected_fault(record["injected_fault"]),
+            str(record["injected_fault"]),
             {str(name): str(value) for name, value in record["parameters"].items()},
         )
         if not 0 <= spec.seed <= MAX_SEED:

@@ -3,8 +3,8 @@
 from typing import Any
 
 from hardware_profiles.schema import Profile
-from sim_bridge.plant.faults import InjectedFault, faults_of
-from twinloop_types.tasks import ITEM_TASKS, Task
+from qualification.tasks.task import Task
+from sim_bridge.plant.faults import CONTROLS, NO_FAULT
 
 _BY_LEVEL = {
     "hil": "Any real arm or material: only the driver and its controllers are attested as real.",
@@ -12,8 +12,8 @@ _BY_LEVEL = {
 }
 
 
-def untested(status: dict[str, Any], profile: Profile | None) -> list[str]:
-    protocol, task = status["protocol"], Task(status["task"])
+def untested(status: dict[str, Any], profile: Profile | None, task: Task | None) -> list[str]:
+    protocol = status["protocol"]
     safety = "Safety. A success rate is no risk assessment."
     if status["imported"]:
         return [
@@ -29,22 +29,25 @@ def untested(status: dict[str, Any], profile: Profile | None) -> list[str]:
         lines.append(f"Its remaining trials: it is {status['state']}.")
     if status["parameters"]:
         lines.append(f"Other values of {', '.join(status['parameters'])}.")
-    lines.append(f"Starts unlike the {task} scenes, such as a cluttered table.")
+    lines.append(f"Starts unlike the {status['task']} scenes, such as a cluttered table.")
     if specimens := [each["name"] for each in protocol["specimens"]]:
         lines.append(f"Specimens other than {', '.join(specimens)}.")
-    elif profile and protocol["judge"] == "plant":
-        lines.append(_materials(profile, task))
+    elif profile and task and protocol["judge"] == "plant":
+        lines += filter(None, [task.untested(profile)])
     lines += [
         f"The slice where {factor} is {label}: it had no trial."
         for factor, labels in status["slices"].items()
         for label, each in labels.items()
         if not each["trials"]
     ]
-    controls = InjectedFault.NONE, InjectedFault.JAWS_OPEN, InjectedFault.NO_MOTION
-    faults = [each for each in faults_of(task) if each not in (*controls, protocol["fault"])]
-    if protocol["fault"] != InjectedFault.NONE:
+    faults = [
+        each
+        for each in (task.faults() if task else ())
+        if each not in (*CONTROLS, protocol["fault"])
+    ]
+    if protocol["fault"] != NO_FAULT:
         lines.append("Trials with no injection.")
-    lines.append(f"Recovery from faults that were not injected: {', '.join(faults)}.")
+    lines.append(f"Recovery from faults that were not injected: {', '.join(faults) or 'any'}.")
     if not status["peak_force_n"]:
         lines.append("Forces: none was measured.")
     elif not protocol["thresholds"]["peak_force_n"]:
@@ -60,20 +63,3 @@ def _beyond_its_level(status: dict[str, Any]) -> str:
     if status["protocol"]["judge"] == "plant" and not attested:
         return "Any real robot, driver, sensor or material."
     return "Any real robot, for all that this record can vouch."
-
-
-def _materials(profile: Profile, task: Task) -> str:
-    def span(bounds: tuple[float, float], scale: float, unit: str) -> str:
-        return f"{bounds[0] * scale:g} to {bounds[1] * scale:g} {unit}"
-
-    if task in ITEM_TASKS:
-        kinds = "cubes" if task is Task.PUSH_OBJECT else "boxes and cups"
-        return f"Objects other than {kinds} of {span(profile.cell.items.mass_kg, 1e3, 'g')}."
-    rope = profile.cell.rope
-    stuff = (
-        "the calibrated material"
-        if profile.calibration.rope
-        else span(rope.modulus_pa, 1e-6, "MPa")
-    )
-    length, girth = span(rope.length_m, 1, "m"), span(rope.diameter_m, 1e3, "mm")
-    return f"Ropes other than {length} long, {girth} thick, and of {stuff}."

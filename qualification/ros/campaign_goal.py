@@ -16,8 +16,8 @@ from qualification.campaigns.campaign import Campaign, begin, reopen
 from qualification.campaigns.protocol import Protocol
 from qualification.campaigns.status import status, trial_json
 from qualification.ledger.chain import Ledger
+from qualification.ros.cell_campaign import CellAccess, CellCampaign, standing_of
 from qualification.ros.senses import Senses
-from qualification.ros.sitting import Bench, Sitting, standing_of
 from qualification.ros.waiting import Wait
 from skill_executor.packs.keys import trusted_keys
 from twinloop_io.ros import messages
@@ -28,11 +28,11 @@ _FEEDBACK_PERIOD_S = 0.5
 
 
 class CampaignGoal:
-    def __init__(self, bench: Bench, goal: Goal, own_fingerprint: str) -> None:
-        self._bench, self._goal, self._fingerprint = bench, goal, own_fingerprint
+    def __init__(self, access: CellAccess, goal: Goal, own_fingerprint: str) -> None:
+        self._access, self._goal, self._fingerprint = access, goal, own_fingerprint
         self._ledger, self._name = Ledger(), goal.request.name
         self._campaign: Campaign | None = None
-        self._sitting: Sitting | None = None
+        self._on_cell: CellCampaign | None = None
         self._reported_s = 0.0
 
     def conduct(self) -> Wait[None]:
@@ -40,7 +40,7 @@ class CampaignGoal:
         try:
             for _ in self._run():
                 if goal.cancel_requested:
-                    self._bench.waiter.interruption = "The campaign was interrupted."
+                    self._access.waiter.interruption = "The campaign was interrupted."
                 if time.monotonic() - self._reported_s > _FEEDBACK_PERIOD_S:
                     self._report()
                 yield
@@ -52,14 +52,14 @@ class CampaignGoal:
         goal.end(result, succeeded=not result.error, cancelled=goal.cancel_requested)
 
     def _run(self) -> Wait[None]:
-        bench, text = self._bench, self._goal.request.attestation_json
+        access, text = self._access, self._goal.request.attestation_json
         attestation = checked_attestation(text, self._name, self._fingerprint, trusted_keys())
         self._check_cell()
         with ExitStack() as stack:
-            senses = stack.enter_context(Senses(bench.node, bench.profile))
+            senses = stack.enter_context(Senses(access.node, access.profile))
             if protocol := self._protocol():  # The cell comes first, so a refusal costs no name.
-                standing = yield from standing_of(bench, senses, protocol.judge, attestation)
-                frozen = begin(self._ledger, self._name, protocol, bench.profile, "cell")
+                standing = yield from standing_of(access, senses, protocol.judge, attestation)
+                frozen = begin(self._ledger, self._name, protocol, access.profile, "cell")
                 campaign = stack.enter_context(frozen)
             else:
                 campaign = stack.enter_context(reopen(self._ledger, self._name))
@@ -69,21 +69,20 @@ class CampaignGoal:
                     self._campaign = campaign
                     return
                 judge = campaign.protocol.judge
-                standing = yield from standing_of(bench, senses, judge, attestation)
-            self._sitting = Sitting(bench, senses, campaign, standing, self._report)
+                standing = yield from standing_of(access, senses, judge, attestation)
+            self._on_cell = CellCampaign(access, senses, campaign, standing, self._report)
             self._campaign = campaign
             try:
-                yield from self._sitting.run()
+                yield from self._on_cell.run()
             except BaseException:
-                bench.link.abandon(hold=True)
+                access.link.abandon(hold=True)
                 raise
-            bench.link.open_trial("")
+            access.link.open_trial("")
 
     def _check_cell(self) -> None:
         """What would have the executor reject the first trial, and so cost the campaign one."""
-        profile = self._bench.profile
-        profile.require_equipment()
-        if not (self._bench.node.simulated or profile.cell.confirmed):
+        profile = self._access.profile
+        if not (self._access.node.simulated or profile.cell.confirmed):
             raise InputError(
                 "Check the profile's cell section against the real cell, then set cell.confirmed "
                 "to true. That changes the fingerprint, so it must come before a campaign."
@@ -101,18 +100,18 @@ class CampaignGoal:
                 f"The cell does not run the profile {protocol.profile}. Swap it in with "
                 "`profile use`, or name no profile to take the cell's."
             )
-        return freezing.settled(protocol, "plant" if self._bench.node.simulated else "operator")
+        return freezing.settled(protocol, "plant" if self._access.node.simulated else "operator")
 
     def _report(self) -> None:
         self._reported_s, feedback = time.monotonic(), Qualify.Feedback()
-        if (campaign := self._campaign) and self._sitting:
-            scoring, standing = campaign.scoring, self._sitting.standing
+        if (campaign := self._campaign) and self._on_cell:
+            scoring, standing = campaign.scoring, self._on_cell.standing
             feedback.evidence, feedback.evidence_reason = standing.evidence, standing.reason
             feedback.planned, feedback.counted = campaign.protocol.trials, scoring.counted
             feedback.successes, feedback.lower_bound = scoring.successes, scoring.bounds[0]
             if scores := scoring.scores:
                 last = campaign.record.attempts[len(scores) - 1]
                 feedback.last_trial_json = json.dumps(trial_json(self._ledger, last, scores[-1]))
-        if (call := self._bench.link.call) and call.progress:
+        if (call := self._access.link.call) and call.progress:
             feedback.progress = messages.progress_to_msg(call.progress)
         self._goal.report(feedback)

@@ -1,34 +1,38 @@
 """The running cell, as one who conducts trials on it drives it."""
 
 import time
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
-from geometry_msgs.msg import PoseStamped
 from rclpy.action import ActionClient
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
+from twinloop import msg
 from twinloop.action import ExecuteSkill, Move
-from twinloop.msg import Layout, PlantTruth
+from twinloop.msg import PlantTruth
 from twinloop.srv import StageScene
 
 from hardware_profiles.schema import Profile
 from qualification.campaigns.attestation import Surroundings
+from qualification.recording import Recorder
 from qualification.ros.senses import Senses
 from qualification.ros.waiting import REPLY_S, START_S, Wait, Waiter
-from qualification.trial import Trial, TrialSpec
+from qualification.runner import Turn
+from qualification.trial import TrialSpec
 from sim_bridge.plant.truth import Truth
 from sim_bridge.ros.other_drivers import UNIDENTIFIED, other_drivers, plant_count
 from sim_bridge.ros.truth import truth_from_msg
+from twinloop_io.entities import entities_to_json
 from twinloop_io.ros import messages, names, qos
 from twinloop_io.ros.actions import SentGoal
 from twinloop_io.ros.basic import to_seconds
+from twinloop_io.ros.entities import poses_to_msg
 from twinloop_io.ros.node import CellNode
 from twinloop_types import holds
+from twinloop_types.entities import Entity, Poses
 from twinloop_types.errors import CellError, InputError
 from twinloop_types.motion import TwinMode, TwinState
 from twinloop_types.outcomes import Outcome, Progress, Purpose, SkillResult
-from twinloop_types.tasks import Task
 
 TARE_S = 2.5
 """A new scene, or a hand on the tool, gives the wrist another offset, which perception first
@@ -55,6 +59,7 @@ class Call:
 
     def __init__(self, client: ActionClient, goal: Any) -> None:
         self.progress: Progress | None = None
+        self.heard: SkillResult | None = None
         self._heard_s = time.monotonic()
         self._ended: Any = None
         self._sent = SentGoal(client, goal, self._hear)
@@ -81,8 +86,10 @@ class CellLink:
     def __init__(self, node: CellNode, profile: Profile, waiter: Waiter) -> None:
         self._node, self._profile, self._waiter = node, profile, waiter
         self._truths = node.inbox(PlantTruth, names.PLANT_TRUTH, qos.reliable(100))
-        self._fixture = node.create_publisher(PoseStamped, names.FIXTURE, qos.LATCHED)
-        self._layout = node.create_publisher(Layout, names.LAYOUT, qos.LATCHED)
+        self._poses = node.create_publisher(msg.Poses, names.POSES, qos.LATCHED)
+        self._scenes = node.create_publisher(String, names.SCENE, qos.LATCHED)
+        self.declared: set[str] = set()
+        """The entities whose poses trials have declared, and nobody else need have."""
         self._open_trial = node.create_publisher(String, names.OPEN_TRIAL, qos.LATCHED)
         self._stage = node.create_client(StageScene, names.STAGE_SCENE)
         self._stop = node.create_client(Trigger, names.CAMPAIGN_HOLD)
@@ -173,38 +180,45 @@ class CellLink:
         )
         self.call = Call(self._skills, goal)
 
-    def ending(self, each_turn: Callable[[], None] = lambda: None) -> Wait[SkillResult]:
+    def ending(self) -> Wait[SkillResult]:
         """Of the goal under way. The executor bounds it, and is waited for only while heard."""
         assert self.call
         while not (result := self.call.result()):
             yield from self._waiter.turn()
-            each_turn()
         self.call = None
         return result
 
-    def judge(self, trial: Trial, each_turn: Callable[[list[Truth]], None]) -> Wait[None]:
-        """Shows the trial the plant's truth and the goal under way, until it is finished."""
+    def turn(self, senses: Senses, recorder: Recorder | None, *, of_plant: bool) -> Wait[Turn]:
+        """Of the goal under way. Its result is given a turn late, with truths from after it."""
         assert self.call
-        while not trial.finished:
+        result = self.call.result()
+        if of_plant:
             truths = [truth_from_msg(message) for message in (yield from self._next_truths())]
-            trial.progress = self.call.progress
-            for truth in truths:
-                trial.observe(truth)
-            trial.result = self.call.result()
-            each_turn(truths)
-        self.call = None
+            result, self.call.heard = self.call.heard, result
+        else:
+            truths = []
+            yield from self._waiter.turn()
+        if recorder:
+            senses.record(recorder, self.call.progress, truths)
+        return Turn(truths, self.call.progress, result)
 
-    def set_scene(
-        self, senses: Senses, spec: TrialSpec, task: Task
-    ) -> Wait[tuple[Truth, dict[str, str]]]:
+    def declare(self, poses: Poses) -> None:
+        self.declared |= {*poses}
+        self._poses.publish(poses_to_msg(poses, self._profile.frame, self._node.now_s))
+
+    def show_scene(self, entities: Sequence[Entity]) -> None:
+        """To perception, which can then look for them before the goal begins."""
+        self._scenes.publish(String(data=entities_to_json(entities)))
+
+    def set_scene(self, senses: Senses, spec: TrialSpec) -> Wait[tuple[Truth, dict[str, str]]]:
         """Staging moves the plant's arm, so the twin is held meanwhile and resynchronized after."""
         yield from self.hold(senses)
         yield from self._truth_after(0.0, _HOLD_S)
         heed_stop(senses)
         request = StageScene.Request(
             seed=spec.seed,
-            fault=spec.fault.value,
-            task=task.value,
+            fault=spec.fault,
+            skill=spec.skill,
             parameters=messages.parameters_to_msg(spec.parameters),
         )
         staged = yield from self._waiter.reply(
@@ -212,9 +226,9 @@ class CellLink:
         )
         if staged.error:
             raise InputError(staged.error)
-        self._fixture.publish(staged.fixture)
-        self._layout.publish(staged.layout)
-        start = yield from self._truth_after(to_seconds(staged.fixture.header.stamp), _SETTLE_S)
+        self.declared |= {*staged.told.names}
+        self._poses.publish(staged.told)
+        start = yield from self._truth_after(to_seconds(staged.told.header.stamp), _SETTLE_S)
         yield from self.resume()
         yield from self._truth_after(0.0, TARE_S)
         return start, messages.parameters_from_msg(staged.parameters)
@@ -224,6 +238,7 @@ class CellLink:
         list(self._truths.drain())
         first_s = None
         while True:
+            yield
             for message in (yield from self._next_truths(START_S)):
                 if to_seconds(message.header.stamp) > stamp_s:
                     first_s = message.scene_s if first_s is None else first_s
@@ -237,6 +252,19 @@ class CellLink:
             taken.extend(self._truths.drain())
             return bool(taken)
 
-        yield
         yield from self._waiter.until(any_taken, timeout_s, "the plant to take a step")
         return taken
+
+
+class RosCell(NamedTuple):
+    """What the trial runner needs of the running cell."""
+
+    link: CellLink
+    senses: Senses
+    of_plant: bool
+
+    def start_skill(self, skill: str, parameters: Mapping[str, str]) -> None:
+        self.link.start_skill(skill, parameters)
+
+    def turn(self, recorder: Recorder | None) -> Wait[Turn]:
+        return self.link.turn(self.senses, recorder, of_plant=self.of_plant)

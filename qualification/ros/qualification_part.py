@@ -2,20 +2,20 @@
 
 from twinloop.action import Qualify, RunTrial
 
+from hardware_profiles.entities import cell_entities
+from hardware_profiles.ros.told import PoseInbox
 from hardware_profiles.schema import Profile
 from qualification.ros.campaign_goal import CampaignGoal
+from qualification.ros.cell_campaign import CellAccess
 from qualification.ros.cell_link import CellLink
 from qualification.ros.operator_desk import OperatorDesk
-from qualification.ros.sitting import Bench
 from qualification.ros.trial_goal import conduct_trial
 from qualification.ros.waiting import Wait, Waiter
 from twinloop_io.ros import names
 from twinloop_io.ros.actions import Goal, serve
-from twinloop_io.ros.fixture import FixtureInbox, LayoutInbox
 from twinloop_io.ros.node import CellNode
 from twinloop_io.ros.part import Health, Part
-from twinloop_types.geometry import Pose
-from twinloop_types.layout import Layout
+from twinloop_types.entities import Told
 
 _POLL_S = 0.05
 _BUSY = "The cell is busy."
@@ -27,15 +27,13 @@ class QualificationPart(Part):
         self._conducting: Wait[None] | None = None
         self._waiter = Waiter()
         self._retiring = False
-        self._eyelet: Pose | None = None
-        self._layout = profile.cell.layout
+        self._told = Told(cell_entities(profile.cell))
 
     def connect(self) -> None:
         node, profile, waiter, self._retiring = self._node, self._profile, self._waiter, False
-        self._eyelets = FixtureInbox(node, profile.frame)
-        self._layouts = LayoutInbox(node, profile.frame, profile.cell.check_layout)
+        self._poses = PoseInbox(node, profile)
         link, desk = CellLink(node, profile, waiter), OperatorDesk(node, profile.frame, waiter)
-        self._bench = Bench(node, profile, waiter, link, desk, self._fixtures)
+        self._access = CellAccess(node, profile, waiter, link, desk, self._heard)
         serve(node, RunTrial, names.RUN_TRIAL, self._begin_trial)
         serve(node, Qualify, names.QUALIFY, self._begin_campaign)
         node.every(_POLL_S, self._poll)
@@ -64,11 +62,11 @@ class QualificationPart(Part):
         elif not self._free:
             goal.end(RunTrial.Result(error=_BUSY), succeeded=False)
         else:
-            self._conduct(conduct_trial(self._node, self._bench.link, self._profile, goal))
+            self._conduct(conduct_trial(self._node, self._access.link, self._profile, goal))
 
     def _begin_campaign(self, goal: Goal) -> None:
         if self._free:
-            self._conduct(CampaignGoal(self._bench, goal, self._fingerprint).conduct())
+            self._conduct(CampaignGoal(self._access, goal, self._fingerprint).conduct())
         else:
             goal.end(Qualify.Result(error=_BUSY), succeeded=False)
 
@@ -79,8 +77,7 @@ class QualificationPart(Part):
         if self._conducting and next(self._conducting, StopIteration):
             self._conducting = None
 
-    def _fixtures(self) -> tuple[Pose, Layout]:
-        """As last announced, or else as the profile has them."""
-        self._eyelet = self._eyelets.take() or self._eyelet
-        self._layout = self._layouts.take() or self._layout
-        return self._eyelet or self._profile.cell.eyelet.pose, self._layout
+    def _heard(self) -> Told:
+        """As last announced, or else as the profile has it."""
+        self._told.tell(self._poses.take())
+        return self._told

@@ -4,20 +4,20 @@ from collections.abc import Sequence
 from typing import Self
 
 from rclpy.node import Node
-from std_msgs.msg import Header
 from twinloop import msg
 
+from hardware_profiles.entities import cell_entities
 from hardware_profiles.ros.qos import qos_for
+from hardware_profiles.ros.told import ToldInbox
 from hardware_profiles.schema import Profile
 from qualification.recording import Recorder
 from sim_bridge.plant.truth import Truth
 from twinloop_io.ros import messages, names, qos
-from twinloop_io.ros.basic import header
-from twinloop_io.ros.fixture import FixtureInbox, LayoutInbox
+from twinloop_io.ros.entities import look_to_msg, sightings_from_msg
 from twinloop_io.ros.images import message_class, rgb_from_msg
-from twinloop_io.ros.layout import items_from_msg
 from twinloop_io.ros.node import CellNode, Inbox
-from twinloop_types.estimates import ContactEstimate, ItemsEstimate, RopeEstimate
+from twinloop_types.entities import Sighting, Told
+from twinloop_types.estimates import ContactEstimate, Look, RopeEstimate, Sightings
 from twinloop_types.motion import TwinState
 from twinloop_types.outcomes import Progress
 
@@ -30,17 +30,15 @@ class Senses:
         self.twin: TwinState | None = None
         self.rope: RopeEstimate | None = None
         self.contact: ContactEstimate | None = None
-        self.items: ItemsEstimate | None = None
+        self.sightings: Sightings | None = None
         self._twins = Inbox(node, msg.TwinState, names.TWIN_STATE, _QUEUE)
         self._contacts = Inbox(node, msg.ContactEstimate, names.CONTACT, _QUEUE)
         self._ropes = Inbox(node, msg.RopeEstimate, names.ROPE, _QUEUE)
-        self._items = Inbox(node, msg.Items, names.ITEMS, qos.sensor(1))
-        self._items_wanted = node.create_publisher(Header, names.ITEMS_WANTED, qos.reliable(1))
-        self._cubes_wanted = node.create_publisher(Header, names.CUBES_WANTED, qos.reliable(1))
-        self._eyelets = FixtureInbox(node, profile.frame)
-        self._layouts = LayoutInbox(node, profile.frame, profile.cell.check_layout)
-        self._eyelet = profile.cell.eyelet.pose if profile.cell.maybe_eyelet else None
-        self._layout = profile.cell.layout
+        self._sightings = Inbox(node, msg.Items, names.SIGHTINGS, qos.sensor(1))
+        self._looks = node.create_publisher(msg.Look, names.LOOK, qos.reliable(1))
+        self._told = ToldInbox(node, profile, Told(cell_entities(profile.cell)))
+        self._shaped: object = None
+        self._seen: dict[str, Sighting] = {}
         self._images = None
         if topic := images and profile.maybe_camera and profile.camera.color_topic:
             kind = message_class(profile.camera.message_types["color"])
@@ -50,13 +48,11 @@ class Senses:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for inbox in (self._twins, self._contacts, self._ropes, self._items, self._images):
+        for inbox in (self._twins, self._contacts, self._ropes, self._sightings, self._images):
             if inbox:
                 inbox.close()
-        self._eyelets.close()
-        self._layouts.close()
-        self._node.destroy_publisher(self._items_wanted)
-        self._node.destroy_publisher(self._cubes_wanted)
+        self._told.close()
+        self._node.destroy_publisher(self._looks)
 
     @property
     def _now_s(self) -> float:
@@ -65,9 +61,8 @@ class Senses:
             return self._node.now_s
         return self.twin.stamp_s if self.twin else 0.0
 
-    def want_items(self, *, cubes: bool = False) -> None:
-        wanted = self._cubes_wanted if cubes else self._items_wanted
-        wanted.publish(header(self._now_s, self._profile.frame))
+    def look(self, look: Look) -> None:
+        self._looks.publish(look_to_msg(look))
 
     def record(
         self, recorder: Recorder, progress: Progress | None, truths: Sequence[Truth] = ()
@@ -85,14 +80,18 @@ class Senses:
         ropes = [*self._ropes.read(messages.rope_from_msg)]
         self.twin, self.rope = [self.twin, *twins][-1], [self.rope, *ropes][-1]
         self.contact = [self.contact, *contacts][-1]
-        self.items = next(self._items.read(items_from_msg), self.items)
+        self.sightings = next(self._sightings.read(sightings_from_msg), self.sightings)
         if not recorder:
             return
         recorder.now_s = self._now_s
-        self._eyelet = self._eyelets.take() or self._eyelet
-        self._layout = self._layouts.take() or self._layout
-        recorder.fixtures(self._eyelet, self._layout)
-        recorder.items(self.items.items if self.items else ())
+        self._told.poll()
+        told, seen = self._told.told, self.sightings.seen if self.sightings else ()
+        recorder.fixtures(told.pose)
+        if self._shaped != (recorder, told.scene):
+            self._shaped = recorder, told.scene
+            self._seen.clear()
+            recorder.shapes(told.scene)
+        recorder.items(placed_or_seen(told, self._seen, seen))
         for state in twins:
             recorder.twin(state)
         for contact in contacts:
@@ -102,3 +101,13 @@ class Senses:
         if self._images and recorder.wants_image():
             for rgb in self._images.read(rgb_from_msg):
                 recorder.image(rgb)
+
+
+def placed_or_seen(
+    told: Told, last: dict[str, Sighting], seen: Sequence[Sighting]
+) -> list[Sighting]:
+    """A pack's entities, as `last` seen or else as declared; and whatever else the look found."""
+    last |= {each.name: each for each in seen if each.name in told.entities}
+    poses = {each.name: told.pose(each.name) for each in told.scene}
+    declared = {name: Sighting(name=name, pose=pose) for name, pose in poses.items() if pose}
+    return [*(declared | last).values(), *(each for each in seen if each.name not in last)]

@@ -8,12 +8,13 @@ from twinloop.action import RunTrial
 
 from hardware_profiles.schema import Profile
 from qualification.gating import require_gates
-from qualification.recording import Recorder, new_recording
-from qualification.ros.cell_link import CellLink
+from qualification.recording import new_recording
+from qualification.ros.cell_link import CellLink, RosCell
 from qualification.ros.senses import Senses
 from qualification.ros.waiting import Wait
+from qualification.runner import conduct
+from qualification.tasks.loading import simulated_task
 from qualification.trial import Trial, TrialSpec
-from sim_bridge.plant.faults import injected_fault
 from skill_executor.packs.library import load_pack
 from twinloop_io.files import home, writable_folder
 from twinloop_io.ros import messages
@@ -27,25 +28,23 @@ def conduct_trial(node: CellNode, link: CellLink, profile: Profile, goal: Goal) 
     record: tuple[Trial, Path] | None = None
     try:
         parameters = messages.parameters_from_msg(request.parameters)
-        profile.require_equipment()
+        pack, task = load_pack(request.skill), simulated_task(request.skill, profile)
         require_gates(profile)
-        pack = load_pack(request.skill)
         pack.bind(parameters, partly=True)
-        fault = injected_fault(request.fault, pack.task)
-        spec = TrialSpec(request.skill, request.seed, fault, parameters)
+        spec = TrialSpec(request.skill, request.seed, task.fault(request.fault), parameters)
         folder = writable_folder(home() / "trials")
         yield from link.started(plant=True)
         with Senses(node, profile, images=False) as senses:
-            start, drawn = yield from link.set_scene(senses, spec, pack.task)
-            trial = Trial(spec, profile, start, pack.task, drawn)
+            start, drawn = yield from link.set_scene(senses, spec)
+            trial = Trial(spec, profile, start, task, drawn)
             record = trial, trial.new_path(folder)
             trial.save(record[1], 0.0)  # On disk before it starts, in case this process is killed.
             senses.listen()
             with new_recording(record[1].with_suffix(""), profile) as recorder:
                 recorder.event("scene", seed=spec.seed)
-                recorder.goal(trial.parameters_for(pack))
-                link.start_skill(request.skill, trial.parameters_for(pack))
-                yield from _follow(link, trial, goal, senses, recorder)
+                cell, parameters = RosCell(link, senses, of_plant=True), trial.parameters_for(pack)
+                turns = conduct(cell, trial, spec.skill, parameters, recorder)
+                yield from _follow(turns, link, trial, goal)
                 recorder.conclude(trial.summary(0.0))
     except (InputError, CellError) as error:
         result.error = str(error)
@@ -56,11 +55,9 @@ def conduct_trial(node: CellNode, link: CellLink, profile: Profile, goal: Goal) 
     goal.end(result, succeeded=not (result.error or cancelled), cancelled=cancelled)
 
 
-def _follow(
-    link: CellLink, trial: Trial, goal: Goal, senses: Senses, recorder: Recorder
-) -> Wait[None]:
+def _follow(turns: Wait[None], link: CellLink, trial: Trial, goal: Goal) -> Wait[None]:
     reported = None
-    for _ in link.judge(trial, lambda truths: senses.record(recorder, trial.progress, truths)):
+    for _ in turns:
         if goal.cancel_requested and link.call:
             link.call.cancel()
         if trial.progress and trial.progress is not reported:

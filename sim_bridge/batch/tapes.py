@@ -11,16 +11,19 @@ import mujoco
 import numpy as np
 
 from hardware_profiles.loading import load_profile, shipped_profiles
+from hardware_profiles.primitives import ring_on_post
 from hardware_profiles.schema.physics import Physics
 from sim_bridge.batch.interface import Batch, state_of
 from sim_bridge.twin.kinematics import Kinematics
 from sim_bridge.world.cell import TIMESTEP_S, World
 from sim_bridge.world.rope import RopeMaterial
+from twinloop_types.entities import Entity
 from twinloop_types.geometry import Array, Pose
 
 VERSION = 1
-EYELET = Pose.from_rpy((0.5, 0.2, 0.04), (0, 0, np.pi / 2))
+RING = Pose.from_rpy((0.5, 0.2, 0.04), (0, 0, np.pi / 2))
 BORE_RADIUS_M = 0.014
+_WIRE_M = 0.003
 _ROPE = RopeMaterial(length_m=0.5, diameter_m=0.006, modulus_pa=5e6, density_kg_m3=700)
 _ROPE_START_M = np.array([[0.48, 0.08, 0.003], [0.48, -0.42, 0.003]])
 _DOWN = np.diag([1.0, -1.0, -1.0])
@@ -53,7 +56,7 @@ THREADING = (
     Move(0.4, (0.5, 0.315, 0.08), _OPEN_M),
 )
 THREADED_M = 0.135
-"""How far the moves take the tip beyond the eyelet: 45 mm by inserting, and 90 mm by pulling."""
+"""How far the moves take the tip beyond the ring: 45 mm by inserting, and 90 mm by pulling."""
 
 SWING = (
     Move(0.0, (0.48, -0.07, 0.002), 0.012),
@@ -93,9 +96,9 @@ class Tape:
 def load_tape(name: str, physics: Physics | None = None) -> Tape:
     profile = load_profile(str(shipped_profiles()["ur5e_2f85"]))
     profile = profile.model_copy(update={"maybe_physics": physics or profile.physics})
-    world = World(
-        profile, eyelet=(EYELET, BORE_RADIUS_M), rope=_ROPE, pad_friction=0.8, table_friction=0.5
-    )
+    shape = ring_on_post(BORE_RADIUS_M, _WIRE_M, RING.position_m[2])
+    ring = Entity(name="ring", shape=shape, pose=RING, fixed=True, friction=0.3)
+    world = World(profile, [ring], rope=_ROPE, pad_friction=0.8, table_friction=0.5)
     kinematics, moves = Kinematics(profile), TAPES[name]
     waypoints_rad = [profile.arm.per_joint("home_rad")]
     for move in moves:

@@ -38,11 +38,7 @@ def _grasp_inputs(profile: Profile) -> object:
 
 
 def _grasp_lacks(profile: Profile) -> list[str]:
-    parts = {
-        "gripper": profile.maybe_gripper,
-        "camera": profile.maybe_camera,
-        "cell.eyelet": profile.cell.maybe_eyelet,
-    }
+    parts = {"gripper": profile.maybe_gripper, "camera": profile.maybe_camera}
     absent = [key for key, part in parts.items() if part is None]
     if not absent and profile.gripper.opening[-1][1] >= profile.cell.rope.diameter_m[0]:
         return ["gripper that closes on its thinnest rope"]

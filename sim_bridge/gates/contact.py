@@ -5,6 +5,9 @@ import math
 import mujoco
 import numpy as np
 
+from hardware_profiles.bodies import PREFIX, add_entity
+from hardware_profiles.entities import cell_entities
+from hardware_profiles.primitives import box, open_cylinder
 from hardware_profiles.schema import Profile
 from sim_bridge.gates.backends import Stepper
 from sim_bridge.gates.gate import GRAVITY_M_S2, Answer, Gate, Rig
@@ -12,11 +15,10 @@ from sim_bridge.gates.specimens import softest
 from sim_bridge.twin.rope_belief import TABLE_FRICTION
 from sim_bridge.world.cell import TIMESTEP_S, add_table, cell_spec
 from sim_bridge.world.health import overflow_as_warning
-from sim_bridge.world.item import add_item
 from sim_bridge.world.robot import Robot, open_position
 from sim_bridge.world.rope import RopeMaterial, add_rope
+from twinloop_types.entities import Entity
 from twinloop_types.geometry import Pose
-from twinloop_types.layout import Item, Shape
 
 _SLAB_M = np.array([0.06, 0.06, 0.015])
 """Flat, so that it slides and does not tip."""
@@ -28,7 +30,7 @@ _SETTLE_S = 0.2
 _STILL_MM = 0.1
 _KNOCKED_M_S = 1.0
 _WALL_M = 0.002
-_CUP_M = np.array([0.06, 0.06, 0.06])
+_TIN_M = np.array([0.06, 0.06, 0.06])
 _HEADROOM = 4
 _AWAY_M = 10.0
 """From the robot."""
@@ -48,8 +50,8 @@ def contact_gates(profile: Profile) -> list[Gate]:
 
 def wall_m(profile: Profile) -> float:
     """No thicker than any fixture's wire."""
-    fixtures = (profile.cell.maybe_eyelet, profile.cell.maybe_clips)
-    return min([_WALL_M, *(2 * each.wire_radius_m for each in fixtures if each)])
+    solids = (solid for each in cell_entities(profile.cell) for solid in each.shape.solids)
+    return min([_WALL_M, *(2 * solid.size_m[0] for solid in solids if solid.kind == "capsule")])
 
 
 def _on_table(rig: Rig, rope: RopeMaterial | None = None) -> tuple[mujoco.MjData, Stepper]:
@@ -61,7 +63,7 @@ def _on_table(rig: Rig, rope: RopeMaterial | None = None) -> tuple[mujoco.MjData
         spec.body("rope_0").pos = [0, 0, cell.table_height_m + rope.diameter_m / 2]
     else:
         pose = Pose(np.array([0, 0, cell.table_height_m + _SLAB_M[2] / 2]), np.eye(3))
-        add_item(spec, Item(shape=Shape.BOX, pose=pose, size_m=_SLAB_M), _SLAB_KG)
+        add_entity(spec, Entity(name="slab", shape=box(_SLAB_M), pose=pose, mass_kg=_SLAB_KG))
     data, step = rig.start(spec)
     step(rig.steps(_SETTLE_S))
     return data, step
@@ -156,8 +158,10 @@ def _crowd(profile: Profile) -> Gate:
         memory_mb = physics.memory_mb or spec.copy().compile().narena / 2**20
         add_table(spec, cell, TABLE_FRICTION)
         away_m = np.array([_AWAY_M, 0, cell.table_height_m])
-        pose = Pose(away_m + np.array([0, 1, _CUP_M[2] / 2]), np.eye(3))
-        add_item(spec, Item(shape=Shape.CUP, pose=pose, size_m=_CUP_M), _SLAB_KG)
+        pose = Pose(away_m + np.array([0, 1, _TIN_M[2] / 2]), np.eye(3))
+        add_entity(
+            spec, Entity(name="tin", shape=open_cylinder(_TIN_M), pose=pose, mass_kg=_SLAB_KG)
+        )
         add_rope(spec, rope, cell.rope.rgb)
         spec.body("rope_0").pos = away_m + np.array([0, 0, rope.diameter_m / 2])
         data, step = rig.changed("physics.memory_mb", memory_mb / _HEADROOM).start(spec)
@@ -165,7 +169,7 @@ def _crowd(profile: Profile) -> Gate:
         with overflow_as_warning(data):
             robot.place(profile.arm.per_joint("home_rad"), open_position(profile))
         step(rig.steps(_SETTLE_S))
-        lifts = [data.model.body(name).dofadr[0] + 2 for name in ("item", "rope_0")]
+        lifts = [data.model.body(name).dofadr[0] + 2 for name in (f"{PREFIX}tin", "rope_0")]
         return [data.qfrc_constraint[lifts].sum()]
 
     weight = Answer.within(0.01, "force", (_SLAB_KG + rope.mass_kg) * GRAVITY_M_S2, "N")

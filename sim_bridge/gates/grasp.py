@@ -37,7 +37,7 @@ class PullTest:
         backend: Backend = native,
     ) -> None:
         self.world = world = World(
-            profile, eyelet=None, rope=rope, pad_friction=pad_friction, table_friction=1.0
+            profile, rope=rope, pad_friction=pad_friction, table_friction=1.0
         ).copy(step_s)
         self._home_rad, gripper = profile.arm.per_joint("home_rad"), profile.gripper
         self._closed_rad = gripper.position(0.0)

@@ -6,7 +6,7 @@ from sim_bridge.batch.backends import open_batch
 from sim_bridge.batch.interface import BufferFullError, DivergedError
 from sim_bridge.batch.tapes import (
     BORE_RADIUS_M,
-    EYELET,
+    RING,
     TAPES,
     THREADED_M,
     VERSION,
@@ -29,8 +29,8 @@ def batch_gates(backend: str) -> list[Gate]:
 
 
 def through_m(rope_m: Array) -> float:
-    """How much of the rope, from its tip, is beyond the eyelet: 0, unless it passes the bore."""
-    local_m = EYELET.inverse().apply(rope_m)
+    """How much of the rope, from its tip, is beyond the ring: 0, unless it passes the bore."""
+    local_m = RING.inverse().apply(rope_m)
     beyond = local_m[:, 0] > 0
     crossings = np.flatnonzero(beyond[:-1] != beyond[1:])
     if len(crossings) != 1 or not beyond[0]:

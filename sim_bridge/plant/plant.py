@@ -1,22 +1,20 @@
 """A simulated cell that takes what a driver takes and gives what a driver gives."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from hardware_profiles.schema import Profile
 from sim_bridge.plant.actuators import PlantActuators, servo_gain
 from sim_bridge.plant.camera import PlantCamera
-from sim_bridge.plant.faults import InjectedFault
+from sim_bridge.plant.faults import JAWS_OPEN, NO_FAULT, NO_MOTION, Injector
 from sim_bridge.plant.force_sensors import PlantTouch, PlantWrist
 from sim_bridge.plant.gel import PlantGel
 from sim_bridge.plant.link import Link
-from sim_bridge.plant.mishaps import Mishap
 from sim_bridge.plant.scene import Scene, Stream
 from sim_bridge.plant.trajectory_controller import TrajectoryController, rejection
-from sim_bridge.plant.truth import Truth, clearance_m
-from sim_bridge.world.anchor import anchor_pull_n
+from sim_bridge.plant.truth import Truth, TruthKeeper
 from sim_bridge.world.cell import TIMESTEP_S, World
 from sim_bridge.world.robot import open_position
 from sim_bridge.world.turns import shifted, whole_turns_rad
@@ -25,8 +23,6 @@ from twinloop_types.images import RgbdFrame
 from twinloop_types.signals import GelFrame, JointSample, Touch, Trajectory, Wrench
 
 _STATUS_RATE_HZ = 100.0
-_TENSION_SMOOTHING = 0.25
-"""Per status cycle: averages over about 40 ms, so that one impact is not taken for tension."""
 
 
 @dataclass
@@ -41,20 +37,14 @@ class Readings:
 
 
 def build_world(profile: Profile, scene: Scene) -> World:
-    anchor_m = scene.layout.anchor_m
     world = World(
         profile,
-        eyelet=(scene.cell_from_eyelet, scene.bore_radius_m) if profile.cell.maybe_eyelet else None,
+        scene.entities.values(),
         rope=scene.rope if len(scene.rope_points_m) else None,
+        tie=scene.tie,
         pad_friction=scene.pad_friction,
         table_friction=scene.table_friction,
-        clips=scene.layout.clips,
-        anchor=None if anchor_m is None else (anchor_m, scene.anchor_stiffness_n_m),
-        item=(scene.item, scene.item_mass_kg) if scene.item else None,
-        item_contact=scene.item_contact,
-        struck=(scene.struck, scene.struck_mass_kg, scene.struck_friction)
-        if scene.struck
-        else None,
+        table_contact=scene.table_contact,
     )
     if world.maybe_rope:
         world.rope.lay(scene.rope_points_m)
@@ -64,7 +54,11 @@ def build_world(profile: Profile, scene: Scene) -> World:
 
 class Plant:
     def __init__(
-        self, profile: Profile, scene: Scene, fault: InjectedFault = InjectedFault.NONE
+        self,
+        profile: Profile,
+        scene: Scene,
+        fault: str = NO_FAULT,
+        injector: type[Injector] = Injector,
     ) -> None:
         self.speed_scaling = 1.0
         """The teach pendant's slider, from 0 to 1."""
@@ -89,10 +83,9 @@ class Plant:
         self._wrenches: Link[Wrench] = Link(scene.seed, Stream.WRIST_LINK)
         self._touches: Link[Touch | GelFrame] = Link(scene.seed, Stream.TOUCH_LINK)
         self._last_step_rad = 0 * self._servo_rad
-        self._mishap = Mishap(fault, scene, world, profile.cell)
+        self._injector = injector(fault, scene, world, profile.cell)
         self._steps, self._was_running = 0, True
-        self._tension_n = self._peak_tension_n = 0.0
-        self._touched_struck = False
+        self._truth = TruthKeeper(world, scene)
 
     @property
     def following(self) -> bool:
@@ -127,7 +120,7 @@ class Plant:
         self._controller.jump(positions_rad)
 
     def command_gripper(self, position: float) -> None:
-        if self._fault is not InjectedFault.JAWS_OPEN and np.isfinite(position):
+        if self._fault != JAWS_OPEN and np.isfinite(position):
             gripper = self._profile.gripper
             self._finger_target = gripper.position(gripper.gap_m(position))
 
@@ -153,64 +146,33 @@ class Plant:
             self._servo_rad = self._servo_rad + self._servo_gain * (target_rad - self._servo_rad)
         robot.drive(self._servo_rad, self._finger_target)
         self.world.step()
-        self._mishap.step()
+        self._injector.step()
         self._steps += 1
-        if struck := self.world.struck:
-            self._touched_struck |= bool(robot.owns_geom[self.world.geoms_on(struck)].any())
-
+        self._truth.step()
         readings = Readings(frame=self._camera.deliver(now_s) if self._camera else None)
         if self._due(profile.arm.state_rate_hz):
             wrapped_rad = robot.positions_rad - whole_turns_rad(profile, robot.positions_rad)
             readings.joints.append(JointSample(self._names, wrapped_rad, robot.velocities_rad_s))
         if profile.maybe_gripper and self._due(profile.gripper.state_rate_hz):
             readings.joints.append(self._finger_sample())
-        if self._mishap.silent != "touch":
+        if self._injector.silent != "touch":
             self._feel(now_s)
         readings.wrench = self._wrenches.receive(now_s)
         readings.touch = self._touches.receive(now_s)
-        if self._camera and self._due(profile.camera.rate_hz) and self._mishap.silent != "camera":
-            self._camera.expose(now_s, self._mishap.hidden_m)
+        if self._camera and self._due(profile.camera.rate_hz) and self._injector.silent != "camera":
+            self._camera.expose(now_s, self._injector.hidden_m)
         if self._due(_STATUS_RATE_HZ):
             readings.speed_scaling_percent = 100 * scaling
-            tension_n = self.world.rope_tension_n() if self.world.maybe_rope else 0.0
-            self._tension_n += _TENSION_SMOOTHING * (tension_n - self._tension_n)
-            self._peak_tension_n = max(self._peak_tension_n, self._tension_n)
+            self._truth.watch_tension()
         return readings
 
     def truth(self) -> Truth:
-        world, scene, eyelet = self.world, self._scene, self._scene.cell_from_eyelet
-        robot, rope, on_item = world.robot, world.maybe_rope, world.geoms_on_item()
-        tied, fingers = scene.layout.anchor_m is not None, on_item[robot.owns_geom[on_item]]
-        struck, table = world.struck, world.model.geom("table").id
-        return Truth(
-            seed=self._scene.seed,
-            scene_s=self._steps * TIMESTEP_S,
-            rope_points_m=rope.points_m() if rope else np.empty((0, 3)),
-            eyelet_center_m=eyelet.position_m,
-            eyelet_axis=eyelet.rotation[:, 0],
-            eyelet_radius_m=self._scene.bore_radius_m,
-            robot_touches_rope=bool(rope and robot.owns_geom[world.geoms_on_rope()[0]].any()),
-            peak_tension_n=self._peak_tension_n,
-            physics_healthy=world.healthy,
-            qpos=world.data.qpos.copy(),
-            tool_position_m=robot.cell_from_tool.position_m,
-            anchor_pull_n=anchor_pull_n(world.model, world.data) if tied else math.nan,
-            clips=scene.layout.clips,
-            item=replace(scene.item, pose=world.item.pose) if scene.item and world.item else None,
-            item_on_table=table in on_item,
-            item_pinched=len(fingers) > 0 and set(fingers.tolist()) == set(robot.pads),
-            item_clearance_m=clearance_m(world, world.item),
-            struck=replace(scene.struck, pose=struck.pose) if scene.struck and struck else None,
-            struck_on_table=table in world.geoms_on(struck),
-            struck_clearance_m=clearance_m(world, struck),
-            robot_touched_struck=self._touched_struck,
-            fault_struck=self._mishap.struck,
-        )
+        return self._truth.truth(self._steps * TIMESTEP_S, fault_begun=self._injector.begun)
 
     @property
     def _deaf(self) -> bool:
         starting = self._steps * TIMESTEP_S < self._profile.arm.quirks.deaf_for_s
-        return starting or self._fault is InjectedFault.NO_MOTION
+        return starting or self._fault == NO_MOTION
 
     def _cycle_controller(self, scaling: float) -> Array:
         """A controller that is faster than the physics is felt as the mean of its cycles."""

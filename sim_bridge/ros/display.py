@@ -77,10 +77,10 @@ class Display:
 
     def _transforms(self, stamped: Header, state: TwinState) -> list[TransformStamped]:
         """Under names of our own, so that they cannot fight robot_state_publisher's."""
-        profile = self._profile
+        profile, fixtures = self._profile, self._model.told.fixtures
         poses = {
             "twinloop_tool": state.cell_from_tool,
-            "twinloop_eyelet": self._model.cell_from_eyelet,
+            **{f"twinloop_{each.name}".replace(" ", "_"): each.pose for each in fixtures},
             "twinloop_camera": profile.camera.optical_pose.pose if profile.maybe_camera else None,
         }
         if profile.frame != profile.arm.base_frame:

@@ -1,17 +1,18 @@
 """The plant in a node, as a driver that the other nodes cannot tell from a real one."""
 
 import time
+from abc import abstractmethod
+from collections.abc import Callable, Mapping
 from typing import Self
 
-from geometry_msgs.msg import PoseStamped
+from twinloop import msg
 from twinloop.msg import PlantTruth
 from twinloop.srv import StageScene
 
 from hardware_profiles.schema import Profile
-from sim_bridge.plant.faults import injected_fault
+from sim_bridge.plant.faults import NO_FAULT
 from sim_bridge.plant.plant import Plant
-from sim_bridge.plant.scene import draw_scene
-from sim_bridge.plant.task_scenes import stage
+from sim_bridge.plant.scene import Scene
 from sim_bridge.ros.company import PLANT_ALONE, real_robots
 from sim_bridge.ros.drivers import playable
 from sim_bridge.ros.other_drivers import UNIDENTIFIED, command_channel, other_drivers, plant_count
@@ -22,13 +23,11 @@ from sim_bridge.ros.plant_topics import PlantTopics
 from sim_bridge.ros.truth import truth_to_msg
 from sim_bridge.world.cell import TIMESTEP_S
 from twinloop_io.ros import names, qos
-from twinloop_io.ros.basic import header, pose_to_msg
-from twinloop_io.ros.layout import layout_to_msg
+from twinloop_io.ros.entities import poses_to_msg
 from twinloop_io.ros.messages import parameters_from_msg, parameters_to_msg
 from twinloop_io.ros.node import CellNode
 from twinloop_io.ros.part import Health, Part
 from twinloop_types.errors import InputError
-from twinloop_types.tasks import Task, task_named
 
 _DISCOVERY_S = 2.5
 """How long after its start the node listens for another driver, before it speaks as one."""
@@ -48,10 +47,18 @@ class PlantPart(Part):
             )
         check_playable(self._profile)
         seed = node.setting("seed", 0, "The scene until another is staged.")
-        self._fault = injected_fault(node.setting("fault", "none", "Injected into that scene."))
-        self._scene = draw_scene(profile, seed, eyelet_as_declared=True)
+        fault = node.setting("fault", NO_FAULT, "Injected into that scene.")
+        skill = node.setting("scene", "", "The skill whose task draws that scene.")
+        self._scene, self._new_plant = self.staged(skill, seed, fault, {})
+        self._announced = self._scene.told if skill else {}
         self._reset()
         self._clock = PlantClock(node)
+
+    @abstractmethod
+    def staged(
+        self, skill: str, seed: int, fault: str, given: Mapping[str, str]
+    ) -> tuple[Scene, Callable[[], Plant]]:
+        """A scene, and what makes a plant of it. With no skill, all is where the profile says."""
 
     def check_graph(self, running: Self | None) -> None:
         while self._node.age_s < _DISCOVERY_S and not self._node.stopping():
@@ -67,6 +74,9 @@ class PlantPart(Part):
         self._commands = PlantCommands(node, self._profile, lambda: self._plant)
         self._controls = PlantControls(node, self._reset)
         self._truth = node.create_publisher(PlantTruth, names.PLANT_TRUTH, qos.reliable(50))
+        if self._announced:  # As the person who had set it up would.
+            self._told = node.create_publisher(msg.Poses, names.POSES, qos.LATCHED)
+            self._told.publish(poses_to_msg(self._announced, self._profile.frame))
         node.create_service(StageScene, names.STAGE_SCENE, self._stage)
         node.every(_RECHECK_S, lambda: self._refuse_company({UNIDENTIFIED}, plants=1))
         node.get_logger().info(PLANT_ALONE)
@@ -96,7 +106,7 @@ class PlantPart(Part):
         return Health("OK", "paused" if self._controls.paused else "simulating")
 
     def _reset(self) -> None:
-        self._plant = Plant(self._profile, self._scene, self._fault)
+        self._plant = self._new_plant()
 
     def _refuse_company(self, ignored: set[str], plants: int) -> None:
         node, profile = self._node, self._profile
@@ -119,22 +129,13 @@ class PlantPart(Part):
         self, request: StageScene.Request, response: StageScene.Response
     ) -> StageScene.Response:
         try:
-            task = task_named(request.task or Task.THREAD_ROPE)
-            fault = injected_fault(request.fault, task)
-            scene = stage(
-                self._profile, request.seed, task, parameters_from_msg(request.parameters)
-            )
-            self._plant = Plant(self._profile, scene, fault)
+            given = parameters_from_msg(request.parameters)
+            scene, new_plant = self.staged(request.skill, request.seed, request.fault, given)
+            self._plant = new_plant()
         except InputError as error:
             response.error = str(error)
             return response
-        self._fault, self._scene = fault, scene
-        response.fixture = PoseStamped(
-            header=header(self._clock.now_s, self._profile.frame),
-            pose=pose_to_msg(self._scene.told_cell_from_eyelet),
-        )
-        response.layout = layout_to_msg(
-            self._scene.told_layout, self._profile.frame, self._clock.now_s
-        )
-        response.parameters = parameters_to_msg(self._scene.goal)
+        self._scene, self._new_plant = scene, new_plant
+        response.told = poses_to_msg(scene.told, self._profile.frame, self._clock.now_s)
+        response.parameters = parameters_to_msg(scene.goal)
         return response

@@ -1,5 +1,6 @@
 """The twin in a node. It alone takes joint states and commands the robot."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Self
 
@@ -7,6 +8,7 @@ import numpy as np
 from std_srvs.srv import Trigger
 from twinloop import msg
 
+from hardware_profiles.ros.told import PoseInbox
 from hardware_profiles.schema import Profile
 from sim_bridge.ros.display import Display
 from sim_bridge.ros.drivers import playable
@@ -14,7 +16,6 @@ from sim_bridge.ros.robot_link import RobotLink
 from sim_bridge.twin.shadow import make_twin
 from sim_bridge.twin.strain_file import StrainFile
 from twinloop_io.ros import messages, names, qos
-from twinloop_io.ros.fixture import FixtureInbox, LayoutInbox
 from twinloop_io.ros.node import COMPLAIN_EVERY_S, CellNode
 from twinloop_io.ros.part import Health, Part
 from twinloop_types import holds
@@ -29,6 +30,7 @@ class TwinPart(Part):
         profile = playable(profile) if node.on_plant else profile
         self._node, self._profile, self._fingerprint = node, profile, fingerprint
         self._twin = make_twin(profile, external=not node.simulated)
+        self._twin.compiler = ThreadPoolExecutor(1)
         cell = f"{node.robot}-{node.context.get_domain_id()}{node.get_namespace()}"
         self._strain_file = None if node.simulated else StrainFile(cell)
         self._twin.wrist.strain = self._strain_file.strain if self._strain_file else None
@@ -43,8 +45,7 @@ class TwinPart(Part):
         self._twin.expect_silence()
         self._robot.connect()
         self._display = Display(node, self._profile, self._twin.model)
-        self._fixture = FixtureInbox(node, self._profile.frame)
-        self._layout = LayoutInbox(node, self._profile.frame, self._profile.cell.check_layout)
+        self._poses = PoseInbox(node, self._profile)
         self._requests = node.inbox(msg.MotionRequest, names.MOTION, qos.reliable(8))
         self._rope = node.inbox(msg.RopeEstimate, names.ROPE, qos.sensor(1))
         self._contact = node.inbox(msg.ContactEstimate, names.CONTACT, qos.sensor(1))
@@ -66,10 +67,8 @@ class TwinPart(Part):
             twin.request(request, now_s)
         twin.tick(now_s)
         self._robot.write(twin.commands(self._node.now_s))
-        if fixture := self._fixture.take():
-            twin.model.set_eyelet(fixture)
-        if layout := self._layout.take():
-            twin.model.set_layout(layout)
+        if poses := self._poses.take():
+            twin.model.tell(poses)
         for rope in self._rope.read(messages.rope_from_msg):
             twin.observe_rope(rope)
             self._seen_m = rope.points_m

@@ -1,14 +1,18 @@
 """Which of the twin's contacts are collisions."""
 
+from collections.abc import Sequence
+
 import mujoco
 import numpy as np
 
+from hardware_profiles.bodies import PREFIX, body_name
+from sim_bridge.world.bodies import Body
 from sim_bridge.world.cell import World
 from twinloop_types.geometry import Mask
 
 _DEEPER_M = 0.0003
 _SINKING_M = 0.003
-"""An item is set down by touch, so its plan may end this far into the table."""
+"""A part is set down by touch, so its plan may end this far into what is to bear it."""
 _UPRIGHT = 0.7
 _CRUSH_M = 0.002
 
@@ -21,8 +25,7 @@ class Contacts:
         geoms = np.arange(world.model.ngeom)
         self._is_rope = np.isin(geoms, geoms[world.rope.geoms])
         self._is_pad, self._is_robot = np.isin(geoms, world.robot.pads), world.robot.owns_geom
-        self._is_struck = world.struck.owns_geom if world.struck else geoms < 0
-        self._is_item = self._is_struck | (world.item.owns_geom if world.item else False)
+        self._is_part = world.is_loose
         self._is_table = geoms == world.model.geom("table").id
         self._allowed_m = 0.0
 
@@ -36,20 +39,24 @@ class Contacts:
         depth_m, what = self._deepest(data, self._of_robot(data))
         return what if depth_m > self._allowed_m else None
 
-    def item_collision(self, data: mujoco.MjData, *, held: bool) -> tuple[float, str]:
-        """The deepest that an item is in anything but the table, or the pads that hold it."""
+    def part_collision(self, data: mujoco.MjData, held: Sequence[Body]) -> tuple[float, str]:
+        """The deepest that a loose part is in anything, but for what bears it or holds it."""
         pairs = data.contact.geom
-        counts = self._is_item[pairs].any(axis=1) & ~self._is_rope[pairs].any(axis=1)
-        counts &= ~(self._is_table[pairs].any(axis=1) & (data.contact.dist > -_SINKING_M))
-        return self._deepest(data, counts & ~(held & self._is_pad[pairs].any(axis=1)))
+        counts = self._is_part[pairs].any(axis=1) & ~self._is_rope[pairs].any(axis=1)
+        is_held = np.isin(self._model.geom_bodyid[pairs], [body.id for body in held]).any(axis=1)
+        by_robot = self._is_robot[pairs].any(axis=1)
+        borne = ~by_robot & (abs(data.contact.frame[:, 2]) > _UPRIGHT)
+        counts &= (by_robot | is_held) & ~(borne & (data.contact.dist > -_SINKING_M))
+        return self._deepest(data, counts & ~(is_held & self._is_pad[pairs].any(axis=1)))
 
-    def push_collision(self, data: mujoco.MjData) -> str | None:
-        """The items may touch the table and each other, and the robot may touch the first."""
+    def push_collision(self, data: mujoco.MjData, pushed: Body, against: Body) -> str | None:
+        """The two may touch the table and each other, and the robot may touch the first."""
         pairs = data.contact.geom
-        items, robot = self._is_item[pairs], self._is_robot[pairs].any(axis=1)
-        meant = items.all(axis=1) | self._is_table[pairs].any(axis=1)
-        meant |= robot & ~self._is_struck[pairs].any(axis=1)
-        return self._deepest(data, items.any(axis=1) & ~meant)[1] or None
+        two, robot = (pushed.owns_geom | against.owns_geom)[pairs], self._is_robot[pairs]
+        meant = two.all(axis=1) | self._is_table[pairs].any(axis=1)
+        meant |= robot.any(axis=1) & pushed.owns_geom[pairs].any(axis=1)
+        involved = two.any(axis=1) | (robot.any(axis=1) & self._is_part[pairs].any(axis=1))
+        return self._deepest(data, involved & ~meant)[1] or None
 
     def crushes_rope(self, data: mujoco.MjData) -> bool:
         """Whether a part of the robot is deep in the rope, from above."""
@@ -61,7 +68,7 @@ class Contacts:
 
     def _of_robot(self, data: mujoco.MjData) -> Mask:
         pairs = data.contact.geom
-        loose = (self._is_rope[pairs] | self._is_item[pairs]).any(axis=1)
+        loose = (self._is_rope[pairs] | self._is_part[pairs]).any(axis=1)
         return ~(loose | self._is_pad[pairs].all(axis=1))
 
     def _deepest(self, data: mujoco.MjData, counts: Mask) -> tuple[float, str]:
@@ -70,7 +77,9 @@ class Contacts:
         model = self._model
         deepest = np.flatnonzero(counts)[data.contact.dist[counts].argmin()]
         names = (
-            model.geom(geom).name or model.body(model.geom_bodyid[geom]).name
+            body_name(model, geom)
+            if (name := model.geom(geom).name).startswith(PREFIX) or not name
+            else name
             for geom in data.contact.geom[deepest]
         )
         return max(-float(data.contact.dist[deepest]), 1e-9), " against ".join(names)

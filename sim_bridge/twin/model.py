@@ -1,27 +1,30 @@
 """The twin's physics. It knows the profile and what perception reports, and nothing else."""
 
 import math
+from collections.abc import Iterable, Sequence
 
 import mujoco
 import numpy as np
 
+from hardware_profiles.entities import cell_entities
 from hardware_profiles.schema import Profile
 from sim_bridge.twin.contacts import Contacts
-from sim_bridge.twin.item import CUBE_FRICTION, TwinItem, largest_item
+from sim_bridge.twin.entities import PARKING_M, TwinEntity, parked
 from sim_bridge.twin.rope_belief import TABLE_FRICTION, believed_material, without_end_caps
-from sim_bridge.world.anchor import tie, untie
+from sim_bridge.world.anchor import Tie, tie, untie
 from sim_bridge.world.calibrated_rope import calibrated
 from sim_bridge.world.cell import TIMESTEP_S, World
+from sim_bridge.world.health import overflow_as_warning
 from sim_bridge.world.robot import open_position
 from sim_bridge.world.rope import SEGMENTS, RopeMaterial
+from twinloop_io.entities import unseen
 from twinloop_types import polyline
+from twinloop_types.entities import ANCHOR, Entity, Poses, Told
 from twinloop_types.estimates import RopeEstimate
 from twinloop_types.faults import FaultCode, FaultError
-from twinloop_types.geometry import Array, Pose
-from twinloop_types.layout import Item, Layout
+from twinloop_types.geometry import Array
+from twinloop_types.motion import Belief, LoadScene
 
-_PARKING_M = 20.0
-"""What has not been seen, or is put away, waits this far off."""
 _TIED_M = 0.03
 _PULL_RAD_S = 60.0
 """The natural frequency of the springs that correct the rope."""
@@ -42,46 +45,58 @@ class TwinModel:
         self._fitted = fitted = profile.calibration.rope
         if fitted:
             self._material = calibrated(self._material, fitted.best)
-        items, away = cell.maybe_items, _parked(0)
-        self.world = World(
-            profile,
-            eyelet=(cell.eyelet.pose, cell.eyelet.nominal_radius_m) if cell.maybe_eyelet else None,
-            rope=self._material,
+        self._profile, self._compiled = profile, self._material
+        self._own = unseen(cell_entities(cell))
+        self.told = Told(self._own)
+        self._take(self.compile(()), "")
+        self.reset(profile.arm.per_joint("home_rad"), open_position(profile))
+
+    def compile(self, scene: Sequence[Entity]) -> World:
+        """It changes nothing, so another thread may do it while the control loop runs."""
+        cell, fitted, contact = self._cell, self._fitted, self._profile.calibration.contact
+        return World(
+            self._profile,
+            [*self._own, *scene],
+            rope=self._compiled,
+            # Softer than any tie of the class, so that only a sure overload is predicted.
+            tie=Tie(parked(0).position_m, cell.anchor.stiffness_n_m[0] / 2)
+            if cell.maybe_anchor
+            else None,
             pad_friction=fitted.best["pad_friction"]
             if fitted
             else float(np.mean(cell.rope.pad_friction)),
             table_friction=TABLE_FRICTION,
-            clips=[away] * cell.clips.count if cell.maybe_clips else (),
-            # Softer than any tie of the class, so that only a sure overload is predicted.
-            anchor=(away.position_m, cell.anchor.stiffness_n_m[0] / 2)
-            if cell.maybe_anchor
-            else None,
-            item=largest_item(items) if items else None,
-            item_contact=contact.best if (contact := profile.calibration.contact) else None,
-            struck=(*largest_item(items), CUBE_FRICTION) if items else None,
+            table_contact=contact.best if contact else None,
         )
-        self.robot = self.world.robot
-        self.item, self._struck = (
-            body and TwinItem(self.world, body) for body in (self.world.item, self.world.struck)
-        )
-        self.contacts = Contacts(self.world)
-        self.cell_from_eyelet = cell.eyelet.pose if cell.maybe_eyelet else None
-        self.set_layout(cell.layout)
-        self.reset(profile.arm.per_joint("home_rad"), open_position(profile))
+
+    def load(self, scene: LoadScene, world: World) -> None:
+        """With the world that was compiled for it. The arm stays as it is."""
+        positions_rad, finger_position = self._setpoint_rad, self.robot.finger_position
+        self.told.load(scene.entities)
+        self._take(world, scene.digest)
+        self.reset(positions_rad, finger_position)
+
+    def _take(self, world: World, digest: str) -> None:
+        self.world, self.robot, self.contacts = world, world.robot, Contacts(world)
+        self.scene = digest
+        self.entities = {
+            name: TwinEntity(world, body, 2 + world.loose.index(body) if body in world.loose else 0)
+            for name, body in world.bodies.items()
+        }
+        self._stand(self.entities)
 
     @property
     def healthy(self) -> bool:
         return self.world.healthy
 
     def reset(self, positions_rad: Array, finger_position: float) -> None:
-        """Put the arm where the real one is, and forget the rope and the items."""
+        """Put the arm where the real one is, and forget all that is loose."""
         mujoco.mj_resetData(self.world.model, self.world.data)
         self.world.set_aside(self.world.rope.bodies, True)
-        self.world.rope.lay(_parked(1).apply(np.array([[0, 0, 0], [1.0, 0, 0]])))
+        self.world.rope.lay(parked(1).apply(np.array([[0, 0, 0], [1.0, 0, 0]])))
         self._tie(None)
-        if self.item and self._struck:
-            self.item.forget(_parked(2))
-            self._struck.forget(_parked(3))
+        for body in self.world.loose:
+            self.entities[body.entity.name].place(None)
         self.robot.place(positions_rad, finger_position)
         self._setpoint_rad = positions_rad
         self._unspent_s = 0.0
@@ -91,17 +106,16 @@ class TwinModel:
         self._pulled: Array = np.zeros((SEGMENTS, 1))
 
     @property
-    def holds_item(self) -> bool:
-        touching = set(self.world.geoms_on_item().tolist())
-        return self.healthy and bool(self.robot.pads) and set(self.robot.pads) <= touching
+    def holds_part(self) -> bool:
+        return self.healthy and bool(self.world.held())
 
-    def reset_with_item(self, positions_rad: Array) -> None:
+    def reset_holding(self, positions_rad: Array) -> None:
         """What the fingers hold goes with them, so that later motions are checked for it too."""
-        assert self.item
-        assert self.world.item
-        tool_from_item = self.robot.cell_from_tool.inverse() @ self.world.item.pose
+        tool_from_cell = self.robot.cell_from_tool.inverse()
+        held = {body.entity.name: tool_from_cell @ body.pose for body in self.world.held()}
         self.reset(positions_rad, self.robot.finger_position)
-        self.item.bring_back(self.robot.cell_from_tool @ tool_from_item)
+        tool = self.robot.cell_from_tool
+        self.synchronize([Belief(name, tool @ pose) for name, pose in held.items()])
 
     def put_arm_back(self, positions_rad: Array) -> None:
         """For a twin that has gone ahead alone, and is not to be followed."""
@@ -111,28 +125,23 @@ class TwinModel:
     def primitives(self) -> tuple[mujoco.MjModel, mujoco.MjData, list[int]]:
         """For drawing: the model, its state, and every geom that is in use but the rope's."""
         model, data = self.world.model, self.world.data
-        shown = np.linalg.norm(data.geom_xpos, axis=1) < _PARKING_M / 2
+        shown = np.linalg.norm(data.geom_xpos, axis=1) < PARKING_M / 2
         shown[self.world.rope.geoms] = False
         return model, data, np.flatnonzero(shown).tolist()
 
-    def set_layout(self, layout: Layout) -> None:
-        """Raises ValueError for a fixture that the profile does not declare."""
-        self._cell.check_layout(layout)
-        self._layout = layout
-        for index in range(self._cell.clips.count if self._cell.maybe_clips else 0):
-            pose = layout.clips[index] if index < len(layout.clips) else _parked(0)
-            clip = self.world.model.body(f"clip {index + 1}")
-            clip.pos, clip.quat = pose.position_m, pose.quat_wxyz
+    def tell(self, poses: Poses) -> None:
+        """Of fixtures. A loose part may have moved since, so a step must synchronize it."""
+        self.told.tell(poses)
+        self._stand(poses.keys() & self.entities.keys())
+
+    def _stand(self, names: Iterable[str]) -> None:
+        for name in names:
+            if self.told.entities[name].fixed:
+                self.entities[name].place(self.told.pose(name))
 
     @property
     def anchor_m(self) -> Array | None:
-        return self._layout.anchor_m
-
-    def set_eyelet(self, cell_from_eyelet: Pose) -> None:
-        if self._cell.maybe_eyelet:
-            self.cell_from_eyelet = cell_from_eyelet
-            eyelet = self.world.model.body("eyelet")
-            eyelet.pos, eyelet.quat = cell_from_eyelet.position_m, cell_from_eyelet.quat_wxyz
+        return pose.position_m if (pose := self.told.pose(ANCHOR)) else None
 
     def advance(self, setpoint_rad: Array, finger_position: float, elapsed_s: float) -> None:
         self._unspent_s += elapsed_s
@@ -148,20 +157,17 @@ class TwinModel:
             self.world.step()
         self._setpoint_rad = setpoint_rad
 
-    def sync_items(self, item: Item, struck: Item | None) -> None:
-        if not (self.item and self._struck):
-            raise FaultError(FaultCode.BAD_GOAL, "the profile has no cell.items")
-        self.item.check(item)
-        if struck:
-            self._struck.synchronize(struck, to_push=True)
-        else:
-            self._struck.forget(_parked(3))
-        self.item.synchronize(item, to_push=bool(struck))
-
-    @property
-    def has_struck(self) -> bool:
-        struck = self.world.struck
-        return bool(struck and self.world.model.body_contype[struck.body])
+    def synchronize(self, beliefs: Sequence[Belief]) -> None:
+        for belief in beliefs:
+            if belief.name not in self.entities:
+                message = f"neither the profile nor the scene has an entity {belief.name!r:.60}"
+                raise FaultError(FaultCode.BAD_GOAL, message)
+            self.entities[belief.name].check(belief)
+        for belief in beliefs:
+            self.entities[belief.name].believe(belief)
+            if belief.pose:
+                with overflow_as_warning(self.world.data):
+                    mujoco.mj_forward(self.world.model, self.world.data)
 
     def rope_points_m(self) -> Array:
         return self.world.rope.points_m() if self.rope_known else np.empty((0, 3))
@@ -171,7 +177,7 @@ class TwinModel:
         points_m = without_end_caps(estimate.points_m, self._material.diameter_m)
         lying_m = self._cell.table_height_m + self._material.diameter_m / 2
         points_m[:, 2] = np.maximum(points_m[:, 2], lying_m)
-        anchor_m, tied = self._layout.anchor_m, False
+        anchor_m, tied = self.anchor_m, False
         if anchor_m is not None:
             points_m = min(points_m, points_m[::-1], key=lambda each: math.dist(each[-1], anchor_m))
             tied = math.dist(points_m[-1], anchor_m) < _TIED_M
@@ -233,7 +239,3 @@ class TwinModel:
         if self._pull_left_s <= 0:
             self.release_rope()
         return centres_m
-
-
-def _parked(bay: int) -> Pose:
-    return Pose(np.array([_PARKING_M, bay, 1.0]), np.eye(3))

@@ -11,7 +11,7 @@ from sim_bridge.twin.paths import JointPath, Path, ToolPath, sweep
 from sim_bridge.twin.rehearsal import try_poses, try_pull, try_push
 from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.geometry import Array, Pose
-from twinloop_types.motion import MAX_ROUTE, MoveJoints, MoveTool
+from twinloop_types.motion import MAX_ROUTE, MoveJoints, MoveTool, PushAgainst
 
 _WORKSPACE_STRIDE = 3
 
@@ -31,9 +31,11 @@ class Planner:
         self._check(sweep(path.knots_rad))
         yield from try_pull(self._model, path, finger_position)
 
-    def rehearse_push(self, path: Path, finger_position: float, stop_m: Array) -> Iterator[None]:
+    def rehearse_push(
+        self, path: Path, finger_position: float, push: PushAgainst
+    ) -> Iterator[None]:
         self._check(sweep(path.knots_rad), pushing=True)
-        yield from try_push(self._model, path, finger_position, stop_m)
+        yield from try_push(self._model, path, finger_position, push)
 
     def rehearse_route(self, start_rad: Array, route: Sequence[Pose]) -> Iterator[None]:
         if len(route) > MAX_ROUTE:

@@ -12,11 +12,12 @@ from sim_bridge.world.cell import World
 from sim_bridge.world.health import overflow_as_warning, trouble
 from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.geometry import Array
+from twinloop_types.motion import PushAgainst
 
 REHEARSAL_STEP_S = 0.004
 PUSH_SETTLE_S = 0.2
 UPRIGHT = math.cos(0.1)
-"""The least height of a standing item's own z axis."""
+"""The least height of a standing part's own z axis."""
 _AS_PLANNED_M = 0.01
 _STEPS_A_LOOK = 5
 _LOOKS_A_TICK = 8
@@ -27,31 +28,29 @@ _DEEPER_M = 0.001
 
 
 def try_poses(model: TwinModel, poses_rad: list[Array], *, pushing: bool = False) -> None:
-    """Raise if the robot, or the item that it holds, would meet something on the way.
+    """Raise if the robot, or the part that it holds, would meet something on the way.
 
-    With `pushing` the items will not stay where they stand, and are left to `try_push`.
+    With `pushing` the parts will not stay where they stand, and are left to `try_push`.
     """
     world, contacts = model.world.copy(REHEARSAL_STEP_S), model.contacts
-    data, robot, item = world.data, world.robot, world.item
-    holding = world.pinches()
-    held = holding and bool(robot.owns_geom[world.geoms_on_item()].any())
-    tool_from_item = robot.cell_from_tool.inverse() @ item.pose if item and held else None
-    item_from_m, crushing = 0.0, False
+    data, robot, held, holding = world.data, world.robot, world.held(), world.pinches()
+    tool_from_parts = [robot.cell_from_tool.inverse() @ body.pose for body in held]
+    part_from_m, crushing = 0.0, False
     for index, pose_rad in enumerate(poses_rad):
         data.qpos[robot.qpos] = pose_rad
         mujoco.mj_kinematics(world.model, data)
-        if item and tool_from_item:
-            item.place(robot.cell_from_tool @ tool_from_item)
+        for body, tool_from_part in zip(held, tool_from_parts, strict=True):
+            body.place(robot.cell_from_tool @ tool_from_part)
             mujoco.mj_kinematics(world.model, data)
         with overflow_as_warning(data):
             mujoco.mj_collision(world.model, data)
         if why := trouble(data):  # A contact that was dropped would read as a clear path.
             raise FaultError(FaultCode.WOULD_COLLIDE, f"that motion could not be rehearsed: {why}")
-        item_m, item_hit = (0.0, "") if pushing else contacts.item_collision(data, held=held)
+        part_m, part_hit = (0.0, "") if pushing else contacts.part_collision(data, held)
         if index == 0:
             contacts.allow(data)
-            item_from_m, crushing = item_m, contacts.crushes_rope(data)
-        elif hit := contacts.collision(data) or (item_m > item_from_m + _DEEPER_M and item_hit):
+            part_from_m, crushing = part_m, contacts.crushes_rope(data)
+        elif hit := contacts.collision(data) or (part_m > part_from_m + _DEEPER_M and part_hit):
             raise FaultError(FaultCode.WOULD_COLLIDE, f"that motion would bring {hit}")
     if not (holding or crushing) and contacts.crushes_rope(data):
         message = "that motion would press a finger down on the rope"
@@ -64,7 +63,7 @@ def try_pull(model: TwinModel, path: Path, finger_position: float) -> Iterator[N
     Only a rope that is held can be, so no other motion needs the physics.
     """
     world, most_n = model.world, model.max_tension_n
-    if not (world.pinches() and world.robot.owns_geom[world.geoms_on_rope()[0]].any()):
+    if not world.pinches_rope():
         return
     world = world.copy(REHEARSAL_STEP_S)
     world.data.xfrc_applied[:] = 0
@@ -79,25 +78,27 @@ def try_pull(model: TwinModel, path: Path, finger_position: float) -> Iterator[N
             yield
 
 
-def try_push(model: TwinModel, path: Path, finger_position: float, stop_m: Array) -> Iterator[None]:
-    """Raise unless the first item alone would bring the struck one to rest near `stop_m`."""
-    if not (model.has_struck and np.isfinite(stop_m).all()):
-        raise FaultError(
-            FaultCode.BAD_GOAL, "a push needs two items in the twin, and a finite stop"
-        )
+def try_push(
+    model: TwinModel, path: Path, finger_position: float, push: PushAgainst
+) -> Iterator[None]:
+    """Raise unless the pushed part alone would bring the other to rest near the planned stop."""
+    names = push.pushed, push.against
+    known = all(name in model.entities and model.entities[name].known for name in names)
+    if not (known and np.isfinite(push.stop_m).all()):
+        message = "a push needs two parts in the twin, and a finite stop"
+        raise FaultError(FaultCode.BAD_GOAL, message)
     world = model.world.copy(REHEARSAL_STEP_S)
-    assert world.item
-    assert world.struck
+    pushed, against = (world.bodies[name] for name in names)
     for tick_used in _play(world, path, finger_position, PUSH_SETTLE_S):
-        if hit := model.contacts.push_collision(world.data):
+        if hit := model.contacts.push_collision(world.data, pushed, against):
             raise FaultError(FaultCode.WOULD_COLLIDE, f"that push would bring {hit}")
         if tick_used:
             yield
-    if min(each.pose.rotation[2, 2] for each in (world.item, world.struck)) < UPRIGHT:
-        raise FaultError(FaultCode.WOULD_MISS, "that push would tip an item over")
-    if (off_m := math.dist(world.struck.pose.position_m[:2], stop_m)) > _AS_PLANNED_M:
+    if min(each.pose.rotation[2, 2] for each in (pushed, against)) < UPRIGHT:
+        raise FaultError(FaultCode.WOULD_MISS, "that push would tip a part over")
+    if (off_m := math.dist(against.pose.position_m[:2], push.stop_m)) > _AS_PLANNED_M:
         message = (
-            f"that push would leave the struck item {off_m * 1e3:.0f} mm from its planned stop"
+            f"that push would leave the {push.against} {off_m * 1e3:.0f} mm from its planned stop"
         )
         raise FaultError(FaultCode.WOULD_MISS, message)
 

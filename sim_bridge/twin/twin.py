@@ -1,7 +1,10 @@
 """The control loop: requests move the twin, and what the twin achieves goes to the robot."""
 
+import concurrent.futures
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -23,12 +26,13 @@ from twinloop_types.motion import (
     Command,
     Grip,
     Halt,
+    LoadScene,
     MotionRequest,
     MoveJoints,
     MoveTool,
-    PushItem,
+    PushAgainst,
     Rehearse,
-    SyncItem,
+    SyncEntities,
     SyncRope,
     TwinMode,
     TwinState,
@@ -53,6 +57,8 @@ class Twin:
         self.feedback = TimedFeedback(profile)
         self.wrist = WristWatch(profile)
         self.model = TwinModel(profile)
+        self.compiler: concurrent.futures.Executor | None = None
+        """Where a scene is compiled, if a tick must not wait for that."""
         self._profile = profile
         self._kinematics = Kinematics(profile)
         self.planner = Planner(profile, self._kinematics, self.model)
@@ -110,8 +116,8 @@ class Twin:
             return doubt
         self._setpoint_rad = self.feedback.positions_rad
         twin_gap_m = self._fingers.gap_m(self.model.robot.finger_position)
-        if self.model.holds_item and abs(self._gap_m(now_s) - twin_gap_m) < _SAME_GRIP_M:
-            self.model.reset_with_item(self._setpoint_rad)
+        if self.model.holds_part and abs(self._gap_m(now_s) - twin_gap_m) < _SAME_GRIP_M:
+            self.model.reset_holding(self._setpoint_rad)
         else:
             self._fingers.resynchronize(now_s)
             self.model.reset(self._setpoint_rad, self._fingers.target)
@@ -206,8 +212,11 @@ class Twin:
         if isinstance(command, SyncRope):
             self._rope.synchronize(now_s)
             return
-        if isinstance(command, SyncItem):
-            self.model.sync_items(command.item, command.struck)
+        if isinstance(command, SyncEntities):
+            self.model.synchronize(command.beliefs)
+            return
+        if isinstance(command, LoadScene):
+            self._start(Rehearsal(self._load(command), None))
             return
         self._take_up_drift()
         self.model.contacts.allow(self.model.world.data)
@@ -220,6 +229,20 @@ class Twin:
         else:
             self._start(self._rehearsal_of(command, now_s))
 
+    def _load(self, scene: LoadScene) -> Iterator[None]:
+        compile_it = partial(self.model.compile, scene.entities)
+        try:
+            if self.compiler:
+                compiling = self.compiler.submit(compile_it)
+                while not compiling.done():
+                    yield
+                compile_it = partial(compiling.result)
+            self.model.load(scene, compile_it())
+        except ValueError as error:
+            raise FaultError(
+                FaultCode.BAD_GOAL, f"the twin cannot load that scene: {error}"
+            ) from error
+
     def _rehearsal_of(self, move: MoveJoints | MoveTool, now_s: float) -> Rehearsal:
         if hindrance := self.wrist.hindrance(now_s):
             raise FaultError(hindrance.code, hindrance.message)
@@ -229,8 +252,8 @@ class Twin:
         # Only a skill that has seen the rope tightens it, in straight steps and by feel.
         if isinstance(move, MoveJoints) or not self.model.rope_known:
             self._leash.check_tie(path, self.model.anchor_m, self._gap_m(now_s))
-        if isinstance(move, PushItem):
-            checks = self.planner.rehearse_push(path, self._fingers.target, move.stop_m)
+        if isinstance(move, PushAgainst):
+            checks = self.planner.rehearse_push(path, self._fingers.target, move)
         else:
             checks = self.planner.rehearse(path, self._fingers.target)
         return Rehearsal(checks, Travel(move, path, stepwise=self._profile.control.mode == "step"))
@@ -353,4 +376,5 @@ class Twin:
             rope_points_m=self.model.rope_points_m(),
             rope_error_m=self._rope.error_m,
             hindrance=self.wrist.hindrance(now_s),
+            scene=self.model.scene,
         )

@@ -3,6 +3,8 @@
 The chain cannot stretch, so the swivel is sprung and has all the give.
 """
 
+from typing import NamedTuple
+
 import mujoco
 import numpy as np
 
@@ -11,6 +13,11 @@ from twinloop_types.geometry import Array
 
 _MASS_KG = 0.02
 _DAMPING_S = 0.01
+
+
+class Tie(NamedTuple):
+    place_m: Array
+    stiffness_n_m: float
 
 
 def add_anchor(

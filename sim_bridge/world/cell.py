@@ -1,31 +1,22 @@
-"""Assembles a cell: robot, table, fixtures, rope and item, under one set of solver settings."""
+"""Assembles a cell: robot, table, entities and rope, under one set of solver settings."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Self
 
 import mujoco
 import numpy as np
 
+from hardware_profiles.bodies import add_entity
 from hardware_profiles.calibration.document import Values
 from hardware_profiles.schema import Cell, Profile
 from hardware_profiles.schema.physics import Physics
-from sim_bridge.world.anchor import add_anchor
-from sim_bridge.world.fixtures import add_clip, add_eyelet
+from sim_bridge.world.anchor import Tie, add_anchor
+from sim_bridge.world.bodies import SOLIMP, Body, add_pairs, set_pairs_aside
 from sim_bridge.world.health import log_warnings, overflow_as_warning, trouble
-from sim_bridge.world.item import (
-    SOLIMP,
-    STRUCK,
-    ItemBody,
-    add_item,
-    calibrate_item_contact,
-    pair_items,
-    set_pairs_aside,
-)
 from sim_bridge.world.robot import Robot, robot_spec
 from sim_bridge.world.rope import Rope, RopeMaterial, add_rope
-from twinloop_types.geometry import Array, Pose
-from twinloop_types.layout import Item
+from twinloop_types.entities import Entity
 
 TIMESTEP_S = 0.002
 """Of `World.step`. The profile may divide it into several of the solver's."""
@@ -94,59 +85,33 @@ def add_table(spec: mujoco.MjSpec, cell: Cell, friction: float) -> None:
     )
 
 
-def add_obstacles(spec: mujoco.MjSpec, cell: Cell) -> None:
-    for name, obstacle in cell.obstacles.items():
-        spec.worldbody.add_geom(
-            name=f"obstacle {name}",
-            type=mujoco.mjtGeom.mjGEOM_BOX,
-            pos=obstacle.position_m,
-            quat=obstacle.pose.quat_wxyz,
-            size=np.divide(obstacle.size_m, 2),
-            rgba=[0.55, 0.56, 0.6, 1],
-        )
-
-
 class World:
     def __init__(
         self,
         profile: Profile,
+        entities: Iterable[Entity] = (),
         *,
-        eyelet: tuple[Pose, float] | None,
-        rope: RopeMaterial | None,
+        rope: RopeMaterial | None = None,
+        tie: Tie | None = None,
         pad_friction: float,
         table_friction: float,
-        clips: Sequence[Pose] = (),
-        anchor: tuple[Array, float] | None = None,
-        item: tuple[Item, float] | None = None,
-        item_contact: Values | None = None,
-        struck: tuple[Item, float, float] | None = None,
+        table_contact: Values | None = None,
     ) -> None:
-        """With the eyelet comes its bore's radius, with the anchor its stiffness, with the item
-        its mass, and with the struck item its mass and its friction with the first."""
+        self._profile, self._has_rope = profile, bool(rope)
+        self._entities = [each for each in entities if each.shape.solids]
         spec = cell_spec(profile)
         add_table(spec, profile.cell, table_friction)
-        add_obstacles(spec, profile.cell)
-        if eyelet:
-            add_eyelet(spec, profile.cell, *eyelet)
-        for number, pose in enumerate(clips, 1):
-            add_clip(spec, profile.cell, number, pose)
-        if item:
-            add_item(spec, *item)
+        for entity in self._entities:
+            add_entity(spec, entity, profile.cell.table_height_m)
         if rope:
             add_rope(spec, rope, profile.cell.rope.rgb)
-        if rope and anchor:
-            add_anchor(spec, rope, *anchor)
-        if struck:
-            add_item(spec, *struck[:2], STRUCK)
-            pair_items(spec, struck[2], profile.physics)
-        if item and item_contact:
-            calibrate_item_contact(spec, item_contact)
+        if rope and tie:
+            add_anchor(spec, rope, *tie)
+        add_pairs(spec, self._entities, profile.physics, table_contact)
         set_physics(spec, profile.physics)
         for name, kind in _WRIST_SENSORS.items() if profile.maybe_wrist else ():
             site = profile.wrist.site
             spec.add_sensor(name=name, type=kind, objtype=mujoco.mjtObj.mjOBJ_SITE, objname=site)
-        self._profile, self._has_rope, self._has_item = profile, bool(rope), bool(item)
-        self._has_struck = bool(struck)
         self._bind(spec.compile(), TIMESTEP_S)
         self.set_pad_friction(pad_friction)
 
@@ -156,8 +121,10 @@ class World:
         self.robot = Robot(self._profile, model, self.data)
         model.opt.timestep = timestep_s / self._profile.physics.substeps
         self.maybe_rope = Rope(model, self.data) if self._has_rope else None
-        self.item = ItemBody(model, self.data) if self._has_item else None
-        self.struck = ItemBody(model, self.data, STRUCK) if self._has_struck else None
+        self.bodies = {each.name: Body(model, self.data, each) for each in self._entities}
+        self.loose = [body for body in self.bodies.values() if not body.entity.fixed]
+        self.is_loose = np.isin(model.geom_bodyid, [body.id for body in self.loose])
+        """Of each geom: whether it is a loose entity's."""
 
     def copy(self, timestep_s: float) -> Self:
         """With the same parameters and state, and a time step of its own, divided alike."""
@@ -201,22 +168,26 @@ class World:
         pairs, is_rope = pairs[one_sided], is_rope[one_sided]
         return pairs[~is_rope], pairs[is_rope] - rope.start
 
-    def geoms_on_item(self) -> np.ndarray:
-        return self.geoms_on(self.item)
-
-    def geoms_on(self, item: ItemBody | None) -> np.ndarray:
+    def geoms_on(self, body: Body) -> np.ndarray:
+        """For each of its contacts, the other geom."""
         pairs = self.data.contact.geom
-        if item is None:
-            return np.empty(0, int)
-        is_item = item.owns_geom[pairs]
-        return pairs[is_item[:, ::-1] & ~is_item]
+        is_own = body.owns_geom[pairs]
+        return pairs[is_own[:, ::-1] & ~is_own]
+
+    def held(self) -> list[Body]:
+        """The loose entities that both pads touch."""
+        pairs, bodies = self.data.contact.geom, self.model.geom_bodyid
+        touched = [set(bodies[pairs[:, ::-1][pairs == pad]].tolist()) for pad in self.robot.pads]
+        both = set.intersection(*touched) if touched else set()
+        return [body for body in self.loose if body.id in both]
+
+    def pinches_rope(self) -> bool:
+        pads = self.robot.pads
+        return bool(pads and self.maybe_rope and set(pads) <= set(self.geoms_on_rope()[0].tolist()))
 
     def pinches(self) -> bool:
-        """Whether both pads touch the rope, or the item."""
-        touching = self.geoms_on_item().tolist()
-        if self.maybe_rope:
-            touching += self.geoms_on_rope()[0].tolist()
-        return bool(self.robot.pads) and set(self.robot.pads) <= set(touching)
+        """Whether both pads touch the rope, or one entity."""
+        return self.pinches_rope() or bool(self.held())
 
     def rope_tension_n(self) -> float:
         """The greatest pull along the rope, outside the stretch that the pads squeeze."""

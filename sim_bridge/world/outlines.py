@@ -1,27 +1,34 @@
 """A cell as plain lists for a web page to draw: capsules and convex solids, each on a body."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import mujoco
 import numpy as np
 from scipy.spatial import ConvexHull, QhullError
 
+from hardware_profiles.bodies import add_entity
 from hardware_profiles.mounting import follow_couplings, mounted_spec
 from hardware_profiles.schema import Cell, Profile
-from sim_bridge.world.cell import add_obstacles, add_table
-from sim_bridge.world.fixtures import add_clip, add_eyelet
-from sim_bridge.world.item import add_item
+from hardware_profiles.schema.cell import EQUIPMENT
+from sim_bridge.world.cell import add_table
+from twinloop_io.entities import unseen
+from twinloop_types.entities import ANCHOR, Entity, Sighting
 from twinloop_types.geometry import Array, Pose
-from twinloop_types.layout import Item, Layout
+from twinloop_types.shapes import Shape, Solid
 
-Solid = dict[str, Any]
+Outline = dict[str, Any]
 
 _GEOM = mujoco.mjtGeom
 _SIDES, _MESH_POINTS = 16, 60
 _CORNERS = np.array([(x, y, z) for x in (-1, 1) for y in (-1, 1) for z in (-1, 1)])
 _BOX_FACES = [[0, 1, 3, 2], [4, 6, 7, 5], [0, 4, 5, 1], [2, 3, 7, 6], [0, 2, 6, 4], [1, 5, 7, 3]]
-_ANCHOR_M = 0.01
+_SWIVEL: dict[str, Any] = {
+    "shape": Shape((Solid(kind="cylinder", size_m=np.array([0.01, 0.001, 0])),)),
+    "rgb": (0.2, 0.22, 0.25),
+}
+SIGHTED_RGB = (0.2, 0.42, 0.72)
 
 
 def listed(values: Any, decimals: int = 4) -> Any:
@@ -58,22 +65,12 @@ class RobotOutline:
         return listed(np.hstack([self._data.xpos, self._data.xquat])[self._bodies])
 
 
-def scenery(cell: Cell, eyelet: Pose | None, layout: Layout) -> dict[str, Any]:
+def scenery(cell: Cell, fixtures: Iterable[Entity]) -> dict[str, Any]:
     """What stands still: the `table`, the `work` area on it, and `solids` in the cell's frame."""
     spec = mujoco.MjSpec()
     add_table(spec, cell, 1.0)
-    add_obstacles(spec, cell)
-    if eyelet and cell.maybe_eyelet:
-        add_eyelet(spec, cell, eyelet, cell.eyelet.nominal_radius_m)
-    for number, pose in enumerate(layout.clips if cell.maybe_clips else (), 1):
-        add_clip(spec, cell, number, pose)
-    if layout.anchor_m is not None:
-        spec.worldbody.add_geom(
-            type=_GEOM.mjGEOM_CYLINDER,
-            size=[_ANCHOR_M, _ANCHOR_M / 10, 0],
-            pos=layout.anchor_m,
-            rgba=[0.2, 0.22, 0.25, 1],
-        )
+    for entity in unseen(fixtures):
+        add_entity(spec, replace(entity, **_SWIVEL) if entity.name == ANCHOR else entity)
     table = spec.geom("table")
     return {
         "table": {
@@ -86,16 +83,24 @@ def scenery(cell: Cell, eyelet: Pose | None, layout: Layout) -> dict[str, Any]:
     }
 
 
-def item_solids(items: Iterable[Item]) -> list[Solid]:
-    """In the cell's frame."""
-    solids = []
-    for item in items:
-        add_item(spec := mujoco.MjSpec(), item, 0.1)
-        solids += _placed(spec)
-    return solids
+def entity_solids(entities: Iterable[Entity]) -> list[Outline]:
+    """Where they stand. A concave shape is drawn as its convex pieces."""
+    spec = mujoco.MjSpec()
+    for number, entity in enumerate(unseen(entities)):
+        add_entity(spec, replace(entity, name=str(number), fixed=True))
+    return _placed(spec)
 
 
-def _placed(spec: mujoco.MjSpec) -> list[Solid]:
+def sighted(seen: Sighting, known: Mapping[str, Entity]) -> Entity | None:
+    """The entity of that name, or else one of that kind and size."""
+    if seen.name in known:
+        return known[seen.name].at(seen.pose)
+    shapes = (kind.shape(seen.name, seen.size_m) for kind in EQUIPMENT.values())
+    shape = next(filter(None, shapes), None)
+    return Entity(name=seen.name, shape=shape, pose=seen.pose, rgb=SIGHTED_RGB) if shape else None
+
+
+def _placed(spec: mujoco.MjSpec) -> list[Outline]:
     data = mujoco.MjData(model := spec.compile())
     mujoco.mj_kinematics(model, data)
     return [
@@ -110,7 +115,7 @@ def _placed(spec: mujoco.MjSpec) -> list[Solid]:
     ]
 
 
-def _solid(model: mujoco.MjModel, geom: int, position_m: Any, quat_wxyz: Any) -> Solid:
+def _solid(model: mujoco.MjModel, geom: int, position_m: Any, quat_wxyz: Any) -> Outline:
     pose = Pose.from_quat(position_m, np.roll(quat_wxyz, -1).tolist())
     kind, size_m, material = (
         _GEOM(model.geom_type[geom]),

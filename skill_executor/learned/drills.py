@@ -3,14 +3,12 @@
 An action is a shift of the tool in the aim's frame, in metres, and a turn about the vertical.
 """
 
-import math
 from abc import ABC, abstractmethod
 from typing import ClassVar
 
 import numpy as np
 
 from hardware_profiles.schema import Profile
-from skill_executor.clearance import standoff_m
 from skill_executor.learned.sight import Sight, observation
 from twinloop_types.geometry import Array, Pose, yaw_rotation
 
@@ -54,41 +52,3 @@ class Drill(ABC):
 
     @abstractmethod
     def _fenced(self, sight: Sight, position_m: Array) -> Array: ...
-
-
-class Reaching(Drill):
-    """Bring the held rope's tip to a target."""
-
-    FRAME = "target"
-    OBSERVED = ("tip", "tip_from_tool")
-    PERIOD_S, SPEED, MOST_ACTIONS = 1.0, 1.0, 8
-    MOST_SHIFT_M, MOST_TURN_RAD = 0.08, 0.0
-    NEAR_M = 0.012
-    _LOWEST_M = 0.03
-
-    def finished(self, sight: Sight) -> bool:
-        return math.dist(sight.rope_m[0], sight.aim.position_m) < self.NEAR_M
-
-    def _fenced(self, sight: Sight, position_m: Array) -> Array:
-        lowest_m = self._profile.cell.table_height_m + self._LOWEST_M
-        return np.append(position_m[:2], max(position_m[2], lowest_m))
-
-
-class Inserting(Drill):
-    """From just before the bore, push the tip through until the fingers nearly touch the ring."""
-
-    FRAME = "eyelet"
-    OBSERVED = ("tip", "tool", "behind_tip", "pads_heading")
-    PERIOD_S, SPEED, MOST_ACTIONS = 0.6, 0.5, 10
-    MOST_SHIFT_M, MOST_TURN_RAD = 0.025, 0.15
-    _ARRIVED_M, _LOWEST_M = 0.003, 0.01
-
-    def finished(self, sight: Sight) -> bool:
-        ahead_m = -float(sight.in_aim(sight.tool.position_m)[0])
-        return ahead_m < standoff_m(self._profile) + self._ARRIVED_M
-
-    def _fenced(self, sight: Sight, position_m: Array) -> Array:
-        too_near_m = max(sight.in_aim(position_m)[0] + standoff_m(self._profile), 0.0)
-        position_m = position_m - too_near_m * sight.aim.rotation[:, 0]
-        lowest_m = self._profile.cell.table_height_m + self._LOWEST_M
-        return np.append(position_m[:2], max(position_m[2], lowest_m))

@@ -17,7 +17,7 @@ class Sight:
     """From the tip that the fingers hold."""
     tool: Pose
     aim: Pose
-    """The eyelet as it was declared, or the target with the cell's axes."""
+    """A fixture as it was declared, or a target with the cell's axes."""
 
     def in_aim(self, points_m: Array) -> Array:
         return (points_m - self.aim.position_m) @ self.aim.rotation

@@ -26,6 +26,7 @@ from skill_executor.packs.members import (
 from skill_executor.packs.policies import read_weights
 from skill_executor.packs.records import decoded, encoded
 from skill_executor.packs.schema import Pack
+from twinloop_types.entities import Entity
 from twinloop_types.errors import InputError
 
 
@@ -46,6 +47,10 @@ class Bundle:
     @cached_property
     def networks(self) -> dict[str, Network]:
         return _networks(self.pack.name, self.pack, self.files)
+
+    @cached_property
+    def entities(self) -> dict[str, Entity]:
+        return self.pack.entities(self.pack.name, self.files)
 
     @property
     def pack_hash(self) -> str:
@@ -106,10 +111,15 @@ def with_evidence(bundle: Bundle, evidence: Files) -> Bundle:
     return verify(bundle.pack.name, archive)
 
 
-def require_weights(place: Path | str, pack: Pack, holds: Callable[[str], bool]) -> None:
+def require_files(place: Path | str, pack: Pack, holds: Callable[[str], bool]) -> None:
     for name, policy in pack.policies.items():
         if not holds(policy.weights):
             raise InputError(f"{place}: no {policy.weights}, the weights of {name}. Add them.")
+    for name in pack.meshes():
+        if not holds(name):
+            raise InputError(
+                f"{place}: no {name}, which its scene names. Put it in the pack's folder."
+            )
     for name in pack.surrogates():
         if not holds(name):
             raise InputError(f"{place}: no {name}. Make it with `twinloop surrogate train`.")
@@ -123,7 +133,7 @@ def _read_pack(place: str, files: Files) -> Pack:
     if PACK_FILE not in files:
         raise InputError(f"{place}: it has no {PACK_FILE}. Is it a pack?")
     pack = read_document(Path(place, PACK_FILE), Pack, files[PACK_FILE])
-    require_weights(place, pack, files.__contains__)
+    require_files(place, pack, files.__contains__)
     _networks(place, pack, files)
     return pack
 

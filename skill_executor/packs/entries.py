@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import Discriminator, Field, Tag, field_validator
 
 from hardware_profiles.documents import NOT_A_FLAG, Section
+from skill_executor.conditions import CONDITIONS
 from skill_executor.packs.parameters import Name, Value
 from skill_executor.steps import registry
 from twinloop_types.faults import RECOVERABLE, FaultCode
@@ -34,6 +35,17 @@ class CheckCall(Call):
     @classmethod
     def _is_known(cls, name: str) -> str:
         registry.find("check", name)
+        return name
+
+
+class ConditionCall(Call):
+    check: str
+
+    @field_validator("check")
+    @classmethod
+    def _is_known(cls, name: str) -> str:
+        if name not in CONDITIONS:
+            raise ValueError(f"{name!r:.80} is no condition; use one of {', '.join(CONDITIONS)}")
         return name
 
 

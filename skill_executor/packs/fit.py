@@ -6,15 +6,18 @@ from contextlib import suppress
 from pathlib import Path
 
 from hardware_profiles.schema import Profile
+from hardware_profiles.schema.cell import EQUIPMENT
+from hardware_profiles.schema.entities import unknown_frame
+from hardware_profiles.schema.values import declared
 from skill_executor.packs.needs import Requires, RuntimeNeeds
 from skill_executor.packs.schema import Pack
 from skill_executor.steps import registry
 from skill_executor.steps.base import Force
+from twinloop_types.entities import ANCHOR
 
 COMPONENTS = ("twin", "perception", "executor")
 """What every cell runs. A goal waits for them to report before it moves."""
 
-_BUILT_IN_NEEDS = Requires(sensors=(("camera",),), fixtures=("eyelet",))
 _MEASURED_BY: dict[Force, tuple[str, tuple[str, ...]]] = {
     "shear_n": ("the pull on what is held", ("touch", "gel", "wrist")),
     "wrist_load_n": ("the load on the wrist", ("wrist",)),
@@ -24,11 +27,10 @@ _MEMORY_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 def misfits(pack: Pack, profile: Profile) -> list[str]:
     """One sentence for each thing that does not fit."""
-    needs, used = pack.requires, next(pack.extreme_plans()).used
-    modules = {registry.find(*each).operation.__module__ for each in used}
-    built_in = pack.format == 1 or any(name.startswith("skill_executor.") for name in modules)
+    needs = pack.requires
     causes = [
-        *_equipment(_BUILT_IN_NEEDS if built_in else Requires(), profile),
+        *_devices(pack, profile),
+        *_entities(pack, profile),
         *_equipment(needs, profile),
         *_robot(needs, profile),
         *_controller(needs, profile),
@@ -36,6 +38,24 @@ def misfits(pack: Pack, profile: Profile) -> list[str]:
         *_runtime(needs.runtime),
     ]
     return [f"{pack.name} {cause}" for cause in dict.fromkeys(causes)]
+
+
+def missing_devices(pack: Pack, profile: Profile) -> list[str]:
+    """The sections that its steps and checks need, and that the profile lacks."""
+
+    def has(key: str) -> bool:
+        name = key.removeprefix("cell.")
+        return (
+            profile.cell.has(name) if name != key else bool(getattr(profile, f"maybe_{key}", None))
+        )
+
+    needs = {key for plan in pack.extreme_plans() for key in plan.needs}
+    return [key for key in sorted(needs, reverse=True) if not has(key)]
+
+
+def require_devices(pack: Pack, profile: Profile) -> None:
+    for key in missing_devices(pack, profile):
+        declared(None, key)
 
 
 def unguarded(pack: Pack, profile: Profile) -> list[str]:
@@ -67,12 +87,28 @@ def memory_mb() -> float:
 
 
 def _equipment(needs: Requires, profile: Profile) -> Iterator[str]:
-    for any_of in (("gripper",), *needs.sensors):
+    for any_of in needs.sensors:
         if not any(getattr(profile, f"maybe_{name}") for name in any_of):
             yield f"cannot run, as the profile has no `{'` or `'.join(any_of)}`"
     for name in needs.fixtures:
-        if not getattr(profile.cell, f"maybe_{name}", None):
-            yield f"cannot run, as the profile has no `cell.{name}`"
+        if not profile.cell.has(name):
+            key = name if name in (*EQUIPMENT, ANCHOR) else f"entities.{name}"
+            yield f"cannot run, as the profile has no `cell.{key}`"
+
+
+def _devices(pack: Pack, profile: Profile) -> Iterator[str]:
+    return (f"cannot run, as the profile has no `{key}`" for key in missing_devices(pack, profile))
+
+
+def _entities(pack: Pack, profile: Profile) -> Iterator[str]:
+    cell = profile.cell
+    for name in filter(cell.has, pack.scene):
+        yield f"has an entity {name}, and so has the profile; rename one of them"
+    for each in next(pack.extreme_plans()).references:
+        if each.name.partition("/")[0] in cell.entities and (
+            why := unknown_frame(each.name, cell.entities)
+        ):
+            yield f"uses {each.name}, and in the profile {why}"
 
 
 def _robot(needs: Requires, profile: Profile) -> Iterator[str]:

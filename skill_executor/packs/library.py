@@ -6,14 +6,14 @@ from pathlib import Path
 
 from hardware_profiles.documents import read_document, read_source
 from skill_executor.packs.archive import unzipped
-from skill_executor.packs.bundle import Bundle, build, require_weights, verify
-from skill_executor.packs.members import PACK_FILE, read_file, read_folder
+from skill_executor.packs.bundle import Bundle, build, require_files, verify
+from skill_executor.packs.members import PACK_FILE, check_name, read_file, read_folder
 from skill_executor.packs.policies import check_weights
 from skill_executor.packs.schema import Pack
 from twinloop_io.files import home, remove_file, writable_folder, write_atomically
+from twinloop_io.plug_ins import SHIPPED
+from twinloop_types.entities import Entity
 from twinloop_types.errors import InputError
-
-SHIPPED_SKILLS = Path(__file__).parents[1] / "skills"
 
 
 class AmbiguousSkillError(InputError):
@@ -23,7 +23,11 @@ class AmbiguousSkillError(InputError):
 
 
 def shipped_skills() -> list[str]:
-    return sorted(path.parent.name for path in SHIPPED_SKILLS.glob(f"*/{PACK_FILE}"))
+    return sorted(path.parents[1].name for path in SHIPPED.glob(f"*/pack/{PACK_FILE}"))
+
+
+def shipped_pack(name: str) -> Path:
+    return SHIPPED / name / "pack"
 
 
 def installed_skills() -> list[str]:
@@ -32,7 +36,7 @@ def installed_skills() -> list[str]:
 
 def library() -> dict[str, Path]:
     """Each skill's folder or zip, by name. An installed pack hides a shipped one of its name."""
-    paths = {name: SHIPPED_SKILLS / name for name in shipped_skills()}
+    paths = {name: shipped_pack(name) for name in shipped_skills()}
     paths |= {name: _installed_path(name) for name in installed_skills()}
     return dict(sorted(paths.items()))
 
@@ -62,10 +66,21 @@ def load_pack(skill: str) -> Pack:
     if not path.is_dir():
         return _open(path).pack
     pack = read_document(path / PACK_FILE, Pack)
-    require_weights(path, pack, lambda name: os.path.isfile(path / name))
+    for name in pack.meshes():
+        check_name(path, name)
+    require_files(path, pack, lambda name: os.path.isfile(path / name))
     for policy in pack.policies.values():
         check_weights(str(path / policy.weights), read_file(path / policy.weights))
     return pack
+
+
+def load_entities(skill: str, pack: Pack) -> dict[str, Entity]:
+    """Of the pack that `load_pack` gave for that skill."""
+    if not pack.meshes():
+        return pack.entities(pack.name, {})
+    if not (path := _locate(skill)).is_dir():
+        return _open(path).entities
+    return pack.entities(str(path), {name: read_file(path / name) for name in pack.meshes()})
 
 
 def open_bundle(skill: str) -> Bundle:
@@ -80,7 +95,7 @@ def install(bundle: Bundle, *, replace: bool = False) -> Path:
         if read_file(path) != bundle.archive:
             raise InputError(f"Another {name} is installed. Pass --replace to use this one.")
     elif not replace and name in shipped_skills():
-        shipped = _open(SHIPPED_SKILLS / name)
+        shipped = _open(shipped_pack(name))
         if shipped.pack_hash != bundle.pack_hash:
             raise InputError(f"twinloop ships another {name}. Pass --replace to use this one.")
     writable_folder(path.parent)
@@ -112,7 +127,7 @@ def _locate(skill: str) -> Path:
 def _open(path: Path) -> Bundle:
     if path.is_dir():
         # `colcon build --symlink-install` makes links of the shipped files.
-        return build(str(path), read_folder(path, follow_links=path.parent == SHIPPED_SKILLS))
+        return build(str(path), read_folder(path, follow_links=path.is_relative_to(SHIPPED)))
     bundle = verify(str(path), read_file(path))
     if path.parent == _installed_folder() and bundle.pack.name != path.stem:
         raise InputError(f"{path}: it holds {bundle.pack.name}. Remove it and install it again.")

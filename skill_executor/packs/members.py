@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from itertools import islice
 from pathlib import Path, PurePosixPath
 
+from hardware_profiles.shapes.loading import MESH_SUFFIXES
 from skill_executor.packs.policies import check_weights
 from twinloop_io.files import plain_text
 from twinloop_types.errors import InputError
@@ -27,7 +28,7 @@ Files = Mapping[str, bytes]
 _NAME = re.compile(r"(\w[\w.-]{0,79}/){0,3}\w[\w.-]{0,79}", re.ASCII)
 _TEXTS = (".yaml", ".yml", ".json", ".csv", ".md", ".txt", "LICENSE", "NOTICE", "README")
 _IMAGES = {".png": b"\x89PNG\r\n\x1a\n", ".jpg": b"\xff\xd8\xff", ".jpeg": b"\xff\xd8\xff"}
-_KINDS = (*_TEXTS, *_IMAGES, ".safetensors")
+_KINDS = (*_TEXTS, *_IMAGES, ".safetensors", *MESH_SUFFIXES)
 _PYTHON = re.compile(
     rb"^(import [\w.]+(\r?$|;| as )|from [\w.]+ import |def \w+\()|!!python/", re.MULTILINE
 )
@@ -107,6 +108,10 @@ def _disguise(kind: str, content: bytes) -> str | None:
     """How a file is not what its name says."""
     if kind in _IMAGES:
         return None if content.startswith(_IMAGES[kind]) else f"is not a {kind} image"
+    if kind in MESH_SUFFIXES:  # One that a scene names is also read as a mesh.
+        return (
+            "is code" if content.startswith((b"#!", b"\x7fELF", b"\x80\x04", b"\x80\x05")) else None
+        )
     if len(content) > MAX_TEXT_BYTES:
         return f"is larger than {MAX_TEXT_BYTES >> 20} MiB, the most for text"
     if _is_pickle(content):

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field
 
 from hardware_profiles.documents import NOT_A_FLAG, Section
+from hardware_profiles.schema.entities import EntityName
 from hardware_profiles.schema.values import Positive, PositiveRange, Range
 from skill_executor.packs.parameters import Name
 
@@ -43,7 +44,8 @@ class Requires(Section):
     gripper: GripperNeeds = GripperNeeds()
     controller: ControllerNeeds = ControllerNeeds()
     sensors: tuple[_AnyOfSensors, ...] = ()
-    fixtures: tuple[Literal["eyelet", "clips", "anchor", "items"], ...] = ()
+    fixtures: tuple[EntityName, ...] = ()
+    """Sections of the profile's cell, or its entities."""
     runtime: RuntimeNeeds = RuntimeNeeds()
 
 

@@ -2,14 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, Generic, NamedTuple, TypeVar, cast
 
 from pydantic import ValidationError
 
 from hardware_profiles.documents import Location, explain
+from skill_executor.conditions import CONDITIONS, Condition
 from skill_executor.packs.entries import (
     Call,
     CheckCall,
+    ConditionCall,
     Entry,
     Procedure,
     ProcedureCall,
@@ -21,13 +23,22 @@ from skill_executor.packs.parameters import Parameter
 from skill_executor.steps import registry
 from skill_executor.steps.base import Check, Operation, Step
 from skill_executor.steps.learned import PolicyStep
-from skill_executor.steps.pushing_by_gradient import PushCubesByGradient
 
 MAX_ENTRIES = 1000
 MAX_NESTING = 16
 
 OperationT = TypeVar("OperationT", Step, Check)
+_BuiltT = TypeVar("_BuiltT", Operation, Condition)
 _Scope = Mapping[str, Any]
+
+
+class Reference(NamedTuple):
+    """An argument that names an entity, or ENTITY/FRAME."""
+
+    place: Location
+    name: str
+    also: tuple[str, ...]
+    """What it may be besides a rigid entity."""
 
 
 @dataclass(frozen=True)
@@ -53,10 +64,14 @@ class Plan:
     verifier: Named[Check]
     recoveries: list[list[Planned]]
     """In the order of the pack's branches."""
+    success: list[Condition]
     used: set[tuple[registry.Kind, str]]
     learned: list[tuple[Location, PolicyStep]]
-    surrogates: frozenset[str] = frozenset()
+    surrogates: frozenset[str]
     """The files that its steps plan through."""
+    needs: frozenset[str]
+    """The sections of a profile that they need."""
+    references: list[Reference]
 
 
 class PlanError(ValueError):
@@ -79,6 +94,8 @@ class Planner:
         self.used: set[tuple[registry.Kind, str]] = set()
         self.learned: list[tuple[Location, PolicyStep]] = []
         self.surrogates: set[str] = set()
+        self.needs: set[str] = set()
+        self.references: list[Reference] = []
         self._parameters, self._procedures, self._values = parameters, procedures, values
         self._every_branch = every_branch
         self._entries, self._depth = 0, 0
@@ -87,6 +104,9 @@ class Planner:
     def check(self, call: CheckCall, place: Location, local: _Scope | None = None) -> Named[Check]:
         built = self._build("check", call.check, call, place, local or {})
         return Named(call.check, cast(Check, built))
+
+    def condition(self, call: ConditionCall, place: Location) -> Condition:
+        return self._validated(CONDITIONS[call.check], call.check, call, place, {})
 
     def entries(
         self, entries: Sequence[Entry], place: Location, local: _Scope | None = None
@@ -111,8 +131,6 @@ class Planner:
             built = self._build("step", entry.step, entry, place, local)
             if isinstance(built, PolicyStep):
                 self.learned.append((place, built))
-            if isinstance(built, PushCubesByGradient):
-                self.surrogates.add(built.surrogate)
             return [Named(entry.step, cast(Step, built))]
         if isinstance(entry, Unless):
             check = self.check(entry.unless, (*place, "unless"), local)
@@ -173,9 +191,21 @@ class Planner:
         self, kind: registry.Kind, name: str, call: Call, place: Location, local: _Scope
     ) -> Operation:
         self.used.add((kind, name))
-        arguments = self._arguments(name, call, place, local)
+        built = self._validated(registry.find(kind, name).operation, name, call, place, local)
+        self.surrogates.update(built.surrogates())
+        self.needs.update(built.needs())
+        return built
+
+    def _validated(
+        self, kind: type[_BuiltT], name: str, call: Call, place: Location, local: _Scope
+    ) -> _BuiltT:
         try:
-            return registry.find(kind, name).operation.model_validate(arguments)
+            built = kind.model_validate(self._arguments(name, call, place, local))
         except ValidationError as error:
             cause = " ".join(explain(problem, error.errors()) for problem in error.errors())
             raise PlanError(place, f"in the arguments of {name}, {cause.rstrip('.')}") from error
+        for key in built.REFERENCES:
+            if named := getattr(built, key):
+                also = built.ALSO if key == "entity" else ()
+                self.references.append(Reference((*place, "with", key), named, also))
+        return built

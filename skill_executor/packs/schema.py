@@ -1,47 +1,66 @@
 """pack.yaml: data only, which names the executor's steps."""
 
-from collections.abc import Iterator, Mapping
-from typing import Annotated, ClassVar, Self
+from collections.abc import Collection, Iterator, Mapping
+from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, ValidationError, field_validator, model_validator
 
-from hardware_profiles.documents import NOT_A_FLAG, Document, Location
+from hardware_profiles.documents import NOT_A_FLAG, Document, Location, Section
+from hardware_profiles.entities import shaped
 from hardware_profiles.schema import Positive
+from hardware_profiles.schema.cell import EQUIPMENT
+from hardware_profiles.schema.entities import Entities, PositiveSpan, unknown_frame
 from skill_executor.learned.network import misfit
-from skill_executor.packs.entries import MAX_RETRIES, CheckCall, Entry, Procedure, RecoveryBranch
+from skill_executor.packs.entries import (
+    MAX_RETRIES,
+    CheckCall,
+    ConditionCall,
+    Entry,
+    Procedure,
+    RecoveryBranch,
+)
 from skill_executor.packs.needs import Limits, Requires
 from skill_executor.packs.parameters import Name, Parameter, Value, Values
 from skill_executor.packs.plan import Named, Plan, PlanError, Planner
 from skill_executor.packs.policies import Policy
 from skill_executor.packs.tuning import TunedOn
 from skill_executor.steps.base import Check
-from skill_executor.steps.eyelet import Threaded
+from twinloop_io.plug_ins import offer
+from twinloop_types.entities import ANCHOR, ROPE, TOOL, Entity
 from twinloop_types.errors import InputError
-from twinloop_types.tasks import EACH_SIDE_M, Task
 
-_SINCE_FORMAT_2 = (
-    "aliases",
-    "maybe_task",
-    "requires",
-    "limits",
-    "preconditions",
-    "throughout",
-    "procedures",
-    "policies",
-    "tuned_on",
-)
+_SINCE_FORMAT = {
+    2: (
+        *("aliases", "task", "requires", "limits", "preconditions", "throughout"),
+        *("procedures", "policies", "tuned_on"),
+    ),
+    3: ("scene", "surfaces", "success", "task_ranges"),
+}
+
+
+class Surfaces(Section):
+    """Frictions against anything, from which each seed draws one."""
+
+    table_friction: PositiveSpan = (0.9, 1.3)
+    pad_friction: PositiveSpan = (0.5, 1.2)
 
 
 class Pack(Document):
-    NEWEST_FORMAT: ClassVar[int] = 2
+    NEWEST_FORMAT: ClassVar[int] = 3
 
     name: Name
     goal: str
     aliases: tuple[Annotated[str, Field(min_length=1, max_length=200)], ...] = Field(
         (), max_length=32
     )
-    maybe_task: Task | None = Field(None, alias="task")
-    """The scene and the judge of its trials."""
+    task: str | None = None
+    """The scene and the judge of its trials, by name."""
+    task_ranges: dict[str, Any] = Field(default_factory=dict)
+    """In place of those in that task's own task.yaml."""
+    scene: Entities = Field(default_factory=dict)
+    surfaces: Surfaces = Surfaces()
+    success: tuple[ConditionCall, ...] = Field((), max_length=64)
+    """With `scene`, in place of `task`."""
     parameters: dict[str, Parameter] = Field(default_factory=dict)
     requires: Requires = Requires()
     limits: Limits = Limits()
@@ -57,14 +76,27 @@ class Pack(Document):
     retry_budget: Annotated[int, Field(ge=0, le=MAX_RETRIES), NOT_A_FLAG] = 0
     timeout_s: Positive = Field(le=3600)
 
+    @field_validator("task")
+    @classmethod
+    def _is_offered(cls, name: str | None) -> str | None:
+        return name and offer("tasks", name).point.name
+
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
         if not 1 <= self.format <= self.NEWEST_FORMAT:
             raise _refusal(("format",), f"write a whole number from 1 to {self.NEWEST_FORMAT}")
-        for key in _SINCE_FORMAT_2 if self.format == 1 else ():
-            if key in self.model_fields_set:
-                place = (key.removeprefix("maybe_"),)
-                raise _refusal(place, "format 1 has no such key; write `format: 2`")
+        for since, keys in _SINCE_FORMAT.items():
+            for key in sorted(self.model_fields_set & {*keys}) if self.format < since else ():
+                cause = f"format {self.format} has no such key; write `format: {since}`"
+                raise _refusal((key,), cause)
+        if self.task and (own := self.model_fields_set & {"scene", "surfaces", "success"}):
+            raise _refusal((min(own),), "`task` brings its own scene and judge; remove one of them")
+        if self.task_ranges and not self.task:
+            raise _refusal(("task_ranges",), "it changes a `task`, and there is none; remove it")
+        unknown = set(self.requires.fixtures) - {*EQUIPMENT, ANCHOR}
+        if unknown and self.format < 3:
+            cause = f"use {', '.join([*EQUIPMENT, ANCHOR])}; an entity's name needs `format: 3`"
+            raise _refusal(("requires", "fixtures"), f"{min(unknown)} is unknown; {cause}")
         codes = [code for branch in self.recoveries for code in branch.faults]
         if repeated := {code for code in codes if codes.count(code) > 1}:
             raise ValueError(f"recoveries list {min(repeated)} twice; keep one")
@@ -78,31 +110,38 @@ class Pack(Document):
                 raise _refusal(place, f"{step.policy!r:.80} is not under `policies`; declare it")
             if why := misfit(self.policies[step.policy], step.DRILL):
                 raise _refusal(("policies", step.policy), f"for the step that runs it, it {why}")
+        for place, name, also in (each for plan in plans for each in plan.references):
+            if why := self._unknown(name, also):
+                raise _refusal(place, why)
         if not plan.verifier.operation.VERIFIES:
             cause = "can pass with no result sensed; use a check that looks at the result"
             raise _refusal(("verifier",), f"{plan.verifier.name} {cause}")
         return self
 
     @property
-    def known_task(self) -> Task | None:
-        """Unless it names one, it is judged as threading only if it verifies just that."""
-        if self.maybe_task:
-            return self.maybe_task
-        threads = all(
-            isinstance(check := plan.verifier.operation, Threaded)
-            and min(check.through_m, check.behind_m) >= EACH_SIDE_M
-            for plan in self.extreme_plans()
-        )
-        return Task.THREAD_ROPE if threads else None
+    def named_task(self) -> str | None:
+        """Its `task`; or, if it has no scene or judge of its own, the one its verifier implies."""
+        if self.task or self.scene or self.success:
+            return self.task
+        implied = {plan.verifier.operation.implied_task() for plan in self.extreme_plans()}
+        return implied.pop() if len(implied) == 1 else None
 
-    @property
-    def task(self) -> Task:
-        if task := self.known_task:
-            return task
-        first = "Write `format: 2`, and add" if self.format == 1 else "Add"
-        raise InputError(
-            f"{self.name} names no task, so a trial has no scene and no judge for it. "
-            f"{first} the `task` that it does to its pack.yaml: one of {', '.join(Task)}."
+    def meshes(self) -> list[str]:
+        return sorted({each.mesh.as_posix() for each in self.scene.values() if each.mesh})
+
+    def entities(self, place: str, files: Mapping[str, bytes]) -> dict[str, Entity]:
+        """Its scene's rigid ones. `place` names the pack in messages."""
+        return shaped(self.scene, lambda mesh: (f"{place}/{mesh}", files[mesh.as_posix()]))
+
+    def _unknown(self, name: str, also: Collection[str]) -> str | None:
+        """A task's entities, and a profile's, are not known until the pack meets a cell."""
+        entity = name.partition("/")[0]
+        if self.task or entity in self.requires.fixtures or (name == TOOL and name in also):
+            return None
+        return (
+            None
+            if name == ROPE and name in {*also} & {*self.scene}
+            else unknown_frame(name, self.scene)
         )
 
     def bind(self, given: Mapping[str, str], *, partly: bool = False) -> dict[str, Value]:
@@ -169,9 +208,12 @@ class Pack(Document):
                 planner.entries(branch.do, ("recoveries", index, "do"))
                 for index, branch in enumerate(self.recoveries)
             ],
+            [planner.condition(call, ("success", n)) for n, call in enumerate(self.success)],
             planner.used,
             planner.learned,
             frozenset(planner.surrogates),
+            frozenset(planner.needs),
+            planner.references,
         )
 
 

@@ -5,18 +5,19 @@ from typing import Any
 
 import numpy as np
 from geometry_msgs.msg import PointStamped
-from std_msgs.msg import Header, String
+from std_msgs.msg import String
 from twinloop import msg
 from twinloop.action import ExecuteSkill, Move
 
+from hardware_profiles.ros.told import PoseInbox
 from hardware_profiles.schema import Profile
 from skill_executor.executor import Executor
 from skill_executor.runs import Run
+from twinloop_io.entities import entities_to_json
 from twinloop_io.ros import messages, names, qos
 from twinloop_io.ros.actions import Goal, serve
 from twinloop_io.ros.basic import header, points_to_msg
-from twinloop_io.ros.fixture import FixtureInbox, LayoutInbox
-from twinloop_io.ros.layout import items_from_msg
+from twinloop_io.ros.entities import look_to_msg, sightings_from_msg
 from twinloop_io.ros.node import CellNode
 from twinloop_io.ros.part import Health, Part
 from twinloop_types.faults import Fault, FaultCode
@@ -39,15 +40,14 @@ class ExecutorPart(Part):
 
     def connect(self) -> None:
         node = self._node
-        self._fixture = FixtureInbox(node, self._profile.frame)
-        self._layout = LayoutInbox(node, self._profile.frame, self._profile.cell.check_layout)
+        self._poses = PoseInbox(node, self._profile)
         self._twin = node.inbox(msg.TwinState, names.TWIN_STATE, qos.sensor(1))
         self._rope = node.inbox(msg.RopeEstimate, names.ROPE, qos.sensor(1))
         self._contact = node.inbox(msg.ContactEstimate, names.CONTACT, qos.sensor(1))
-        self._items = node.inbox(msg.Items, names.ITEMS, qos.sensor(1))
+        self._sightings = node.inbox(msg.Items, names.SIGHTINGS, qos.sensor(1))
         self._open_trials = node.inbox(String, names.OPEN_TRIAL, qos.LATCHED)
-        self._items_wanted = node.create_publisher(Header, names.ITEMS_WANTED, qos.reliable(1))
-        self._cubes_wanted = node.create_publisher(Header, names.CUBES_WANTED, qos.reliable(1))
+        self._looks = node.create_publisher(msg.Look, names.LOOK, qos.reliable(1))
+        self._scenes = node.create_publisher(String, names.SCENE, qos.LATCHED)
         self._requests = node.create_publisher(msg.MotionRequest, names.MOTION, qos.reliable(8))
         self._expectations = node.create_publisher(
             PointStamped, names.ROPE_EXPECTED, qos.reliable(1)
@@ -57,14 +57,14 @@ class ExecutorPart(Part):
 
     def tick(self, now_s: float) -> None:
         context = self._executor.context
-        context.cell_from_eyelet = self._fixture.take() or context.cell_from_eyelet
-        context.layout = self._layout.take() or context.layout
+        if poses := self._poses.take():
+            context.told.tell(poses)
         for state in self._twin.read(self._twin_state):
             context.latest_twin = state
         for rope in self._rope.read(messages.rope_from_msg):
             context.latest_rope = rope
-        for items in self._items.read(items_from_msg):
-            context.latest_items = items
+        for seen in self._sightings.read(sightings_from_msg):
+            context.latest_sightings = seen
         for contact in self._contact.read(messages.contact_from_msg):
             context.latest_contact = contact
         if self._active and self._active[0].cancel_requested:
@@ -76,9 +76,10 @@ class ExecutorPart(Part):
             self._expectations.publish(
                 PointStamped(header=stamped, point=points_to_msg(near_m[None])[0])
             )
-        if context.take_items_wanted():
-            wanted = self._cubes_wanted if context.for_cubes else self._items_wanted
-            wanted.publish(header(now_s, self._profile.frame))
+        if (scene := context.take_scene()) is not None:
+            self._scenes.publish(String(data=entities_to_json(scene)))
+        if look := context.take_look():
+            self._looks.publish(look_to_msg(look))
         if self._active:
             goal, run = self._active
             self._report(goal, run.progress)

@@ -13,7 +13,10 @@ _COUNTS = {
     "": _ALWAYS,
     # The pack hash and the fingerprint cover the one pack, profile and model that act.
     "hardware_profiles/": _IF_IMPORTED,
-    "skill_executor/skills/": _IF_IMPORTED,
+    # A shipped task counts as far as the pack uses it.
+    "twinloop_tasks/": _IF_IMPORTED,
+    "twinloop_tasks/common/": _ALWAYS,
+    "twinloop_tasks/common/staging/": _IF_IMPORTED,
     # They read recordings, and make calibrations and pictures, while no skill runs.
     "perception_bridge/objects/hand_eye.py": _IF_IMPORTED,
     "perception_bridge/objects/overlay.py": _IF_IMPORTED,
@@ -39,7 +42,8 @@ _COUNTS = {
     "twinloop_runtime/ros/fastdds.xml": _ALWAYS,
     "twinloop_runtime/ros/node_main.py": _ALWAYS,
     "qualification/host.py": _WITH_PLANT,
-    "qualification/trial.py": _WITH_PLANT,
+    "qualification/ros/plant_part.py": _WITH_PLANT,
+    "qualification/runner.py": _WITH_PLANT,
     "sim_bridge/plant/": _WITH_PLANT,
     "sim_bridge/ros/plant_": _WITH_PLANT,
     "sim_bridge/ros/truth.py": _WITH_PLANT,
@@ -72,7 +76,7 @@ def acting(
     surrogate: bool,
     imported: frozenset[str] = frozenset(),
 ) -> Acting:
-    """`imported` is what plug-ins take from twinloop."""
+    """`imported` has the modules of a pack's steps and task, and what plug-ins import."""
     files, reader = dict(contents), Reader()
     wanted = _WITH_PLANT if with_plant else _ALWAYS
     pending = [name for name in files if _counts(name) <= wanted]
@@ -85,7 +89,8 @@ def acting(
         reading, folder = reader.read(name, files[name]), name.rpartition("/")[0]
         if reading.digest:
             found.files[name] = reading.digest
-        pending += [path for each in reading.file_names if (path := f"{folder}/{each}") in files]
+        beside = [*reading.file_names, *["task.yaml"] * name.endswith("/task.py")]
+        pending += [path for each in beside if (path := f"{folder}/{each}") in files]
         for module in reading.imports:
             pending += _files_for(absolute(module, folder), files)
             top = module.partition(".")[0]

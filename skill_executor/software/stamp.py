@@ -1,7 +1,7 @@
 """The software that acts in a skill, as a campaign records it and an executor compares it."""
 
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from functools import cache
 from importlib.metadata import entry_points
 from typing import Self
@@ -16,6 +16,8 @@ from skill_executor.software import own
 from skill_executor.software.plug_ins import as_loaded, plug_in
 from skill_executor.software.sources import version_of
 from skill_executor.steps import registry
+from twinloop_io.packages import PACKAGES
+from twinloop_io.plug_ins import offer
 from twinloop_types.text import listed
 
 _AT_START = own.own_files()
@@ -74,8 +76,11 @@ class Installed:
     """The software that would act in one pack here. Make a new one to look again."""
 
     def __init__(self, bundle: Bundle) -> None:
-        used = (registry.find(each.kind, each.name) for each in bundle.dependencies)
-        self._packages = {package for each in used for package in each.packages}
+        used = [registry.find(each.kind, each.name) for each in bundle.dependencies]
+        self._modules = {each.operation.__module__ for each in used}
+        self._modules |= {package for each in used for package in each.packages}
+        name = bundle.pack.named_task
+        self._judging = {offer("tasks", name).point.module} if name else set()
         self._surrogate = bool(bundle.pack.surrogates())
         self._files: Mapping[str, bytes] = {}
         self._surveys: dict[tuple[str, bool], Software] = {}
@@ -103,7 +108,8 @@ class Installed:
         if (key := (setting.model_dump_json(), loaded)) not in self._surveys:
             self._files = self._files or own.own_files()
             files = _AT_START if loaded else self._files
-            self._surveys[key] = _survey(files, setting, self._packages, self._surrogate, loaded)
+            modules = self._modules | (self._judging if setting.with_plant else set())
+            self._surveys[key] = _survey(files, setting, modules, self._surrogate, loaded)
         return self._surveys[key]
 
 
@@ -115,7 +121,7 @@ def prepare(setting: Setting) -> None:
 def _survey(
     own_files: Mapping[str, bytes],
     setting: Setting,
-    packages: Iterable[str],
+    modules: Collection[str],
     surrogate: bool,
     loaded: bool,
 ) -> Software:
@@ -124,13 +130,14 @@ def _survey(
         for part, name in setting.drivers.items()
         for point in entry_points(group=f"twinloop.{part}_drivers", name=name)
     }
+    packages = {module.partition(".")[0] for module in modules} - {*PACKAGES}
     plug_ins = [*map(as_loaded if loaded else plug_in, sorted({*packages, *drivers}))]
     acting = own.acting(
         frozenset(own_files.items()),
         on_cell=setting.on_cell,
         with_plant=setting.with_plant,
         surrogate=surrogate,
-        imported=frozenset().union(*(each.from_twinloop for each in plug_ins)),
+        imported=frozenset(modules).union(*(each.from_twinloop for each in plug_ins)),
     )
     files, used = dict(acting.files), set(acting.libraries)
     for each in plug_ins:

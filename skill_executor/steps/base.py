@@ -21,6 +21,20 @@ class Operation(Section):
     """If false, it runs while the contact estimate is stale, and needs no sensor for `FEELS`."""
     FEELS: ClassVar[tuple[Force, ...]] = ("shear_n",)
     """The forces that guard it. It is refused on a real robot that cannot measure one."""
+    NEEDS: ClassVar[tuple[str, ...]] = ()
+    """The sections of a profile that it cannot run without, such as `gripper` and `camera`."""
+    REFERENCES: ClassVar[tuple[str, ...]] = ()
+    """Its fields that name an entity, or ENTITY/FRAME. They are checked when a pack is read."""
+    ALSO: ClassVar[tuple[str, ...]] = ()
+    """What its field `entity` may be besides a rigid one: `tool`, or `rope`."""
+
+    def needs(self) -> tuple[str, ...]:
+        """Override it if that depends on the arguments."""
+        return self.NEEDS
+
+    def surrogates(self) -> tuple[str, ...]:
+        """The pack's files that it plans through."""
+        return ()
 
 
 class Step(Operation):
@@ -37,3 +51,7 @@ class Check(Operation):
     @abstractmethod
     def objection(self, context: Context) -> Wait[str | None]:
         """Ask the sensors a question, without moving. Why the answer is no, or None."""
+
+    def implied_task(self) -> str | None:
+        """The task that judges a pack which has this verifier, and names none."""
+        return None

@@ -1,23 +1,21 @@
-"""Steps and checks for any task: looking, letting go, and waiting for the sensors."""
+"""Steps for any task: letting go, going home, and waiting for the sensors."""
 
 import math
 from typing import ClassVar
 
-import numpy as np
-
-from skill_executor.context import STALE_S, Context, Wait
-from skill_executor.steps.base import Check, Duration, Force, Step
-from skill_executor.steps.gripping import OPEN_GAP_M
+from skill_executor.context import Context, Wait
+from skill_executor.steps.base import Duration, Force, Step
 from skill_executor.steps.travel import go_home, rise
 from twinloop_types.faults import FaultCode, FaultError
-from twinloop_types.motion import Grip, SyncRope
+from twinloop_types.motion import Grip
 
-_STRAYED_M = 0.1
+OPEN_GAP_M = 0.035
 
 
 class Release(Step):
     """Open the fingers and lift them clear."""
 
+    NEEDS: ClassVar[tuple[str, ...]] = ("gripper",)
     FEELS: ClassVar[tuple[Force, ...]] = ()
 
     def run(self, context: Context) -> Wait[None]:
@@ -32,23 +30,6 @@ class GoHome(Step):
 
     def run(self, context: Context) -> Wait[None]:
         yield from go_home(context)
-
-
-class Look(Step):
-    """Find the rope and lay the twin's on it. With `from_home`, clear the camera's view first."""
-
-    FEELS: ClassVar[tuple[Force, ...]] = ()
-
-    from_home: bool = True
-
-    def run(self, context: Context) -> Wait[None]:
-        if self.from_home:
-            yield from go_home(context)
-            context.expect_rope(
-                next(iter(context.layout.clips), context.cell_from_eyelet).position_m
-            )
-        yield from context.see_rope()
-        yield from context.do(SyncRope())
 
 
 class WaitForSensors(Step):
@@ -66,31 +47,15 @@ class WaitForSensors(Step):
                 estimate.stamp_s if estimate else -math.inf
                 for estimate in (context.latest_rope, context.latest_contact)
             )
-            camera = profile.camera.depth_topic or profile.camera.cloud_topic
-            return [str(camera)] * (seen_s < since_s) + profile.contact_topics() * (
-                felt_s < since_s
+            lens = profile.maybe_camera
+            seeing = [str(lens.depth_topic or lens.cloud_topic)] if lens else []
+            feeling = (
+                profile.contact_topics() if profile.maybe_gripper or profile.maybe_wrist else []
             )
+            return seeing * (seen_s < since_s) + feeling * (felt_s < since_s)
 
         while topics := silent():
             if context.now_s - since_s >= self.for_s:
                 message = f"waited {self.for_s:g} s for {' and '.join(topics)}"
                 raise FaultError(FaultCode.SENSOR_STALE, message)
             yield
-
-
-class RopeInWorkArea(Check):
-    """No part of the rope that is seen has strayed far from the work area."""
-
-    VERIFIES: ClassVar[bool] = False
-
-    def objection(self, context: Context) -> Wait[str | None]:
-        yield
-        rope, cell = context.latest_rope, context.profile.cell
-        if not (rope and rope.visible.any() and context.now_s - rope.stamp_s < STALE_S):
-            return None
-        seen_m = rope.points_m[rope.visible, :2]
-        low_m, high_m = np.transpose([cell.work_x_m, cell.work_y_m])
-        outside_m = abs(seen_m - seen_m.clip(low_m, high_m)).max()
-        if outside_m > _STRAYED_M:
-            return f"the rope is {outside_m * 1e3:.0f} mm outside the work area"
-        return None

@@ -6,11 +6,9 @@ from typing import ClassVar
 import numpy as np
 
 from skill_executor.context import Context, Wait
-from skill_executor.learned.drills import Drill, Inserting, Reaching
+from skill_executor.learned.drills import Drill
 from skill_executor.learned.sight import Sight
 from skill_executor.steps.base import Step
-from skill_executor.steps.eyelet import confirm_through, see_held_tip
-from skill_executor.steps.reaching import AtTarget, see_hanging_tip
 from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.geometry import Array, Pose
 from twinloop_types.motion import MoveTool
@@ -18,6 +16,7 @@ from twinloop_types.motion import MoveTool
 
 class PolicyStep(Step):
     DRILL: ClassVar[type[Drill]]
+    NEEDS: ClassVar[tuple[str, ...]] = ("gripper", "camera")
 
     policy: str
     """One of the pack's `policies`."""
@@ -37,23 +36,3 @@ class PolicyStep(Step):
                 yield from context.pause(next_s - context.now_s)
         message = f"the policy {self.policy} had not finished after {drill.MOST_ACTIONS} actions"
         raise FaultError(FaultCode.TIP_NOT_ALIGNED, message)
-
-
-class InsertByPolicy(PolicyStep):
-    """In place of `insert`, and of the corrections that `align_tip` makes."""
-
-    DRILL: ClassVar[type[Drill]] = Inserting
-
-    def run(self, context: Context) -> Wait[None]:
-        yield from self._follow(context, context.cell_from_eyelet, lambda: see_held_tip(context))
-        yield from confirm_through(context)
-
-
-class ReachByPolicy(PolicyStep, AtTarget):
-    """Bring the held rope's tip to a target."""
-
-    DRILL: ClassVar[type[Drill]] = Reaching
-
-    def run(self, context: Context) -> Wait[None]:
-        aim = Pose(self.target_m, np.eye(3))
-        yield from self._follow(context, aim, lambda: see_hanging_tip(context))

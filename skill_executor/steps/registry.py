@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cache
-from importlib.metadata import entry_points
-from inspect import isabstract
 from typing import Literal
 
 from skill_executor.software.plug_ins import as_loaded
 from skill_executor.steps import CHECKS, STEPS
 from skill_executor.steps.base import Check, Operation, Step
 from twinloop_io.packages import PACKAGES
+from twinloop_io.plug_ins import offer
 
 Kind = Literal["step", "check"]
 
@@ -36,30 +35,12 @@ def find(kind: Kind, name: str) -> Provided:
 
 @cache
 def _load(kind: Kind, name: str) -> Provided:
-    group, base = f"twinloop.{kind}s", Step if kind == "step" else Check
-    offered = entry_points(group=group)
-    points = {point.dist.name if point.dist else "": point for point in offered.select(name=name)}
-    if not points:
-        known = dict.fromkeys([*(STEPS if kind == "step" else CHECKS), *sorted(offered.names)])
-        raise ValueError(
-            f"{name!r:.80} is unknown; use one of {', '.join(known)}, "
-            "or install the package that provides it"
-        )
-    if len(points) > 1:
-        raise ValueError(f"{' and '.join(sorted(points))} each provide {name}; uninstall one")
-    provider, point = points.popitem()
-    try:
-        loaded = point.load()
-    except (Exception, SystemExit) as error:
-        raise ValueError(
-            f"{provider} provides {name}, but importing it raised {error!r}; reinstall {provider}"
-        ) from error
-    if not (isinstance(loaded, type) and issubclass(loaded, base)) or isabstract(loaded):
-        raise ValueError(
-            f"{point.value} of {provider} is not a complete {base.__name__}; "
-            f"derive it from {base.__module__}.{base.__name__}"
-        )
-    tops = {name.partition(".")[0] for name in (point.module, loaded.__module__)} - {*PACKAGES}
+    base, built_in = (Step, STEPS) if kind == "step" else (Check, CHECKS)
+    offered = offer(f"{kind}s", name, tuple(built_in))
+    loaded = offered.load(base)
+    tops = {name.partition(".")[0] for name in (offered.point.module, loaded.__module__)} - {
+        *PACKAGES
+    }
     for top in tops:
         as_loaded(top)
-    return Provided(loaded, provider, tuple(sorted(tops)))
+    return Provided(loaded, offered.provider, tuple(sorted(tops)))

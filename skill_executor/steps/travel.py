@@ -6,11 +6,14 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from skill_executor.context import Context, Wait
+from twinloop_types.entities import OBSTACLE
 from twinloop_types.faults import FORESEEN, FaultCode, FaultError
 from twinloop_types.geometry import Array, Pose, heading_rad, unit, wrap_rad, yaw_rotation
 from twinloop_types.motion import Halt, MoveJoints, MoveTool
 
 _HEADROOM_M = 0.025
+_PASSED_OVER_M = (0.05, 0.2)
+"""The heights that are cleared always, and if a fixture has them. The twin guards taller ones."""
 _DETOURS_M = (0.0, 0.08, 0.2)
 """Above the safe height, or the higher end of the motion."""
 LEANS_RAD = np.radians([0, 7, 14, 21]).tolist()
@@ -21,10 +24,11 @@ Route = Sequence[Pose]
 
 def safe_height_m(context: Context) -> float:
     """Where the fingertips clear the fixtures."""
-    cell = context.profile.cell
-    ring_m = cell.eyelet.bore_m[1] / 2 + 2 * cell.eyelet.wire_radius_m
-    tops_m = [clip.position_m[2] + cell.clips.height_m for clip in context.layout.clips]
-    return float(max([context.cell_from_eyelet.position_m[2] + ring_m, *tops_m]) + _HEADROOM_M)
+    table_m = context.profile.cell.table_height_m
+    fixtures = (each for each in context.told.fixtures if each.kind != OBSTACLE)
+    tops_m = [each.placed.position_m[2] + each.top_m for each in fixtures]
+    low_m = [top_m for top_m in tops_m if top_m < table_m + _PASSED_OVER_M[1]]
+    return float(max([table_m + _PASSED_OVER_M[0], *low_m]) + _HEADROOM_M)
 
 
 def at_height(pose: Pose, height_m: float) -> Pose:

@@ -1,3 +1,4 @@
+# ruff: noqa: F821
 """Tosses come from the tests' own model, or from closed forms: never from the fit's own model."""
 
 import os
@@ -16,11 +17,12 @@ from sim_bridge.calibration.contact.prediction import predict_file
 from sim_bridge.calibration.contact.reading import read_toss
 from sim_bridge.calibration.contact.rig import checked_rig
 from sim_bridge.calibration.spread import kept_rows, spread_fields
-from sim_bridge.twin.item import TwinItem
 from sim_bridge.world import cell
+from twinloop_tasks.common.equipment import ItemKind
+from twinloop_tasks.common.items.item import Item
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Pose
-from twinloop_types.layout import Item, Shape
+from twinloop_types.shapes import Shape
 
 from bags import STORE, write_records
 
@@ -330,7 +332,7 @@ def test_a_cell_takes_the_contact_for_its_item_alone(profile, shape):
         item=(lying(0.1), 0.2),
         item_contact=VALUES,
     )
-    if shape is Shape.BOX:
+    if shape is ItemKind.BOX:
         TwinItem(world).synchronize(lying(0.06))
     world.data.joint("item").qvel[0] = 0.8
     for _ in range(170):

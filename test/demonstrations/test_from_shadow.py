@@ -13,13 +13,14 @@ from qualification.ledger.files import file_hash
 from qualification.recording import new_recording
 from sim_bridge.plant.scene import draw_cell
 from sim_bridge.twin.kinematics import Kinematics
-from skill_executor.learned.drills import Inserting
-from skill_executor.steps.eyelet import standoff_m
 from twinloop_learning.demonstrations import stored
 from twinloop_learning.demonstrations.cloning import samples_from, seeds_in
 from twinloop_learning.demonstrations.playing import Cause, Job, play
 from twinloop_learning.demonstrations.reading import BY_HAND, read_demonstration
 from twinloop_learning.demonstrations.script import script_of
+from twinloop_tasks.common.equipment import EYELET
+from twinloop_tasks.thread_rope.clearance import standoff_m
+from twinloop_tasks.thread_rope.policy import Inserting
 from twinloop_types.errors import InputError
 
 from support import assert_threaded, changed
@@ -78,9 +79,9 @@ def test_it_is_warped_onto_a_new_scene_alike_by_any_number_of_workers(
     assert_threaded(
         {
             "rope_points_m": episode.ropes_m[-1],
-            "eyelet_center_m": scene.cell_from_eyelet.position_m,
-            "eyelet_axis": scene.cell_from_eyelet.rotation[:, 0],
-            "eyelet_radius_m": scene.bore_radius_m,
+            "eyelet_center_m": scene.pose(EYELET).position_m,
+            "eyelet_axis": scene.pose(EYELET).rotation[:, 0],
+            "eyelet_radius_m": scene.entities[EYELET].size_m[1] / 2,
         }
     )
     steps_m = np.linalg.norm(np.diff(episode.track.positions_m, axis=0), axis=1)

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 from sim_bridge.plant.camera import PlantCamera
-from sim_bridge.plant.faults import InjectedFault
 from skill_executor.executor import Executor
 from skill_executor.runs import SkillRun
 from twinloop_types.faults import Fault, FaultCode
@@ -51,7 +50,7 @@ def test_a_cancel_stops_the_arm_and_the_next_goal_runs(rig, after_s):
 
 
 def test_a_slip_is_felt_and_its_recovery_can_be_cancelled(profile):
-    rig = Rig(profile, fault=InjectedFault.SLIP)
+    rig = Rig(profile, fault="slip")
     run = start(rig)
     friction = rig.plant.world.model.geom_friction[rig.plant.world.robot.pads[0]]
     rig.run_until(lambda: friction[0] < 0.01, 10)

@@ -8,15 +8,16 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from sim_bridge.pushing.rollout import at_once
 from skill_executor.context import Context
 from skill_executor.steps import CHECKS, STEPS
+from twinloop_tasks.common.equipment import ItemKind
+from twinloop_tasks.common.items.item import Item
+from twinloop_tasks.common.layout import Layout
+from twinloop_tasks.push_object.planning.rollout import at_once
 from twinloop_types.estimates import ContactEstimate, Purchase, RopeEstimate, RopeSize
 from twinloop_types.faults import FaultError
 from twinloop_types.geometry import Pose
-from twinloop_types.layout import Item, Layout, Shape
 from twinloop_types.motion import MoveTool
-from twinloop_types.tasks import Task
 
 from support import Rig, changed
 
@@ -148,7 +149,7 @@ def roll(cell, tilt_rad):
 
 
 def test_a_cup_that_rolls_on_its_rim_is_not_placed(profile):
-    cell = Rig(profile, CUP_SEED, task=Task.PLACE_OBJECT)
+    cell = Rig(profile, CUP_SEED, task="place_object")
     cell.run_for(0.5)
     x_m, y_m, _ = cell.scene.item.pose.position_m
     place = {"x_m": x_m, "y_m": y_m, "within_m": 0.02}
@@ -171,7 +172,7 @@ def test_a_box_on_another_face_is_not_placed(profile):
 
     def objection(*size_m):
         pose = ORIGIN.shifted(np.array([0.1, 0, size_m[2] / 2]))
-        context.items = (Item(Shape.BOX, pose, np.array(size_m)),)
+        context.items = (Item(ItemKind.BOX, pose, np.array(size_m)),)
         return context.objection("item_placed", x_m=0.1, y_m=0, within_m=0.01)
 
     assert objection(0.04, 0.05, 0.055) is None
@@ -180,7 +181,7 @@ def test_a_box_on_another_face_is_not_placed(profile):
 
 
 def test_a_cube_that_rolled_to_the_target_is_not_pushed_and_one_that_slid_is(profile):
-    cell = Rig(profile, CUBES_SEED, task=Task.PUSH_OBJECT)
+    cell = Rig(profile, CUBES_SEED, task="push_object")
     context, start = cell.executor.context, cell.scene.struck.pose
     target = {"x_m": float(cell.goal["target_x_m"]), "y_m": float(cell.goal["target_y_m"])}
     cell.run_for(0.5)
@@ -210,7 +211,7 @@ def test_a_rope_that_lies_on_the_open_fingers_is_not_let_go(profile):
 
 
 def test_a_rope_beside_the_smallest_ring_is_not_through_the_largest(profile):
-    wide = changed(profile, cell={"maybe_eyelet": {"bore_m": (0.02, 0.06)}})
+    wide = changed(profile, cell={"eyelet": {"bore_m": (0.02, 0.06)}})
     lengths = {"through_m": 0.09, "behind_m": 0.09}
     assert Shown(wide, ropes=[rope(0.007)]).objection("threaded", **lengths) is None
     assert "does not pass" in Shown(wide, ropes=[rope(0.02)]).objection("threaded", **lengths)

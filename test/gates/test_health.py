@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from qualification.judge import Judge
+from qualification.tasks.loading import task_named
 from sim_bridge.gates.gate import Rig
 from sim_bridge.plant.plant import Plant
-from sim_bridge.plant.scene import draw_scene
 from sim_bridge.twin.model import TwinModel
 from sim_bridge.twin.rehearsal import try_poses
 from sim_bridge.world.cell import TIMESTEP_S, World
@@ -23,7 +23,7 @@ ALWAYS_MET = SimpleNamespace(met_at=lambda _: False, objection=lambda *_: None, 
 
 @pytest.fixture(scope="module")
 def scene(profile):
-    return draw_scene(profile, SEED)
+    return task_named("thread_rope").stage(profile, SEED, {})
 
 
 def with_physics(profile, key, value):

@@ -9,15 +9,14 @@ import yaml
 
 from qualification.batch import run_trial
 from qualification.trial import TrialSpec
-from sim_bridge.plant.faults import InjectedFault
 from skill_executor.context import Context
-from skill_executor.learned.drills import Inserting, Reaching
 from skill_executor.learned.network import Network
 from skill_executor.learned.sight import Sight
 from skill_executor.packs.bundle import build
-from skill_executor.steps.learned import ReachByPolicy
 from twinloop_learning.training.packing import pack_of
 from twinloop_learning.training.recipes import RECIPES
+from twinloop_tasks.cable_reach.policy import ReachByPolicy, Reaching
+from twinloop_tasks.thread_rope.policy import Inserting
 from twinloop_types.errors import InputError
 from twinloop_types.faults import FaultError
 from twinloop_types.geometry import Pose, yaw_rotation
@@ -32,7 +31,7 @@ def proportional(gain):
 
 def test_the_executor_runs_a_policy_and_recovers_from_a_slip_under_it(profile, tmp_path):
     (path := tmp_path / "reach.zip").write_bytes(proportional(0.9).archive)
-    trial = run_trial(profile, TrialSpec(str(path), 1002, InjectedFault.SLIP))
+    trial = run_trial(profile, TrialSpec(str(path), 1002, "slip"))
     assert (trial["outcome"], trial["judged_success"]) == ("succeeded", True)
     assert [each["fault"] for each in trial["recoveries"]] == ["grasp_slipped"]
     target_m = [float(trial["goal"][f"target_{axis}_m"]) for axis in "xyz"]

@@ -101,7 +101,7 @@ def test_each_need_is_held_against_the_profile(bench, profile, template, fitting
     ("text", "version", "count"), [("", 1, 1), ("", 2, 0), ("requires: {fixtures: [eyelet]}", 2, 1)]
 )
 def test_only_a_pack_that_needs_the_eyelet_misses_it(bench, profile, text, version, count):
-    bare = changed(profile, cell={"maybe_eyelet": None})
+    bare = changed(profile, cell={"eyelet": None})
     assert len(reasons(bare, bench.write(text + SWING, version), external=False)) == count
 
 

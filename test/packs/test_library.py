@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from skill_executor.packs.library import SHIPPED_SKILLS, load_pack, resolve, shipped_skills
+from skill_executor.packs.library import load_pack, resolve, shipped_pack, shipped_skills
 from skill_executor.software.plug_ins import as_loaded
 from skill_executor.steps import STEPS, registry
 from twinloop_cli.arguments import checked_goal
@@ -86,9 +86,7 @@ def test_a_name_changes_its_meaning_only_with_replace(install, command, name):
 @pytest.mark.parametrize("name", shipped_skills())
 def test_a_shipped_skill_exports_and_installs(command, tmp_path, name):
     exported = command("pack", "export", name, "--out", tmp_path / "a.zip")[1]
-    assert (
-        command("pack", "build", SHIPPED_SKILLS / name, "--out", tmp_path / "a.zip")[1] == exported
-    )
+    assert command("pack", "build", shipped_pack(name), "--out", tmp_path / "a.zip")[1] == exported
     assert "ships with twinloop" in command("pack", "remove", name)[1]["error"]
     assert command("pack", "install", tmp_path / "a.zip")[1]["sha256"] == exported["sha256"]
 

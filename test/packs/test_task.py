@@ -2,9 +2,9 @@
 
 import pytest
 
+from qualification import readiness
 from qualification.ledger.chain import Ledger
-from skill_executor import readiness
-from skill_executor.packs.library import SHIPPED_SKILLS, load_pack
+from skill_executor.packs.library import load_pack, shipped_pack
 
 from support import edited
 
@@ -21,7 +21,7 @@ DEPTH = "parameters: {depth_m: {description: D., default: 0.1, range: [0.02, 0.1
     ],
 )
 def test_a_pack_with_no_task_is_not_judged_as_threading(command, tmp_path, words):
-    text = (SHIPPED_SKILLS / "pull_rope/pack.yaml").read_text()
+    text = (shipped_pack("pull_rope") / "pack.yaml").read_text()
     (pack := tmp_path / "pack").mkdir()
     (pack / "pack.yaml").write_text(edited(text, "task: pull_rope\n", ""))
     code, found = command(*words, pack)

@@ -9,12 +9,12 @@ import pytest
 
 from benchmarks.handling import ONSET_M, Case, GrippedPoint, Handling
 from benchmarks.slip import GEL, kits, score
-from benchmarks.tension import PullTest
 from perception_bridge.touch.observer import ContactObserver
+from qualification.tasks.loading import task_named
+from sim_bridge.gates.grasp import PullTest
 from sim_bridge.plant.force_sensors import PlantTouch
 from sim_bridge.plant.gel import PlantGel
 from sim_bridge.plant.plant import Plant
-from sim_bridge.plant.scene import draw_scene
 from sim_bridge.world import cell
 from sim_bridge.world.rope import RopeMaterial
 from twinloop_types.estimates import Purchase
@@ -27,7 +27,7 @@ THIN = RopeMaterial(length_m=0.4, diameter_m=0.005, modulus_pa=1e6, density_kg_m
 
 @pytest.fixture(scope="module")
 def scene(profile):
-    return replace(draw_scene(profile, SEED), rope=THIN)
+    return replace(task_named("thread_rope").stage(profile, SEED, {}), rope=THIN)
 
 
 class Shelf(Handling):

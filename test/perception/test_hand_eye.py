@@ -10,7 +10,7 @@ from benchmarks.object_scenes import CAMERA, drawn, tool_poses
 from hardware_profiles.camera_pose import with_camera_pose
 from hardware_profiles.fingerprint import differences
 from hardware_profiles.loading import load_profile
-from hardware_profiles.schema.cell import Marker
+from hardware_profiles.schema.entities import Marker
 from perception_bridge.objects.hand_eye import Sample, calibrate_hand_eye
 from perception_bridge.objects.poses import apart
 from perception_bridge.objects.samples import read_samples

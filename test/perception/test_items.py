@@ -5,21 +5,23 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from perception_bridge.objects.items import ItemObserver, Shot
+from perception_bridge.observers import Shot
 from qualification.host import LocalCell
+from qualification.tasks.loading import task_named
 from sim_bridge.plant.camera import PlantCamera
 from sim_bridge.plant.plant import build_world
-from sim_bridge.plant.task_scenes import stage
+from twinloop_tasks.common.equipment import EYELET, ItemKind
+from twinloop_tasks.common.items.item import Item
+from twinloop_tasks.common.items.observer import ItemObserver
 from twinloop_types.geometry import Pose
-from twinloop_types.layout import Item, Shape
-from twinloop_types.tasks import Task
+from twinloop_types.shapes import Shape
 
 from support import SEED
 
 BOX = Item(
-    Shape.BOX, Pose.from_rpy((0.55, -0.05, 0.02), (0, 0, 0.4)), np.array([0.058, 0.05, 0.04])
+    ItemKind.BOX, Pose.from_rpy((0.55, -0.05, 0.02), (0, 0, 0.4)), np.array([0.058, 0.05, 0.04])
 )
-CUP = Item(Shape.CUP, Pose.from_rpy((0.45, -0.15, 0.029), (0, 0, 0)), np.full(3, 0.058))
+CUP = Item(ItemKind.CUP, Pose.from_rpy((0.45, -0.15, 0.029), (0, 0, 0)), np.full(3, 0.058))
 
 
 def film(profile, scene, hidden_m=None):
@@ -27,11 +29,13 @@ def film(profile, scene, hidden_m=None):
     while not frame:
         camera.expose(0.0, hidden_m)
         frame = camera.deliver(1.0)
-    return Shot(frame, 0.0, scene.cell_from_camera, True, scene.told_cell_from_eyelet, None)
+    return Shot(frame, 0.0, scene.cell_from_camera, True, scene.told_pose(EYELET), None)
 
 
 def shot_of(profile, item, hidden_m=None):
-    return film(profile, replace(stage(profile, SEED, Task.PLACE_OBJECT, {}), item=item), hidden_m)
+    return film(
+        profile, replace(task_named("place_object").stage(profile, SEED, {}), item=item), hidden_m
+    )
 
 
 def turned(item, height_m, rpy_rad):
@@ -41,22 +45,25 @@ def turned(item, height_m, rpy_rad):
 def test_seeded_items_are_measured(profile):
     shapes = set()
     for seed in range(SEED, SEED + 12):
-        scene = stage(profile, seed, Task.PLACE_OBJECT, {})
+        scene = task_named("place_object").stage(profile, seed, {})
         (seen,), true = ItemObserver(profile).observe(film(profile, scene)).items, scene.item
         assert seen.shape is true.shape
         assert seen.pose.position_m == pytest.approx(true.pose.position_m, abs=0.0015)
         axes = np.abs(true.pose.rotation.T @ seen.pose.rotation)
         assert axes.round() @ seen.size_m == pytest.approx(true.size_m, abs=0.003)
-        assert true.shape is Shape.CUP or axes[0].max() > np.cos(np.radians(5))
+        assert true.shape is ItemKind.CUP or axes[0].max() > np.cos(np.radians(5))
         shapes.add(true.shape)
     assert shapes == set(Shape)
 
 
 @pytest.mark.parametrize("edges_m", [(0.045, 0.045), (0.032, 0.058), (0.055, 0.04)])
 def test_cubes_that_abut_are_told_apart(profile, edges_m):
-    scene, middle = stage(profile, SEED, Task.PUSH_OBJECT, {}), BOX.pose.shifted([0, 0, -0.02])
+    scene, middle = (
+        task_named("push_object").stage(profile, SEED, {}),
+        BOX.pose.shifted([0, 0, -0.02]),
+    )
     first, struck = (
-        Item(Shape.BOX, middle @ Pose(np.array(place_m), np.eye(3)), np.full(3, edge_m))
+        Item(ItemKind.BOX, middle @ Pose(np.array(place_m), np.eye(3)), np.full(3, edge_m))
         for way, edge_m in zip((1, -1), edges_m, strict=True)
         for place_m in [(way * edge_m / 2, way * 0.002, edge_m / 2)]
     )
@@ -82,8 +89,8 @@ def test_two_items_are_told_apart(profile):
     places_m = {
         each.shape: each.pose.position_m for each in ItemObserver(profile).observe(both).items
     }
-    assert places_m[Shape.BOX] == pytest.approx(BOX.pose.position_m, abs=0.002)
-    assert places_m[Shape.CUP] == pytest.approx(CUP.pose.position_m, abs=0.002)
+    assert places_m[ItemKind.BOX] == pytest.approx(BOX.pose.position_m, abs=0.002)
+    assert places_m[ItemKind.CUP] == pytest.approx(CUP.pose.position_m, abs=0.002)
 
 
 @pytest.mark.parametrize(
@@ -109,7 +116,7 @@ def test_anything_else_is_left_out(profile, item, hidden_m):
 
 
 def test_it_looks_only_for_a_while_after_it_is_asked(profile):
-    cell = LocalCell(profile, SEED, task=Task.PLACE_OBJECT)
+    cell = LocalCell(profile, SEED, task="place_object")
     while cell.now_s < 0.3:
         cell.tick()
     assert cell.executor.context.latest_items is None

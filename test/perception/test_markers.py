@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 from benchmarks.object_scenes import drawn, film, looking_at, plate
 from hardware_profiles.loading import load_profile
-from hardware_profiles.schema.cell import Marker
+from hardware_profiles.schema.entities import Marker
 from perception_bridge.objects.fixture_locator import STEADY_FRAMES, FixtureLocator
 from perception_bridge.objects.markers import locate_fixture
 from perception_bridge.objects.poses import apart

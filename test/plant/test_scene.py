@@ -1,15 +1,17 @@
+# ruff: noqa: F821
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from sim_bridge.plant.scene import draw_scene
+from qualification.tasks.loading import task_named
+from twinloop_tasks.common.equipment import EYELET
 from twinloop_types import polyline
 from twinloop_types.errors import InputError
 
 
 @pytest.fixture(scope="module")
 def scenes(profile):
-    return [draw_scene(profile, seed) for seed in range(1000, 1040)]
+    return [task_named("thread_rope").stage(profile, seed, {}) for seed in range(1000, 1040)]
 
 
 def fills(values, low, high):
@@ -36,19 +38,17 @@ def test_ropes_lie_curved_on_the_table_and_askew(scenes):
         assert polyline.length_m(points_m) == pytest.approx(scene.rope.length_m)
         assert points_m[:, 2] == pytest.approx(scene.rope.diameter_m / 2, abs=5e-4)
         spans.append(np.linalg.norm(points_m[0] - points_m[-1]) / scene.rope.length_m)
-        headings_deg.append(
-            angle_deg(scene.cell_from_eyelet.rotation[:, 0], points_m[0] - points_m[1])
-        )
+        headings_deg.append(angle_deg(scene.pose(EYELET).rotation[:, 0], points_m[0] - points_m[1]))
     assert np.median(spans) < 0.9
     assert fills(headings_deg, -60, 60)
 
 
 def test_eyelets_span_their_area(scenes):
-    x_m, y_m, _ = np.transpose([scene.cell_from_eyelet.position_m for scene in scenes])
+    x_m, y_m, _ = np.transpose([scene.pose(EYELET).position_m for scene in scenes])
     assert fills(x_m, 0.35, 0.65)
     assert fills(y_m, 0.1, 0.3)
-    assert fills([2 * scene.bore_radius_m for scene in scenes], 0.025, 0.030)
-    axes = [scene.cell_from_eyelet.rotation[:, 0] for scene in scenes]
+    assert fills([2 * scene.entities[EYELET].size_m[1] / 2 for scene in scenes], 0.025, 0.030)
+    axes = [scene.pose(EYELET).rotation[:, 0] for scene in scenes]
     assert fills([angle_deg(np.array([0, 1]), axis) for axis in axes], -30, 30)
 
 
@@ -67,14 +67,14 @@ def test_a_seed_keeps_its_scene(scenes):
     scene = scenes[0]
     assert scene.rope.length_m == pytest.approx(0.534123617)
     assert scene.servo_lag_s == pytest.approx(0.055751617)
-    assert scene.cell_from_eyelet.position_m == pytest.approx([0.623835, 0.166735, 0.04], abs=1e-6)
+    assert scene.pose(EYELET).position_m == pytest.approx([0.623835, 0.166735, 0.04], abs=1e-6)
     assert scene.rope_points_m[[0, -1], :2] == pytest.approx(
         np.array([[0.6659, 0.0616], [0.259, -0.0888]]), abs=2e-3
     )
 
 
 def test_an_unannounced_eyelet_is_told_where_the_profile_puts_it(profile):
-    told = draw_scene(profile, 1000, eyelet_as_declared=True).told_cell_from_eyelet
+    told = task_named("thread_rope").as_declared(profile, 1000).told_cell_from_eyelet
     assert told.position_m == pytest.approx(profile.cell.eyelet.position_m)
 
 

@@ -1,17 +1,15 @@
 import numpy as np
 import pytest
 
+from qualification.tasks.loading import task_named
 from sim_bridge.plant.plant import build_world
-from sim_bridge.plant.scene import draw_scene
-from sim_bridge.plant.task_scenes import stage
 from sim_bridge.world.anchor import anchor_pull_n
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import heading_rad, unit
-from twinloop_types.tasks import Task
 
 
 def test_clips_are_placed_and_turned_by_the_seed_and_told_only_roughly(profile):
-    scenes = [stage(profile, seed, Task.ROUTE_ROPE, {}) for seed in range(1000, 1005)]
+    scenes = [task_named("route_rope").stage(profile, seed, {}) for seed in range(1000, 1005)]
     turns_deg = [
         np.degrees(heading_rad(clip.rotation[:, 0])) - 90
         for scene in scenes
@@ -23,20 +21,20 @@ def test_clips_are_placed_and_turned_by_the_seed_and_told_only_roughly(profile):
         for true, told in zip(scene.layout.clips, scene.told_layout.clips, strict=True):
             assert 0 < np.linalg.norm(true.position_m - told.position_m) <= 0.002
         assert scene.rope_points_m[:, 1].max() < scene.layout.clips[0].position_m[1] - 0.03
-    threading = draw_scene(profile, 1000)
+    threading = task_named("thread_rope").stage(profile, 1000, {})
     assert (scenes[0].rope, scenes[0].servo_lag_s) == (threading.rope, threading.servo_lag_s)
 
 
 def test_a_goal_that_is_given_replaces_the_seeds_and_must_be_a_number(profile):
-    scene = stage(profile, 1000, Task.PULL_ROPE, {"mode": "distance", "distance_m": "0.25"})
+    scene = task_named("pull_rope").stage(profile, 1000, {"mode": "distance", "distance_m": "0.25"})
     assert (scene.goal["distance_m"], scene.layout.anchor_m) == ("0.25", None)
     assert 1 <= float(scene.goal["tension_n"]) <= 4
     with pytest.raises(InputError, match="tension_n is 'nan'"):
-        stage(profile, 1000, Task.PULL_ROPE, {"tension_n": "nan"})
+        task_named("pull_rope").stage(profile, 1000, {"tension_n": "nan"})
 
 
 def test_the_anchor_bears_a_known_pull_quietly_at_its_valid_tension(profile):
-    scene = stage(profile, 1000, Task.PULL_ROPE, {"mode": "tension"})
+    scene = task_named("pull_rope").stage(profile, 1000, {"mode": "tension"})
     world, most_n = build_world(profile, scene), profile.cell.anchor.max_tension_n
     way, anchor_m = unit(np.array([1.0, 1, 0])), scene.layout.anchor_m
     world.rope.lay(np.array([anchor_m + scene.rope.length_m * way, anchor_m]))

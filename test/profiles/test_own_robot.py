@@ -13,8 +13,8 @@ from hardware_profiles.loading import load_profile
 from hardware_profiles.mounting import mounted_spec
 from hardware_profiles.scaffold import new_profile
 from qualification.batch import run_trials
+from qualification.readiness import lacks
 from qualification.trial import TrialSpec
-from skill_executor.readiness import lacks
 from twinloop_cli.main import app
 
 from support import edited

@@ -9,8 +9,8 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from hardware_profiles.loading import SHIPPED_PROFILES, load_profile
+from qualification.tasks.loading import task_named
 from sim_bridge.plant.plant import build_world
-from sim_bridge.plant.scene import draw_scene
 from sim_bridge.twin.kinematics import Kinematics
 from sim_bridge.world.raycast import RayCaster
 
@@ -126,7 +126,7 @@ def published(profile):
 
 @pytest.fixture
 def world(profile):
-    return build_world(profile, draw_scene(profile, SEED))
+    return build_world(profile, task_named("thread_rope").stage(profile, SEED, {}))
 
 
 def test_forward_kinematics_match_the_dh_table(profile, published):

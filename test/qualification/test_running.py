@@ -20,6 +20,7 @@ from qualification import host
 from qualification.campaigns import campaign as campaigns
 from qualification.ledger.chain import Ledger
 from skill_executor.steps import STEPS
+from twinloop_tasks.common.equipment import EYELET
 from twinloop_types.geometry import Pose
 
 from campaigns import brief_pack
@@ -85,9 +86,7 @@ def test_a_start_that_already_meets_the_goal_is_refused_and_is_no_success(
         if scene.seed > 1000:
             return scene
         along_m = np.linspace(0.5, -0.5, len(scene.rope_points_m)) * scene.rope.length_m
-        return replace(
-            scene, rope_points_m=scene.cell_from_eyelet.apply(np.outer(along_m, [1, 0, 0]))
-        )
+        return replace(scene, rope_points_m=scene.pose(EYELET).apply(np.outer(along_m, [1, 0, 0])))
 
     monkeypatch.setattr(host, "stage", staging(threaded))
     found = command(*start(pack, "1000:1002", "--trials", 1))[1]

@@ -28,7 +28,7 @@ ACTING = (
     "perception_bridge/rope/table.csv",
     "sim_bridge/twin/twin.py",
     "sim_bridge/plant/plant.py",
-    "skill_executor/steps/eyelet.py",
+    "twinloop_tasks/thread_rope/steps.py",
     "hardware_profiles/schema/control.py",
     "twinloop_types/geometry.py",
     "twinloop_runtime/ros/managed_node.py",

@@ -10,7 +10,6 @@ import pytest
 from qualification.batch import run_trial
 from qualification.reports.replay import packed_replay
 from qualification.trial import TrialSpec
-from sim_bridge.plant.faults import InjectedFault
 
 from browser import browser_page
 from campaigns import brief_pack, scripted
@@ -31,7 +30,7 @@ def bag(profile, tmp_path_factory):
     (path := folder / "pack.yaml").write_text(
         path.read_text().replace("timeout_s: 60", "timeout_s: 7.5")
     )
-    run_trial(profile, TrialSpec(pack, SEED, InjectedFault.SLIP), bags=folder)
+    run_trial(profile, TrialSpec(pack, SEED, "slip"), bags=folder)
     return folder / f"seed{SEED}"
 
 

@@ -1,3 +1,4 @@
+# ruff: noqa: F821
 """Items on demand, over real rclpy."""
 
 import sys
@@ -10,16 +11,13 @@ from twinloop.msg import Items, RopeEstimate
 
 from sim_bridge.plant.camera import PlantCamera
 from sim_bridge.plant.plant import build_world
-from sim_bridge.plant.task_scenes import stage
 from twinloop_io.ros import images
-from twinloop_io.ros.layout import items_from_msg
-from twinloop_types.tasks import Task
 
 from support import SEED
 
 
 @pytest.mark.parametrize(
-    ("task", "topic"), [(Task.PLACE_OBJECT, "items_wanted"), (Task.PUSH_OBJECT, "cubes_wanted")]
+    ("task", "topic"), [("place_object", "items_wanted"), ("push_object", "cubes_wanted")]
 )
 def test_items_are_published_once_they_are_wanted(background, probe, profile, task, topic):
     node = [sys.executable, "-m", "twinloop_runtime.ros.node_main", "perception"]

@@ -1,3 +1,4 @@
+# ruff: noqa: F821
 import numpy as np
 import pytest
 from geometry_msgs.msg import PoseWithCovarianceStamped
@@ -6,7 +7,6 @@ from benchmarks.object_scenes import film, looking_at, standing
 from hardware_profiles.loading import load_profile
 from perception_bridge.ros.objects import ObjectTopics
 from twinloop_io.ros.basic import to_seconds
-from twinloop_io.ros.fixture import FixtureInbox
 from twinloop_types.images import Intrinsics
 
 from support import SEED, write_profile

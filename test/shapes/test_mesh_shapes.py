@@ -10,7 +10,8 @@ from scipy.spatial import Delaunay
 from hardware_profiles.shapes import loading
 from hardware_profiles.shapes.balance import centre_of_mass_m, settling
 from hardware_profiles.shapes.fidelity import measure_fidelity
-from hardware_profiles.shapes.loading import box_shape, cylinder_shape, mesh_shape
+from hardware_profiles.shapes.loading import mesh_shape
+from hardware_profiles.shapes.primitives import box_shape, cylinder_shape
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import IDENTITY, Pose
 from twinloop_types.shapes import Solid

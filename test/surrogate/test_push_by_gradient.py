@@ -8,17 +8,19 @@ from surrogates import SAMPLE
 
 from benchmarks.push_planners import poorly_guessed, taught_by
 from qualification.parcels import PackParcel
-from sim_bridge.pushing.beliefs import Hand, believed_problem
-from sim_bridge.pushing.problem import PlanningError
-from sim_bridge.pushing.rollout import at_once, rollout
-from sim_bridge.surrogate import pushing
-from skill_executor.admission import Admission, Purpose
+from skill_executor.admission import Admission
 from skill_executor.context import Context
-from skill_executor.packs.library import SHIPPED_SKILLS, load_pack
+from skill_executor.packs.library import load_pack, shipped_pack
 from skill_executor.steps import STEPS
+from twinloop_tasks.common.equipment import ItemKind
+from twinloop_tasks.common.items.item import Item
+from twinloop_tasks.push_object.planning import gradient as pushing
+from twinloop_tasks.push_object.planning.beliefs import Hand, believed_problem
+from twinloop_tasks.push_object.planning.problem import PlanningError
+from twinloop_tasks.push_object.planning.rollout import at_once, rollout
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Pose
-from twinloop_types.layout import Item, Shape
+from twinloop_types.outcomes import Purpose
 
 from support import SEED
 
@@ -27,7 +29,7 @@ GOAL = {"target_x_m": "0.5", "target_y_m": "0.0"}
 
 def problem_on(profile, edge_m=0.04):
     first, struck = (
-        Item(Shape.BOX, Pose.from_rpy((x_m, 0, edge_m / 2), (0, 0, 0.05)), np.full(3, edge_m))
+        Item(ItemKind.BOX, Pose.from_rpy((x_m, 0, edge_m / 2), (0, 0, 0.05)), np.full(3, edge_m))
         for x_m in (0.45 - 1.2 * edge_m, 0.45)
     )
     stance = Hand(profile).stance(first)
@@ -37,7 +39,7 @@ def problem_on(profile, edge_m=0.04):
 @pytest.fixture
 def pack(tmp_path):
     (folder := tmp_path / "pack").mkdir()
-    text = (SHIPPED_SKILLS / "push_object/pack.yaml").read_text()
+    text = (shipped_pack("push_object") / "pack.yaml").read_text()
     by_gradient = "push_cubes_by_gradient, with: {surrogate: twin.safetensors, "
     (folder / "pack.yaml").write_text(text.replace("push_cubes, with: {", by_gradient))
     shutil.copy(SAMPLE, folder / "twin.safetensors")

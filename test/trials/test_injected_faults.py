@@ -1,13 +1,12 @@
+# ruff: noqa: F821
 """Each fault really happens in the plant, and the skill notices it from its sensors."""
 
 import numpy as np
 import pytest
 
-from sim_bridge.plant.faults import InjectedFault, injected_fault
 from twinloop_runtime.table import FAULTS
 from twinloop_types.errors import InputError
 from twinloop_types.faults import FaultCode
-from twinloop_types.tasks import Task
 
 from support import Rig
 
@@ -64,4 +63,4 @@ def test_a_dropout_is_waited_out_at_rest(profile):
 def test_the_command_offers_every_fault_and_a_task_only_its_own():
     assert list(FAULTS) == list(InjectedFault)
     with pytest.raises(InputError, match="No fault 'snag' in place_object"):
-        injected_fault("snag", Task.PLACE_OBJECT)
+        injected_fault("snag", "place_object")

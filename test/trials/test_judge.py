@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 
 from hardware_profiles.loading import load_profile
-from qualification.criteria import Drawn, Routed, Tensioned, Threaded
 from qualification.judge import Judge
 from sim_bridge.plant.truth import Truth
-from skill_executor.steps.rope_geometry import find_passage
+from twinloop_tasks.common.ropes.geometry import find_passage
+from twinloop_tasks.pull_rope.task import Drawn, Tensioned
+from twinloop_tasks.route_rope.task import Routed
+from twinloop_tasks.thread_rope.task import Threaded
 from twinloop_types.estimates import RopeEstimate
 from twinloop_types.geometry import Pose
 

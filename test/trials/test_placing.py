@@ -4,16 +4,15 @@ import numpy as np
 import pytest
 
 from qualification.batch import run_trial
-from qualification.criteria import Placed
 from qualification.trial import TrialSpec
-from sim_bridge.plant.faults import InjectedFault
 from skill_executor.context import Context
-from skill_executor.steps.item_geometry import at_worst_m
-from skill_executor.steps.items import sight
-from twinloop_types.estimates import ItemsEstimate
+from twinloop_tasks.common.equipment import ItemKind
+from twinloop_tasks.common.items.geometry import at_worst_m
+from twinloop_tasks.common.items.item import Item, ItemsEstimate
+from twinloop_tasks.place_object.steps import sight
+from twinloop_tasks.place_object.task import Placed
 from twinloop_types.faults import FaultError
 from twinloop_types.geometry import Pose, yaw_rotation
-from twinloop_types.layout import Item, Shape
 
 from support import EMPTY_TABLE, SEED
 
@@ -21,7 +20,7 @@ GOAL = {"target_x_m": "0.5", "target_y_m": "0.0"}
 
 
 def box(x_m=0.509, height_m=0.02, rpy_rad=(0, 0, 1)):
-    return Item(Shape.BOX, Pose.from_rpy((x_m, 0, height_m), rpy_rad), np.full(3, 0.04))
+    return Item(ItemKind.BOX, Pose.from_rpy((x_m, 0, height_m), rpy_rad), np.full(3, 0.04))
 
 
 PLACED = replace(
@@ -70,7 +69,7 @@ def test_no_error_of_the_camera_takes_an_item_further_than_the_verifier_allows_f
 
 
 def test_two_items_that_fit_are_named_and_not_chosen_between(profile):
-    cup = replace(box(0.3), shape=Shape.CUP)
+    cup = replace(box(0.3), shape=ItemKind.CUP)
 
     def sighted(kind):
         context = Context(profile)
@@ -98,7 +97,7 @@ def test_a_target_with_no_room_is_rejected(profile, y_m, cause):
 
 
 def test_an_object_that_is_moved_on_the_way_is_placed_all_the_same(profile):
-    trial = run_trial(profile, TrialSpec("place_object", SEED, InjectedFault.MOVED_OBJECT))
+    trial = run_trial(profile, TrialSpec("place_object", SEED, "moved_object"))
     assert (trial["outcome"], trial["judged_success"]) == ("succeeded", True)
     assert [each["fault"] for each in trial["recoveries"]] == ["object_moved"]
     start_m, end_m, target_m = (

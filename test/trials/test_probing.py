@@ -6,10 +6,8 @@ import pytest
 
 from qualification.batch import LocalTrial
 from qualification.ledger.chain import Ledger
+from qualification.tasks.loading import task_named
 from qualification.trial import TrialSpec
-from sim_bridge.plant.faults import InjectedFault
-from sim_bridge.plant.task_scenes import stage
-from twinloop_types.tasks import Task
 
 from support import SEED
 
@@ -25,7 +23,7 @@ def test_a_probed_rope_is_calibrated_and_kept_out_of_campaigns(profile, command,
     status, fit = command(
         "calibrate", "rope", *bags, "--specimen", "A1", "--out", tmp_path / "rope"
     )
-    scene = stage(profile, SEED, Task.PROBE_ROPE, {"mode": "shape"})
+    scene = task_named("probe_rope").stage(profile, SEED, {"mode": "shape"})
     rope, values = scene.rope, {name: each["value"] for name, each in fit["parameters"].items()}
     sag_m = (rope.modulus_pa * rope.diameter_m**2 / (16 * 9.81 * rope.density_kg_m3)) ** (1 / 3)
     assert status == 0
@@ -41,7 +39,7 @@ def test_a_probed_rope_is_calibrated_and_kept_out_of_campaigns(profile, command,
 
 
 def test_a_snag_stops_the_lift(profile):
-    spec = TrialSpec("probe_rope", SEED, InjectedFault.SNAG, {"mode": "shape"})
+    spec = TrialSpec("probe_rope", SEED, "snag", {"mode": "shape"})
     staged = LocalTrial(profile, spec)
     for truth in staged.ticks():
         assert truth.rope_points_m[:, 2].max() < 0.2

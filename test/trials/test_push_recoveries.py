@@ -6,14 +6,13 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from sim_bridge.pushing.rollout import at_once
 from skill_executor.context import Context
-from skill_executor.steps.cubes import Cubes, Trail, sight_cubes
-from skill_executor.steps.pushing import UncoverCube, _stroke
+from twinloop_tasks.push_object.cubes import Cubes, Trail, sight_cubes
+from twinloop_tasks.push_object.planning.rollout import at_once
+from twinloop_tasks.push_object.steps import UncoverCube, _stroke
 from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.geometry import Pose, heading_rad, unit, yaw_rotation
-from twinloop_types.motion import Halt, MoveTool, PushItem
-from twinloop_types.tasks import Task
+from twinloop_types.motion import Halt, MoveTool, PushAgainst
 
 from support import Rig
 
@@ -44,7 +43,7 @@ def test_a_loaded_stroke_halts_eases_off_and_goes_on_more_slowly(profile, load_n
     context = Resisting(profile, load_n)
     at_once(_stroke(context, END, AHEAD, END.position_m[:2]))
     commands, full_mm_s = context.commands, 1e3 * profile.control.tool_speed_m_s
-    assert [*map(type, commands)] == ([PushItem, Halt, MoveTool] * len(speeds_mm_s))[:-2]
+    assert [*map(type, commands)] == ([PushAgainst, Halt, MoveTool] * len(speeds_mm_s))[:-2]
     assert [each.speed * full_mm_s for each in commands[::3]] == pytest.approx(speeds_mm_s)
     for eased in commands[2::3]:
         assert eased.cell_from_tool.position_m == pytest.approx([0.399, 0, 0.02])
@@ -55,11 +54,11 @@ def test_a_stroke_that_stays_loaded_is_a_snag_and_ends_eased_off(profile):
     with pytest.raises(FaultError, match="over 34 N") as raised:
         at_once(_stroke(context, END, AHEAD, END.position_m[:2]))
     assert raised.value.fault.code is FaultCode.SNAGGED
-    assert [*map(type, context.commands)] == [PushItem, Halt, MoveTool] * 3
+    assert [*map(type, context.commands)] == [PushAgainst, Halt, MoveTool] * 3
 
 
 def test_a_cube_hidden_by_the_first_is_uncovered_and_stays_where_it_is(profile):
-    cell = Rig(profile, HIDING_SEED, task=Task.PUSH_OBJECT)
+    cell = Rig(profile, HIDING_SEED, task="push_object")
     context, scene, world = cell.executor.context, cell.scene, cell.plant.world
 
     # The cubes start as a push leaves them: abutting, with the struck one on the target.

@@ -8,22 +8,21 @@ import numpy as np
 import pytest
 
 from qualification.batch import bag_of, run_trial
-from qualification.criteria import Pushed
 from qualification.host import LocalCell
 from qualification.reports.replay import packed_replay
+from qualification.tasks.loading import task_named
 from qualification.trial import TrialSpec
 from sim_bridge.plant.plant import Plant
-from sim_bridge.plant.task_scenes import stage
-from sim_bridge.pushing import evolution
-from sim_bridge.pushing.beliefs import Hand, believed_problem
-from sim_bridge.pushing.rollout import at_once, rollout
 from skill_executor.context import Context
-from skill_executor.steps.cubes import Cubes, hidden_cubes, out_of_scope
-from skill_executor.steps.pushing import PushCubes
-from twinloop_types.estimates import ItemsEstimate
+from twinloop_tasks.common.equipment import ItemKind
+from twinloop_tasks.common.items.item import Item, ItemsEstimate
+from twinloop_tasks.push_object.cubes import Cubes, hidden_cubes, out_of_scope
+from twinloop_tasks.push_object.planning import evolution
+from twinloop_tasks.push_object.planning.beliefs import Hand, believed_problem
+from twinloop_tasks.push_object.planning.rollout import at_once, rollout
+from twinloop_tasks.push_object.steps import PushCubes
+from twinloop_tasks.push_object.task import Pushed
 from twinloop_types.geometry import Pose, heading_rad, wrap_rad
-from twinloop_types.layout import Item, Shape
-from twinloop_types.tasks import Task
 
 from support import EMPTY_TABLE, SEED
 
@@ -35,7 +34,7 @@ TARGET_M = np.array([0.5, 0, 0])
 
 def cube(x_m, y_m=0.0, up_m=0.0, rpy_rad=(0, 0, 0), edge_m=0.04):
     pose = Pose.from_rpy((x_m, y_m, edge_m / 2 + up_m), rpy_rad)
-    return Item(Shape.BOX, pose, np.full(3, edge_m))
+    return Item(ItemKind.BOX, pose, np.full(3, edge_m))
 
 
 PUSHED = replace(
@@ -71,7 +70,7 @@ def test_each_condition_of_the_judge_fails_alone(profile, meanwhile, ended, sinc
 
 
 def test_the_plant_remembers_that_the_robot_touched_the_struck_cube(profile):
-    scene = stage(profile, SEED, Task.PUSH_OBJECT, {})
+    scene = task_named("push_object").stage(profile, SEED, {})
     plant = Plant(profile, scene)
     plant.step(0.002)
     assert not plant.truth().robot_touched_struck
@@ -85,7 +84,7 @@ def test_the_plant_remembers_that_the_robot_touched_the_struck_cube(profile):
 def test_scenes_fill_their_stated_ranges_and_are_all_in_scope(profile):
     reaches_m = []
     for seed in range(SEED, SEED + 40):
-        scene = stage(profile, seed, Task.PUSH_OBJECT, {})
+        scene = task_named("push_object").stage(profile, seed, {})
         target_m = np.array([*map(float, scene.goal.values()), 0])
         first_m, struck_m = scene.item.pose.position_m, scene.struck.pose.position_m
         line_rad = heading_rad(struck_m - first_m)
@@ -106,7 +105,11 @@ def test_scenes_fill_their_stated_ranges_and_are_all_in_scope(profile):
         (Cubes(cube(0.49), cube(0.53)), True, "30 mm past the target"),
         (Cubes(cube(0.34, 0.06), cube(0.4)), False, "45° aside"),
         (Cubes(cube(0.15), cube(0.4)), False, "0.2 m apart"),
-        (Cubes(cube(0.32), cube(0.4), (replace(cube(0.46), shape=Shape.CUP),)), False, "a cup at"),
+        (
+            Cubes(cube(0.32), cube(0.4), (replace(cube(0.46), shape=ItemKind.CUP),)),
+            False,
+            "a cup at",
+        ),
     ],
 )
 def test_a_scene_that_is_not_covered_has_its_reason(cubes, begun, reason):
@@ -181,7 +184,7 @@ def test_a_false_plan_is_refused_and_a_short_push_is_made_good(profile, monkeypa
 
     asked, spec = [], TrialSpec("push_object", PLAIN_SEED)
     monkeypatch.setattr(PushCubes, "planner", lambda *_: planner)
-    monkeypatch.setattr("skill_executor.steps.pushing._PACES", ((0.04, 22.0),))
+    monkeypatch.setattr("twinloop_tasks.push_object.steps._PACES", ((0.04, 22.0),))
     trial = run_trial(profile, spec, host=Thrifty, bags=tmp_path)
     assert (trial["outcome"], trial["judged_success"]) == ("succeeded", True)
     assert [each["fault"] for each in trial["recoveries"]] == ["would_miss", "not_verified"]

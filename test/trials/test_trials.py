@@ -6,7 +6,6 @@ import pytest
 
 from qualification.batch import run_trial
 from qualification.trial import TrialSpec
-from sim_bridge.plant.faults import InjectedFault
 
 from support import assert_threaded, twinloop
 
@@ -34,7 +33,7 @@ def test_a_forced_slip_is_recovered_once_and_the_rope_threaded(slipped):
 
 
 def test_a_seed_gives_the_same_trial_in_any_process(slipped, profile):
-    again = run_trial(profile, TrialSpec("thread_rope", 1007, InjectedFault.SLIP))
+    again = run_trial(profile, TrialSpec("thread_rope", 1007, "slip"))
     assert {**again, "wall_s": 0} == {**slipped[0]["trials"][1], "wall_s": 0}
 
 

@@ -5,15 +5,15 @@ import numpy as np
 import pytest
 
 from skill_executor.steps.travel import pointing_down
+from twinloop_tasks.common.items.item import sync_items
 from twinloop_types.faults import Fault, FaultCode
-from twinloop_types.motion import Grip, MoveTool, Rehearse, SyncItem, TwinMode
-from twinloop_types.tasks import Task
+from twinloop_types.motion import Grip, MoveTool, Rehearse, TwinMode
 
 from support import Rig
 
 
 def test_no_finger_is_brought_down_on_it_and_it_is_not_carried_into_the_eyelet(profile):
-    rig = Rig(profile, task=Task.PLACE_OBJECT)
+    rig = Rig(profile, task="place_object")
     rig.plant._camera = None  # Nothing looks, and images are most of the cost.
     rig.until_mode(TwinMode.READY)
     item, eyelet_m = rig.plant.truth().item, profile.cell.eyelet.pose.position_m
@@ -31,7 +31,7 @@ def test_no_finger_is_brought_down_on_it_and_it_is_not_carried_into_the_eyelet(p
     aside_m = 0.045 * grasp.rotation[:, 0]
     finger_on_top = Rehearse((above.shifted(aside_m), grasp.shifted(aside_m)))
     assert refusal(finger_on_top) is None
-    rig.do(SyncItem(item))
+    rig.do(sync_items(item))
     assert refusal(finger_on_top).code is FaultCode.WOULD_COLLIDE
     assert "item" in rig.state.refusal.message
 
@@ -54,11 +54,11 @@ def test_no_finger_is_brought_down_on_it_and_it_is_not_carried_into_the_eyelet(p
 
 
 def test_a_cube_that_is_to_be_pushed_turns_with_its_own_inertia(profile):
-    rig = Rig(profile, task=Task.PUSH_OBJECT)
+    rig = Rig(profile, task="push_object")
     rig.plant._camera = None
     rig.until_mode(TwinMode.READY)
     truth, world = rig.plant.truth(), rig.twin.model.world
-    rig.do(SyncItem(truth.item, truth.struck))
+    rig.do(sync_items(truth.item, truth.struck))
     body = world.item.body
     spin, momentum = np.zeros((2, world.model.nv))
     spin[turning := world.model.body_dofadr[body] + 5] = 1

@@ -3,8 +3,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hardware_profiles.schema.cell import Obstacle, Tool
+from hardware_profiles.schema.cell import Tool
 from hardware_profiles.schema.control import Workspace
+from hardware_profiles.schema.entities import Obstacle
 from hardware_profiles.schema.values import Placement
 from sim_bridge.twin.kinematics import Kinematics
 from skill_executor.runs import Run
@@ -22,7 +23,7 @@ ARM_ONLY = {
     "maybe_camera": None,
     "maybe_wrist": None,
     "maybe_touch": None,
-    "cell": {"maybe_eyelet": None},
+    "cell": {"eyelet": None},
 }
 
 

@@ -6,12 +6,11 @@ import pytest
 from hardware_profiles.loading import load_profile
 from sim_bridge.twin.kinematics import Kinematics
 from skill_executor.steps import travel
-from skill_executor.steps.pulling import Taut
+from twinloop_tasks.common.layout import Layout
+from twinloop_tasks.pull_rope.steps import Taut
 from twinloop_types.faults import Fault, FaultCode
 from twinloop_types.geometry import Pose, heading_rad, unit
-from twinloop_types.layout import Layout
 from twinloop_types.motion import Grip, MoveJoints, MoveTool, Rehearse, SyncRope, TwinMode
-from twinloop_types.tasks import Task
 
 from support import Rig, write_profile
 
@@ -80,7 +79,7 @@ def test_a_finger_is_not_brought_down_on_the_rope(profile):
 
 
 def test_a_pull_that_would_overload_a_tied_rope_never_starts(profile):
-    rig = Rig(profile, task=Task.PULL_ROPE, given={"mode": "tension"})
+    rig = Rig(profile, task="pull_rope", given={"mode": "tension"})
     run = rig.executor.start("pull_rope", {"tension_n": "1"}, rig.now_s)
     rig.run_until(lambda: run.result, 20)
     assert run.result.fault is None

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from hardware_profiles.schema.cell import Obstacle
+from hardware_profiles.schema.entities import Obstacle
 from twinloop_types.faults import FaultCode
 from twinloop_types.motion import Grip, MoveJoints, MoveTool, TwinMode
 from twinloop_types.signals import JointSample, Trajectory, TrajectoryPoint

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from skill_executor.packs.fit import require_devices
+from skill_executor.packs.library import load_pack
 from twinloop_cli.arguments import (
     Force,
     Json,
@@ -137,7 +139,7 @@ def multiply(
     writable_folder(out.parent)
     drawing = Output(plot, force=force) if plot else None
     loaded, trials = load_profile(profile), QualificationTrials(Ledger())
-    loaded.require_equipment()
+    require_devices(load_pack("thread_rope"), loaded)
     sources = []
     for path in bags_in(bags):
         if isinstance(demo := read_example(path, trials), str):

@@ -8,6 +8,7 @@ import typer
 from twinloop_cli.arguments import Force, Json, Skill, chosen_skill
 from twinloop_io.output import answer, note
 from twinloop_io.writing import Output
+from twinloop_runtime.table import DEFAULT_PROFILE
 from twinloop_types.errors import InputError
 
 if TYPE_CHECKING:
@@ -25,16 +26,26 @@ def build(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="It holds a pack.yaml.")],
     out: Out,
     key: Annotated[Path | None, typer.Option(help="Sign it with this private key.")] = None,
+    profile: Annotated[
+        str | None, typer.Option(help="Try its scene on this cell, and not on the shipped ones.")
+    ] = None,
     force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Make a pack's zip from a folder. The same files always give the same bytes."""
+    from hardware_profiles.loading import load_profile, shipped_profiles
+    from qualification.tasks.vetting import vet
     from skill_executor.packs import bundle
     from skill_executor.packs.keys import read_private_key
     from skill_executor.packs.members import PACK_FILE, read_file, read_folder
 
     read_file(folder / PACK_FILE)  # The likeliest mistake, before any other file is looked at.
     built = bundle.build(str(folder), read_folder(folder), read_private_key(key) if key else None)
+    names = [profile] if profile else sorted(shipped_profiles(), key=DEFAULT_PROFILE.__ne__)
+    vet(built, [*map(load_profile, names)])
+    for entity in built.entities.values():
+        for repair in entity.shape.repairs:
+            note(f"{entity.name}: {repair}")
     _write(built, out, force, [key] if key else [], as_json)
 
 
@@ -67,12 +78,12 @@ def inspect(skill: Skill, as_json: Json = False) -> None:
     from skill_executor.packs.library import open_bundle
 
     bundle = open_bundle(chosen_skill(skill))
-    dossier, task = Dossier(bundle), bundle.pack.known_task
-    shown = {"goal", "aliases", "parameters", "requires", "limits", "policies"}
+    dossier, task = Dossier(bundle), bundle.pack.named_task
+    shown = {"goal", "aliases", "parameters", "requires", "limits", "policies", "scene", "success"}
     document = {
         **_summary(bundle),
         **bundle.pack.model_dump(mode="json", include=shown, exclude_none=True),
-        "task": task and task.value,
+        "task": task,
         "files": bundle.manifest.files,
         "dependencies": [each.model_dump() for each in bundle.manifest.dependencies],
         "evidence": [

@@ -62,12 +62,13 @@ def sweep(
     from qualification.statistics.bounds import check_confidence
     from qualification.sweep import run_sweep, settings_for, write_rows
     from qualification.trial import TrialSpec
-    from sim_bridge.plant.faults import injected_fault
+
+    pass
     from twinloop_workers.pool import open_pool
 
     check_confidence(confidence)
     skill, parameters = checked_goal(skill, param, partly=True)
-    base = TrialSpec(skill, chosen[0], injected_fault(fault), parameters)
+    base = TrialSpec(skill, chosen[0], fault, parameters)
     settings = settings_for(load_profile(profile), base, factor, given, ignore_gates=ignore_gates)
     failed = [
         f"{factor}={each.value}: {gate}" for each in settings for gate in each.spec.failed_gates

@@ -6,43 +6,45 @@ import numpy as np
 from geometry_msgs.msg import PoseWithCovarianceStamped
 from rclpy.node import Node
 
+from hardware_profiles.entities import cell_entities
+from hardware_profiles.primitives import box
+from hardware_profiles.ros.told import ToldInbox
 from perception_bridge.streams.clouds import decode_cloud
+from sim_bridge.world.outlines import SIGHTED_RGB, Outline, entity_solids, sighted
 from twinloop_console.drawing import Drawing
 from twinloop_io.image_messages import decode_color
 from twinloop_io.ros import names, qos
 from twinloop_io.ros.basic import pose_from_msg
-from twinloop_io.ros.fixture import FixtureInbox, LayoutInbox
 from twinloop_io.ros.images import message_class
 from twinloop_io.ros.node import Inbox
-from twinloop_types.estimates import RopeEstimate
+from twinloop_types.entities import Entity, Told
+from twinloop_types.estimates import RopeEstimate, Sightings
 from twinloop_types.geometry import Pose
-from twinloop_types.layout import Item, Layout, Shape
 
 _ARRANGE_S, _PICTURE_S = 1.0, 0.45
 _KEPT_S = 2.0
+_GLIMPSE_S = 5.0
 
 
 class Sights:
     def __init__(self, node: Node, drawing: Drawing) -> None:
         self._node, self.drawing, profile = node, drawing, drawing.profile
-        self._eyelets = FixtureInbox(node, profile.frame)
-        self._layouts = LayoutInbox(node, profile.frame, profile.cell.check_layout)
+        self._told = ToldInbox(node, profile, Told(cell_entities(profile.cell)))
         self._boxes = {
             name: Inbox(node, PoseWithCovarianceStamped, f"{names.OBJECTS}/{name}", qos.sensor(1))
             for name in profile.cell.objects
         }
-        self._eyelet: Pose | None = None
-        self._layout: Layout | None = None
+        self._seen: dict[str, list[Outline]] = {}
+        self._glimpsed: tuple[float, list[Outline]] = -math.inf, []
         self._placed: dict[str, tuple[float, Pose]] = {}
         self._camera: Inbox | None = None
         self._arranged_s = self._pictured_s = -math.inf
         self._jpeg, self.camera_problem = b"", ""
-        drawing.arrange(None, None)
+        drawing.arrange(self._told.told)
 
     def close(self) -> None:
         self._stop_filming()
-        self._eyelets.close()
-        self._layouts.close()
+        self._told.close()
         for inbox in self._boxes.values():
             inbox.close()
 
@@ -51,18 +53,35 @@ class Sights:
             for pose in inbox.read(lambda message: pose_from_msg(message.pose.pose)):
                 self._placed[name] = now_s, pose
         if now_s - self._arranged_s > _ARRANGE_S:
-            self._arranged_s, eyelet, layout = now_s, self._eyelets.take(), self._layouts.take()
-            if eyelet or layout:
-                self._eyelet, self._layout = eyelet or self._eyelet, layout or self._layout
-                self.drawing.arrange(self._eyelet, self._layout)
+            self._arranged_s = now_s
+            if self._told.poll():
+                self._seen.clear()
+                self.drawing.arrange(self._told.told)
 
-    def boxes(self, now_s: float) -> list[Item]:
+    def see(self, sightings: Sightings, now_s: float) -> None:
+        """An entity stays where it was last seen. Anything else is shown only for a moment."""
+        known = self._told.told.entities
+        found = [each for seen in sightings.seen if (each := sighted(seen, known))]
+        self._seen |= {each.name: entity_solids([each]) for each in found if each.name in known}
+        self._glimpsed = now_s, entity_solids(each for each in found if each.name not in known)
+
+    def solids(self, now_s: float) -> list[Outline]:
+        """Of all that is loose."""
         declared = self.drawing.profile.cell.objects
-        return [
-            Item(Shape.BOX, pose, np.array(declared[name].size_m))
+        boxes = [
+            Entity(
+                name=name, shape=box(np.array(declared[name].size_m)), pose=pose, rgb=SIGHTED_RGB
+            )
             for name, (heard_s, pose) in self._placed.items()
             if now_s - heard_s < _KEPT_S
         ]
+        glimpsed_s, glimpsed = self._glimpsed
+        seen = [solid for each in self._seen.values() for solid in each]
+        return (
+            seen
+            + glimpsed * (now_s - glimpsed_s < _GLIMPSE_S)
+            + (entity_solids(boxes) if boxes else [])
+        )
 
     def picture(self, now_s: float) -> bytes:
         return self._jpeg if now_s - self._pictured_s < _KEPT_S else b""

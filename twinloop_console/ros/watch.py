@@ -19,12 +19,12 @@ from rclpy.node import Node
 from twinloop import msg
 
 from hardware_profiles.schema import Profile
-from sim_bridge.world.outlines import item_solids, listed
+from sim_bridge.world.outlines import listed
 from twinloop_console.drawing import Drawing, matching, seen_rope
 from twinloop_console.ros.goals import Goals
 from twinloop_console.ros.sights import Sights
 from twinloop_io.ros import messages, names, qos
-from twinloop_io.ros.layout import items_from_msg
+from twinloop_io.ros.entities import sightings_from_msg
 from twinloop_io.ros.node import Inbox
 from twinloop_runtime.ros.command_node import command_node
 from twinloop_runtime.table import PARTS
@@ -36,7 +36,7 @@ from twinloop_types.motion import TwinMode, TwinState
 PERIOD_S, STALE_S, HISTORY_S = 0.2, 1.0, 60.0
 _RESTART_S = 2.0
 """After a silence this long, it may be another cell."""
-_WATCHED_S, _RETRY_S, _ITEMS_S = 3.0, 5.0, 5.0
+_WATCHED_S, _RETRY_S = 3.0, 5.0
 _LEVELS = ("OK", "WARN", "ERROR", "STALE")
 
 Json = dict[str, Any]
@@ -50,7 +50,7 @@ class _Listener:
         self._states = Inbox(node, msg.TwinState, names.TWIN_STATE, qos.sensor(1))
         self._ropes = Inbox(node, msg.RopeEstimate, names.ROPE, qos.sensor(1))
         self._contacts = Inbox(node, msg.ContactEstimate, names.CONTACT, qos.sensor(16))
-        self._items = Inbox(node, msg.Items, names.ITEMS, qos.sensor(1))
+        self._sightings = Inbox(node, msg.Items, names.SIGHTINGS, qos.sensor(1))
         self._reports = Inbox(node, DiagnosticArray, "/diagnostics", qos.sensor(256))
         self._parameters = node.create_client(
             GetParameters, f"{names.node_name('twin')}/get_parameters"
@@ -62,11 +62,10 @@ class _Listener:
         self._drawing: Drawing | None = None
         self._twin: TwinState | None = None
         self._rope: RopeEstimate | None = None
-        self._heard_s = dict.fromkeys(("twin", "rope", "contact", "items"), -math.inf)
+        self._heard_s = dict.fromkeys(("twin", "rope", "contact"), -math.inf)
         self._health: dict[str, tuple[float, Json]] = {}
         self._history: deque[list[float | None]] = deque(maxlen=round(HISTORY_S / PERIOD_S))
         self._fingerprint = self._purchase = self._problem = ""
-        self._solids: list[Json] = []
         self._robot = self._mode = ""
         self._cells = 0
         self._rope_delay_s = math.nan
@@ -116,8 +115,9 @@ class _Listener:
         for age_s, rope in self._ropes.read(lambda m: (m.age_s, messages.rope_from_msg(m))):
             # However old a slow camera's images are, this is when one last came.
             self._rope, self._rope_delay_s, self._heard_s["rope"] = rope, age_s, now_s
-        for seen in self._items.read(items_from_msg):
-            self._solids, self._heard_s["items"] = item_solids(seen.items), now_s
+        for seen in self._sightings.read(sightings_from_msg):
+            if self.sights:
+                self.sights.see(seen, now_s)
         felt = [each for each in self._contacts.drain() if each.age_s < STALE_S]
         if felt:
             self._purchase, self._heard_s["contact"] = felt[-1].purchase, now_s
@@ -166,7 +166,6 @@ class _Listener:
     def to_json(self, now_s: float) -> Json:
         node, twin, sights, rope = self._node, self._twin, self.sights, self._rope
         drawing = sights.drawing if sights else None
-        recent = self._solids if now_s - self._heard_s["items"] < _ITEMS_S else []
         if rope and self._fresh("rope", now_s):
             seen = seen_rope(rope) | {"delay_s": listed(self._rope_delay_s, 2)}
         else:
@@ -196,7 +195,7 @@ class _Listener:
             "scene": drawing and drawing.scene,
             "arms": drawing and twin and drawing.arms(twin),
             "seen": seen,
-            "items": recent + (item_solids(sights.boxes(now_s)) if sights else []),
+            "items": sights.solids(now_s) if sights else [],
             "purchase": self._purchase if self._fresh("contact", now_s) else None,
             "health": [
                 self._health[role][1] | {"age_s": round(now_s - self._health[role][0], 1)}

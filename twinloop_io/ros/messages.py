@@ -7,6 +7,7 @@ import numpy as np
 from twinloop import msg
 from twinloop.action import ExecuteSkill
 
+from twinloop_io.entities import entities_from_json, entities_to_json
 from twinloop_io.ros.basic import (
     header,
     points_from_msg,
@@ -15,7 +16,7 @@ from twinloop_io.ros.basic import (
     pose_to_msg,
     to_seconds,
 )
-from twinloop_io.ros.layout import item_from_msg, item_to_msg
+from twinloop_io.ros.entities import belief_from_msg, belief_to_msg
 from twinloop_io.ros.signals import doubles
 from twinloop_types.estimates import ContactEstimate, Purchase, RopeEstimate, RopeSize
 from twinloop_types.faults import Fault, FaultCode
@@ -23,12 +24,13 @@ from twinloop_types.motion import (
     Command,
     Grip,
     Halt,
+    LoadScene,
     MotionRequest,
     MoveJoints,
     MoveTool,
-    PushItem,
+    PushAgainst,
     Rehearse,
-    SyncItem,
+    SyncEntities,
     SyncRope,
     TwinMode,
     TwinState,
@@ -55,8 +57,9 @@ def parameters_from_msg(parameters: list[msg.Parameter]) -> dict[str, str]:
 def request_to_msg(request: MotionRequest) -> msg.MotionRequest:
     message = msg.MotionRequest(id=request.id, kind=msg.MotionRequest.HALT, lease_s=request.lease_s)
     match request.command:
-        case PushItem(pose, speed, stop_m=stop_m):
-            message.kind, message.speed = message.PUSH_ITEM, float(speed)
+        case PushAgainst(pose, speed, pushed=pushed, against=against, stop_m=stop_m):
+            message.kind, message.speed = message.PUSH_AGAINST, float(speed)
+            message.pushed, message.against = pushed, against
             message.tool, message.stop_m = pose_to_msg(pose), np.array(stop_m, float)
         case MoveTool(pose, speed):
             message.kind, message.speed = message.MOVE_TOOL, float(speed)
@@ -68,9 +71,11 @@ def request_to_msg(request: MotionRequest) -> msg.MotionRequest:
             message.kind, message.gap_m = message.GRIP, float(gap_m)
         case SyncRope():
             message.kind = message.SYNC_ROPE
-        case SyncItem(item, struck):
-            message.kind, message.item = message.SYNC_ITEM, [item_to_msg(item)]
-            message.struck = [item_to_msg(struck)] if struck else []
+        case SyncEntities(beliefs):
+            message.kind, message.beliefs = message.SYNC_ENTITIES, [*map(belief_to_msg, beliefs)]
+        case LoadScene(entities, digest):
+            message.kind, message.digest = message.LOAD_SCENE, digest
+            message.scene = entities_to_json(entities)
         case Rehearse(route):
             message.kind, message.route = message.REHEARSE, [pose_to_msg(pose) for pose in route]
     return message
@@ -84,18 +89,24 @@ def request_from_msg(message: msg.MotionRequest) -> MotionRequest:
             command = Halt()
         case msg.MotionRequest.MOVE_TOOL:
             command = MoveTool(pose_from_msg(message.tool), message.speed)
-        case msg.MotionRequest.PUSH_ITEM:
-            stop_m = np.array(message.stop_m)
-            command = PushItem(pose_from_msg(message.tool), message.speed, stop_m=stop_m)
+        case msg.MotionRequest.PUSH_AGAINST:
+            command = PushAgainst(
+                pose_from_msg(message.tool),
+                message.speed,
+                pushed=message.pushed,
+                against=message.against,
+                stop_m=np.array(message.stop_m),
+            )
         case msg.MotionRequest.MOVE_JOINTS:
             command = MoveJoints(np.array(message.joints_rad), message.speed)
         case msg.MotionRequest.GRIP:
             command = Grip(message.gap_m)
         case msg.MotionRequest.SYNC_ROPE:
             command = SyncRope()
-        case msg.MotionRequest.SYNC_ITEM:
-            (item,) = message.item
-            command = SyncItem(item_from_msg(item), next(map(item_from_msg, message.struck), None))
+        case msg.MotionRequest.SYNC_ENTITIES:
+            command = SyncEntities(tuple(map(belief_from_msg, message.beliefs)))
+        case msg.MotionRequest.LOAD_SCENE:
+            command = LoadScene(entities_from_json(message.scene), message.digest)
         case msg.MotionRequest.REHEARSE:
             command = Rehearse(tuple(map(pose_from_msg, message.route)))
         case _:
@@ -120,6 +131,7 @@ def twin_state_to_msg(state: TwinState, frame: str, fingerprint: str) -> msg.Twi
         rope_points=points_to_msg(state.rope_points_m),
         rope_error_m=state.rope_error_m,
         hindrance=fault_to_msg(state.hindrance),
+        scene=state.scene,
     )
 
 
@@ -139,6 +151,7 @@ def twin_state_from_msg(message: msg.TwinState) -> TwinState:
         rope_points_m=points_from_msg(message.rope_points),
         rope_error_m=message.rope_error_m,
         hindrance=fault_from_msg(message.hindrance),
+        scene=message.scene,
     )
 
 

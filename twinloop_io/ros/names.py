@@ -18,11 +18,11 @@ ROPE = "twinloop/rope"
 ROPE_EXPECTED = "twinloop/rope_expected"
 CONTACT = "twinloop/contact"
 FIXTURE = "twinloop/fixture"
-LAYOUT = "twinloop/layout"
+POSES = "twinloop/poses"
+SCENE = "twinloop/scene"
 OBJECTS = "twinloop/objects"
-ITEMS = "twinloop/items"
-ITEMS_WANTED = "twinloop/items_wanted"
-CUBES_WANTED = "twinloop/cubes_wanted"
+LOOK = "twinloop/look"
+SIGHTINGS = "twinloop/items"
 MARKERS = "twinloop/markers"
 TF = "tf"
 SWAP_PROFILE = "swap_profile"
@@ -35,3 +35,8 @@ PLANT_TRUTH = "twinloop/plant/truth"
 
 def node_name(role: str) -> str:
     return f"twinloop_{role}"
+
+
+def wanted(observer: str) -> str:
+    """Any message there asks for a look."""
+    return f"twinloop/{observer}_wanted"

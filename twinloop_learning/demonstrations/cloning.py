@@ -12,7 +12,7 @@ from hardware_profiles.schema import Profile
 from qualification.ledger.chain import Ledger
 from qualification.ledger.files import file_hash
 from sim_bridge.plant.scene import Stream, draw_cell, random_stream
-from skill_executor.learned.drills import Drill, Inserting
+from skill_executor.learned.drills import Drill
 from skill_executor.learned.sight import Sight
 from twinloop_learning.demonstrations import stored
 from twinloop_learning.demonstrations.demonstration import Demonstration, Glimpse, Track
@@ -22,6 +22,8 @@ from twinloop_learning.demonstrations.qualified import QualificationTrials
 from twinloop_learning.demonstrations.reading import bags_in, read_example, seed_of
 from twinloop_learning.practice.senses import seen_rope_m
 from twinloop_learning.training.samples import Samples
+from twinloop_tasks.common.equipment import Eyelet
+from twinloop_tasks.thread_rope.policy import Inserting
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Array, Pose
 from twinloop_types.seeds import seeds_from
@@ -145,12 +147,10 @@ def _as_seen(path: Path, profile: Profile, trials: QualificationTrials) -> Itera
         trials.refuse_files(f"{path}: its source {source.name}", [source.sha256])
     sha256 = file_hash(path)
     for episode in stored.load_episodes(path):
-        scene = replace(
-            draw_cell(profile, episode.seed, eyelet_as_declared=False),
-            cell_from_eyelet=episode.cell_from_eyelet,
-            told_cell_from_eyelet=episode.told_cell_from_eyelet,
-            cell_from_camera=episode.cell_from_camera,
-        )
+        eyelet = Eyelet.of(profile.cell).entities(profile.cell)[0].at(episode.cell_from_eyelet)
+        scene = draw_cell(profile, episode.seed, (1.0, 1.0))
+        scene = scene.with_entity(eyelet, episode.told_cell_from_eyelet)
+        scene = replace(scene, cell_from_camera=episode.cell_from_camera)
         random = random_stream(episode.seed, Stream.IMAGES)
         yield Demonstration(
             name=f"seed {episode.seed} of {path.name}",

@@ -9,6 +9,7 @@ import numpy as np
 
 from hardware_profiles.schema import Profile
 from twinloop_learning.demonstrations.demonstration import Demonstration, Glimpse, Track, through_m
+from twinloop_tasks.common.equipment import Eyelet
 
 BEFORE_BORE_M = 0.04
 _GAP_CHANGE_M = 0.0015
@@ -77,7 +78,7 @@ def insertion(demo: Demonstration, hold: range, profile: Profile) -> list[Glimps
         tip_m = eyelet_from_cell.apply(rope_m[0])
         if -BEFORE_BORE_M < tip_m[0] <= 0 and math.hypot(*tip_m[1:]) < BEFORE_BORE_M:
             near.append(glimpse)
-        elif near and through_m(rope_m, demo.eyelet, profile.cell.eyelet.bore_m[1] / 2):
+        elif near and through_m(rope_m, demo.eyelet, Eyelet.of(profile.cell).bore_m[1] / 2):
             # A hand beyond the ring is pulling what was already through.
             behind = eyelet_from_cell.apply(demo.track.positions_m[glimpse.row])[0] < 0
             return near if behind else []

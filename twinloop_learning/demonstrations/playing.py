@@ -10,11 +10,10 @@ import numpy as np
 
 from hardware_profiles.schema import Profile
 from hardware_profiles.schema.robot import Quirks
-from qualification.criteria import criterion_for
 from qualification.judge import Judge
+from qualification.tasks.loading import task_named
 from sim_bridge.plant.plant import Plant
 from sim_bridge.plant.scene import NoRoomError, Scene
-from sim_bridge.plant.task_scenes import stage
 from sim_bridge.twin.contacts import Contacts
 from sim_bridge.twin.kinematics import Kinematics
 from sim_bridge.world.cell import TIMESTEP_S
@@ -23,10 +22,10 @@ from twinloop_learning.demonstrations.pacing import paced
 from twinloop_learning.demonstrations.phases import Kind
 from twinloop_learning.demonstrations.script import Passage, Script
 from twinloop_learning.demonstrations.warping import Situation, warped
+from twinloop_tasks.common.equipment import EYELET
 from twinloop_types.faults import FaultError
 from twinloop_types.geometry import Array, Mask, Pose
 from twinloop_types.signals import Trajectory, TrajectoryPoint
-from twinloop_types.tasks import Task
 
 TICK_S = 0.02
 ROPE_EVERY = 5
@@ -76,7 +75,7 @@ class _FailedError(Exception):
 
 def play(job: Job) -> Episode | Failure:
     try:
-        player = _Player(job.profile, stage(job.profile, job.seed, Task.THREAD_ROPE, {}))
+        player = _Player(job.profile, task_named("thread_rope").stage(job.profile, job.seed, {}))
         for passage in job.script.passages:
             player.perform(job.script, passage)
         return player.judged()
@@ -98,7 +97,9 @@ class _Player:
         self._world = self._plant.world
         self._kinematics, self._contacts = Kinematics(profile), Contacts(self._world)
         start = self._plant.truth()
-        self._judge = Judge(start, criterion_for(Task.THREAD_ROPE, start, profile.cell, scene.goal))
+        self._judge = Judge(
+            start, task_named("thread_rope").criterion(start, profile.cell, scene.goal)
+        )
         self._setpoint_rad = profile.arm.per_joint("home_rad")
         self._rows: list[tuple[Pose, float, bool]] = []
         self._ropes_m: list[Array] = []
@@ -107,7 +108,7 @@ class _Player:
     def perform(self, script: Script, passage: Passage) -> None:
         profile, scene, world = self._profile, self._scene, self._world
         self._kind, tool = passage.kind, self._kinematics.forward(self._setpoint_rad)
-        now = Situation(tool, world.rope.points_m(), scene.rope.diameter_m, scene.cell_from_eyelet)
+        now = Situation(tool, world.rope.points_m(), scene.rope.diameter_m, scene.pose(EYELET))
         path = warped(script, passage, now, profile)
         path, joints_rad = paced(path, self._setpoint_rad, self._kinematics, profile)
         none, self._setpoint_rad = np.empty(0), joints_rad[-1]
@@ -124,7 +125,7 @@ class _Player:
         if passage.kind is Kind.CLOSE and not world.pinches():
             raise _FailedError(Cause.NOT_HELD, "the fingers closed without the rope between them")
         if passage.kind is Kind.INSERT and not through_m(
-            world.rope.points_m(), scene.cell_from_eyelet, scene.bore_radius_m
+            world.rope.points_m(), scene.pose(EYELET), scene.entities[EYELET].size_m[1] / 2
         ):
             raise _FailedError(Cause.BORE_MISSED, "the tip did not pass through the bore")
 
@@ -145,8 +146,8 @@ class _Player:
             ),
             holding=np.array(holding),
             ropes_m=np.array(self._ropes_m),
-            cell_from_eyelet=self._scene.cell_from_eyelet,
-            told_cell_from_eyelet=self._scene.told_cell_from_eyelet,
+            cell_from_eyelet=self._scene.pose(EYELET),
+            told_cell_from_eyelet=self._scene.told_pose(EYELET),
             cell_from_camera=self._scene.cell_from_camera,
         )
 

@@ -14,6 +14,7 @@ from twinloop_learning.demonstrations.registration import (
     rope_landmarks_m,
 )
 from twinloop_learning.demonstrations.script import Passage, Script
+from twinloop_tasks.common.equipment import Eyelet
 from twinloop_types import polyline
 from twinloop_types.geometry import Array, Pose, heading_rad, wrap_rad, yaw_rotation
 
@@ -62,7 +63,7 @@ def _registered(script: Script, passage: Passage, now: Situation, profile: Profi
     """A reach is bound to the rope that it will grip. A rope that is carried goes with the hand,
     so then it is the eyelet that binds."""
     eyelets = script.eyelet, now.eyelet
-    radius_m = profile.cell.eyelet.bore_m[1] / 2
+    radius_m = Eyelet.of(profile.cell).bore_m[1] / 2
     ropes_m = rope_landmarks_m((passage.rope_m, now.rope_m), eyelets, radius_m)
     rings_m = [eyelet_landmarks_m(each) for each in eyelets]
     rope_slack, ring_slack = np.full(len(ropes_m[0]), _LOOSE), np.full(len(rings_m[0]), _TIGHT)

@@ -14,20 +14,22 @@ import mujoco
 import numpy as np
 
 from hardware_profiles.schema import Profile
+from qualification.tasks.loading import task_named
 from sim_bridge.batch.backends import open_batch
 from sim_bridge.batch.interface import STATE, Batch, DivergedError, state_of
 from sim_bridge.plant.actuators import servo_tape_rad
 from sim_bridge.plant.plant import build_world
 from sim_bridge.plant.scene import NoRoomError
-from sim_bridge.plant.task_scenes import stage
 from sim_bridge.twin.kinematics import Kinematics
 from sim_bridge.twin.paths import ToolPath
 from sim_bridge.world.cell import TIMESTEP_S
 from skill_executor.learned.sight import Sight
-from skill_executor.steps.gripping import TABLE_CLEARANCE_M
 from skill_executor.steps.travel import at_height, either_way_rad, pointing_down
 from twinloop_learning.practice.senses import seen_rope_m
 from twinloop_learning.practice.tasks import EXERCISES
+from twinloop_tasks.common.equipment import EYELET
+from twinloop_tasks.common.layout import work_frame
+from twinloop_tasks.common.ropes.gripping import TABLE_CLEARANCE_M
 from twinloop_types import polyline
 from twinloop_types.faults import FaultError
 from twinloop_types.geometry import Array, heading_rad
@@ -60,10 +62,10 @@ class Snapshot:
 
 class Arena:
     def __init__(self, profile: Profile, task: str, seed: int, backend: str = "native") -> None:
-        profile.require_equipment()
+        _ = profile.gripper, profile.camera
         kind = EXERCISES[task]
         self._profile, self._backend = profile, backend
-        self.scene = scene = stage(profile, seed, kind.TASK, {})
+        self.scene = scene = task_named(kind.TASK).stage(profile, seed, {})
         self.exercise, self.drill = kind(scene), kind.DRILL(profile)
         self._world, self._kinematics = build_world(profile, scene), Kinematics(profile)
         self._batches: dict[int, Batch] = {}
@@ -116,7 +118,9 @@ class Arena:
         profile, world, gripper = self._profile, self._world, self._profile.gripper
         home_rad, rope_m = profile.arm.per_joint("home_rad"), self.scene.rope_points_m[:: self._way]
         home = self._kinematics.forward(home_rad)
-        ahead_rad = heading_rad(self.scene.told_cell_from_eyelet.rotation[:, 0])
+        ahead_rad = heading_rad(
+            (self.scene.told.get(EYELET) or work_frame(profile.cell)).rotation[:, 0]
+        )
         yaw_rad = either_way_rad(
             heading_rad(polyline.direction_at(rope_m, from_tip_m, 0.03)),
             either_way_rad(ahead_rad, heading_rad(home.rotation[:, 1])),

@@ -6,6 +6,7 @@ import numpy as np
 
 from hardware_profiles.schema import Profile
 from sim_bridge.plant.scene import Scene
+from twinloop_tasks.common.equipment import EYELET
 from twinloop_types.geometry import Array
 
 _FIT_M, _TIP_ALONG_M = 0.0005, 0.001
@@ -23,4 +24,6 @@ def seen_rope_m(
     seen_m = seen_m + random.normal(0, _FIT_M / 2, rope_m.shape)
     edge_m = rope_m[0] - rope_m[1]
     seen_m[0] += random.normal(0, _TIP_ALONG_M) * edge_m / np.linalg.norm(edge_m)
-    return (scene.told_cell_from_eyelet @ scene.cell_from_eyelet.inverse()).apply(seen_m)
+    if EYELET not in scene.entities:
+        return seen_m
+    return (scene.told_pose(EYELET) @ scene.pose(EYELET).inverse()).apply(seen_m)

@@ -6,20 +6,23 @@ from typing import ClassVar
 
 import numpy as np
 
-from qualification.criteria import REACHED_M, in_bore_m, target_of
+from qualification.tasks.measures import in_bore_m
 from sim_bridge.plant.scene import Scene
-from skill_executor.learned.drills import Drill, Inserting, Reaching
-from skill_executor.steps.eyelet import pointing
-from skill_executor.steps.reaching import LIFT_M, LIFT_SPEED
+from skill_executor.learned.drills import Drill
 from skill_executor.steps.travel import at_height
+from twinloop_tasks.cable_reach.policy import Reaching
+from twinloop_tasks.cable_reach.steps import LIFT_M, LIFT_SPEED
+from twinloop_tasks.cable_reach.task import REACHED_M, target_of
+from twinloop_tasks.common.equipment import EYELET
+from twinloop_tasks.thread_rope.policy import Inserting
+from twinloop_tasks.thread_rope.steps import pointing
 from twinloop_types import polyline
 from twinloop_types.geometry import Array, Pose, yaw_rotation
 from twinloop_types.motion import MoveTool
-from twinloop_types.tasks import Task
 
 
 class Exercise(ABC):
-    TASK: ClassVar[Task]
+    TASK: ClassVar[str]
     DRILL: ClassVar[type[Drill]]
     FROM_TIP_M: ClassVar[tuple[float, float]]
     """Where the rope is gripped."""
@@ -43,7 +46,7 @@ class Exercise(ABC):
 
 
 class CableReach(Exercise):
-    TASK, DRILL, FROM_TIP_M = Task.CABLE_REACH, Reaching, (0.1, 0.14)
+    TASK, DRILL, FROM_TIP_M = "cable_reach", Reaching, (0.1, 0.14)
 
     def aim(self, *, true: bool = False) -> Pose:
         return Pose(target_of(self._scene.goal), np.eye(3))
@@ -61,13 +64,13 @@ class CableReach(Exercise):
 class Insertion(Exercise):
     """Its starts are farther off than `align_tip` leaves them."""
 
-    TASK, DRILL, FROM_TIP_M = Task.THREAD_ROPE, Inserting, (0.055, 0.1)
+    TASK, DRILL, FROM_TIP_M = "thread_rope", Inserting, (0.055, 0.1)
     _BEFORE_M, _ASIDE_M, _ASKEW_RAD = (0.015, 0.035), 0.012, 0.3
     _THROUGH_M = 0.024
     """The least that the pack goes on to regrasp."""
 
     def aim(self, *, true: bool = False) -> Pose:
-        return self._scene.cell_from_eyelet if true else self._scene.told_cell_from_eyelet
+        return self._scene.pose(EYELET) if true else self._scene.told_pose(EYELET)
 
     def lead_in(self, tool: Pose, tip_m: Array, random: np.random.Generator) -> list[MoveTool]:
         off_m = [-random.uniform(*self._BEFORE_M), *random.uniform(-1, 1, 2) * self._ASIDE_M]
@@ -80,7 +83,7 @@ class Insertion(Exercise):
         return 0.0 if self.met(rope_m) else math.dist(lead_m, self.aim(true=True).position_m)
 
     def met(self, rope_m: Array) -> bool:
-        eyelet, radius_m = self.aim(true=True), self._scene.bore_radius_m
+        eyelet, radius_m = self.aim(true=True), self._scene.entities[EYELET].size_m[1] / 2
         arcs_m, _ = in_bore_m(rope_m, eyelet.position_m, eyelet.rotation[:, 0], radius_m)
         return len(arcs_m) == 1 and bool(arcs_m[0] >= self._THROUGH_M)
 

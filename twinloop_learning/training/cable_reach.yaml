@@ -17,7 +17,6 @@ requires:
   gripper: {min_opening_m: 0.035}
   controller: {modes: [lead, step]}
   sensors: [camera]
-  fixtures: [eyelet]
   runtime: {components: [twin, perception], memory_mb: 600}
 limits:
   rope: {length_m: [0.32, 10.0]}  # The held end must be the shorter.

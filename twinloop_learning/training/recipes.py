@@ -9,7 +9,7 @@ import yaml
 
 from skill_executor.learned.drills import ACTIONS
 from skill_executor.learned.sight import SIGNALS, Sight
-from skill_executor.packs.library import SHIPPED_SKILLS
+from skill_executor.packs.library import shipped_pack
 from skill_executor.packs.members import PACK_FILE
 from skill_executor.packs.policies import Channel, Policy
 from twinloop_learning.practice.tasks import EXERCISES
@@ -60,7 +60,7 @@ def _reaching() -> Json:
 
 def _threading() -> Json:
     """The shipped pack, with `align_tip` only carrying the tip near, and the policy going on."""
-    pack = yaml.safe_load((SHIPPED_SKILLS / "thread_rope" / PACK_FILE).read_text())
+    pack = yaml.safe_load((shipped_pack("thread_rope") / PACK_FILE).read_text())
     steps = next(entry["do"] for entry in pack["procedure"] if "do" in entry)
     steps[steps.index({"step": "align_tip"})]["with"] = {"tolerance_m": 0.5}
     steps[steps.index({"step": "insert"})] = {

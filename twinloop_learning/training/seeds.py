@@ -4,8 +4,8 @@ from hardware_profiles.schema import Profile
 from qualification.campaigns import held_out
 from qualification.campaigns.record import records
 from qualification.ledger.chain import Ledger
+from qualification.tasks.loading import task_for
 from sim_bridge.plant.scene import NoRoomError
-from sim_bridge.plant.task_scenes import stage
 from skill_executor.packs.schema import Pack
 from skill_executor.packs.tuning import TunedOn
 from twinloop_types.errors import InputError
@@ -31,7 +31,7 @@ def reserved_seeds(profile: Profile, pack: Pack, given: range | None, count: int
         require_unqualified("--eval-seeds", seeds, ledger)
         try:
             for seed in seeds:  # Now, and not once the training has been paid for.
-                stage(profile, seed, pack.task, {})
+                task_for(pack, {}).stage(profile, seed, {})
         except NoRoomError as error:
             refusal = error
         else:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from skill_executor.learned.drills import Inserting
 from skill_executor.learned.sight import Sight
+from twinloop_tasks.thread_rope.policy import Inserting
 from twinloop_types import polyline
 from twinloop_types.geometry import Array, heading_rad, yaw_rotation
 

@@ -104,22 +104,22 @@ class Player {
 
   // An object on its target hides it, so the ring is then repeated on its top, about its middle.
   #targetLayers(items) {
-    const { target, aim, items: { kinds } } = this.#data, { COLORS } = Viewer, judged = items.at(-1);
+    const { target, aim, items: { kinds } } = this.#data, { COLORS } = Viewer, judged = items[aim?.index];
     if (!aim) return [];
     const at = (place) => [...Viewer.mark(place, 0.004, COLORS.target), ...(aim.within_mm ? [Viewer.ring(place, aim.within_mm / 1000)] : [])];
     if (!(judged && aim.within_mm)) return aim.within_mm ? at(target) : Viewer.mark(target, 0.012, COLORS.target);
     const corners = kinds[judged.kind].flatMap(({ points }) => points.map((point) => Vec.place(judged.pose, point)));
     const [low, top] = [Math.min, Math.max].map((most) => most(...corners.map(([, , z]) => z)));
     const reach = Math.max(...corners.map(([x, y]) => Math.hypot(x - judged.pose[0], y - judged.pose[1])));
-    const covered = low < target[2] + 0.005 && aim.off_mm[this.#index] / 1000 < Math.max(reach, aim.within_mm / 1000);
+    const covered = low < target[2] + 0.005 && top > target[2] && aim.off_mm[this.#index] / 1000 < Math.max(reach, aim.within_mm / 1000);
     if (!covered) return at(target).map((layer) => ({ ...layer, under: true }));
     return [...at([target[0], target[1], top]), ...Viewer.mark([judged.pose[0], judged.pose[1], top], 0.003, [0, 0, 0])];
   }
 
   #showLegend(items) {
-    const { aim, items: { kinds, true: known } } = this.#data, off = aim?.off_mm[this.#index];
-    const names = !known ? ["Objects, as last seen"] : items.length > 1 ? ["Pushed cube", "Struck cube"] : ["Object"];
-    const keys = items.slice(0, names.length).map(({ kind }, place) => [names[place], kinds[kind][0].rgb]);
+    const { aim, items: { kinds, names, true: known } } = this.#data, off = aim?.off_mm[this.#index];
+    const named = (kind, place) => place === aim?.index ? aim.what.replace(/^the /, "") : names[kind];
+    const keys = items.slice(0, 8).map(({ kind }, place) => [named(kind, place) + (known ? "" : ", as last seen"), kinds[kind][0]?.rgb]);
     if (aim) keys.push([aim.within_mm ? `Target; the ring is the judge’s ${aim.within_mm} mm` : "Target", Viewer.COLORS.target]);
     if (off || off === 0) keys.push([`Now ${aim.what} is ${off.toFixed(1)} mm from it`]);
     this.#part("legend").replaceChildren(...keys.map(([textContent, rgb]) => {

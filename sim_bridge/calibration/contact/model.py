@@ -11,8 +11,8 @@ from mujoco import rollout
 from hardware_profiles.calibration.contact import Cone, ContactCalibration, Rig
 from hardware_profiles.calibration.document import Values
 from sim_bridge.calibration.contact.toss import GRAVITY_M_S2, QUAT
+from sim_bridge.world.bodies import pair_with_table
 from sim_bridge.world.cell import set_physics
-from sim_bridge.world.item import calibrate_item_contact
 from twinloop_types.geometry import Array
 
 _ARENA_BYTES = 2**17
@@ -43,8 +43,8 @@ def box_model(rig: Rig, values: Values, cone: Cone = "elliptic") -> mujoco.MjMod
         inertia=np.array(rig.inertia_kgm2) * values["inertia_scale"] * scale**2,
     )
     body.add_freejoint()
-    body.add_geom(type=mujoco.mjtGeom.mjGEOM_BOX, size=halves_m)
-    calibrate_item_contact(spec, values)
+    body.add_geom(name="box", type=mujoco.mjtGeom.mjGEOM_BOX, size=halves_m)
+    pair_with_table(spec, ["box"], values)
     set_physics(spec)
     spec.option.gravity = [0, 0, -GRAVITY_M_S2 * scale]
     if cone == "pyramidal":

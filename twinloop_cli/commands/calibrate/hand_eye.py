@@ -92,6 +92,7 @@ def _samples(
     path: Path, profile: "Profile", dictionary: str, marker_id: int | None
 ) -> tuple[list["Sample"], dict[str, str]]:
     """Those that show the tool's marker once, and what is wrong with the others."""
+    from hardware_profiles.entities import cell_entities
     from perception_bridge.objects.hand_eye import Sample
     from perception_bridge.objects.marker_corners import sight_markers
     from perception_bridge.objects.samples import read_samples
@@ -107,8 +108,8 @@ def _samples(
         except InputError as error:
             raise InputError(f"{path}:{row.line}: {error}") from error
     if marker_id is None:
-        fixed = profile.cell.eyelet.markers if profile.cell.maybe_eyelet else None
-        known = {each.id for each in fixed or () if each.dictionary == dictionary}
+        fixed = [marker for each in cell_entities(profile.cell) for marker in each.markers]
+        known = {each.id for each in fixed if each.dictionary == dictionary}
         counts = Counter(each.id for some in seen for each in some if each.id not in known)
         often = sorted(each for each, count in counts.items() if 3 * count > len(rows))
         if rows and len(often) != 1:

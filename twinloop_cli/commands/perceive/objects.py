@@ -12,8 +12,9 @@ from twinloop_io.output import answer
 from twinloop_types.errors import InputError
 
 if TYPE_CHECKING:
-    from hardware_profiles.schema.cell import Marker
+    from hardware_profiles.schema.entities import Marker
     from perception_bridge.objects.poses import PoseEstimate
+    from twinloop_types.entities import PrintedMarker
 
 CameraInfo = Annotated[Path, typer.Option(help="The camera's calibration, as YAML.")]
 Overlay = Annotated[Path | None, typer.Option(metavar="PNG", help="Draw what was found.")]
@@ -86,7 +87,7 @@ def marker(
         ),
     ] = None,
     dictionary: Dictionary = "DICT_4X4_50",
-    profile: Annotated[str | None, typer.Option(help="Use its cell.eyelet.markers.")] = None,
+    profile: Annotated[str | None, typer.Option(help="Use its marked fixture's markers.")] = None,
     depth: Annotated[Path | None, typer.Option(help=_DEPTH)] = None,
     rectified: Rectified = False,
     overlay: Overlay = None,
@@ -155,7 +156,8 @@ def checked_marker(option: str, **values: Any) -> "Marker":
     from pydantic import ValidationError
 
     from hardware_profiles.documents import explain
-    from hardware_profiles.schema.cell import Marker
+
+    pass
 
     try:
         return Marker(**values)
@@ -163,18 +165,23 @@ def checked_marker(option: str, **values: Any) -> "Marker":
         raise InputError(f"{option}: {explain(error.errors()[0], error.errors())}") from error
 
 
-def _declared(texts: list[str], dictionary: str, profile: str | None) -> list["Marker"]:
+def _declared(
+    texts: list[str], dictionary: str, profile: str | None
+) -> "list[Marker | PrintedMarker]":
+    from hardware_profiles.entities import cell_entities
     from hardware_profiles.loading import load_profile
-    from hardware_profiles.schema.cell import MAX_MARKERS
+    from hardware_profiles.schema.entities import MAX_MARKERS
     from hardware_profiles.schema.values import declared
 
     if bool(texts) == bool(profile):
         raise InputError("Give either --marker ID,SIZE, once for each marker, or --profile.")
     if profile:
+        cell = load_profile(profile).cell
+        marked = [each.markers for each in cell_entities(cell) if each.markers]
         return list(
-            declared(load_profile(profile).cell.eyelet.markers or None, "cell.eyelet.markers")
+            declared(next(iter(marked), None), f"cell.{cell.datum or 'entities.*'}.markers")
         )
-    markers = []
+    markers: list[Marker | PrintedMarker] = []
     for text in texts:
         if len(given := numbers(text)) not in (2, 5, 8):
             raise InputError(

@@ -1,0 +1,95 @@
+"""Hears where entities are declared to be, and which ones a pack has brought."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from geometry_msgs.msg import PoseStamped
+from rclpy.node import Node
+from rclpy.qos import QoSProfile
+from std_msgs.msg import String
+from twinloop import msg
+
+from hardware_profiles.schema import Cell, Profile
+from twinloop_io.entities import entities_from_json
+from twinloop_io.plug_ins import shipped
+from twinloop_io.ros import names, qos
+from twinloop_io.ros.basic import pose_from_msg, to_seconds
+from twinloop_io.ros.entities import poses_from_msg
+from twinloop_io.ros.node import Inbox
+from twinloop_types.entities import Poses, Told
+
+_LATCHED = QoSProfile(depth=16, durability=qos.LATCHED.durability)
+"""Deep, since each message may name other entities."""
+
+
+class Announcement(NamedTuple):
+    """A topic on which poses are declared. Its messages have a header."""
+
+    topic: str
+    message_type: type
+    read: Callable[[Any, Cell], Poses]
+    """Raises ValueError for what the cell cannot have."""
+
+
+def _datum(message: PoseStamped, cell: Cell) -> Poses:
+    return {cell.datum: pose_from_msg(message.pose)} if cell.datum else {}
+
+
+def _announcements() -> list[Announcement]:
+    return [
+        Announcement(names.POSES, msg.Poses, lambda message, _: poses_from_msg(message)),
+        Announcement(names.FIXTURE, PoseStamped, _datum),
+        *(each.load() for each in shipped("announcements").values()),
+    ]
+
+
+class PoseInbox:
+    def __init__(self, node: Node, profile: Profile) -> None:
+        self._profile = profile
+        self._inboxes = {
+            each.read: Inbox(node, each.message_type, each.topic, _LATCHED)
+            for each in _announcements()
+        }
+
+    def take(self) -> Poses:
+        """What has been declared since the last time. Of two poses, the later stamp wins."""
+        heard = [
+            each
+            for read, inbox in self._inboxes.items()
+            for each in inbox.read(self._stamped(read))
+        ]
+        heard.sort(key=lambda each: each[0])
+        return {name: pose for _, poses in heard for name, pose in poses.items()}
+
+    def close(self) -> None:
+        for inbox in self._inboxes.values():
+            inbox.close()
+
+    def _stamped(self, read: Callable[[Any, Cell], Poses]) -> Callable[[Any], tuple[float, Poses]]:
+        def stamped(message: Any) -> tuple[float, Poses]:
+            if message.header.frame_id != self._profile.frame:
+                raise ValueError(f"its frame_id must be {self._profile.frame}")
+            return to_seconds(message.header.stamp), read(message, self._profile.cell)
+
+        return stamped
+
+
+class ToldInbox:
+    """Keeps `told` up to date, with the scene of the latest goal or trial too."""
+
+    def __init__(self, node: Node, profile: Profile, told: Told) -> None:
+        self.told, self._poses = told, PoseInbox(node, profile)
+        self._scenes = Inbox(node, String, names.SCENE, qos.LATCHED)
+
+    def poll(self) -> bool:
+        """Whether anything has been heard."""
+        scene = next(self._scenes.read(lambda message: entities_from_json(message.data)), None)
+        if scene is not None:
+            self.told.load(scene)
+        if poses := self._poses.take():
+            self.told.tell(poses)
+        return bool(poses) or scene is not None
+
+    def close(self) -> None:
+        self._poses.close()
+        self._scenes.close()

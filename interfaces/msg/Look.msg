@@ -1,0 +1,5 @@
+# Perception looks for a second, and answers with Items.
+string observer
+string[<=256] entities  # What it is to look for, if it needs telling.
+Poses hints             # Where they may be. The images decide.
+Poses believed          # Where other entities have been seen or put.

@@ -1,0 +1,208 @@
+"""The task that a pack writes as data: its `scene`, and its `success`."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from pydantic import ConfigDict, SkipValidation
+
+from hardware_profiles.entities import cell_entities, frame_pose
+from hardware_profiles.schema import Cell, Profile
+from hardware_profiles.schema.entities import StartSpec
+from hardware_profiles.shapes.visible import surface_of
+from qualification.judge import Goal
+from qualification.tasks.conditions import Conditions
+from qualification.tasks.measures import rope_report
+from qualification.tasks.starts import Start
+from qualification.tasks.task import Aim, Given, Task, bare_scene, goal_of
+from sim_bridge.plant import faults
+from sim_bridge.plant.faults import GRASP_FAULTS, JAWS_OPEN, NO_FAULT, NO_MOTION, ROPE_FAULTS
+from sim_bridge.plant.laying import lay_rope
+from sim_bridge.plant.scene import NoRoomError, Scene, Stream, random_stream
+from sim_bridge.plant.standing import draw_entities
+from sim_bridge.plant.truth import Truth
+from skill_executor.conditions import At, Condition
+from skill_executor.packs.parameters import Parameter
+from skill_executor.packs.schema import Pack
+from twinloop_io.plug_ins import names_offered
+from twinloop_types.entities import ROPE, TOOL, Poses, Told
+from twinloop_types.errors import InputError
+from twinloop_types.geometry import IDENTITY, Array, heading_rad, wrap_rad
+
+_CLEAR_M = 0.015
+"""Between a rope that is laid and an entity: more than half a segment."""
+
+
+class DeclaredTask(Task):
+    model_config = ConfigDict(arbitrary_types_allowed=True)
+
+    pack: SkipValidation[Pack]
+    entities: SkipValidation[Any]
+    """The rigid ones of the pack's scene, by name."""
+
+    def draw(self, profile: Profile, scene: Scene, given: Given) -> Scene:
+        return self._drawn(profile.cell, scene, given, {})
+
+    def criterion(self, start: Truth, cell: Cell, goal: Goal) -> Conditions:
+        if why := self.unjudged():
+            raise InputError(why)
+        entities = {each.name: each for each in cell_entities(cell)} | self.entities
+        for name in (name.partition("/")[0] for name in self._named()):
+            if name not in (*start.entities, TOOL, ROPE):
+                raise InputError(
+                    f"{self.name}: `success` names {name}, which no scene stands. Declare it."
+                )
+        return Conditions(start, cell, goal, self._success(goal), entities)
+
+    def faults(self) -> tuple[str, ...]:
+        loose, rope = self._subject(), ROPE in self.pack.scene
+        if not (loose or rope):
+            return NO_FAULT, NO_MOTION, *[JAWS_OPEN] * self._grips(), "sensor_dropout"
+        return *faults.FAULTS, *GRASP_FAULTS, *(() if loose else ROPE_FAULTS)
+
+    def drawn_parameters(self) -> set[str]:
+        return {name for name, each in self.pack.parameters.items() if each.default is None}
+
+    def drawn_ranges(self, cell: Cell) -> dict[str, tuple[float, float]]:
+        ranges = {name: self.pack.parameters[name].range for name in self.drawn_parameters()}
+        return {name: span for name, span in ranges.items() if span}
+
+    def unjudged(self) -> str | None:
+        pack = self.pack
+        if pack.success:
+            return None
+        first = "Write `format: 2`, and add" if pack.format == 1 else "Add"
+        return (
+            f"{pack.name} names no task and has no `success`, so the plant cannot judge it. "
+            f"{first} the `task` that it does to its pack.yaml: one of "
+            f"{', '.join(names_offered('tasks'))}. Or, with `format: 3`, add `success`. "
+            "Or have an operator judge it, with `qualify start --cell`."
+        )
+
+    def slice_labels(self, cell: Cell) -> dict[str, list[str]]:
+        spec = self.pack.scene.get(self._subject() or "")
+        masses, turns = (spec.mass_kg, spec.start.yaw_rad) if spec else (None, (0, 0))
+        return {
+            "material": ["lighter", "heavier"] if masses and masses[0] < masses[1] else ["any"],
+            "start": ["aligned", "turned"] if turns[0] < turns[1] else ["any"],
+        }
+
+    def slices(self, cell: Cell, scene: Scene) -> dict[str, str]:
+        """By the halves of the subject's mass, and of its turn from the middle of its range."""
+        if not (name := self._subject()):
+            return super().slices(cell, scene)
+        spec, entity, labels = self.pack.scene[name], scene.entities[name], self.slice_labels(cell)
+        low_rad, high_rad = spec.start.yaw_rad
+        turn = abs(wrap_rad(heading_rad(entity.placed.rotation[:, 0]) - (low_rad + high_rad) / 2))
+        upper = {
+            "material": entity.mass_kg > self.entities[name].mass_kg,
+            "start": turn > min(high_rad - low_rad, math.tau) / 4,
+        }
+        return {factor: each[-1 if upper[factor] else 0] for factor, each in labels.items()}
+
+    def start(self, profile: Profile, scene: Scene, told: Told) -> Start:
+        """The parts are drawn around the fixtures whose poses the cell knows already."""
+        pinned = {each.name: each.pose for each in told.fixtures}
+        if pinned.keys() & self.entities.keys():
+            bare = bare_scene(profile, scene.seed, self.table_friction)
+            scene = self._drawn(profile.cell, bare, scene.goal, pinned)
+        return Start(scene, told)
+
+    def sentences(self, goal: Goal) -> list[str]:
+        return [each.sentence() for each in self._success(goal)]
+
+    def report(self, start: Truth, end: Truth, goal: Goal) -> dict[str, Any]:
+        return rope_report(start, end) if len(start.rope_points_m) else {}
+
+    def aim(self, start: Truth, goal: Goal) -> Aim | None:
+        known = {name: each.at(start.entities[name].pose) for name, each in self.entities.items()}
+        for each in self._success(goal):
+            if isinstance(each, At) and each.entity in known:
+                named = each.frame and each.frame.partition("/")[0]
+                if (
+                    frame := IDENTITY
+                    if not each.frame
+                    else named in known and frame_pose(each.frame, known)
+                ):
+                    return Aim(
+                        f"the {each.entity}",
+                        each.entity,
+                        (frame @ each.offset).position_m,
+                        each.within_m,
+                    )
+        return None
+
+    def untested(self, profile: Profile) -> str | None:
+        parts = [
+            f"{name} of {spec.mass_kg[0] * 1e3:g} to {spec.mass_kg[1] * 1e3:g} g"
+            for name, spec in self.pack.scene.items()
+            if spec.mass_kg and not spec.fixed
+        ]
+        return (
+            f"Parts other than the scene's, as it shapes them: {', '.join(parts)}."
+            if parts
+            else None
+        )
+
+    def _drawn(self, cell: Cell, scene: Scene, given: Given, pinned: Poses) -> Scene:
+        pack, random = self.pack, random_stream(scene.seed, Stream.GOAL)
+        drawn = {
+            name: _draw(pack.parameters[name], random) for name in sorted(self.drawn_parameters())
+        }
+        pads = random_stream(scene.seed, Stream.TASK).uniform(*pack.surfaces.pad_friction)
+        scene = draw_entities(cell, scene, pack.scene, self.entities, pinned=pinned)
+        scene = replace(scene, goal={**given, **goal_of(drawn, given)}, subject=self._subject())
+        if ROPE not in pack.scene:
+            return replace(scene, pad_friction=pads)
+        return replace(scene, rope_points_m=_laid(cell, scene, pack.scene[ROPE].start))
+
+    def _success(self, goal: Goal) -> list[Condition]:
+        given = {name: text for name, text in goal.items() if name in self.pack.parameters}
+        return self.pack.plan(self.pack.bind(given)).success
+
+    def _named(self) -> list[str]:
+        references = next(self.pack.extreme_plans()).references
+        return [each.name for each in references if each.place[0] == "success"]
+
+    def _subject(self) -> str | None:
+        """The first loose part that `success` names, or else that the scene has."""
+        loose = [name for name, each in self.entities.items() if not each.fixed]
+        return next((name for name in (*self._named(), *loose) if name in loose), None)
+
+    def _grips(self) -> bool:
+        return "gripper" in next(self.pack.extreme_plans()).needs
+
+
+def _draw(parameter: Parameter, random: np.random.Generator) -> float | str:
+    if parameter.type == "number" and (span := parameter.range):
+        return min(max(round(random.uniform(*span), 4), span[0]), span[1])
+    if span := parameter.range:
+        return str(random.integers(int(span[0]), int(span[1]) + 1))
+    return str(random.choice(parameter.choices or ("false", "true")))
+
+
+def _laid(cell: Cell, scene: Scene, start: StartSpec) -> Array:
+    def tip(random: np.random.Generator) -> tuple[Array, float]:
+        spans = start.x_m, start.y_m, start.yaw_rad
+        x_m, y_m, yaw_rad = (random.uniform(*span) for span in spans if span)
+        return np.array([x_m, y_m, 0.0]), yaw_rad
+
+    def is_clear(points_m: Array) -> bool:
+        """Of the box around each entity."""
+        for each in scene.entities.values():
+            local_m, corners_m = (
+                each.placed.inverse().apply(points_m),
+                surface_of(each.shape).vertices_m,
+            )
+            nearest_m = local_m.clip(corners_m.min(axis=0), corners_m.max(axis=0))
+            if np.linalg.norm(local_m - nearest_m, axis=1).min() < _CLEAR_M:
+                return False
+        return True
+
+    if (points_m := lay_rope(cell, scene, tip, is_clear)) is None:
+        raise NoRoomError(
+            f"Seed {scene.seed}: no room for a {scene.rope.length_m:.2f} m rope in the work area. "
+            "Move its `start`, or widen cell.work_x_m and cell.work_y_m."
+        )
+    return points_m

@@ -1,0 +1,77 @@
+"""Finds the task of a pack: one that is offered by name, or the one that it writes as data."""
+
+import inspect
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, ClassVar
+
+from hardware_profiles.documents import Location, read_source, validated
+from hardware_profiles.schema import Cell, Profile
+from qualification.judge import Criterion, Goal
+from qualification.tasks.declared import DeclaredTask
+from qualification.tasks.task import Given, Task
+from sim_bridge.plant.faults import CONTROLS
+from sim_bridge.plant.scene import Scene
+from sim_bridge.plant.truth import Truth
+from skill_executor.packs.fit import require_devices
+from skill_executor.packs.library import load_entities, load_pack
+from skill_executor.packs.schema import Pack
+from twinloop_io.plug_ins import offer, shipped
+from twinloop_types.entities import Entity
+from twinloop_types.errors import InputError
+
+IDLE_TASK = "thread_rope"
+"""Whose scene a simulated cell starts with, if it can."""
+
+
+def task_named(name: str, ranges: Mapping[str, Any] | None = None) -> Task:
+    try:
+        kind: type[Task] = offer("tasks", name).load(Task)
+    except ValueError as error:
+        raise InputError(f"The task {error}.") from error
+    path = Path(inspect.getfile(kind)).with_name("task.yaml")
+    source = read_source(path) if path.is_file() else None
+
+    def place(location: Location) -> str:
+        own = source and location[:1] and location[0] not in (ranges or {})
+        return source.place(location) if source and own else f"task_ranges, for {name}"
+
+    content = {**(source.content if source else {}), **(ranges or {}), "name": name}
+    return validated(content, kind, place)
+
+
+def task_for(pack: Pack, entities: Mapping[str, Entity]) -> Task:
+    """`entities` are the pack's own."""
+    if name := pack.named_task:
+        return task_named(name, pack.task_ranges)
+    friction = pack.surfaces.table_friction
+    return DeclaredTask(name=pack.name, pack=pack, entities=dict(entities), table_friction=friction)
+
+
+def task_of(skill: str) -> Task:
+    pack = load_pack(skill)
+    return task_for(pack, load_entities(skill, pack))
+
+
+def simulated_task(skill: str, profile: Profile) -> Task:
+    """Raises InputError unless the plant can run and judge that skill on this cell."""
+    require_devices(load_pack(skill), profile)
+    if why := (task := task_of(skill)).unjudged():
+        raise InputError(why)
+    return task
+
+
+def idle_scene(profile: Profile, seed: int) -> tuple[Task, Scene]:
+    """For a cell that has not been asked for any. All is where the profile says."""
+    task = task_named(IDLE_TASK) if IDLE_TASK in shipped("tasks") else _Idle(name="an empty cell")
+    return task, task.as_declared(profile, seed)
+
+
+class _Idle(Task):
+    FAULTS: ClassVar[tuple[str, ...]] = CONTROLS
+
+    def draw(self, profile: Profile, scene: Scene, given: Given) -> Scene:
+        return scene
+
+    def criterion(self, start: Truth, cell: Cell, goal: Goal) -> Criterion:
+        raise InputError("An empty cell has no goal to judge.")

@@ -1,0 +1,146 @@
+"""A task: the scenes in which a skill is tried, and the judge of what it did."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from typing import Any, ClassVar, NamedTuple, TypeAlias
+
+import mujoco
+
+from hardware_profiles.documents import Section
+from hardware_profiles.entities import read_mesh, shaped
+from hardware_profiles.schema import Cell, Profile
+from hardware_profiles.schema.entities import PositiveSpan
+from qualification.judge import Criterion, Goal
+from qualification.tasks.starts import Start
+from sim_bridge.plant import faults
+from sim_bridge.plant.faults import NO_FAULT, Injector
+from sim_bridge.plant.scene import Scene, Stream, draw_cell
+from sim_bridge.plant.standing import draw_entities
+from sim_bridge.plant.truth import Truth
+from twinloop_types.entities import Told
+from twinloop_types.errors import InputError
+from twinloop_types.geometry import Array
+
+Given: TypeAlias = Mapping[str, str]
+"""Parameters that the user has fixed, and that a scene therefore does not draw."""
+
+
+class Aim(NamedTuple):
+    """What a replay marks, and measures the distance to."""
+
+    what: str
+    entity: str
+    """For `rope`, its nearer end."""
+    target_m: Array
+    """x and y, or x, y and z."""
+    within_m: float
+
+
+class Task(Section):
+    """Derive from it, and offer the class as an entry point of `twinloop.tasks`.
+
+    Its fields are the ranges that scenes are drawn from. They are read from the `task.yaml` beside
+    the class, and then from a pack's `task_ranges`.
+    """
+
+    FAULTS: ClassVar[tuple[str, ...]] = faults.FAULTS
+    """Those that can be injected. Each is a method of `INJECTOR`."""
+    INJECTOR: ClassVar[type[Injector]] = Injector
+
+    name: str = ""
+    table_friction: PositiveSpan = (0.9, 1.3)
+
+    @abstractmethod
+    def draw(self, profile: Profile, scene: Scene, given: Given) -> Scene:
+        """Add the entities and the goal to a bare cell, by the scene's seed alone."""
+
+    @abstractmethod
+    def criterion(self, start: Truth, cell: Cell, goal: Goal) -> Criterion: ...
+
+    def stage(self, profile: Profile, seed: int, given: Given) -> Scene:
+        """Raises NoRoomError if this seed has no start."""
+        return self.draw(profile, bare_scene(profile, seed, self.table_friction), given)
+
+    def as_declared(self, profile: Profile, seed: int) -> Scene:
+        """A scene whose fixtures are where the profile says, so that nobody need be told."""
+        return bare_scene(profile, seed, self.table_friction)
+
+    def faults(self) -> tuple[str, ...]:
+        return self.FAULTS
+
+    def fault(self, name: str) -> str:
+        """Raises InputError unless it can be injected."""
+        if (name or NO_FAULT) not in self.faults():
+            raise InputError(
+                f"No fault {name!r:.80} in {self.name}. Use one of: {', '.join(self.faults())}."
+            )
+        return name or NO_FAULT
+
+    def drawn_parameters(self) -> set[str]:
+        """Those that a scene's goal has."""
+        return set()
+
+    def drawn_ranges(self, cell: Cell) -> dict[str, tuple[float, float]]:
+        """Of the numbers among them. A certificate holds only within these."""
+        return {}
+
+    def unjudged(self) -> str | None:
+        """Why the plant cannot judge it, so that only an operator can."""
+        return None
+
+    def slice_labels(self, cell: Cell) -> dict[str, list[str]]:
+        """For the factors `material` and `start`."""
+        return {"material": ["any"], "start": ["any"]}
+
+    def slices(self, cell: Cell, scene: Scene) -> dict[str, str]:
+        """One of each factor's labels."""
+        return {factor: labels[0] for factor, labels in self.slice_labels(cell).items()}
+
+    def start(self, profile: Profile, scene: Scene, told: Told) -> Start:
+        """The scene as an operator is to set it up, around the fixtures that the cell has."""
+        return Start(scene, told)
+
+    def operator_needs(self, parameters: Collection[str]) -> list[str]:
+        """What a campaign with an operator still lacks, given the parameters that it fixes."""
+        return []
+
+    def sentences(self, goal: Goal) -> list[str]:
+        """What an operator is to check, besides the pack's `goal`."""
+        return []
+
+    def report(self, start: Truth, end: Truth, goal: Goal) -> dict[str, Any]:
+        """Further fields for a trial's `truth`."""
+        return {}
+
+    def aim(self, start: Truth, goal: Goal) -> Aim | None:
+        return None
+
+    def untested(self, profile: Profile) -> str | None:
+        """A sentence for a report: the materials that its scenes leave out."""
+        return None
+
+    def lacks(self, profile: Profile, model: mujoco.MjModel) -> list[str]:
+        """What the robot's model lacks for it. Each follows a skill's name in a sentence."""
+        return []
+
+
+def bare_scene(profile: Profile, seed: int, table_friction: tuple[float, float]) -> Scene:
+    """With only what the profile stands in the cell."""
+    cell, scene = profile.cell, draw_cell(profile, seed, table_friction)
+    own = shaped(cell.entities, read_mesh)
+    return replace(draw_entities(cell, scene, cell.entities, own, Stream.CELL), subject=None)
+
+
+def goal_of(drawn: Mapping[str, float | str], given: Given) -> dict[str, str]:
+    """What is drawn, as text, but for what is given."""
+    goal = {}
+    for name, value in drawn.items():
+        goal[name] = given.get(name, value if isinstance(value, str) else f"{value:.4f}")
+        try:
+            if not (isinstance(value, str) or math.isfinite(float(goal[name]))):
+                raise ValueError
+        except ValueError as error:
+            raise InputError(f"{name} is {goal[name]!r}. Give a number.") from error
+    return goal

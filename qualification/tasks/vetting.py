@@ -1,0 +1,48 @@
+"""Refuses a pack's scene that no trial could come of, while the pack is being built."""
+
+from collections.abc import Sequence
+
+from hardware_profiles.schema import Profile
+from qualification.tasks.loading import task_for
+from qualification.tasks.task import Task
+from sim_bridge.plant.plant import build_world
+from sim_bridge.plant.scene import Scene
+from sim_bridge.plant.truth import TruthKeeper
+from skill_executor.packs.bundle import Bundle
+from skill_executor.packs.schema import Pack
+from twinloop_types.entities import ROPE
+from twinloop_types.errors import InputError
+
+_SEEDS = 20
+
+
+def vet(bundle: Bundle, profiles: Sequence[Profile]) -> None:
+    """Raises InputError unless it can be tried on one of these cells."""
+    task, refusals = task_for(bundle.pack, bundle.entities), []
+    if not (bundle.pack.scene or bundle.pack.success):
+        return
+    for profile in profiles:
+        try:
+            return _vet(bundle.pack, task, profile)
+        except InputError as error:
+            refusals.append(f"On {profile.name}: {error}")
+    remedy = " If it is for another cell, give that one's --profile." if len(profiles) > 1 else ""
+    raise InputError(f"{bundle.pack.name}: {refusals[0]}{remedy}")
+
+
+def _vet(pack: Pack, task: Task, profile: Profile) -> None:
+    cell = profile.cell
+    if not all(map(cell.has, pack.requires.fixtures)):
+        return  # It is for a cell with entities of its own.
+    count = 2 if ROPE in pack.scene else _SEEDS  # A rope takes a second to lay.
+    scenes = [task.stage(profile, seed, {}) for seed in range(count)]
+    if not task.unjudged() and all(_is_met(task, profile, scene) for scene in scenes):
+        raise InputError(
+            "`success` holds at the start, so a trial would show nothing. Ask for something that "
+            "the skill must bring about, or move the starts."
+        )
+
+
+def _is_met(task: Task, profile: Profile, scene: Scene) -> bool:
+    start = TruthKeeper(build_world(profile, scene), scene).truth(0.0, fault_begun=False)
+    return task.criterion(start, profile.cell, scene.goal).met_at(start)

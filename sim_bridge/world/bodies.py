@@ -1,0 +1,92 @@
+"""Entities in a compiled model, and the contacts that have parameters of their own."""
+
+from collections.abc import Iterable, Sequence
+from itertools import product
+from typing import Any
+
+import mujoco
+import numpy as np
+
+from hardware_profiles.bodies import PREFIX
+from hardware_profiles.calibration.document import Values
+from hardware_profiles.schema.physics import Physics
+from twinloop_types.entities import TABLE, Entity
+from twinloop_types.geometry import IDENTITY, Mask, Pose
+
+SOLIMP = (0.95, 0.99, 0.001, 0.5, 2)
+"""Of every contact that brings none of its own."""
+
+_NEVER_M = -1e6
+
+
+def add_pairs(
+    spec: mujoco.MjSpec, entities: Sequence[Entity], physics: Physics, on_table: Values | None
+) -> None:
+    """Explicit pairs leave every other contact as it was, and follow a geom that is resized."""
+
+    def geoms(name: str) -> list[str]:
+        return [geom.name for geom in spec.body(PREFIX + name).geoms]
+
+    for entity in entities:
+        for other, friction in entity.friction_with.items():
+            for first, second in product(geoms(other), geoms(entity.name)):
+                spec.add_pair(
+                    geomname1=first,
+                    geomname2=second,
+                    friction=[friction, friction, 0, 0, 0],
+                    solref=[physics.contact_time_s, 1],
+                    solimp=SOLIMP,
+                )
+    if on_table:
+        loose = (each.name for each in entities if not each.fixed)
+        pair_with_table(spec, [geom for name in loose for geom in geoms(name)], on_table)
+
+
+def pair_with_table(spec: mujoco.MjSpec, geoms: Iterable[str], values: Values) -> None:
+    """By one set of a contact calibration's parameters.
+
+    Its other parameters describe the recorded box and its tracker, and do not carry over.
+    """
+    solimp = [values["solimp_at_touch"], values["solimp_at_width"], values["solimp_width_m"]]
+    for geom in geoms:
+        spec.add_pair(
+            geomname1=TABLE,
+            geomname2=geom,
+            friction=[values["friction"], values["friction"], 0, 0, 0],
+            solref=[values["solref_time_s"], values["solref_damping_ratio"]],
+            solimp=[*solimp, 0.5, 2],
+        )
+
+
+def set_pairs_aside(model: mujoco.MjModel, geoms: Mask, aside: bool) -> None:
+    """An explicit pair ignores `contype`, so its margin is what switches it off."""
+    involved = geoms[model.pair_geom1] | geoms[model.pair_geom2]
+    model.pair_margin[involved] = _NEVER_M if aside else 0
+
+
+class Body:
+    """An entity's part of a compiled model."""
+
+    def __init__(self, model: mujoco.MjModel, data: mujoco.MjData, entity: Entity) -> None:
+        self.entity, self._body = entity, model.body(PREFIX + entity.name)
+        self.id: int = self._body.id
+        self.owns_geom: Mask = model.geom_bodyid == self.id
+        self._joint = None if entity.fixed else data.joint(self._body.name)
+
+    @property
+    def pose(self) -> Pose:
+        qpos: Any = (
+            np.hstack([self._body.pos, self._body.quat])
+            if self._joint is None
+            else self._joint.qpos
+        )
+        if not np.isfinite(qpos).all():
+            return IDENTITY  # The world is unhealthy, and says so.
+        return Pose.from_quat(qpos[:3], np.roll(qpos[3:], -1))
+
+    def place(self, pose: Pose) -> None:
+        """At rest. For resynchronizing a twin, or checking a path in its copy."""
+        if self._joint is None:
+            self._body.pos, self._body.quat = pose.position_m, pose.quat_wxyz
+        else:
+            self._joint.qpos, self._joint.qvel = [*pose.position_m, *pose.quat_wxyz], 0

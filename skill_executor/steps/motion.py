@@ -1,0 +1,137 @@
+"""The simplest steps, which need no camera: moving, gripping and waiting; and their checks."""
+
+import math
+from typing import Annotated, ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from hardware_profiles.documents import NOT_A_FLAG
+from hardware_profiles.entities import frame_pose
+from hardware_profiles.schema.entities import FrameName
+from hardware_profiles.schema.values import NonNegative, Number, Positive, Vector
+from sim_bridge.world.turns import whole_turns_rad
+from skill_executor import conditions
+from skill_executor.context import Context, Wait
+from skill_executor.steps.base import Check, Force, Step
+from skill_executor.steps.travel import travel
+from twinloop_types.entities import TOOL
+from twinloop_types.faults import FaultCode, FaultError
+from twinloop_types.geometry import IDENTITY, Array, Pose, turn_rad
+from twinloop_types.motion import LEAST_SPEED, Grip, MoveJoints
+
+Speed = Annotated[float, Field(ge=LEAST_SPEED, le=1), NOT_A_FLAG]
+"""A fraction of the profile's working speeds."""
+Joints = Annotated[tuple[Number, ...], Field(min_length=1, max_length=32)]
+
+
+def declared_pose(context: Context, frame: str | None) -> Pose:
+    """Of ENTITY or ENTITY/FRAME. With no frame, the cell's."""
+    if frame is None:
+        return IDENTITY
+    if not (pose := frame_pose(frame, context.entities)):
+        message = f"nobody has declared where {frame} is; publish it on twinloop/poses"
+        raise FaultError(FaultCode.FIXTURE_NOT_SEEN, message)
+    return pose
+
+
+def _for_this_arm(context: Context, joints_rad: tuple[float, ...]) -> Array:
+    if len(joints_rad) != len(names := context.profile.arm.names):
+        message = f"joints_rad needs {len(names)} positions, for {', '.join(names)}"
+        raise FaultError(FaultCode.BAD_GOAL, message)
+    return np.array(joints_rad)
+
+
+class MoveTo(Step):
+    """Take the tool to a pose: straight, or else over whatever is in the way."""
+
+    FEELS: ClassVar[tuple[Force, ...]] = ()
+    REFERENCES: ClassVar[tuple[str, ...]] = ("frame",)
+    position_m: Vector
+    rpy_rad: Vector | None = None
+    """Left out, the tool does not turn."""
+    frame: FrameName | None = None
+    speed: Speed = 1.0
+
+    def run(self, context: Context) -> Wait[None]:
+        given = Pose.from_rpy(self.position_m, self.rpy_rad or (0, 0, 0))
+        goal = declared_pose(context, self.frame) @ given
+        rotation = goal.rotation if self.rpy_rad else context.twin.cell_from_tool.rotation
+        yield from travel(context, Pose(goal.position_m, rotation), self.speed)
+
+
+class MoveJointsTo(Step):
+    FEELS: ClassVar[tuple[Force, ...]] = ()
+    joints_rad: Joints
+    speed: Speed = 1.0
+
+    def run(self, context: Context) -> Wait[None]:
+        yield from context.do(MoveJoints(_for_this_arm(context, self.joints_rad), self.speed))
+
+
+class GripTo(Step):
+    """It ends when the fingers reach the gap, or close on something."""
+
+    FEELS: ClassVar[tuple[Force, ...]] = ()
+    NEEDS: ClassVar[tuple[str, ...]] = ("gripper",)
+    gap_m: NonNegative
+
+    def run(self, context: Context) -> Wait[None]:
+        context.gripping = context.may_slip = False
+        yield from context.do(Grip(self.gap_m))
+
+
+class Pause(Step):
+    FEELS: ClassVar[tuple[Force, ...]] = ()
+    for_s: NonNegative = Field(le=3600)
+
+    def run(self, context: Context) -> Wait[None]:
+        yield from context.pause(self.for_s)
+
+
+class At(Check, conditions.At):
+    """By the measured joints."""
+
+    REFERENCES: ClassVar[tuple[str, ...]] = conditions.At.REFERENCES
+    ALSO: ClassVar[tuple[str, ...]] = conditions.At.ALSO
+
+    def objection(self, context: Context) -> Wait[str | None]:
+        yield from ()
+        if self.entity != TOOL:
+            return f"{self.entity} has not been seen"
+        tool, wanted = context.twin.cell_from_tool, declared_pose(context, self.frame) @ self.offset
+        told = context.entities[self.frame.partition("/")[0]].told_within if self.frame else None
+        doubt_m, doubt_rad = told or (0.0, 0.0)
+        if (off_m := math.dist(tool.position_m, wanted.position_m) + doubt_m) > self.within_m:
+            return f"the tool may be {off_m * 1e3:.1f} mm from {self.place}"
+        off_rad = turn_rad(tool.rotation, wanted.rotation) + doubt_rad
+        if self.within_rad is not None and off_rad > self.within_rad:
+            return f"the tool may be turned {off_rad:.3f} rad from {self.place}"
+        return None
+
+
+class JointsAt(Check):
+    joints_rad: Joints
+    within_rad: Positive = 0.01
+
+    def objection(self, context: Context) -> Wait[str | None]:
+        yield from ()
+        off_rad = context.twin.measured_rad - _for_this_arm(context, self.joints_rad)
+        off_rad = np.abs(off_rad - whole_turns_rad(context.profile, off_rad))
+        if off_rad.max() <= self.within_rad:
+            return None
+        return f"{context.profile.arm.names[off_rad.argmax()]} is {off_rad.max():.3f} rad off"
+
+
+class Gap(Check):
+    """The fingers are this far apart."""
+
+    NEEDS: ClassVar[tuple[str, ...]] = ("gripper",)
+    gap_m: NonNegative
+    within_m: Positive = 0.002
+
+    def objection(self, context: Context) -> Wait[str | None]:
+        yield from ()
+        if abs((gap_m := context.twin.gap_m) - self.gap_m) <= self.within_m:
+            return None
+        return f"the fingers are {gap_m * 1e3:.1f} mm apart, and not {self.gap_m * 1e3:g} mm"

@@ -1,0 +1,99 @@
+"""Entities' poses, looks for them and sightings of them, to and from messages."""
+
+import numpy as np
+from twinloop import msg
+
+from twinloop_io.ros.basic import header, pose_from_msg, pose_to_msg, to_seconds
+from twinloop_types.entities import Poses, Sighting
+from twinloop_types.estimates import Look, Sightings
+from twinloop_types.motion import Belief
+from twinloop_types.shapes import Solid
+
+
+def poses_to_msg(poses: Poses, frame: str = "", now_s: float = 0.0) -> msg.Poses:
+    placed = {name: pose_to_msg(pose) for name, pose in poses.items() if pose}
+    return msg.Poses(
+        header=header(now_s, frame),
+        names=[*placed],
+        poses=[*placed.values()],
+        put_away=[name for name in poses if name not in placed],
+    )
+
+
+def poses_from_msg(message: msg.Poses) -> Poses:
+    if len(message.names) != len(message.poses):
+        raise ValueError("it needs one pose for each name")
+    placed = zip(message.names, map(pose_from_msg, message.poses), strict=True)
+    return {**dict.fromkeys(message.put_away), **dict(placed)}
+
+
+def look_to_msg(look: Look) -> msg.Look:
+    return msg.Look(
+        observer=look.observer,
+        entities=look.entities,
+        hints=poses_to_msg(look.hints),
+        believed=poses_to_msg(look.believed),
+    )
+
+
+def look_from_msg(message: msg.Look) -> Look:
+    poses = map(poses_from_msg, (message.hints, message.believed))
+    return Look(message.observer, tuple(message.entities), *poses)
+
+
+def sightings_to_msg(sightings: Sightings, frame: str) -> msg.Items:
+    items = [
+        msg.Item(
+            shape=each.name,
+            pose=pose_to_msg(each.pose),
+            size_m=np.array(each.size_m, float),
+            sigma_m=float(each.sigma_m),
+            sigma_rad=float(each.sigma_rad),
+        )
+        for each in sightings.seen
+    ]
+    return msg.Items(
+        header=header(sightings.stamp_s, frame),
+        items=items,
+        registered=sightings.registered,
+        observer=sightings.observer,
+        lost=[msg.Parameter(name=name, value=why) for name, why in sightings.lost.items()],
+        misplaced=sightings.misplaced,
+    )
+
+
+def sightings_from_msg(message: msg.Items) -> Sightings:
+    seen = (
+        Sighting(
+            name=each.shape,
+            pose=pose_from_msg(each.pose),
+            size_m=np.array(each.size_m),
+            sigma_m=each.sigma_m,
+            sigma_rad=each.sigma_rad,
+        )
+        for each in message.items
+    )
+    return Sightings(
+        stamp_s=to_seconds(message.header.stamp),
+        observer=message.observer,
+        seen=tuple(seen),
+        registered=message.registered,
+        lost={each.name: each.value for each in message.lost},
+        misplaced=tuple(message.misplaced),
+    )
+
+
+def belief_to_msg(belief: Belief) -> msg.Belief:
+    poses = [pose_to_msg(belief.pose)] if belief.pose else []
+    message = msg.Belief(name=belief.name, pose=poses, tumbles=belief.tumbles)
+    if belief.solid:
+        message.solid, message.size_m = belief.solid.kind, np.array(belief.solid.size_m, float)
+    return message
+
+
+def belief_from_msg(message: msg.Belief) -> Belief:
+    if message.solid not in ("", "box", "cylinder"):
+        raise ValueError("a solid is a box or a cylinder")
+    solid = Solid(kind=message.solid, size_m=np.array(message.size_m)) if message.solid else None
+    pose = next(map(pose_from_msg, message.pose), None)
+    return Belief(message.name, pose, solid, message.tumbles)

@@ -1,0 +1,1 @@
+"""Bringing a held rope's tip to a target."""

@@ -1,0 +1,41 @@
+"""Reaching, by a policy."""
+
+import math
+from typing import ClassVar
+
+import numpy as np
+
+from skill_executor.context import Context, Wait
+from skill_executor.learned.drills import Drill
+from skill_executor.learned.sight import Sight
+from skill_executor.steps.learned import PolicyStep
+from twinloop_tasks.cable_reach.steps import AtTarget, see_hanging_tip
+from twinloop_types.geometry import Array, Pose
+
+
+class Reaching(Drill):
+    """Bring the held rope's tip to a target."""
+
+    FRAME = "target"
+    OBSERVED = ("tip", "tip_from_tool")
+    PERIOD_S, SPEED, MOST_ACTIONS = 1.0, 1.0, 8
+    MOST_SHIFT_M, MOST_TURN_RAD = 0.08, 0.0
+    NEAR_M = 0.012
+    _LOWEST_M = 0.03
+
+    def finished(self, sight: Sight) -> bool:
+        return math.dist(sight.rope_m[0], sight.aim.position_m) < self.NEAR_M
+
+    def _fenced(self, sight: Sight, position_m: Array) -> Array:
+        lowest_m = self._profile.cell.table_height_m + self._LOWEST_M
+        return np.append(position_m[:2], max(position_m[2], lowest_m))
+
+
+class ReachByPolicy(PolicyStep, AtTarget):
+    """Bring the held rope's tip to a target."""
+
+    DRILL: ClassVar[type[Drill]] = Reaching
+
+    def run(self, context: Context) -> Wait[None]:
+        aim = Pose(self.target_m, np.eye(3))
+        yield from self._follow(context, aim, lambda: see_hanging_tip(context))

@@ -1,0 +1,1 @@
+"""Boxes and cups of unknown size."""

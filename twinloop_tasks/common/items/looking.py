@@ -1,0 +1,46 @@
+"""Looking for items, with the hand out of the way."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from skill_executor.context import Context, Wait
+from skill_executor.steps.travel import travel
+from twinloop_tasks.common.items.item import CUBES, ITEMS, ItemsEstimate
+from twinloop_types.estimates import Look
+from twinloop_types.faults import FORESEEN, FaultError
+from twinloop_types.geometry import Array, Pose, unit
+
+ABOVE_M = 0.03
+"""From an item's top to the fingertips, when the hand is clear of it."""
+_STAND_BACK_M = 0.09
+
+
+def see_items(context: Context, *, cubes: bool = False) -> Wait[ItemsEstimate]:
+    """The boxes and cups, if any, in an image taken from now on."""
+    return ItemsEstimate.of((yield from context.see(Look(CUBES if cubes else ITEMS))))
+
+
+def item_seer(context: Context) -> Callable[..., Wait[ItemsEstimate]]:
+    return partial(see_items, context)
+
+
+def on_table_m(context: Context, x_m: float, y_m: float) -> Array:
+    return np.array([x_m, y_m, context.profile.cell.table_height_m])
+
+
+def xy(place_m: Array) -> str:
+    return f"({place_m[0]:.3f}, {place_m[1]:.3f}) m"
+
+
+def stand_back(context: Context, above: Pose) -> Wait[None]:
+    """To where the hand hides nothing below `above`: behind it, or failing that well over it."""
+    camera_m = context.profile.camera.optical_pose.pose.position_m
+    away = unit((above.position_m - camera_m) * [1, 1, 0])
+    try:
+        yield from travel(context, above.shifted(_STAND_BACK_M * away))
+    except FaultError as error:
+        if error.fault.code not in FORESEEN:
+            raise
+        yield from travel(context, above.shifted(np.array([0, 0, _STAND_BACK_M])))

@@ -1,0 +1,1 @@
+"""Looking at a rope, and gripping it."""

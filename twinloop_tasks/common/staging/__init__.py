@@ -1,0 +1,1 @@
+"""What the shipped tasks' scenes and judges share."""

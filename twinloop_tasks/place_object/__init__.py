@@ -1,0 +1,1 @@
+"""Moving a box or a cup."""

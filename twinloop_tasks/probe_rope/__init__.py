@@ -1,0 +1,1 @@
+"""Making a rope show its material."""

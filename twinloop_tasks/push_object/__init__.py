@@ -1,0 +1,1 @@
+"""Pushing one cube against another."""

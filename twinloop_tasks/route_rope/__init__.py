@@ -1,0 +1,1 @@
+"""Laying a rope into clips."""

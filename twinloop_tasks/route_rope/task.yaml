@@ -1,0 +1,13 @@
+# What the scenes of route_rope are drawn from. Materials are the profile's.
+# A pack changes any of these under `task_ranges`.
+table_friction: [0.9, 1.3]  # A rubber mat. On a slicker table too many ropes spring straight.
+told_within_m: 0.002
+told_within_deg: 1
+tip_ahead_m: [0.08, 0.16]
+tip_aside_m: 0.08
+tip_turn_deg: 60
+first_clip_m: [-0.08, 0, 0]
+first_clip_area_m: [0.06, 0.08, 0]
+clip_spacing_m: [0.09, 0.11]
+clip_aside_m: 0.02
+clip_turn_deg: 45

@@ -1,0 +1,1 @@
+"""Passing a rope through an eyelet."""
