@@ -4,19 +4,37 @@ prepare_libraries()
 
 import json  # noqa: E402
 import sys  # noqa: E402
+from pathlib import Path  # noqa: E402
 
 import pytest  # noqa: E402
 from hypothesis import settings  # noqa: E402
 
 from hardware_profiles.loading import load_profile  # noqa: E402
-from sim_bridge.plant import scene  # noqa: E402
+from sim_bridge.plant import laying  # noqa: E402
 from skill_executor.steps import CHECKS, STEPS  # noqa: E402
 from twinloop_cli.main import main  # noqa: E402
+from twinloop_io.plug_ins import SHIPPED  # noqa: E402
 
 from scripted import SCRIPTED_CHECKS, SCRIPTED_STEPS, Bench  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def is_shipped(task):
+    return (SHIPPED / task / "task.py").is_file()
+
+
+collect_ignore = [
+    str(folder) for folder in Path(__file__).parent.glob("tasks/*/") if not is_shipped(folder.name)
+]
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        for task in (task for mark in item.iter_markers("task") for task in mark.args):
+            if not is_shipped(task):
+                item.add_marker(pytest.mark.skip(reason=f"twinloop_tasks/{task} is absent"))
 
 
 @pytest.fixture(scope="session")
@@ -27,7 +45,7 @@ def profile():
 @pytest.fixture(scope="session", autouse=True)
 def ropes_settle_once():
     """Most tests lay the same few ropes, and each takes half a second to come to rest."""
-    settle, settled = scene._settle, {}
+    settle, settled = laying._settle, {}
 
     def remembered(cell, material, friction, points_m):
         key = cell.model_dump_json(), material, friction, points_m.tobytes()
@@ -36,7 +54,7 @@ def ropes_settle_once():
         return settled[key].copy()
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(scene, "_settle", remembered)
+        patch.setattr(laying, "_settle", remembered)
         yield
 
 

@@ -10,22 +10,22 @@ import numpy as np
 from hardware_profiles.loading import SHIPPED_PROFILES
 from qualification.host import LocalCell
 from sim_bridge.plant.truth import Truth
-from skill_executor.packs.library import shipped_pack
+from twinloop_types.geometry import IDENTITY
 from twinloop_types.motion import MotionRequest, TwinMode
 
 SEED = 1000
 COMMAND = [sys.executable, "-P", "-m", "twinloop_cli.main"]
 PROFILE_TEXT = (SHIPPED_PROFILES / "ur5e_2f85.yaml").read_text()
-PACK_TEXT = (shipped_pack("thread_rope") / "pack.yaml").read_text()
 EMPTY_TABLE = Truth(
     seed=0,
     scene_s=0.0,
+    entities={},
+    cell_from_tool=IDENTITY,
+    peak_contact_n=0.0,
     rope_points_m=np.empty((0, 3)),
-    eyelet_center_m=np.zeros(3),
-    eyelet_axis=np.array([1.0, 0, 0]),
-    eyelet_radius_m=0.014,
     robot_touches_rope=False,
     peak_tension_n=0.0,
+    anchor_pull_n=np.nan,
     physics_healthy=True,
     qpos=np.empty(0),
 )

@@ -1,9 +1,9 @@
 import pytest
 
-from skill_executor.packs.library import load_pack
+from skill_executor.packs.library import load_pack, shipped_pack
 from twinloop_types.errors import InputError
 
-from support import PACK_TEXT, edited, line_of
+from support import edited, line_of
 
 
 @pytest.mark.parametrize(
@@ -21,10 +21,11 @@ from support import PACK_TEXT, edited, line_of
     ],
 )
 def test_a_bad_pack_is_refused_with_its_line(tmp_path, old, new, complaint):
-    (tmp_path / "pack.yaml").write_text(edited(PACK_TEXT, old, new))
+    text = (shipped_pack("thread_rope") / "pack.yaml").read_text()
+    (tmp_path / "pack.yaml").write_text(edited(text, old, new))
     with pytest.raises(InputError) as refusal:
         load_pack(str(tmp_path))
-    assert f"pack.yaml:{line_of(PACK_TEXT, old)}: " in str(refusal.value)
+    assert f"pack.yaml:{line_of(text, old)}: " in str(refusal.value)
     assert complaint in str(refusal.value)
 
 
