@@ -14,7 +14,7 @@ from hardware_profiles.schema import Profile
 from hardware_profiles.writing import profile_yaml
 from qualification.host import LocalCell
 from qualification.ledger.files import PROFILE_FILE
-from qualification.parcels import PackParcel, ProfileParcel, files_in, write_files
+from qualification.portable import PortablePack, PortableProfile, files_in, write_files
 from qualification.recording import Recorder, new_recording
 from qualification.runner import conduct
 from qualification.tasks.loading import simulated_task
@@ -113,16 +113,16 @@ def run_trials_on(
 class TrialJob:
     """All that a trial depends on."""
 
-    profile: ProfileParcel
-    pack: PackParcel
+    profile: PortableProfile
+    pack: PortablePack
     spec: TrialSpec
 
 
 def jobs_for(groups: Iterable[tuple[Profile, Iterable[TrialSpec]]]) -> list[TrialJob]:
-    jobs, pack_of = [], cache(PackParcel.of)
+    jobs, pack_of = [], cache(PortablePack.of)
     for profile, specs in groups:
-        parcel = ProfileParcel.of(profile)
-        jobs += [TrialJob(parcel, pack_of(spec.skill), spec) for spec in specs]
+        portable = PortableProfile.of(profile)
+        jobs += [TrialJob(portable, pack_of(spec.skill), spec) for spec in specs]
     return jobs
 
 

@@ -26,7 +26,7 @@ from qualification.ledger.files import (
     recording_folder,
     sealed,
 )
-from qualification.parcels import write_files
+from qualification.portable import write_files
 from qualification.recording import Recorder
 from qualification.tasks.loading import task_of
 from qualification.tasks.task import Task

@@ -24,7 +24,7 @@ from qualification.ledger.files import (
     PACK_FILE,
     campaign_folder,
 )
-from qualification.parcels import ProfileParcel
+from qualification.portable import PortableProfile
 from qualification.recording import Recorder, first_difference
 from qualification.trial import TrialSpec
 from sim_bridge.plant.scene import NoRoomError
@@ -37,7 +37,7 @@ def run_locally(
     """Each attempt, once it is on disk. `stopping` aborts the one under way."""
     if campaign.scoring.next_seed is None:
         return
-    with ProfileParcel.of(frozen_profile(campaign.ledger, campaign.record)).opened() as profile:
+    with PortableProfile.of(frozen_profile(campaign.ledger, campaign.record)).opened() as profile:
         campaign.sit(IN_PROCESS, profile)
         yield from _attempts(campaign, profile, stopping)
 

@@ -18,7 +18,7 @@ from qualification.campaigns.record import Attempt
 from qualification.campaigns.slices import slices_of
 from qualification.judge import MET_AT_START
 from qualification.ledger.files import recording_folder
-from qualification.parcels import PackParcel, ProfileParcel, files_in
+from qualification.portable import PortablePack, PortableProfile, files_in
 from qualification.recording import Recorder
 from qualification.tasks.loading import task_of
 from sim_bridge.plant.scene import NoRoomError
@@ -35,11 +35,11 @@ def run_on(
     if isinstance(pool, InProcess) or campaign.scoring.next_seed is None:
         yield from run_locally(campaign, stopping)
         return
-    parcel = ProfileParcel.of(frozen_profile(campaign.ledger, campaign.record))
-    with parcel.opened() as profile:
+    portable = PortableProfile.of(frozen_profile(campaign.ledger, campaign.record))
+    with portable.opened() as profile:
         campaign.sit(_ON_WORKERS, profile)
         while draw := campaign.next_draw():  # Again, to make up for starts that were refused.
-            first = TrialJob(parcel, PackParcel.of(draw.spec.skill), draw.spec)
+            first = TrialJob(portable, PortablePack.of(draw.spec.skill), draw.spec)
             seeds, number = campaign.scoring.coming_seeds, len(campaign.record.attempts) + 1
             jobs = _handed_out(campaign, first, seeds, number)
             with closing(pool.map(_played, jobs, stopping)) as results:

@@ -7,7 +7,7 @@ import pytest
 from surrogates import SAMPLE
 
 from benchmarks.push_planners import poorly_guessed, taught_by
-from qualification.parcels import PackParcel
+from qualification.portable import PortablePack
 from skill_executor.admission import Admission
 from skill_executor.context import Context
 from skill_executor.packs.library import load_pack, shipped_pack
@@ -48,7 +48,7 @@ def pack(tmp_path):
 
 def test_a_pack_s_surrogate_corrects_a_poor_guess_and_mujoco_agrees(surrogate, pack):
     profile = taught_by(surrogate)
-    with PackParcel.of(str(pack)).opened() as skill:
+    with PortablePack.of(str(pack)).opened() as skill:
         admitted = Admission(profile, external=False).decide(skill, GOAL, Purpose.SERVICE)
     context = Context(profile)
     context.surrogates = admitted.surrogates

@@ -17,7 +17,7 @@ from qualification.campaigns.pooled import run_on
 from qualification.campaigns.protocol import Protocol
 from qualification.ledger.audit import audit
 from qualification.ledger.chain import Ledger
-from qualification.parcels import ProfileParcel, files_in
+from qualification.portable import PortableProfile, files_in
 from qualification.trial import TrialSpec
 from sim_bridge.calibration.actuator.arm_fit import ArmFit
 from sim_bridge.calibration.actuator.csv_logs import read_csv_log
@@ -89,11 +89,11 @@ def test_a_model_travels_with_its_includes_and_meshes(profile, tmp_path):
         '<mujoco><compiler meshdir="../meshes"/><include file="../parts/hand.xml"/></mujoco>'
     )
     expected = mujoco.MjModel.from_xml_path(str(model)).mesh_vert
-    parcel = ProfileParcel.of(profile.model_copy(update={"model": model}))
+    portable = PortableProfile.of(profile.model_copy(update={"model": model}))
     shutil.rmtree(site)
-    with parcel.opened() as copy:
+    with portable.opened() as copy:
         assert np.array_equal(mujoco.MjModel.from_xml_path(str(copy.model)).mesh_vert, expected)
-    with pytest.raises(InputError, match=f"^{model}: odd"), parcel.opened() as copy:
+    with pytest.raises(InputError, match=f"^{model}: odd"), portable.opened() as copy:
         raise InputError(f"{copy.model}: odd")
 
 

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from hardware_profiles.schema import Profile
-from qualification.parcels import ProfileParcel
+from qualification.portable import PortableProfile
 from twinloop_learning.demonstrations.playing import Episode, Failure, Job, play
 from twinloop_learning.demonstrations.script import Script
 from twinloop_workers.pool import Pool
@@ -58,7 +58,7 @@ def multiply(
 ) -> Dataset:
     """Each round tries as many seeds as episodes are wanting, so none is tried in vain, and what
     is tried does not depend on the pool."""
-    dataset, work = Dataset(seeds.start), partial(_play_away, ProfileParcel.of(profile))
+    dataset, work = Dataset(seeds.start), partial(_play_away, PortableProfile.of(profile))
     while batch := seeds[len(dataset.tried) :][: count - len(dataset.episodes)]:
         jobs = [(scripts[source_of(seed, len(scripts))], seed) for seed in batch]
         for seed, result in zip(batch, pool.map(work, jobs), strict=True):
@@ -70,6 +70,6 @@ def multiply(
     return dataset
 
 
-def _play_away(parcel: ProfileParcel, job: tuple[Script, int]) -> Episode | Failure:
-    with parcel.opened() as profile:
+def _play_away(portable: PortableProfile, job: tuple[Script, int]) -> Episode | Failure:
+    with portable.opened() as profile:
         return play(Job(profile, *job))

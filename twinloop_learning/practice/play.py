@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from hardware_profiles.schema import Profile
-from qualification.parcels import ProfileParcel
+from qualification.portable import PortableProfile
 from sim_bridge.batch.interface import BufferFullError
 from sim_bridge.plant.scene import NoRoomError
 from skill_executor.learned.network import Network
@@ -71,11 +71,11 @@ class Played:
 
 
 def play_on(pool: Pool, profile: Profile, jobs: Iterable[Job]) -> list[Played]:
-    return [*pool.map(partial(_play_away, ProfileParcel.of(profile)), jobs)]
+    return [*pool.map(partial(_play_away, PortableProfile.of(profile)), jobs)]
 
 
-def _play_away(parcel: ProfileParcel, job: Job) -> Played:
-    with parcel.opened() as profile:
+def _play_away(portable: PortableProfile, job: Job) -> Played:
+    with portable.opened() as profile:
         try:
             return play(profile, job)
         except BufferFullError as error:

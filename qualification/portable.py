@@ -26,7 +26,7 @@ _ABSOLUTE = re.compile(rb"""\b((?:file\w*|meshdir|texturedir|assetdir)\s*=\s*["'
 
 
 @dataclass(frozen=True)
-class PackParcel:
+class PortablePack:
     path: Path
     files: Mapping[Path, bytes]
     """A zip whole; of a folder, what the skill needs."""
@@ -56,7 +56,7 @@ class PackParcel:
 
 
 @dataclass(frozen=True)
-class ProfileParcel:
+class PortableProfile:
     profile: Profile
     """It holds its calibrations itself."""
     files: Mapping[Path, bytes]
