@@ -62,7 +62,7 @@ def with_physics(campaign: Campaign, tell: Tell) -> Iterator[Attempt]:
 
 def without_physics(campaign: Campaign, tell: Tell) -> Iterator[Attempt]:
     """Its trials take no time, so that kills fall in the writes."""
-    campaign.sit(IN_PROCESS, _PROFILE)
+    campaign.start_or_resume(IN_PROCESS, _PROFILE)
     while draw := campaign.next_draw():
         with campaign.attempt(draw, {}, _PROFILE) as trial:
             tell("ran", draw.spec.seed)

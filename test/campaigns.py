@@ -50,7 +50,7 @@ def play(campaign, profile, script, standing=IN_PROCESS, **ending):
     """One letter an attempt: a Success, a Failure, a false claim (L), one met but not claimed (M),
     an Aborted trial, one aborted after a Claim of success, a Refused start;
     or a success that is Tardy, Heavy or Unmeasured."""
-    campaign.sit(standing, profile)
+    campaign.start_or_resume(standing, profile)
     for letter in script:
         if not (draw := campaign.next_draw()):
             return

@@ -110,7 +110,7 @@ class Campaign:
     def bundle(self) -> Bundle:
         return frozen_bundle(self.ledger, self.record)
 
-    def sit(self, standing: Standing, profile: Profile) -> None:
+    def start_or_resume(self, standing: Standing, profile: Profile) -> None:
         """Before trials, each time that the campaign is started or resumed."""
         name, record = self.frozen.name, self.record
         _check_profile(record, profile)

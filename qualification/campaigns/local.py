@@ -38,7 +38,7 @@ def run_locally(
     if campaign.scoring.next_seed is None:
         return
     with PortableProfile.of(frozen_profile(campaign.ledger, campaign.record)).opened() as profile:
-        campaign.sit(IN_PROCESS, profile)
+        campaign.start_or_resume(IN_PROCESS, profile)
         yield from _attempts(campaign, profile, stopping)
 
 

@@ -37,7 +37,7 @@ def run_on(
         return
     portable = PortableProfile.of(frozen_profile(campaign.ledger, campaign.record))
     with portable.opened() as profile:
-        campaign.sit(_ON_WORKERS, profile)
+        campaign.start_or_resume(_ON_WORKERS, profile)
         while draw := campaign.next_draw():  # Again, to make up for starts that were refused.
             first = TrialJob(portable, PortablePack.of(draw.spec.skill), draw.spec)
             seeds, number = campaign.scoring.coming_seeds, len(campaign.record.attempts) + 1

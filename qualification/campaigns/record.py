@@ -135,7 +135,7 @@ class Record:
     @property
     def serial(self) -> str:
         """Of the robot, if an operator has attested it."""
-        serials = (sitting["attestation"].get("serial") for sitting in self.sittings)
+        serials = (each["attestation"].get("serial") for each in self.sittings)
         return next(filter(None, serials), "")
 
     @property

@@ -95,7 +95,7 @@ class CellCampaign:
         )
         self.standing = standing
         campaign.next_draw()  # A full disk, say.
-        campaign.sit(standing, self._profile)
+        campaign.start_or_resume(standing, self._profile)
 
     def run(self) -> Wait[None]:
         campaign, by_plant = self._campaign, self._campaign.protocol.judge == "plant"
