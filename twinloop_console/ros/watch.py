@@ -22,7 +22,7 @@ from hardware_profiles.schema import Profile
 from sim_bridge.world.outlines import listed
 from twinloop_console.drawing import Drawing, matching, seen_rope
 from twinloop_console.ros.goals import Goals
-from twinloop_console.ros.sights import Sights
+from twinloop_console.ros.scene_feed import SceneFeed
 from twinloop_io.ros import messages, names, qos
 from twinloop_io.ros.entities import sightings_from_msg
 from twinloop_io.ros.node import Inbox
@@ -58,7 +58,7 @@ class _Listener:
         prefix = node.get_namespace().rstrip("/")
         self._roles = {f"{prefix}/{names.node_name(role)}": role for role in PARTS}
         self.goals = Goals(node)
-        self.sights: Sights | None = None
+        self.feed: SceneFeed | None = None
         self._drawing: Drawing | None = None
         self._twin: TwinState | None = None
         self._rope: RopeEstimate | None = None
@@ -85,10 +85,10 @@ class _Listener:
         self._hear_health(now_s)
         if self._fresh("twin", now_s):
             self._identify(now_s)
-        if self.sights:
-            self.sights.poll(now_s)
+        if self.feed:
+            self.feed.poll(now_s)
             rope = self._rope if self._fresh("rope", now_s) else None
-            self.sights.film(now_s, rope, wanted=filming)
+            self.feed.film(now_s, rope, wanted=filming)
 
     def _fresh(self, stream: str, now_s: float) -> bool:
         return now_s - self._heard_s[stream] < STALE_S
@@ -106,9 +106,9 @@ class _Listener:
             self._fingerprint, self._twin, self._heard_s["twin"] = digest, state, now_s
 
     def _forget_cell(self) -> None:
-        if self.sights:
-            self.sights.close()
-        self.sights, self._robot, self._problem = None, "", ""
+        if self.feed:
+            self.feed.close()
+        self.feed, self._robot, self._problem = None, "", ""
         self._asked_s = self._sought_s = -math.inf
 
     def _hear_senses(self, now_s: float) -> None:
@@ -116,8 +116,8 @@ class _Listener:
             # However old a slow camera's images are, this is when one last came.
             self._rope, self._rope_delay_s, self._heard_s["rope"] = rope, age_s, now_s
         for seen in self._sightings.read(sightings_from_msg):
-            if self.sights:
-                self.sights.see(seen, now_s)
+            if self.feed:
+                self.feed.see(seen, now_s)
         felt = [each for each in self._contacts.drain() if each.age_s < STALE_S]
         if felt:
             self._purchase, self._heard_s["contact"] = felt[-1].purchase, now_s
@@ -151,7 +151,7 @@ class _Listener:
                 self._robot, self._mode = (value.string_value for value in values)
             return
         told = self._health["twin"][1]["values"] if "twin" in self._health else {}
-        if self.sights or told.get("fingerprint") != self._fingerprint:
+        if self.feed or told.get("fingerprint") != self._fingerprint:
             return
         if now_s - self._sought_s > _RETRY_S:
             self._sought_s, candidates = now_s, filter(None, (self._given, told.get("profile")))
@@ -159,13 +159,13 @@ class _Listener:
                 if not (self._drawing and self._drawing.fingerprint == self._fingerprint):
                     profile = matching(candidates, self._mode, self._fingerprint)
                     self._drawing = Drawing(profile, self._fingerprint)
-                self.sights, self._problem = Sights(self._node, self._drawing), ""
+                self.feed, self._problem = SceneFeed(self._node, self._drawing), ""
             except InputError as error:
                 self._problem = str(error)
 
     def to_json(self, now_s: float) -> Json:
-        node, twin, sights, rope = self._node, self._twin, self.sights, self._rope
-        drawing = sights.drawing if sights else None
+        node, twin, feed, rope = self._node, self._twin, self.feed, self._rope
+        drawing = feed.drawing if feed else None
         if rope and self._fresh("rope", now_s):
             seen = seen_rope(rope) | {"delay_s": listed(self._rope_delay_s, 2)}
         else:
@@ -183,7 +183,7 @@ class _Listener:
                 "fingerprint": self._fingerprint,
                 "problem": self._problem,
                 "camera": bool(drawing and drawing.profile.maybe_camera),
-                "camera_problem": sights and sights.camera_problem,
+                "camera_problem": feed and feed.camera_problem,
             },
             "twin": twin
             and {
@@ -195,7 +195,7 @@ class _Listener:
             "scene": drawing and drawing.scene,
             "arms": drawing and twin and drawing.arms(twin),
             "seen": seen,
-            "items": sights.solids(now_s) if sights else [],
+            "items": feed.solids(now_s) if feed else [],
             "purchase": self._purchase if self._fresh("contact", now_s) else None,
             "health": [
                 self._health[role][1] | {"age_s": round(now_s - self._health[role][0], 1)}
@@ -231,12 +231,12 @@ class Watch:
         return state
 
     def picture(self) -> bytes:
-        self._filmed_s, sights = time.monotonic(), self._listener.sights
-        return sights.picture(self._filmed_s) if sights else b""
+        self._filmed_s, feed = time.monotonic(), self._listener.feed
+        return feed.picture(self._filmed_s) if feed else b""
 
     def profile(self, digest: str) -> Profile | None:
-        sights = self._listener.sights
-        return sights.drawing.profile if sights and sights.drawing.fingerprint == digest else None
+        feed = self._listener.feed
+        return feed.drawing.profile if feed and feed.drawing.fingerprint == digest else None
 
     def label(self, goal_id: str, label: str) -> None:
         self._listener.goals.labels[goal_id] = label

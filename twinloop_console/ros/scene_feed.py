@@ -26,7 +26,7 @@ _KEPT_S = 2.0
 _GLIMPSE_S = 5.0
 
 
-class Sights:
+class SceneFeed:
     def __init__(self, node: Node, drawing: Drawing) -> None:
         self._node, self.drawing, profile = node, drawing, drawing.profile
         self._told = ToldInbox(node, profile, Told(cell_entities(profile.cell)))
