@@ -12,7 +12,7 @@ from skill_executor.context import Context, Wait
 from twinloop_tasks.common.equipment import EYELET
 from twinloop_tasks.common.layout import cell_from_eyelet
 from twinloop_tasks.common.ropes.steps import LookAtRope
-from twinloop_tasks.thread_rope.steps import Grasp
+from twinloop_tasks.thread_rope.steps import GraspNearTip
 from twinloop_types import polyline
 from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.geometry import Array, Pose, yaw_rotation
@@ -82,7 +82,7 @@ def _script(
 ) -> Wait[None]:
     yield from context.pause(0.1)
     yield from LookAtRope(from_home=False).run(context)
-    yield from Grasp(from_tip_m=0.07).run(context)
+    yield from GraspNearTip(from_tip_m=0.07).run(context)
     cell.moving, eyelet_from_cell = True, cell_from_eyelet(context).inverse()
     while moves:
         tool = context.twin.cell_from_tool

@@ -25,7 +25,7 @@ import numpy as np
 from perception_bridge.streams.video import Video
 from perception_bridge.touch.gel.events import GelEvents
 from perception_bridge.touch.gel.gauge import Gauge, Measure
-from perception_bridge.touch.gel.grasp import Grasp, Thresholds
+from perception_bridge.touch.gel.grasp import GelGraspMonitor, Thresholds
 from perception_bridge.touch.gel.image import split
 
 Row = dict[str, str]
@@ -116,7 +116,7 @@ def measured(frames: Iterable[np.ndarray]) -> Measures:
 
 
 def is_lost(measures: Measures, thresholds: Thresholds) -> bool:
-    grasp, events = Grasp(thresholds, first_is_rest=False), GelEvents()
+    grasp, events = GelGraspMonitor(thresholds, first_is_rest=False), GelEvents()
     for measure in measures:
         events.add(grasp.update(measure) if measure else None)
     return events.lost_frame is not None

@@ -8,7 +8,7 @@ from perception_bridge.touch.cameras import GelPads
 from perception_bridge.touch.channel import STALE_S, Channel
 from perception_bridge.touch.feeling import Feeling, pull_n
 from perception_bridge.touch.fingers import Fingers
-from perception_bridge.touch.purchase import Grasp
+from perception_bridge.touch.purchase import GraspMonitor
 from perception_bridge.touch.taxels import TaxelPads
 from perception_bridge.touch.wrist import Wrist
 from twinloop_types.estimates import ContactEstimate, Purchase
@@ -26,11 +26,11 @@ class ContactObserver:
         self._wrist = Wrist(profile) if profile.maybe_wrist else None
         self._pads: TaxelPads | GelPads | None = None
         self._fingers: Fingers | None = None
-        self._grasp: Grasp | None = None
+        self._grasp: GraspMonitor | None = None
         if gripper := profile.maybe_gripper:
             rope = profile.cell.rope
             self._fingers = Fingers(gripper, rope.diameter_m[0])
-            self._grasp = Grasp(self._fingers, gripper.force_n, rope.pad_friction[0])
+            self._grasp = GraspMonitor(self._fingers, gripper.force_n, rope.pad_friction[0])
         if profile.maybe_touch:
             self._pads = TaxelPads(profile.touch, profile.gripper.force_n)
         elif profile.maybe_gel:

@@ -15,7 +15,7 @@ _BREAKAWAY_N = 3.0
 _PEAK_MEMORY_S = 0.2
 
 
-class Grasp:
+class GraspMonitor:
     """The pads say that something is squeezed, and the gap that it is not each other.
 
     Slipping and lost are kept until the fingers are told to open.

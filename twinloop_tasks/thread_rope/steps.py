@@ -80,7 +80,7 @@ class ThreadingStep(Step):
     NEEDS: ClassVar[tuple[str, ...]] = (*CameraStep.NEEDS, "cell.eyelet")
 
 
-class Grasp(ThreadingStep):
+class GraspNearTip(ThreadingStep):
     """Grip the rope near the end that lies closer to the eyelet."""
 
     from_tip_m: Distance

@@ -45,7 +45,7 @@ class GelReading:
     """A grasp ended on an empty gel. Stays so until the next contact or `rest`."""
 
 
-class Grasp:
+class GelGraspMonitor:
     def __init__(self, thresholds: Thresholds, *, first_is_rest: bool) -> None:
         # A caller that marks the rest also knows when it opens the fingers. Otherwise the
         # images alone must tell a loss from a tap, a put-down or a stale start.
