@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from hardware_profiles.entities import cell_entities
 from hardware_profiles.schema import Profile
+from skill_executor.job import Job
 from skill_executor.learned.network import Network
 from twinloop_io.entities import scene_digest, unseen
 from twinloop_io.plug_ins import shipped
@@ -48,6 +49,7 @@ class Context:
         self.profile = profile
         self.now_s = 0.0
         self.told = Told(cell_entities(profile.cell))
+        self.job = Job()
         self.latest_twin: TwinState | None = None
         self.latest_rope: RopeEstimate | None = None
         self.latest_sightings: Sightings | None = None

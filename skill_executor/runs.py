@@ -9,6 +9,8 @@ from py_trees.common import Status
 from skill_executor.admission import Admitted
 from skill_executor.context import Context, Wait
 from skill_executor.guards import ask, crash
+from skill_executor.job import Job
+from skill_executor.packs.plan import steps_in
 from skill_executor.tree import Journal, build_tree
 from twinloop_types.faults import RECOVERABLE, Fault, FaultCode, FaultError
 from twinloop_types.geometry import Array
@@ -112,6 +114,9 @@ class SkillRun(Run):
         pack, self._plan, self._speed_scale = admitted.pack, admitted.plan, admitted.speed_scale
         context.policies, context.surrogates = admitted.policies, admitted.surrogates
         self._entities = admitted.entities
+        courses = [[*steps_in(each)] for each in (self._plan.procedure, *self._plan.recoveries)]
+        scene = context.profile.cell.entities | pack.scene
+        context.job = Job(scene, pack.surfaces.pad_friction[0], courses)
         self._tree = build_tree(pack, self._plan, context, self._journal)
         self._limits, self._timeout_s = pack.limits, pack.timeout_s / self._speed_scale
 

@@ -44,11 +44,16 @@ class Symmetry:
     axis: Pose | None = None
     """If the shape is also the same after any turn about a line: a frame whose z is that line."""
 
+    def alike(self, pose: Pose, wanted: Pose) -> list[Pose]:
+        """The poses that look like `pose`. About an axis, each is turned least from `wanted`."""
+        poses = [pose @ turn for turn in self.turns]
+        if axis := self.axis:
+            return [_spun(each @ axis, wanted @ axis) @ axis.inverse() for each in poses]
+        return poses
+
     def nearest(self, pose: Pose, wanted: Pose) -> Pose:
         """Of the poses that look like `pose`, the one that is turned least from `wanted`."""
-        alike = [pose @ turn for turn in self.turns]
-        if axis := self.axis:
-            alike = [_spun(each @ axis, wanted @ axis) @ axis.inverse() for each in alike]
+        alike = self.alike(pose, wanted)
         return max(alike, key=lambda each: float(np.vdot(each.rotation, wanted.rotation)))
 
     def nearest_to_point(self, pose: Pose, point_m: Array) -> Pose:

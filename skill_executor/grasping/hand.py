@@ -64,6 +64,16 @@ class Hand:
         return np.tensordot(weights, table, 1)
 
 
+def hand_of(profile: Profile) -> Hand:
+    """It takes a tenth of a second to measure, so the last is kept."""
+    if not (_last and _last[0][0] is profile):
+        _last[:] = [(profile, Hand(profile))]
+    return _last[0][1]
+
+
+_last: list[tuple[Profile, Hand]] = []
+
+
 def _slices_m(shapes_m: list[Array]) -> Array:
     rows = []
     for front_m, back_m in zip(-_SLICES_M[:-1], -_SLICES_M[1:], strict=True):

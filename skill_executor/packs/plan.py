@@ -1,6 +1,6 @@
 """Turns a pack's entries and a goal's values into the steps and checks that will run."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar, cast
 
@@ -72,6 +72,12 @@ class Plan:
     needs: frozenset[str]
     """The sections of a profile that they need."""
     references: list[Reference]
+
+
+def steps_in(entries: Sequence[Planned]) -> Iterator[Step]:
+    """In order, with those that may be skipped."""
+    for entry in entries:
+        yield from steps_in(entry.do) if isinstance(entry, Skippable) else [entry.operation]
 
 
 class PlanError(ValueError):

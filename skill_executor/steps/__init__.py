@@ -1,6 +1,6 @@
 """The steps and checks that are of use in any task. The shipped tasks' folders offer the rest."""
 
-from skill_executor.steps import handling, motion
+from skill_executor.steps import handling, motion, part_checks, parts
 from skill_executor.steps.base import Check, Step
 
 STEPS: dict[str, type[Step]] = {
@@ -8,12 +8,20 @@ STEPS: dict[str, type[Step]] = {
     "move_joints": motion.MoveJointsTo,
     "grip": motion.GripTo,
     "wait": motion.Pause,
+    "find": parts.Find,
+    "pick": parts.Pick,
+    "place": parts.Place,
     "release": handling.Release,
     "go_home": handling.GoHome,
     "wait_for_sensors": handling.WaitForSensors,
 }
 CHECKS: dict[str, type[Check]] = {
-    "at": motion.At,
+    "at": part_checks.At,
+    "inside": part_checks.Inside,
+    "upright": part_checks.Upright,
+    "released": part_checks.Released,
+    "still": part_checks.Still,
+    "holding": part_checks.Holding,
     "joints_at": motion.JointsAt,
     "gap": motion.Gap,
 }

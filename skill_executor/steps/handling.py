@@ -4,12 +4,16 @@ import math
 from typing import ClassVar
 
 from skill_executor.context import Context, Wait
+from skill_executor.parts.beliefs import beliefs
+from skill_executor.parts.touch import leave
 from skill_executor.steps.base import Duration, Force, Step
 from skill_executor.steps.travel import go_home, rise
+from twinloop_types.estimates import Purchase
 from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.motion import Grip
 
 OPEN_GAP_M = 0.035
+_PLAY_M = 0.015
 
 
 class Release(Step):
@@ -20,8 +24,13 @@ class Release(Step):
 
     def run(self, context: Context) -> Wait[None]:
         context.gripping, context.may_slip, context.tip_in_tool_m = False, False, None
-        if not min(context.twin.gap_m, context.twin.gap_command_m) > OPEN_GAP_M - 0.003:
-            yield from context.do(Grip(OPEN_GAP_M))
+        twin, max_gap_m = context.twin, context.profile.gripper.max_gap_m
+        if beliefs(context).hold:
+            yield from leave(context)
+        elif context.contact.purchase is not Purchase.NONE and twin.gap_m > OPEN_GAP_M - _PLAY_M:
+            yield from context.do(Grip(min(twin.gap_m + _PLAY_M, max_gap_m)))
+        elif not min(twin.gap_m, twin.gap_command_m) > OPEN_GAP_M - 0.003:
+            yield from context.do(Grip(min(OPEN_GAP_M, max_gap_m)))
         yield from rise(context)
 
 

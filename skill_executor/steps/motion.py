@@ -1,6 +1,5 @@
 """The simplest steps, which need no camera: moving, gripping and waiting; and their checks."""
 
-import math
 from typing import Annotated, ClassVar
 
 import numpy as np
@@ -11,13 +10,11 @@ from hardware_profiles.entities import frame_pose
 from hardware_profiles.schema.entities import FrameName
 from hardware_profiles.schema.values import NonNegative, Number, Positive, Vector
 from sim_bridge.world.turns import whole_turns_rad
-from skill_executor import conditions
 from skill_executor.context import Context, Wait
 from skill_executor.steps.base import Check, Force, Step
 from skill_executor.steps.travel import travel
-from twinloop_types.entities import TOOL
 from twinloop_types.faults import FaultCode, FaultError
-from twinloop_types.geometry import IDENTITY, Array, Pose, turn_rad
+from twinloop_types.geometry import IDENTITY, Array, Pose
 from twinloop_types.motion import LEAST_SPEED, Grip, MoveJoints
 
 Speed = Annotated[float, Field(ge=LEAST_SPEED, le=1), NOT_A_FLAG]
@@ -87,27 +84,6 @@ class Pause(Step):
 
     def run(self, context: Context) -> Wait[None]:
         yield from context.pause(self.for_s)
-
-
-class At(Check, conditions.At):
-    """By the measured joints."""
-
-    REFERENCES: ClassVar[tuple[str, ...]] = conditions.At.REFERENCES
-    ALSO: ClassVar[tuple[str, ...]] = conditions.At.ALSO
-
-    def objection(self, context: Context) -> Wait[str | None]:
-        yield from ()
-        if self.entity != TOOL:
-            return f"{self.entity} has not been seen"
-        tool, wanted = context.twin.cell_from_tool, declared_pose(context, self.frame) @ self.offset
-        told = context.entities[self.frame.partition("/")[0]].told_within if self.frame else None
-        doubt_m, doubt_rad = told or (0.0, 0.0)
-        if (off_m := math.dist(tool.position_m, wanted.position_m) + doubt_m) > self.within_m:
-            return f"the tool may be {off_m * 1e3:.1f} mm from {self.place}"
-        off_rad = turn_rad(tool.rotation, wanted.rotation) + doubt_rad
-        if self.within_rad is not None and off_rad > self.within_rad:
-            return f"the tool may be turned {off_rad:.3f} rad from {self.place}"
-        return None
 
 
 class JointsAt(Check):

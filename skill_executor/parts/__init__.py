@@ -1,0 +1,1 @@
+"""Finding, picking and placing rigid parts of any shape."""

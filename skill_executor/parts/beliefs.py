@@ -1,0 +1,130 @@
+"""Where the rigid entities are believed to be during one goal, and looking for them."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from hardware_profiles.entities import start_pose
+from skill_executor.context import Context, Wait
+from skill_executor.grasping.candidates import Candidate
+from twinloop_types.entities import Sighting
+from twinloop_types.estimates import PARTS, Look, Purchase
+from twinloop_types.faults import FaultCode, FaultError
+from twinloop_types.geometry import Pose, turn_rad
+from twinloop_types.motion import Belief, SyncEntities
+
+SIGMAS = 3.0
+"""How many standard deviations of a sighting are counted against it."""
+_LOOKS = 2
+"""A hole in one image may spoil a look."""
+
+
+@dataclass(frozen=True, eq=False)
+class Hold:
+    name: str
+    grasp: Candidate
+    tool_from_part: Pose
+    picked_at: Pose
+    goal: Pose | None
+    """The pose in which it is to be placed, for which the grasp was chosen."""
+
+
+@dataclass
+class Beliefs:
+    poses: dict[str, Pose] = field(default_factory=dict)
+    """Of what has been seen, or put somewhere."""
+    fresh: dict[str, Sighting] = field(default_factory=dict)
+    """Of what has not been touched since it was seen."""
+    sought: set[str] = field(default_factory=set)
+    hold: Hold | None = None
+    """From when the fingers come down around a part until they have left it."""
+    tried: list[tuple[str, Candidate]] = field(default_factory=list)
+    """Grasps that have been tried. Another attempt prefers a different one."""
+
+
+def beliefs(context: Context) -> Beliefs:
+    return context.memory.setdefault("parts", Beliefs())
+
+
+def held(context: Context, name: str) -> Hold | None:
+    hold, feels = beliefs(context).hold, (Purchase.HELD, Purchase.SLIPPING)
+    return hold if hold and hold.name == name and context.contact.purchase in feels else None
+
+
+def believed_pose(context: Context, name: str) -> Pose | None:
+    if hold := held(context, name):
+        return context.twin.cell_from_tool @ hold.tool_from_part
+    return beliefs(context).poses.get(name, context.entities[name].pose)
+
+
+def known_poses(context: Context, but: Sequence[str] = ()) -> dict[str, Pose]:
+    names = (name for name, each in context.entities.items() if each.shape.solids)
+    poses = {name: believed_pose(context, name) for name in names if name not in but}
+    return {name: pose for name, pose in poses.items() if pose}
+
+
+def look(
+    context: Context, needed: Sequence[str], also: Sequence[str] = ()
+) -> Wait[dict[str, Sighting]]:
+    """Raises unless all that is needed is seen. Nothing moves, and the twin is not told."""
+    names = tuple(dict.fromkeys([*needed, *also]))
+    hints = {name: _expected_pose(context, name) for name in names}
+    for _ in range(_LOOKS):
+        answer = yield from context.see(Look(PARTS, names, hints, known_poses(context, names)))
+        seen = {each.name: each for each in answer.seen if each.name in names}
+        if not (missing := [name for name in needed if name not in seen]):
+            break
+    else:
+        why = answer.lost.get(missing[0], "it was not found")
+        raise FaultError(FaultCode.OBJECT_NOT_SEEN, f"the {missing[0]} is not seen: {why}")
+    for name in sorted(set(answer.misplaced).intersection(names) - seen.keys()):
+        raise FaultError(FaultCode.FIXTURE_NOT_SEEN, f"the {name} is not where it was declared")
+    return {name: _as_expected(context, each, hints[name]) for name, each in seen.items()}
+
+
+def adopt(context: Context, seen: dict[str, Sighting]) -> Wait[None]:
+    """Believe these sightings, in the twin too; but keep a declared pose that is surer."""
+    known = beliefs(context)
+    for name, sighting in seen.items():
+        entity, told = context.entities[name], context.entities[name].told_within
+        surer = told and told[0] < sighting.sigma_m and agrees_with_told(context, sighting)
+        known.poses[name] = entity.placed if entity.fixed and surer else sighting.pose
+        known.fresh[name] = sighting
+    yield from context.do(SyncEntities(tuple(Belief(name, known.poses[name]) for name in seen)))
+
+
+def agrees_with_told(context: Context, sighting: Sighting) -> bool:
+    entity = context.entities[sighting.name]
+    if not (entity.pose and entity.told_within):
+        return False
+    off_m = math.dist(entity.pose.position_m, sighting.pose.position_m)
+    off_rad = turn_rad(entity.pose.rotation, sighting.pose.rotation)
+    within_m, within_rad = entity.told_within
+    return (
+        off_m <= within_m + SIGMAS * sighting.sigma_m
+        and off_rad <= within_rad + SIGMAS * sighting.sigma_rad
+    )
+
+
+def _expected_pose(context: Context, name: str) -> Pose | None:
+    """Failing a belief, the middle of its starts. That tells parts of one shape apart."""
+    if (pose := believed_pose(context, name)) or not (spec := context.job.scene.get(name)):
+        return pose
+    holder = (spec.start.frame or "").partition("/")[0]
+    others = (
+        {holder: context.entities[holder].at(_expected_pose(context, holder))} if holder else {}
+    )
+    table_m = context.profile.cell.table_height_m
+    return start_pose(
+        spec.start, context.entities[name], others, table_m, lambda span: float(np.mean(span))
+    )
+
+
+def _as_expected(context: Context, sighting: Sighting, hint: Pose | None) -> Sighting:
+    """A fixture's frames tell its symmetric poses apart, though no camera can."""
+    entity = context.entities[sighting.name]
+    if not (hint and (entity.fixed or entity.frames)):
+        return sighting
+    return replace(sighting, pose=entity.shape.symmetry.nearest(sighting.pose, hint))

@@ -1,0 +1,154 @@
+"""Chooses a grasp that suits a part's placement, and that the twin would carry out."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from skill_executor.context import Context, Wait
+from skill_executor.grasping.candidates import Candidate, GraspSearch, distinct
+from skill_executor.grasping.hand import hand_of
+from skill_executor.grasping.part import PartModel, samples_of
+from skill_executor.parts.beliefs import beliefs, known_poses
+from skill_executor.parts.target import Target, surroundings, tilt_rad
+from skill_executor.steps.travel import Route, at_height, safe_height_m, ways_to
+from twinloop_types.faults import Fault, FaultCode, FaultError
+from twinloop_types.geometry import Array, Pose, heading_rad, unit, wrap_rad
+from twinloop_types.motion import Grip
+
+MOST_TILT_RAD = 2.0
+"""Between pick and place. To turn a part further over takes a second grasp."""
+_LEVEL_RAD = 0.15
+_STAND_OFF_M = 0.08
+"""From a part to the fingertips, at which the camera still sees it under the hand."""
+_OVER_M = 0.02
+_HIGHER_M = (0.0, 0.08, 0.2)
+_BESIDE_M = 0.12
+_GOALS, _GRASPS = 4, 5
+_HALF_TURN = Pose.from_rpy((0, 0, 0), (0, 0, math.pi))
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    grasp: Candidate
+    way: Route
+    """To where the hand stands off from the part."""
+    goal: Pose | None
+
+
+def approaches(now: Pose, goal: Pose | None) -> list[Array]:
+    """In the part's frame. A part that must be tilted is gripped at half the angle, if it can."""
+    down = -now.rotation[2]
+    if goal is None or tilt_rad(now, goal) < _LEVEL_RAD:
+        return [down]
+    if tilt_rad(now, goal) > MOST_TILT_RAD:
+        return []
+    return [unit(down - goal.rotation[2]), down]
+
+
+def choose(context: Context, name: str, now: Pose, target: Target | None) -> Wait[Choice]:
+    """It leaves the fingers open as far as the grasp needs."""
+    hand, entity = hand_of(context.profile), context.entities[name]
+    part = PartModel(entity.shape, *context.job.load_of(entity))
+    goals = [*target.poses_now(context, now)[:_GOALS]] if target else [None]
+    refusals: list[Fault] = []
+    why = "it would have to be turned over"
+    for goal in goals:
+        around = surroundings(context, name, [now, goal] if goal else [now])
+        for approach in approaches(now, goal):
+            search = GraspSearch(hand, part, approach, around)
+            yield from search.batches()
+            if not search.ranked:
+                why = search.flaw
+            for grasp in _best(context, name, search.ranked, now, goal):
+                if abs(context.twin.gap_command_m - grasp.opening_m) > 0.001:
+                    yield from context.do(Grip(grasp.opening_m))
+                for way, rest in _routes(context, name, grasp, now, goal):
+                    if not (refusal := (yield from context.rehearse([*way, *rest]))):
+                        return Choice(grasp, way, goal)
+                    refusals.append(refusal)
+    if refusals:
+        message = (
+            f"the twin refuses every grasp of the {name}, the best since {refusals[0].message}"
+        )
+        raise FaultError(refusals[0].code, message)
+    suits = " and suits its place" if target else ""
+    raise FaultError(FaultCode.UNREACHABLE, f"no grasp fits the {name} as it lies{suits}: {why}")
+
+
+def stand_off(context: Context, name: str, part: Pose, tool: Pose) -> Pose:
+    """Back along the tool's z, until the fingertips are clear of the part."""
+    points_m = (tool.inverse() @ part).apply(samples_of(context.entities[name].shape).points_m)
+    return tool.shifted(tool.rotation[:, 2] * (min(points_m[:, 2].min(), 0) - _STAND_OFF_M))
+
+
+def carrying(
+    context: Context, name: str, tool_from_part: Pose, start: Pose, end: Pose
+) -> Iterator[Route]:
+    """Up and across, to over `end`: ever higher, and with the wrist turning either way."""
+    points_m = tool_from_part.apply(samples_of(context.entities[name].shape).points_m)
+    hangs_m = max(-(points_m @ each.rotation[2]).min() for each in (start, end))
+    reach_m = float(np.linalg.norm(points_m[:, :2], axis=1).max())
+    if tilt_rad(start, end) > _LEVEL_RAD:
+        hangs_m = float(np.linalg.norm(points_m, axis=1).max())
+    ends_m = np.array([start.position_m, end.position_m])
+    low_m, high_m = (
+        ends_m.min(axis=0) - reach_m - _BESIDE_M,
+        ends_m.max(axis=0) + reach_m + _BESIDE_M,
+    )
+    tops_m = [context.profile.cell.table_height_m]
+    for other, pose in known_poses(context, [name]).items():
+        other_m = pose.apply(samples_of(context.entities[other].shape).points_m)
+        near = ((other_m > low_m) & (other_m < high_m))[:, :2].all(axis=1)
+        tops_m += [top_m for top_m in [other_m[near, 2].max(initial=-np.inf)] if top_m < high_m[2]]
+    clear_m = max(max(tops_m) + max(hangs_m, 0.0), *ends_m[:, 2]) + _OVER_M
+    turn_rad = Rotation.from_matrix(end.rotation @ start.rotation.T).as_rotvec()
+    other_way = Rotation.from_rotvec((turn_rad - 2 * np.pi * unit(turn_rad)) / 2).as_matrix()
+    halfway = Pose(ends_m.mean(axis=0), other_way @ start.rotation)
+    for higher_m in _HIGHER_M:
+        yield [at_height(each, clear_m + higher_m) for each in (start, end)]
+        if abs(turn_rad[2]) > math.pi / 2:
+            yield [at_height(each, clear_m + higher_m) for each in (start, halfway, end)]
+
+
+def _best(
+    context: Context, name: str, ranked: list[Candidate], now: Pose, goal: Pose | None
+) -> Iterator[Candidate]:
+    """Each with the hand either way round, first the way that winds the wrist less."""
+    tried = [each.part_from_tool for of, each in beliefs(context).tried if of == name]
+
+    def cost(grasp: Candidate) -> float:
+        at = grasp.part_from_tool
+        return grasp.cost + sum(
+            1.0
+            for each in tried
+            if math.dist(at.position_m, each.position_m) < 0.008
+            and abs(at.rotation[:, 0] @ each.rotation[:, 0]) > 0.95
+        )
+
+    def winding_rad(grasp: Candidate) -> float:
+        poses = [context.twin.cell_from_tool, now @ grasp.part_from_tool]
+        poses += [goal @ grasp.part_from_tool] if goal else []
+        turns_rad = np.diff([heading_rad(each.rotation[:, 0]) for each in poses])
+        return float(np.abs(np.cumsum([*map(wrap_rad, turns_rad)])).max())
+
+    for grasp in distinct(sorted(ranked, key=cost))[:_GRASPS]:
+        turned = replace(grasp, part_from_tool=grasp.part_from_tool @ _HALF_TURN)
+        yield from sorted([grasp, turned], key=winding_rad)
+
+
+def _routes(
+    context: Context, name: str, grasp: Candidate, now: Pose, goal: Pose | None
+) -> Iterator[tuple[Route, Route]]:
+    tool = now @ grasp.part_from_tool
+    off = stand_off(context, name, now, tool)
+    ways = ways_to(context, off)
+    low = context.twin.cell_from_tool.position_m[2] < safe_height_m(context)
+    onward: list[Route] = [[]]
+    if goal:
+        end = goal @ grasp.part_from_tool
+        onward = [*carrying(context, name, grasp.part_from_tool.inverse(), tool, end)]
+    yield from ((ways[low], [tool, off, *each[1:]]) for each in onward[:2])
+    yield ways[2], [tool, off, *onward[-1][1:]]

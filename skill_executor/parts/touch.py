@@ -1,0 +1,122 @@
+"""Closing on a part, setting it down and leaving it, each by touch."""
+
+import math
+
+import numpy as np
+
+from skill_executor.context import Context, Wait
+from skill_executor.grasping.hand import hand_of
+from skill_executor.parts.beliefs import beliefs, held
+from skill_executor.parts.choosing import stand_off
+from skill_executor.parts.target import Landing
+from skill_executor.steps.grasp_feel import confirm_grasp
+from skill_executor.steps.travel import creep, reach
+from twinloop_types.estimates import Purchase
+from twinloop_types.faults import FaultCode, FaultError
+from twinloop_types.geometry import Pose
+from twinloop_types.motion import Belief, Grip, MoveTool, SyncEntities
+
+UP = np.array([0.0, 0.0, 1.0])
+WIDTH_SLACK_M = 0.006
+_SQUEEZE_M = 0.01
+"""Past the width that was planned. Fingers that were sent further are slower to open again."""
+_CLOSING_STEP_M = 0.0013
+_WEDGED_N, _UNWEDGE_M, _UNWEDGES = 4.0, 0.0004, 2
+_LEAST_SWING = 0.08
+"""How far the pads come down for each unit that the gap closes, below which nothing wedges."""
+_PURCHASE_S, _FEEL_S, _SETTLE_S = 0.6, 0.06, 0.12
+_LANDING_M_S, _LANDING_M, _HOVER_M = 0.0035, 0.002, 0.0002
+_TOUCH_STEP_M, _TOUCH_STEPS = 0.0001, 20
+"""Arm and table are stiff: each step past the touch adds about 10 N."""
+_BORNE_N, _LEAST_WEIGHT_N = 2.0, 0.15
+
+
+def feel(context: Context, after_s: float) -> Wait[None]:
+    """Waits for readings from after the last motion, so that no step is taken blind."""
+    since_s = context.now_s + after_s
+    yield from context.until(
+        lambda: context.contact.stamp_s >= since_s,
+        1.0,
+        FaultCode.SENSOR_STALE,
+        "a fresh contact estimate",
+    )
+
+
+def close_on(context: Context, what: str, tool: Pose, width_m: float, doubt_m: float) -> Wait[None]:
+    """In steps, if the pads swing down as they close: the first to touch wedges the part."""
+    hand = hand_of(context.profile)
+    swing = (hand.tip_m(width_m - 0.001) - hand.tip_m(width_m))[2] / 0.001
+    first_m = min(width_m + 2 * doubt_m, context.twin.gap_command_m)
+    last_m = max(width_m - WIDTH_SLACK_M, 0.0)
+    for gap_m in np.arange(first_m, last_m, -_CLOSING_STEP_M) if swing > _LEAST_SWING else ():
+        yield from context.do(Grip(float(gap_m)))
+        yield from feel(context, _FEEL_S)
+        if context.contact.purchase is Purchase.HELD:
+            break
+        for _ in range(_UNWEDGES):
+            if context.contact.wrist_load_n > _WEDGED_N:
+                tool = tool.shifted(_UNWEDGE_M * UP)
+                yield from context.do(MoveTool(tool))
+                yield from feel(context, _FEEL_S)
+    yield from context.do(Grip(max(width_m - _SQUEEZE_M, 0.0)))
+    yield from confirm_grasp(context, what, _PURCHASE_S)
+    if abs((gap_m := context.twin.gap_m) - width_m) > WIDTH_SLACK_M:
+        message = f"the fingers are {gap_m * 1e3:.0f} mm apart, and not {width_m * 1e3:.0f} mm"
+        raise FaultError(FaultCode.GRASP_MISSED, message)
+
+
+def carry(context: Context, name: str, tool: Pose, speed: float) -> Wait[None]:
+    """A part that only rocks in the pads is kept. The placement is verified in any case."""
+    if (yield from creep(context, MoveTool(tool, speed), lambda: not held(context, name))):
+        raise FaultError(FaultCode.GRASP_SLIPPED, f"the {name} has left the fingers")
+
+
+def lower(context: Context, name: str, tool: Pose, heights: Landing) -> Wait[float]:
+    """Towards `tool`, until something bears the part. Returns how far over its rest that is."""
+    yield from carry(context, name, tool.shifted((heights.rim_m + _LANDING_M) * UP), 0.5)
+    yield from feel(context, _SETTLE_S)
+    hanging = context.contact
+    weighs = hanging.source == "taxels" and hanging.shear_n > _LEAST_WEIGHT_N
+
+    def borne() -> bool:
+        contact = context.contact
+        return (
+            contact.wrist_load_n > hanging.wrist_load_n + _BORNE_N
+            or contact.shear_n > hanging.shear_n + _BORNE_N
+            or (weighs and contact.shear_n < 0.4 * hanging.shear_n)
+            or not held(context, name)
+        )
+
+    context.may_slip = False  # To the pads, the landing is like a snag.
+    hover = tool.shifted((heights.rest_m + _HOVER_M) * UP)
+    speed = min(max(_LANDING_M_S / context.profile.control.tool_speed_m_s, 0.01), 1.0)
+    if not (yield from creep(context, MoveTool(hover, speed), borne)):
+        for step in range(1, _TOUCH_STEPS):
+            yield from feel(context, _SETTLE_S)
+            if borne():
+                break
+            yield from context.do(MoveTool(hover.shifted(-step * _TOUCH_STEP_M * UP)))
+    return float(context.twin.cell_from_tool.position_m[2] - tool.position_m[2] - heights.rest_m)
+
+
+def leave(context: Context) -> Wait[None]:
+    """Opens the fingers as far as the grasp had room for, and backs away from the part."""
+    known = beliefs(context)
+    if not (hold := known.hold):
+        return
+    context.gripping = context.may_slip = False
+    context.max_pull_n = math.inf
+    tool = context.twin.cell_from_tool
+    part = tool @ hold.tool_from_part if held(context, hold.name) else hold.picked_at
+    yield from context.do(Grip(hold.grasp.opening_m))
+    # The twin's part may have come to lie otherwise than the real one, and in the way.
+    yield from context.do(SyncEntities((Belief(hold.name, None),)))
+    yield from reach(context, stand_off(context, hold.name, part, tool))
+    yield from context.do(SyncEntities((Belief(hold.name, part),)))
+    known.poses[hold.name], known.hold = part, None
+
+
+def leave_if_empty(context: Context) -> Wait[None]:
+    """After a grasp that missed or was lost, the fingers may still stand around the part."""
+    if (hold := beliefs(context).hold) and not held(context, hold.name):
+        yield from leave(context)

@@ -1,0 +1,220 @@
+"""The steps `find`, `pick` and `place`."""
+
+import itertools
+import math
+from dataclasses import replace
+from typing import ClassVar
+
+import numpy as np
+
+from hardware_profiles.schema.entities import EntityName
+from skill_executor.context import Context, Wait
+from skill_executor.grasping.part import samples_of
+from skill_executor.parts import touch
+from skill_executor.parts.beliefs import SIGMAS, Hold, adopt, beliefs, held, look
+from skill_executor.parts.choosing import carrying, choose, stand_off
+from skill_executor.parts.target import Target, landing
+from skill_executor.steps.base import Force, Step
+from skill_executor.steps.travel import Route, creep, first_feasible, follow, go_home
+from twinloop_types.entities import Sighting
+from twinloop_types.estimates import Purchase
+from twinloop_types.faults import FaultCode, FaultError
+from twinloop_types.geometry import Pose, turn_rad
+from twinloop_types.motion import Belief, MoveTool, SyncEntities
+
+_AT_ONCE = 4
+"""Entities to a look, so that perception answers in time."""
+_MOVED_M = 0.004
+_DOUBT_M = (0.002, 0.005)
+_BUMP_N = 8.0
+_CARRY_SPEED = 0.7
+_SEATED_M = 0.0015
+_SEARCH_STEP_M, _SEARCH_TRIES = 0.0015, 14
+_GRAVITY_M_S2, _SNAG_N = 9.81, 5.0
+
+
+def _next_target(context: Context, step: Step, name: str) -> Target | None:
+    later = context.job.steps_after(step)
+    return next((each for each in later if isinstance(each, Place) and each.entity == name), None)
+
+
+def _find(context: Context, name: str, target: Target | None) -> Wait[None]:
+    """With what it is to go into, so that the camera's error is the same for both."""
+    holders = [target.holder] if target and target.holder else []
+    untold = [each for each in holders if not context.entities[each].pose]
+    yield from adopt(context, (yield from look(context, [name, *untold], holders)))
+
+
+class Find(Step):
+    """Find an entity by its shape, and stand the twin's where it is."""
+
+    FEELS: ClassVar[tuple[Force, ...]] = ()
+    NEEDS: ClassVar[tuple[str, ...]] = ("camera",)
+    REFERENCES: ClassVar[tuple[str, ...]] = ("entity",)
+    entity: EntityName
+    from_home: bool = True
+    """Go home first, where the arm hides nothing."""
+
+    def run(self, context: Context) -> Wait[None]:
+        if self.from_home:
+            yield from touch.leave_if_empty(context)
+            yield from go_home(context)
+        yield from _find(context, self.entity, _next_target(context, self, self.entity))
+
+
+class Pick(Step):
+    """Grip a loose part in a way that suits the next `place` of it, and lift it."""
+
+    NEEDS: ClassVar[tuple[str, ...]] = ("gripper", "camera")
+    REFERENCES: ClassVar[tuple[str, ...]] = ("entity",)
+    entity: EntityName
+
+    def run(self, context: Context) -> Wait[None]:
+        name, known = self.entity, beliefs(context)
+        if context.entities[name].fixed:
+            raise FaultError(FaultCode.BAD_GOAL, f"the {name} is fixed, and cannot be picked")
+        yield from touch.leave_if_empty(context)
+        if context.contact.purchase in (Purchase.HELD, Purchase.SLIPPING):
+            message = "the fingers hold something already; `place` or `release` must come first"
+            raise FaultError(FaultCode.PRECONDITION_UNMET, message)
+        target = _next_target(context, self, name)
+        if name not in known.fresh:
+            yield from go_home(context)
+            yield from _find(context, name, target)
+        yield from self._find_the_rest(context)
+        choice = yield from choose(context, name, known.poses[name], target)
+        yield from follow(context, choice.way)
+        seen = yield from self._look_again(context, choice.way)
+        grasp, tool = choice.grasp, seen.pose @ choice.grasp.part_from_tool
+        known.hold = Hold(name, grasp, grasp.part_from_tool.inverse(), seen.pose, choice.goal)
+        known.tried.append((name, grasp))
+        yield from self._come_down(context, stand_off(context, name, seen.pose, tool), tool)
+        doubt_m = float(np.clip(SIGMAS * seen.sigma_m, *_DOUBT_M))
+        yield from touch.close_on(context, name, tool, grasp.width_m, doubt_m)
+        # The pads have brought the part to their middle, wherever the arm has stopped.
+        closed = context.twin.cell_from_tool
+        aside_m = tool.rotation[:, 0] * (
+            tool.rotation[:, 0] @ (closed.position_m - tool.position_m)
+        )
+        known.hold = replace(
+            known.hold, tool_from_part=closed.inverse() @ seen.pose.shifted(aside_m)
+        )
+        weight_n = _GRAVITY_M_S2 * context.job.load_of(context.entities[name])[0]
+        context.may_slip, context.max_pull_n = True, 3 * weight_n + _SNAG_N
+        up = next(carrying(context, name, known.hold.tool_from_part, closed, closed))[0]
+        yield from touch.carry(context, name, up, 0.5)
+
+    def _find_the_rest(self, context: Context) -> Wait[None]:
+        """The twin can keep the arm clear only of what it knows."""
+        known = beliefs(context)
+        unknown = [
+            name
+            for name, each in context.entities.items()
+            if each.shape.surface and not (each.pose or name in known.poses or name in known.sought)
+        ]
+        known.sought.update(unknown)
+        for start in range(0, len(unknown), _AT_ONCE):
+            yield from adopt(context, (yield from look(context, (), unknown[start:][:_AT_ONCE])))
+
+    def _look_again(self, context: Context, way: Route) -> Wait[Sighting]:
+        """From just over it. If the hand hides it there, from home."""
+        name, shape = self.entity, context.entities[self.entity].shape
+        first = beliefs(context).fresh.pop(name)
+        if not (seen := (yield from look(context, (), [name])).get(name)):
+            yield from go_home(context)
+            seen = (yield from look(context, [name]))[name]
+            yield from follow(context, way)
+        seen = replace(seen, pose=shape.symmetry.nearest(seen.pose, first.pose))
+        samples = samples_of(shape)
+        points_m = (first.pose.inverse() @ seen.pose).apply(samples.points_m[::40])
+        moved_m = float(np.linalg.norm(samples.near_m(points_m) - points_m, axis=1).max())
+        if moved_m > _MOVED_M + SIGMAS * min(seen.sigma_m, _DOUBT_M[0]):
+            message = f"the {name} has moved by {moved_m * 1e3:.0f} mm or more since it was found"
+            raise FaultError(FaultCode.OBJECT_MOVED, message)
+        close = turn_rad(seen.pose.rotation, first.pose.rotation) < 0.2
+        if close and (seen.sigma_m < first.sigma_m or moved_m > _MOVED_M / 2):
+            yield from context.do(SyncEntities((Belief(name, seen.pose),)))
+            return seen
+        return first
+
+    def _come_down(self, context: Context, off: Pose, tool: Pose) -> Wait[None]:
+        yield from follow(context, [off])
+        limit_n = context.contact.wrist_load_n + _BUMP_N
+        if (
+            yield from creep(
+                context, MoveTool(tool, 0.4), lambda: context.contact.wrist_load_n > limit_n
+            )
+        ):
+            message = f"the fingers met something on their way down to the {self.entity}"
+            raise FaultError(FaultCode.GRASP_MISSED, message)
+
+
+class Place(Target, Step):
+    """Carry the held part to a frame or a position, set it down by touch, and let go."""
+
+    NEEDS: ClassVar[tuple[str, ...]] = ("gripper",)
+    REFERENCES: ClassVar[tuple[str, ...]] = ("entity", "frame")
+
+    def run(self, context: Context) -> Wait[None]:
+        name, known = self.entity, beliefs(context)
+        if not (hold := held(context, name)):
+            code = FaultCode.GRASP_SLIPPED if known.hold else FaultCode.GRASP_MISSED
+            raise FaultError(code, f"the {name} is not held; `pick` must come first")
+        now = context.twin.cell_from_tool @ hold.tool_from_part
+        goals = self.poses_now(context, hold.goal or now)
+        goal = yield from _bring(context, hold, goals[:4])
+        if (short_m := (yield from self._seat(context, hold, goal))) > _SEATED_M:
+            # It would be hard to grip again from where it is stuck.
+            back = yield from _bring(context, hold, [hold.picked_at])
+            tool = back @ hold.tool_from_part.inverse()
+            yield from touch.lower(context, name, tool, landing(context, name, back))
+            yield from touch.leave(context)
+            message = f"the {name} stops {short_m * 1e3:.1f} mm above its place, and was put back"
+            raise FaultError(FaultCode.NOT_VERIFIED, message)
+        yield from touch.leave(context)
+
+    def _seat(self, context: Context, hold: Hold, goal: Pose) -> Wait[float]:
+        """If it lands on a rim, places around are tried. Returns how high it has stayed."""
+        name, tool = self.entity, goal @ hold.tool_from_part.inverse()
+        heights = landing(context, name, goal)
+        least_m = yield from touch.lower(context, name, tool, heights)
+        if not self.holder or heights.rim_m < heights.rest_m + _SEATED_M:
+            return 0.0
+        holder = beliefs(context).poses.get(self.holder) or context.entities[self.holder].placed
+        # Closing has centred the part between the pads, so the error is likelier along them.
+        left, best = set(itertools.product(range(-3, 4), range(-3, 4))) - {(0, 0)}, (0, 0)
+        for _ in range(_SEARCH_TRIES):
+            if least_m <= _SEATED_M:
+                break
+            spot = min(
+                sorted(left), key=lambda s: math.hypot(1.3 * (s[0] - best[0]), s[1] - best[1])
+            )
+            left.remove(spot)
+            aside_m = _SEARCH_STEP_M * (tool.rotation[:, :2] @ spot) * [1, 1, 0]
+            over_m = tool.position_m[2] + heights.rim_m + 0.002
+            here = context.twin.cell_from_tool
+            yield from touch.carry(
+                context, name, here.shifted((over_m - here.position_m[2]) * touch.UP), 0.3
+            )
+            yield from context.do(SyncEntities((Belief(self.holder, holder.shifted(aside_m)),)))
+            short_m = yield from touch.lower(context, name, tool.shifted(aside_m), heights)
+            if short_m < least_m - 0.0005 or short_m <= _SEATED_M:
+                least_m, best = short_m, spot
+        return least_m
+
+
+def _bring(context: Context, hold: Hold, goals: list[Pose]) -> Wait[Pose]:
+    """To over the first of the part's goals that the twin would let it come down to."""
+    name, start, to_tool = hold.name, context.twin.cell_from_tool, hold.tool_from_part.inverse()
+    routes = (
+        [*route, end]
+        for goal in goals
+        for end in [
+            goal.shifted((landing(context, name, goal).rest_m + 0.001) * touch.UP) @ to_tool
+        ]
+        for route in carrying(context, name, hold.tool_from_part, start, end)
+    )
+    *way, end = yield from first_feasible(context, routes)
+    for pose in way:
+        yield from touch.carry(context, name, pose, _CARRY_SPEED)
+    return end @ hold.tool_from_part
