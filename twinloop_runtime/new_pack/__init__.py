@@ -1,0 +1,1 @@
+"""`twinloop new`: a working pack from a user's meshes."""
