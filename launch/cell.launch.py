@@ -10,7 +10,6 @@ from twinloop_runtime.table import (
     CLOCKS,
     DEFAULT_PROFILE,
     ENDS_WITH_LAUNCH,
-    FAULTS,
     MODES,
     ROBOTS,
     cell_nodes,
@@ -34,6 +33,7 @@ def _nodes(context: LaunchContext) -> list[ExecuteProcess]:
         use_sim_time=chosen["use_sim_time"].lower() == "true",
         seed=checked_seed(chosen["seed"]),
         fault=chosen["fault"],
+        scene=chosen["scene"],
         serial=chosen["serial"],
         share=share,
     )
@@ -73,8 +73,9 @@ def generate_launch_description() -> LaunchDescription:
         ("namespace", "/", None, "For every topic of the cell and of its drivers."),
         ("use_sim_time", "false", _BOOLEANS, "Take time from /clock."),
         ("clock", "real", CLOCKS, "Real time, or lockstep on /clock."),
+        ("scene", "", None, "The skill whose scene the plant stands."),
         ("seed", "0", None, "The plant's scene."),
-        ("fault", "none", FAULTS, "A fault to inject into that scene."),
+        ("fault", "none", None, "A fault to inject into that scene."),
         ("console", "false", _BOOLEANS, "Also serve the console."),
         ("share_graph_with_real_robot", "false", _BOOLEANS, "Let a simulation onto its graph."),
     ]

@@ -21,6 +21,7 @@ from twinloop_cli.commands import (
     profile,
     qualify,
     replay,
+    start,
     stats,
     surrogate,
     sweep,
@@ -39,11 +40,14 @@ app = typer.Typer(
 )
 for command in (
     demo.demo,
+    start.new,
+    start.scene,
     up.up,
     up.plant,
     console.console,
     operate.move,
     operate.run,
+    operate.declare,
     operate.stop,
     operate.resume,
     operate.zero,

@@ -58,7 +58,7 @@ class CellState:
         )
 
 
-class Cell:
+class LiveCell:
     """A running cell, from `connect`. Each call waits for its answer. Use it from one thread."""
 
     def __init__(self, client: "CellClient") -> None:
@@ -113,6 +113,12 @@ class Cell:
         with _cancelled_by_ctrl_c(cancel) as cancelled:
             return self._client.move(positions_rad, cancelled, relative=relative, gap_m=gap_m)
 
+    def declare(self, poses: Mapping[str, Pose | None]) -> None:
+        """Tells the cell where entities are, by name. None is for one that has been taken away."""
+        from twinloop_runtime.ros.declaring import declare
+
+        declare(self._client, poses)
+
     def stop(self) -> CellState:
         """Brakes the arm, and holds it until `resume`. This is not an emergency stop."""
         self._ask(names.STOP, "stopped")
@@ -134,7 +140,7 @@ class Cell:
 
 
 @contextmanager
-def connect(namespace: str = "/", *, anywhere: bool = False) -> Iterator[Cell]:
+def connect(namespace: str = "/", *, anywhere: bool = False) -> Iterator[LiveCell]:
     """Joins the ROS domain in ROS_DOMAIN_ID. Leaving changes nothing in the cell.
 
     While a simulation runs in that domain on this machine, only this machine is reached, unless
@@ -145,7 +151,7 @@ def connect(namespace: str = "/", *, anywhere: bool = False) -> Iterator[Cell]:
     from twinloop_runtime.ros import client
 
     with client.connect(namespace) as connected:
-        yield Cell(connected)
+        yield LiveCell(connected)
 
 
 @contextmanager

@@ -74,7 +74,7 @@ def cell_nodes(
         ("robot", robot, ROBOTS),
         ("mode", mode, MODES),
         ("clock", clock, CLOCKS),
-        ("fault", fault, FAULTS),
+        ("fault", "none" if scene else fault, FAULTS),  # A scene's task knows its own.
     ):
         if value not in choices:
             raise InputError(f"{name} is {value!r}. Use one of: {', '.join(choices)}.")

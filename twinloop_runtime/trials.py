@@ -19,6 +19,7 @@ from twinloop_runtime.table import DEFAULT_PROFILE
 from twinloop_types.errors import InputError
 from twinloop_types.outcomes import Outcome
 from twinloop_types.seeds import checked_seeds
+from twinloop_types.text import listed
 from twinloop_workers.pool import open_pool
 
 
@@ -99,7 +100,7 @@ def compare(
 ) -> Comparison:
     """Runs both versions on each seed, and tests whether the new one is a regression."""
     check_rule(confidence, max_lost)
-    _require_same_task(str(old), str(new))
+    _require_same_trials(str(old), str(new))
     loaded, specs = _planned([old, new], seeds, profile, parameters, fault, ignore_gates)
     trials = _run(loaded, specs, workers, ray, on_trial)
     olds, news = trials[::2], trials[1::2]
@@ -113,24 +114,30 @@ def compare(
     return Comparison(**vars(test), old=olds, new=news)
 
 
-def _require_same_task(old: str, new: str) -> None:
-    def trials_of(skill: str) -> object:
-        pack, task = load_pack(skill), task_of(skill)
-        scenes = [scene_digest(load_entities(skill, pack).values()), task.drawn_parameters()]
-        scenes += [
-            {
-                name: pack.parameters[name].extremes
-                for name in task.drawn_parameters()
-                if not pack.named_task
-            }
-        ]
-        starts = {name: each.model_dump(exclude={"mesh"}) for name, each in pack.scene.items()}
-        return pack.named_task, pack.task_ranges, starts, pack.surfaces, pack.success, scenes
-
-    if trials_of(old) != trials_of(new):
+def _require_same_trials(old: str, new: str) -> None:
+    before, after = _trials_of(old), _trials_of(new)
+    if keys := [key for key in before if before[key] != after[key]]:
         raise InputError(
-            f"{old} and {new} differ in their task, so a seed would not give both the same trial."
+            f"{old} and {new} differ in {listed(keys)}, so a seed would not give both the same "
+            "trial. Copy that from one pack into the other."
         )
+
+
+def _trials_of(skill: str) -> dict[str, object]:
+    """What draws and judges a pack's trials, by the name that a user knows it by."""
+    pack, task = load_pack(skill), task_of(skill)
+    specs = [(name, each.model_dump(exclude={"mesh"})) for name, each in pack.scene.items()]
+    drawn = () if pack.named_task else task.drawn_parameters()
+    # A default may be what `success` measures against. Drawn values are the same for both.
+    values = {name: pack.parameters[name].extremes[0] for name in drawn}
+    judged = pack.success and pack.plan(values | pack.bind({}, partly=True)).success
+    return {
+        "task": (pack.named_task, pack.task_ranges),
+        "scene": (specs, scene_digest(load_entities(skill, pack).values())),
+        "surfaces": pack.surfaces,
+        "success": judged,
+        "the parameters that scenes draw": {name: pack.parameters[name].extremes for name in drawn},
+    }
 
 
 def _planned(

@@ -7,8 +7,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from skill_executor.packs.fit import require_devices
-from skill_executor.packs.library import load_pack
 from twinloop_cli.arguments import (
     Force,
     Json,
@@ -127,6 +125,8 @@ def multiply(
     from hardware_profiles.loading import load_profile
     from qualification.gating import require_gates
     from qualification.ledger.chain import Ledger
+    from skill_executor.packs.fit import require_devices
+    from skill_executor.packs.library import load_pack
     from twinloop_learning.demonstrations import multiplying, stored
     from twinloop_learning.demonstrations.qualified import QualificationTrials
     from twinloop_learning.demonstrations.reading import bags_in, read_example

@@ -23,7 +23,7 @@ from twinloop_runtime.table import DEFAULT_PROFILE
 from twinloop_types.errors import InputError
 
 if TYPE_CHECKING:
-    from twinloop_runtime.cell import Cell, CellState
+    from twinloop_runtime.cell import CellState, LiveCell
 
 
 def run(
@@ -78,6 +78,34 @@ def move(
     with stop_requests() as cancel, connect(namespace) as cell:
         result = cell.move(positions_rad, relative=by is not None, gap_m=gap, cancel=cancel.is_set)
     _conclude("move", result.to_json(), as_json)
+
+
+def declare(
+    entity: Annotated[str, typer.Argument(help="Its name in the pack's scene, or in the cell.")],
+    position: Annotated[
+        str | None, typer.Option(metavar="X,Y,Z", help="Of its frame in the cell's, in metres.")
+    ] = None,
+    rpy: Annotated[str | None, typer.Option(metavar="R,P,Y", help="Its turn, in radians.")] = None,
+    gone: Annotated[bool, typer.Option("--gone", help="It has been taken away.")] = False,
+    namespace: Namespace = "/",
+    as_json: Json = False,
+) -> None:
+    """Tell the running cell where a fixture or a part is. Nothing moves."""
+    if gone == (position is not None) or (gone and rpy):
+        raise InputError("Give --position, with any --rpy; or else --gone.")
+    position_m, rpy_rad = numbers(position or ""), numbers("0,0,0" if rpy is None else rpy)
+    if not gone and (len(position_m), len(rpy_rad)) != (3, 3):
+        raise InputError("Give three numbers between commas, as in --position=0.5,-0.1,0.")
+    from twinloop_runtime.cell import connect
+    from twinloop_types.geometry import Pose
+
+    with connect(namespace) as cell:
+        cell.declare({entity: None if gone else Pose.from_rpy(position_m, rpy_rad)})
+    answer(
+        {"entity": entity, "position_m": position_m or None, "rpy_rad": None if gone else rpy_rad},
+        f"The cell now takes {entity} to be {'gone' if gone else f'at {position_m}'}.",
+        as_json=as_json,
+    )
 
 
 def use(
@@ -136,7 +164,7 @@ def status(namespace: Namespace = "/", as_json: Json = False) -> None:
 
 
 def _ask(
-    namespace: str, request: Callable[["Cell"], None], key: str, text: str, as_json: bool
+    namespace: str, request: Callable[["LiveCell"], None], key: str, text: str, as_json: bool
 ) -> None:
     from twinloop_runtime.cell import RefusedError, connect
 

@@ -62,8 +62,6 @@ def sweep(
     from qualification.statistics.bounds import check_confidence
     from qualification.sweep import run_sweep, settings_for, write_rows
     from qualification.trial import TrialSpec
-
-    pass
     from twinloop_workers.pool import open_pool
 
     check_confidence(confidence)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from twinloop_cli.arguments import FaultName, Json, Namespace, ProfileName, Seed
+from twinloop_cli.arguments import FaultName, Json, Namespace, ProfileName, Seed, chosen_skill
 from twinloop_console.beside import console_beside
 from twinloop_io.output import answer, note
 from twinloop_runtime.isolation import claim_graph, require_ros
@@ -13,6 +13,9 @@ from twinloop_runtime.processes import CellProcesses, stop_requests
 from twinloop_runtime.table import DEFAULT_PROFILE, NodeSpec, cell_nodes
 
 SimTime = Annotated[bool, typer.Option("--use-sim-time", help="Take time from /clock.")]
+SceneOf = Annotated[
+    str, typer.Option("--scene", metavar="SKILL", help="Stand this skill's scene in the plant.")
+]
 Share = Annotated[
     bool,
     typer.Option(
@@ -34,6 +37,7 @@ def up(
     clock: Annotated[str, typer.Option(help="real, or lockstep on /clock.")] = "real",
     use_sim_time: SimTime = False,
     namespace: Namespace = "/",
+    scene: SceneOf = "",
     seed: Seed = 0,
     fault: FaultName = "none",
     console: Annotated[bool, typer.Option("--console", help="Also serve the console.")] = False,
@@ -49,6 +53,7 @@ def up(
         use_sim_time=use_sim_time,
         seed=seed,
         fault=fault,
+        scene=_staged(scene, fault),
         serial=serial,
         share=share,
     )
@@ -60,6 +65,7 @@ def plant(
     profile: ProfileName = DEFAULT_PROFILE,
     use_sim_time: SimTime = False,
     namespace: Namespace = "/",
+    scene: SceneOf = "",
     seed: Seed = 0,
     fault: FaultName = "none",
     share: Share = False,
@@ -67,11 +73,27 @@ def plant(
 ) -> None:
     """Start only the simulated robot, for `up --robot plant`, until SIGINT or SIGTERM."""
     nodes = cell_nodes(
-        profile=profile, robot="sim", use_sim_time=use_sim_time, seed=seed, fault=fault, share=share
+        profile=profile,
+        robot="sim",
+        use_sim_time=use_sim_time,
+        seed=seed,
+        fault=fault,
+        scene=_staged(scene, fault),
+        share=share,
     )
     with claim_graph("sim", share=share):
         alone = [node for node in nodes if node.role == "plant"]
         _supervise(alone, profile, "sim", namespace, as_json)
+
+
+def _staged(skill: str, fault: str) -> str:
+    """The skill as the plant will find it."""
+    if not skill:
+        return ""
+    from qualification.tasks.loading import task_of
+
+    task_of(skill := chosen_skill(skill)).fault(fault)
+    return skill
 
 
 def _supervise(

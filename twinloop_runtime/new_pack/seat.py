@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft, ndimage
 
+from hardware_profiles.shapes.heights import height_map_m, middle_xy_m
 from hardware_profiles.shapes.surfaces import area_vectors, triangles_m
 from twinloop_types.geometry import Array, wrap_rad, yaw_rotation
 from twinloop_types.shapes import Surface
@@ -39,7 +40,7 @@ def find_seat(part: Surface, nest: Surface) -> Seat:
             best, most = (place_m, yaw_rad), (depth, room)
     if best:
         return Seat(lowering.rest_m(*best), best[1], held=True)
-    middle_m = _middle_m(nest)
+    middle_m = middle_xy_m(nest)
     rests = [(lowering.rest_m(middle_m, each), each) for each in headings_rad]
     return Seat(*min(rests, key=lambda each: round(each[0][2] / cell_m)), held=False)
 
@@ -48,8 +49,8 @@ class _Lowering:
     """A place is where the middle of the part is, in the nest's x and y."""
 
     def __init__(self, part: Surface, nest: Surface, cell_m: float) -> None:
-        self._cell_m, self._middle_m = cell_m, _middle_m(part)
-        depths_m, corner_m = _heights_m(Surface(part.vertices_m * [1, 1, -1], part.faces), cell_m)
+        self._cell_m, self._middle_m = cell_m, middle_xy_m(part)
+        depths_m, corner_m = height_map_m(Surface(part.vertices_m * [1, 1, -1], part.faces), cell_m)
         # Less its rim, or the grid's rounding would close a tight pocket.
         inner_m = ndimage.minimum_filter(depths_m, 3)
         depths_m = inner_m if np.isfinite(inner_m).any() else depths_m
@@ -58,7 +59,7 @@ class _Lowering:
         self._offsets_m = corner_m + cells * cell_m - self._middle_m
         margin = int(np.linalg.norm(self._offsets_m, axis=1).max() / cell_m) + 2
         self._table_m, top_m = nest.vertices_m[:, 2].min(), nest.vertices_m[:, 2].max()
-        tops_m, corner_m = _heights_m(nest, cell_m)
+        tops_m, corner_m = height_map_m(nest, cell_m)
         padding = [
             (margin, fft.next_fast_len(n + 2 * margin, True) - n - margin) for n in tops_m.shape
         ]
@@ -104,30 +105,6 @@ class _Lowering:
     def _cells(self, shift_m: Array, yaw_rad: float) -> np.ndarray:
         turned_m = self._offsets_m @ yaw_rotation(yaw_rad)[:2, :2].T
         return np.rint((turned_m + shift_m) / self._cell_m).astype(int)
-
-
-def _middle_m(surface: Surface) -> Array:
-    return (surface.vertices_m.min(axis=0) + surface.vertices_m.max(axis=0))[:2] / 2
-
-
-def _heights_m(surface: Surface, cell_m: float) -> tuple[Array, Array]:
-    """Its top over each cell's centre, or -inf; and the x and y of the first cell."""
-    shape = np.ceil(np.ptp(surface.vertices_m[:, :2], axis=0) / cell_m).astype(int) + 3
-    corner_m = _middle_m(surface) - (shape - 1) / 2 * cell_m
-    heights_m = np.full(shape, -np.inf)
-    for triangle_m in triangles_m(surface):
-        corners = (triangle_m[:, :2] - corner_m) / cell_m
-        frame = np.c_[corners, np.ones(3)]
-        if abs(np.linalg.det(frame)) > 1e-6:  # It is not a wall.
-            low, high = (
-                np.ceil(corners.min(axis=0)).astype(int),
-                corners.max(axis=0).astype(int) + 1,
-            )
-            x, y = np.mgrid[low[0] : high[0], low[1] : high[1]]
-            weights = np.stack([x, y, np.ones_like(x)], axis=-1) @ np.linalg.inv(frame)
-            over_m = np.where((weights > -1e-9).all(axis=-1), weights @ triangle_m[:, 2], -np.inf)
-            heights_m[x, y] = np.maximum(heights_m[x, y], over_m)
-    return heights_m, corner_m
 
 
 def _headings_rad(part: Surface, nest: Surface) -> list[float]:

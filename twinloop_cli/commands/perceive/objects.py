@@ -156,8 +156,7 @@ def checked_marker(option: str, **values: Any) -> "Marker":
     from pydantic import ValidationError
 
     from hardware_profiles.documents import explain
-
-    pass
+    from hardware_profiles.schema.entities import Marker
 
     try:
         return Marker(**values)
