@@ -11,13 +11,15 @@ from twinloop_types.estimates import ContactEstimate, Purchase
 from twinloop_types.faults import Fault, FaultCode
 from twinloop_types.outcomes import Outcome, Purpose, SkillResult
 
-from support import edited, write_pack
+from support import JOB, edited, write_job, write_pack
 
-SLICES = [{"material": "soft", "start": "aligned"}, {"material": "stiff", "start": "aligned"}]
+SLICES = [{"material": "lighter", "start": "aligned"}, {"material": "heavier", "start": "aligned"}]
 ATTESTED = {"level": "hardware", "operator": "a script", "serial": "0", "signature": {"key": "0"}}
 HARDWARE = Standing("hardware", "a script attests it", ATTESTED)
 DEMANDING = "cell: {confirmed: true, evidence: simulation}\nadmission: {min_success_rate: 0.5}"
-PACK = """task: thread_rope
+PACK = (
+    JOB
+    + """\
 parameters: {word: {type: choice, choices: [a, b], default: a, description: D.}}
 procedure: [{step: say, with: {word: $word}}]
 policies:
@@ -27,6 +29,7 @@ policies:
     observation: [{name: tip, size: 1, unit: m, frame: tool, mean: 0.5, std: 2}]
     action: [{name: step, size: 1, unit: m, frame: tool, mean: 0, std: 1}]
 """
+)
 
 
 def reasons(profile, skill, external=False, serial="", **parameters):
@@ -39,6 +42,11 @@ def reasons(profile, skill, external=False, serial="", **parameters):
 
 def brief_pack(folder, timeout_s=0.3):
     """It times out, in a real trial."""
+    return write_job(folder, "[{step: release}, {step: wait, with: {for_s: 3600}}]", "", timeout_s)
+
+
+def brief_rope_pack(folder, timeout_s=0.3):
+    """The same, in a scene of thread_rope."""
     folder.mkdir(exist_ok=True)
     write_pack(folder, "[{step: release}" + ", {step: look}" * 40 + "]")
     path = folder / "pack.yaml"

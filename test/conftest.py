@@ -8,6 +8,7 @@ from pathlib import Path  # noqa: E402
 
 import pytest  # noqa: E402
 from hypothesis import settings  # noqa: E402
+from surrogates import SAMPLE  # noqa: E402
 
 from hardware_profiles.loading import load_profile  # noqa: E402
 from sim_bridge.plant import laying  # noqa: E402
@@ -85,3 +86,10 @@ def command(monkeypatch, capsys):
         return status, json.loads(out)
 
     return command
+
+
+@pytest.fixture(scope="session")
+def surrogate():
+    from sim_bridge.surrogate.files import read_surrogate
+
+    return read_surrogate(SAMPLE)

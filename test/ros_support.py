@@ -9,8 +9,11 @@ from unittest.mock import patch
 
 import numpy as np
 import pytest
+from twinloop.msg import Poses
+from twinloop.srv import StageScene
 
 from twinloop_cli.main import main
+from twinloop_io.ros import qos
 
 from support import COMMAND
 
@@ -56,3 +59,10 @@ def install_plug_in(folder, name, source):
     (info := folder / f"{name}-1.dist-info").mkdir()
     (info / "METADATA").write_text(f"Name: {name}\nVersion: 1\n")
     (info / "entry_points.txt").write_text(f"[twinloop.arm_drivers]\n{name} = {name}_arm:Arm\n")
+
+
+def stand_up(probe, skill, seed):
+    """As an operator would: the plant gets the scene, and the cell is told of its fixtures."""
+    staged = probe.call(StageScene, "/twinloop/plant/stage_scene", skill=str(skill), seed=seed)
+    assert not staged.error
+    probe.create_publisher(Poses, "/twinloop/poses", qos.LATCHED).publish(staged.told)

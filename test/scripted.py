@@ -76,14 +76,15 @@ class Bench:
         self.said, self.commands, self.now_s = [], [], 0.0
         self.load_n, self.pull_n, self.numb_s = 0.0, 0.0, (0.0, 0.0)
 
-    def write(self, text, version=2):
+    def write(self, text, version=None):
+        version = version or (3 if "success:" in text else 2)
         rest = {"verifier": "{check: unsaid}", "timeout_s": 10}
         text += "".join(f"\n{key}: {value}" for key, value in rest.items() if key not in text)
         (self.folder / "pack.yaml").write_text(f"format: {version}\nname: probe\ngoal: G.\n{text}")
         return str(self.folder)
 
-    def run(self, text, version=2, parameters=(), **options):
-        context, request_id = self.executor.context, 0
+    def run(self, text, version=None, parameters=(), **options):
+        context, request_id, scene = self.executor.context, 0, ""
         context.said = self.said
         run = self.executor.start(
             self.write(text, version), dict(parameters), self.now_s, **options
@@ -99,13 +100,14 @@ class Bench:
                 refusal=None,
                 hindrance=None,
                 gap_m=0.03,
+                scene=scene,
             )
             if not self.numb_s[0] < self.now_s < self.numb_s[1]:
                 context.latest_contact = ContactEstimate(
                     self.now_s, Purchase.NONE, 0.0, self.pull_n, self.load_n
                 )
             for request in self.executor.tick(self.now_s):
-                request_id = request.id
+                request_id, scene = request.id, getattr(request.command, "digest", scene)
                 self.commands.append(request.command)
         return run.result if isinstance(run, Run) else run
 

@@ -6,29 +6,27 @@ import sys
 from dataclasses import replace
 
 import numpy as np
+import pytest
 
 from hardware_profiles.loading import SHIPPED_PROFILES
+from qualification.batch import run_trial
 from qualification.host import LocalCell
-from sim_bridge.plant.truth import Truth
-from twinloop_types.geometry import IDENTITY
+from qualification.trial import TrialSpec
+from twinloop_tasks.common.staging.task import ShippedTask
 from twinloop_types.motion import MotionRequest, TwinMode
 
 SEED = 1000
 COMMAND = [sys.executable, "-P", "-m", "twinloop_cli.main"]
 PROFILE_TEXT = (SHIPPED_PROFILES / "ur5e_2f85.yaml").read_text()
-EMPTY_TABLE = Truth(
-    seed=0,
-    scene_s=0.0,
-    entities={},
-    cell_from_tool=IDENTITY,
-    peak_contact_n=0.0,
-    rope_points_m=np.empty((0, 3)),
-    robot_touches_rope=False,
-    peak_tension_n=0.0,
-    anchor_pull_n=np.nan,
-    physics_healthy=True,
-    qpos=np.empty(0),
-)
+MARK = "{entity: tool, position_m: [0.45, 0.1, 0.2], within_m: 0.002}"
+JOB = f"""scene:
+  brick:
+    box_m: [0.04, 0.03, 0.02]
+    mass_kg: [0.05, 0.1]
+    start: {{x_m: [0.4, 0.5], y_m: [-0.2, -0.1], yaw_rad: [-1, 1]}}
+success: [{{check: at, with: {MARK}}}]
+"""
+"""A task of a pack's own, which is quick to simulate: take the tool to a mark, beside a brick."""
 
 
 def twinloop(*arguments, timeout_s=300):
@@ -53,7 +51,18 @@ def line_of(text, fragment):
     return text[: text.index(fragment)].count("\n") + 1
 
 
+def write_job(folder, procedure, rest="", timeout_s=60):
+    """A pack that needs no shipped task."""
+    folder.mkdir(exist_ok=True)
+    (folder / "pack.yaml").write_text(
+        f"format: 3\nname: probe\ngoal: A test.\nprocedure: {procedure}\ntimeout_s: {timeout_s}\n"
+        f"verifier: {{check: at, with: {MARK}}}\n{JOB}{rest}"
+    )
+    return str(folder)
+
+
 def write_pack(folder, procedure, rest=""):
+    """A pack that is judged as thread_rope is."""
     (folder / "pack.yaml").write_text(
         f"format: 1\nname: probe\ngoal: A test.\nprocedure: {procedure}\ntimeout_s: 60\n"
         f"verifier: {{check: threaded, with: {{through_m: 0.09, behind_m: 0.09}}}}\n{rest}"
@@ -61,11 +70,24 @@ def write_pack(folder, procedure, rest=""):
     return str(folder)
 
 
+class Furnished(ShippedTask):
+    """Only the profile's fixtures. A rope would be most of a test's time."""
+
+    told_within_m: float = 0.002
+    told_within_deg: float = 1.0
+
+    def draw(self, profile, scene, given):
+        return self.with_eyelet(profile.cell, scene)
+
+    def criterion(self, start, cell, goal):
+        raise NotImplementedError
+
+
 class Rig(LocalCell):
     """A cell whose wires a test can watch and cut."""
 
-    def __init__(self, profile, seed=SEED, **options):
-        super().__init__(profile, seed, **options)
+    def __init__(self, profile, seed=SEED, task=None, **options):
+        super().__init__(profile, seed, task=task or Furnished(), **options)
         self.home_rad = profile.arm.per_joint("home_rad")
         self.muted = set()
         self.commands_arrive = True
@@ -157,3 +179,14 @@ def changed(model, **changes):
 def write_profile(folder, overrides, name="site.yaml"):
     (folder / name).write_text(f"format: 1\nextends: ur5e_2f85\n{overrides}\n")
     return str(folder / name)
+
+
+def succeeding(profile, skill, seed, **parameters):
+    trial = run_trial(profile, TrialSpec(skill, seed, parameters=parameters))
+    assert (trial["outcome"], trial["judged_success"]) == ("succeeded", True), trial["message"]
+    return trial["truth"]
+
+
+def borrowing(*tasks):
+    """Their names as a test's parameters, each skipped if that task is absent."""
+    return [pytest.param(task, marks=pytest.mark.task(task)) for task in tasks]

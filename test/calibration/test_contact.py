@@ -1,4 +1,3 @@
-# ruff: noqa: F821
 """Tosses come from the tests' own model, or from closed forms: never from the fit's own model."""
 
 import os
@@ -17,12 +16,12 @@ from sim_bridge.calibration.contact.prediction import predict_file
 from sim_bridge.calibration.contact.reading import read_toss
 from sim_bridge.calibration.contact.rig import checked_rig
 from sim_bridge.calibration.spread import kept_rows, spread_fields
+from sim_bridge.twin.entities import TwinEntity
 from sim_bridge.world import cell
-from twinloop_tasks.common.equipment import ItemKind
+from twinloop_tasks.common.equipment import ITEM, ItemKind
 from twinloop_tasks.common.items.item import Item
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Pose
-from twinloop_types.shapes import Shape
 
 from bags import STORE, write_records
 
@@ -317,7 +316,7 @@ def test_a_bag_gives_the_toss_without_the_hand(tmp_path, kind):
     assert len(warnings) == (kind == "empty twist")
 
 
-@pytest.mark.parametrize("shape", Shape)
+@pytest.mark.parametrize("shape", ItemKind)
 def test_a_cell_takes_the_contact_for_its_item_alone(profile, shape):
     def lying(edge_m):
         centre_m = [2, 2, profile.cell.table_height_m + edge_m / 2]
@@ -325,22 +324,21 @@ def test_a_cell_takes_the_contact_for_its_item_alone(profile, shape):
 
     world = cell.World(
         profile,
-        eyelet=None,
-        rope=None,
+        [lying(0.1).entity(ITEM, 0.2)],
         pad_friction=1,
         table_friction=1,
-        item=(lying(0.1), 0.2),
-        item_contact=VALUES,
+        table_contact=VALUES,
     )
+    (body,) = world.loose
     if shape is ItemKind.BOX:
-        TwinItem(world).synchronize(lying(0.06))
-    world.data.joint("item").qvel[0] = 0.8
+        TwinEntity(world, body, 1).believe(lying(0.06).belief(ITEM, tumbles=False))
+    world.data.qvel[world.model.body_dofadr[body.id]] = 0.8
     for _ in range(170):
         world.step()
-    assert world.item.pose.position_m[0] - 2 == pytest.approx(0.8**2 / (2 * 0.3 * 9.81), rel=0.05)
+    assert body.pose.position_m[0] - 2 == pytest.approx(0.8**2 / (2 * 0.3 * 9.81), rel=0.05)
     assert world.model.geom("table").friction[0] == 1
 
     for aside in (True, False):
-        world.set_aside(slice(world.item.body, world.item.body + 1), aside)
+        world.set_aside(slice(body.id, body.id + 1), aside)
         mujoco.mj_forward(world.model, world.data)
-        assert bool(len(world.geoms_on_item())) != aside
+        assert bool(len(world.geoms_on(body))) != aside

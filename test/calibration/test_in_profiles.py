@@ -42,7 +42,7 @@ def test_its_values_change_the_fingerprint_and_its_names_do_not(profile, site, t
 
 def test_the_plant_draws_whole_plausible_sets_and_the_twin_takes_the_best(site):
     fitted = site()
-    scenes = [draw_cell(fitted, seed, eyelet_as_declared=True) for seed in range(1000, 1010)]
+    scenes = [draw_cell(fitted, seed, (0.9, 1.3)) for seed in range(1000, 1010)]
     drawn = {
         (round(each.rope.bending_stiffness_nm2, 9), each.rope.damping_s, each.pad_friction)
         for each in scenes

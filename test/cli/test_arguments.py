@@ -17,7 +17,7 @@ from support import COMMAND, twinloop
         ("trials thread_rope --seeds 5:5", "Write A:B"),
         ("trials thread_rope --seeds 0:9999999", "at most 100000"),
         ("trials thread_rope --workers 0", "--workers"),
-        ("trials thread_rope --fault slipp", "one of: none, slip, jaws_open"),
+        ("trials thread_rope --fault slipp", "one of: none, jaws_open, no_motion"),
         ("trials thread_rope --profile missing.yaml", "missing.yaml: no such file"),
         ("trials knot", "route_rope, thread_rope"),
         ("run thread_rope --param pull_m", "NAME=VALUE"),

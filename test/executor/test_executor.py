@@ -4,18 +4,21 @@ import pytest
 from sim_bridge.plant.camera import PlantCamera
 from skill_executor.executor import Executor
 from skill_executor.runs import SkillRun
+from twinloop_tasks.common.equipment import EYELET
 from twinloop_types.faults import Fault, FaultCode
 from twinloop_types.motion import Halt, TwinMode
 from twinloop_types.outcomes import Outcome, Purpose
 
 from support import Rig, write_pack
 
+pytestmark = pytest.mark.task("thread_rope")
+
 RETRY = "recoveries: [{faults: [not_verified], attempts: %d, do: [{step: release}]}]\n"
 
 
 @pytest.fixture
 def rig(profile):
-    return Rig(profile)
+    return Rig(profile, task="thread_rope")
 
 
 def start(rig):
@@ -50,7 +53,7 @@ def test_a_cancel_stops_the_arm_and_the_next_goal_runs(rig, after_s):
 
 
 def test_a_slip_is_felt_and_its_recovery_can_be_cancelled(profile):
-    rig = Rig(profile, fault="slip")
+    rig = Rig(profile, task="thread_rope", fault="slip")
     run = start(rig)
     friction = rig.plant.world.model.geom_friction[rig.plant.world.robot.pads[0]]
     rig.run_until(lambda: friction[0] < 0.01, 10)
@@ -105,7 +108,7 @@ def test_a_sensor_that_falls_silent_fails_the_goal_by_name(rig, sensor, topic, t
 
 def test_a_misdeclared_fixture_fails_before_the_arm_leaves_home(rig):
     wrong = rig.executor.context.cell_from_eyelet.shifted(np.array([0.1, 0, 0]))
-    rig.rope_observer.set_fixture(wrong, 0.0)
+    rig.tell({EYELET: wrong})
     assert rig.run_skill("thread_rope").fault.code is FaultCode.FIXTURE_NOT_SEEN
     assert rig.arm_rad == pytest.approx(rig.home_rad, abs=1e-3)
 
@@ -148,7 +151,7 @@ def test_a_fixture_that_goes_missing_is_noticed(rig):
     rig.run_for(0.5)
     assert rig.executor.context.latest_rope.registered
     world = rig.plant.world
-    world.model.body("eyelet").pos[0] += 0.08
+    world.model.body(world.bodies[EYELET].id).pos[0] += 0.08
     world.step()
     rig.plant._camera = PlantCamera(rig.plant._profile.camera, rig.plant._scene, world)
     rig.run_until(lambda: not rig.executor.context.latest_rope.registered, 3)

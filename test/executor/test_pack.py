@@ -1,15 +1,16 @@
 import pytest
 
-from skill_executor.packs.library import load_pack, shipped_pack
+from skill_executor.packs.library import load_pack, shipped_pack, shipped_skills
 from twinloop_types.errors import InputError
 
 from support import edited, line_of
 
 
+@pytest.mark.task("thread_rope")
 @pytest.mark.parametrize(
     ("old", "new", "complaint"),
     [
-        ("step: insert", "step: insret", "'insret' is unknown; use one of look,"),
+        ("step: insert", "step: insret", "'insret' is unknown; use one of move_to,"),
         ("verifier: {check: threaded", "verifier: {check: look", "threaded"),
         ("$pull_m", "$pul_m", "declare it under `parameters`"),
         ("distance_m: $pull_m", "distance: 0.1", "Did you mean distance_m?"),
@@ -29,11 +30,13 @@ def test_a_bad_pack_is_refused_with_its_line(tmp_path, old, new, complaint):
     assert complaint in str(refusal.value)
 
 
+@pytest.mark.task("thread_rope")
 def test_parameters_default_and_override():
     values = load_pack("thread_rope").bind({"pull_m": "0.15"})
     assert values == {"grasp_from_tip_m": 0.07, "pull_m": 0.15}
 
 
+@pytest.mark.task("thread_rope")
 @pytest.mark.parametrize(
     "given", [{"pull": "0.1"}, {"pull_m": "nan"}, {"pull_m": "1"}, {"pull_m": ""}]
 )
@@ -44,5 +47,5 @@ def test_a_bad_parameter_is_refused(given):
 
 @pytest.mark.parametrize("name", ["knot", "", "a\0b", "x" * 5000])
 def test_an_unknown_skill_lists_the_shipped_ones(name):
-    with pytest.raises(InputError, match="route_rope, thread_rope"):
+    with pytest.raises(InputError, match=", ".join(shipped_skills())):
         load_pack(name)

@@ -140,7 +140,7 @@ def test_a_models_least_mass_binds_the_robot_and_not_the_rope(profile, tmp_path)
     bounds = '<compiler boundmass="0.05" boundinertia="1e-5" '
     (tmp_path / "arm.xml").write_text(profile.model.read_text().replace("<compiler ", bounds))
     bounded, rope = load_profile(written(tmp_path, model="arm.xml")), softest(profile)
-    world = World(bounded, eyelet=None, rope=rope, pad_friction=1, table_friction=1)
+    world = World(bounded, rope=rope, pad_friction=1, table_friction=1)
     assert world.model.body_mass[world.rope.bodies].sum() == pytest.approx(rope.mass_kg)
     robot = robot_spec(bounded).compile()
     for name in ("body_mass", "body_inertia", "body_ipos", "body_iquat"):

@@ -99,7 +99,7 @@ def test_a_rehearsal_that_drops_contacts_clears_no_path(profile, monkeypatch):
 @pytest.mark.parametrize("substeps", [1, 4])
 def test_substeps_change_neither_the_clock_nor_the_fingers_speed(profile, substeps):
     finer, home_rad = with_physics(profile, "substeps", substeps), profile.arm.per_joint("home_rad")
-    world = World(finer, eyelet=None, rope=None, pad_friction=1, table_friction=1)
+    world = World(finer, rope=None, pad_friction=1, table_friction=1)
     world.robot.place(home_rad, 0.0)
     for _ in range(200):
         world.robot.drive(home_rad, profile.gripper.position(0.0))

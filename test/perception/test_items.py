@@ -5,18 +5,23 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from hardware_profiles.entities import cell_entities
 from perception_bridge.observers import Shot
 from qualification.host import LocalCell
 from qualification.tasks.loading import task_named
 from sim_bridge.plant.camera import PlantCamera
 from sim_bridge.plant.plant import build_world
-from twinloop_tasks.common.equipment import EYELET, ItemKind
-from twinloop_tasks.common.items.item import Item
+from twinloop_tasks.common.equipment import ITEM, STRUCK, ItemKind
+from twinloop_tasks.common.items.item import CUBES, ITEMS, Item, ItemsEstimate
 from twinloop_tasks.common.items.observer import ItemObserver
+from twinloop_types.entities import Told
+from twinloop_types.estimates import Look
 from twinloop_types.geometry import Pose
-from twinloop_types.shapes import Shape
 
-from support import SEED
+from made_up import (
+    item_of,
+)
+from support import SEED, Furnished
 
 BOX = Item(
     ItemKind.BOX, Pose.from_rpy((0.55, -0.05, 0.02), (0, 0, 0.4)), np.array([0.058, 0.05, 0.04])
@@ -29,46 +34,54 @@ def film(profile, scene, hidden_m=None):
     while not frame:
         camera.expose(0.0, hidden_m)
         frame = camera.deliver(1.0)
-    return Shot(frame, 0.0, scene.cell_from_camera, True, scene.told_pose(EYELET), None)
+    (told := Told(cell_entities(profile.cell))).tell(scene.told)
+    return Shot(Look(ITEMS), frame, 0.0, scene.cell_from_camera, True, told.entities, None)
+
+
+def scene_of(profile, *items):
+    scene = Furnished().stage(profile, SEED, {})
+    for name, item in zip((ITEM, STRUCK), items, strict=False):
+        scene = scene.with_entity(item.entity(name, 0.1))
+    return scene
 
 
 def shot_of(profile, item, hidden_m=None):
-    return film(
-        profile, replace(task_named("place_object").stage(profile, SEED, {}), item=item), hidden_m
-    )
+    return film(profile, scene_of(profile, item), hidden_m)
+
+
+def items_in(profile, shot):
+    return ItemsEstimate.of(ItemObserver(profile).observe(shot)).items
 
 
 def turned(item, height_m, rpy_rad):
     return replace(item, pose=Pose.from_rpy((*item.pose.position_m[:2], height_m), rpy_rad))
 
 
+@pytest.mark.task("place_object")
 def test_seeded_items_are_measured(profile):
     shapes = set()
     for seed in range(SEED, SEED + 12):
         scene = task_named("place_object").stage(profile, seed, {})
-        (seen,), true = ItemObserver(profile).observe(film(profile, scene)).items, scene.item
+        (seen,), true = items_in(profile, film(profile, scene)), item_of(scene.entities[ITEM])
         assert seen.shape is true.shape
         assert seen.pose.position_m == pytest.approx(true.pose.position_m, abs=0.0015)
         axes = np.abs(true.pose.rotation.T @ seen.pose.rotation)
         assert axes.round() @ seen.size_m == pytest.approx(true.size_m, abs=0.003)
         assert true.shape is ItemKind.CUP or axes[0].max() > np.cos(np.radians(5))
         shapes.add(true.shape)
-    assert shapes == set(Shape)
+    assert shapes == set(ItemKind)
 
 
 @pytest.mark.parametrize("edges_m", [(0.045, 0.045), (0.032, 0.058), (0.055, 0.04)])
 def test_cubes_that_abut_are_told_apart(profile, edges_m):
-    scene, middle = (
-        task_named("push_object").stage(profile, SEED, {}),
-        BOX.pose.shifted([0, 0, -0.02]),
-    )
+    middle = BOX.pose.shifted([0, 0, -0.02])
     first, struck = (
         Item(ItemKind.BOX, middle @ Pose(np.array(place_m), np.eye(3)), np.full(3, edge_m))
         for way, edge_m in zip((1, -1), edges_m, strict=True)
         for place_m in [(way * edge_m / 2, way * 0.002, edge_m / 2)]
     )
-    shot = replace(film(profile, replace(scene, item=first, struck=struck)), for_cubes=True)
-    seen = sorted(ItemObserver(profile).observe(shot).items, key=lambda it: it.pose.position_m[0])
+    shot = replace(film(profile, scene_of(profile, first, struck)), look=Look(CUBES))
+    seen = sorted(items_in(profile, shot), key=lambda it: it.pose.position_m[0])
     for item, true in zip(seen, (struck, first), strict=True):
         assert item.pose.position_m == pytest.approx(true.pose.position_m, abs=0.0025)
         assert item.size_m == pytest.approx(true.size_m, abs=0.0015)
@@ -76,8 +89,8 @@ def test_cubes_that_abut_are_told_apart(profile, edges_m):
 
 @pytest.mark.parametrize("item", [BOX, CUP])
 def test_what_is_no_cube_is_not_taken_for_one(profile, item):
-    shot = replace(shot_of(profile, item), for_cubes=True)
-    (seen,) = ItemObserver(profile).observe(shot).items
+    shot = replace(shot_of(profile, item), look=Look(CUBES))
+    (seen,) = items_in(profile, shot)
     assert seen.shape is item.shape
     assert sorted(seen.size_m) == pytest.approx(sorted(item.size_m), abs=0.003)
 
@@ -86,9 +99,7 @@ def test_two_items_are_told_apart(profile):
     box, cup = shot_of(profile, BOX), shot_of(profile, CUP)
     depth_mm = np.minimum(box.frame.depth_mm, cup.frame.depth_mm)
     both = replace(box, frame=replace(box.frame, depth_mm=depth_mm))
-    places_m = {
-        each.shape: each.pose.position_m for each in ItemObserver(profile).observe(both).items
-    }
+    places_m = {each.shape: each.pose.position_m for each in items_in(profile, both)}
     assert places_m[ItemKind.BOX] == pytest.approx(BOX.pose.position_m, abs=0.002)
     assert places_m[ItemKind.CUP] == pytest.approx(CUP.pose.position_m, abs=0.002)
 
@@ -112,18 +123,19 @@ def test_two_items_are_told_apart(profile):
 )
 def test_anything_else_is_left_out(profile, item, hidden_m):
     shot = shot_of(profile, item, hidden_m and np.array(hidden_m))
-    assert ItemObserver(profile).observe(shot).items == ()
+    assert items_in(profile, shot) == ()
 
 
+@pytest.mark.task("place_object")
 def test_it_looks_only_for_a_while_after_it_is_asked(profile):
     cell = LocalCell(profile, SEED, task="place_object")
     while cell.now_s < 0.3:
         cell.tick()
-    assert cell.executor.context.latest_items is None
-    cell.item_observer.want(cell.now_s)
+    assert cell.executor.context.latest_sightings is None
+    cell.looks.want(Look(ITEMS), cell.now_s)
     while cell.now_s < 2.0:
         cell.tick()
-    estimate = cell.executor.context.latest_items
+    estimate = cell.executor.context.latest_sightings
     assert estimate.registered
-    assert len(estimate.items) == 1
+    assert len(estimate.seen) == 1
     assert 0.7 < estimate.stamp_s < 1.3

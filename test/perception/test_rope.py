@@ -7,11 +7,14 @@ import pytest
 
 from benchmarks.films import film
 from benchmarks.rope_tracking import measure
+from hardware_profiles.entities import cell_entities
 from perception_bridge.rope.arm import ArmShape
 from perception_bridge.rope.observer import RopeObserver
 from perception_bridge.streams.clock import CameraClock
 from sim_bridge.world.raycast import RayCaster
+from twinloop_tasks.common.equipment import EYELET
 from twinloop_types import polyline
+from twinloop_types.entities import Told
 
 from support import Rig
 
@@ -22,14 +25,19 @@ class Filmed(Rig):
         super().deliver(readings)
 
 
+@pytest.mark.task("thread_rope")
 @pytest.mark.parametrize("seed", range(1000, 1008))
 def test_the_plants_rope_is_found_despite_the_cameras_error(profile, seed):
-    rig = Rig(profile, seed)
+    rig = Rig(profile, seed, "thread_rope")
     rig.run_for(0.4)
     context, truth = rig.executor.context, rig.plant.truth()
     seen = context.latest_rope
     # Registration adopts the declared eyelet's frame, and with it that pose's own error.
-    told_error_m = (context.cell_from_eyelet.position_m - truth.eyelet_center_m) * [1, 1, 0]
+    told_error_m = (context.cell_from_eyelet.position_m - rig.scene.pose(EYELET).position_m) * [
+        1,
+        1,
+        0,
+    ]
     points_m = seen.points_m - told_error_m
     assert seen.registered
     assert polyline.project(truth.rope_points_m, points_m)[1].mean() < 0.002
@@ -39,22 +47,24 @@ def test_the_plants_rope_is_found_despite_the_cameras_error(profile, seed):
 
 @pytest.fixture(scope="module")
 def filmed(profile):
-    rig = Filmed(profile)
+    rig = Filmed(profile, task="thread_rope")
     rig.run_for(0.2)
     return rig
 
 
+@pytest.mark.task("thread_rope")
 def test_a_fixture_that_is_not_where_declared_is_not_registered(profile, filmed):
     observer = RopeObserver(profile)
-    observer.set_fixture(
-        filmed.executor.context.cell_from_eyelet.shifted(np.array([0.06, 0, 0])), 0
-    )
+    told = Told(cell_entities(profile.cell))
+    told.tell({EYELET: filmed.scene.told_pose(EYELET).shifted(np.array([0.06, 0, 0]))})
+    observer.rearrange(told, 0)
     observer.twin.add(filmed.state, 1.0)
     seen = observer.observe(filmed.frame, 1.0)
     assert seen.found
     assert not seen.registered
 
 
+@pytest.mark.task("thread_rope")
 @pytest.mark.parametrize("scale", [4, 0.25])
 def test_depth_at_another_scale_is_refused_by_name(profile, filmed, scale):
     scaled = replace(filmed.frame, depth_mm=(scale * filmed.frame.depth_mm).astype(np.uint16))
@@ -64,6 +74,7 @@ def test_depth_at_another_scale_is_refused_by_name(profile, filmed, scale):
         RopeObserver(profile).observe(scaled, 1.0)
 
 
+@pytest.mark.task("thread_rope")
 def test_the_arms_own_surface_is_masked_and_the_rope_is_not(profile, filmed):
     world, pose = filmed.plant.world, profile.camera.optical_pose.pose
     _, depth_m = RayCaster(world.model, world.data, pose, profile.camera.intrinsics).render()
@@ -80,6 +91,7 @@ def test_the_arms_own_surface_is_masked_and_the_rope_is_not(profile, filmed):
     assert not arm.contains(pose.inverse().apply(world.rope.points_m())).any()
 
 
+@pytest.mark.task("thread_rope")
 def test_the_twin_tells_where_a_hidden_carried_end_is(profile):
     recording = film(profile, 1000, moves=2)
     told, alone = (measure(profile, recording, 0.0, predicted=each) for each in (True, False))

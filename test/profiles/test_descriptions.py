@@ -270,7 +270,7 @@ def test_a_scenes_settings_stay_out_and_its_fixed_furniture_stays_in(tmp_path):
     made = Made(tmp_path, edited(text, "</worldbody>", shelf), name="r.xml")
     model = made.model
     assert (model.opt.gravity[2], model.opt.disableflags) == (-9.81, 0)
-    world = World(made.profile, eyelet=None, rope=None, pad_friction=1, table_friction=1)
+    world = World(made.profile, rope=None, pad_friction=1, table_friction=1)
     assert world.model.body("shelf").geomnum == 1
 
 

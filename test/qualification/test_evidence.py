@@ -108,6 +108,7 @@ def test_a_later_refutation_withdraws_a_certificate_and_a_doubt_does_not(certifi
     assert reasons(site, "probe") == ""
 
 
+@pytest.mark.task("pull_rope")
 def test_a_certificate_covers_only_the_goals_that_its_starts_could_draw(certified, site):
     text = "task: pull_rope\nprocedure: [{step: doze}]\n"
     certified(text=text + "parameters: {tension_n: {description: D., default: 2, range: [0, 20]}}")

@@ -16,14 +16,14 @@ import yaml
 from mcap.reader import make_reader
 from mcap_ros2.decoder import DecoderFactory
 
-from qualification import host
 from qualification.campaigns import campaign as campaigns
 from qualification.ledger.chain import Ledger
+from qualification.tasks.task import Task
 from skill_executor.steps import STEPS
-from twinloop_tasks.common.equipment import EYELET
+from twinloop_tasks.common.equipment import EYELET, ITEM
 from twinloop_types.geometry import Pose
 
-from campaigns import brief_pack
+from campaigns import brief_pack, brief_rope_pack
 from support import COMMAND, write_profile
 
 
@@ -35,10 +35,11 @@ def outcomes(document):
     return [(trial["seed"], trial["outcome"]) for trial in document["trials"]]
 
 
+@pytest.mark.task("thread_rope")
 def test_a_trial_is_a_bag_that_another_reader_opens_and_that_replays_exactly(
     command, profile, tmp_path, monkeypatch
 ):
-    code, found = command(*start(brief_pack(tmp_path / "brief", 1.2), "1001:1002"))
+    code, found = command(*start(brief_rope_pack(tmp_path / "brief", 1.2), "1001:1002"))
     assert (code, found["verdict"], found["evidence"]) == (1, "inconclusive", "simulation")
     (trial,) = found["trials"]
     assert (trial["seed"], trial["fault"], trial["completion_s"] >= 1.2) == (
@@ -69,18 +70,19 @@ def test_a_trial_is_a_bag_that_another_reader_opens_and_that_replays_exactly(
 
     code, again = command("qualify", "replay", "one", 1)
     assert (code, again["identical"]) == (0, True)
-    monkeypatch.setattr(host, "stage", staging(lambda scene: replace(scene, table_friction=0.99)))
+    monkeypatch.setattr(Task, "stage", staging(lambda scene: replace(scene, table_friction=0.99)))
     code, again = command("qualify", "replay", "one", 1)
     assert (code, again["identical"], again["same_outcome"]) == (1, False, True)
     assert command("ledger", "verify")[0] == 0
 
 
-def staging(change, stage=host.stage):
+def staging(change, stage=Task.stage):
     return lambda *arguments: change(stage(*arguments))
 
 
+@pytest.mark.task("thread_rope")
 def test_a_start_that_already_meets_the_goal_is_refused_and_is_no_success(
-    command, pack, monkeypatch
+    command, tmp_path, monkeypatch
 ):
     def threaded(scene):
         if scene.seed > 1000:
@@ -88,8 +90,8 @@ def test_a_start_that_already_meets_the_goal_is_refused_and_is_no_success(
         along_m = np.linspace(0.5, -0.5, len(scene.rope_points_m)) * scene.rope.length_m
         return replace(scene, rope_points_m=scene.pose(EYELET).apply(np.outer(along_m, [1, 0, 0])))
 
-    monkeypatch.setattr(host, "stage", staging(threaded))
-    found = command(*start(pack, "1000:1002", "--trials", 1))[1]
+    monkeypatch.setattr(Task, "stage", staging(threaded))
+    found = command(*start(brief_rope_pack(tmp_path / "brief"), "1000:1002", "--trials", 1))[1]
     assert outcomes(found) == [(1000, "refused"), (1001, "failed")]
     assert "met before" in found["trials"][0]["message"]
     assert (found["successes"], found["counted"], found["rates"]["refused_start"]["count"]) == (
@@ -99,12 +101,13 @@ def test_a_start_that_already_meets_the_goal_is_refused_and_is_no_success(
     )
 
 
+@pytest.mark.task("place_object")
 def test_an_object_that_starts_on_its_target_is_refused_too(command, monkeypatch):
     def placed(scene):
-        at_m = [*map(float, scene.goal.values()), scene.item.pose.position_m[2]]
-        return replace(scene, item=replace(scene.item, pose=Pose(np.array(at_m), np.eye(3))))
+        at_m = [*map(float, scene.goal.values()), scene.pose(ITEM).position_m[2]]
+        return scene.with_entity(scene.entities[ITEM].at(Pose(np.array(at_m), np.eye(3))))
 
-    monkeypatch.setattr(host, "stage", staging(placed))
+    monkeypatch.setattr(Task, "stage", staging(placed))
     found = command("qualify", "start", "place_object", "--trials", 1, "--name", "one")[1]
     assert {outcome for _, outcome in outcomes(found)} == {"refused"}
     assert (found["verdict"], found["state"]) == ("inconclusive", "finished")
@@ -127,8 +130,8 @@ def test_an_interrupted_trial_stays_on_record_and_the_rest_resume_from_the_froze
     shutil.rmtree(pack)
     write_profile(tmp_path, "gripper: {revisions: {firmware: new}}")
     with monkeypatch.context() as upgraded:
-        upgraded.setattr(STEPS["look"], "VERSION", 99)
-        assert "steps look have changed" in command("qualify", "resume", "one")[1]["error"]
+        upgraded.setattr(STEPS["wait"], "VERSION", 99)
+        assert "steps wait have changed" in command("qualify", "resume", "one")[1]["error"]
     found = command("qualify", "resume", "one")[1]
     assert outcomes(found) == [(1000, "aborted"), (1001, "failed")]
     assert len(found["lapsed"]) == 2

@@ -20,6 +20,7 @@ from skill_executor.steps import registry
 from twinloop_types.errors import InputError
 
 from campaigns import HARDWARE, IN_PROCESS, play, reasons
+from support import JOB
 
 ACTING = (
     "perception_bridge/rope/tracker.py",
@@ -28,11 +29,11 @@ ACTING = (
     "perception_bridge/rope/table.csv",
     "sim_bridge/twin/twin.py",
     "sim_bridge/plant/plant.py",
-    "twinloop_tasks/thread_rope/steps.py",
+    "skill_executor/steps/motion.py",
     "hardware_profiles/schema/control.py",
     "twinloop_types/geometry.py",
     "twinloop_runtime/ros/managed_node.py",
-    "qualification/criteria.py",
+    "qualification/tasks/conditions.py",
 )
 IDLE = (
     "qualification/reports/campaign.py",
@@ -44,7 +45,7 @@ IDLE = (
     "sim_bridge/calibration/plot.py",
     "sim_bridge/surrogate/network.py",
     "hardware_profiles/importers/arm.py",
-    "skill_executor/skills/pull_rope/pack.yaml",
+    "twinloop_tasks/pull_rope/pack/pack.yaml",
 )
 
 
@@ -174,7 +175,7 @@ def acme(tmp_path, monkeypatch):
 
 
 def test_it_lapses_with_a_plug_ins_helpers_and_data(acme, certified, site):
-    certified(text="task: thread_rope\nprocedure: [{step: hum}]")
+    certified(text=JOB + "procedure: [{step: hum}]")
     for name in PLUG_IN:
         acme(name, "\nB = 2")
         assert f"software has changed: {name} " in reasons(site, "probe")

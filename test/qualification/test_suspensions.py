@@ -18,9 +18,9 @@ from twinloop_types.outcomes import Outcome, SkillResult
 
 from campaigns import ATTESTED, DEMANDING, HARDWARE, PACK, reasons, scripted
 from scripted import Say
-from support import changed, edited, write_profile
+from support import JOB, changed, edited, write_profile
 
-STUMBLING = "task: thread_rope\nprocedure: [{step: stumble, with: {code: snagged, times: 4}}]"
+STUMBLING = JOB + "procedure: [{step: stumble, with: {code: snagged, times: 4}}]"
 HALF = {"success": 0.5}
 TWIN = "sim_bridge/twin/twin.py"
 

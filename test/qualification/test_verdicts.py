@@ -60,7 +60,7 @@ LOW = {"success": 0.5}
             {"thresholds": {"success": 0.2, "slice_success": 0.5}, "slices": ["material"]},
             "not_qualified",
             (5, 10),
-            "where material is stiff is at most",
+            "where material is heavier is at most",
         ),
         (
             "S" * 10,
@@ -99,8 +99,8 @@ def test_rates_measures_and_slices_are_counted(campaign):
     assert rates == {"false_success": (1, 6), "refused_start": (1, 7), "recovery": (0, 6)}
     assert found["failures"] == {"snagged": 1, "false_success": 1, "aborted": 1}
     assert (found["peak_force_n"]["max"], found["completion_s"]["max"]) == (50, 99)
-    soft, stiff = found["slices"]["material"].values()
-    assert [(each["successes"], each["trials"]) for each in (soft, stiff)] == [(2, 4), (1, 2)]
+    lighter, heavier = found["slices"]["material"].values()
+    assert [(each["successes"], each["trials"]) for each in (lighter, heavier)] == [(2, 4), (1, 2)]
     assert len({trial["seed"] for trial in found["trials"]}) == 7
 
 

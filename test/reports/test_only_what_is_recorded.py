@@ -23,6 +23,7 @@ from qualification.recording import new_recording
 from qualification.reports import replay_sources
 from qualification.reports.wording import overview
 from qualification.trial import TrialSpec
+from twinloop_tasks.common.equipment import STRUCK
 from twinloop_types.outcomes import Outcome, SkillResult
 
 from campaigns import brief_pack, scripted
@@ -171,7 +172,7 @@ def one_attempt(profile, pack, result, **values):
     with suppress(KeyboardInterrupt), begin(Ledger(), "one", protocol, profile, "process") as run:
         run.start_or_resume(IN_PROCESS, profile)
         with run.attempt(draw := run.next_draw(), {}, profile) as trial:
-            list(islice(LocalTrial(profile, draw.spec).recorded_ticks(trial.recorder), 5))
+            list(islice(LocalTrial(profile, draw.spec).ticks(trial.recorder), 5))
             if not result:
                 raise KeyboardInterrupt
             trial.conclude(result, True, None)
@@ -222,18 +223,19 @@ def test_a_trial_that_is_run_again_says_what_differs_and_by_how_much(page, monke
     assert "there it failed (timed_out) and the judge passed it" in header(judged_success=True)
 
 
+@pytest.mark.task("push_object")
 def test_a_push_tells_its_cubes_apart_and_gives_the_judges_ring_and_distance(
     profile, page, tmp_path
 ):
     staged = LocalTrial(profile, TrialSpec("push_object", SEED))
     with new_recording(tmp_path / "bag", profile) as recorder:
-        *_, truth = islice(staged.recorded_ticks(recorder), 8)
+        *_, truth = islice(staged.ticks(recorder), 8)
     target_m = [float(staged.cell.goal[f"target_{axis}_m"]) for axis in "xy"]
     replay = page("replay", tmp_path / "bag")
     said = re.search(
         r"struck cube is ([\d.]+) mm from the target; the judge allows 20", replay.header
     )
-    true_m = math.dist(truth.struck.pose.position_m[:2], target_m)
+    true_m = math.dist(truth.entities[STRUCK].pose.position_m[:2], target_m)
     assert float(said[1]) == pytest.approx(1e3 * true_m, abs=0.2)
     first, struck = (kind[0]["rgb"] for kind in replay.data["items"]["kinds"])
     assert math.dist(first, struck) > 100

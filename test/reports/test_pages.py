@@ -38,6 +38,7 @@ def unpacked(text):
     return json.loads(gzip.decompress(base64.b64decode(text)))
 
 
+@pytest.mark.task("thread_rope")
 def test_a_replay_is_scrubbed_played_and_turned(command, bag, tmp_path):
     command("replay", bag, "--out", out := tmp_path / "a.html")
     with browser_page() as page:
@@ -69,6 +70,7 @@ def test_a_replay_is_scrubbed_played_and_turned(command, bag, tmp_path):
         assert part("scrub").input_value() == part("scrub").get_attribute("max")
 
 
+@pytest.mark.task("thread_rope")
 def test_a_replay_is_thinned_to_its_size_and_keeps_the_peak_force(profile, bag):
     whole, thin = (packed_replay(bag, profile, {}, *most)[0] for most in ((), (60_000,)))
     assert len(thin) <= 60_000 < len(whole)
@@ -129,6 +131,7 @@ def test_a_record_with_no_bag_is_run_again_and_says_if_it_differs(command, tmp_p
     assert "DIFFERS from its record" in out.read_text()
 
 
+@pytest.mark.task("thread_rope")
 def test_what_is_no_trial_is_refused(command, bag, tmp_path):
     def refusal(*words):
         status, reply = command("replay", *words, "--out", tmp_path / "a.html")

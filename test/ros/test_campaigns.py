@@ -2,22 +2,22 @@
 
 import json
 import resource
+from functools import partial
 
 import pytest
-from geometry_msgs.msg import PoseStamped
 from rclpy.action import ActionClient
 from std_srvs.srv import Trigger
 from twinloop.action import Qualify, RunTrial
 from twinloop.msg import OperatorPrompt, PlantTruth
-from twinloop.srv import AnswerPrompt, StageScene
+from twinloop.srv import AnswerPrompt
 
 from qualification.campaigns.campaign import begin
 from qualification.campaigns.protocol import Protocol
 from qualification.ledger.chain import Ledger
 from twinloop_io.ros import qos
 
-from campaigns import brief_pack
-from ros_support import twinloop
+from campaigns import brief_pack, brief_rope_pack
+from ros_support import stand_up, twinloop
 from support import COMMAND
 
 SHARED_PROFILE = "control: {commissioning_speed: 1}"
@@ -99,6 +99,7 @@ def test_with_the_plant_it_runs_alone_and_a_full_disk_holds_the_arm(probe, cell,
     assert twinloop("ledger", "verify")[0] == 0
 
 
+@pytest.mark.task("thread_rope")
 def test_an_operator_sets_up_starts_that_perception_checks_and_gives_a_verdict_of_their_own(
     probe, cell, background, tmp_path
 ):
@@ -111,7 +112,7 @@ def test_an_operator_sets_up_starts_that_perception_checks_and_gives_a_verdict_o
     attested = ("--attest=hardware", "--operator=script", "--serial=0", f"--key={tmp_path}/key")
     words = ("start", "--protocol", protocol, "--name", "manned", "--cell", *attested)
     prompts = probe.collect(OperatorPrompt, "/twinloop/operator/prompt", qos.LATCHED)
-    fixtures = probe.create_publisher(PoseStamped, "/twinloop/fixture", qos.LATCHED)
+    set_up = partial(stand_up, probe, brief_rope_pack(tmp_path / "brief"))
     run, answered = background(*COMMAND, "qualify", *words), {0}
 
     def answer(prompt, word, **more):
@@ -128,9 +129,6 @@ def test_an_operator_sets_up_starts_that_perception_checks_and_gives_a_verdict_o
             return asked(kind)
         assert prompts[-1].kind == kind
         return prompts[-1]
-
-    def set_up(seed):
-        fixtures.publish(probe.call(StageScene, "/twinloop/plant/stage_scene", seed=seed).fixture)
 
     first = asked("set_up")
     assert (first.seed, first.specimen, len(first.start) > 10) == (1003, "red", True)

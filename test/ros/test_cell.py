@@ -41,6 +41,7 @@ def pid_of(cell, role):
     return next(pid for pid, words in cell.family().items() if role in words)
 
 
+@pytest.mark.task("thread_rope", "route_rope")
 def test_run_threads_the_rope_and_a_trial_then_resets_the_cell(probe, start, tmp_path):
     cell, states = start("", "--seed", 1001), probe.twin()
     status, result, progress = twinloop(
@@ -138,6 +139,7 @@ def test_a_driver_that_appears_in_mid_motion_gets_no_command(probe, start, backg
     assert len(commands) <= 1  # One may have been on its way as the driver was discovered.
 
 
+@pytest.mark.task("thread_rope")
 def test_an_external_cell_waits_for_its_robot_and_refuses_an_unconfirmed_skill(probe, background):
     commands = probe.collect(JointTrajectory, ARM_COMMANDS)
     background(*COMMAND, "up", "--robot", "external")
@@ -161,6 +163,7 @@ def test_an_external_cell_waits_for_its_robot_and_refuses_an_unconfirmed_skill(p
     assert not commands
 
 
+@pytest.mark.task("thread_rope")
 def test_two_cells_share_a_network_and_a_shadow_has_no_way_to_command(probe, start, tmp_path):
     start(NO_SENSORS, "--namespace", "left")
     start("", "--namespace", "right", "--mode", "shadow")

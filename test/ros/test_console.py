@@ -6,18 +6,15 @@ import signal
 from pathlib import Path
 
 import pytest
-from geometry_msgs.msg import PoseStamped
 from playwright.sync_api import expect
-from twinloop.srv import StageScene
 
 from hardware_profiles.fingerprint import fingerprint
 from hardware_profiles.loading import load_profile
-from twinloop_io.ros import qos
 
 from browser import browser_page
-from campaigns import brief_pack
-from ros_support import twinloop
-from support import COMMAND, edited, write_pack, write_profile
+from campaigns import brief_rope_pack
+from ros_support import stand_up, twinloop
+from support import COMMAND, edited, write_job, write_profile
 
 SHARED_PROFILE = "control: {commissioning_speed: 1}"
 MARKUP = "<img src=x onerror=alert(1)><b>bold</b>"
@@ -54,13 +51,11 @@ def tab(page, name):
 
 
 def endless_pack(folder):
-    """It looks at the rope for far longer than a test."""
-    folder.mkdir()
-    steps = "[" + "{step: look}, " * 400 + "{step: release}]"
+    """It waits for far longer than a test."""
+    steps = "[{step: wait, with: {for_s: 3000}}, {step: release}]"
     parameters = f"parameters: {{pace: {{description: '{MARKUP}', range: [1, 5], default: 2}}}}"
-    path = Path(write_pack(folder, steps, parameters), "pack.yaml")
-    text = edited(path.read_text(), "A test.", f"'{MARKUP}'")
-    path.write_text(edited(text, "timeout_s: 60", "timeout_s: 3600"))
+    path = Path(write_job(folder, steps, parameters, 3600), "pack.yaml")
+    path.write_text(edited(path.read_text(), "A test.", f"'{MARKUP}'"))
     assert twinloop("pack", "build", folder, "--out", folder.with_suffix(".zip"))[0] == 0
     return folder.with_suffix(".zip")
 
@@ -70,7 +65,7 @@ def test_a_pack_is_installed_run_and_stopped_and_its_goal_outlives_the_console(
 ):
     first, archive = console(), endless_pack(tmp_path / "endless")
     (altered := tmp_path / "altered.zip").write_bytes(
-        archive.read_bytes().replace(b"look", b"lock")
+        archive.read_bytes().replace(b"wait", b"wail")
     )
     with browser_page() as page:
         page.goto(first.url)
@@ -96,7 +91,7 @@ def test_a_pack_is_installed_run_and_stopped_and_its_goal_outlives_the_console(
 
         page.click("#run")
         shows(page, "#goal-title", "Running: probe")
-        shows(page, "#steps", "look")
+        shows(page, "#steps", "wait")
         page.click("#stop")
         shows(page, "#mode", "held")
         shows(page, "#result", "stopped")
@@ -129,17 +124,17 @@ def test_a_pack_is_installed_run_and_stopped_and_its_goal_outlives_the_console(
         assert twinloop("status")[1]["fault"] is None
 
 
+@pytest.mark.task("thread_rope")
 def test_an_operator_conducts_a_campaign_and_then_sees_what_a_swap_voids(
     console, shared_cell, probe, tmp_path
 ):
     (protocol := tmp_path / "protocol.yaml").write_text(
-        f"format: 1\nskill: {brief_pack(tmp_path / 'brief')}\ntrials: 2\nseeds: '1003:1005'\n"
+        f"format: 1\nskill: {brief_rope_pack(tmp_path / 'brief')}\ntrials: 2\nseeds: '1003:1005'\n"
         "judge: operator\nspecimens: [{name: red, material: nylon}]"
     )
     twinloop("pack", "keygen", "--out", tmp_path / "key")
     twinloop("pack", "trust", tmp_path / "key.pub")
     served = console("--attest=hardware", "--operator=Ada", "--serial=7", f"--key={tmp_path}/key")
-    fixtures = probe.create_publisher(PoseStamped, "/twinloop/fixture", qos.LATCHED)
     with browser_page() as page:
         page.goto(served.url)
         tab(page, "Campaign")
@@ -150,7 +145,7 @@ def test_an_operator_conducts_a_campaign_and_then_sees_what_a_swap_voids(
         page.click("#start")
         shows(page, "#prompt-title", "Set up the start · seed 1003 · red")
         shoot(page, "set_up")
-        fixtures.publish(probe.call(StageScene, "/twinloop/plant/stage_scene", seed=1003).fixture)
+        stand_up(probe, tmp_path / "brief", 1003)
         earlier = page.locator("#answers button").element_handle()
         page.click("#answers [value=ready]")
         shows(page, "#prompt-title", "Your verdict")

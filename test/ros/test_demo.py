@@ -12,6 +12,8 @@ from trajectory_msgs.msg import JointTrajectory
 
 from support import COMMAND, assert_threaded
 
+pytestmark = pytest.mark.task("thread_rope")
+
 
 def test_the_demo_threads_through_a_slip_and_reaches_no_driver(probe, background, tmp_path):
     probe.create_publisher(JointState, "/joint_states", 10)

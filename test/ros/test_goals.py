@@ -1,4 +1,4 @@
-"""Skills as goals: feedback, reasons, cancel and stop, on one cell with every sensor."""
+"""Skills as goals: feedback, reasons, cancel and stop, on one cell."""
 
 import json
 
@@ -8,20 +8,28 @@ from rclpy.action import ActionClient
 from twinloop.action import ExecuteSkill
 
 from ros_support import panned, twinloop
-from support import COMMAND
+from support import COMMAND, write_job
 
-SHARED_PROFILE = "control: {commissioning_speed: 1}"
+SHARED_PROFILE = "camera: null\ncontrol: {commissioning_speed: 1}"
+STEPS = """
+  - {step: move_to, with: {position_m: [0.5, -0.2, 0.2], speed: 0.5}}
+  - {step: wait, with: {for_s: 3000}}"""
+
+
+@pytest.fixture
+def job(tmp_path):
+    return write_job(tmp_path / "job", STEPS, timeout_s=3600)
 
 
 @pytest.fixture
 def cell(shared_cell, probe):
-    """At home, where the camera sees the whole rope."""
+    """At home."""
     shared_cell.states = probe.twin()
     assert twinloop("move", panned(0))[0] == 0
     return shared_cell
 
 
-def test_the_action_gives_feedback_reasons_and_cancel(probe, cell):
+def test_the_action_gives_feedback_reasons_and_cancel(probe, cell, job):
     client, steps = ActionClient(probe, ExecuteSkill, "/twinloop/execute_skill"), []
     probe.until(client.server_is_ready, "the executor")
 
@@ -36,22 +44,22 @@ def test_the_action_gives_feedback_reasons_and_cancel(probe, cell):
         return end.status, end.result.outcome, end.result.fault.code
 
     assert ending(send("knot")) == (GoalStatus.STATUS_ABORTED, "rejected", "bad_goal")
-    goal = send("thread_rope")
-    probe.until(lambda: "grasp" in steps and cell.states[-1].lag_rad > 0.005, "the arm to move")
-    assert ending(send("thread_rope")) == (GoalStatus.STATUS_ABORTED, "rejected", "busy")
+    goal = send(job)
+    probe.until(lambda: "move_to" in steps and cell.states[-1].lag_rad > 0.005, "the arm to move")
+    assert ending(send(job)) == (GoalStatus.STATUS_ABORTED, "rejected", "busy")
     goal.cancel_goal_async()
     assert ending(goal) == (GoalStatus.STATUS_CANCELED, "cancelled", "")
     assert twinloop("status")[1]["mode"] == "ready"
 
 
-def test_stop_latches_until_resume_and_ctrl_c_cancels_a_run(probe, cell, background):
-    run = background(*COMMAND, "run", "thread_rope", "--json")
-    probe.until(lambda: "grasp" in run.log, "the first grasp")
+def test_stop_latches_until_resume_and_ctrl_c_cancels_a_run(probe, cell, background, job):
+    run = background(*COMMAND, "run", job, "--json")
+    probe.until(lambda: "move_to" in run.log, "the move")
     assert twinloop("stop")[1]["mode"] == "held"
     assert (run.wait(30), json.loads(run.output)["fault"]) == (1, "stopped")
-    assert twinloop("run", "thread_rope")[1]["outcome"] == "rejected"
+    assert twinloop("run", job)[1]["outcome"] == "rejected"
     assert twinloop("resume")[:2] == (0, {"resumed": True, "message": None})
-    run = background(*COMMAND, "run", "thread_rope", "--json")
-    probe.until(lambda: "look" in run.log, "the second run")
+    run = background(*COMMAND, "run", job, "--json")
+    probe.until(lambda: "move_to" in run.log, "the second run")
     run.ctrl_c()
     assert (run.wait(30), json.loads(run.output)["outcome"]) == (1, "cancelled")

@@ -79,7 +79,7 @@ def test_practice_never_commands_a_driver_and_the_twin_ends_with_its_launcher(
 
 def test_a_node_started_alone_keeps_a_simulation_off_the_network():
     show = "import os, rclpy; rclpy.init = lambda **_: exit(os.environ[{!r}]); "
-    show += "from twinloop_cli.ros import node_main as n; n.PARTS['twin'] = 'os:name'; n.main()"
+    show += "from twinloop_runtime.ros import node_main as n; n.PARTS['twin'] = 'os:name'; n.main()"
     reach = "ROS_AUTOMATIC_DISCOVERY_RANGE"
     for robot, expected in (("sim", "LOCALHOST"), ("external", "SUBNET")):
         done = subprocess.run(

@@ -1,4 +1,3 @@
-# ruff: noqa: F821
 """Items on demand, over real rclpy."""
 
 import sys
@@ -9,22 +8,32 @@ import pytest
 from std_msgs.msg import Header
 from twinloop.msg import Items, RopeEstimate
 
+from qualification.tasks.loading import task_named
 from sim_bridge.plant.camera import PlantCamera
 from sim_bridge.plant.plant import build_world
 from twinloop_io.ros import images
+from twinloop_io.ros.entities import sightings_from_msg
+from twinloop_tasks.common.items.item import ItemsEstimate
 
+from made_up import (
+    item_of,
+)
 from support import SEED
 
 
 @pytest.mark.parametrize(
-    ("task", "topic"), [("place_object", "items_wanted"), ("push_object", "cubes_wanted")]
+    ("task", "topic"),
+    [
+        pytest.param(task, topic, marks=pytest.mark.task(task))
+        for task, topic in (("place_object", "items_wanted"), ("push_object", "cubes_wanted"))
+    ],
 )
 def test_items_are_published_once_they_are_wanted(background, probe, profile, task, topic):
     node = [sys.executable, "-m", "twinloop_runtime.ros.node_main", "perception"]
     background(*node, "--ros-args", "--disable-external-lib-logs")
     camera, kinds = profile.camera, profile.camera.message_types
     # With no twin, perception does not register the camera.
-    scene = stage(profile, SEED, task, {})
+    scene = task_named(task).stage(profile, SEED, {})
     scene = replace(scene, cell_from_camera=camera.optical_pose.pose)
     lens = PlantCamera(camera, scene, build_world(profile, scene))
     lens.expose(0.0)
@@ -49,11 +58,14 @@ def test_items_are_published_once_they_are_wanted(background, probe, profile, ta
     assert not heard
     probe.create_timer(0.3, lambda: wanted.publish(Header()))
     probe.until(lambda: heard, "the items")
-    estimate = items_from_msg(heard[0])
+    estimate = ItemsEstimate.of(sightings_from_msg(heard[0]))
     assert (heard[0].header.frame_id, estimate.registered) == ("base_link", False)
     seen, staged = (
-        sorted(filter(None, items), key=lambda item: item.pose.position_m[0])
-        for items in (estimate.items, (scene.item, scene.struck))
+        sorted(items, key=lambda item: item.pose.position_m[0])
+        for items in (
+            estimate.items,
+            [item_of(each) for each in scene.entities.values() if not each.fixed],
+        )
     )
     for item, true in zip(seen, staged, strict=True):
         assert item.shape is true.shape

@@ -19,6 +19,7 @@ pytestmark = pytest.mark.skipif(
 LAUNCH = ("ros2", "launch", "twinloop", "cell.launch.py")
 
 
+@pytest.mark.task("thread_rope")
 def test_ros2_launch_starts_the_cell_and_ros2_action_threads_the_rope(probe, background):
     cell = background(*LAUNCH, "clock:=lockstep", "seed:=1001", "fault:=slip")
     states = probe.collect(TwinState, "/twinloop/twin_state", 1)

@@ -78,6 +78,7 @@ def test_only_the_twin_takes_priority(cell):
     assert {role: value for role, value in niceness.items() if value} == {"twin": -10}
 
 
+@pytest.mark.task("thread_rope")
 def test_a_goal_is_not_sent_where_two_cells_would_hear_it(probe, cell, monkeypatch):
     # A cell that is not discovered hears no goal. DDS may take 3 s to announce this one again.
     monkeypatch.setattr("twinloop_runtime.ros.client._DISCOVERY_S", 7.0)
@@ -122,6 +123,7 @@ def test_diagnostics_and_markers_show_the_cell(probe, cell):
     assert (base.header.frame_id, base.pose.position.z) == ("base_link", pytest.approx(0.05))
 
 
+@pytest.mark.task("thread_rope")
 def test_a_swap_needs_no_restart_and_a_failed_one_changes_nothing(
     probe, cell, background, tmp_path
 ):

@@ -1,10 +1,10 @@
-# ruff: noqa: F821
 import numpy as np
 import pytest
 from geometry_msgs.msg import PoseWithCovarianceStamped
 
 from benchmarks.object_scenes import film, looking_at, standing
 from hardware_profiles.loading import load_profile
+from hardware_profiles.ros.told import PoseInbox
 from perception_bridge.ros.objects import ObjectTopics
 from twinloop_io.ros.basic import to_seconds
 from twinloop_types.images import Intrinsics
@@ -45,6 +45,6 @@ def test_the_fixture_is_latched_and_boxes_come_at_a_bounded_rate(probe, tmp_path
     assert np.linalg.eigvalsh(covariance).min() > 0
     assert topics.problems == {"box lid": "not seen"}
 
-    inbox, poses = FixtureInbox(probe, profile.frame), []
+    inbox, poses = PoseInbox(probe, profile), []
     probe.until(lambda: poses.append(inbox.take()) or poses[-1], "the latched fixture")
-    assert poses[-1].position_m == pytest.approx(eyelet.position_m, abs=0.001)
+    assert poses[-1]["eyelet"].position_m == pytest.approx(eyelet.position_m, abs=0.001)

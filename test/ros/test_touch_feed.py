@@ -5,19 +5,18 @@ from sensor_msgs.msg import Image
 from benchmarks.slip import GEL
 from perception_bridge.ros.touch_feed import TouchFeed
 from perception_bridge.touch.observer import ContactObserver
-from qualification.tasks.loading import task_named
 from sim_bridge.plant.plant import Plant
 from sim_bridge.ros.plant_topics import PlantTopics
 from twinloop_io.ros.node import Inbox
 
-from support import SEED, changed
+from support import SEED, Furnished, changed
 
 
 def test_the_plants_gels_and_wrist_reach_the_observer_and_a_bad_image_is_counted(probe, profile):
     profile = changed(profile, maybe_camera=None, maybe_touch=None, maybe_gel=GEL)
     probe.inbox = partial(Inbox, probe)
     plant, topics = (
-        Plant(profile, task_named("thread_rope").stage(profile, SEED, {})),
+        Plant(profile, Furnished().stage(profile, SEED, {})),
         PlantTopics(probe, profile),
     )
     feed, observer = TouchFeed(probe, profile), ContactObserver(profile)

@@ -5,18 +5,23 @@ import numpy as np
 import pytest
 
 from skill_executor.steps.travel import pointing_down
+from twinloop_tasks.common.equipment import ITEM, STRUCK
 from twinloop_tasks.common.items.item import sync_items
 from twinloop_types.faults import Fault, FaultCode
 from twinloop_types.motion import Grip, MoveTool, Rehearse, TwinMode
 
+from made_up import (
+    item_of,
+)
 from support import Rig
 
 
+@pytest.mark.task("place_object")
 def test_no_finger_is_brought_down_on_it_and_it_is_not_carried_into_the_eyelet(profile):
     rig = Rig(profile, task="place_object")
     rig.plant._camera = None  # Nothing looks, and images are most of the cost.
     rig.until_mode(TwinMode.READY)
-    item, eyelet_m = rig.plant.truth().item, profile.cell.eyelet.pose.position_m
+    item, eyelet_m = item_of(rig.scene.entities[ITEM]), profile.cell.eyelet.pose.position_m
     yaw_rad, top_m = item.pose.rpy_rad[2], item.size_m[2]
 
     def tool(place_m, height_m):
@@ -53,16 +58,18 @@ def test_no_finger_is_brought_down_on_it_and_it_is_not_carried_into_the_eyelet(p
     assert refusal(Rehearse((tool(item.pose.position_m, 0.15), tool(eyelet_m, 0.15)))) is None
 
 
+@pytest.mark.task("push_object")
 def test_a_cube_that_is_to_be_pushed_turns_with_its_own_inertia(profile):
     rig = Rig(profile, task="push_object")
     rig.plant._camera = None
     rig.until_mode(TwinMode.READY)
-    truth, world = rig.plant.truth(), rig.twin.model.world
-    rig.do(sync_items(truth.item, truth.struck))
-    body = world.item.body
+    first, struck = (item_of(rig.scene.entities[name]) for name in (ITEM, STRUCK))
+    rig.do(sync_items(first, struck))
+    world = rig.twin.model.world
+    body = world.bodies[ITEM].id
     spin, momentum = np.zeros((2, world.model.nv))
     spin[turning := world.model.body_dofadr[body] + 5] = 1
     mujoco.mj_forward(world.model, world.data)
     mujoco.mj_mulM(world.model, world.data, momentum, spin)
-    solid_kgm2 = world.model.body_mass[body] * truth.item.size_m[0] ** 2 / 6
+    solid_kgm2 = world.model.body_mass[body] * first.size_m[0] ** 2 / 6
     assert momentum[turning] == pytest.approx(solid_kgm2)

@@ -6,10 +6,10 @@ import pytest
 from hardware_profiles.loading import load_profile
 from sim_bridge.twin.kinematics import Kinematics
 from skill_executor.steps import travel
-from twinloop_tasks.common.layout import Layout
-from twinloop_tasks.pull_rope.steps import Taut
+from skill_executor.steps.registry import find
+from twinloop_types.entities import ANCHOR
 from twinloop_types.faults import Fault, FaultCode
-from twinloop_types.geometry import Pose, heading_rad, unit
+from twinloop_types.geometry import IDENTITY, Pose, heading_rad, unit
 from twinloop_types.motion import Grip, MoveJoints, MoveTool, Rehearse, SyncRope, TwinMode
 
 from support import Rig, write_profile
@@ -65,8 +65,9 @@ def test_a_goal_too_far_for_an_upright_tool_is_reached_leaning():
     assert 0.9 < -tool.rotation[2, 2] < 0.995
 
 
+@pytest.mark.task("thread_rope")
 def test_a_finger_is_not_brought_down_on_the_rope(profile):
-    rig = Rig(profile)
+    rig = Rig(profile, task="thread_rope")
     rig.run_for(0.4)
     rig.do(SyncRope())
     rig.do(Grip(0.035))
@@ -78,6 +79,7 @@ def test_a_finger_is_not_brought_down_on_the_rope(profile):
         assert (fault and fault.code) is code
 
 
+@pytest.mark.task("pull_rope")
 def test_a_pull_that_would_overload_a_tied_rope_never_starts(profile):
     rig = Rig(profile, task="pull_rope", given={"mode": "tension"})
     run = rig.executor.start("pull_rope", {"tension_n": "1"}, rig.now_s)
@@ -88,8 +90,10 @@ def test_a_pull_that_would_overload_a_tied_rope_never_starts(profile):
     assert refusal(rig, MoveTool(tool.shifted(0.1 * outwards))).code is FaultCode.WOULD_OVERLOAD
     assert rig.plant.truth().anchor_pull_n == pytest.approx(1, abs=0.2)
     context = rig.executor.context
-    context.layout = Layout(anchor_m=anchor_m - 0.3 * outwards)
-    assert "reach the anchor" in rig.drive(Taut(tension_n=1).objection(context))
+    context.told.tell({ANCHOR: IDENTITY.shifted(anchor_m - 0.3 * outwards)})
+    assert "reach the anchor" in rig.drive(
+        find("check", "taut").operation(tension_n=1).objection(context)
+    )
     context.begin_goal()  # The next goal finds the rope still held.
     assert context.gripping
     assert context.max_pull_n == pytest.approx(2, abs=0.2)

@@ -8,6 +8,8 @@ from twinloop_types.motion import SyncRope
 
 from support import Rig
 
+pytestmark = pytest.mark.task("thread_rope")
+
 
 def twin_error_m(rig):
     return polyline.project(rig.plant.truth().rope_points_m, rig.state.rope_points_m)[1].mean()
@@ -15,7 +17,7 @@ def twin_error_m(rig):
 
 @pytest.fixture
 def synced(profile):
-    rig = Rig(profile, seed=1018)  # A soft rope in a tight curve, far from the class's middle.
+    rig = Rig(profile, 1018, "thread_rope")  # Soft and tightly curved: far from the class's middle.
     rig.run_for(0.5)
     assert len(rig.state.rope_points_m) == 0
     rig.do(SyncRope())

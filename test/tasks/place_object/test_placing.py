@@ -4,17 +4,27 @@ import numpy as np
 import pytest
 
 from qualification.batch import run_trial
+from qualification.tasks.loading import task_named
+from qualification.tasks.starts import Tolerance
 from qualification.trial import TrialSpec
 from skill_executor.context import Context
-from twinloop_tasks.common.equipment import ItemKind
+from twinloop_tasks.common.equipment import ITEM, ItemKind
 from twinloop_tasks.common.items.geometry import at_worst_m
-from twinloop_tasks.common.items.item import Item, ItemsEstimate
+from twinloop_tasks.common.items.item import Item
 from twinloop_tasks.place_object.steps import sight
 from twinloop_tasks.place_object.task import Placed
+from twinloop_types.errors import InputError
 from twinloop_types.faults import FaultError
 from twinloop_types.geometry import Pose, yaw_rotation
 
-from support import EMPTY_TABLE, SEED
+from made_up import (
+    EMPTY_TABLE,
+    item_of,
+    sightings,
+    standing,
+    start_of,
+)
+from support import SEED
 
 GOAL = {"target_x_m": "0.5", "target_y_m": "0.0"}
 
@@ -23,13 +33,11 @@ def box(x_m=0.509, height_m=0.02, rpy_rad=(0, 0, 1)):
     return Item(ItemKind.BOX, Pose.from_rpy((x_m, 0, height_m), rpy_rad), np.full(3, 0.04))
 
 
-PLACED = replace(
-    EMPTY_TABLE,
-    item=box(),
-    item_on_table=True,
-    item_clearance_m=0.021,
-)
-CARRIED = replace(PLACED, item=box(0.4, 0.031), item_on_table=False, item_pinched=True)
+def state(item=None, **changes):
+    return replace(EMPTY_TABLE, entities={ITEM: standing(item or box(), **changes)})
+
+
+CARRIED = {"item": box(0.4, 0.031), "touching": set(), "pinched": True}
 
 
 @pytest.mark.parametrize(
@@ -37,21 +45,20 @@ CARRIED = replace(PLACED, item=box(0.4, 0.031), item_on_table=False, item_pinche
     [
         ({}, {}, {}, None),
         ({}, {"item": box(0.511)}, {}, "11 mm from the target"),
-        ({"item_pinched": False}, {}, {}, "never lifted"),
-        ({"item_on_table": True}, {}, {}, "never lifted"),
+        ({"pinched": False}, {}, {}, "never lifted"),
+        ({"touching": {"table"}}, {}, {}, "never lifted"),
         ({"item": box(0.4, 0.029)}, {}, {}, "never lifted"),
-        ({}, {"item_on_table": False}, {}, "upright on the table"),
+        ({}, {"touching": set()}, {}, "upright on the table"),
         ({}, {"item": box(rpy_rad=(0.06, 0, 1))}, {}, "upright on the table"),
-        ({}, {"item_clearance_m": 0.019}, {}, "the hand is 19 mm"),
+        ({}, {"clearance_m": 0.019}, {}, "the hand is 19 mm"),
         ({}, {}, {"item": box(0.508)}, "still moving"),
         ({}, {}, {"item": box(rpy_rad=(0, 0, 1.03))}, "still moving"),
     ],
 )
 def test_each_condition_of_the_judge_fails_alone(profile, meanwhile, ended, since, objection):
-    criterion = Placed(replace(PLACED, item=box(0.3)), profile.cell, GOAL)
-    criterion.witness(replace(CARRIED, **meanwhile))
-    end = replace(PLACED, **ended)
-    said = criterion.objection(replace(end, **since), end)
+    criterion = Placed(state(box(0.3)), profile.cell, GOAL)
+    criterion.witness(state(**CARRIED | meanwhile))
+    said = criterion.objection(state(**ended | since), state(**ended))
     assert objection in said if objection else said is None
 
 
@@ -73,7 +80,7 @@ def test_two_items_that_fit_are_named_and_not_chosen_between(profile):
 
     def sighted(kind):
         context = Context(profile)
-        context.latest_items = ItemsEstimate(0.0, (box(), cup), registered=True)
+        context.latest_sightings = sightings(box(), cup)
         return (yield from sight(context, kind))
 
     with pytest.raises(FaultError, match=r"a box at \(0.509, 0.000\) m and a cup at \(0.300"):
@@ -82,7 +89,7 @@ def test_two_items_that_fit_are_named_and_not_chosen_between(profile):
     next(looking)
     with pytest.raises(StopIteration) as found:
         next(looking)
-    assert found.value.value.item is cup
+    assert (found.value.value.item.shape, found.value.value.item.pose) == (cup.shape, cup.pose)
 
 
 @pytest.mark.parametrize(
@@ -106,3 +113,33 @@ def test_an_object_that_is_moved_on_the_way_is_placed_all_the_same(profile):
     )
     assert np.linalg.norm(start_m - target_m) > 0.15
     assert np.linalg.norm(end_m - target_m) < 0.01
+
+
+def test_a_fault_of_ropes_is_not_offered():
+    with pytest.raises(InputError, match="No fault 'snag' in place_object"):
+        task_named("place_object").fault("snag")
+
+
+def test_an_object_must_stand_at_its_start_and_none_at_the_target(profile):
+    scene = (task := task_named("place_object")).stage(profile, 1000, {})
+    assert set(scene.goal) == task.drawn_parameters()
+    start, item = start_of(profile, task, scene), item_of(scene.entities[ITEM])
+
+    def objection_to(*places_m):
+        items = tuple(replace(item, pose=Pose(np.array(each), np.eye(3))) for each in places_m)
+        return start.objection(sightings(*items), Tolerance())
+
+    assert objection_to(item.pose.position_m) is None
+    assert "40 mm from" in objection_to(item.pose.position_m + np.array([0.04, 0, 0]))
+    assert "goal was met" in objection_to(
+        item.pose.position_m, [*map(float, scene.goal.values()), 0]
+    )
+    assert "no object" in objection_to()
+
+
+def test_targets_fill_the_ranges_that_a_certificate_states(profile):
+    goals = [task_named("place_object").stage(profile, seed, {}).goal for seed in range(1000, 1300)]
+    for name, (low_m, high_m) in task_named("place_object").drawn_ranges(profile.cell).items():
+        drawn_m = [float(goal[name]) for goal in goals]
+        assert low_m <= min(drawn_m) < low_m + 0.02
+        assert high_m - 0.02 < max(drawn_m) <= high_m

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from skill_executor.context import Context
+from twinloop_tasks.common.equipment import ITEM, STRUCK
 from twinloop_tasks.push_object.cubes import Cubes, Trail, sight_cubes
 from twinloop_tasks.push_object.planning.rollout import at_once
 from twinloop_tasks.push_object.steps import UncoverCube, _stroke
@@ -14,6 +15,9 @@ from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.geometry import Pose, heading_rad, unit, yaw_rotation
 from twinloop_types.motion import Halt, MoveTool, PushAgainst
 
+from made_up import (
+    item_of,
+)
 from support import Rig
 
 HIDING_SEED = 1166
@@ -61,21 +65,22 @@ def test_a_cube_hidden_by_the_first_is_uncovered_and_stays_where_it_is(profile):
     cell = Rig(profile, HIDING_SEED, task="push_object")
     context, scene, world = cell.executor.context, cell.scene, cell.plant.world
 
+    first, struck = (item_of(scene.entities[name]) for name in (ITEM, STRUCK))
     # The cubes start as a push leaves them: abutting, with the struck one on the target.
     target_m = np.array([*map(float, cell.goal.values()), 0])
-    way = unit((target_m - scene.item.pose.position_m) * [1, 1, 0])
-    first_m, struck_m = scene.item.size_m[0], scene.struck.size_m[0]
+    way = unit((target_m - first.pose.position_m) * [1, 1, 0])
+    first_m, struck_m = first.size_m[0], struck.size_m[0]
     turn = yaw_rotation(heading_rad(way))
     behind_m = target_m - way * ((first_m + struck_m) / 2 + 0.0005)
-    world.item.place(Pose(behind_m, turn).shifted([0, 0, first_m / 2]))
-    world.struck.place(Pose(target_m, turn).shifted([0, 0, struck_m / 2]))
+    world.bodies[ITEM].place(Pose(behind_m, turn).shifted([0, 0, first_m / 2]))
+    world.bodies[STRUCK].place(Pose(target_m, turn).shifted([0, 0, struck_m / 2]))
     cell.run_for(1.0)
-    context.memory |= {"cubes": Cubes(scene.item, scene.struck), "trail": Trail(scene.struck)}
+    context.memory |= {"cubes": Cubes(first, struck), "trail": Trail(struck)}
     with pytest.raises(FaultError, match="saw 1"):
         cell.drive(sight_cubes(context, target_m))
 
     cell.drive(UncoverCube(x_m=target_m[0], y_m=target_m[1]).run(context))
-    seen, truth = cell.drive(sight_cubes(context, target_m)), cell.plant.truth()
-    assert math.dist(seen.struck.pose.position_m, truth.struck.pose.position_m) < 0.01
-    assert math.dist(truth.struck.pose.position_m[:2], target_m[:2]) < 0.005
-    assert not truth.robot_touched_struck
+    seen, true = cell.drive(sight_cubes(context, target_m)), cell.plant.truth().entities[STRUCK]
+    assert math.dist(seen.struck.pose.position_m, true.pose.position_m) < 0.01
+    assert math.dist(true.pose.position_m[:2], target_m[:2]) < 0.005
+    assert not true.handled

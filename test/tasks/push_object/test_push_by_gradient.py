@@ -11,7 +11,7 @@ from qualification.portable import PortablePack
 from skill_executor.admission import Admission
 from skill_executor.context import Context
 from skill_executor.packs.library import load_pack, shipped_pack
-from skill_executor.steps import STEPS
+from skill_executor.steps.registry import find
 from twinloop_tasks.common.equipment import ItemKind
 from twinloop_tasks.common.items.item import Item
 from twinloop_tasks.push_object.planning import gradient as pushing
@@ -52,7 +52,9 @@ def test_a_pack_s_surrogate_corrects_a_poor_guess_and_mujoco_agrees(surrogate, p
         admitted = Admission(profile, external=False).decide(skill, GOAL, Purpose.SERVICE)
     context = Context(profile)
     context.surrogates = admitted.surrogates
-    step = STEPS["push_cubes_by_gradient"](surrogate="twin.safetensors", x_m=0.5, y_m=0)
+    step = find("step", "push_cubes_by_gradient").operation(
+        surrogate="twin.safetensors", x_m=0.5, y_m=0
+    )
     problem = poorly_guessed(problem_on(profile), SEED)
     plan = at_once(step.planner(context)(problem))
     guessed_m, planned_m = (

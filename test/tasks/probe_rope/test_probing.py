@@ -9,6 +9,7 @@ from qualification.ledger.chain import Ledger
 from qualification.tasks.loading import task_named
 from qualification.trial import TrialSpec
 
+from made_up import X_M, Shown, seen_rope
 from support import SEED
 
 
@@ -46,3 +47,13 @@ def test_a_snag_stops_the_lift(profile):
         if cause := staged.trial.progress.recovering_from:
             break
     assert cause.code == "snagged"
+
+
+def test_a_probed_rope_is_not_believed_onto_the_table(profile):
+    def objection(hidden):
+        context = Shown(profile, ropes=[seen_rope(hidden=hidden)])
+        context.memory["probed"] = True
+        return context.objection("probed")
+
+    assert objection(X_M > 0.15) is None
+    assert "hidden" in objection(X_M > -0.15)

@@ -11,11 +11,12 @@ from qualification.batch import bag_of, run_trial
 from qualification.host import LocalCell
 from qualification.reports.replay import packed_replay
 from qualification.tasks.loading import task_named
+from qualification.tasks.starts import Tolerance
 from qualification.trial import TrialSpec
 from sim_bridge.plant.plant import Plant
 from skill_executor.context import Context
-from twinloop_tasks.common.equipment import ItemKind
-from twinloop_tasks.common.items.item import Item, ItemsEstimate
+from twinloop_tasks.common.equipment import ITEM, STRUCK, ItemKind
+from twinloop_tasks.common.items.item import CUBES, Item
 from twinloop_tasks.push_object.cubes import Cubes, hidden_cubes, out_of_scope
 from twinloop_tasks.push_object.planning import evolution
 from twinloop_tasks.push_object.planning.beliefs import Hand, believed_problem
@@ -24,7 +25,14 @@ from twinloop_tasks.push_object.steps import PushCubes
 from twinloop_tasks.push_object.task import Pushed
 from twinloop_types.geometry import Pose, heading_rad, wrap_rad
 
-from support import EMPTY_TABLE, SEED
+from made_up import (
+    EMPTY_TABLE,
+    item_of,
+    sightings,
+    standing,
+    start_of,
+)
+from support import SEED
 
 PLAIN_SEED = 1052
 """Its cubes are in line, and near the target."""
@@ -37,35 +45,30 @@ def cube(x_m, y_m=0.0, up_m=0.0, rpy_rad=(0, 0, 0), edge_m=0.04):
     return Item(ItemKind.BOX, pose, np.full(3, edge_m))
 
 
-PUSHED = replace(
-    EMPTY_TABLE,
-    item=cube(0.44),
-    item_on_table=True,
-    item_clearance_m=0.021,
-    struck=cube(0.481),
-    struck_on_table=True,
-    struck_clearance_m=0.021,
-)
+FIRST, SECOND = standing(cube(0.44)), standing(cube(0.481))
+
+
+def state(changes):
+    return replace(EMPTY_TABLE, entities={ITEM: FIRST, STRUCK: SECOND} | changes)
 
 
 @pytest.mark.parametrize(
     ("meanwhile", "ended", "since", "objection"),
     [
         ({}, {}, {}, None),
-        ({}, {"struck": cube(0.479)}, {}, "21 mm from the target"),
-        ({}, {"robot_touched_struck": True}, {}, "touched the struck cube"),
-        ({"item": cube(0.4, up_m=0.004), "item_on_table": False}, {}, {}, "lifted"),
-        ({"struck": cube(0.45, up_m=0.004), "struck_on_table": False}, {}, {}, "lifted"),
-        ({}, {"struck": cube(0.481, rpy_rad=(0, math.pi / 2, 0))}, {}, "upright"),
-        ({}, {"item_clearance_m": 0.019}, {}, "the hand is 19 mm"),
-        ({}, {}, {"struck": cube(0.482)}, "still moving"),
+        ({}, {STRUCK: standing(cube(0.479))}, {}, "21 mm from the target"),
+        ({}, {STRUCK: replace(SECOND, handled=True)}, {}, "touched the struck cube"),
+        ({ITEM: standing(cube(0.4, up_m=0.004), touching=set())}, {}, {}, "lifted"),
+        ({STRUCK: standing(cube(0.45, up_m=0.004), touching=set())}, {}, {}, "lifted"),
+        ({}, {STRUCK: standing(cube(0.481, rpy_rad=(0, math.pi / 2, 0)))}, {}, "upright"),
+        ({}, {ITEM: replace(FIRST, clearance_m=0.019)}, {}, "the hand is 19 mm"),
+        ({}, {}, {STRUCK: standing(cube(0.482))}, "still moving"),
     ],
 )
 def test_each_condition_of_the_judge_fails_alone(profile, meanwhile, ended, since, objection):
-    criterion = Pushed(replace(PUSHED, struck=cube(0.4)), profile.cell, GOAL)
-    criterion.witness(replace(PUSHED, **meanwhile))
-    end = replace(PUSHED, **ended)
-    said = criterion.objection(replace(end, **since), end)
+    criterion = Pushed(state({STRUCK: standing(cube(0.4))}), profile.cell, GOAL)
+    criterion.witness(state(meanwhile))
+    said = criterion.objection(state(ended | since), state(ended))
     assert objection in said if objection else said is None
 
 
@@ -73,12 +76,12 @@ def test_the_plant_remembers_that_the_robot_touched_the_struck_cube(profile):
     scene = task_named("push_object").stage(profile, SEED, {})
     plant = Plant(profile, scene)
     plant.step(0.002)
-    assert not plant.truth().robot_touched_struck
+    assert not plant.truth().entities[STRUCK].handled
     on_pad = Pose(plant.world.data.geom_xpos[plant.world.robot.pads[0]].copy(), np.eye(3))
-    for now_s, pose in (0.004, on_pad), (0.006, scene.struck.pose):
-        plant.world.struck.place(pose)
+    for now_s, pose in (0.004, on_pad), (0.006, scene.pose(STRUCK)):
+        plant.world.bodies[STRUCK].place(pose)
         plant.step(now_s)
-        assert plant.truth().robot_touched_struck
+        assert plant.truth().entities[STRUCK].handled
 
 
 def test_scenes_fill_their_stated_ranges_and_are_all_in_scope(profile):
@@ -86,10 +89,11 @@ def test_scenes_fill_their_stated_ranges_and_are_all_in_scope(profile):
     for seed in range(SEED, SEED + 40):
         scene = task_named("push_object").stage(profile, seed, {})
         target_m = np.array([*map(float, scene.goal.values()), 0])
-        first_m, struck_m = scene.item.pose.position_m, scene.struck.pose.position_m
+        first_m, struck_m = scene.pose(ITEM).position_m, scene.pose(STRUCK).position_m
         line_rad = heading_rad(struck_m - first_m)
         assert abs(wrap_rad(heading_rad(target_m - struck_m) - line_rad)) <= math.radians(10)
-        assert out_of_scope(Cubes(scene.item, scene.struck), target_m, begun=False) is None
+        cubes = Cubes(*(item_of(scene.entities[name]) for name in (ITEM, STRUCK)))
+        assert out_of_scope(cubes, target_m, begun=False) is None
         reaches_m.append(math.dist(struck_m[:2], target_m[:2]))
     assert 0.05 <= min(reaches_m) < 0.07 < 0.18 < max(reaches_m) <= 0.2
 
@@ -122,9 +126,9 @@ def test_one_cube_or_three_is_rejected_before_anything_moves(profile, count, rea
     class Miscounting(LocalCell):
         def deliver(self, readings):
             super().deliver(readings)
-            if seen := self.executor.context.latest_items:
+            if seen := self.executor.context.latest_sightings:
                 items = tuple(cube(0.4 - 0.08 * each) for each in range(count))
-                self.executor.context.latest_items = replace(seen, items=items)
+                self.executor.context.latest_sightings = replace(seen, seen=sightings(*items).seen)
 
         def command(self, output):
             assert not output.trajectory
@@ -138,7 +142,7 @@ def test_a_cube_is_taken_for_hidden_only_behind_the_first_at_the_end_of_a_push(p
     def hidden(*seen, struck_m=0.03):
         context = Context(profile)
         context.memory["cubes"] = Cubes(cube(0.3, edge_m=0.06), cube(0.38, edge_m=struck_m))
-        context.latest_items = ItemsEstimate(0.0, seen, registered=True)
+        context.latest_sightings = sightings(*seen, observer=CUBES)
         return at_once(hidden_cubes(context, TARGET_M))
 
     behind = hidden(cube(0.455, 0.01, edge_m=0.06)).struck
@@ -178,7 +182,7 @@ def test_a_false_plan_is_refused_and_a_short_push_is_made_good(profile, monkeypa
         def tick(self):
             """Images are most of the cost, so they are taken only when they are wanted."""
             self._lens = getattr(self, "_lens", self.plant._camera)
-            wanted = self.now_s < max(self.item_observer._wanted_s + 0.1, 1.0)
+            wanted = self.now_s < max(self.looks._wanted_s + 0.1, 1.0)
             self.plant._camera = self._lens if wanted else None
             return super().tick()
 
@@ -198,3 +202,19 @@ def test_a_false_plan_is_refused_and_a_short_push_is_made_good(profile, monkeypa
     replay = json.loads(gzip.decompress(base64.b64decode(packed)))
     assert replay["target"][:2] == pytest.approx(target_m[:2], abs=0.001)
     assert len(replay["items"]["changes"][-1]["placed"]) == 2
+
+
+def test_both_cubes_of_a_push_are_asked_for_and_checked(profile):
+    scene = (task := task_named("push_object")).stage(profile, 1000, {})
+    start = start_of(profile, task, scene)
+    first, struck = (item_of(scene.entities[name]) for name in (ITEM, STRUCK))
+    for cube in first, struck:
+        assert f"x = {cube.pose.position_m[0] * 1e3:.0f} mm" in start.instructions(None)
+
+    def objection_to(*items):
+        return start.objection(sightings(*items), Tolerance())
+
+    astray = replace(struck, pose=Pose(np.array([2.0, 0, 0]), np.eye(3)))
+    assert objection_to(struck, first) is None
+    assert "only one cube" in objection_to(first)
+    assert "the struck cube is" in objection_to(first, astray)

@@ -1,18 +1,18 @@
-# ruff: noqa: F821
 """Each fault really happens in the plant, and the skill notices it from its sensors."""
 
 import numpy as np
 import pytest
 
+from qualification.tasks.loading import task_named
 from twinloop_runtime.table import FAULTS
-from twinloop_types.errors import InputError
+from twinloop_tasks.common.equipment import EYELET
 from twinloop_types.faults import FaultCode
 
 from support import Rig
 
 
 def threading(profile, fault):
-    rig = Rig(profile, 1001, fault=InjectedFault(fault))
+    rig = Rig(profile, 1001, "thread_rope", fault=fault)
     return rig, rig.executor.start("thread_rope", {}, rig.now_s)
 
 
@@ -32,9 +32,9 @@ def test_it_begins_the_right_recovery_before_the_rope_is_through(profile, fault,
     assert run.progress.recovering_from.code in codes
     truth = rig.plant.truth()
     assert np.linalg.norm(truth.rope_points_m[0] - start_m[0]) > 0.015
-    beyond = (truth.rope_points_m - truth.eyelet_center_m) @ truth.eyelet_axis > 0
-    from_centre_m = np.linalg.norm(truth.rope_points_m[beyond] - truth.eyelet_center_m, axis=1)
-    assert (from_centre_m > truth.eyelet_radius_m).all()
+    eyelet = truth.entities[EYELET]
+    local_m = eyelet.pose.inverse().apply(truth.rope_points_m)
+    assert (np.linalg.norm(local_m[local_m[:, 0] > 0], axis=1) > eyelet.size_m[1] / 2).all()
     assert truth.peak_tension_n < profile.cell.rope.max_tension_n
 
 
@@ -45,8 +45,8 @@ def test_a_hidden_tip_is_inserted_as_the_twin_predicts_it(profile):
     assert not rope.visible[
         np.linalg.norm(rope.points_m - truth.rope_points_m[0], axis=1) < 0.015
     ].any()
-    from_centre_m = truth.rope_points_m[0] - truth.eyelet_center_m
-    assert np.linalg.norm(np.cross(from_centre_m, truth.eyelet_axis)) < 0.008
+    tip_m = truth.entities[EYELET].pose.inverse().apply(truth.rope_points_m[0])
+    assert np.linalg.norm(tip_m[1:]) < 0.008
     assert run.progress.attempt == 1
 
 
@@ -60,7 +60,5 @@ def test_a_dropout_is_waited_out_at_rest(profile):
     assert rig.arm_rad == pytest.approx(waiting_rad, abs=1e-3)
 
 
-def test_the_command_offers_every_fault_and_a_task_only_its_own():
-    assert list(FAULTS) == list(InjectedFault)
-    with pytest.raises(InputError, match="No fault 'snag' in place_object"):
-        injected_fault("snag", "place_object")
+def test_the_command_offers_every_fault():
+    assert sorted(FAULTS) == sorted(task_named("thread_rope").faults())
