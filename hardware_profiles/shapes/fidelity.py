@@ -10,6 +10,8 @@ from hardware_profiles.shapes.surfaces import Samples, winding
 from twinloop_types.shapes import Fidelity, Solid, Surface
 
 RESOLUTION_M = 1e-5
+EXCESS_NOTED_M = 0.001
+"""Whoever builds a pack is told of a model that is further than this from its mesh."""
 _SAMPLES = 8000
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from hardware_profiles.schema import Profile
 from qualification.tasks.loading import task_for
+from qualification.tasks.part_vetting import vet_picks
 from qualification.tasks.task import Task
 from sim_bridge.plant.plant import build_world
 from sim_bridge.plant.scene import Scene
@@ -36,6 +37,7 @@ def _vet(pack: Pack, task: Task, profile: Profile) -> None:
         return  # It is for a cell with entities of its own.
     count = 2 if ROPE in pack.scene else _SEEDS  # A rope takes a second to lay.
     scenes = [task.stage(profile, seed, {}) for seed in range(count)]
+    vet_picks(pack, profile, [scene.entities for scene in scenes])
     if not task.unjudged() and all(_is_met(task, profile, scene) for scene in scenes):
         raise InputError(
             "`success` holds at the start, so a trial would show nothing. Ask for something that "

@@ -11,8 +11,9 @@ from skill_executor.context import Context, Wait
 from skill_executor.grasping.candidates import Candidate, GraspSearch, distinct
 from skill_executor.grasping.hand import hand_of
 from skill_executor.grasping.part import PartModel, samples_of
-from skill_executor.parts.beliefs import beliefs, known_poses
-from skill_executor.parts.target import Target, surroundings, tilt_rad
+from skill_executor.parts.beliefs import beliefs
+from skill_executor.parts.site import site_of
+from skill_executor.parts.target import Target, tilt_rad
 from skill_executor.steps.travel import Route, at_height, safe_height_m, ways_to
 from twinloop_types.faults import Fault, FaultCode, FaultError
 from twinloop_types.geometry import Array, Pose, heading_rad, unit, wrap_rad
@@ -26,8 +27,8 @@ _STAND_OFF_M = 0.08
 _OVER_M = 0.02
 _HIGHER_M = (0.0, 0.08, 0.2)
 _BESIDE_M = 0.12
-_GOALS, _GRASPS = 4, 5
-_HALF_TURN = Pose.from_rpy((0, 0, 0), (0, 0, math.pi))
+MOST_GOALS, _GRASPS = 4, 5
+HALF_TURN = Pose.from_rpy((0, 0, 0), (0, 0, math.pi))
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,11 +53,11 @@ def choose(context: Context, name: str, now: Pose, target: Target | None) -> Wai
     """It leaves the fingers open as far as the grasp needs."""
     hand, entity = hand_of(context.profile), context.entities[name]
     part = PartModel(entity.shape, *context.job.load_of(entity))
-    goals = [*target.poses_now(context, now)[:_GOALS]] if target else [None]
+    goals = [*target.poses_now(context, now)[:MOST_GOALS]] if target else [None]
     refusals: list[Fault] = []
     why = "it would have to be turned over"
     for goal in goals:
-        around = surroundings(context, name, [now, goal] if goal else [now])
+        around = site_of(context, name).surroundings([now, goal] if goal else [now])
         for approach in approaches(now, goal):
             search = GraspSearch(hand, part, approach, around)
             yield from search.batches()
@@ -98,12 +99,8 @@ def carrying(
         ends_m.min(axis=0) - reach_m - _BESIDE_M,
         ends_m.max(axis=0) + reach_m + _BESIDE_M,
     )
-    tops_m = [context.profile.cell.table_height_m]
-    for other, pose in known_poses(context, [name]).items():
-        other_m = pose.apply(samples_of(context.entities[other].shape).points_m)
-        near = ((other_m > low_m) & (other_m < high_m))[:, :2].all(axis=1)
-        tops_m += [top_m for top_m in [other_m[near, 2].max(initial=-np.inf)] if top_m < high_m[2]]
-    clear_m = max(max(tops_m) + max(hangs_m, 0.0), *ends_m[:, 2]) + _OVER_M
+    top_m = site_of(context, name).top_m(low_m, high_m)
+    clear_m = max(top_m + max(hangs_m, 0.0), *ends_m[:, 2]) + _OVER_M
     turn_rad = Rotation.from_matrix(end.rotation @ start.rotation.T).as_rotvec()
     other_way = Rotation.from_rotvec((turn_rad - 2 * np.pi * unit(turn_rad)) / 2).as_matrix()
     halfway = Pose(ends_m.mean(axis=0), other_way @ start.rotation)
@@ -135,7 +132,7 @@ def _best(
         return float(np.abs(np.cumsum([*map(wrap_rad, turns_rad)])).max())
 
     for grasp in distinct(sorted(ranked, key=cost))[:_GRASPS]:
-        turned = replace(grasp, part_from_tool=grasp.part_from_tool @ _HALF_TURN)
+        turned = replace(grasp, part_from_tool=grasp.part_from_tool @ HALF_TURN)
         yield from sorted([grasp, turned], key=winding_rad)
 
 

@@ -8,7 +8,7 @@ from skill_executor.context import Context, Wait
 from skill_executor.grasping.hand import hand_of
 from skill_executor.parts.beliefs import beliefs, held
 from skill_executor.parts.choosing import stand_off
-from skill_executor.parts.target import Landing
+from skill_executor.parts.site import Landing
 from skill_executor.steps.grasp_feel import confirm_grasp
 from skill_executor.steps.travel import creep, reach
 from twinloop_types.estimates import Purchase

@@ -10,10 +10,12 @@ import numpy as np
 from hardware_profiles.schema.entities import EntityName
 from skill_executor.context import Context, Wait
 from skill_executor.grasping.part import samples_of
+from skill_executor.job import Job
 from skill_executor.parts import touch
 from skill_executor.parts.beliefs import SIGMAS, Hold, adopt, beliefs, held, look
-from skill_executor.parts.choosing import carrying, choose, stand_off
-from skill_executor.parts.target import Target, landing
+from skill_executor.parts.choosing import MOST_GOALS, carrying, choose, stand_off
+from skill_executor.parts.site import site_of
+from skill_executor.parts.target import Target
 from skill_executor.steps.base import Force, Step
 from skill_executor.steps.travel import Route, creep, first_feasible, follow, go_home
 from twinloop_types.entities import Sighting
@@ -33,8 +35,8 @@ _SEARCH_STEP_M, _SEARCH_TRIES = 0.0015, 14
 _GRAVITY_M_S2, _SNAG_N = 9.81, 5.0
 
 
-def _next_target(context: Context, step: Step, name: str) -> Target | None:
-    later = context.job.steps_after(step)
+def next_place(job: Job, step: Step, name: str) -> "Place | None":
+    later = job.steps_after(step)
     return next((each for each in later if isinstance(each, Place) and each.entity == name), None)
 
 
@@ -59,7 +61,7 @@ class Find(Step):
         if self.from_home:
             yield from touch.leave_if_empty(context)
             yield from go_home(context)
-        yield from _find(context, self.entity, _next_target(context, self, self.entity))
+        yield from _find(context, self.entity, next_place(context.job, self, self.entity))
 
 
 class Pick(Step):
@@ -77,7 +79,7 @@ class Pick(Step):
         if context.contact.purchase in (Purchase.HELD, Purchase.SLIPPING):
             message = "the fingers hold something already; `place` or `release` must come first"
             raise FaultError(FaultCode.PRECONDITION_UNMET, message)
-        target = _next_target(context, self, name)
+        target = next_place(context.job, self, name)
         if name not in known.fresh:
             yield from go_home(context)
             yield from _find(context, name, target)
@@ -162,12 +164,12 @@ class Place(Target, Step):
             raise FaultError(code, f"the {name} is not held; `pick` must come first")
         now = context.twin.cell_from_tool @ hold.tool_from_part
         goals = self.poses_now(context, hold.goal or now)
-        goal = yield from _bring(context, hold, goals[:4])
+        goal = yield from _bring(context, hold, goals[:MOST_GOALS])
         if (short_m := (yield from self._seat(context, hold, goal))) > _SEATED_M:
             # It would be hard to grip again from where it is stuck.
             back = yield from _bring(context, hold, [hold.picked_at])
             tool = back @ hold.tool_from_part.inverse()
-            yield from touch.lower(context, name, tool, landing(context, name, back))
+            yield from touch.lower(context, name, tool, site_of(context, name).landing(back))
             yield from touch.leave(context)
             message = f"the {name} stops {short_m * 1e3:.1f} mm above its place, and was put back"
             raise FaultError(FaultCode.NOT_VERIFIED, message)
@@ -176,7 +178,7 @@ class Place(Target, Step):
     def _seat(self, context: Context, hold: Hold, goal: Pose) -> Wait[float]:
         """If it lands on a rim, places around are tried. Returns how high it has stayed."""
         name, tool = self.entity, goal @ hold.tool_from_part.inverse()
-        heights = landing(context, name, goal)
+        heights = site_of(context, name).landing(goal)
         least_m = yield from touch.lower(context, name, tool, heights)
         if not self.holder or heights.rim_m < heights.rest_m + _SEATED_M:
             return 0.0
@@ -210,7 +212,7 @@ def _bring(context: Context, hold: Hold, goals: list[Pose]) -> Wait[Pose]:
         [*route, end]
         for goal in goals
         for end in [
-            goal.shifted((landing(context, name, goal).rest_m + 0.001) * touch.UP) @ to_tool
+            goal.shifted((site_of(context, name).landing(goal).rest_m + 0.001) * touch.UP) @ to_tool
         ]
         for route in carrying(context, name, hold.tool_from_part, start, end)
     )

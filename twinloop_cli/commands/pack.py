@@ -34,6 +34,7 @@ def build(
 ) -> None:
     """Make a pack's zip from a folder. The same files always give the same bytes."""
     from hardware_profiles.loading import load_profile, shipped_profiles
+    from qualification.tasks.part_vetting import doubts
     from qualification.tasks.vetting import vet
     from skill_executor.packs import bundle
     from skill_executor.packs.keys import read_private_key
@@ -43,9 +44,8 @@ def build(
     built = bundle.build(str(folder), read_folder(folder), read_private_key(key) if key else None)
     names = [profile] if profile else sorted(shipped_profiles(), key=DEFAULT_PROFILE.__ne__)
     vet(built, [*map(load_profile, names)])
-    for entity in built.entities.values():
-        for repair in entity.shape.repairs:
-            note(f"{entity.name}: {repair}")
+    for doubt in doubts(built.pack, built.entities):
+        note(doubt)
     _write(built, out, force, [key] if key else [], as_json)
 
 
