@@ -147,5 +147,5 @@ def _routes(
     if goal:
         end = goal @ grasp.part_from_tool
         onward = [*carrying(context, name, grasp.part_from_tool.inverse(), tool, end)]
-    yield from ((ways[low], [tool, off, *each[1:]]) for each in onward[:2])
+    yield from ((ways[1 if low else 0], [tool, off, *each[1:]]) for each in onward[:2])
     yield ways[2], [tool, off, *onward[-1][1:]]
