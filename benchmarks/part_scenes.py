@@ -4,6 +4,7 @@ MuJoCo casts the rays and drops the parts, so neither shares any code with the f
 """
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any, cast
@@ -54,12 +55,20 @@ def own_part(name: str) -> Entity:
     if name in ("box", "peg"):
         shape = box_shape([0.05, 0.035, 0.025]) if name == "box" else cylinder_shape(0.016, 0.05)
         return Entity(name=name, shape=shape)
-    if name in _BLOCKS_MM:
-        mesh = _union(np.reshape(_BLOCKS_MM[name], (-1, 3, 2)))
-    else:
-        mesh = trimesh.creation.revolve(_REVOLVED_MM[name][0], sections=_REVOLVED_MM[name][1])
-    shape, is_nest = mesh_shape(f"{name}.stl", mesh.export(file_type="stl"), "mm"), name == "nest"
-    return Entity(name=name, shape=shape, fixed=is_nest, frames={"seat": SEAT} if is_nest else {})
+    if name in _REVOLVED_MM:
+        outline_mm, sides = _REVOLVED_MM[name]
+        return _part(name, trimesh.creation.revolve(outline_mm, sections=sides))
+    part = block_part(name, _BLOCKS_MM[name])
+    return replace(part, fixed=True, frames={"seat": SEAT}) if name == "nest" else part
+
+
+def block_part(name: str, boxes_mm: Sequence[Sequence[int]]) -> Entity:
+    """The union of boxes, each given by its least and greatest x, then y, then z."""
+    return _part(name, _union(np.reshape(boxes_mm, (-1, 3, 2))))
+
+
+def _part(name: str, mesh: trimesh.Trimesh) -> Entity:
+    return Entity(name=name, shape=mesh_shape(f"{name}.stl", mesh.export(file_type="stl"), "mm"))
 
 
 def mesh_part(path: Path, unit_name: str) -> Entity:

@@ -5,6 +5,7 @@ from typing import Any, cast
 
 import numpy as np
 
+from perception_bridge.objects.depth import MAD_TO_SIGMA
 from perception_bridge.objects.markers import locate_fixture
 from perception_bridge.objects.poses import PoseEstimate, motion_between
 from perception_bridge.parts.alignment import approach, refine, relocate
@@ -58,11 +59,12 @@ def by_arm(view: View, arm: Surface, seen_from_cell: Pose) -> Correction | None:
     if seen is None or (rendering := view.render(arm, seen.pose)) is None:
         return None
     # A model of a few primitives, or of hulls, is only so much like the robot.
-    errors_m: Array = view.depth_m[rendering.window] - rendering.depth_m
-    errors_m = smoothed(errors_m)[np.isfinite(errors_m)]
-    if len(errors_m) < _LEAST_ARM_PIXELS:
+    depth_m = view.depth_m[rendering.window]
+    if (on := np.isfinite(depth_m - rendering.depth_m)).sum() < _LEAST_ARM_PIXELS:
         return None
-    sigma_m = max(float(np.quantile(np.abs(errors_m), 0.6)), _ARM_SIGMA_M)
+    misfit_m = MAD_TO_SIGMA * np.median(np.abs(smoothed(depth_m - rendering.depth_m)[on]))
+    noise_m = view.smooth_noise_at_1m_m * np.median(depth_m[on]) ** 2
+    sigma_m = np.sqrt(max(misfit_m**2 - noise_m**2, _ARM_SIGMA_M**2))
     return _correction(seen, declared, np.repeat([sigma_m, sigma_m / _ARM_REACH_M], 3))
 
 

@@ -1,0 +1,159 @@
+"""Parts are found, and the camera is registered, in frames that MuJoCo has cast."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from benchmarks.finding import FRAMES, looks, miscalibrated, scattered, somewhere
+from benchmarks.part_scenes import GAP_M, SEAT, Stage, block_part, own_part, resting
+from hardware_profiles.shapes.primitives import box_shape
+from perception_bridge.arm_surface import ArmSurface
+from perception_bridge.objects.poses import PoseEstimate, apart
+from perception_bridge.parts.finder import Finder
+from perception_bridge.parts.fitting import covariance_at, worst_sigma
+from perception_bridge.registrar import Registrar
+from twinloop_types.entities import Entity, PrintedMarker
+from twinloop_types.geometry import IDENTITY, Pose
+
+NAMES = ("bracket", "nest", "shim", "keyed block", "peg", "box")
+TWIN = Entity(name="twin", shape=box_shape([0.05, 0.035, 0.025]))
+LARGER = Entity(name="larger", shape=box_shape([0.055, 0.04, 0.03]))
+POCKETED = block_part(
+    "pocketed",
+    [(0, 50, 0, 30, 0, 12), (0, 30, 0, 30, 0, 20), (45, 50, 0, 30, 0, 20)]
+    + [(0, 50, y, y + 8, 0, 20) for y in (0, 22)],
+)
+"""A block with a pocket in its top, near one end."""
+ON_TOP = Pose(np.array([0, 0, 0.0003]), np.eye(3))
+PLATE = Entity(
+    name="plate",
+    shape=box_shape([0.16, 0.08, 0.0004]),
+    fixed=True,
+    told_within=(0.0005, 0.002),
+    markers=tuple(
+        PrintedMarker(dictionary="DICT_4X4_50", id=at, size_m=0.05, pose=ON_TOP.shifted([x, 0, 0]))
+        for at, x in enumerate((-0.04, 0.04))
+    ),
+)
+MIDDLE_M = np.array([0.5, -0.1, 0.0])
+
+
+@pytest.fixture(scope="module")
+def stage(profile):
+    return Stage(profile, [*map(own_part, NAMES), TWIN, LARGER, PLATE, POCKETED])
+
+
+def find(stage, entity, poses, known=(), hint=None, camera_sigma_m=0.0):
+    covariance = np.diag([camera_sigma_m**2] * 3 + [0] * 3)
+    frames, camera = stage.frames(poses, 0, FRAMES), PoseEstimate(stage.camera, covariance)
+    return Finder(frames, camera, stage.profile.cell, known).find(entity, hint)
+
+
+def assert_at(seen, entity, truth):
+    assert not isinstance(seen, str), seen
+    off_m, off_rad = apart(entity.shape.symmetry.nearest(seen.pose, truth), truth)
+    assert off_m < 4 * seen.sigma_m < 0.004
+    assert off_rad < 4 * seen.sigma_rad < 0.12
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_each_part_is_found_among_the_others_however_it_lies(stage, name):
+    poses = scattered([*map(own_part, NAMES), LARGER], np.random.default_rng(NAMES.index(name)))
+    assert_at(find(stage, own_part(name), poses), own_part(name), poses.pop(name))
+    assert isinstance(find(stage, own_part(name), poses, hint=poses["larger"]), str)
+
+
+def test_a_tipped_part_is_reported_tipped_though_the_hint_is_upright(stage):
+    bracket = own_part("bracket")
+    truth = Pose.from_rpy((0.5, -0.1, 0.015), (np.pi / 2, 0, 1))
+    seen = find(stage, bracket, {"bracket": truth}, hint=IDENTITY.shifted(MIDDLE_M))
+    assert_at(seen, bracket, truth)
+
+
+@pytest.mark.parametrize("case", ["seated", "unasked", "reversed", "askew", "on_rim", "empty"])
+def test_the_images_decide_what_is_in_a_nest(stage, case):
+    (look,) = looks(case, [], [], 0)
+    seen = find(stage, look.wanted, look.poses, look.told, look.hint)
+    if case == "empty":
+        assert seen == "nothing in view has its shape"
+    else:
+        assert_at(seen, look.wanted, look.poses["bracket"])
+
+
+def test_a_fixture_is_found_with_a_part_in_it(stage):
+    nest = own_part("nest")
+    truth = somewhere(nest, np.random.default_rng(1))
+    assert_at(find(stage, nest, {"nest": truth, "bracket": truth @ SEAT}), nest, truth)
+
+
+def test_a_hint_picks_between_two_of_a_kind(stage):
+    poses = scattered([own_part("box"), TWIN], np.random.default_rng(0))
+    for truth in poses.values():
+        assert_at(find(stage, TWIN, poses, hint=truth.shifted([0.02, 0.01, 0])), TWIN, truth)
+
+
+def test_the_doubt_covers_a_feature_that_cannot_be_seen(stage):
+    doubts_m = []
+    for roll_rad, z_m in ((0.0, 0.0), (np.pi, 0.02)):
+        truth = Pose.from_rpy((0.5, -0.1, z_m), (roll_rad, 0, 0.9))
+        seen = find(stage, POCKETED, {POCKETED.name: truth})
+        assert apart(seen.pose, truth)[0] < 3 * seen.sigma_m
+        doubts_m.append(seen.sigma_m)
+    assert doubts_m[0] < 0.001 < 0.02 < doubts_m[1]
+
+
+def test_the_camera_s_doubt_is_in_the_sighting(stage):
+    box = own_part("box")
+    poses = {"box": resting(box.shape, 0).shifted(MIDDLE_M)}
+    assert find(stage, box, poses, camera_sigma_m=0.003).sigma_m == pytest.approx(0.003, rel=0.05)
+
+
+def register(stage, poses, fixtures, with_arm, seed=0):
+    profile = stage.profile
+    registrar = Registrar(miscalibrated(profile, np.random.default_rng(seed)))
+    arm = ArmSurface(profile).at(profile.arm.per_joint("home_rad"), GAP_M) if with_arm else None
+    frame = stage.frames(poses, seed, 1)[0]
+    return registrar.updated(registrar.unregistered, frame, fixtures, arm)
+
+
+def error_m(stage, registration):
+    placed_m = (registration.camera.pose @ stage.camera.inverse()).apply(MIDDLE_M)
+    return np.linalg.norm(placed_m - MIDDLE_M)
+
+
+@pytest.mark.parametrize("landmark", ["arm", "nest", "plate"])
+def test_any_one_landmark_registers_the_camera(stage, landmark):
+    """The plate is too thin to be seen in depth, so its markers must do."""
+    at = Pose.from_rpy((0.55, -0.05, 0.0002 * (landmark == "plate")), (0, 0, 0.4))
+    fixtures = [
+        replace(each, pose=at) for each in (own_part("nest"), PLATE) if each.name == landmark
+    ]
+    poses = {each.name: at for each in fixtures}
+    assert error_m(stage, unregistered := register(stage, poses, [], False)) > 0.004
+    assert "neither the arm" in unregistered.problem
+    done = register(stage, poses, fixtures, landmark == "arm")
+    assert (done.problem, done.misplaced) == ("", {})
+    sigma_m = worst_sigma(covariance_at(done.camera, MIDDLE_M)[:3, :3])
+    assert error_m(stage, done) < min(0.0012, 3 * sigma_m)
+
+
+@pytest.mark.parametrize("moved_m", [0.008, 0.1])
+def test_a_moved_fixture_is_named_and_does_not_move_the_camera(stage, moved_m):
+    told = replace(own_part("nest"), pose=Pose.from_rpy((0.55, -0.05, 0), (0, 0, 0.4)))
+    done = register(stage, {"nest": told.pose.shifted([0, moved_m, 0])}, [told], True)
+    assert list(done.misplaced) == ["nest"]
+    assert error_m(stage, done) < 0.0008
+
+
+def test_a_knocked_camera_forgets_what_it_saw_before(stage):
+    profile = stage.profile
+    before, registrar = (
+        register(stage, {}, [], True),
+        Registrar(miscalibrated(profile, np.random.default_rng(5))),
+    )
+    joints_rad = np.add(profile.arm.per_joint("home_rad"), [-0.5, 0.2, 0, 0, 0, 0])
+    frame, arm = stage.frames({}, 1, 1, joints_rad)[0], ArmSurface(profile).at(joints_rad, GAP_M)
+    after = registrar.updated(before, frame, [], arm)
+    assert len(after.postures) == 1
+    assert error_m(stage, after) < 0.001
