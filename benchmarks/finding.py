@@ -15,23 +15,21 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.part_scenes import GAP_M, OWN, SEAT, Stage, mesh_part, off_by, own_part, resting
+from benchmarks.part_scenes import OWN, SEAT, Stage, mesh_part, off_by, own_part, resting
 from hardware_profiles.loading import load_profile
 from hardware_profiles.schema import Profile
 from hardware_profiles.shapes.loading import MESH_SUFFIXES
 from hardware_profiles.shapes.visible import surface_of
-from perception_bridge.arm_surface import ArmSurface
 from perception_bridge.objects.poses import apart
+from perception_bridge.observers import FRAMES
 from perception_bridge.parts.finder import Finder
 from perception_bridge.parts.fitting import covariance_at, worst_sigma
 from perception_bridge.registrar import Registrar
-from perception_bridge.rope.arm import ArmShape
 from twinloop_io.output import note
 from twinloop_types.entities import Entity, Sighting
-from twinloop_types.geometry import IDENTITY, Pose
+from twinloop_types.geometry import Pose
 from twinloop_types.seeds import seed_range
 
-FRAMES = 5
 WRONG_M, WRONG_RAD = 0.005, 0.1
 AREA_M = np.array([[0.35, -0.35], [0.7, 0.35]])
 CROWD, CROWD_GAP_M = 20, 0.005
@@ -68,7 +66,8 @@ def scattered(entities: Sequence[Entity], random: np.random.Generator) -> dict[s
 
 
 def told(entity: Entity, pose: Pose, random: np.random.Generator) -> Entity:
-    within_m, within_rad = entity.told_within or (0.0, 0.0)
+    assert entity.told_within
+    within_m, within_rad = entity.told_within
     shift = random.uniform(0, within_m) * np.exp(1j * random.uniform(0, 2 * np.pi))
     error = Pose.from_rpy((shift.real, shift.imag, 0), (0, 0, random.uniform(-1, 1) * within_rad))
     return replace(entity, pose=pose @ error)
@@ -140,9 +139,8 @@ def spread(values: Sequence[float], digits: int = 2) -> list[float]:
 def finding(
     stage: Stage, case: str, parts: list[Entity], others: list[Entity], seeds: range
 ) -> None:
-    profile, home_rad = stage.profile, stage.profile.arm.per_joint("home_rad")
-    arm, links = ArmShape(profile), ArmSurface(profile).at(home_rad, GAP_M)
-    arm.place(home_rad, GAP_M, IDENTITY)
+    profile, arm = stage.profile, stage.arm()
+    links = arm.surface()
     values: dict[str, list[float]] = defaultdict(list)
     counts = dict.fromkeys(("looks", "present", "found", "false", "ambiguous"), 0)
     for seed in seeds:
@@ -195,7 +193,7 @@ def _outcome(
 def registering(stage: Stage, seeds: range) -> None:
     """The error is that of a point of the work area, as the registered camera places it."""
     profile, nest = stage.profile, replace(own_part("nest"), told_within=(0.001, 0.01))
-    links = ArmSurface(profile).at(profile.arm.per_joint("home_rad"), GAP_M)
+    links = stage.arm().surface()
     for case, arm, moved_m in (
         ("arm", links, None),
         ("fixture", None, 0.0),

@@ -83,10 +83,11 @@ def markers(seeds: range) -> None:
     tallies = {(count, depth): Tally() for count in (1, 3) for depth in (False, True)}
     for seed in seeds:
         frame, declared, truth = scenes.marker_scene(seed)
+        printed = [each.printed for each in declared]
         for (count, depth), tally in tallies.items():
             tally.present += 1
             started_s, depth_mm = time.process_time(), frame.depth_mm if depth else None
-            result = locate_fixture(frame.rgb, depth_mm, frame.intrinsics, declared[:count])
+            result = locate_fixture(frame.rgb, depth_mm, frame.intrinsics, printed[:count])
             tally.others["cpu_ms"].append((time.process_time() - started_s) * 1e3)
             if result.fixture:
                 tally.add(result.fixture, truth)

@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Any, cast
 
 import mujoco
 import numpy as np
@@ -20,6 +19,7 @@ from hardware_profiles.schema import Profile
 from hardware_profiles.shapes.loading import mesh_shape
 from hardware_profiles.shapes.primitives import box_shape, cylinder_shape
 from hardware_profiles.shapes.visible import surface_of
+from perception_bridge.arm import ArmShape
 from sim_bridge.plant.camera_artefacts import ColorArtefacts, DepthArtefacts
 from sim_bridge.world.cell import add_table
 from sim_bridge.world.raycast import RayCaster
@@ -139,7 +139,7 @@ class Stage:
         for entity in entities:
             body = _add(spec, entity.name, entity.shape)
             for marker in entity.markers:
-                add_marker(body, cast(Any, marker), marker.pose)
+                add_marker(body, marker, marker.pose)
         self._data = mujoco.MjData(model := spec.compile())
         mujoco.mj_kinematics(model, self._data)
         self._model = model
@@ -148,6 +148,12 @@ class Stage:
         self._color = ColorArtefacts(profile.camera, random, random)
         self._depth = DepthArtefacts(profile.camera, random, random)
         self._random = random
+
+    def arm(self, joints_rad: Array | None = None) -> ArmShape:
+        """As perception takes it to be: at home, unless it is given joints."""
+        arm, home_rad = ArmShape(self.profile), self.profile.arm.per_joint("home_rad")
+        arm.place(home_rad if joints_rad is None else joints_rad, GAP_M)
+        return arm
 
     def frames(
         self, poses: Mapping[str, Pose], seed: int, count: int, joints_rad: Array | None = None

@@ -19,7 +19,7 @@ from benchmarks.films import Film, behind_board, film
 from hardware_profiles.entities import cell_entities
 from hardware_profiles.loading import load_profile
 from hardware_profiles.schema import Profile
-from perception_bridge.rope.observer import RopeObserver
+from perception_bridge.vision import Vision
 from twinloop_tasks.common.equipment import EYELET
 from twinloop_types import polyline
 from twinloop_types.entities import Told
@@ -35,7 +35,7 @@ def track(
     profile: Profile, recording: Film, hidden_from: float | None, *, predicted: bool
 ) -> Iterator[tuple[RopeEstimate, Array, Pose, float, float]]:
     """While the rope moves: estimate, truth, and the CPU seconds of tracker and bare threshold."""
-    observer = RopeObserver(profile)
+    observer = Vision(profile)
     (told := Told(cell_entities(profile.cell))).tell({EYELET: recording.told_cell_from_eyelet})
     observer.rearrange(told, 0.0)
     for shot in recording.shots:

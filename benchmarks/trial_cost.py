@@ -12,7 +12,7 @@ from unittest.mock import patch
 import mujoco
 
 from hardware_profiles.loading import load_profile
-from perception_bridge.rope.observer import RopeObserver
+from perception_bridge.vision import Vision
 from qualification.batch import run_trial
 from qualification.trial import TrialSpec
 from sim_bridge.plant.camera_artefacts import ColorArtefacts, DepthArtefacts
@@ -23,7 +23,7 @@ PARTS = {
     "mujoco": [(mujoco, "mj_step"), (mujoco, "mj_forward"), (mujoco, "mj_collision")],
     "ray_casting": [(RayCaster, "render"), (RayCaster, "__init__")],
     "camera_artefacts": [(ColorArtefacts, "apply"), (DepthArtefacts, "apply")],
-    "rope_perception": [(RopeObserver, "observe")],
+    "rope_perception": [(Vision, "observe")],
 }
 """None of them calls another."""
 

@@ -1,6 +1,13 @@
-"""Where the camera is: as calibrated, then corrected against the table and the datum."""
+"""Where the camera is: as calibrated, then registered on the table and on what stands there.
+
+A cell with a datum registers it on that alone, so that all is seen in the datum's frame. Any other
+cell, and any pack with a scene of its own, registers it on the arm and the told fixtures.
+"""
 
 import math
+from concurrent.futures import Executor
+from dataclasses import replace
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -8,13 +15,20 @@ from numpy.typing import NDArray
 
 from hardware_profiles.entities import cell_entities
 from hardware_profiles.schema import Profile
+from perception_bridge.arm import ArmShape
+from perception_bridge.history import TwinHistory
+from perception_bridge.jobs import Job
+from perception_bridge.objects.poses import PoseEstimate
+from perception_bridge.parts.fitting import covariance_at, worst_sigma
+from perception_bridge.registrar import Registrar, Registration
 from perception_bridge.registration import register
-from twinloop_types.entities import Told
-from twinloop_types.geometry import Array
+from perception_bridge.streams.clock import Exposure
+from twinloop_types.entities import Entity, Told
+from twinloop_types.geometry import Array, Pose
 from twinloop_types.images import RgbdFrame
 from twinloop_types.motion import TwinState
 
-_REGISTER_EVERY_S = 2.0
+_REGISTER_EVERY_S, _RETRY_S = 2.0, 0.4
 _MAX_MISSES = 3
 _TOOL_CLEARANCE_M = 0.15
 """Nearer than this, the fingers could be taken for the datum."""
@@ -24,13 +38,16 @@ _CALIBRATED = (0.005, 0.003)
 
 Registration inherits the 2 mm to which the datum is declared, and cannot correct the yaw.
 """
+_ON_DATUM = np.diag([0.0012, 0.0012, 0.0005, 0.001, 0.001, 0.005]) ** 2
+"""The same for rigid things, which may stand far from it, with the yaw told apart."""
 _SCALES = (0.7, 1.4)
 _LEAST_PROBES = 12
 
 
 class CameraPose:
-    def __init__(self, profile: Profile) -> None:
-        self._profile = profile
+    def __init__(self, profile: Profile, worker: Executor | None = None) -> None:
+        self._profile, self._registrar = profile, Registrar(profile)
+        self._job = Job[Registration](worker)
         cell = profile.cell
         grid_m = np.meshgrid(
             np.linspace(*cell.work_x_m, 12), np.linspace(*cell.work_y_m, 12), [cell.table_height_m]
@@ -42,16 +59,35 @@ class CameraPose:
 
     def rearrange(self, told: Told, now_s: float) -> None:
         """The cell has been rearranged, so earlier images and corrections no longer hold."""
-        self.entities = told.entities
-        self._datum = next((e for e in told.fixtures if e.name == self._profile.cell.datum), None)
-        self.cell_from_camera = self._calibrated
-        self.registered, self._misses, self._register_at_s = False, 0, now_s
+        self.entities, self._fixtures = told.entities, told.fixtures
+        datum = None if told.scene else self._profile.cell.datum
+        self._datum = next((each for each in told.fixtures if each.name == datum), None)
+        self.registration, self._misses, self._register_at_s = (
+            self._registrar.unregistered,
+            0,
+            now_s,
+        )
+        self._job.forget()
+
+    @property
+    def cell_from_camera(self) -> Pose:
+        return self.registration.camera.pose
+
+    @property
+    def registered(self) -> bool:
+        return not self.registration.problem
 
     def sigma_m(self, points_m: Array) -> Array:
         """What the pose's own error adds to that of points in the cell's frame."""
+        if self._datum is None:
+            return worst_sigma(covariance_at(self.registration.camera, points_m)[:, :3, :3])
         shift_m, turn_rad = _REGISTERED if self.registered else _CALIBRATED
-        pivot = self._datum.placed if self._datum else self.cell_from_camera
-        return np.hypot(shift_m, turn_rad * np.linalg.norm(points_m - pivot.position_m, axis=1))
+        arms_m = np.linalg.norm(points_m - self._datum.placed.position_m, axis=1)
+        return np.hypot(shift_m, turn_rad * arms_m)
+
+    def refresh(self, from_s: float) -> None:
+        """Has it checked against the first frame from then on that will do."""
+        self._register_at_s = min(self._register_at_s, from_s)
 
     def check_scale(self, frame: RgbdFrame) -> None:
         """Raises ValueError if the table is seen at a multiple of its distance."""
@@ -72,20 +108,62 @@ class CameraPose:
             )
 
     def correct(
-        self, frame: RgbdFrame, rope: NDArray[np.uint8], twin: TwinState, stamp_s: float
+        self, frame: RgbdFrame, rope: NDArray[np.uint8], history: TwinHistory, exposure: Exposure
     ) -> None:
-        datum, tool_m = self._datum, twin.cell_from_tool.position_m
-        if datum is None or stamp_s < self._register_at_s:
-            return
-        if np.linalg.norm(tool_m - datum.placed.position_m) < _TOOL_CLEARANCE_M:
+        twin, stamp_s = history.state_at(exposure.likely_s), exposure.earliest_s
+        if twin and stamp_s >= self._register_at_s and not self._job.busy:
+            if self._datum:
+                self._on_datum(self._datum, frame, rope, twin, stamp_s)
+            elif (still := history.still_since(stamp_s)) or not self.registered:
+                self._on_landmarks(frame, twin if still else None, stamp_s)
+        if done := self._job.take():
+            self._misses = self._misses + 1 if done.problem else 0
+            if not (self.registered and 0 < self._misses < _MAX_MISSES):
+                self.registration = done
+            if done.problem:
+                self.refresh(stamp_s + _RETRY_S)
+
+    def _on_landmarks(self, frame: RgbdFrame, twin: TwinState | None, stamp_s: float) -> None:
+        before, fixtures = self.registration, self._fixtures
+
+        def work() -> Registration:
+            if twin:
+                self._arm.place(twin.measured_rad, twin.gap_m)
+            return self._registrar.updated(
+                before, frame, fixtures, self._arm.surface() if twin else None
+            )
+
+        self._register_at_s = stamp_s + (_REGISTER_EVERY_S if twin else _RETRY_S)
+        self._job.start(work)
+
+    @cached_property
+    def _arm(self) -> ArmShape:
+        return ArmShape(self._profile)
+
+    def _on_datum(
+        self,
+        datum: Entity,
+        frame: RgbdFrame,
+        rope: NDArray[np.uint8],
+        twin: TwinState,
+        stamp_s: float,
+    ) -> None:
+        datum_m = datum.placed.position_m
+        if np.linalg.norm(twin.cell_from_tool.position_m - datum_m) < _TOOL_CLEARANCE_M:
             return
         usable = (cv2.dilate(rope, np.ones((3, 3), np.uint8)) == 0) & (frame.depth_mm > 0)
         corrected = register(frame, usable, self._calibrated, self._profile.cell, datum)
         at_home = np.allclose(twin.measured_rad, self._profile.arm.per_joint("home_rad"), atol=0.05)
         if corrected:
-            self.cell_from_camera, self.registered, self._misses = corrected, True, 0
-        elif at_home:  # The arm hides nothing from there, so something has moved.
-            self._misses += 1
-            self.registered &= self._misses < _MAX_MISSES
+            covariance = covariance_at(PoseEstimate(datum.placed, _ON_DATUM), corrected.position_m)
+            self.registration, self._misses = (
+                Registration(PoseEstimate(corrected, covariance), "", without_fixtures=corrected),
+                0,
+            )
+        else:
+            self._misses += at_home  # The arm hides nothing from there, so something has moved.
+            if self._misses >= _MAX_MISSES or not self.registered:
+                problem = f"the table or the {datum.name} is not seen where it is declared"
+                self.registration = replace(self.registration, problem=problem)
         if corrected or (self.registered and not at_home):
             self._register_at_s = stamp_s + _REGISTER_EVERY_S

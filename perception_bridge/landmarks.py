@@ -1,20 +1,18 @@
 """What the table, the arm and a fixture each say about the error of a camera's calibrated pose."""
 
 from dataclasses import dataclass, replace
-from typing import Any, cast
 
 import numpy as np
 
 from perception_bridge.objects.depth import MAD_TO_SIGMA
-from perception_bridge.objects.markers import locate_fixture
 from perception_bridge.objects.poses import PoseEstimate, motion_between
 from perception_bridge.parts.alignment import approach, refine, relocate
 from perception_bridge.parts.evidence import weigh
 from perception_bridge.parts.fitting import covariance_at, lever
-from perception_bridge.parts.model import model_of
+from perception_bridge.parts.marked import by_markers
+from perception_bridge.parts.model import model_of, told_off_m
 from perception_bridge.parts.view import MAX_ERROR_M, View, smoothed
 from twinloop_types.entities import Entity
-from twinloop_types.errors import InputError
 from twinloop_types.geometry import Array, Pose
 from twinloop_types.images import RgbdFrame
 from twinloop_types.shapes import Surface
@@ -24,6 +22,7 @@ _TABLE_SIGMAS = np.array([10.0, 10.0, 0.001, 0.0015, 0.0015, 10.0])
 _ARM_SIGMA_M, _ARM_REACH_M = 0.0005, 0.5
 """How well a robot's links are where its joints say, and over what length that tilts it."""
 _LEAST_ARM_PIXELS = 500
+_CLOSELY_TOLD_M = 0.005
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,47 +71,37 @@ def by_fixture(
     view: View, frame: RgbdFrame, fixture: Entity, seen_from_cell: Pose
 ) -> Correction | None:
     """By its markers if they are in sight, and otherwise by its shape."""
-    assert fixture.pose
+    assert fixture.told_within
     model = model_of(fixture.shape)
-    told = fixture.pose @ model.entity_from_model
-    if seen := _by_markers(view, frame, fixture):
+    told = fixture.placed @ model.entity_from_model
+    if seen := by_markers(view, frame, fixture):
         pose = seen.pose @ model.entity_from_model
         seen = PoseEstimate(pose, covariance_at(seen, pose.position_m))
     else:
-        fit = relocate(view, model.surface, seen_from_cell @ told, MAX_ERROR_M)
+        fit = relocate(
+            view, model.surface, seen_from_cell @ told, MAX_ERROR_M + told_off_m(fixture)
+        )
         if fit is None or fit[1].objection(fixed=True):
             return None
         # Its height and its tilt may have been taken from the table, which must not count twice.
         unsure = np.diag([0, 0, 1, 1, 1, 0])
         seen = PoseEstimate(model.symmetry.nearest(fit[0].pose, told), fit[0].covariance + unsure)
     # It stands on the table, and shares its error. It was told by its origin, not its middle.
-    sigmas = np.hypot(
-        np.repeat(fixture.told_within or (0.0, 0.0), 3) / 2, _TABLE_SIGMAS * [0, 0, 1, 1, 1, 0]
-    )
-    doubt = covariance_at(PoseEstimate(fixture.pose, np.diag(sigmas**2)), told.position_m)
+    sigmas = np.hypot(np.repeat(fixture.told_within, 3) / 2, _TABLE_SIGMAS * [0, 0, 1, 1, 1, 0])
+    doubt = covariance_at(PoseEstimate(fixture.placed, np.diag(sigmas**2)), told.position_m)
     return _correction(replace(seen, covariance=seen.covariance + doubt), told, np.zeros(6))
 
 
 def is_missing(view: View, fixture: Entity, seen_from_cell: Pose) -> bool:
     """Whether the camera sees through much of the place where it is told to be."""
-    assert fixture.pose
+    if told_off_m(fixture) > _CLOSELY_TOLD_M:
+        return False
     model = model_of(fixture.shape)
-    rendering = view.render(model.surface, seen_from_cell @ fixture.pose @ model.entity_from_model)
+    rendering = view.render(
+        model.surface, seen_from_cell @ fixture.placed @ model.entity_from_model
+    )
     evidence = rendering and weigh(view, rendering)
     return bool(evidence and evidence.through > max(evidence.expected / 4, 30))
-
-
-def _by_markers(view: View, frame: RgbdFrame, fixture: Entity) -> PoseEstimate | None:
-    if not (fixture.markers and fixture.pose):
-        return None
-    up = fixture.pose.rotation[:, 2] @ view.cell_from_camera.rotation
-    try:
-        found = locate_fixture(
-            frame.rgb, frame.depth_mm, frame.intrinsics, cast(Any, fixture.markers), up
-        )
-    except InputError:  # A marker of the wrong size is of no use, but the shape still is.
-        return None
-    return found.fixture and found.fixture.seen_from(view.cell_from_camera)
 
 
 def _correction(seen: PoseEstimate, declared: Pose, sigmas: Array) -> Correction:

@@ -1,82 +1,93 @@
-"""Looks for rigid things, in one depth frame at a time and only when asked."""
+"""Looks for rigid things, only when asked."""
 
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Protocol
+from collections.abc import Callable
+from concurrent.futures import Executor
+from dataclasses import replace
+from functools import partial
 
 from hardware_profiles.schema import Profile
-from perception_bridge.rope.observer import RopeObserver
+from perception_bridge.camera_pose import CameraPose
+from perception_bridge.history import TwinHistory
+from perception_bridge.jobs import Job
+from perception_bridge.parts.observer import PartObserver
+from perception_bridge.registrar import Registration
+from perception_bridge.shots import Observer, Shot
 from twinloop_io.plug_ins import shipped
-from twinloop_types.entities import Entity
-from twinloop_types.estimates import Look, Sightings
+from twinloop_types.estimates import PARTS, Look, Sightings
 from twinloop_types.geometry import Pose
 from twinloop_types.images import RgbdFrame
-from twinloop_types.motion import TwinState
 
 LOOK_FOR_S = 1.0
 PERIOD_S = 0.125
+FRAMES, _FRAMES_S = 5, 0.26
+"""Parts are found in the average of this many frames, or of those that come in this time."""
 
 _JITTER_M = 0.002
 """Two registrations of a camera that has not moved place the work area closer than this."""
 
 
-@dataclass(frozen=True, eq=False)
-class Shot:
-    """A frame with what was known when it was taken, so that another thread can work on it."""
-
-    look: Look
-    frame: RgbdFrame
-    stamp_s: float
-    cell_from_camera: Pose
-    registered: bool
-    entities: Mapping[str, Entity]
-    """As the cell was told of them."""
-    twin: TwinState | None
-
-
-class Observer(Protocol):
-    """Turns frames into sightings of entities of one kind."""
-
-    def observe(self, shot: Shot) -> Sightings: ...
-
-
 def observers_of(profile: Profile) -> dict[str, Observer]:
     makers: dict[str, Callable[[Profile], Observer | None]] = {
-        name: each.load() for name, each in shipped("observers").items()
+        PARTS: PartObserver,
+        **{name: each.load() for name, each in shipped("observers").items()},
     }
     made = {name: make(profile) for name, make in makers.items()}
     return {name: observer for name, observer in made.items() if observer}
 
 
 class Looks:
-    def __init__(self, profile: Profile) -> None:
-        self._profile, self.observers = profile, observers_of(profile)
+    """A request for parts gets one answer. Any other is answered for a second, frame by frame."""
+
+    def __init__(
+        self, profile: Profile, camera: CameraPose, twin: TwinHistory, worker: Executor | None
+    ) -> None:
+        self._profile, self._camera, self._twin = profile, camera, twin
+        self._observers, self._job = observers_of(profile), Job[Sightings](worker)
         self._look = Look("")
-        self._wanted_s = self._looked_s = -math.inf
-        self._cell_from_camera: Pose | None = None
+        self._wanted_s = self._since_s = self._looked_s = -math.inf
+        self._frames: list[tuple[float, RgbdFrame]] = []
+        self._held: Registration | None = None
 
     def want(self, look: Look, now_s: float) -> None:
+        same = (look.observer, look.entities) == (self._look.observer, self._look.entities)
+        if look.observer == PARTS and not (same and now_s - self._wanted_s <= LOOK_FOR_S):
+            self._since_s, self._frames = now_s, []
+            self._camera.refresh(now_s)
         self._wanted_s, self._look = now_s, look
 
-    def shot(
-        self, frame: RgbdFrame, stamp_s: float, seen_by: RopeObserver, now_s: float
-    ) -> Shot | None:
-        """Of a frame that `seen_by` has just observed, if a look is due."""
-        wanted = self._look.observer in self.observers and now_s - self._wanted_s <= LOOK_FOR_S
-        if not wanted or stamp_s - self._looked_s < PERIOD_S:
-            return None
-        camera, held = seen_by.camera, self._cell_from_camera
-        # A run of looks shares one registration, so that what differs between them is motion.
-        pose, running = camera.cell_from_camera, stamp_s - self._looked_s < LOOK_FOR_S
-        if held and running and self._apart_m(held, pose) < _JITTER_M:
-            pose = held
-        self._looked_s, self._cell_from_camera = stamp_s, pose if camera.registered else None
-        twin = seen_by.twin.state_at(stamp_s + self._profile.camera.max_latency_s / 2)
-        return Shot(self._look, frame, stamp_s, pose, camera.registered, camera.entities, twin)
+    def offer(self, frame: RgbdFrame, stamp_s: float, now_s: float) -> None:
+        """Starts a look with it, if one is due."""
+        look = self._look
+        if look.observer not in self._observers or now_s - self._wanted_s > LOOK_FOR_S:
+            return
+        frames = self._gathered(frame, stamp_s) if look.observer == PARTS else [(stamp_s, frame)]
+        if not frames or self._job.busy or stamp_s - self._looked_s < PERIOD_S:
+            return
+        registration = self._camera.registration
+        if look.observer == PARTS:
+            self._wanted_s = -math.inf
+        elif self._held and stamp_s - self._looked_s < LOOK_FOR_S:
+            # A run of looks shares one registration, so that what differs between them is motion.
+            held = self._held.camera
+            if self._apart_m(held.pose, registration.camera.pose) < _JITTER_M:
+                registration = replace(registration, camera=held)
+        self._looked_s, self._held = stamp_s, None if registration.problem else registration
+        twin = self._twin.state_at(stamp_s + self._profile.camera.max_latency_s / 2)
+        images, entities = tuple(each for _, each in frames), self._camera.entities
+        shot = Shot(look, images, frames[0][0], registration, entities, twin)
+        self._job.start(partial(self._observers[look.observer].observe, shot))
 
-    def observe(self, shot: Shot) -> Sightings:
-        return self.observers[shot.look.observer].observe(shot)
+    def take(self) -> Sightings | None:
+        """What a look has found, once it has ended."""
+        return self._job.take()
+
+    def _gathered(self, frame: RgbdFrame, stamp_s: float) -> list[tuple[float, RgbdFrame]]:
+        """The latest frames since the request, once there are enough."""
+        if stamp_s < self._since_s:
+            return []
+        self._frames = frames = [*self._frames, (stamp_s, frame)][-FRAMES:]
+        return frames if len(frames) == FRAMES or stamp_s - frames[0][0] > _FRAMES_S else []
 
     def _apart_m(self, one: Pose, other: Pose) -> float:
         middle_m = self._profile.cell.middle_m

@@ -39,13 +39,15 @@ class Registration:
     postures: tuple[Correction, ...] = ()
     fixtures: Mapping[str, Correction] = field(default_factory=dict)
     """The latest corrections, which stand in for landmarks that are hidden or moving."""
+    without_fixtures: Pose | None = None
+    """The camera's pose by the arm or the datum, for placing a fixture that may have moved."""
 
 
 class Registrar:
     def __init__(self, profile: Profile) -> None:
         self._cell = cell = profile.cell
         self._calibrated = pose = profile.camera.optical_pose.pose
-        self._middle_m = np.r_[np.mean([cell.work_x_m, cell.work_y_m], axis=1), cell.table_height_m]
+        self._middle_m = cell.middle_m
         self._prior = Correction(pose.position_m, np.zeros(6), np.diag(CALIBRATED_SIGMAS**2))
         self.unregistered = Registration(PoseEstimate(pose, self._prior.covariance))
 
@@ -57,11 +59,13 @@ class Registrar:
         arm: Surface | None,
     ) -> Registration:
         """`fixtures` have their told poses. Give the arm only if it stood still for this frame."""
-        standing = [(surface_of(each.shape), each.pose) for each in fixtures if each.pose]
+        standing = [(surface_of(each.shape), each.placed) for each in fixtures if each.shape.solids]
         view = view_of([frame], self._calibrated, self._cell, standing)
         if view is None:
             problem = f"the table is not seen within {MAX_ERROR_M * 1e3:g} mm of its height"
             return replace(self.unregistered, problem=problem)
+        # An obstacle is only a bound, and solids alone only stand in for a thing's true shape.
+        fixtures = [e for e in fixtures if e.told_within and (e.shape.surface or e.markers)]
         fresh = [by_table(view, self._middle_m)]
         posture = by_arm(view, arm, self._guess(fresh)) if arm else None
         # What the table or the arm now contradicts was seen before the camera was knocked.
@@ -90,7 +94,9 @@ class Registrar:
         covariance = covariance_at(
             PoseEstimate(IDENTITY.shifted(fused.pivot_m), fused.covariance), pose.position_m
         )
-        return Registration(PoseEstimate(pose, covariance), "", misplaced, tuple(postures), known)
+        on_arm = self._guess(fresh).inverse() @ self._calibrated if postures else None
+        camera = PoseEstimate(pose, covariance)
+        return Registration(camera, "", misplaced, tuple(postures), known, on_arm)
 
     def _agreed(
         self, sure: list[Correction], fixtures: Mapping[str, Correction]

@@ -8,13 +8,12 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from hardware_profiles.schema import Cell
+from perception_bridge.parts.view import MAX_ERROR_M
 from twinloop_io.plug_ins import shipped
 from twinloop_types.entities import Entity
 from twinloop_types.geometry import Array, Mask, Pose, unit
 from twinloop_types.images import RgbdFrame
 
-MAX_ERROR_M = 0.025
-"""A larger correction means that something has moved, and is not made."""
 _TABLE_STRIDE_PX = 10
 _MIN_TABLE_POINTS = 200
 _ABOVE_TABLE_M = 0.007

@@ -3,9 +3,8 @@
 from collections.abc import Mapping
 
 from hardware_profiles.schema import Profile
-from perception_bridge.observers import Looks
-from perception_bridge.rope.observer import rope_observer_for
 from perception_bridge.touch.observer import ContactObserver
+from perception_bridge.vision import vision_for
 from qualification.recording import Recorder
 from qualification.runner import Turn
 from qualification.tasks.loading import IDLE_TASK, task_named
@@ -44,8 +43,7 @@ class LocalCell:
         self.goal = scene.goal
         self.plant = Plant(profile, scene, task.fault(fault), task.INJECTOR)
         self.twin = make_twin(profile)
-        self.rope_observer = rope_observer_for(profile)
-        self.looks = Looks(profile)
+        self.vision = vision_for(profile)
         self.contact_observer = ContactObserver(profile)
         self.executor = Executor(profile, external=False)
         streams = profile.arm.driver in SETPOINT_DRIVERS
@@ -66,8 +64,8 @@ class LocalCell:
         """As a message on twinloop/poses would."""
         self.twin.model.tell(poses)
         (told := self.executor.context.told).tell(poses)
-        if self.rope_observer:
-            self.rope_observer.rearrange(told, self.now_s)
+        if self.vision:
+            self.vision.rearrange(told, self.now_s)
 
     def start_skill(self, skill: str, parameters: Mapping[str, str]) -> None:
         self._run = self.executor.start(skill, parameters, self.now_s, Purpose.CAMPAIGN)
@@ -96,14 +94,14 @@ class LocalCell:
             self.twin.wrist.observe(contact, now_s)
         for request in self.executor.tick(now_s):
             self.twin.request(request, now_s)
-        if self.rope_observer:
-            self.rope_observer.twin.add(state, now_s)
+        if self.vision:
+            self.vision.twin.add(state, now_s)
             if (near_m := context.take_expectation()) is not None:
-                self.rope_observer.expect(near_m)
+                self.vision.rope.expect(near_m)
             if context.take_scene() is not None:
-                self.rope_observer.rearrange(context.told, now_s)
-        if look := context.take_look():
-            self.looks.want(look, now_s)
+                self.vision.rearrange(context.told, now_s)
+            if look := context.take_look():
+                self.vision.looks.want(look, now_s)
         return state
 
     def simulate_twin(self) -> TwinState:
@@ -120,17 +118,16 @@ class LocalCell:
             self.contact_observer.observe_wrench(readings.wrench, now_s)
         if readings.touch:
             self.contact_observer.observe_touch(readings.touch, now_s)
-        if readings.frame and self.rope_observer and readings.frame.stamp_s > self._frame_s:
+        if readings.frame and self.vision and readings.frame.stamp_s > self._frame_s:
             self._frame_s = readings.frame.stamp_s  # As pairing does: never an older frame.
             self.frame = readings.frame
             try:
-                rope = self.rope_observer.observe(readings.frame, now_s)
+                rope = self.vision.observe(readings.frame, now_s)
             except ValueError:  # As the node does: the estimate goes stale.
                 return
             context.latest_rope = rope
             self.twin.observe_rope(rope)
-            if shot := self.looks.shot(readings.frame, rope.stamp_s, self.rope_observer, now_s):
-                context.latest_sightings = self.looks.observe(shot)
+            context.latest_sightings = self.vision.looks.take() or context.latest_sightings
 
     def command(self, output: Commands) -> None:
         if output.trajectory and self._player:

@@ -221,14 +221,14 @@ class Context:
             self._look = look
             yield
             seen = self.latest_sightings
-            if seen and seen.stamp_s >= asked_s and seen.registered:
+            if seen and seen.stamp_s >= asked_s and seen.registered and seen.answers(look):
                 return seen
         if (
             self.latest_sightings is None
             or self.now_s - self.latest_sightings.stamp_s > _IMAGE_S / 2
         ):
             raise self._no_image("an object")
-        raise self._unregistered()
+        raise self._unregistered(next(iter(self.latest_sightings.lost.values()), ""))
 
     def load_scene(self, entities: Sequence[Entity]) -> Wait[None]:
         """Has the twin and perception take a pack's entities, in place of the last pack's."""
@@ -267,9 +267,10 @@ class Context:
         message = f"waited {_IMAGE_S:g} s for {kind} estimate from {topic}"
         return FaultError(FaultCode.SENSOR_STALE, message)
 
-    def _unregistered(self) -> FaultError:
-        what = f"the table and the {self.profile.cell.datum or 'fixtures'} where they are declared"
-        message = f"waited {_IMAGE_S:g} s for the camera to find {what}"
+    def _unregistered(self, why: str = "") -> FaultError:
+        landmark = (not self.told.scene and self.profile.cell.datum) or "arm or a fixture"
+        what = f"the table and the {landmark} where they are declared"
+        message = f"waited {_IMAGE_S:g} s for the camera to find {what}{why and f': {why}'}"
         return FaultError(FaultCode.FIXTURE_NOT_SEEN, message)
 
     if not TYPE_CHECKING:

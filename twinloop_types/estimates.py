@@ -50,7 +50,7 @@ class RopeEstimate:
 
 @dataclass(frozen=True, eq=False)
 class Look:
-    """A request to perception, which then looks for a second."""
+    """A request to perception. PARTS answers once, and any other observer for a second."""
 
     observer: str
     entities: tuple[str, ...] = ()
@@ -74,6 +74,10 @@ class Sightings:
     """For each entity that was not found, why."""
     misplaced: tuple[str, ...] = ()
     """Fixtures that are seen not to be where they were declared."""
+
+    def answers(self, look: Look) -> bool:
+        """Whether it speaks of every entity that was asked for."""
+        return set(look.entities) <= {*self.lost, *(each.name for each in self.seen)}
 
 
 class Purchase(StrEnum):

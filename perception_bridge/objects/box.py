@@ -10,6 +10,7 @@ from perception_bridge.objects.box_evidence import CORNERS, NO_ROWS, Evidence, R
 from perception_bridge.objects.box_guesses import guess_boxes
 from perception_bridge.objects.depth import DepthView, Support
 from perception_bridge.objects.poses import PoseEstimate, moved
+from perception_bridge.parts.fitting import gauss_newton
 from twinloop_types.geometry import Array, Mask, Pose, unit
 from twinloop_types.images import Intrinsics
 
@@ -188,5 +189,4 @@ def _solved(rows: Rows, unknowns: int) -> tuple[Array, Array]:
     """The least-squares change and its covariance. What nothing measures stays as it is."""
     jacobian = rows.jacobian[:, :unknowns]
     loose = np.array([0.03] * 3 + [0.5] * 3 + [0.03] * 3)[:unknowns]
-    covariance = np.linalg.inv(jacobian.T @ jacobian + np.diag(loose**-2))
-    return covariance @ (jacobian.T @ rows.errors), covariance
+    return gauss_newton(jacobian, rows.errors, np.diag(loose**-2))

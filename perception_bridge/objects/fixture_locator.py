@@ -8,7 +8,7 @@ from perception_bridge.objects.markers import FixtureEstimate, locate_fixture
 from perception_bridge.objects.poses import apart
 from twinloop_types.entities import Entity
 from twinloop_types.errors import InputError
-from twinloop_types.geometry import Pose, heading_rad, yaw_rotation
+from twinloop_types.geometry import IDENTITY, Pose, heading_rad, yaw_rotation
 from twinloop_types.images import RgbdFrame
 
 STEADY_FRAMES = 3
@@ -19,8 +19,12 @@ _MAX_LIFT_M, _MAX_TILT_RAD = 0.025, np.radians(10)
 
 
 class FixtureLocator:
-    def __init__(self, fixture: Entity) -> None:
-        self.fixture, self._height_m = fixture, fixture.placed.position_m[2]
+    def __init__(self, fixture: Entity, table_m: float = 0.0) -> None:
+        """It stands at the height of its pose, or with no pose on the table."""
+        self.fixture, self._height_m = fixture, table_m + fixture.size_m[2] - fixture.top_m
+        if fixture.pose:
+            self._height_m = fixture.pose.position_m[2]
+        self._cell_from_camera = IDENTITY
         self._recent: deque[FixtureEstimate] = deque(maxlen=STEADY_FRAMES)
         self._given: FixtureEstimate | None = None
         self.problem = ""
@@ -29,8 +33,8 @@ class FixtureLocator:
     def observe(self, frame: RgbdFrame, cell_from_camera: Pose) -> Pose | None:
         """The fixture's pose when it is first seen at rest, and at rest again after each move.
 
-        It stands upright at the profile's height. Give the camera's calibrated pose: one that was
-        registered against the fixture would place it where it was already thought to be.
+        It stands upright. The camera's pose must not be one that was registered on this fixture,
+        which would place it where it was already thought to be.
         """
         seen = self._see(frame, cell_from_camera)
         if seen is None or (self._recent and _shift_px(self._recent[0], seen, frame) > _STILL_PX):
@@ -38,9 +42,11 @@ class FixtureLocator:
         if seen is None:
             return None
         self._recent.append(seen)
+        if apart(self._cell_from_camera @ seen.pose, cell_from_camera @ seen.pose)[0] > _MOVED_M:
+            self._given = None  # The camera has been registered since.
         if len(self._recent) < STEADY_FRAMES or not self._has_moved(seen, frame):
             return None
-        self._given = seen
+        self._given, self._cell_from_camera = seen, cell_from_camera
         poses = [cell_from_camera @ each.pose for each in self._recent]
         x_m, y_m, _ = np.mean([pose.position_m for pose in poses], axis=0)
         yaw_rad = heading_rad(np.sum([pose.rotation[:, 0] for pose in poses], axis=0))

@@ -3,13 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations, islice, product
-from typing import TypeAlias
 
 import cv2
 import numpy as np
 from scipy.optimize import least_squares
 
-from hardware_profiles.schema import entities
 from perception_bridge.objects.depth import trim_to_plane
 from perception_bridge.objects.marker_corners import (
     SQUARE,
@@ -35,14 +33,12 @@ _RIVAL_CHI2 = 12.0
 _SAME_CHI2 = 25.0
 _UP_RAD = np.radians(12)
 
-Marker: TypeAlias = entities.Marker | PrintedMarker
-
 
 @dataclass(frozen=True, eq=False)
 class FixtureEstimate(PoseEstimate):
     residual_px: float
     """The root-mean-square distance from each corner to where the pose puts it."""
-    used: dict[Marker, Sighting]
+    used: dict[PrintedMarker, Sighting]
     with_depth: bool
 
 
@@ -57,7 +53,7 @@ class MarkerResult:
 
 @dataclass(frozen=True, eq=False)
 class _Match:
-    marker: Marker
+    marker: PrintedMarker
     sighting: Sighting
     poses: list[Pose]
     """Of the marker, by its corners alone."""
@@ -78,7 +74,7 @@ def locate_fixture(
     image: np.ndarray,
     depth_mm: np.ndarray | None,
     intrinsics: Intrinsics,
-    markers: Sequence[Marker],
+    markers: Sequence[PrintedMarker],
     up: Array | None = None,
 ) -> MarkerResult:
     """In the optical frame. `up` is about where the fixture's z points, if that is known.
@@ -113,7 +109,10 @@ def locate_fixture(
 
 
 def _matches(
-    marker: Marker, sightings: list[Sighting], depth_mm: np.ndarray | None, intrinsics: Intrinsics
+    marker: PrintedMarker,
+    sightings: list[Sighting],
+    depth_mm: np.ndarray | None,
+    intrinsics: Intrinsics,
 ) -> list[_Match]:
     matches = [
         _Match(

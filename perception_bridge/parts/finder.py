@@ -18,11 +18,12 @@ from perception_bridge.parts.candidates import (
 from perception_bridge.parts.clusters import behind, clusters
 from perception_bridge.parts.evidence import weigh
 from perception_bridge.parts.fitting import covariance_at, worst_sigma
-from perception_bridge.parts.model import Model, model_of
+from perception_bridge.parts.marked import by_markers
+from perception_bridge.parts.model import Model, model_of, told_off_m
 from perception_bridge.parts.render import Rendering
 from perception_bridge.parts.search import Guess, Search
 from perception_bridge.parts.view import View, view_of
-from twinloop_types.entities import Entity, Sighting
+from twinloop_types.entities import OBSTACLE, Entity, Sighting
 from twinloop_types.geometry import IDENTITY, Array, Mask, Pose, turn_rad
 from twinloop_types.images import RgbdFrame
 
@@ -47,7 +48,7 @@ class Finder:
 
         Raises ValueError if the table is not seen.
         """
-        self._camera = camera
+        self._camera, self._cell, self._frame = camera, cell, frames[-1]
         self._known = [(each, each.pose) for each in known if each.pose]
         standing = [(surface_of(each.shape), pose) for each, pose in self._known]
         view = view_of(frames, camera.pose, cell, standing)
@@ -58,12 +59,21 @@ class Finder:
         self._view = view = view.with_background([each for each in seen if each])
         self._clusters, self._search = clusters(view, cell), Search(view)
 
+    def account_for(self, entity: Entity) -> None:
+        """One more whose pose is known, such as one that has just been found."""
+        self._known.append((entity, entity.placed))
+        if rendering := self._view.render(surface_of(entity.shape), entity.placed):
+            self._view = self._view.with_background([rendering])
+            self._clusters = clusters(self._view, self._cell)
+
     def find(self, entity: Entity, hint: Pose | None = None) -> Sighting | str:
         """Where it is, or why that cannot be said.
 
         `hint` is one more place to try. Of several things that are alike, it picks the nearest.
         """
         view, model, fixed = self._view, model_of(entity.shape), entity.fixed
+        if marked := by_markers(view, self._frame, entity):
+            return self._placed(entity.name, marked, np.zeros(2))
         rests = [model.upright] if fixed else model.rests
         near = hint @ model.entity_from_model if hint else None
         seats = [pose @ frame for each, pose in self._known for frame in each.frames.values()]
@@ -151,11 +161,15 @@ class Finder:
             covariance = keep @ covariance @ keep.T
         origin = pose @ inverse
         covariance = covariance_at(PoseEstimate(pose, covariance), origin.position_m)
-        covariance += covariance_at(self._camera, origin.position_m)
-        sigmas = [worst_sigma(covariance[:3, :3]), worst_sigma(covariance[3:, 3:])]
         gaps = [apart(model.symmetry.nearest(each, pose) @ inverse, origin) for each in alike]
-        sigma_m, sigma_rad = np.hypot(sigmas, np.max(gaps, axis=0) / 2).tolist()
-        return Sighting(name=name, pose=origin, sigma_m=sigma_m, sigma_rad=sigma_rad)
+        return self._placed(name, PoseEstimate(origin, covariance), np.max(gaps, axis=0) / 2)
+
+    def _placed(self, name: str, seen: PoseEstimate, doubts: Array) -> Sighting:
+        """With the camera's error, and with more doubt in metres and radians."""
+        covariance = seen.covariance + covariance_at(self._camera, seen.pose.position_m)
+        sigmas = [worst_sigma(covariance[:3, :3]), worst_sigma(covariance[3:, 3:])]
+        sigma_m, sigma_rad = np.hypot(sigmas, doubts).tolist()
+        return Sighting(name=name, pose=seen.pose, sigma_m=sigma_m, sigma_rad=sigma_rad)
 
 
 def _reaches(model: Model, pose: Pose, cluster_m: Array) -> bool:
@@ -167,13 +181,12 @@ def _as_seen(view: View, entity: Entity, pose: Pose) -> Rendering | None:
     model = model_of(entity.shape)
     pose = pose @ model.entity_from_model
     told = view.render(model.surface, pose)
-    if told is None or told.depth_m.size > _LARGEST_RELOCATED_PX:
-        return told
-    evidence = weigh(view, told)
-    if not (evidence.wrong or entity.fixed):
-        return told
-    if fit := relocate(view, model.surface, pose, NEAR_M):
-        seen, better = fit[0].pose, fit[1]
-        if better.gain > evidence.gain and model.apart_m(seen, pose) < 2 * NEAR_M:
-            told, evidence = view.render(model.surface, seen), better
+    if told is None:
+        return None
+    evidence, within_m = weigh(view, told), NEAR_M + told_off_m(entity)
+    doubted = evidence.wrong or (entity.fixed and entity.kind != OBSTACLE)
+    if doubted and told.depth_m.size < _LARGEST_RELOCATED_PX:
+        fit, better = relocate(view, model.surface, pose, within_m) or (None, evidence)
+        if fit and better.gain > evidence.gain and model.apart_m(fit.pose, pose) < 2 * within_m:
+            told, evidence = view.render(model.surface, fit.pose), better
     return told if evidence.through < evidence.expected / 4 else None

@@ -11,6 +11,7 @@ from scipy.stats import qmc
 
 from hardware_profiles.shapes.surfaces import Samples
 from hardware_profiles.shapes.visible import surface_of
+from twinloop_types.entities import Entity
 from twinloop_types.geometry import IDENTITY, Array, Pose, turn_rad, units, yaw_rotation
 from twinloop_types.shapes import Shape, Surface, Symmetry
 
@@ -189,3 +190,11 @@ class Model:
 @lru_cache(maxsize=64)
 def model_of(shape: Shape) -> Model:
     return Model(shape)
+
+
+def told_off_m(entity: Entity) -> float:
+    """At most how far any point of it is from where it is told to be."""
+    within_m, within_rad = entity.told_within or (0.0, 0.0)
+    return within_m + within_rad * float(
+        np.linalg.norm(surface_of(entity.shape).vertices_m, axis=1).max()
+    )

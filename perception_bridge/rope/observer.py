@@ -3,19 +3,18 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hardware_profiles.schema import Profile
+from perception_bridge.arm import ArmShape
 from perception_bridge.camera_pose import CameraPose
-from perception_bridge.rope.arm import ArmShape
+from perception_bridge.history import TwinHistory
 from perception_bridge.rope.fit import Scenery
-from perception_bridge.rope.history import TwinHistory
 from perception_bridge.rope.motion import Carried
 from perception_bridge.rope.search import Wanted
-from perception_bridge.rope.segmentation import rope_mask
 from perception_bridge.rope.tracker import RopeTracker
 from perception_bridge.rope.view import View
-from perception_bridge.streams.clock import CameraClock
-from twinloop_types.entities import Told
+from perception_bridge.streams.clock import Exposure
 from twinloop_types.estimates import RopeEstimate
 from twinloop_types.geometry import Array
 from twinloop_types.images import RgbdFrame
@@ -23,31 +22,20 @@ from twinloop_types.motion import TwinState
 
 
 class RopeObserver:
-    def __init__(self, profile: Profile) -> None:
-        self._profile = profile
-        self.camera = CameraPose(profile)
-        self.twin = TwinHistory()
-        self._clock = CameraClock(profile.camera.max_latency_s)
+    def __init__(self, profile: Profile, camera: CameraPose, twin: TwinHistory) -> None:
+        self._profile, self._camera, self._twin = profile, camera, twin
         self._arm = ArmShape(profile)
-        self._forget()
-
-    def rearrange(self, told: Told, now_s: float) -> None:
-        """The cell has been rearranged, perhaps with another rope."""
-        self.camera.rearrange(told, now_s)
-        self._forget()
+        self.forget()
 
     def expect(self, near_m: Array) -> None:
-        self._tracker.expect(self.camera.cell_from_camera.inverse().apply(near_m))
+        self._tracker.expect(self._camera.cell_from_camera.inverse().apply(near_m))
 
-    def observe(self, frame: RgbdFrame, now_s: float) -> RopeEstimate:
-        """Raises ValueError, with the cause, for a frame that cannot be this cell's."""
-        profile, camera = self._profile, self.camera
-        exposure = self._clock.exposure(frame.stamp_s, now_s - frame.waited_s)
-        camera.check_scale(frame)
-        mask = rope_mask(frame, profile.cell.rope.rgb, profile.cell.rope.diameter_m[0])
+    def observe(
+        self, frame: RgbdFrame, mask: NDArray[np.uint8], exposure: Exposure
+    ) -> RopeEstimate:
+        profile, camera = self._profile, self._camera
         view, carried = View(mask, frame.depth_mm, frame.intrinsics), None
-        if twin := self.twin.state_at(exposure.likely_s):
-            camera.correct(frame, mask, twin, exposure.earliest_s)
+        if twin := self._twin.state_at(exposure.likely_s):
             self._arm.place(twin.measured_rad, twin.gap_m, camera.cell_from_camera.inverse())
             view = View(mask, frame.depth_mm, frame.intrinsics, self._arm.contains)
             carried = self._carried(twin, exposure.likely_s)
@@ -68,7 +56,8 @@ class RopeObserver:
             registered=camera.registered,
         )
 
-    def _forget(self) -> None:
+    def forget(self) -> None:
+        """The cell has been rearranged, perhaps with another rope."""
         rope = self._profile.cell.rope
         self._tracker = RopeTracker(Wanted(rope.length_m, rope.diameter_m))
         self._predicted_m: Array | None = None
@@ -76,13 +65,9 @@ class RopeObserver:
     def _carried(self, twin: TwinState, time_s: float) -> Carried | None:
         before_m, self._predicted_m = (
             self._predicted_m,
-            self.twin.carried_rope_m(twin.measured_rad, time_s),
+            self._twin.carried_rope_m(twin.measured_rad, time_s),
         )
         if before_m is None or self._predicted_m is None:
             return None
         in_cell_m = (before_m, self._predicted_m, twin.cell_from_tool.position_m)
-        return Carried(*map(self.camera.cell_from_camera.inverse().apply, in_cell_m))
-
-
-def rope_observer_for(profile: Profile) -> RopeObserver | None:
-    return RopeObserver(profile) if profile.maybe_camera else None
+        return Carried(*map(self._camera.cell_from_camera.inverse().apply, in_cell_m))

@@ -1,5 +1,6 @@
 """Perception in a node. It estimates whatever the profile has the sensors for."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import Self
 
 import numpy as np
@@ -10,12 +11,12 @@ from twinloop import msg
 from hardware_profiles.entities import cell_entities
 from hardware_profiles.ros.told import ToldInbox
 from hardware_profiles.schema import Profile
-from perception_bridge.rope.observer import RopeObserver, rope_observer_for
 from perception_bridge.ros.camera_feed import CameraFeed
 from perception_bridge.ros.looks import LookTopics
 from perception_bridge.ros.objects import ObjectTopics
 from perception_bridge.ros.touch_feed import TouchFeed
 from perception_bridge.touch.observer import ContactObserver
+from perception_bridge.vision import Vision, vision_for
 from twinloop_io.ros import messages, names, qos
 from twinloop_io.ros.basic import points_from_msg
 from twinloop_io.ros.node import COMPLAIN_EVERY_S, CellNode
@@ -30,7 +31,8 @@ _SILENT_S = 1.0
 class PerceptionPart(Part):
     def __init__(self, node: CellNode, profile: Profile, fingerprint: str) -> None:
         self._node, self._profile = node, profile
-        self._rope = rope_observer_for(profile)
+        # A look must not delay the contact estimate.
+        self._vision = vision_for(profile, ThreadPoolExecutor(1))
         self._contact = ContactObserver(profile)
         self._twin: TwinState | None = None
         self._bad_frames = 0
@@ -38,9 +40,10 @@ class PerceptionPart(Part):
 
     def connect(self) -> None:
         node, profile = self._node, self._profile
-        self._camera = CameraFeed(node, profile) if self._rope else None
-        self._objects = ObjectTopics(node, profile)
-        self._looks = LookTopics(node, profile)
+        self._camera = CameraFeed(node, profile) if self._vision else None
+        if self._vision:
+            self._objects = ObjectTopics(node, profile)
+            self._looks = LookTopics(node, profile, self._vision.looks)
         self._touch = TouchFeed(node, profile)
         self._twin_inbox = node.inbox(msg.TwinState, names.TWIN_STATE, qos.sensor(4))
         self._expected = node.inbox(PointStamped, names.ROPE_EXPECTED, qos.reliable(1))
@@ -52,14 +55,14 @@ class PerceptionPart(Part):
     def tick(self, now_s: float) -> None:
         for state in self._twin_inbox.read(messages.twin_state_from_msg):
             self._twin = state
-            if self._rope:
-                self._rope.twin.add(state, now_s)
+            if self._vision:
+                self._vision.twin.add(state, now_s)
         self._touch.pour(self._contact, now_s)
         if self._twin and (contact := self._contact.update(self._twin, now_s)):
             self._contacts.publish(messages.contact_to_msg(contact, now_s))
         try:
-            if self._rope and self._camera:
-                self._see(self._rope, self._camera, now_s)
+            if self._vision and self._camera:
+                self._see(self._vision, self._camera, now_s)
         except ValueError as error:
             self._bad_frames, self._frame_problem = self._bad_frames + 1, f"bad frame: {error}"
             self._node.get_logger().error(
@@ -83,7 +86,10 @@ class PerceptionPart(Part):
             **self._contact.counts,
             **(camera.counts if camera else {}),
         }
-        values |= {"rope": self._lost or "tracked", **self._objects.problems} if camera else {}
+        if self._vision:
+            registration = self._vision.camera.registration
+            values |= {"rope": self._lost or "tracked", **self._objects.problems}
+            values |= {"camera": registration.problem or "registered", **registration.misplaced}
         problem = f"silent: {', '.join(silent)}" if silent else self._frame_problem
         return Health("WARN" if problem else "OK", problem or "sensing", values)
 
@@ -92,21 +98,19 @@ class PerceptionPart(Part):
         response.success, response.message = refusal is None, refusal or ""
         return response
 
-    def _see(self, observer: RopeObserver, camera: CameraFeed, now_s: float) -> None:
+    def _see(self, vision: Vision, camera: CameraFeed, now_s: float) -> None:
         if self._told.poll():
-            observer.rearrange(self._told.told, now_s)
+            vision.rearrange(self._told.told, now_s)
         for near_m in self._expected.read(self._point_m):
-            observer.expect(near_m)
+            vision.rope.expect(near_m)
         self._looks.tick(now_s)
         if frame := camera.frame(now_s):
-            rope = observer.observe(frame, now_s)
+            rope = vision.observe(frame, now_s)
             self._ropes.publish(messages.rope_to_msg(rope, self._profile.frame, now_s))
             age_s, self._lost = now_s - rope.stamp_s, rope.lost
             late = age_s > _SILENT_S + frame.waited_s
             self._frame_problem = f"frames come {age_s:.1f} s late, by their stamps" if late else ""
-            # As calibrated: the registered pose would follow a datum that has been moved.
-            self._objects.look(frame, self._profile.camera.optical_pose.pose, rope.stamp_s)
-            self._looks.look(frame, rope.stamp_s, observer, now_s)
+            self._objects.look(frame, vision.camera.registration, rope.stamp_s)
         self._objects.publish()
 
     def _point_m(self, message: PointStamped) -> Array:

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks.finding import FRAMES, looks, miscalibrated, scattered, somewhere
-from benchmarks.part_scenes import GAP_M, SEAT, Stage, block_part, own_part, resting
+from benchmarks.finding import looks, miscalibrated, scattered, somewhere
+from benchmarks.part_scenes import SEAT, Stage, block_part, own_part, resting
 from hardware_profiles.shapes.primitives import box_shape
-from perception_bridge.arm_surface import ArmSurface
 from perception_bridge.objects.poses import PoseEstimate, apart
+from perception_bridge.observers import FRAMES
 from perception_bridge.parts.finder import Finder
 from perception_bridge.parts.fitting import covariance_at, worst_sigma
 from perception_bridge.registrar import Registrar
@@ -112,7 +112,7 @@ def test_the_camera_s_doubt_is_in_the_sighting(stage):
 def register(stage, poses, fixtures, with_arm, seed=0):
     profile = stage.profile
     registrar = Registrar(miscalibrated(profile, np.random.default_rng(seed)))
-    arm = ArmSurface(profile).at(profile.arm.per_joint("home_rad"), GAP_M) if with_arm else None
+    arm = stage.arm().surface() if with_arm else None
     frame = stage.frames(poses, seed, 1)[0]
     return registrar.updated(registrar.unregistered, frame, fixtures, arm)
 
@@ -153,7 +153,7 @@ def test_a_knocked_camera_forgets_what_it_saw_before(stage):
         Registrar(miscalibrated(profile, np.random.default_rng(5))),
     )
     joints_rad = np.add(profile.arm.per_joint("home_rad"), [-0.5, 0.2, 0, 0, 0, 0])
-    frame, arm = stage.frames({}, 1, 1, joints_rad)[0], ArmSurface(profile).at(joints_rad, GAP_M)
+    frame, arm = stage.frames({}, 1, 1, joints_rad)[0], stage.arm(joints_rad).surface()
     after = registrar.updated(before, frame, [], arm)
     assert len(after.postures) == 1
     assert error_m(stage, after) < 0.001

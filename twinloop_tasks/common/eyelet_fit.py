@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from hardware_profiles.schema import Cell
-from perception_bridge.registration import MAX_ERROR_M
+from perception_bridge.parts.view import MAX_ERROR_M
 from twinloop_tasks.common.equipment import Eyelet
 from twinloop_types.geometry import Array
 

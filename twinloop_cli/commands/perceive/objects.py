@@ -164,9 +164,7 @@ def checked_marker(option: str, **values: Any) -> "Marker":
         raise InputError(f"{option}: {explain(error.errors()[0], error.errors())}") from error
 
 
-def _declared(
-    texts: list[str], dictionary: str, profile: str | None
-) -> "list[Marker | PrintedMarker]":
+def _declared(texts: list[str], dictionary: str, profile: str | None) -> "list[PrintedMarker]":
     from hardware_profiles.entities import cell_entities
     from hardware_profiles.loading import load_profile
     from hardware_profiles.schema.entities import MAX_MARKERS
@@ -180,7 +178,7 @@ def _declared(
         return list(
             declared(next(iter(marked), None), f"cell.{cell.datum or 'entities.*'}.markers")
         )
-    markers: list[Marker | PrintedMarker] = []
+    markers: list[PrintedMarker] = []
     for text in texts:
         if len(given := numbers(text)) not in (2, 5, 8):
             raise InputError(
@@ -188,7 +186,7 @@ def _declared(
             )
         marker_id, size_m, *pose = [*given, *[0.0] * (8 - len(given))]
         values = {"id": marker_id, "size_m": size_m, "position_m": pose[:3], "rpy_rad": pose[3:]}
-        markers.append(checked_marker(f"--marker {text}", dictionary=dictionary, **values))
+        markers.append(checked_marker(f"--marker {text}", dictionary=dictionary, **values).printed)
     if len({each.id for each in markers}) < len(markers) or len(markers) > MAX_MARKERS:
         raise InputError(f"Give --marker at most {MAX_MARKERS} times, and each id once.")
     return markers

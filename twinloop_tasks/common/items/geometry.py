@@ -10,7 +10,7 @@ from skill_executor.context import Context
 from skill_executor.steps.travel import either_way_rad, pads_heading_rad
 from twinloop_tasks.common.equipment import EYELET, Clips, Eyelet, ItemKind
 from twinloop_tasks.common.items.item import Item, bounding_halves_m
-from twinloop_tasks.common.layout import cell_from_eyelet, layout_of
+from twinloop_tasks.common.layout import layout_of
 from twinloop_types import polyline
 from twinloop_types.entities import OBSTACLE
 from twinloop_types.geometry import Array, heading_rad, wrap_rad
@@ -19,6 +19,7 @@ _CAMERA_SHIFT_M = 0.0035
 """An eyelet that is declared 2 mm off, and the errors of its fit and of the item's."""
 _CAMERA_YAW_RAD = math.radians(0.5)
 """Registration cannot correct it, so it turns all that is seen about the eyelet."""
+_SIGMAS = 3.0
 _LEAST_PLAY_M = 0.01
 """Between the open fingers and the item, on both sides together."""
 _FINGER_M = 0.015
@@ -84,19 +85,29 @@ def in_the_way(
 
 def _sweep_m(context: Context, place_m: Array) -> Array:
     """How far, and along which line, the camera's yaw may displace what it sees at a place."""
-    x_m, y_m, _ = place_m - cell_from_eyelet(context).position_m
+    if (eyelet := context.told.pose(EYELET)) is None:
+        return np.zeros(2)
+    x_m, y_m, _ = place_m - eyelet.position_m
     return _CAMERA_YAW_RAD * np.array([-y_m, x_m])
+
+
+def _shift_m(context: Context) -> float:
+    """How far it may displace it in any direction. With no eyelet, its registration says that."""
+    if context.told.pose(EYELET):
+        return _CAMERA_SHIFT_M
+    seen = context.latest_sightings.seen if context.latest_sightings else ()
+    return max([_CAMERA_SHIFT_M, *(_SIGMAS * each.sigma_m for each in seen)])
 
 
 def at_worst_m(context: Context, seen_m: Array, target_m: Array) -> float:
     """The furthest that what is seen at one place may truly be from another, seen from above."""
     off_m, sweep_m = (seen_m - target_m)[:2], _sweep_m(context, seen_m)
-    return max(math.hypot(*(off_m + way * sweep_m)) for way in (-1, 1)) + _CAMERA_SHIFT_M
+    return max(math.hypot(*(off_m + way * sweep_m)) for way in (-1, 1)) + _shift_m(context)
 
 
 def doubt_m(context: Context, seen_m: Array, direction: Array) -> float:
     """How far the camera may misplace something along a level direction."""
-    return abs(float(_sweep_m(context, seen_m) @ direction[:2])) + _CAMERA_SHIFT_M
+    return abs(float(_sweep_m(context, seen_m) @ direction[:2])) + _shift_m(context)
 
 
 def surest_heading_rad(context: Context, place_m: Array) -> float:
@@ -105,7 +116,8 @@ def surest_heading_rad(context: Context, place_m: Array) -> float:
     So they come down clear of the item. And the camera's error along the pads, which they leave
     uncorrected, is put down with the item, where it cancels in the next look.
     """
-    return either_way_rad(heading_rad(_sweep_m(context, place_m)), pads_heading_rad(context))
+    sweep_m, now_rad = _sweep_m(context, place_m), pads_heading_rad(context)
+    return either_way_rad(heading_rad(sweep_m), now_rad) if sweep_m.any() else now_rad
 
 
 def grasp_headings_rad(context: Context, item: Item, others: Sequence[Item]) -> list[float]:

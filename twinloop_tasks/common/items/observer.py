@@ -9,8 +9,9 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from hardware_profiles.schema import Profile
-from perception_bridge.observers import Shot
-from perception_bridge.rope.arm import ArmShape
+from perception_bridge.arm import ArmShape
+from perception_bridge.parts.fitting import covariance_at, worst_sigma
+from perception_bridge.shots import Shot
 from twinloop_tasks.common.equipment import EYELET, Eyelet, ItemClass
 from twinloop_tasks.common.items.cube_fit import LEAST_POINTS, CubeFit
 from twinloop_tasks.common.items.item import CUBES, Item, bounding_halves_m
@@ -24,6 +25,7 @@ _PIXEL_M = 0.0012
 """A finer image is thinned to about this, on the table."""
 _LEAST_BLUR_M = 0.0025
 _FIXTURE_MARGIN_M = 0.006
+_FIT_SIGMA_M = 0.0007
 _LEAST_NEIGHBOURS = 6
 _LEAST_POINTS = 100
 
@@ -63,13 +65,10 @@ class ItemObserver:
         items = [
             each for each in found if each and cell.in_work_area(each.pose.position_m[None])[0]
         ]
-        seen = (
-            Sighting(name=each.shape.value, pose=each.pose, size_m=each.size_m) for each in items
-        )
         return Sightings(
             stamp_s=shot.stamp_s,
             observer=shot.look.observer,
-            seen=tuple(seen),
+            seen=tuple(_sighting(shot, each) for each in items),
             registered=shot.registered,
         )
 
@@ -106,6 +105,12 @@ class ItemObserver:
             self._arm.place(shot.twin.measured_rad, shot.twin.gap_m, Pose(np.zeros(3), np.eye(3)))
             known |= self._arm.contains(points_m)
         return known
+
+
+def _sighting(shot: Shot, item: Item) -> Sighting:
+    camera = covariance_at(shot.registration.camera, item.pose.position_m)
+    sigma_m = math.hypot(worst_sigma(camera[:3, :3]), _FIT_SIGMA_M)
+    return Sighting(name=item.shape.value, pose=item.pose, size_m=item.size_m, sigma_m=sigma_m)
 
 
 def _clusters(points_m: Array, reach_m: float, least_points: int) -> list[Array]:

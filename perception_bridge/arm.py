@@ -1,13 +1,16 @@
-"""Which points are the robot's own, so that an arm of the rope's colour is not taken for it."""
+"""The robot as a camera sees it: which points are its own, and its links as triangles."""
 
 import math
+from functools import cached_property
 
 import mujoco
 import numpy as np
 
 from hardware_profiles.mounting import follow_couplings, mounted_spec
 from hardware_profiles.schema import Profile
-from twinloop_types.geometry import Array, Mask, Pose
+from hardware_profiles.shapes.visible import joined, placed, solid_surface
+from twinloop_types.geometry import IDENTITY, Array, Mask, Pose
+from twinloop_types.shapes import Solid, Surface
 
 _MARGIN_M = 0.005
 """For the errors of calibration, timing and depth."""
@@ -15,8 +18,6 @@ _ROUND = {mujoco.mjtGeom.mjGEOM_SPHERE, mujoco.mjtGeom.mjGEOM_CAPSULE}
 
 
 class ArmShape:
-    """Each geom is a box with rounded edges: exact for primitives, and generous for a mesh."""
-
     def __init__(self, profile: Profile) -> None:
         self._model = model = mounted_spec(profile).compile()
         self._data = mujoco.MjData(model)
@@ -29,7 +30,7 @@ class ArmShape:
         self._cores_m = model.geom_aabb[geoms, 3:] - self._rounding_m[:, None]
         self._reach_m = np.linalg.norm(self._cores_m, axis=1) + self._rounding_m + _MARGIN_M
 
-    def place(self, joints_rad: Array, gap_m: float, camera_from_cell: Pose) -> None:
+    def place(self, joints_rad: Array, gap_m: float, camera_from_cell: Pose = IDENTITY) -> None:
         model, data, geoms = self._model, self._data, self._geoms
         data.qpos[self._qpos] = joints_rad
         if self._gripper and not math.isnan(gap_m):
@@ -40,7 +41,21 @@ class ArmShape:
         offsets_m = np.einsum("gij,gj->gi", self._axes, model.geom_aabb[geoms, :3])
         self._centres_m = camera_from_cell.apply(data.geom_xpos[geoms]) + offsets_m
 
+    def surface(self) -> Surface:
+        """As it was last placed, in the cell's frame."""
+        data = self._data
+        return joined(
+            placed(surface, Pose(data.geom_xpos[geom], data.geom_xmat[geom].reshape(3, 3)))
+            for geom, surface in self._surfaces.items()
+        )
+
+    @cached_property
+    def _surfaces(self) -> dict[int, Surface]:
+        shown = self._geoms[self._model.geom_rgba[self._geoms, 3] > 0].tolist()
+        return {geom: each for geom in shown if (each := _geom_surface(self._model, geom))}
+
     def contains(self, optical_m: Array) -> Mask:
+        """Each geom is a box with rounded edges: exact for primitives, and generous for a mesh."""
         squares_m2 = (optical_m**2).sum(axis=1)[:, None] - 2 * optical_m @ self._centres_m.T
         points, geoms = np.nonzero(squares_m2 < self._reach_m**2 - (self._centres_m**2).sum(axis=1))
         inside = np.zeros(len(optical_m), bool)
@@ -53,3 +68,21 @@ class ArmShape:
         outside_m = np.linalg.norm(np.maximum(local_m - self._cores_m[geoms], 0.0), axis=1)
         inside[points[outside_m < self._rounding_m[geoms] + _MARGIN_M]] = True
         return inside
+
+
+def _geom_surface(model: mujoco.MjModel, geom: int) -> Surface | None:
+    size_m, kinds = model.geom_size[geom], mujoco.mjtGeom
+    match kind := kinds(model.geom_type[geom]):
+        case kinds.mjGEOM_MESH:
+            mesh = model.geom_dataid[geom]
+            vertices_m = model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]]
+            faces = model.mesh_face[model.mesh_faceadr[mesh] :][: model.mesh_facenum[mesh]]
+            return Surface(vertices_m.astype(float), faces)
+        case kinds.mjGEOM_BOX:
+            return solid_surface(Solid(kind="box", size_m=size_m))
+        case kinds.mjGEOM_CYLINDER:
+            return solid_surface(Solid(kind="cylinder", size_m=size_m))
+        case kinds.mjGEOM_CAPSULE | kinds.mjGEOM_SPHERE:
+            ends_m = np.outer([-1, 1], [0, 0, size_m[1] * (kind == kinds.mjGEOM_CAPSULE)])
+            return solid_surface(Solid(kind="capsule", size_m=size_m, points_m=ends_m))
+    return None

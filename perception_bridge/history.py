@@ -14,6 +14,7 @@ _FRESH_S = 0.5
 _RAD_PER_S = 0.02
 """Lets time decide between states in which the arm has the same pose."""
 _SAME_POSE_RAD = 0.02
+_STILL_RAD = 0.0006
 
 
 class TwinHistory:
@@ -32,6 +33,12 @@ class TwinHistory:
         stamp_s = time_s - self._offset_s
         nearest = min(self._states, key=lambda s: abs(s.stamp_s - stamp_s), default=None)
         return nearest if nearest and abs(nearest.stamp_s - stamp_s) < _FRESH_S else None
+
+    def still_since(self, time_s: float) -> bool:
+        """Whether the arm has stood still from then until now, so that latency does not matter."""
+        stamp_s = time_s - self._offset_s
+        joints_rad = [each.measured_rad for each in self._states if each.stamp_s >= stamp_s]
+        return len(joints_rad) > 1 and bool(np.ptp(joints_rad, axis=0).max() < _STILL_RAD)
 
     def carried_rope_m(self, measured_rad: Array, time_s: float) -> Array | None:
         """The twin's rope when its arm, which leads, was where the real one is in the image.
