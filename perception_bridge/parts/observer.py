@@ -6,7 +6,7 @@ from hardware_profiles.schema import Profile
 from perception_bridge.arm import ArmShape
 from perception_bridge.parts.finder import Finder
 from perception_bridge.shots import Shot
-from twinloop_types.entities import OBSTACLE, Entity, Sighting
+from twinloop_types.entities import Entity, Sighting
 from twinloop_types.estimates import PARTS, Sightings
 
 _MOST_HOLDERS = 3
@@ -17,7 +17,7 @@ class PartObserver:
         self._profile = profile
 
     def observe(self, shot: Shot) -> Sightings:
-        unknown = f"the cell has no such entity; it has {', '.join(shot.entities) or 'none'}"
+        unknown = "the cell has no such entity"
         problem = shot.registration.problem
         found: dict[str, Sighting | str] = dict.fromkeys(shot.look.entities, problem or unknown)
         if not problem:
@@ -63,7 +63,7 @@ class PartObserver:
             holders = [
                 each
                 for each in others
-                if each.fixed and each.kind != OBSTACLE and (not each.pose or each.name in astray)
+                if each.fixed and each.shape.surface and (not each.pose or each.name in astray)
             ]
             if [each for each in holders[:_MOST_HOLDERS] if isinstance(find(each), Sighting)]:
                 found |= {each.name: find(each) for each in lost}

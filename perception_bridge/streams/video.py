@@ -54,7 +54,7 @@ class Video:
             raise self._refusal(
                 f"its frames are {width} x {height}. Scale them to at most {MAX_SIDE_PX} a side"
             )
-        too_long = f"it has over {MAX_FRAMES} frames. Cut it into shorter clips"
+        too_long = f"it has over {MAX_FRAMES} frames. Cut it into shorter videos"
         if promised > MAX_FRAMES:
             raise self._refusal(too_long)
         for count in itertools.count():

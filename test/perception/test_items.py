@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 from hardware_profiles.entities import cell_entities
-from perception_bridge.observers import Shot
+from perception_bridge.objects.poses import PoseEstimate
+from perception_bridge.registrar import Registration
+from perception_bridge.shots import Shot
 from qualification.host import LocalCell
 from qualification.tasks.loading import task_named
 from sim_bridge.plant.camera import PlantCamera
@@ -35,7 +37,8 @@ def film(profile, scene, hidden_m=None):
         camera.expose(0.0, hidden_m)
         frame = camera.deliver(1.0)
     (told := Told(cell_entities(profile.cell))).tell(scene.told)
-    return Shot(Look(ITEMS), frame, 0.0, scene.cell_from_camera, True, told.entities, None)
+    exact = Registration(PoseEstimate(scene.cell_from_camera, np.zeros((6, 6))), "")
+    return Shot(Look(ITEMS), (frame,), 0.0, exact, told.entities, None)
 
 
 def scene_of(profile, *items):
@@ -132,7 +135,7 @@ def test_it_looks_only_for_a_while_after_it_is_asked(profile):
     while cell.now_s < 0.3:
         cell.tick()
     assert cell.executor.context.latest_sightings is None
-    cell.looks.want(Look(ITEMS), cell.now_s)
+    cell.vision.looks.want(Look(ITEMS), cell.now_s)
     while cell.now_s < 2.0:
         cell.tick()
     estimate = cell.executor.context.latest_sightings

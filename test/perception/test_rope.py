@@ -8,9 +8,9 @@ import pytest
 from benchmarks.films import film
 from benchmarks.rope_tracking import measure
 from hardware_profiles.entities import cell_entities
-from perception_bridge.rope.arm import ArmShape
-from perception_bridge.rope.observer import RopeObserver
+from perception_bridge.arm import ArmShape
 from perception_bridge.streams.clock import CameraClock
+from perception_bridge.vision import Vision
 from sim_bridge.world.raycast import RayCaster
 from twinloop_tasks.common.equipment import EYELET
 from twinloop_types import polyline
@@ -54,7 +54,7 @@ def filmed(profile):
 
 @pytest.mark.task("thread_rope")
 def test_a_fixture_that_is_not_where_declared_is_not_registered(profile, filmed):
-    observer = RopeObserver(profile)
+    observer = Vision(profile)
     told = Told(cell_entities(profile.cell))
     told.tell({EYELET: filmed.scene.told_pose(EYELET).shifted(np.array([0.06, 0, 0]))})
     observer.rearrange(told, 0)
@@ -71,7 +71,7 @@ def test_depth_at_another_scale_is_refused_by_name(profile, filmed, scale):
     with pytest.raises(
         ValueError, match=rf"at {scale:.1f}\d times .* scale|at 0.25 times .* scale"
     ):
-        RopeObserver(profile).observe(scaled, 1.0)
+        Vision(profile).observe(scaled, 1.0)
 
 
 @pytest.mark.task("thread_rope")
