@@ -163,7 +163,7 @@ class Plant:
             self._camera.expose(now_s, self._injector.hidden_m)
         if self._due(_STATUS_RATE_HZ):
             readings.speed_scaling_percent = 100 * scaling
-            self._truth.watch_tension()
+            self._truth.look()
         return readings
 
     def truth(self) -> Truth:

@@ -79,6 +79,7 @@ class TruthKeeper:
             if each.fixed
         }
         self._handled: set[str] = set()
+        self._moved = world.robot.owns_geom
         steps = round(_CONTACT_WINDOW_S / TIMESTEP_S)
         self._contacts_n = deque([0.0] * steps, steps)
         self._peak_contact_n = self._tension_n = self._peak_tension_n = 0.0
@@ -91,8 +92,12 @@ class TruthKeeper:
         mean_n = sum(self._contacts_n) / len(self._contacts_n)
         self._peak_contact_n = max(self._peak_contact_n, mean_n)
 
-    def watch_tension(self) -> None:
-        """At 100 Hz."""
+    def look(self) -> None:
+        """At 100 Hz: what is held, and the rope's tension."""
+        world = self._world
+        self._moved = world.robot.owns_geom | (self._is_rope & world.pinches_rope())
+        for body in world.held():
+            self._moved |= body.owns_geom
         tension_n = self._world.rope_tension_n() if self._world.maybe_rope else 0.0
         self._tension_n += _TENSION_SMOOTHING * (tension_n - self._tension_n)
         self._peak_tension_n = max(self._peak_tension_n, self._tension_n)
@@ -130,18 +135,18 @@ class TruthKeeper:
 
     def _contact_n(self, pairs: np.ndarray) -> float:
         """The greatest net force on any one fixed thing."""
-        world, wrench = self._world, np.empty(6)
-        moved = world.robot.owns_geom | (self._is_rope & world.pinches_rope())
-        for body in world.held():
-            moved = moved | body.owns_geom
-        counts = self._is_fixed[pairs] & moved[pairs][:, ::-1]
-        forces_n: dict[str, Array] = {}
-        for contact, side in np.argwhere(counts).tolist():
-            mujoco.mj_contactForce(world.model, world.data, contact, wrench)
-            force_n = wrench[:3] @ world.data.contact.frame[contact].reshape(3, 3) * (2 * side - 1)
-            owner = self._owners[pairs[contact, side]]
-            forces_n[owner] = forces_n.get(owner, 0.0) + force_n
-        return max((math.hypot(*each) for each in forces_n.values()), default=0.0)
+        model, data = self._world.model, self._world.data
+        contacts, sides = np.nonzero(self._is_fixed[pairs] & self._moved[pairs][:, ::-1])
+        if not len(contacts):
+            return 0.0
+        wrenches = np.empty((len(contacts), 6))
+        for contact, wrench in zip(contacts.tolist(), wrenches, strict=True):
+            mujoco.mj_contactForce(model, data, contact, wrench)
+        frames = data.contact.frame[contacts].reshape(-1, 3, 3)
+        forces_n = np.einsum("ni,nij,n->nj", wrenches[:, :3], frames, 2.0 * sides - 1)
+        nets_n = np.zeros((model.nbody, 3))
+        np.add.at(nets_n, model.geom_bodyid[pairs[contacts, sides]], forces_n)
+        return math.sqrt((nets_n * nets_n).sum(axis=1).max())
 
 
 def _clearance_m(world: World, body: Body) -> float:

@@ -101,12 +101,16 @@ class World:
         self._entities = [each for each in entities if each.shape.solids]
         spec = cell_spec(profile)
         add_table(spec, profile.cell, table_friction)
-        for entity in self._entities:
+        # The bodies' order decides round-off, and so whether a recorded trial replays bit for bit.
+        later = [each for each in self._entities if not each.fixed][1:]
+        for entity in (each for each in self._entities if each not in later):
             add_entity(spec, entity, profile.cell.table_height_m)
         if rope:
             add_rope(spec, rope, profile.cell.rope.rgb)
         if rope and tie:
             add_anchor(spec, rope, *tie)
+        for entity in later:
+            add_entity(spec, entity)
         add_pairs(spec, self._entities, profile.physics, table_contact)
         set_physics(spec, profile.physics)
         for name, kind in _WRIST_SENSORS.items() if profile.maybe_wrist else ():
@@ -176,6 +180,8 @@ class World:
 
     def held(self) -> list[Body]:
         """The loose entities that both pads touch."""
+        if not self.loose:
+            return []
         pairs, bodies = self.data.contact.geom, self.model.geom_bodyid
         touched = [set(bodies[pairs[:, ::-1][pairs == pad]].tolist()) for pad in self.robot.pads]
         both = set.intersection(*touched) if touched else set()
