@@ -12,7 +12,7 @@ from skill_executor.guards import ask, crash
 from skill_executor.job import Job
 from skill_executor.packs.plan import steps_in
 from skill_executor.tree import Journal, build_tree
-from twinloop_types.faults import RECOVERABLE, Fault, FaultCode, FaultError
+from twinloop_types.faults import Fault, FaultCode, FaultError
 from twinloop_types.geometry import Array
 from twinloop_types.motion import Grip, Halt, MoveJoints, TwinMode
 from twinloop_types.outcomes import Outcome, Progress, SkillResult
@@ -163,7 +163,7 @@ class SkillRun(Run):
             try:
                 objection = yield from ask(check, self._context)
             except FaultError as error:
-                if error.fault.code not in RECOVERABLE:
+                if not error.fault.code.recoverable:
                     raise
                 objection = str(error)  # What cannot be seen to hold does not.
             if objection:

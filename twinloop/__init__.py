@@ -109,7 +109,8 @@ if TYPE_CHECKING:
 
     from hardware_profiles.loading import load_profile
     from hardware_profiles.schema import Cell, Profile
-    from hardware_profiles.shapes.loading import box_shape, cylinder_shape, mesh_shape
+    from hardware_profiles.shapes.loading import mesh_shape
+    from hardware_profiles.shapes.primitives import box_shape, cylinder_shape
     from qualification.judge import Criterion, Goal
     from qualification.tasks.starts import Start
     from qualification.tasks.task import Aim, Given, Task, goal_of

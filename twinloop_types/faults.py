@@ -1,10 +1,13 @@
 """Why a motion or a skill ended early."""
 
+import re
 from dataclasses import dataclass
 from enum import StrEnum
 
 
 class FaultCode(StrEnum):
+    """A task may add recoverable ones: `FaultCode("name")`, offered in `twinloop.faults`."""
+
     # A pack may recover from these.
     ROPE_NOT_SEEN = "rope_not_seen"
     FIXTURE_NOT_SEEN = "fixture_not_seen"
@@ -20,7 +23,6 @@ class FaultCode(StrEnum):
     OBJECT_NOT_SEEN = "object_not_seen"
     OBJECT_MOVED = "object_moved"
     TIP_HIDDEN = "tip_hidden"
-    CLIP_MISSED = "clip_missed"
     WOULD_OVERLOAD = "would_overload"
     WOULD_MISS = "would_miss"
     CONDITION_BROKEN = "condition_broken"
@@ -54,6 +56,18 @@ class FaultCode(StrEnum):
     LIMIT_EXCEEDED = "limit_exceeded"
     STEP_CRASHED = "step_crashed"
 
+    @classmethod
+    def _missing_(cls, value: object) -> "FaultCode | None":
+        if not (isinstance(value, str) and re.fullmatch(r"[a-z][a-z0-9_]{0,63}", value)):
+            return None
+        code = str.__new__(cls, value)
+        code._name_, code._value_ = value.upper(), value
+        return code
+
+    @property
+    def recoverable(self) -> bool:
+        return self in RECOVERABLE or self.name not in FaultCode.__members__
+
 
 RECOVERABLE = frozenset(
     {
@@ -71,7 +85,6 @@ RECOVERABLE = frozenset(
         FaultCode.OBJECT_NOT_SEEN,
         FaultCode.OBJECT_MOVED,
         FaultCode.TIP_HIDDEN,
-        FaultCode.CLIP_MISSED,
         FaultCode.WOULD_OVERLOAD,
         FaultCode.WOULD_MISS,
         FaultCode.CONDITION_BROKEN,

@@ -1,6 +1,7 @@
 """The task that a pack writes as data: its `scene`, and its `success`."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -9,45 +10,41 @@ from pydantic import ConfigDict, SkipValidation
 
 from hardware_profiles.entities import cell_entities, frame_pose
 from hardware_profiles.schema import Cell, Profile
-from hardware_profiles.schema.entities import StartSpec
-from hardware_profiles.shapes.visible import surface_of
 from qualification.judge import Goal
 from qualification.tasks.conditions import Conditions
 from qualification.tasks.measures import rope_report
-from qualification.tasks.starts import Start
-from qualification.tasks.task import Aim, Given, Task, bare_scene, goal_of
+from qualification.tasks.task import Aim, Given, Task, goal_of
 from sim_bridge.plant import faults
 from sim_bridge.plant.faults import GRASP_FAULTS, JAWS_OPEN, NO_FAULT, NO_MOTION, ROPE_FAULTS
-from sim_bridge.plant.laying import lay_rope
-from sim_bridge.plant.scene import NoRoomError, Scene, Stream, random_stream
-from sim_bridge.plant.standing import draw_entities
+from sim_bridge.plant.scene import Scene, Stream, random_stream
 from sim_bridge.plant.truth import Truth
 from skill_executor.conditions import At, Condition
 from skill_executor.packs.parameters import Parameter
 from skill_executor.packs.schema import Pack
 from twinloop_io.plug_ins import names_offered
-from twinloop_types.entities import ROPE, TOOL, Poses, Told
+from twinloop_types.entities import ROPE, TOOL, Entity
 from twinloop_types.errors import InputError
-from twinloop_types.geometry import IDENTITY, Array, heading_rad, wrap_rad
-
-_CLEAR_M = 0.015
-"""Between a rope that is laid and an entity: more than half a segment."""
+from twinloop_types.geometry import IDENTITY, heading_rad, wrap_rad
 
 
 class DeclaredTask(Task):
     model_config = ConfigDict(arbitrary_types_allowed=True)
 
     pack: SkipValidation[Pack]
-    entities: SkipValidation[Any]
-    """The rigid ones of the pack's scene, by name."""
+
+    @property
+    def entities(self) -> Mapping[str, Entity]:
+        return self._scene.entities
 
     def draw(self, profile: Profile, scene: Scene, given: Given) -> Scene:
-        return self._drawn(profile.cell, scene, given, {})
+        random, parameters = random_stream(scene.seed, Stream.GOAL), self.pack.parameters
+        drawn = {name: _draw(parameters[name], random) for name in sorted(self.drawn_parameters())}
+        return replace(scene, goal={**given, **goal_of(drawn, given)}, subject=self._subject())
 
     def criterion(self, start: Truth, cell: Cell, goal: Goal) -> Conditions:
         if why := self.unjudged():
             raise InputError(why)
-        entities = {each.name: each for each in cell_entities(cell)} | self.entities
+        entities = {**{each.name: each for each in cell_entities(cell)}, **self.entities}
         for name in (name.partition("/")[0] for name in self._named()):
             if name not in (*start.entities, TOOL, ROPE):
                 raise InputError(
@@ -101,14 +98,6 @@ class DeclaredTask(Task):
         }
         return {factor: each[-1 if upper[factor] else 0] for factor, each in labels.items()}
 
-    def start(self, profile: Profile, scene: Scene, told: Told) -> Start:
-        """The parts are drawn around the fixtures whose poses the cell knows already."""
-        pinned = {each.name: each.pose for each in told.fixtures}
-        if pinned.keys() & self.entities.keys():
-            bare = bare_scene(profile, scene.seed, self.table_friction)
-            scene = self._drawn(profile.cell, bare, scene.goal, pinned)
-        return Start(scene, told)
-
     def sentences(self, goal: Goal) -> list[str]:
         return [each.sentence() for each in self._success(goal)]
 
@@ -145,18 +134,6 @@ class DeclaredTask(Task):
             else None
         )
 
-    def _drawn(self, cell: Cell, scene: Scene, given: Given, pinned: Poses) -> Scene:
-        pack, random = self.pack, random_stream(scene.seed, Stream.GOAL)
-        drawn = {
-            name: _draw(pack.parameters[name], random) for name in sorted(self.drawn_parameters())
-        }
-        pads = random_stream(scene.seed, Stream.TASK).uniform(*pack.surfaces.pad_friction)
-        scene = draw_entities(cell, scene, pack.scene, self.entities, pinned=pinned)
-        scene = replace(scene, goal={**given, **goal_of(drawn, given)}, subject=self._subject())
-        if ROPE not in pack.scene:
-            return replace(scene, pad_friction=pads)
-        return replace(scene, rope_points_m=_laid(cell, scene, pack.scene[ROPE].start))
-
     def _success(self, goal: Goal) -> list[Condition]:
         given = {name: text for name, text in goal.items() if name in self.pack.parameters}
         return self.pack.plan(self.pack.bind(given)).success
@@ -180,29 +157,3 @@ def _draw(parameter: Parameter, random: np.random.Generator) -> float | str:
     if span := parameter.range:
         return str(random.integers(int(span[0]), int(span[1]) + 1))
     return str(random.choice(parameter.choices or ("false", "true")))
-
-
-def _laid(cell: Cell, scene: Scene, start: StartSpec) -> Array:
-    def tip(random: np.random.Generator) -> tuple[Array, float]:
-        spans = start.x_m, start.y_m, start.yaw_rad
-        x_m, y_m, yaw_rad = (random.uniform(*span) for span in spans if span)
-        return np.array([x_m, y_m, 0.0]), yaw_rad
-
-    def is_clear(points_m: Array) -> bool:
-        """Of the box around each entity."""
-        for each in scene.entities.values():
-            local_m, corners_m = (
-                each.placed.inverse().apply(points_m),
-                surface_of(each.shape).vertices_m,
-            )
-            nearest_m = local_m.clip(corners_m.min(axis=0), corners_m.max(axis=0))
-            if np.linalg.norm(local_m - nearest_m, axis=1).min() < _CLEAR_M:
-                return False
-        return True
-
-    if (points_m := lay_rope(cell, scene, tip, is_clear)) is None:
-        raise NoRoomError(
-            f"Seed {scene.seed}: no room for a {scene.rope.length_m:.2f} m rope in the work area. "
-            "Move its `start`, or widen cell.work_x_m and cell.work_y_m."
-        )
-    return points_m

@@ -9,7 +9,8 @@ from hardware_profiles.documents import Location, read_source, validated
 from hardware_profiles.schema import Cell, Profile
 from qualification.judge import Criterion, Goal
 from qualification.tasks.declared import DeclaredTask
-from qualification.tasks.task import Given, Task
+from qualification.tasks.pack_scene import PackScene
+from qualification.tasks.task import Task
 from sim_bridge.plant.faults import CONTROLS
 from sim_bridge.plant.scene import Scene
 from sim_bridge.plant.truth import Truth
@@ -42,10 +43,14 @@ def task_named(name: str, ranges: Mapping[str, Any] | None = None) -> Task:
 
 def task_for(pack: Pack, entities: Mapping[str, Entity]) -> Task:
     """`entities` are the pack's own."""
-    if name := pack.named_task:
-        return task_named(name, pack.task_ranges)
-    friction = pack.surfaces.table_friction
-    return DeclaredTask(name=pack.name, pack=pack, entities=dict(entities), table_friction=friction)
+    table = pack.surfaces.model_dump(include=pack.surfaces.model_fields_set & {"table_friction"})
+    name = pack.named_task
+    task = (
+        task_named(name, table | pack.task_ranges)
+        if name
+        else DeclaredTask(name=pack.name, pack=pack, **table)
+    )
+    return task.with_scene(PackScene(pack.scene, entities, pack.surfaces))
 
 
 def task_of(skill: str) -> Task:
@@ -69,9 +74,6 @@ def idle_scene(profile: Profile, seed: int) -> tuple[Task, Scene]:
 
 class _Idle(Task):
     FAULTS: ClassVar[tuple[str, ...]] = CONTROLS
-
-    def draw(self, profile: Profile, scene: Scene, given: Given) -> Scene:
-        return scene
 
     def criterion(self, start: Truth, cell: Cell, goal: Goal) -> Criterion:
         raise InputError("An empty cell has no goal to judge.")

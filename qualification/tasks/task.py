@@ -4,22 +4,24 @@ import math
 from abc import abstractmethod
 from collections.abc import Collection, Mapping
 from dataclasses import replace
-from typing import Any, ClassVar, NamedTuple, TypeAlias
+from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import mujoco
+from pydantic import PrivateAttr
 
 from hardware_profiles.documents import Section
 from hardware_profiles.entities import read_mesh, shaped
 from hardware_profiles.schema import Cell, Profile
 from hardware_profiles.schema.entities import PositiveSpan
 from qualification.judge import Criterion, Goal
+from qualification.tasks.pack_scene import PackScene
 from qualification.tasks.starts import Start
 from sim_bridge.plant import faults
-from sim_bridge.plant.faults import NO_FAULT, Injector
+from sim_bridge.plant.faults import GRASP_FAULTS, NO_FAULT, Injector
 from sim_bridge.plant.scene import Scene, Stream, draw_cell
 from sim_bridge.plant.standing import draw_entities
 from sim_bridge.plant.truth import Truth
-from twinloop_types.entities import Told
+from twinloop_types.entities import Poses, Told
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Array
 
@@ -52,23 +54,31 @@ class Task(Section):
     name: str = ""
     table_friction: PositiveSpan = (0.9, 1.3)
 
-    @abstractmethod
+    _scene: PackScene = PrivateAttr(default_factory=PackScene)
+
     def draw(self, profile: Profile, scene: Scene, given: Given) -> Scene:
-        """Add the entities and the goal to a bare cell, by the scene's seed alone."""
+        """Add the goal, and whatever the pack's own `scene` cannot say, by the seed alone."""
+        return scene
 
     @abstractmethod
     def criterion(self, start: Truth, cell: Cell, goal: Goal) -> Criterion: ...
 
     def stage(self, profile: Profile, seed: int, given: Given) -> Scene:
         """Raises NoRoomError if this seed has no start."""
-        return self.draw(profile, bare_scene(profile, seed, self.table_friction), given)
+        return self._staged(profile, seed, given, {})
+
+    def with_scene(self, scene: PackScene) -> Self:
+        """For the loader."""
+        self._scene = scene
+        return self
 
     def as_declared(self, profile: Profile, seed: int) -> Scene:
         """A scene whose fixtures are where the profile says, so that nobody need be told."""
         return bare_scene(profile, seed, self.table_friction)
 
     def faults(self) -> tuple[str, ...]:
-        return self.FAULTS
+        parts = any(not each.fixed for each in self._scene.entities.values())
+        return tuple(dict.fromkeys([*self.FAULTS, *GRASP_FAULTS * parts]))
 
     def fault(self, name: str) -> str:
         """Raises InputError unless it can be injected."""
@@ -100,6 +110,9 @@ class Task(Section):
 
     def start(self, profile: Profile, scene: Scene, told: Told) -> Start:
         """The scene as an operator is to set it up, around the fixtures that the cell has."""
+        pinned = {each.name: each.pose for each in told.fixtures}
+        if pinned.keys() & self._scene.entities.keys():
+            scene = self._staged(profile, scene.seed, scene.goal, pinned)
         return Start(scene, told)
 
     def operator_needs(self, parameters: Collection[str]) -> list[str]:
@@ -124,6 +137,10 @@ class Task(Section):
     def lacks(self, profile: Profile, model: mujoco.MjModel) -> list[str]:
         """What the robot's model lacks for it. Each follows a skill's name in a sentence."""
         return []
+
+    def _staged(self, profile: Profile, seed: int, given: Given, pinned: Poses) -> Scene:
+        scene = bare_scene(profile, seed, self.table_friction)
+        return self.draw(profile, self._scene.stand(profile.cell, scene, pinned), given)
 
 
 def bare_scene(profile: Profile, seed: int, table_friction: tuple[float, float]) -> Scene:

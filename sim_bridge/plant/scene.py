@@ -51,6 +51,7 @@ class Stream(IntEnum):
     GEL = 24
     ENTITIES = 25
     CELL = 26
+    PADS = 27
 
 
 def random_stream(seed: int, stream: Stream) -> np.random.Generator:

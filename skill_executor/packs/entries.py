@@ -8,6 +8,7 @@ from hardware_profiles.documents import NOT_A_FLAG, Section
 from skill_executor.conditions import CONDITIONS
 from skill_executor.packs.parameters import Name, Value
 from skill_executor.steps import registry
+from twinloop_io.plug_ins import names_offered, shipped
 from twinloop_types.faults import RECOVERABLE, FaultCode
 
 MAX_RETRIES = 20
@@ -91,7 +92,10 @@ class RecoveryBranch(Section):
     @field_validator("faults")
     @classmethod
     def _are_recoverable(cls, codes: tuple[FaultCode, ...]) -> tuple[FaultCode, ...]:
-        if others := set(codes) - RECOVERABLE:
-            choices = ", ".join(sorted(RECOVERABLE))
+        if others := {*codes} - RECOVERABLE - {*shipped("faults")}:
+            offered = {name for name in names_offered("faults") if FaultCode(name).recoverable}
+            others -= offered
+        if others:
+            choices = ", ".join(sorted(RECOVERABLE | offered))
             raise ValueError(f"no pack may handle {min(others)}; use {choices}")
         return codes

@@ -60,7 +60,7 @@ class Pack(Document):
     scene: Entities = Field(default_factory=dict)
     surfaces: Surfaces = Surfaces()
     success: tuple[ConditionCall, ...] = Field((), max_length=64)
-    """With `scene`, in place of `task`."""
+    """In place of `task`."""
     parameters: dict[str, Parameter] = Field(default_factory=dict)
     requires: Requires = Requires()
     limits: Limits = Limits()
@@ -89,8 +89,8 @@ class Pack(Document):
             for key in sorted(self.model_fields_set & {*keys}) if self.format < since else ():
                 cause = f"format {self.format} has no such key; write `format: {since}`"
                 raise _refusal((key,), cause)
-        if self.task and (own := self.model_fields_set & {"scene", "surfaces", "success"}):
-            raise _refusal((min(own),), "`task` brings its own scene and judge; remove one of them")
+        if self.task and self.success:
+            raise _refusal(("success",), "`task` brings its own judge; remove one of them")
         if self.task_ranges and not self.task:
             raise _refusal(("task_ranges",), "it changes a `task`, and there is none; remove it")
         unknown = set(self.requires.fixtures) - {*EQUIPMENT, ANCHOR}
@@ -136,7 +136,11 @@ class Pack(Document):
     def _unknown(self, name: str, also: Collection[str]) -> str | None:
         """A task's entities, and a profile's, are not known until the pack meets a cell."""
         entity = name.partition("/")[0]
-        if self.task or entity in self.requires.fixtures or (name == TOOL and name in also):
+        if (
+            (self.task and not self.scene)
+            or entity in self.requires.fixtures
+            or (name == TOOL and name in also)
+        ):
             return None
         return (
             None

@@ -23,6 +23,7 @@ from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.geometry import Array, Pose, heading_rad, wrap_rad, yaw_rotation
 from twinloop_types.motion import MoveTool
 
+CLIP_MISSED = FaultCode("clip_missed")
 ClipNumber = Annotated[int, Field(ge=1, le=MAX_CLIPS), NOT_A_FLAG]
 
 _OVER_CLIP_M = 0.008
@@ -127,7 +128,7 @@ class LayInClip(CameraStep):
         down = travel.at_height(Pose(beyond_m, level), cell.table_height_m + 2 * TABLE_CLEARANCE_M)
         yield from context.do(MoveTool(down, _CARRY_SPEED))
         if not _seat(context, (yield from context.see_rope()), self.clip, predicted=True):
-            raise FaultError(FaultCode.CLIP_MISSED, f"the rope has not sunk into clip {self.clip}")
+            raise FaultError(CLIP_MISSED, f"the rope has not sunk into clip {self.clip}")
 
     def _line(self, context: Context, clip: Pose) -> tuple[Array, float]:
         """Through the slot, skewed towards the rope's course; and how near the tool may stand."""

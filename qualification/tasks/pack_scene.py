@@ -1,0 +1,62 @@
+"""The scene that a pack declares, which is stood before its task draws anything."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from hardware_profiles.schema import Cell
+from hardware_profiles.schema.entities import EntitySpec, StartSpec
+from hardware_profiles.shapes.visible import surface_of
+from sim_bridge.plant.laying import lay_rope
+from sim_bridge.plant.scene import NoRoomError, Scene, Stream, random_stream
+from sim_bridge.plant.standing import draw_entities
+from skill_executor.packs.schema import Surfaces
+from twinloop_types.entities import ROPE, Entity, Poses
+from twinloop_types.geometry import Array
+
+_CLEAR_M = 0.015
+"""Between a rope that is laid and an entity: more than half a segment."""
+
+
+@dataclass(frozen=True)
+class PackScene:
+    specs: Mapping[str, EntitySpec] = field(default_factory=dict)
+    entities: Mapping[str, Entity] = field(default_factory=dict)
+    """The rigid ones."""
+    surfaces: Surfaces = field(default_factory=Surfaces)
+
+    def stand(self, cell: Cell, scene: Scene, pinned: Poses) -> Scene:
+        if not self.specs:
+            return scene
+        scene = draw_entities(cell, scene, self.specs, self.entities, pinned=pinned)
+        if ROPE in self.specs:
+            return replace(scene, rope_points_m=_laid(cell, scene, self.specs[ROPE].start))
+        pads = random_stream(scene.seed, Stream.PADS).uniform(*self.surfaces.pad_friction)
+        return replace(scene, pad_friction=pads)
+
+
+def _laid(cell: Cell, scene: Scene, start: StartSpec) -> Array:
+    def tip(random: np.random.Generator) -> tuple[Array, float]:
+        spans = start.x_m, start.y_m, start.yaw_rad
+        x_m, y_m, yaw_rad = (random.uniform(*span) for span in spans if span)
+        return np.array([x_m, y_m, 0.0]), yaw_rad
+
+    def is_clear(points_m: Array) -> bool:
+        """Of the box around each entity."""
+        for each in scene.entities.values():
+            local_m, corners_m = (
+                each.placed.inverse().apply(points_m),
+                surface_of(each.shape).vertices_m,
+            )
+            nearest_m = local_m.clip(corners_m.min(axis=0), corners_m.max(axis=0))
+            if np.linalg.norm(local_m - nearest_m, axis=1).min() < _CLEAR_M:
+                return False
+        return True
+
+    if (points_m := lay_rope(cell, scene, tip, is_clear)) is None:
+        raise NoRoomError(
+            f"Seed {scene.seed}: no room for a {scene.rope.length_m:.2f} m rope in the work area. "
+            "Move its `start`, or widen cell.work_x_m and cell.work_y_m."
+        )
+    return points_m
