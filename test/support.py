@@ -12,6 +12,8 @@ from hardware_profiles.loading import SHIPPED_PROFILES
 from qualification.batch import run_trial
 from qualification.host import LocalCell
 from qualification.trial import TrialSpec
+from twinloop_tasks.common.layout import work_frame
+from twinloop_tasks.common.staging.ropes import RopeTask
 from twinloop_tasks.common.staging.task import ShippedTask
 from twinloop_types.motion import MotionRequest, TwinMode
 
@@ -81,6 +83,18 @@ class Furnished(ShippedTask):
 
     def criterion(self, start, cell, goal):
         raise NotImplementedError
+
+
+class Roped(RopeTask, Furnished):
+    """With a rope, which lies before the eyelet."""
+
+    tip_ahead_m: tuple[float, float] = (0.08, 0.16)
+    tip_aside_m: float = 0.08
+    tip_turn_deg: float = 60.0
+
+    def draw(self, profile, scene, given):
+        scene = super().draw(profile, scene, given)
+        return self.laid(profile.cell, scene, work_frame(profile.cell), lambda _: True)
 
 
 class Rig(LocalCell):

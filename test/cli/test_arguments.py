@@ -4,32 +4,40 @@ import subprocess
 
 import pytest
 
+from skill_executor.packs.library import shipped_skills
 from twinloop_runtime.isolation import domains_in_use, private_graph
 from twinloop_runtime.table import cell_nodes
 
-from support import COMMAND, twinloop
+from support import COMMAND, twinloop, write_job
 
 
 @pytest.mark.parametrize(
     ("arguments", "complaint"),
     [
-        ("trials thread_rope --seeds 5", "Write A:B"),
-        ("trials thread_rope --seeds 5:5", "Write A:B"),
-        ("trials thread_rope --seeds 0:9999999", "at most 100000"),
-        ("trials thread_rope --workers 0", "--workers"),
-        ("trials thread_rope --fault slipp", "one of: none, jaws_open, no_motion"),
-        ("trials thread_rope --profile missing.yaml", "missing.yaml: no such file"),
-        ("trials knot", "route_rope, thread_rope"),
-        ("run thread_rope --param pull_m", "NAME=VALUE"),
-        ("run thread_rope --param pull_m=5", "from 0.1 to 0.2"),
+        ("trials job --seeds 5", "Write A:B"),
+        ("trials job --seeds 5:5", "Write A:B"),
+        ("trials job --seeds 0:9999999", "at most 100000"),
+        ("trials job --workers 0", "--workers"),
+        ("trials job --fault slipp", "one of: none, jaws_open, no_motion"),
+        ("trials job --profile missing.yaml", "missing.yaml: no such file"),
+        ("trials knot", ", ".join(shipped_skills())),
+        ("run job --param pause_s", "NAME=VALUE"),
+        ("run job --param pause_s=5", "from 0.5 to 2"),
         ("up --robot smi", "one of: sim, external, plant"),
         ("up --robot external --clock lockstep", "need the plant"),
         ("up --profile ur5", "gen3_2f85, ur5e_2f85"),
-        ("demo --out /dev/null/x", "cannot write here"),
+        pytest.param(
+            "demo --out /dev/null/x", "cannot write here", marks=pytest.mark.task("thread_rope")
+        ),
         ("dmeo", "demo"),
     ],
 )
-def test_refused_input_exits_2_with_the_remedy(command, arguments, complaint):
+def test_refused_input_exits_2_with_the_remedy(
+    command, tmp_path, monkeypatch, arguments, complaint
+):
+    pause = "parameters: {pause_s: {description: A test., default: 1, range: [0.5, 2]}}"
+    write_job(tmp_path / "job", "[{step: wait, with: {for_s: $pause_s}}]", pause)
+    monkeypatch.chdir(tmp_path)
     with private_graph():
         status, document = command(*arguments.split())
     assert status == 2
@@ -37,7 +45,7 @@ def test_refused_input_exits_2_with_the_remedy(command, arguments, complaint):
 
 
 def test_a_refusal_is_also_told_on_standard_error():
-    status, document, errors = twinloop("trials", "thread_rope", "--seeds", 5)
+    status, document, errors = twinloop("trials", shipped_skills()[0], "--seeds", 5)
     assert (status, errors.strip()) == (2, document["error"])
 
 

@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from skill_executor.packs.library import shipped_skills
 from twinloop_runtime.ros.announcing import announce_often
 
 from support import COMMAND
@@ -19,7 +20,7 @@ def test_help_imports_nothing_heavy():
     ("typed", "offered"),
     [
         ("calibrate c", ["contact"]),
-        ("run p", ["place_object", "probe_rope", "pull_rope", "push_object"]),
+        ("run p", [name for name in shipped_skills() if name.startswith("p")]),
         ("up --profile f", ["fr3_hand"]),
         ("up --fault missed_b", ["missed_bore"]),
     ],

@@ -93,6 +93,7 @@ def test_a_swap_is_answered_even_if_the_cell_stays_silent(monkeypatch):
         desk.command("swap", {"profile": "fr3_hand", "before": "0" * 64, "after": "1" * 64}, b"")
 
 
+@pytest.mark.task("place_object")
 def test_the_forms_reach_the_cell_as_the_command_line_would_send_them():
     desk, given = (
         desk_on(calls := Mock()),

@@ -72,6 +72,7 @@ def test_each_value_of_a_sweep_is_gated(command, coarse, skill, tmp_path):
     assert [row["gates_passed"] for row in rows] == ["1", "0"]
 
 
+@pytest.mark.task("cable_reach")
 def test_nothing_is_learned_from_it(command, coarse, tmp_path):
     environments = pytest.importorskip("twinloop_learning.practice.environments")
     with pytest.raises(InputError, match="coulomb stick"):

@@ -49,10 +49,12 @@ def poison(world):
     world.data.qvel[world.data.qvel.size - 1] = np.nan
 
 
+@pytest.mark.task("thread_rope")
 def test_a_sound_trial_passes_this_judge(profile, scene):
     assert judged(Plant(profile, scene))
 
 
+@pytest.mark.task("thread_rope")
 @pytest.mark.parametrize("harm", [warn, poison])
 def test_a_warning_or_a_nan_fails_a_trial(profile, scene, harm, tmp_path, monkeypatch, capfd):
     monkeypatch.chdir(tmp_path)
@@ -61,6 +63,7 @@ def test_a_warning_or_a_nan_fails_a_trial(profile, scene, harm, tmp_path, monkey
     assert not (tmp_path / "MUJOCO_LOG.TXT").exists()
 
 
+@pytest.mark.task("thread_rope")
 @pytest.mark.parametrize("memory_mb", [0.1, 0.15])
 def test_a_full_buffer_fails_a_trial(profile, scene, memory_mb):
     assert not judged(Plant(with_physics(profile, "memory_mb", memory_mb), scene))
@@ -75,6 +78,7 @@ def test_a_bad_last_step_is_seen_and_a_copy_forgets_nothing(profile):
     assert trouble(world.copy(0.004).data) == "a command was not a number"
 
 
+@pytest.mark.task("thread_rope")
 def test_an_overflow_that_raises_lasts_until_a_reset(profile, scene):
     world = Plant(with_physics(profile, "memory_mb", 1), scene).world
     world.data.pstack = world.data.narena - 64  # As if the stack were all but full.

@@ -13,7 +13,7 @@ from skill_executor.software.stamp import Installed, Setting
 from twinloop_types.outcomes import Purpose
 
 from scripted import Say, Swing
-from support import changed
+from support import borrowing, changed
 
 SWING = "\nprocedure: [{step: swing}, {step: say, with: {word: a, for_s: 1.5}}]"
 
@@ -98,7 +98,18 @@ def test_each_need_is_held_against_the_profile(bench, profile, template, fitting
 
 
 @pytest.mark.parametrize(
-    ("text", "version", "count"), [("", 1, 1), ("", 2, 0), ("requires: {fixtures: [eyelet]}", 2, 1)]
+    ("text", "version", "count"),
+    [
+        ("", 1, 0),
+        ("", 2, 0),
+        ("requires: {fixtures: [eyelet]}", 2, 1),
+        pytest.param(
+            "verifier: {check: threaded, with: {through_m: 0.09, behind_m: 0.09}}",
+            1,
+            1,
+            marks=pytest.mark.task("thread_rope"),
+        ),
+    ],
 )
 def test_only_a_pack_that_needs_the_eyelet_misses_it(bench, profile, text, version, count):
     bare = changed(profile, cell={"eyelet": None})
@@ -180,7 +191,7 @@ def test_commissioning_slows_one_goal_and_stretches_its_timeout(bench, site):
 NUMB = {"maybe_wrist": None, "maybe_touch": None}
 
 
-@pytest.mark.parametrize("skill", ["thread_rope", "route_rope"])
+@pytest.mark.parametrize("skill", borrowing("thread_rope", "route_rope"))
 def test_a_rope_skill_needs_a_force_sensor_to_move_a_real_robot(site, skill):
     def refusals(profile, **options):
         return reasons(profile, skill, purpose=Purpose.COMMISSIONING, **options)
@@ -204,7 +215,12 @@ PUSH = "procedure: [{step: push_cubes, with: {x_m: 0.5, y_m: 0}}]"
         ("limits: {max_pull_n: 2}\nprocedure: [{step: doze}]", NUMB, "limits.max_pull_n"),
         ("limits: {max_pull_n: 2}" + SWING, {"maybe_wrist": None}, None),
         ("limits: {max_load_n: 9}" + SWING, {"maybe_wrist": None}, "limits.max_load_n"),
-        (PUSH, {"maybe_wrist": None}, "the load on the wrist for push_cubes"),
+        pytest.param(
+            PUSH,
+            {"maybe_wrist": None},
+            "the load on the wrist for push_cubes",
+            marks=pytest.mark.task("push_object"),
+        ),
     ],
 )
 def test_a_guard_with_no_sensor_has_failed(bench, site, text, lacking, watcher):

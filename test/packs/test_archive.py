@@ -148,7 +148,7 @@ BAD = {
     "a.txt is a pickle": lambda f: rehashed(f, **{"a.txt": pickle.dumps([1])}),
     "'shout' is unknown": lambda f: with_text(f, b"step: say", b"step: shout"),
     "retry_budget is inf": lambda f: with_text(f, b"goal:", b"retry_budget: .inf\ngoal:"),
-    "format is 3": lambda f: with_text(f, b"format: 2", b"format: 3"),
+    "format is 4": lambda f: with_text(f, b"format: 2", b"format: 4"),
     "manifest.json: format is 2": lambda f: rezipped(f | {"manifest.json": b'{"format": 2}'}),
     "not valid JSON": lambda f: rezipped(f | {"manifest.json": b"[" * 100_000}),
 }

@@ -5,7 +5,7 @@ import pytest
 
 from skill_executor.packs.library import load_pack, resolve, shipped_pack, shipped_skills
 from skill_executor.software.plug_ins import as_loaded
-from skill_executor.steps import STEPS, registry
+from skill_executor.steps import registry
 from twinloop_cli.arguments import checked_goal
 from twinloop_cli.main import main
 from twinloop_types.errors import InputError
@@ -71,6 +71,7 @@ def test_an_installed_pack_is_verified_at_each_load(bench, built, command, state
     assert [row["name"] for row in command("pack", "list")[1]["packs"] if row["error"]] == ["probe"]
 
 
+@pytest.mark.task("thread_rope")
 @pytest.mark.parametrize("name", ["probe", "thread_rope"])
 def test_a_name_changes_its_meaning_only_with_replace(install, command, name):
     install("probe")
@@ -91,6 +92,7 @@ def test_a_shipped_skill_exports_and_installs(command, tmp_path, name):
     assert command("pack", "install", tmp_path / "a.zip")[1]["sha256"] == exported["sha256"]
 
 
+@pytest.mark.task("thread_rope")
 def test_a_skill_is_found_however_it_is_spelled(install, built):
     install("probe")
     assert [resolve(text) for text in ("  SAY a-word!", "Probe", "thread rope", str(built))] == [
@@ -137,8 +139,8 @@ def acme(tmp_path, monkeypatch):
 
 
 def test_another_package_provides_steps_only_when_named(acme, bench, command):
-    assert registry.find("step", "look").operation is STEPS["look"]
-    load_pack("thread_rope")
+    assert registry.find("step", "look").provider == "twinloop"
+    load_pack(shipped_skills()[0])
     assert "acme_steps" not in sys.modules
     result = bench.run("procedure: [{step: hum}]\nverifier: {check: quiet}")
     assert (bench.said, result.fault.message) == (["hum"], "too loud")

@@ -17,9 +17,10 @@ TYPED = """parameters:
 """
 
 
+@pytest.mark.task("thread_rope")
 def test_a_format_1_pack_still_loads_and_runs(profile):
     assert load_pack(FORMAT_1).bind({}) == {"grasp_from_tip_m": 0.07, "pull_m": 0.12}
-    rig, steps = Rig(profile), {}
+    rig, steps = Rig(profile, task="thread_rope"), {}
     run = rig.executor.start(FORMAT_1, {}, 0.0)
     rig.run_until(lambda: steps.setdefault(run.progress.step) or "align_tip" in steps, 10)
     assert list(steps)[-3:] == ["look", "grasp", "align_tip"]

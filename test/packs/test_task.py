@@ -13,6 +13,7 @@ THREADED = "verifier: {check: threaded, with: {through_m: %s, behind_m: 0.09}}\n
 DEPTH = "parameters: {depth_m: {description: D., default: 0.1, range: [0.02, 0.1]}}\n"
 
 
+@pytest.mark.task("pull_rope")
 @pytest.mark.parametrize(
     "words",
     [
@@ -30,6 +31,7 @@ def test_a_pack_with_no_task_is_not_judged_as_threading(command, tmp_path, words
     assert command("pack", "inspect", pack)[1]["task"] is None
 
 
+@pytest.mark.task("thread_rope", "route_rope")
 @pytest.mark.parametrize(
     ("text", "version", "task"),
     [
@@ -42,11 +44,11 @@ def test_a_pack_with_no_task_is_not_judged_as_threading(command, tmp_path, words
     ],
 )
 def test_only_one_that_verifies_threading_may_leave_it_out(bench, text, version, task):
-    assert load_pack(bench.write(LOOK + text, version)).known_task == task
+    assert load_pack(bench.write(LOOK + text, version)).named_task == task
 
 
 def test_a_profile_is_checked_beside_a_pack_with_no_task(bench, profile, monkeypatch):
     skill = bench.write("procedure: [{step: go_home}]")
-    assert load_pack(skill).known_task is None
+    assert load_pack(skill).named_task is None
     monkeypatch.setattr(readiness, "library", lambda: [skill])
     assert readiness.lacks(profile) == {skill: []}

@@ -63,10 +63,10 @@ def test_only_a_step_that_needs_no_touch_waits_out_a_silent_sensor(bench, step, 
     [
         (2, 5, None, ["snagged", "unreachable"]),
         (2, 1, "unreachable", ["snagged"]),
-        (1, 5, "unreachable", ["snagged"]),
+        (1, 5, None, ["snagged", "unreachable"]),
     ],
 )
-def test_a_fault_in_a_recovery_is_recovered_from_format_2(bench, version, budget, fault, recovered):
+def test_a_fault_in_a_recovery_is_recovered_in_any_format(bench, version, budget, fault, recovered):
     branches = recoveries(budget, unreachable=say("a"), snagged=stumble("unreachable"))
     result = bench.run(f"procedure: [{stumble('snagged')}]{branches}", version)
     assert (result.fault and result.fault.code, codes(result)) == (fault, recovered)
@@ -155,6 +155,7 @@ def test_a_check_that_senses_no_result_is_no_verifier(bench):
     assert "no result sensed" in result.fault.message
 
 
+@pytest.mark.task("pull_rope")
 def test_a_pull_with_no_anchor_is_rejected_before_any_motion(bench):
     pack = (
         "preconditions: [{check: ready_to_pull, with: {mode: tension}}]\nprocedure: [{step: swing}]"

@@ -278,6 +278,7 @@ def test_a_reading_that_never_changes_is_stale_unless_it_is_zero(value, fresh):
 GEL_TEXT = "gel: {frame: tips, rate_hz: 30, normal_n_per_unit: 200, shear_n_per_px: 4"
 
 
+@pytest.mark.task("thread_rope")
 @pytest.mark.parametrize(
     "site", ["touch: null", "touch: null\nwrist: null", f"touch: null\n{GEL_TEXT}, left_topic: a}}"]
 )

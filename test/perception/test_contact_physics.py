@@ -10,7 +10,6 @@ import pytest
 from benchmarks.handling import ONSET_M, Case, GrippedPoint, Handling
 from benchmarks.slip import GEL, kits, score
 from perception_bridge.touch.observer import ContactObserver
-from qualification.tasks.loading import task_named
 from sim_bridge.gates.grasp import PullTest
 from sim_bridge.plant.force_sensors import PlantTouch
 from sim_bridge.plant.gel import PlantGel
@@ -20,14 +19,14 @@ from sim_bridge.world.rope import RopeMaterial
 from twinloop_types.estimates import Purchase
 from twinloop_types.motion import Grip, MoveJoints, TwinMode
 
-from support import SEED, changed
+from support import SEED, Roped, changed
 
 THIN = RopeMaterial(length_m=0.4, diameter_m=0.005, modulus_pa=1e6, density_kg_m3=600)
 
 
 @pytest.fixture(scope="module")
 def scene(profile):
-    return replace(task_named("thread_rope").stage(profile, SEED, {}), rope=THIN)
+    return replace(Roped().stage(profile, SEED, {}), rope=THIN)
 
 
 class Shelf(Handling):

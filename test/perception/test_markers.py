@@ -9,6 +9,7 @@ import typer
 from typer.testing import CliRunner
 
 from benchmarks.object_scenes import drawn, film, looking_at, plate
+from hardware_profiles.entities import cell_entities
 from hardware_profiles.loading import load_profile
 from hardware_profiles.schema.entities import Marker
 from perception_bridge.objects.fixture_locator import STEADY_FRAMES, FixtureLocator
@@ -87,9 +88,13 @@ def test_a_copy_or_a_loose_marker_is_outvoted_or_reported(frame):
     assert "do not fit" in locate(frame, loose[1:]).reason
 
 
+def locator_for(profile):
+    return FixtureLocator(next(each for each in cell_entities(profile.cell) if each.markers))
+
+
 def test_the_locator_speaks_once_for_each_place_where_the_eyelet_rests(tmp_path, frame):
     markers = json.dumps([marker.model_dump() for marker in MARKERS])
-    locator = FixtureLocator(
+    locator = locator_for(
         load_profile(write_profile(tmp_path, f"cell: {{eyelet: {{markers: {markers}}}}}"))
     )
     there = FIXTURE.shifted(np.array([0.005, 0, 0]))
@@ -115,7 +120,7 @@ def test_the_world_shows_the_profiles_markers_and_nothing_touches_them(tmp_path,
     view = marked.camera.optical_pose.pose
     rgb, depth_m = RayCaster(model, data, view, marked.camera.intrinsics).render()
     depth_mm = np.rint(np.nan_to_num(depth_m, posinf=0) * 1e3).astype(np.uint16)
-    locator, seen = FixtureLocator(marked), RgbdFrame(0.0, rgb, depth_mm, marked.camera.intrinsics)
+    locator, seen = locator_for(marked), RgbdFrame(0.0, rgb, depth_mm, marked.camera.intrinsics)
     pose = [locator.observe(seen, view) for _ in range(STEADY_FRAMES)][-1]
     assert np.less(apart(pose, marked.cell.eyelet.pose), (0.001, 0.01)).all()
 

@@ -3,13 +3,12 @@ import numpy as np
 import pytest
 
 from hardware_profiles.schema.camera import CameraArtefacts
-from qualification.tasks.loading import task_named
 from sim_bridge.gates.grasp import PullTest
 from sim_bridge.plant.plant import Plant
 from sim_bridge.world.raycast import RayCaster
 from twinloop_types.signals import Trajectory, TrajectoryPoint
 
-from support import SEED, changed
+from support import SEED, Roped, changed
 
 
 def run(plant, duration_s):
@@ -19,7 +18,7 @@ def run(plant, duration_s):
 
 @pytest.fixture(scope="module")
 def scene(profile):
-    return task_named("thread_rope").stage(profile, SEED, {})
+    return Roped().stage(profile, SEED, {})
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +28,7 @@ def two_seconds(profile, scene):
 
 @pytest.mark.parametrize("seed", [1000, 1011])
 def test_the_arm_trails_a_ramp_by_the_hidden_lag(profile, seed):
-    scene = task_named("thread_rope").stage(profile, seed, {})
+    scene = Roped().stage(profile, seed, {})
     plant, home_rad = Plant(profile, scene), profile.arm.per_joint("home_rad")
     end = TrajectoryPoint(2.0, home_rad + np.eye(6)[0], np.empty(0), np.empty(0))
     assert plant.command_arm(Trajectory(profile.arm.names, (end,)), 0.0) is None

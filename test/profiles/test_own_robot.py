@@ -150,6 +150,7 @@ def test_a_weak_gripper_is_not_asked_for_more_than_its_actuator_gives(tmp_path):
     assert profile.gripper.force_n == pytest.approx(1.2 / (2 * 0.06), rel=0.01)
 
 
+@pytest.mark.task("place_object")
 def test_it_passes_the_gates_lacks_nothing_and_places_an_object(own):
     report = run("check", own)
     assert report["passed"]
@@ -158,6 +159,7 @@ def test_it_passes_the_gates_lacks_nothing_and_places_an_object(own):
     assert (trial["outcome"], trial["judged_success"]) == ("succeeded", True)
 
 
+@pytest.mark.task("place_object")
 def test_check_lists_all_that_a_skill_lacks_at_once(own, tmp_path):
     (tmp_path / "bare.yaml").write_text(
         f"extends: {own}\ncamera: null\narm: {{tool_site: flange}}\n"
@@ -168,6 +170,7 @@ def test_check_lists_all_that_a_skill_lacks_at_once(own, tmp_path):
         assert lack in listed
 
 
+@pytest.mark.task("thread_rope", "place_object")
 def test_check_finds_fingers_that_are_too_short_or_that_rise_as_they_close(tmp_path):
     hand = edited(HAND, 'size=".02 .03 .02" pos="0 0 .02"', 'size=".02 .005 .065" pos="0 0 .065"')
     hand = hand.replace("0 .8", "0 1.2").replace('pos="0 .02 .04"', 'pos="0 .04 .04"')

@@ -9,12 +9,11 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from hardware_profiles.loading import SHIPPED_PROFILES, load_profile
-from qualification.tasks.loading import task_named
 from sim_bridge.plant.plant import build_world
 from sim_bridge.twin.kinematics import Kinematics
 from sim_bridge.world.raycast import RayCaster
 
-from support import SEED
+from support import SEED, Roped
 
 PI, RIGHT = np.pi, np.pi / 2
 
@@ -126,7 +125,7 @@ def published(profile):
 
 @pytest.fixture
 def world(profile):
-    return build_world(profile, task_named("thread_rope").stage(profile, SEED, {}))
+    return build_world(profile, Roped().stage(profile, SEED, {}))
 
 
 def test_forward_kinematics_match_the_dh_table(profile, published):

@@ -117,7 +117,7 @@ def test_kills_lose_and_repeat_no_trial(tmp_path):
     assert [found[name] for name in (*wrong, "audit_problems")] == [0] * 6
 
 
-def test_a_ledger_of_format_1_opens_whole(command):
+def test_a_ledger_of_format_1_opens_whole(command, pack):
     """Never regenerate this file: it stands for the ledgers that users have."""
     Ledger().folder.mkdir(parents=True)
     with closing(sqlite3.connect(Ledger().path)) as database:
@@ -128,5 +128,5 @@ def test_a_ledger_of_format_1_opens_whole(command):
     assert (found["verdict"], found["evidence"]) == ("inconclusive", "simulation")
     assert (found["trials"][0]["note"], found["trials"][4]["claimed"]) == ("é", "succeeded")
     assert len(found["certificates"]) == 1
-    words = ("start", "thread_rope", "--seeds", "900000:900001", "--name", "next")
+    words = ("start", pack, "--seeds", "900000:900001", "--name", "next")
     assert "used for calibration" in command("qualify", *words)[1]["error"]

@@ -55,6 +55,7 @@ def test_the_command_line_and_the_profile_may_not_contradict_it_either(refusal, 
     assert "only with --cell" in refusal("trials: 9", "--attest", "hardware")
 
 
+@pytest.mark.task("thread_rope")
 def test_what_was_used_in_tuning_or_calibration_is_refused(refusal, command):
     tuned = command("qualify", "start", "thread_rope", "--seeds", "1000:1002", "--name", "one")
     assert (tuned[0], "seeds 1000:1002 were used for tuning" in tuned[1]["error"]) == (2, True)

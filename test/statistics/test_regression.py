@@ -57,6 +57,7 @@ def compared(command, monkeypatch):
     return compared
 
 
+@pytest.mark.task("thread_rope")
 @pytest.mark.parametrize(
     ("old", "new", "words", "status"),
     [
@@ -76,12 +77,14 @@ def test_the_command_exits_1_on_a_regression(compared, old, new, words, status):
     assert (found, document["regression"], bool(document["reasons"])) == (status,) * 3
 
 
+@pytest.mark.task("thread_rope")
 def test_it_lists_the_seeds_that_differ_and_owns_up_to_too_few(compared):
     _, document = compared("SSFF", "SFSL")
     assert [document[key] for key in ("lost", "gained", "new_false_successes")] == [[1], [2], [3]]
     assert document["detectable_loss"] is None
 
 
+@pytest.mark.task("thread_rope", "place_object")
 def test_packs_with_other_scenes_are_refused(command):
     status, document = command("compare", "thread_rope", "place_object")
     assert (status, "the same trial" in document["error"]) == (2, True)

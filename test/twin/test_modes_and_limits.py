@@ -15,7 +15,7 @@ from twinloop_types.motion import MoveJoints, MoveTool, TwinMode
 from twinloop_types.outcomes import Outcome
 from twinloop_types.signals import Trajectory, TrajectoryPoint
 
-from support import Rig, changed
+from support import Rig, changed, write_job
 
 PAN, ROLL = np.eye(6)[[0, 5]]
 ARM_ONLY = {
@@ -69,11 +69,12 @@ def test_a_shadow_follows_the_arm_and_the_rope_and_sends_nothing(profile):
     assert rig.state.rope_error_m < 0.003
 
 
-def test_move_needs_only_an_arm_and_is_slowed(profile):
+def test_move_needs_only_an_arm_and_is_slowed(profile, tmp_path):
     rig = ready(profile, **ARM_ONLY)
     assert move(rig, rig.home_rad + 0.5 * PAN)[0].outcome is Outcome.SUCCEEDED
     assert np.diff(rig.path_rad, axis=0).max() / 0.02 == pytest.approx(0.25, abs=0.01)
-    assert "no `gripper`" in rig.executor.start("thread_rope", {}, rig.now_s).fault.message
+    gripping = write_job(tmp_path, "[{step: release}]")
+    assert "no `gripper`" in rig.executor.start(gripping, {}, rig.now_s).fault.message
 
 
 def test_a_stalled_arm_fails_a_move_within_five_seconds(profile):

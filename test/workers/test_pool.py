@@ -17,6 +17,8 @@ from twinloop_types.errors import CellError, InputError
 from twinloop_workers import cluster
 from twinloop_workers.pool import MOST_TRIES, open_pool
 
+from campaigns import brief_pack
+
 PATH = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
 
 
@@ -95,11 +97,11 @@ def test_an_address_that_is_not_a_head_is_refused(address):
         pass
 
 
-def test_a_cluster_that_is_not_there_costs_no_campaign(command):
+def test_a_cluster_that_is_not_there_costs_no_campaign(command, tmp_path):
     pytest.importorskip("ray")
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
-        words = "qualify", "start", "thread_rope", "--trials=1", "--name=one", "--ray"
+        words = "qualify", "start", brief_pack(tmp_path), "--trials=1", "--name=one", "--ray"
         status, found = command(*words, f"127.0.0.1:{closed.getsockname()[1]}")
     assert (status, "nothing answers" in found["error"]) == (2, True)
     assert command("ledger", "verify")[1]["rows"] == 0
