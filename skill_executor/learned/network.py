@@ -8,8 +8,8 @@ from typing import Self
 
 import numpy as np
 
-from skill_executor.learned.drills import ACTIONS, Drill
-from skill_executor.learned.sight import SIGNALS, Sight, observation
+from skill_executor.learned.interface import ACTIONS, PolicyInterface
+from skill_executor.learned.observation import SIGNALS, Observation, signal_values
 from skill_executor.packs.policies import Channel, Policy
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Array
@@ -21,7 +21,7 @@ Layers = tuple[tuple[Array, Array], ...]
 """Each one's weight, shape (outputs, inputs), and bias."""
 
 
-def misfit(policy: Policy, drill: type[Drill]) -> str | None:
+def misfit(policy: Policy, interface: type[PolicyInterface]) -> str | None:
     """A policy that was trained on other units or axes would run, and act wrongly."""
     signals = {name: (signal.size, signal.unit) for name, signal in SIGNALS.items()}
     for channels, known in ((policy.observation, signals), (policy.action, ACTIONS)):
@@ -30,10 +30,8 @@ def misfit(policy: Policy, drill: type[Drill]) -> str | None:
             if channel.name not in known or names.count(channel.name) > 1:
                 return f"has the channel {channel.name!r:.60}; use once each of {', '.join(known)}"
             size, unit = known[channel.name]
-            if (channel.size, channel.unit, channel.frame) != (size, unit, drill.FRAME):
-                return (
-                    f"must give {channel.name} size {size}, unit {unit!r} and frame {drill.FRAME}"
-                )
+            if (channel.size, channel.unit, channel.frame) != (size, unit, interface.FRAME):
+                return f"must give {channel.name} size {size}, unit {unit!r} and frame {interface.FRAME}"
     return None
 
 
@@ -45,7 +43,7 @@ def statistics(channels: Sequence[Channel]) -> tuple[Array, Array]:
 
 
 def action_columns(policy: Policy) -> list[int]:
-    """Where the policy's outputs go in a drill's action."""
+    """Where the policy's outputs go in an interface's action."""
     columns = {"tool_shift": [0, 1, 2], "tool_turn": [3]}
     return [column for channel in policy.action for column in columns[channel.name]]
 
@@ -86,10 +84,10 @@ class Network:
         content = [self.policy.model_dump_json().encode(), *map(bytes, self.weights.values())]
         return hashlib.sha256(b"".join(content)).hexdigest()[:12]
 
-    def act(self, sight: Sight) -> Array:
+    def act(self, observed: Observation) -> Array:
         policy, action = self.policy, np.zeros(4)
         mean, std = statistics(policy.observation)
-        values = (observation(sight, [each.name for each in policy.observation]) - mean) / std
+        values = (signal_values(observed, [each.name for each in policy.observation]) - mean) / std
         for number, (weight, bias) in enumerate(self.layers):
             values = weight @ (np.tanh(values) if number else values) + bias
         mean, std = statistics(policy.action)

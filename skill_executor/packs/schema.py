@@ -108,7 +108,7 @@ class Pack(Document):
         for place, step in (each for plan in plans for each in plan.learned):
             if step.policy not in self.policies:
                 raise _refusal(place, f"{step.policy!r:.80} is not under `policies`; declare it")
-            if why := misfit(self.policies[step.policy], step.DRILL):
+            if why := misfit(self.policies[step.policy], step.INTERFACE):
                 raise _refusal(("policies", step.policy), f"for the step that runs it, it {why}")
         for place, name, also in (each for plan in plans for each in plan.references):
             if why := self._unknown(name, also):

@@ -103,8 +103,8 @@ def test_what_collides_or_does_not_satisfy_the_judge_is_not_kept(profile, bag):
 
 
 def test_recorded_and_warped_samples_push_the_tip_from_before_the_bore_to_the_ring(profile, bag):
-    drill = Inserting(profile)
-    recorded, warped = samples_from([bag.parent, SAMPLE], profile, drill, Ledger())
+    interface = Inserting(profile)
+    recorded, warped = samples_from([bag.parent, SAMPLE], profile, interface, Ledger())
     assert (recorded.seed, warped.seed) == (None, 1101)
     assert seeds_in([bag, SAMPLE]) == [range(1000, 1003), range(1101, 1102)]
     for samples in (recorded, warped):

@@ -11,7 +11,7 @@ from qualification.batch import run_trial
 from qualification.trial import TrialSpec
 from skill_executor.context import Context
 from skill_executor.learned.network import Network
-from skill_executor.learned.sight import Sight
+from skill_executor.learned.observation import Observation
 from skill_executor.packs.bundle import build
 from twinloop_learning.training.packing import pack_of
 from twinloop_learning.training.recipes import RECIPES
@@ -81,16 +81,18 @@ def test_a_step_must_name_a_declared_policy():
         build("pack", files | {"pack.yaml": text})
 
 
-def test_no_action_passes_a_drills_bounds(profile):
+def test_no_action_passes_an_interfaces_bounds(profile):
     aim, random = Pose(np.array([0.5, 0.2, 0.04]), yaw_rotation(1.0)), np.random.default_rng(0)
-    sight = Sight(np.zeros((2, 3)), Pose(aim.apply(np.array([-0.03, 0, 0])), np.eye(3)), aim)
+    observed = Observation(
+        np.zeros((2, 3)), Pose(aim.apply(np.array([-0.03, 0, 0])), np.eye(3)), aim
+    )
     for action in random.normal(0, 10, (50, 4)):
         inserting, reaching = (
-            drill(profile).goal(sight, action) for drill in (Inserting, Reaching)
+            interface(profile).goal(observed, action) for interface in (Inserting, Reaching)
         )
-        assert np.linalg.norm(inserting.position_m - sight.tool.position_m) <= 0.025 + 1e-9
-        assert sight.in_aim(inserting.position_m)[0] <= -0.02 + 1e-9
-        assert np.linalg.norm(reaching.position_m - sight.tool.position_m) <= 0.08 + 1e-9
+        assert np.linalg.norm(inserting.position_m - observed.tool.position_m) <= 0.025 + 1e-9
+        assert observed.in_aim(inserting.position_m)[0] <= -0.02 + 1e-9
+        assert np.linalg.norm(reaching.position_m - observed.tool.position_m) <= 0.08 + 1e-9
         assert reaching.position_m[2] >= 0.03
 
 

@@ -58,8 +58,8 @@ def test_the_teacher_inserts_alike_alone_in_company_and_at_a_finer_step(profile)
 
 
 def test_a_tip_that_is_pushed_past_the_ring_is_no_success(profile):
-    def beside(sight):
-        return np.array([0.02, 0.035 - sight.in_aim(sight.rope_m[0])[1], 0.01, 0.0])
+    def beside(observed):
+        return np.array([0.02, 0.035 - observed.in_aim(observed.rope_m[0])[1], 0.01, 0.0])
 
     (episode,) = play(profile, Job("thread_rope", 1001, (Player(None, 1),), beside)).episodes
     assert episode.ending in (
@@ -73,8 +73,10 @@ def test_the_rope_is_held_by_friction_alone(profile):
     start, random = arena.start, np.random.default_rng(0)
     arena._world.set_pad_friction(1e-4)
     arena._batches.clear()
-    (after,) = arena.act([start], [arena.true_sight(start)], [np.array([0, 0, 0.08, 0])], [random])
-    assert after.mishap == "the rope has left the fingers"
+    (after,) = arena.act(
+        [start], [arena.true_observation(start)], [np.array([0, 0, 0.08, 0])], [random]
+    )
+    assert after.failure == "the rope has left the fingers"
 
 
 def test_a_tape_moves_the_servos_as_the_plant_does(profile):

@@ -8,7 +8,7 @@ import pytest
 
 pytest.importorskip("torch")
 
-from skill_executor.learned.sight import Sight
+from skill_executor.learned.observation import Observation
 from skill_executor.packs.library import open_bundle
 from twinloop_learning.practice.play import Episode, Job, Played, play
 from twinloop_learning.practice.scheduler import Scheduler
@@ -27,9 +27,9 @@ SMALL = ("--rounds", 2, "--starts", 1, "--worlds", 2, "--seeds", "1000:1010", "-
 SMALL += ("--eval-seeds", "100130:100131")
 
 
-def sight_of(row):
+def observation_of(row):
     origin = Pose(np.zeros(3), np.eye(3))
-    return Sight(np.array([row[:3], row[:3] + 1]), origin.shifted(row[:3] - row[3:]), origin)
+    return Observation(np.array([row[:3], row[:3] + 1]), origin.shifted(row[:3] - row[3:]), origin)
 
 
 def test_the_search_finds_the_best_of_a_known_reward():
@@ -50,7 +50,7 @@ def test_cloning_learns_a_rule_and_fine_tuning_moves_only_part_of_the_way():
         return np.pad(offset_m - 0.05 * np.tanh(rows[:, :3] / 0.05), [(0, 0), (0, 1)])
 
     def answers(network):
-        return np.array([network.act(sight_of(row)) for row in unseen])
+        return np.array([network.act(observation_of(row)) for row in unseen])
 
     network = cloned(untrained(REACH.policy, (16,), random), seen, wanted(seen), 0)
     assert np.abs(answers(network) - wanted(unseen)).mean() < 0.001

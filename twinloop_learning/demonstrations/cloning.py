@@ -12,8 +12,8 @@ from hardware_profiles.schema import Profile
 from qualification.ledger.chain import Ledger
 from qualification.ledger.files import file_hash
 from sim_bridge.plant.scene import Stream, draw_cell, random_stream
-from skill_executor.learned.drills import Drill
-from skill_executor.learned.sight import Sight
+from skill_executor.learned.interface import PolicyInterface
+from skill_executor.learned.observation import Observation
 from twinloop_learning.demonstrations import stored
 from twinloop_learning.demonstrations.demonstration import Demonstration, Glimpse, Track
 from twinloop_learning.demonstrations.phases import holds, insertion
@@ -35,16 +35,18 @@ _LEAST_SHIFT_M, _LEAST_TURN_RAD = 0.002, 0.02
 
 
 def samples_from(
-    paths: Sequence[Path], profile: Profile, drill: Drill, ledger: Ledger
+    paths: Sequence[Path], profile: Profile, interface: PolicyInterface, ledger: Ledger
 ) -> list[Samples]:
-    """One for each episode that succeeded and shows the drill. Qualification trials are refused."""
+    """One for each episode that succeeded and shows the interface. Qualification trials are refused."""
     trials, found = QualificationTrials(ledger), []
     for path in bags_in(paths):
         if not _is_multiplied(path):
             if isinstance(demo := read_example(path, trials), Demonstration):
-                found.append(_samples(demo, profile, drill))
-        elif isinstance(drill, Inserting):
-            found += [_samples(each, profile, drill) for each in _as_seen(path, profile, trials)]
+                found.append(_samples(demo, profile, interface))
+        elif isinstance(interface, Inserting):
+            found += [
+                _samples(each, profile, interface) for each in _as_seen(path, profile, trials)
+            ]
         else:
             stored.load_header(path)  # It may be no such file at all.
             raise InputError(f"{path}: it shows threading, not reaching. Give bags of reaching.")
@@ -65,17 +67,17 @@ def seeds_in(paths: Sequence[Path]) -> list[range]:
     return [range(run[0][1], run[-1][1] + 1) for run in runs]
 
 
-def _samples(demo: Demonstration, profile: Profile, drill: Drill) -> Samples | None:
-    if isinstance(drill, Inserting):
+def _samples(demo: Demonstration, profile: Profile, interface: PolicyInterface) -> Samples | None:
+    if isinstance(interface, Inserting):
         aim, stretches = demo.required_eyelet(), _inserting(demo, profile)
     else:
         aim = _target(demo)
-        stretches = _reaching(demo, profile, drill, aim)
+        stretches = _reaching(demo, profile, interface, aim)
     observations, actions = [], []
     for rows in stretches:
         for glimpse in demo.glimpses_in(rows):
-            if (action := _action(demo.track, glimpse.row, rows, aim, drill)) is not None:
-                observations.append(drill.observe(_sight(demo, glimpse, aim)))
+            if (action := _action(demo.track, glimpse.row, rows, aim, interface)) is not None:
+                observations.append(interface.vector(_observed(demo, glimpse, aim)))
                 actions.append(action)
     if not actions:
         return None
@@ -83,21 +85,23 @@ def _samples(demo: Demonstration, profile: Profile, drill: Drill) -> Samples | N
     return Samples(np.array(observations), np.array(actions), source, demo.seed)
 
 
-def _sight(demo: Demonstration, glimpse: Glimpse, aim: Pose) -> Sight:
-    return Sight(demo.from_held_tip_m(glimpse), demo.track.pose(glimpse.row), aim)
+def _observed(demo: Demonstration, glimpse: Glimpse, aim: Pose) -> Observation:
+    return Observation(demo.from_held_tip_m(glimpse), demo.track.pose(glimpse.row), aim)
 
 
-def _action(track: Track, row: int, rows: range, aim: Pose, drill: Drill) -> Array | None:
+def _action(
+    track: Track, row: int, rows: range, aim: Pose, interface: PolicyInterface
+) -> Array | None:
     """To the next rest, or as far as one action goes. Neither depends on the pace."""
     ahead = slice(row, rows.stop)
     shifts_m = (track.positions_m[ahead] - track.positions_m[row]) @ aim.rotation
     turns_rad = track.headings_rad[ahead] - track.headings_rad[row]
     gone_m = np.linalg.norm(shifts_m, axis=1)
-    turned = np.minimum(abs(turns_rad), drill.MOST_TURN_RAD) > _LEAST_TURN_RAD
+    turned = np.minimum(abs(turns_rad), interface.MOST_TURN_RAD) > _LEAST_TURN_RAD
     moved = (gone_m > _LEAST_SHIFT_M) | turned
-    ends = (moved & track.resting[ahead]) | (gone_m >= drill.MOST_SHIFT_M)
+    ends = (moved & track.resting[ahead]) | (gone_m >= interface.MOST_SHIFT_M)
     end = int(ends.argmax()) if ends.any() else -1
-    return drill.bounded(np.append(shifts_m[end], turns_rad[end])) if moved[end] else None
+    return interface.bounded(np.append(shifts_m[end], turns_rad[end])) if moved[end] else None
 
 
 def _inserting(demo: Demonstration, profile: Profile) -> list[range]:
@@ -110,7 +114,9 @@ def _inserting(demo: Demonstration, profile: Profile) -> list[range]:
     return []
 
 
-def _reaching(demo: Demonstration, profile: Profile, drill: Drill, aim: Pose) -> list[range]:
+def _reaching(
+    demo: Demonstration, profile: Profile, interface: PolicyInterface, aim: Pose
+) -> list[range]:
     """Putting the rope down after the tip has been at the target is no part of it."""
     lifted = demo.track.positions_m[:, 2] > profile.cell.table_height_m + _LIFTED_M
     stretches = holds(replace(demo, holding=demo.holding & lifted))
@@ -118,7 +124,7 @@ def _reaching(demo: Demonstration, profile: Profile, drill: Drill, aim: Pose) ->
         each.row
         for rows in stretches
         for each in demo.glimpses_in(rows)
-        if drill.finished(_sight(demo, each, aim))
+        if interface.finished(_observed(demo, each, aim))
     ]
     last = max(there, default=len(lifted))
     return [range(rows.start, min(rows.stop, last + 1)) for rows in stretches]

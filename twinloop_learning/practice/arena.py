@@ -23,7 +23,7 @@ from sim_bridge.plant.scene import NoRoomError
 from sim_bridge.twin.kinematics import Kinematics
 from sim_bridge.twin.paths import ToolPath
 from sim_bridge.world.cell import TIMESTEP_S
-from skill_executor.learned.sight import Sight
+from skill_executor.learned.observation import Observation
 from skill_executor.steps.travel import at_height, either_way_rad, pointing_down
 from twinloop_learning.practice.senses import seen_rope_m
 from twinloop_learning.practice.tasks import EXERCISES
@@ -56,7 +56,7 @@ class Snapshot:
     taken: int = 0
     met: bool = False
     """Whether the goal has held for the last `HOLD_S`."""
-    mishap: str = ""
+    failure: str = ""
     """Why it cannot go on."""
 
 
@@ -66,7 +66,7 @@ class Arena:
         kind = EXERCISES[task]
         self._profile, self._backend = profile, backend
         self.scene = scene = task_named(kind.TASK).stage(profile, seed, {})
-        self.exercise, self.drill = kind(scene), kind.DRILL(profile)
+        self.exercise, self.interface = kind(scene), kind.INTERFACE(profile)
         self._world, self._kinematics = build_world(profile, scene), Kinematics(profile)
         self._batches: dict[int, Batch] = {}
         ends_m = np.linalg.norm(
@@ -80,38 +80,39 @@ class Arena:
         random = np.random.default_rng([self.scene.seed, _START_STREAM])
         try:
             snapshot = self._grip(random.uniform(*self.exercise.FROM_TIP_M))
-            sight = self.true_sight(snapshot)
-            for move in self.exercise.lead_in(sight.tool, sight.rope_m[0], random):
-                if not snapshot.mishap:
+            observed = self.true_observation(snapshot)
+            for move in self.exercise.lead_in(observed.tool, observed.rope_m[0], random):
+                if not snapshot.failure:
                     (snapshot,) = self._move([snapshot], [move], 0.0, [random])
         except FaultError as error:
             raise NoRoomError(f"Seed {self.scene.seed} gives no start: {error}.") from error
-        if snapshot.mishap:
-            raise NoRoomError(f"Seed {self.scene.seed} gives no start: {snapshot.mishap}.")
+        if snapshot.failure:
+            raise NoRoomError(f"Seed {self.scene.seed} gives no start: {snapshot.failure}.")
         return snapshot
 
-    def sight(self, snapshot: Snapshot, random: np.random.Generator) -> Sight:
+    def observe(self, snapshot: Snapshot, random: np.random.Generator) -> Observation:
         """What the profile's perception would give."""
         rope_m = seen_rope_m(self._profile, self.scene, snapshot.late_rope_m, random)
-        return Sight(rope_m, self.true_sight(snapshot).tool, self.exercise.aim())
+        return Observation(rope_m, self.true_observation(snapshot).tool, self.exercise.aim())
 
-    def true_sight(self, snapshot: Snapshot) -> Sight:
+    def true_observation(self, snapshot: Snapshot) -> Observation:
         rope_m = self._rope_m(snapshot.state)
-        return Sight(rope_m, self._world.robot.cell_from_tool, self.exercise.aim(true=True))
+        return Observation(rope_m, self._world.robot.cell_from_tool, self.exercise.aim(true=True))
 
     def act(
         self,
         snapshots: Sequence[Snapshot],
-        sights: Sequence[Sight],
+        observations: Sequence[Observation],
         actions: Sequence[Array],
         randoms: Sequence[np.random.Generator],
     ) -> list[Snapshot]:
         """What becomes of one does not depend on the others."""
-        drill = self.drill
+        interface = self.interface
         moves = [
-            MoveTool(drill.goal(*each), drill.SPEED) for each in zip(sights, actions, strict=True)
+            MoveTool(interface.goal(*each), interface.SPEED)
+            for each in zip(observations, actions, strict=True)
         ]
-        moved = self._move(snapshots, moves, drill.PERIOD_S, randoms)
+        moved = self._move(snapshots, moves, interface.PERIOD_S, randoms)
         return [replace(each, taken=each.taken + 1) for each in moved]
 
     def _grip(self, from_tip_m: float) -> Snapshot:
@@ -143,7 +144,7 @@ class Arena:
         least_s: float,
         randoms: Sequence[np.random.Generator],
     ) -> list[Snapshot]:
-        results = [replace(each, mishap="the move is out of reach") for each in snapshots]
+        results = [replace(each, failure="the move is out of reach") for each in snapshots]
         tapes: dict[int, tuple[Array, Array]] = {}
         for index, (snapshot, move) in enumerate(zip(snapshots, moves, strict=True)):
             with suppress(FaultError):
@@ -152,20 +153,20 @@ class Arena:
         camera = self._profile.camera
         for index, (_, end_rad) in tapes.items():
             if not (states := looks[index]):
-                results[index] = replace(snapshots[index], mishap="the simulation diverged")
+                results[index] = replace(snapshots[index], failure="the simulation diverged")
                 continue
             ropes_m = [self._rope_m(state) for state in states[-1 - round(HOLD_S / _LOOK_S) :]]
             late_s = randoms[index].uniform(*camera.artefacts.delay_s) + 0.5 / camera.rate_hz
             late_m = ropes_m[max(len(ropes_m) - 1 - math.ceil(late_s / _LOOK_S), 0)]
-            mishap = self._mishap()
-            met = not mishap and all(map(self.exercise.met, ropes_m))
+            failure = self._failure()
+            met = not failure and all(map(self.exercise.met, ropes_m))
             results[index] = replace(
                 snapshots[index],
                 state=states[-1],
                 setpoint_rad=end_rad,
                 late_rope_m=late_m,
                 met=met,
-                mishap=mishap,
+                failure=failure,
             )
         return results
 
@@ -217,7 +218,7 @@ class Arena:
         mujoco.mj_kinematics(world.model, world.data)
         return world.rope.points_m()[:: self._way]
 
-    def _mishap(self) -> str:
+    def _failure(self) -> str:
         """In the state last looked at: what the cell's twin or executor would not go on from."""
         world = self._world
         mujoco.mj_forward(world.model, world.data)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from hardware_profiles.loading import load_profile
 from qualification.gating import require_gates
 from sim_bridge.plant.scene import NoRoomError
-from skill_executor.learned.sight import SIGNALS
+from skill_executor.learned.observation import SIGNALS
 from twinloop_learning.practice.arena import Arena, Snapshot
 from twinloop_learning.practice.episode import OUT_OF_ACTIONS, Moment, moment_of
 from twinloop_learning.practice.tasks import EXERCISES
@@ -28,9 +28,9 @@ class PracticeEnv(gymnasium.Env[Values, Values]):
     def __init__(self, task: str, profile: str = "ur5e_2f85", backend: str = "native") -> None:
         self._task, self._profile, self._backend = task, load_profile(profile), backend
         require_gates(self._profile, profile)
-        drill = EXERCISES[task].DRILL
-        self._most = drill.most_action()
-        seen = sum(SIGNALS[name].size for name in drill.OBSERVED)
+        interface = EXERCISES[task].INTERFACE
+        self._most = interface.most_action()
+        seen = sum(SIGNALS[name].size for name in interface.OBSERVED)
         self.observation_space = gymnasium.spaces.Box(-_FARTHEST_M, _FARTHEST_M, (seen,))
         self.action_space = gymnasium.spaces.Box(-1, 1, (np.count_nonzero(self._most),))
         self._arena: Arena | None = None
@@ -54,7 +54,7 @@ class PracticeEnv(gymnasium.Env[Values, Values]):
             raise ValueError(f"Give a finite action of shape {self.action_space.shape}.")
         arena, before, random = self._arena, self._moment, self.np_random
         scaled = np.pad(action, (0, len(self._most) - len(action))) * self._most
-        (snapshot,) = arena.act([before.snapshot], [before.sight], [scaled], [random])
+        (snapshot,) = arena.act([before.snapshot], [before.observed], [scaled], [random])
         observation, info = self._enter(moment := moment_of(arena, snapshot, random))
         truncated = moment.ending == OUT_OF_ACTIONS
         return observation, moment.reward, bool(moment.ending) and not truncated, truncated, info
@@ -85,8 +85,8 @@ class PracticeEnv(gymnasium.Env[Values, Values]):
 
     def _enter(self, moment: Moment) -> tuple[Values, dict[str, Any]]:
         arena, self._moment = self._staged(moment.snapshot.seed), moment
-        truth = arena.drill.observe(arena.true_sight(moment.snapshot))
-        return arena.drill.observe(moment.sight).astype(np.float32), {
+        truth = arena.interface.vector(arena.true_observation(moment.snapshot))
+        return arena.interface.vector(moment.observed).astype(np.float32), {
             "scene": moment.snapshot.seed,
             "success": moment.success,
             "ending": moment.ending,

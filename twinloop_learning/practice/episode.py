@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skill_executor.learned.sight import Sight
+from skill_executor.learned.observation import Observation
 from twinloop_learning.practice.arena import Arena, Snapshot
 
 _SUCCESS_REWARD = 1.0
@@ -15,7 +15,7 @@ class Moment:
     """An episode after an action. As on the cell, it is what is seen that ends it."""
 
     snapshot: Snapshot
-    sight: Sight
+    observed: Observation
     ending: str
     """Empty while it goes on."""
     reward: float
@@ -29,14 +29,14 @@ SUCCESS, OUT_OF_ACTIONS = "success", "it ran out of actions"
 
 
 def moment_of(arena: Arena, snapshot: Snapshot, random: np.random.Generator) -> Moment:
-    drill, sight, ending = arena.drill, arena.sight(snapshot, random), snapshot.mishap
-    if not ending and snapshot.taken and drill.finished(sight):
+    interface, observed, ending = arena.interface, arena.observe(snapshot, random), snapshot.failure
+    if not ending and snapshot.taken and interface.finished(observed):
         ending = SUCCESS if snapshot.met else "it finished with the goal unmet"
-    elif not ending and snapshot.taken >= drill.MOST_ACTIONS:
+    elif not ending and snapshot.taken >= interface.MOST_ACTIONS:
         ending = OUT_OF_ACTIONS
-    reward = -arena.exercise.to_go_m(arena.true_sight(snapshot).rope_m)
+    reward = -arena.exercise.to_go_m(arena.true_observation(snapshot).rope_m)
     if ending == SUCCESS:
         reward += _SUCCESS_REWARD
     elif ending:  # Or giving up early would pay.
-        reward *= 1 + drill.MOST_ACTIONS - snapshot.taken
-    return Moment(snapshot, sight, ending, reward)
+        reward *= 1 + interface.MOST_ACTIONS - snapshot.taken
+    return Moment(snapshot, observed, ending, reward)

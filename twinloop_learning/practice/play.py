@@ -11,7 +11,7 @@ from qualification.portable import PortableProfile
 from sim_bridge.batch.interface import BufferFullError
 from sim_bridge.plant.scene import NoRoomError
 from skill_executor.learned.network import Network
-from skill_executor.learned.sight import Sight
+from skill_executor.learned.observation import Observation
 from twinloop_learning.practice.arena import Arena, Snapshot
 from twinloop_learning.practice.episode import SUCCESS, moment_of
 from twinloop_types.errors import InputError
@@ -38,7 +38,7 @@ class Job:
     start: Snapshot | int
     """A seed stands for its scene's own start."""
     players: tuple[Player, ...]
-    teacher: Callable[[Sight], Array] | None = None
+    teacher: Callable[[Observation], Array] | None = None
     """It sees the truth, and labels every state that is met."""
     audited: bool = False
     backend: str = "native"
@@ -102,8 +102,8 @@ def play(profile: Profile, job: Job) -> Played:
 
 
 def _episodes(arena: Arena, start: Snapshot, job: Job) -> list[Episode]:
-    drill, players = arena.drill, job.players
-    most = drill.most_action()
+    interface, players = arena.interface, job.players
+    most = interface.most_action()
     randoms = [np.random.default_rng(player.noise_seed) for player in players]
     episodes = [Episode(each.network.version if each.network else TEACHER) for each in players]
     going = {index: moment_of(arena, start, random) for index, random in enumerate(randoms)}
@@ -112,14 +112,16 @@ def _episodes(arena: Arena, start: Snapshot, job: Job) -> list[Episode]:
         for index, moment in going.items():
             player, episode = players[index], episodes[index]
             episode.visited.append(moment.snapshot)
-            episode.observations.append(drill.observe(moment.sight))
+            episode.observations.append(interface.vector(moment.observed))
             if job.teacher:
-                episode.labels.append(drill.bounded(job.teacher(arena.true_sight(moment.snapshot))))
-            action = player.network.act(moment.sight) if player.network else episode.labels[-1]
+                episode.labels.append(
+                    interface.bounded(job.teacher(arena.true_observation(moment.snapshot)))
+                )
+            action = player.network.act(moment.observed) if player.network else episode.labels[-1]
             actions.append(action + randoms[index].normal(0, player.jitter * most))
         snapshots = arena.act(
             [moment.snapshot for moment in going.values()],
-            [moment.sight for moment in going.values()],
+            [moment.observed for moment in going.values()],
             actions,
             [randoms[index] for index in going],
         )

@@ -8,7 +8,7 @@ import numpy as np
 
 from qualification.tasks.measures import in_bore_m
 from sim_bridge.plant.scene import Scene
-from skill_executor.learned.drills import Drill
+from skill_executor.learned.interface import PolicyInterface
 from skill_executor.steps.travel import at_height
 from twinloop_tasks.cable_reach.policy import Reaching
 from twinloop_tasks.cable_reach.steps import LIFT_M, LIFT_SPEED
@@ -23,7 +23,7 @@ from twinloop_types.motion import MoveTool
 
 class Exercise(ABC):
     TASK: ClassVar[str]
-    DRILL: ClassVar[type[Drill]]
+    INTERFACE: ClassVar[type[PolicyInterface]]
     FROM_TIP_M: ClassVar[tuple[float, float]]
     """Where the rope is gripped."""
 
@@ -46,7 +46,7 @@ class Exercise(ABC):
 
 
 class CableReach(Exercise):
-    TASK, DRILL, FROM_TIP_M = "cable_reach", Reaching, (0.1, 0.14)
+    TASK, INTERFACE, FROM_TIP_M = "cable_reach", Reaching, (0.1, 0.14)
 
     def aim(self, *, true: bool = False) -> Pose:
         return Pose(target_of(self._scene.goal), np.eye(3))
@@ -64,7 +64,7 @@ class CableReach(Exercise):
 class Insertion(Exercise):
     """Its starts are farther off than `align_tip` leaves them."""
 
-    TASK, DRILL, FROM_TIP_M = "thread_rope", Inserting, (0.055, 0.1)
+    TASK, INTERFACE, FROM_TIP_M = "thread_rope", Inserting, (0.055, 0.1)
     _BEFORE_M, _ASIDE_M, _ASKEW_RAD = (0.015, 0.035), 0.012, 0.3
     _THROUGH_M = 0.024
     """The least that the pack goes on to regrasp."""

@@ -7,8 +7,8 @@ from typing import Any
 
 import yaml
 
-from skill_executor.learned.drills import ACTIONS
-from skill_executor.learned.sight import SIGNALS, Sight
+from skill_executor.learned.interface import ACTIONS
+from skill_executor.learned.observation import SIGNALS, Observation
 from skill_executor.packs.library import shipped_pack
 from skill_executor.packs.members import PACK_FILE
 from skill_executor.packs.policies import Channel, Policy
@@ -30,7 +30,7 @@ class Recipe:
     scales: Mapping[str, tuple[Any, Any]]
     """Each channel's mean and std. They are fixed, so that more data does not change them."""
     hidden: tuple[int, ...]
-    teacher: Callable[[Sight], Array] | None
+    teacher: Callable[[Observation], Array] | None
     """With one it learns by imitation, and otherwise by search."""
     rival: str | None
     """The shipped skill that it is compared with, if there is one."""
@@ -40,17 +40,21 @@ class Recipe:
 
     @property
     def policy(self) -> Policy:
-        drill = EXERCISES[self.task].DRILL
+        interface = EXERCISES[self.task].INTERFACE
 
         def channel(name: str, size: int, unit: str) -> Channel:
             mean, std = self.scales[name]
-            return Channel(name=name, size=size, unit=unit, frame=drill.FRAME, mean=mean, std=std)
+            return Channel(
+                name=name, size=size, unit=unit, frame=interface.FRAME, mean=mean, std=std
+            )
 
         return Policy(
             weights="policy.safetensors",
-            observation=tuple(channel(n, SIGNALS[n].size, SIGNALS[n].unit) for n in drill.OBSERVED),
+            observation=tuple(
+                channel(n, SIGNALS[n].size, SIGNALS[n].unit) for n in interface.OBSERVED
+            ),
             action=tuple(channel(name, *ACTIONS[name]) for name in ACTIONS if name in self.scales),
-            rate_hz=1 / drill.PERIOD_S,
+            rate_hz=1 / interface.PERIOD_S,
         )
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skill_executor.learned.sight import Sight
+from skill_executor.learned.observation import Observation
 from twinloop_tasks.thread_rope.policy import Inserting
 from twinloop_types import polyline
 from twinloop_types.geometry import Array, heading_rad, yaw_rotation
@@ -13,9 +13,9 @@ _IN_LINE_M = (0.006, 0.012)
 _LEAD_M = 0.003
 
 
-def insert(sight: Sight) -> Array:
+def insert(observed: Observation) -> Array:
     """Turns the rope along the axis, and centres the part of it that reaches the bore next."""
-    rope_m, tool_m = sight.in_aim(sight.rope_m), sight.in_aim(sight.tool.position_m)
+    rope_m, tool_m = observed.in_aim(observed.rope_m), observed.in_aim(observed.tool.position_m)
     most_m, most_rad = Inserting.MOST_SHIFT_M, Inserting.MOST_TURN_RAD
     turn_rad = float(np.clip(-heading_rad(rope_m[0] - tool_m), -most_rad, most_rad))
     turned_m = tool_m + (rope_m - tool_m) @ yaw_rotation(turn_rad).T

@@ -80,8 +80,8 @@ class Training:
 
 def with_recordings(training: Training, paths: Sequence[Path]) -> Training:
     profile = training.profile
-    drill = EXERCISES[training.recipe.task].DRILL(profile)
-    if not (samples := samples_from(paths, profile, drill, Ledger())):
+    interface = EXERCISES[training.recipe.task].INTERFACE(profile)
+    if not (samples := samples_from(paths, profile, interface, Ledger())):
         raise InputError(
             f"{paths[0]}: no recording shows a successful {training.recipe.task}. "
             "Give others; `twinloop demos show` says what a bag holds."

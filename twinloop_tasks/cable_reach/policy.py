@@ -6,14 +6,14 @@ from typing import ClassVar
 import numpy as np
 
 from skill_executor.context import Context, Wait
-from skill_executor.learned.drills import Drill
-from skill_executor.learned.sight import Sight
+from skill_executor.learned.interface import PolicyInterface
+from skill_executor.learned.observation import Observation
 from skill_executor.steps.learned import PolicyStep
 from twinloop_tasks.cable_reach.steps import AtTarget, see_hanging_tip
 from twinloop_types.geometry import Array, Pose
 
 
-class Reaching(Drill):
+class Reaching(PolicyInterface):
     """Bring the held rope's tip to a target."""
 
     FRAME = "target"
@@ -23,10 +23,10 @@ class Reaching(Drill):
     NEAR_M = 0.012
     _LOWEST_M = 0.03
 
-    def finished(self, sight: Sight) -> bool:
-        return math.dist(sight.rope_m[0], sight.aim.position_m) < self.NEAR_M
+    def finished(self, observed: Observation) -> bool:
+        return math.dist(observed.rope_m[0], observed.aim.position_m) < self.NEAR_M
 
-    def _fenced(self, sight: Sight, position_m: Array) -> Array:
+    def _fenced(self, observed: Observation, position_m: Array) -> Array:
         lowest_m = self._profile.cell.table_height_m + self._LOWEST_M
         return np.append(position_m[:2], max(position_m[2], lowest_m))
 
@@ -34,7 +34,7 @@ class Reaching(Drill):
 class ReachByPolicy(PolicyStep, AtTarget):
     """Bring the held rope's tip to a target."""
 
-    DRILL: ClassVar[type[Drill]] = Reaching
+    INTERFACE: ClassVar[type[PolicyInterface]] = Reaching
 
     def run(self, context: Context) -> Wait[None]:
         aim = Pose(self.target_m, np.eye(3))

@@ -5,8 +5,8 @@ from typing import ClassVar
 import numpy as np
 
 from skill_executor.context import Context, Wait
-from skill_executor.learned.drills import Drill
-from skill_executor.learned.sight import Sight
+from skill_executor.learned.interface import PolicyInterface
+from skill_executor.learned.observation import Observation
 from skill_executor.steps.learned import PolicyStep
 from twinloop_tasks.common.layout import cell_from_eyelet
 from twinloop_tasks.thread_rope.clearance import standoff_m
@@ -14,7 +14,7 @@ from twinloop_tasks.thread_rope.steps import ThreadingStep, confirm_through, see
 from twinloop_types.geometry import Array
 
 
-class Inserting(Drill):
+class Inserting(PolicyInterface):
     """From just before the bore, push the tip through until the fingers nearly touch the ring."""
 
     FRAME = "eyelet"
@@ -23,13 +23,13 @@ class Inserting(Drill):
     MOST_SHIFT_M, MOST_TURN_RAD = 0.025, 0.15
     _ARRIVED_M, _LOWEST_M = 0.003, 0.01
 
-    def finished(self, sight: Sight) -> bool:
-        ahead_m = -float(sight.in_aim(sight.tool.position_m)[0])
+    def finished(self, observed: Observation) -> bool:
+        ahead_m = -float(observed.in_aim(observed.tool.position_m)[0])
         return ahead_m < standoff_m(self._profile) + self._ARRIVED_M
 
-    def _fenced(self, sight: Sight, position_m: Array) -> Array:
-        too_near_m = max(sight.in_aim(position_m)[0] + standoff_m(self._profile), 0.0)
-        position_m = position_m - too_near_m * sight.aim.rotation[:, 0]
+    def _fenced(self, observed: Observation, position_m: Array) -> Array:
+        too_near_m = max(observed.in_aim(position_m)[0] + standoff_m(self._profile), 0.0)
+        position_m = position_m - too_near_m * observed.aim.rotation[:, 0]
         lowest_m = self._profile.cell.table_height_m + self._LOWEST_M
         return np.append(position_m[:2], max(position_m[2], lowest_m))
 
@@ -37,7 +37,7 @@ class Inserting(Drill):
 class InsertByPolicy(PolicyStep):
     """In place of `insert`, and of the corrections that `align_tip` makes."""
 
-    DRILL: ClassVar[type[Drill]] = Inserting
+    INTERFACE: ClassVar[type[PolicyInterface]] = Inserting
     NEEDS: ClassVar[tuple[str, ...]] = ThreadingStep.NEEDS
 
     def run(self, context: Context) -> Wait[None]:

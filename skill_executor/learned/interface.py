@@ -1,4 +1,4 @@
-"""The jobs that a policy can be given: how its action moves the tool, and when it has finished.
+"""What a policy observes, how its action moves the tool, and when it has finished.
 
 An action is a shift of the tool in the aim's frame, in metres, and a turn about the vertical.
 """
@@ -9,14 +9,14 @@ from typing import ClassVar
 import numpy as np
 
 from hardware_profiles.schema import Profile
-from skill_executor.learned.sight import Sight, observation
+from skill_executor.learned.observation import Observation, signal_values
 from twinloop_types.geometry import Array, Pose, yaw_rotation
 
 ACTIONS = {"tool_shift": (3, "m"), "tool_turn": (1, "rad")}
 """Each one's size and unit."""
 
 
-class Drill(ABC):
+class PolicyInterface(ABC):
     FRAME: ClassVar[str]
     OBSERVED: ClassVar[tuple[str, ...]]
     """What training shows a policy. A pack may choose others."""
@@ -33,22 +33,22 @@ class Drill(ABC):
     def most_action(cls) -> Array:
         return np.array([*[cls.MOST_SHIFT_M] * 3, cls.MOST_TURN_RAD])
 
-    def observe(self, sight: Sight) -> Array:
-        return observation(sight, self.OBSERVED)
+    def vector(self, observed: Observation) -> Array:
+        return signal_values(observed, self.OBSERVED)
 
     def bounded(self, action: Array) -> Array:
         shrink = max(float(np.linalg.norm(action[:3])) / self.MOST_SHIFT_M, 1.0)
         most_rad = self.MOST_TURN_RAD
         return np.append(action[:3] / shrink, np.clip(action[3], -most_rad, most_rad))
 
-    def goal(self, sight: Sight, action: Array) -> Pose:
+    def goal(self, observed: Observation, action: Array) -> Pose:
         """No action can ask for more than this allows."""
-        action, tool = self.bounded(action), sight.tool
-        position_m = self._fenced(sight, tool.position_m + sight.aim.rotation @ action[:3])
+        action, tool = self.bounded(action), observed.tool
+        position_m = self._fenced(observed, tool.position_m + observed.aim.rotation @ action[:3])
         return Pose(position_m, yaw_rotation(action[3]) @ tool.rotation)
 
     @abstractmethod
-    def finished(self, sight: Sight) -> bool: ...
+    def finished(self, observed: Observation) -> bool: ...
 
     @abstractmethod
-    def _fenced(self, sight: Sight, position_m: Array) -> Array: ...
+    def _fenced(self, observed: Observation, position_m: Array) -> Array: ...

@@ -12,7 +12,7 @@ _BEHIND_TIP_M = np.array([0.015, 0.03, 0.045])
 
 
 @dataclass(frozen=True, eq=False)
-class Sight:
+class Observation:
     rope_m: Array
     """From the tip that the fingers hold."""
     tool: Pose
@@ -27,27 +27,27 @@ class Sight:
 class Signal:
     size: int
     unit: str
-    read: Callable[[Sight], Array]
+    read: Callable[[Observation], Array]
 
 
-def _pads(sight: Sight) -> Array:
+def _pads(observed: Observation) -> Array:
     """The gripper is symmetric, so this is whichever way along its pads the tip lies."""
-    along = sight.tool.rotation[:, 1]
-    along = along * np.copysign(1, along @ (sight.rope_m[0] - sight.tool.position_m))
-    return unit(along @ sight.aim.rotation)[:2]
+    along = observed.tool.rotation[:, 1]
+    along = along * np.copysign(1, along @ (observed.rope_m[0] - observed.tool.position_m))
+    return unit(along @ observed.aim.rotation)[:2]
 
 
-def _overhang(sight: Sight) -> Array:
-    return (sight.rope_m[0] - sight.tool.position_m) @ sight.aim.rotation
+def _overhang(observed: Observation) -> Array:
+    return (observed.rope_m[0] - observed.tool.position_m) @ observed.aim.rotation
 
 
-def _behind_tip(sight: Sight) -> Array:
-    return sight.in_aim(polyline.point_at(sight.rope_m, _BEHIND_TIP_M)).ravel()
+def _behind_tip(observed: Observation) -> Array:
+    return observed.in_aim(polyline.point_at(observed.rope_m, _BEHIND_TIP_M)).ravel()
 
 
 SIGNALS = {
-    "tip": Signal(3, "m", lambda sight: sight.in_aim(sight.rope_m[0])),
-    "tool": Signal(3, "m", lambda sight: sight.in_aim(sight.tool.position_m)),
+    "tip": Signal(3, "m", lambda observed: observed.in_aim(observed.rope_m[0])),
+    "tool": Signal(3, "m", lambda observed: observed.in_aim(observed.tool.position_m)),
     "tip_from_tool": Signal(3, "m", _overhang),
     "behind_tip": Signal(9, "m", _behind_tip),
     "pads_heading": Signal(2, "1", _pads),
@@ -55,5 +55,5 @@ SIGNALS = {
 """All in the aim's frame."""
 
 
-def observation(sight: Sight, names: Sequence[str]) -> Array:
-    return np.concatenate([SIGNALS[name].read(sight) for name in names])
+def signal_values(observed: Observation, names: Sequence[str]) -> Array:
+    return np.concatenate([SIGNALS[name].read(observed) for name in names])
