@@ -15,30 +15,29 @@ from qualification.ledger.chain import Ledger
 from qualification.trial import TrialSpec
 from twinloop_learning.demonstrations import stored
 from twinloop_learning.demonstrations.cloning import samples_from
-from twinloop_learning.demonstrations.drawing import picture
 from twinloop_learning.demonstrations.multiplying import multiply
 from twinloop_learning.demonstrations.reading import read_demonstration
-from twinloop_learning.demonstrations.script import script_of
-from twinloop_tasks.thread_rope.policy import Inserting
+from twinloop_learning.recipes import multiplier_for, recipe_for
 from twinloop_types.seeds import seed_range, spelled
 from twinloop_workers.pool import InProcess
 
 
 def measure(options: argparse.Namespace, scratch: Path) -> dict[str, object]:
     profile, bags = load_profile("ur5e_2f85"), options.bags or scratch
+    task, multiplier = multiplier_for("thread_rope")
     out, sources = options.out or scratch / f"multiplied{stored.SUFFIX}", []
     for seed in options.recorded:
-        if not (bag := bag_of(spec := TrialSpec("thread_rope", seed), bags)).exists():
+        if not (bag := bag_of(spec := TrialSpec(task, seed), bags)).exists():
             run_trial(profile, spec, bags=bags)
         sources.append(read_demonstration(bag))
     started_s = time.process_time()
-    scripts = [script_of(each, profile) for each in sources]
-    dataset = multiply(profile, scripts, options.seeds, options.count, InProcess())
+    scripts = [multiplier.script(each, profile) for each in sources]
+    dataset = multiply(profile, multiplier, scripts, options.seeds, options.count, InProcess())
     cpu_s = time.process_time() - started_s
-    stored.save(out, profile, sources, dataset)
+    stored.save(out, task, profile, sources, dataset)
     if options.plot:
-        options.plot.write_bytes(picture(sources, dataset.episodes, options.plot.suffix))
-    samples = samples_from([out], profile, Inserting(profile), Ledger(scratch / "ledger"))
+        options.plot.write_bytes(multiplier.picture(sources, dataset.episodes, options.plot.suffix))
+    samples = samples_from([out], profile, recipe_for(task), Ledger(scratch / "ledger"))
     return {
         "recorded": len(sources),
         "seeds": spelled(dataset.tried),

@@ -27,15 +27,15 @@ from skill_executor.learned.network import Network
 from twinloop_learning.demonstrations.cloning import samples_from
 from twinloop_learning.practice.play import Job, Player, play_on
 from twinloop_learning.practice.scheduler import Scheduler
-from twinloop_learning.training.recipes import RECIPES
-from twinloop_learning.training.samples import Samples
+from twinloop_learning.recipes import recipe_for
+from twinloop_learning.samples import Samples
 from twinloop_learning.training.trainer import Trainer, initial_learner
 from twinloop_runtime.table import DEFAULT_PROFILE
-from twinloop_tasks.thread_rope.policy import Inserting
 from twinloop_workers.pool import Pool, open_pool
 
 Json = dict[str, Any]
 
+_RECIPE = recipe_for("thread_rope")
 _FIRST_SEEDS = (30_000, 40_000, 50_000)
 _JUDGED_ON = range(621_000, 621_080)
 _ROUNDS, _STARTS = 4, 6
@@ -74,7 +74,7 @@ def reach(folder: Path) -> Json:
 def _student(
     first_seed: int, targeted: bool, samples: list[Samples], pool: Pool
 ) -> tuple[Network, Json]:
-    recipe = replace(RECIPES["thread_rope"], rounds=_ROUNDS, starts=_STARTS)
+    recipe = replace(_RECIPE, rounds=_ROUNDS, starts=_STARTS)
     scheduler = Scheduler(range(first_seed, first_seed + 1000), targeted)
     learner = initial_learner(recipe, first_seed, None, samples)
     trainer = Trainer(load_profile(DEFAULT_PROFILE), recipe, learner, scheduler, first_seed)
@@ -90,12 +90,12 @@ def _student(
 
 def practice(paths: list[Path]) -> Json:
     profile = load_profile(DEFAULT_PROFILE)
-    samples = samples_from(paths, profile, Inserting(profile), Ledger()) if paths else []
+    samples = samples_from(paths, profile, _RECIPE, Ledger()) if paths else []
     ways = [(seed, targeted) for seed in _FIRST_SEEDS for targeted in (True, False)]
     with open_pool(2) as pool:
         students = [_student(*way, samples, pool) for way in ways]
         jobs = [
-            Job("thread_rope", seed, tuple(Player(network, seed) for network, _ in students))
+            Job(_RECIPE.practice, seed, tuple(Player(network, seed) for network, _ in students))
             for seed in _JUDGED_ON
         ]
         results = play_on(pool, profile, jobs)

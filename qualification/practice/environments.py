@@ -1,8 +1,13 @@
-"""Importing this registers the Gymnasium environments."""
+"""Importing this registers a Gymnasium environment for each task that can be trained."""
 
 import gymnasium
 
-for _name, _task in (("CableReach", "cable_reach"), ("InsertRope", "thread_rope")):
+from twinloop_io.plug_ins import names_offered
+
+_ALIASES = {"CableReach": "cable_reach", "InsertRope": "thread_rope"}
+"""Registered even where the task is absent, so that making one says what is missing."""
+
+for _name, _task in ({name: name for name in names_offered("recipes")} | _ALIASES).items():
     gymnasium.register(
         f"twinloop/{_name}-v0",
         "twinloop_learning.practice.environments:PracticeEnv",

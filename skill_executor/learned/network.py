@@ -31,7 +31,8 @@ def misfit(policy: Policy, interface: type[PolicyInterface]) -> str | None:
                 return f"has the channel {channel.name!r:.60}; use once each of {', '.join(known)}"
             size, unit = known[channel.name]
             if (channel.size, channel.unit, channel.frame) != (size, unit, interface.FRAME):
-                return f"must give {channel.name} size {size}, unit {unit!r} and frame {interface.FRAME}"
+                frame = interface.FRAME
+                return f"must give {channel.name} size {size}, unit {unit!r} and frame {frame}"
     return None
 
 

@@ -13,10 +13,10 @@ from qualification.recording import Recorder, first_difference, new_recording
 from qualification.trial import TrialSpec
 from twinloop_learning.demonstrations.cloning import samples_from
 from twinloop_learning.demonstrations.multiplying import multiply
-from twinloop_learning.demonstrations.playing import Cause, Episode, Failure
 from twinloop_learning.demonstrations.reading import BY_HAND
-from twinloop_learning.demonstrations.registration import Spline, rope_landmarks_m
 from twinloop_tasks.cable_reach.policy import Reaching
+from twinloop_tasks.thread_rope.demonstrations.playing import Cause, Episode, Failure
+from twinloop_tasks.thread_rope.demonstrations.registration import Spline, rope_landmarks_m
 from twinloop_tasks.thread_rope.policy import Inserting
 from twinloop_types.errors import InputError
 from twinloop_types.estimates import ContactEstimate, Purchase, RopeEstimate

@@ -15,11 +15,11 @@ from sim_bridge.plant.scene import draw_cell
 from sim_bridge.twin.kinematics import Kinematics
 from twinloop_learning.demonstrations import stored
 from twinloop_learning.demonstrations.cloning import samples_from, seeds_in
-from twinloop_learning.demonstrations.playing import Cause, Job, play
 from twinloop_learning.demonstrations.reading import BY_HAND, read_demonstration
-from twinloop_learning.demonstrations.script import script_of
 from twinloop_tasks.common.equipment import EYELET
 from twinloop_tasks.thread_rope.clearance import standoff_m
+from twinloop_tasks.thread_rope.demonstrations.playing import Cause, Job, play
+from twinloop_tasks.thread_rope.demonstrations.script import script_of
 from twinloop_tasks.thread_rope.policy import Inserting
 from twinloop_types.errors import InputError
 

@@ -13,8 +13,8 @@ from skill_executor.context import Context
 from skill_executor.learned.network import Network
 from skill_executor.learned.observation import Observation
 from skill_executor.packs.bundle import build
+from twinloop_learning.recipes import RECIPES
 from twinloop_learning.training.packing import pack_of
-from twinloop_learning.training.recipes import RECIPES
 from twinloop_tasks.cable_reach.policy import ReachByPolicy, Reaching
 from twinloop_tasks.thread_rope.policy import Inserting
 from twinloop_types.errors import InputError

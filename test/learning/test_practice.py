@@ -12,7 +12,7 @@ from sim_bridge.world.cell import TIMESTEP_S
 from twinloop_learning.practice.arena import Arena, Snapshot
 from twinloop_learning.practice.play import Episode, Job, Played, Player, play
 from twinloop_learning.practice.scheduler import Scheduler
-from twinloop_learning.training import teacher
+from twinloop_tasks.thread_rope import teacher
 from twinloop_types.errors import InputError
 
 

@@ -12,9 +12,9 @@ from skill_executor.learned.observation import Observation
 from skill_executor.packs.library import open_bundle
 from twinloop_learning.practice.play import Episode, Job, Played, play
 from twinloop_learning.practice.scheduler import Scheduler
+from twinloop_learning.recipes import RECIPES
 from twinloop_learning.training import evaluation
 from twinloop_learning.training.cloning import cloned, untrained
-from twinloop_learning.training.recipes import RECIPES
 from twinloop_learning.training.run_folder import RunFolder
 from twinloop_learning.training.trainer import Trainer, initial_learner
 from twinloop_types.geometry import Pose

@@ -177,7 +177,7 @@ def test_two_cells_share_a_network_and_a_shadow_has_no_way_to_command(probe, sta
     assert (status, recorded["missing"]) == (0, [])
     demo = read_demonstration(tmp_path / "bag")
     assert (demo.failure, demo.holding.any()) == (None, False)
-    tips_m = demo.eyelet.inverse().apply(demo.glimpses[-1].points_m[[0, -1]])
+    tips_m = demo.fixture("eyelet").inverse().apply(demo.glimpses[-1].points_m[[0, -1]])
     assert -0.18 < tips_m[:, 0].max() < -0.03
     pans_rad = [
         twinloop("status", "--namespace", ns)[1]["joints_rad"][0] for ns in ("left", "right")

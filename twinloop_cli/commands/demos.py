@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from hardware_profiles.schema import Profile
     from twinloop_learning.demonstrations.demonstration import Demonstration
     from twinloop_learning.demonstrations.multiplying import Dataset
+    from twinloop_learning.demonstrations.phases import Boundary
 
 MAX_RECORDING_S = 1800.0
 MAX_COUNT = 5000
@@ -112,40 +113,41 @@ def multiply(
         str | None,
         typer.Option(metavar="A:B", help="Scenes to try, in turn. By default five times --count."),
     ] = None,
+    task: Annotated[
+        str | None, typer.Option(help="What they show. By default the first task that can.")
+    ] = None,
     workers: Workers = 1,
     ray: RayAddress = None,
     plot: Plot = None,
     force: Force = False,
     as_json: Json = False,
 ) -> None:
-    """Warp demonstrations of threading onto new scenes, and keep those that succeed."""
+    """Warp demonstrations onto new scenes, and keep those that succeed."""
     started_s, chosen = time.monotonic(), seed_range(f"0:{5 * count}" if seeds is None else seeds)
     from tqdm import tqdm
 
     from hardware_profiles.loading import load_profile
     from qualification.gating import require_gates
     from qualification.ledger.chain import Ledger
-    from skill_executor.packs.fit import require_devices
-    from skill_executor.packs.library import load_pack
     from twinloop_learning.demonstrations import multiplying, stored
     from twinloop_learning.demonstrations.qualified import QualificationTrials
     from twinloop_learning.demonstrations.reading import bags_in, read_example
-    from twinloop_learning.demonstrations.script import script_of
+    from twinloop_learning.recipes import multiplier_for
     from twinloop_workers.pool import open_pool
 
+    task, multiplier = multiplier_for(task)
     require_suffix("--out", out, stored.SUFFIX)
     if out.exists():
         raise InputError(f"{out}: it exists. Remove it, or choose another --out.")
     writable_folder(out.parent)
     drawing = Output(plot, force=force) if plot else None
     loaded, trials = load_profile(profile), QualificationTrials(Ledger())
-    require_devices(load_pack("thread_rope"), loaded)
     sources = []
     for path in bags_in(bags):
         if isinstance(demo := read_example(path, trials), str):
             raise InputError(f"{path}: {demo}. Leave it out.")
         sources.append(demo)
-    scripts = [script_of(each, loaded) for each in sources]
+    scripts = [multiplier.script(each, loaded) for each in sources]
     require_gates(loaded, profile)
     often_s = 0.5 if sys.stderr.isatty() else 30
     with (
@@ -157,12 +159,10 @@ def multiply(
             bar.set_postfix(tried=len(dataset.tried), refresh=False)
             bar.update(len(dataset.episodes) - bar.n)
 
-        dataset = multiplying.multiply(loaded, scripts, chosen, count, pool, progress)
-    stored.save(out, loaded, sources, dataset)
+        dataset = multiplying.multiply(loaded, multiplier, scripts, chosen, count, pool, progress)
+    stored.save(out, task, loaded, sources, dataset)
     if drawing:
-        from twinloop_learning.demonstrations.drawing import picture
-
-        drawing.write(picture(sources, dataset.episodes, drawing.path.suffix))
+        drawing.write(multiplier.picture(sources, dataset.episodes, drawing.path.suffix))
     report = {"file": str(out), "seeds": spelled(dataset.tried), **dataset.summary()}
     report["sources"] = dataset.by_source([each.name for each in sources])
     report["wall_s"] = round(time.monotonic() - started_s, 3)
@@ -173,14 +173,20 @@ def multiply(
 
 def _described(demo: "Demonstration", profile: "Profile") -> dict[str, Any]:
     from twinloop_learning.demonstrations.phases import phases_of
+    from twinloop_learning.recipes import multipliers
     from twinloop_types import polyline
 
+    def within(hold: range) -> "list[Boundary]":
+        """By the first task that finds any."""
+        found = (each.phases_in(demo, profile, hold) for each in multipliers().values())
+        return next(filter(None, found), [])
+
     phases = []
-    for phase in phases_of(demo, profile):
+    for phase in phases_of(demo, within):
         track = demo.track.rows(slice(phase.rows.start, phase.rows.stop + 1))
         phases.append(
             {
-                "kind": phase.kind.value,
+                "kind": phase.kind,
                 "event": phase.event,
                 "start_s": round(float(track.times_s[0] - demo.track.times_s[0]), 3),
                 "duration_s": round(float(track.times_s[-1] - track.times_s[0]), 3),

@@ -31,7 +31,7 @@ def _count(least: int, most: int, what: str) -> Any:
 
 
 def train(
-    skill: Annotated[str, typer.Argument(help="cable_reach, or thread_rope for its insertion.")],
+    skill: Annotated[str, typer.Argument(help="A task with a recipe, such as cable_reach.")],
     out: Annotated[Path, typer.Option(help="The pack's zip. The run is kept beside it.")],
     profile: ProfileName = DEFAULT_PROFILE,
     rounds: Annotated[int | None, _count(0, 9999, "Of practice.")] = None,
@@ -68,8 +68,8 @@ def train(
         require_extra("gpu", "mujoco_warp")
     from hardware_profiles.loading import load_profile
     from skill_executor.packs.library import open_bundle
+    from twinloop_learning.recipes import recipe_for
     from twinloop_learning.training import training
-    from twinloop_learning.training.recipes import recipe_for
     from twinloop_workers.pool import open_pool
 
     recipe = recipe_for(skill)

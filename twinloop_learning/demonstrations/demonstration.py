@@ -1,12 +1,12 @@
 """One episode, as a cell senses it."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
+from skill_executor.learned.observation import Observation
 from twinloop_types import polyline
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Array, Mask, Pose
@@ -76,22 +76,25 @@ class Demonstration:
     track: Track
     holding: Mask
     glimpses: list[Glimpse]
-    eyelet: Pose | None
-    """As it was declared."""
+    fixtures: Mapping[str, Pose]
+    """By entity, as they were declared."""
     goal: Mapping[str, object] = field(default_factory=dict)
     failure: str | None = None
     """Why it is no example to follow."""
 
-    def required_eyelet(self) -> Pose:
-        if self.eyelet is None:
-            raise InputError(f"{self.name}: it does not say where the eyelet was. Record it again.")
-        return self.eyelet
+    def fixture(self, name: str) -> Pose:
+        if name not in self.fixtures:
+            raise InputError(f"{self.name}: it does not say where the {name} was. Record it again.")
+        return self.fixtures[name]
 
     def glimpses_in(self, rows: range) -> list[Glimpse]:
         return [each for each in self.glimpses if each.row in rows]
 
     def from_held_tip_m(self, glimpse: Glimpse) -> Array:
         return from_end_near(glimpse.points_m, self.track.positions_m[glimpse.row])
+
+    def observation(self, glimpse: Glimpse, aim: Pose) -> Observation:
+        return Observation(self.from_held_tip_m(glimpse), self.track.pose(glimpse.row), aim)
 
 
 def arc_at_m(rope_m: Array, point_m: Array) -> float:
@@ -101,14 +104,3 @@ def arc_at_m(rope_m: Array, point_m: Array) -> float:
 def from_end_near(rope_m: Array, grip_m: Array) -> Array:
     """Nearer along the rope, since the other end may lie close by."""
     return rope_m if arc_at_m(rope_m, grip_m) <= polyline.length_m(rope_m) / 2 else rope_m[::-1]
-
-
-def through_m(rope_m: Array, eyelet: Pose, radius_m: float) -> float | None:
-    """How much of a rope, tip first, has come out of the bore; None if it is not in it."""
-    local_m, arcs_m = eyelet.inverse().apply(rope_m), polyline.arc_lengths_m(rope_m)
-    for at in np.flatnonzero((local_m[:-1, 0] > 0) & (local_m[1:, 0] <= 0)):
-        beyond_m, behind_m = local_m[at : at + 2]
-        share = beyond_m[0] / (beyond_m[0] - behind_m[0])
-        if math.hypot(*(beyond_m + share * (behind_m - beyond_m))) < radius_m:
-            return float(arcs_m[at] + share * (arcs_m[at + 1] - arcs_m[at]))
-    return None

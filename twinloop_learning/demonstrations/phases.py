@@ -1,17 +1,14 @@
 """Splits a demonstration where the fingers close or open, and where they gain or lose the rope."""
 
-import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
 from itertools import pairwise
 
 import numpy as np
 
-from hardware_profiles.schema import Profile
-from twinloop_learning.demonstrations.demonstration import Demonstration, Glimpse, Track, through_m
-from twinloop_tasks.common.equipment import Eyelet
+from twinloop_learning.demonstrations.demonstration import Demonstration, Track
 
-BEFORE_BORE_M = 0.04
 _GAP_CHANGE_M = 0.0015
 _IN_PLACE_M = 0.005
 _CLEAR_M = (0.02, 0.06)
@@ -22,30 +19,32 @@ class Kind(StrEnum):
     REACH = "reach"
     CLOSE = "close"
     CARRY = "carry"
-    INSERT = "insert"
     OPEN = "open"
     LEAVE = "leave"
 
 
 @dataclass(frozen=True)
 class Phase:
-    kind: Kind
+    kind: str
+    """A `Kind`, or one of a task's own."""
     rows: range
     event: str
     """With which it begins."""
 
 
-def phases_of(demo: Demonstration, profile: Profile) -> list[Phase]:
-    """They cover the whole track."""
+Boundary = tuple[int, str, str]
+"""The first row of a phase, its kind and its event."""
+
+
+def phases_of(demo: Demonstration, within: Callable[[range], list[Boundary]]) -> list[Phase]:
+    """They cover the whole track. `within` finds a task's own in the rows of one hold."""
     track, spans = demo.track, holds(demo)
-    starts = [(0, Kind.REACH if spans else Kind.LEAVE, "the recording begins")]
+    starts: list[Boundary] = [(0, Kind.REACH if spans else Kind.LEAVE, "the recording begins")]
     for number, hold in enumerate(spans):
         following = spans[number + 1].start if number + 1 < len(spans) else len(track)
         starts.append((_closing(track, starts[-1][0], hold.start), Kind.CLOSE, "the fingers close"))
         starts.append((hold.start, Kind.CARRY, "they feel the rope"))
-        if near := insertion(demo, hold, profile):
-            first = next((each for each in near if track.resting[each.row]), near[0])
-            starts.append((first.row, Kind.INSERT, "its tip is before the bore"))
+        starts += within(hold)
         starts.append((hold.stop, Kind.OPEN, "they let it go"))
         after = Kind.REACH if following < len(track) else Kind.LEAVE
         starts.append((_clear(track, hold.stop, following), after, "the hand is clear"))
@@ -66,23 +65,6 @@ def holds(demo: Demonstration) -> list[range]:
         opened = np.flatnonzero(gaps_m > gaps_m[0] + _GAP_CHANGE_M)
         found.append(range(start, start + int(opened[0]) if len(opened) else stop))
     return found
-
-
-def insertion(demo: Demonstration, hold: range, profile: Profile) -> list[Glimpse]:
-    """Those with the held tip just before the bore, if this hold goes on to pass it through."""
-    if demo.eyelet is None:
-        return []
-    near, eyelet_from_cell = [], demo.eyelet.inverse()
-    for glimpse in demo.glimpses_in(hold):
-        rope_m = demo.from_held_tip_m(glimpse)
-        tip_m = eyelet_from_cell.apply(rope_m[0])
-        if -BEFORE_BORE_M < tip_m[0] <= 0 and math.hypot(*tip_m[1:]) < BEFORE_BORE_M:
-            near.append(glimpse)
-        elif near and through_m(rope_m, demo.eyelet, Eyelet.of(profile.cell).bore_m[1] / 2):
-            # A hand beyond the ring is pulling what was already through.
-            behind = eyelet_from_cell.apply(demo.track.positions_m[glimpse.row])[0] < 0
-            return near if behind else []
-    return []
 
 
 def _closing(track: Track, earliest: int, felt: int) -> int:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from qualification.fixtures_event import fixtures_in
 from qualification.ledger.files import file_hash
 from sim_bridge.calibration.rope.trial_log import MAX_MESSAGES, read_trial_log
 from twinloop_io.bags import TRIAL_PREFIX, bag_messages, open_bag
@@ -16,7 +17,6 @@ from twinloop_learning.demonstrations.demonstration import Demonstration, Glimps
 from twinloop_learning.demonstrations.qualified import QualificationTrials
 from twinloop_types.errors import InputError
 from twinloop_types.estimates import Purchase
-from twinloop_types.geometry import Pose
 
 BY_HAND = "demonstration"
 """The event that begins a recording in which someone else moves the arm."""
@@ -84,7 +84,7 @@ def read_demonstration(path: Path) -> Demonstration:
         latest = np.searchsorted([time_s for time_s, _ in felt], track.times_s, "right") - 1
         held = np.array([word in (Purchase.HELD, Purchase.SLIPPING) for _, word in felt])
         # A cell's own announcement may come a moment after the recording has begun.
-        row = events["fixtures"][-1][1]["eyelet"] if events["fixtures"] else None
+        declared = events["fixtures"][-1][1] if events["fixtures"] else {}
         return Demonstration(
             name=path.resolve().name,
             sha256=hashes[0] if len(hashes) == 1 else _hash_of(hashes),
@@ -92,7 +92,7 @@ def read_demonstration(path: Path) -> Demonstration:
             track=track,
             holding=held[latest],
             glimpses=glimpses,
-            eyelet=Pose.from_quat(row[:3], [*row[4:], row[3]]) if row else None,
+            fixtures=fixtures_in(declared),
             goal=dict(events["goal"][-1][1]["parameters"]) if events["goal"] else {},
             failure=_failure(events),
         )

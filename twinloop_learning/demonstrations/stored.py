@@ -16,8 +16,13 @@ from hardware_profiles.fingerprint import fingerprint
 from hardware_profiles.schema import Profile
 from twinloop_io.files import write_atomically
 from twinloop_learning.demonstrations.demonstration import Demonstration, Track
-from twinloop_learning.demonstrations.multiplying import Dataset, source_of
-from twinloop_learning.demonstrations.playing import ROPE_EVERY, TICK_S, Episode
+from twinloop_learning.demonstrations.multiplying import (
+    ROPE_EVERY,
+    TICK_S,
+    Dataset,
+    Episode,
+    source_of,
+)
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Array, Pose
 from twinloop_types.seeds import seeds_from, spelled
@@ -36,6 +41,7 @@ class Source(BaseModel):
 
 class Header(BaseModel):
     format: int
+    task: str = "thread_rope"  # Of the first files, which do not say.
     profile: str
     profile_fingerprint: str
     sources: list[Source]
@@ -46,26 +52,29 @@ class Header(BaseModel):
     """The same, with a `cause` and a `detail`."""
 
 
-def save(path: Path, profile: Profile, sources: Sequence[Demonstration], dataset: Dataset) -> None:
+def save(
+    path: Path, task: str, profile: Profile, sources: Sequence[Demonstration], dataset: Dataset
+) -> None:
     def origin(seed: int) -> dict[str, Any]:
         return {"seed": seed, "source": source_of(seed, len(sources))}
 
     header = Header(
         format=FORMAT,
+        task=task,
         profile=profile.name,
         profile_fingerprint=fingerprint(profile),
         sources=[Source(name=each.name, sha256=each.sha256, seed=each.seed) for each in sources],
         seeds_tried=spelled(dataset.tried),
         kept=[origin(each.seed) for each in dataset.episodes],
         failures=[
-            {**origin(seed), "cause": each.cause.value, "detail": each.detail}
+            {**origin(seed), "cause": each.cause, "detail": each.detail}
             for seed, each in dataset.failures.items()
         ],
     )
     arrays: dict[str, Any] = {"header": np.frombuffer(header.model_dump_json().encode(), np.uint8)}
     for each in dataset.episodes:
         track, quats = each.track, Rotation.from_matrix(each.track.rotations).as_quat()
-        places = each.cell_from_eyelet, each.told_cell_from_eyelet, each.cell_from_camera
+        places = each.cell_from_fixture, each.told_cell_from_fixture, each.cell_from_camera
         columns = track.positions_m, quats, track.gaps_m, each.holding
         arrays[f"{each.seed}/tool"] = np.column_stack(columns).astype(np.float32)
         arrays[f"{each.seed}/rope_m"] = each.ropes_m.astype(np.float32)
@@ -98,15 +107,15 @@ def _episode(seed: int, arrays: Any) -> Episode:
     tool = _numbers(arrays, f"{seed}/tool", (None, 9))
     ropes_m = _numbers(arrays, f"{seed}/rope_m", (-(-len(tool) // ROPE_EVERY), None, 3))
     places = _numbers(arrays, f"{seed}/places", (3, 7)).tolist()
-    eyelet, told, camera = (Pose.from_quat(row[:3], row[3:]) for row in places)
+    fixture, told, camera = (Pose.from_quat(row[:3], row[3:]) for row in places)
     rotations = Rotation.from_quat(tool[:, 3:7]).as_matrix()
     return Episode(
         seed=seed,
         track=Track(TICK_S * np.arange(len(tool)), tool[:, :3], rotations, tool[:, 7]),
         holding=tool[:, 8] > 0,
         ropes_m=ropes_m,
-        cell_from_eyelet=eyelet,
-        told_cell_from_eyelet=told,
+        cell_from_fixture=fixture,
+        told_cell_from_fixture=told,
         cell_from_camera=camera,
     )
 

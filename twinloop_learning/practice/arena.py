@@ -24,15 +24,10 @@ from sim_bridge.twin.kinematics import Kinematics
 from sim_bridge.twin.paths import ToolPath
 from sim_bridge.world.cell import TIMESTEP_S
 from skill_executor.learned.observation import Observation
-from skill_executor.steps.travel import at_height, either_way_rad, pointing_down
-from twinloop_learning.practice.senses import seen_rope_m
-from twinloop_learning.practice.tasks import EXERCISES
-from twinloop_tasks.common.equipment import EYELET
-from twinloop_tasks.common.layout import work_frame
-from twinloop_tasks.common.ropes.gripping import TABLE_CLEARANCE_M
-from twinloop_types import polyline
+from twinloop_learning.practice.senses import Viewpoint, seen_rope_m
+from twinloop_learning.practice.task import PracticeTask
 from twinloop_types.faults import FaultError
-from twinloop_types.geometry import Array, heading_rad
+from twinloop_types.geometry import Array
 from twinloop_types.motion import MoveTool
 
 HOLD_S = 0.2
@@ -61,17 +56,17 @@ class Snapshot:
 
 
 class Arena:
-    def __init__(self, profile: Profile, task: str, seed: int, backend: str = "native") -> None:
+    def __init__(
+        self, profile: Profile, kind: type[PracticeTask], seed: int, backend: str = "native"
+    ) -> None:
         _ = profile.gripper, profile.camera
-        kind = EXERCISES[task]
         self._profile, self._backend = profile, backend
         self.scene = scene = task_named(kind.TASK).stage(profile, seed, {})
-        self.exercise, self.interface = kind(scene), kind.INTERFACE(profile)
+        self.task, self.interface = kind(profile, scene), kind.INTERFACE(profile)
         self._world, self._kinematics = build_world(profile, scene), Kinematics(profile)
+        self._camera = Viewpoint.of(self._profile, scene)
         self._batches: dict[int, Batch] = {}
-        ends_m = np.linalg.norm(
-            scene.rope_points_m[[0, -1]] - self.exercise.aim().position_m, axis=1
-        )
+        ends_m = np.linalg.norm(scene.rope_points_m[[0, -1]] - self.task.aim().position_m, axis=1)
         self._way = -1 if ends_m.argmin() else 1
 
     @cached_property
@@ -79,9 +74,9 @@ class Arena:
         """The open hand is set around the rope. From there on, all is physics."""
         random = np.random.default_rng([self.scene.seed, _START_STREAM])
         try:
-            snapshot = self._grip(random.uniform(*self.exercise.FROM_TIP_M))
+            snapshot = self._grip(random)
             observed = self.true_observation(snapshot)
-            for move in self.exercise.lead_in(observed.tool, observed.rope_m[0], random):
+            for move in self.task.lead_in(observed.tool, observed.rope_m[0], random):
                 if not snapshot.failure:
                     (snapshot,) = self._move([snapshot], [move], 0.0, [random])
         except FaultError as error:
@@ -92,12 +87,12 @@ class Arena:
 
     def observe(self, snapshot: Snapshot, random: np.random.Generator) -> Observation:
         """What the profile's perception would give."""
-        rope_m = seen_rope_m(self._profile, self.scene, snapshot.late_rope_m, random)
-        return Observation(rope_m, self.true_observation(snapshot).tool, self.exercise.aim())
+        rope_m = seen_rope_m(self._profile, self._camera, snapshot.late_rope_m, random)
+        return Observation(rope_m, self.true_observation(snapshot).tool, self.task.aim())
 
     def true_observation(self, snapshot: Snapshot) -> Observation:
         rope_m = self._rope_m(snapshot.state)
-        return Observation(rope_m, self._world.robot.cell_from_tool, self.exercise.aim(true=True))
+        return Observation(rope_m, self._world.robot.cell_from_tool, self.task.aim(true=True))
 
     def act(
         self,
@@ -115,19 +110,10 @@ class Arena:
         moved = self._move(snapshots, moves, interface.PERIOD_S, randoms)
         return [replace(each, taken=each.taken + 1) for each in moved]
 
-    def _grip(self, from_tip_m: float) -> Snapshot:
+    def _grip(self, random: np.random.Generator) -> Snapshot:
         profile, world, gripper = self._profile, self._world, self._profile.gripper
         home_rad, rope_m = profile.arm.per_joint("home_rad"), self.scene.rope_points_m[:: self._way]
-        home = self._kinematics.forward(home_rad)
-        ahead_rad = heading_rad(
-            (self.scene.told.get(EYELET) or work_frame(profile.cell)).rotation[:, 0]
-        )
-        yaw_rad = either_way_rad(
-            heading_rad(polyline.direction_at(rope_m, from_tip_m, 0.03)),
-            either_way_rad(ahead_rad, heading_rad(home.rotation[:, 1])),
-        )
-        grasp = pointing_down(polyline.point_at(rope_m, from_tip_m), yaw_rad)
-        grasp = at_height(grasp, profile.cell.table_height_m + TABLE_CLEARANCE_M)
+        grasp = self.task.grasp(self._kinematics.forward(home_rad), rope_m, random)
         grasp_rad = ToolPath(profile, self._kinematics, home_rad, MoveTool(grasp)).knots_rad[-1]
         mujoco.mj_resetData(world.model, world.data)
         world.rope.lay(self.scene.rope_points_m)
@@ -159,7 +145,7 @@ class Arena:
             late_s = randoms[index].uniform(*camera.artefacts.delay_s) + 0.5 / camera.rate_hz
             late_m = ropes_m[max(len(ropes_m) - 1 - math.ceil(late_s / _LOOK_S), 0)]
             failure = self._failure()
-            met = not failure and all(map(self.exercise.met, ropes_m))
+            met = not failure and all(map(self.task.met, ropes_m))
             results[index] = replace(
                 snapshots[index],
                 state=states[-1],

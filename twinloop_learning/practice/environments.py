@@ -1,4 +1,4 @@
-"""The exercises as Gymnasium environments."""
+"""Practice tasks as Gymnasium environments."""
 
 import copy
 from typing import Any
@@ -13,7 +13,7 @@ from sim_bridge.plant.scene import NoRoomError
 from skill_executor.learned.observation import SIGNALS
 from twinloop_learning.practice.arena import Arena, Snapshot
 from twinloop_learning.practice.episode import OUT_OF_ACTIONS, Moment, moment_of
-from twinloop_learning.practice.tasks import EXERCISES
+from twinloop_learning.recipes import recipe_for
 
 _DEVELOPMENT_SEEDS, _DRAWS = 100_000, 20
 _FARTHEST_M = 10.0
@@ -26,9 +26,10 @@ class PracticeEnv(gymnasium.Env[Values, Values]):
     """An action runs from -1 to 1, for the greatest shift along each axis and the greatest turn."""
 
     def __init__(self, task: str, profile: str = "ur5e_2f85", backend: str = "native") -> None:
-        self._task, self._profile, self._backend = task, load_profile(profile), backend
+        self._task, self._backend = recipe_for(task).practice, backend
+        self._profile = load_profile(profile)
         require_gates(self._profile, profile)
-        interface = EXERCISES[task].INTERFACE
+        interface = self._task.INTERFACE
         self._most = interface.most_action()
         seen = sum(SIGNALS[name].size for name in interface.OBSERVED)
         self.observation_space = gymnasium.spaces.Box(-_FARTHEST_M, _FARTHEST_M, (seen,))

@@ -1,4 +1,4 @@
-"""One attempt at an exercise: when it ends, and what it earns."""
+"""One attempt at a practice task: when it ends, and what it earns."""
 
 from dataclasses import dataclass
 
@@ -34,7 +34,7 @@ def moment_of(arena: Arena, snapshot: Snapshot, random: np.random.Generator) -> 
         ending = SUCCESS if snapshot.met else "it finished with the goal unmet"
     elif not ending and snapshot.taken >= interface.MOST_ACTIONS:
         ending = OUT_OF_ACTIONS
-    reward = -arena.exercise.to_go_m(arena.true_observation(snapshot).rope_m)
+    reward = -arena.task.to_go_m(arena.true_observation(snapshot).rope_m)
     if ending == SUCCESS:
         reward += _SUCCESS_REWARD
     elif ending:  # Or giving up early would pay.

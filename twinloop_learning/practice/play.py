@@ -14,6 +14,7 @@ from skill_executor.learned.network import Network
 from skill_executor.learned.observation import Observation
 from twinloop_learning.practice.arena import Arena, Snapshot
 from twinloop_learning.practice.episode import SUCCESS, moment_of
+from twinloop_learning.practice.task import PracticeTask
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Array
 from twinloop_workers.pool import Pool
@@ -34,7 +35,7 @@ class Player:
 
 @dataclass(frozen=True)
 class Job:
-    task: str
+    task: type[PracticeTask]
     start: Snapshot | int
     """A seed stands for its scene's own start."""
     players: tuple[Player, ...]

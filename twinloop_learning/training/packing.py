@@ -10,7 +10,7 @@ import yaml
 from skill_executor.learned.network import Network
 from skill_executor.packs.bundle import Bundle, build
 from skill_executor.packs.members import PACK_FILE
-from twinloop_learning.training.recipes import POLICY, Json
+from twinloop_learning.recipes import POLICY, Json
 from twinloop_types.seeds import seeds_from, spelled
 
 RECORD_FILE, EVALUATION_FILE = "training.json", "evidence/evaluation.csv"

@@ -10,10 +10,10 @@ from hardware_profiles.schema import Profile
 from skill_executor.learned.network import Network
 from twinloop_learning.practice.play import Job, Played, play_on
 from twinloop_learning.practice.scheduler import Lesson, Scheduler
+from twinloop_learning.recipes import Recipe
+from twinloop_learning.samples import Samples
 from twinloop_learning.training.cloning import cloned, untrained
 from twinloop_learning.training.learners import CrossEntropySearch, Imitation, Learner, Memory
-from twinloop_learning.training.recipes import Recipe
-from twinloop_learning.training.samples import Samples
 from twinloop_types.geometry import Array
 from twinloop_workers.pool import Pool
 
@@ -56,7 +56,9 @@ class Trainer:
         players = self.learner.players(recipe.starts, recipe.worlds, random)
         lessons = self.scheduler.plan(recipe.starts, random)
         jobs = [
-            Job(recipe.task, each.start, tuple(team), recipe.teacher, each.audited, self.backend)
+            Job(
+                recipe.practice, each.start, tuple(team), recipe.teacher, each.audited, self.backend
+            )
             for each, team in zip(lessons, players, strict=True)
         ]
         results = play_on(pool, self.profile, jobs)

@@ -23,13 +23,12 @@ from twinloop_io.files import write_atomically
 from twinloop_learning.demonstrations.cloning import samples_from, seeds_in
 from twinloop_learning.practice.episode import SUCCESS
 from twinloop_learning.practice.scheduler import Scheduler
-from twinloop_learning.practice.tasks import EXERCISES
+from twinloop_learning.recipes import POLICY, Json, Recipe
+from twinloop_learning.samples import Samples
 from twinloop_learning.training.cloning import untrained
 from twinloop_learning.training.evaluation import evaluate, summary
 from twinloop_learning.training.packing import pack_of, with_evaluation
-from twinloop_learning.training.recipes import POLICY, Json, Recipe
 from twinloop_learning.training.run_folder import RunFolder, run_folder
-from twinloop_learning.training.samples import Samples
 from twinloop_learning.training.seeds import require_unqualified, reserved_seeds
 from twinloop_learning.training.trainer import Trainer, initial_learner
 from twinloop_types.errors import InputError
@@ -79,9 +78,7 @@ class Training:
 
 
 def with_recordings(training: Training, paths: Sequence[Path]) -> Training:
-    profile = training.profile
-    interface = EXERCISES[training.recipe.task].INTERFACE(profile)
-    if not (samples := samples_from(paths, profile, interface, Ledger())):
+    if not (samples := samples_from(paths, training.profile, training.recipe, Ledger())):
         raise InputError(
             f"{paths[0]}: no recording shows a successful {training.recipe.task}. "
             "Give others; `twinloop demos show` says what a bag holds."

@@ -64,7 +64,7 @@ class PickUpRope(CameraStep, AtTarget):
 
 
 class TipAt(CameraCheck, AtTarget):
-    """The held rope's tip stays at a target. If it is hidden, its doubt counts against it."""
+    """The held rope's tip stays at a target. A hidden tip's uncertainty adds to its distance."""
 
     within_m: Distance
     for_s: Duration = 0.2

@@ -1,12 +1,15 @@
 """What is kept of a demonstration, to be played on other scenes."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from hardware_profiles.schema import Profile
 from twinloop_learning.demonstrations.demonstration import Demonstration, Track, from_end_near
 from twinloop_learning.demonstrations.phases import Kind, Phase, phases_of
+from twinloop_tasks.common.equipment import EYELET
+from twinloop_tasks.thread_rope.demonstrations.insertion import INSERT, insertion_in
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Array, Pose
 
@@ -24,7 +27,7 @@ _ALOFT_M = 0.12
 class Passage:
     """One phase."""
 
-    kind: Kind
+    kind: str
     knots: Track
     rope_m: Array
     """Tip first, at the phase's start. Empty for closing and opening."""
@@ -41,12 +44,16 @@ def script_of(demo: Demonstration, profile: Profile) -> Script:
     """From the reach before its last insertion, so that failed tries are not repeated."""
     if demo.failure:
         raise InputError(f"{demo.name}: {demo.failure}. Leave it out.")
-    eyelet = demo.required_eyelet()
-    phases = [each for each in phases_of(demo, profile) if each.kind is not Kind.LEAVE]
+    eyelet = demo.fixture(EYELET)
+    phases = [
+        each
+        for each in phases_of(demo, partial(insertion_in, demo, profile))
+        if each.kind != Kind.LEAVE
+    ]
     kinds = [each.kind for each in phases]
-    inserted = max((at for at, kind in enumerate(kinds) if kind is Kind.INSERT), default=0)
-    first = max((at for at, kind in enumerate(kinds[:inserted]) if kind is Kind.REACH), default=-1)
-    if first < 0 or kinds[-1] is not Kind.OPEN:
+    inserted = max((at for at, kind in enumerate(kinds) if kind == INSERT), default=0)
+    first = max((at for at, kind in enumerate(kinds[:inserted]) if kind == Kind.REACH), default=-1)
+    if first < 0 or kinds[-1] != Kind.OPEN:
         raise InputError(
             f"{demo.name}: it does not show a hand that takes the rope, passes its tip through the "
             "eyelet, and lets go. See its phases with `twinloop demos show`, and record it again."
@@ -64,9 +71,9 @@ def _knots(whole: Track, phase: Phase, top_m: float) -> Track:
     moving = ~track.resting | (abs(np.diff(track.gaps_m, prepend=track.gaps_m[0])) > _STILL_GAP_M)
     moved_s = np.maximum.accumulate(np.where(moving, track.times_s, track.times_s[0]))
     counts = track.times_s - moved_s < _PAUSE_S
-    if phase.kind is Kind.REACH:
+    if phase.kind == Kind.REACH:
         counts &= track.positions_m[:, 2] < top_m
-    haste = np.where(track.resting | (phase.kind is Kind.CLOSE), 1.0, _HASTE)
+    haste = np.where(track.resting | (phase.kind == Kind.CLOSE), 1.0, _HASTE)
     clock_s = np.cumsum(np.diff(track.times_s, prepend=track.times_s[0]) * counts / haste)
     kept = np.diff(np.floor(clock_s / _KNOT_S + 1e-6), prepend=-1) > 0
     kept[-1] = True
@@ -76,7 +83,7 @@ def _knots(whole: Track, phase: Phase, top_m: float) -> Track:
 def _rope_m(demo: Demonstration, phase: Phase) -> Array:
     if phase.kind in (Kind.CLOSE, Kind.OPEN):
         return np.empty((0, 3))
-    if phase.kind is Kind.REACH and (during := demo.glimpses_in(phase.rows)):
+    if phase.kind == Kind.REACH and (during := demo.glimpses_in(phase.rows)):
         # It lies still throughout, and the hand may hide it at first.
         clearest = max(reversed(during), key=lambda each: each.seen_share)
         return from_end_near(clearest.points_m, demo.track.positions_m[phase.rows[-1]])

@@ -7,7 +7,7 @@ from twinloop_types.geometry import Array
 
 @dataclass(frozen=True, eq=False)
 class Samples:
-    """One episode's: an interface's observations, and the actions to take, a row each, in SI units."""
+    """One episode's observations, and the actions to take, a row each, in SI units."""
 
     observations: Array
     actions: Array

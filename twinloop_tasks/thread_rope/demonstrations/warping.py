@@ -8,13 +8,14 @@ from scipy.spatial.transform import Rotation
 from hardware_profiles.schema import Profile
 from twinloop_learning.demonstrations.demonstration import Track, arc_at_m
 from twinloop_learning.demonstrations.phases import Kind
-from twinloop_learning.demonstrations.registration import (
+from twinloop_tasks.common.equipment import Eyelet
+from twinloop_tasks.thread_rope.demonstrations.insertion import INSERT
+from twinloop_tasks.thread_rope.demonstrations.registration import (
     Spline,
     eyelet_landmarks_m,
     rope_landmarks_m,
 )
-from twinloop_learning.demonstrations.script import Passage, Script
-from twinloop_tasks.common.equipment import Eyelet
+from twinloop_tasks.thread_rope.demonstrations.script import Passage, Script
 from twinloop_types import polyline
 from twinloop_types.geometry import Array, Pose, heading_rad, wrap_rad, yaw_rotation
 
@@ -45,16 +46,16 @@ def warped(script: Script, passage: Passage, now: Situation, profile: Profile) -
         spline = _registered(script, passage, now, profile)
         positions_m = spline.points_m(knots.positions_m)
         turns_rad = spline.turns_rad(knots.positions_m, knots.rotations[:, :, 1])
-        if passage.kind is Kind.INSERT:
+        if passage.kind == INSERT:
             positions_m = positions_m + _for_this_tip_m(script, passage, now, turns_rad)
-        left = _left_of_start(knots, _LINED_UP_M if passage.kind is Kind.INSERT else np.inf)
+        left = _left_of_start(knots, _LINED_UP_M if passage.kind == INSERT else np.inf)
         positions_m = positions_m + left[:, None] * (now.tool.position_m - positions_m[0])
         turns_rad = turns_rad + left * wrap_rad(_turn_to_rad(knots, now.tool) - turns_rad[0])
-    gaps_m = knots.gaps_m * (passage.kind not in (Kind.CARRY, Kind.INSERT))
+    gaps_m = knots.gaps_m * (passage.kind not in (Kind.CARRY, INSERT))
     if gaps_m.any():
         near = np.clip(1 - (gaps_m - script.held_gap_m) / _FREE_GAP_M, 0, 1)
         gaps_m = gaps_m + near * (now.diameter_m - script.held_gap_m)
-    if passage.kind is Kind.CLOSE:
+    if passage.kind == Kind.CLOSE:
         gaps_m[knots.gaps_m <= knots.gaps_m[-1]] = 0.0
     return Track(knots.times_s, positions_m, _yawed(turns_rad, knots.rotations), gaps_m)
 
@@ -67,7 +68,7 @@ def _registered(script: Script, passage: Passage, now: Situation, profile: Profi
     ropes_m = rope_landmarks_m((passage.rope_m, now.rope_m), eyelets, radius_m)
     rings_m = [eyelet_landmarks_m(each) for each in eyelets]
     rope_slack, ring_slack = np.full(len(ropes_m[0]), _LOOSE), np.full(len(rings_m[0]), _TIGHT)
-    if passage.kind is Kind.REACH:
+    if passage.kind == Kind.REACH:
         from_grip_m = np.linalg.norm(ropes_m[0] - passage.knots.positions_m[-1], axis=1)
         rope_slack, ring_slack[:] = _TIGHT * (1 + (from_grip_m / _NEAR_GRIP_M) ** 4), _LOOSE
     from_m, to_m = map(np.vstack, zip(ropes_m, rings_m, strict=True))

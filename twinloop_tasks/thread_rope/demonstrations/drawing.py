@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 
 from twinloop_io.figures import BLACK, BLUE, GREY, ORANGE, drawn
 from twinloop_learning.demonstrations.demonstration import Demonstration, Glimpse, Track
-from twinloop_learning.demonstrations.multiplying import source_of
-from twinloop_learning.demonstrations.playing import Episode
+from twinloop_learning.demonstrations.multiplying import Episode, source_of
+from twinloop_tasks.common.equipment import EYELET
 from twinloop_types.geometry import Array, Mask, Pose
 
 _ROWS, _WARPS = 3, 3
@@ -21,15 +21,14 @@ def picture(sources: Sequence[Demonstration], episodes: Sequence[Episode], suffi
     def draw(figure: Figure) -> None:
         grid = figure.subplots(len(shown), _WARPS + 1, sharex=True, sharey=True, squeeze=False)
         for index, (demo, row) in enumerate(zip(shown, grid, strict=True)):
-            assert demo.eyelet
             gripped = int(demo.holding.argmax())
             before = max(demo.glimpses_in(range(gripped)) or demo.glimpses, key=_clearness)
             ropes_m = before.points_m, demo.glimpses[-1].points_m
-            _panel(row[0], demo.name, demo.eyelet, demo.track, demo.holding, ropes_m)
+            _panel(row[0], demo.name, demo.fixture(EYELET), demo.track, demo.holding, ropes_m)
             own = [each for each in episodes if source_of(each.seed, len(sources)) == index]
             for axes, each in zip(row[1:], own, strict=False):
                 title, ropes_m = f"warped to seed {each.seed}", (each.ropes_m[0], each.ropes_m[-1])
-                _panel(axes, title, each.cell_from_eyelet, each.track, each.holding, ropes_m)
+                _panel(axes, title, each.cell_from_fixture, each.track, each.holding, ropes_m)
             for axes in row[1 + len(own) :]:
                 axes.set_visible(False)
         figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=5)

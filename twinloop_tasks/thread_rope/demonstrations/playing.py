@@ -3,7 +3,6 @@
 It is an offline generator, so each phase is warped onto the true rope and eyelet.
 """
 
-from dataclasses import dataclass
 from enum import StrEnum
 
 import numpy as np
@@ -17,19 +16,18 @@ from sim_bridge.plant.scene import NoRoomError, Scene
 from sim_bridge.twin.contacts import Contacts
 from sim_bridge.twin.kinematics import Kinematics
 from sim_bridge.world.cell import TIMESTEP_S
-from twinloop_learning.demonstrations.demonstration import Track, through_m
+from twinloop_learning.demonstrations.demonstration import Track
+from twinloop_learning.demonstrations.multiplying import ROPE_EVERY, TICK_S, Episode, Failure
 from twinloop_learning.demonstrations.pacing import paced
 from twinloop_learning.demonstrations.phases import Kind
-from twinloop_learning.demonstrations.script import Passage, Script
-from twinloop_learning.demonstrations.warping import Situation, warped
 from twinloop_tasks.common.equipment import EYELET
+from twinloop_tasks.thread_rope.demonstrations.insertion import INSERT, through_m
+from twinloop_tasks.thread_rope.demonstrations.script import Passage, Script
+from twinloop_tasks.thread_rope.demonstrations.warping import Situation, warped
 from twinloop_types.faults import FaultError
-from twinloop_types.geometry import Array, Mask, Pose
+from twinloop_types.geometry import Array, Pose
 from twinloop_types.signals import Trajectory, TrajectoryPoint
 
-TICK_S = 0.02
-ROPE_EVERY = 5
-"""The rope is kept at every fifth tick."""
 _SETTLE_S = 0.12
 _SENSORS = ("maybe_camera", "maybe_wrist", "maybe_touch", "maybe_gel")
 
@@ -43,41 +41,15 @@ class Cause(StrEnum):
     JUDGE = "judge"
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Episode:
-    """A warped demonstration that succeeded, as it truly went."""
-
-    seed: int
-    track: Track
-    holding: Mask
-    ropes_m: Array
-    cell_from_eyelet: Pose
-    told_cell_from_eyelet: Pose
-    cell_from_camera: Pose
-
-
-@dataclass(frozen=True)
-class Failure:
-    cause: Cause
-    detail: str
-
-
-@dataclass(frozen=True, eq=False)
-class Job:
-    profile: Profile
-    script: Script
-    seed: int
-
-
 class _FailedError(Exception):
     pass
 
 
-def play(job: Job) -> Episode | Failure:
+def play(profile: Profile, script: Script, seed: int) -> Episode | Failure:
     try:
-        player = _Player(job.profile, task_named("thread_rope").stage(job.profile, job.seed, {}))
-        for passage in job.script.passages:
-            player.perform(job.script, passage)
+        player = _Player(profile, task_named("thread_rope").stage(profile, seed, {}))
+        for passage in script.passages:
+            player.perform(script, passage)
         return player.judged()
     except NoRoomError as error:
         return Failure(Cause.NO_ROOM, str(error))
@@ -103,7 +75,7 @@ class _Player:
         self._setpoint_rad = profile.arm.per_joint("home_rad")
         self._rows: list[tuple[Pose, float, bool]] = []
         self._ropes_m: list[Array] = []
-        self._kind = Kind.REACH
+        self._kind: str = Kind.REACH
 
     def perform(self, script: Script, passage: Passage) -> None:
         profile, scene, world = self._profile, self._scene, self._world
@@ -122,9 +94,9 @@ class _Player:
             self._plant.command_gripper(profile.gripper.position(gap_m))
             self._tick()
         # No later phase could put these right, so their physics is saved.
-        if passage.kind is Kind.CLOSE and not world.pinches():
+        if passage.kind == Kind.CLOSE and not world.pinches():
             raise _FailedError(Cause.NOT_HELD, "the fingers closed without the rope between them")
-        if passage.kind is Kind.INSERT and not through_m(
+        if passage.kind == INSERT and not through_m(
             world.rope.points_m(), scene.pose(EYELET), scene.entities[EYELET].size_m[1] / 2
         ):
             raise _FailedError(Cause.BORE_MISSED, "the tip did not pass through the bore")
@@ -146,8 +118,8 @@ class _Player:
             ),
             holding=np.array(holding),
             ropes_m=np.array(self._ropes_m),
-            cell_from_eyelet=self._scene.pose(EYELET),
-            told_cell_from_eyelet=self._scene.told_pose(EYELET),
+            cell_from_fixture=self._scene.pose(EYELET),
+            told_cell_from_fixture=self._scene.told_pose(EYELET),
             cell_from_camera=self._scene.cell_from_camera,
         )
 
@@ -166,6 +138,6 @@ class _Player:
             raise _FailedError(Cause.COLLISION, f"{collision}, in the phase {self._kind}")
         if len(self._rows) % ROPE_EVERY == 0:
             self._ropes_m.append(world.rope.points_m())
-        holding = self._kind in (Kind.CARRY, Kind.INSERT)
+        holding = self._kind in (Kind.CARRY, INSERT)
         gap_m = self._profile.gripper.gap_m(robot.finger_position)
         self._rows.append((robot.cell_from_tool, gap_m, holding))

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.interpolate import RBFInterpolator
 
-from twinloop_learning.demonstrations.demonstration import through_m
+from twinloop_tasks.thread_rope.demonstrations.insertion import through_m
 from twinloop_types import polyline
 from twinloop_types.geometry import Array, Pose, units
 

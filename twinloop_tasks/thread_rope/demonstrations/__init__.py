@@ -1,0 +1,1 @@
+"""Demonstrations of threading, and their warps onto new scenes."""
