@@ -1,4 +1,4 @@
-"""Warps, samples and refusals, on made-up scenes and recordings whose answers are known."""
+"""Samples and refusals, on made-up recordings whose answers are known."""
 
 import shutil
 from pathlib import Path
@@ -12,12 +12,9 @@ from qualification.ledger.chain import Ledger
 from qualification.recording import Recorder, first_difference, new_recording
 from qualification.trial import TrialSpec
 from twinloop_learning.demonstrations.cloning import samples_from
-from twinloop_learning.demonstrations.multiplying import multiply
+from twinloop_learning.demonstrations.multiplying import Episode, Failure, multiply
 from twinloop_learning.demonstrations.reading import BY_HAND
-from twinloop_tasks.cable_reach.policy import Reaching
-from twinloop_tasks.thread_rope.demonstrations.playing import Cause, Episode, Failure
-from twinloop_tasks.thread_rope.demonstrations.registration import Spline, rope_landmarks_m
-from twinloop_tasks.thread_rope.policy import Inserting
+from twinloop_learning.recipes import recipe_for
 from twinloop_types.errors import InputError
 from twinloop_types.estimates import ContactEstimate, Purchase, RopeEstimate
 from twinloop_types.geometry import Pose
@@ -61,9 +58,10 @@ def reaching(folder, profile, slowness=1, result=SUCCESS, goal=TARGET, **events)
 
 
 def samples(profile, *paths, ledger=None):
-    return samples_from(paths, profile, Reaching(profile), ledger or Ledger())
+    return samples_from(paths, profile, recipe_for("cable_reach"), ledger or Ledger())
 
 
+@pytest.mark.task("cable_reach")
 @pytest.mark.parametrize("slowness", [1, 3])
 def test_an_action_goes_to_the_next_rest_or_as_far_as_it_may_at_any_pace(
     profile, tmp_path, slowness
@@ -72,14 +70,14 @@ def test_an_action_goes_to_the_next_rest_or_as_far_as_it_may_at_any_pace(
     tips_m, overhangs_m = found.observations[:, :3], found.observations[:, 3:]
     assert overhangs_m == pytest.approx(np.tile([0.1, 0, 0], (len(tips_m), 1)), abs=1e-6)
     wanted = [
-        [min(-x_m, Reaching.MOST_SHIFT_M), 0, 0, 0] if x_m < -0.002 else [0, -y_m, 0, 0]
-        for x_m, y_m, _ in tips_m
+        [min(-x_m, 0.08), 0, 0, 0] if x_m < -0.002 else [0, -y_m, 0, 0] for x_m, y_m, _ in tips_m
     ]
     assert found.actions == pytest.approx(np.array(wanted), abs=2e-4)
     assert tips_m[0] == pytest.approx([-0.1, -0.03, 0], abs=1e-6)
     assert 0.002 < found.actions[-1, 1] <= 0.01
 
 
+@pytest.mark.task("cable_reach")
 def test_only_a_run_that_succeeded_or_a_recording_by_hand_gives_samples(profile, tmp_path):
     endings = {"outcome": "failed"}, SUCCESS | {"judged_success": False}, None
     for number, result in enumerate(endings):
@@ -90,6 +88,7 @@ def test_only_a_run_that_succeeded_or_a_recording_by_hand_gives_samples(profile,
     assert [each.source.split()[0] for each in samples(profile, tmp_path / "bags")] == ["shown"]
 
 
+@pytest.mark.task("cable_reach", "thread_rope")
 def test_a_qualification_trial_is_refused_wherever_it_is(command, profile, tmp_path):
     skill = brief_pack(tmp_path / "pack")
     (trial,) = scripted(profile, skill, "S", "audit", seeds="1005:1010")["trials"]
@@ -106,12 +105,13 @@ def test_a_qualification_trial_is_refused_wherever_it_is(command, profile, tmp_p
     assert (code, "the campaign audit" in said["error"]) == (2, True)
 
 
+@pytest.mark.task("cable_reach", "thread_rope")
 def test_what_cannot_be_used_is_refused_with_its_cause(command, profile, tmp_path):
     bag = reaching(tmp_path / "bag", profile, goal={})
     with pytest.raises(InputError, match="does not give target_x_m"):
         samples(profile, bag)
     with pytest.raises(InputError, match="where the eyelet was"):
-        samples_from([bag], profile, Inserting(profile), Ledger())
+        samples_from([bag], profile, recipe_for("thread_rope"), Ledger())
     (tmp_path / "empty").mkdir()
     failed = reaching(tmp_path / "failed", profile, result={"outcome": "failed"})
     for words, cause in [
@@ -141,28 +141,15 @@ def test_a_bag_from_before_the_goal_was_recorded_still_replays(profile, tmp_path
     assert "given" in first_difference(new, old)
 
 
-def test_the_spline_lays_a_straight_rope_on_an_arc_and_turns_the_pads_with_it():
-    arcs_m, radius_m, far = np.linspace(0, 0.4, 81), 0.25, Pose(np.full(3, 9.0), np.eye(3))
-    angles_rad = 1.0 + arcs_m / radius_m
-    straight_m = np.outer(arcs_m, [1, 0, 0])
-    bent_m = radius_m * np.transpose([np.sin(angles_rad), -np.cos(angles_rad), 0 * arcs_m])
-    from_m, to_m = rope_landmarks_m((straight_m, bent_m), (far, far), 0.015)
-    spline, between, up_m = Spline(from_m, to_m, np.full(len(to_m), 1e-6), 0.0), [8, 16, 28], 0.05
-    lifted_m = straight_m[between] + [0, 0, up_m]
-    assert spline.points_m(lifted_m) == pytest.approx(bent_m[between] + [0, 0, up_m], abs=5e-4)
-    turns_rad = spline.turns_rad(lifted_m, np.tile([1.0, 0, 0], (3, 1)))
-    assert turns_rad == pytest.approx(angles_rad[between], abs=0.02)
-
-
 def test_it_stops_at_the_seed_that_completes_the_count_and_accounts_for_every_one(profile):
     def results(_, jobs):
         for script, seed in jobs:
             asked.append((seed, script))
             kept = Episode(**dict.fromkeys(Episode.__annotations__) | {"seed": seed})
-            yield Failure(Cause.BORE_MISSED, "") if seed % 3 == 0 else kept
+            yield Failure("bore_missed", "") if seed % 3 == 0 else kept
 
     asked = []
-    dataset = multiply(profile, ["a", "b"], range(10, 99), 5, SimpleNamespace(map=results))
+    dataset = multiply(profile, None, ["a", "b"], range(10, 99), 5, SimpleNamespace(map=results))
     assert asked == list(zip(range(10, 17), "abababa", strict=True))
     assert [each.seed for each in dataset.episodes] == [10, 11, 13, 14, 16]
     assert (dataset.tried, dataset.summary()["causes"]) == (range(10, 17), {"bore_missed": 2})

@@ -13,6 +13,8 @@ import safetensors.numpy
 from safetensors import SafetensorError, safe_open
 
 from skill_executor.learned.network import Network
+from skill_executor.packs.bundle import Bundle
+from skill_executor.packs.library import open_bundle
 from twinloop_io.files import writable_folder, write_atomically
 from twinloop_learning.practice.arena import Snapshot
 from twinloop_learning.training.trainer import Round, Trainer
@@ -42,6 +44,10 @@ class RunFolder:
     def write(self, name: str, document: Json) -> None:
         text = json.dumps({"format": FORMAT, **document}, indent=1)
         write_atomically(self.path / f"{name}.json", text.encode())
+
+    def pack(self, name: str) -> Bundle | None:
+        path = self.path / f"{name}.zip"
+        return open_bundle(str(path)) if path.is_file() else None
 
     def round(self, number: int) -> Json:
         if "starts" not in (record := self.read(name := _round_name(number)) or {}):

@@ -122,8 +122,10 @@ def train(training: Training, out: Path, pool: Pool, report: Report) -> Json:
         if recipe.rival and not earlier:
             baseline, rival = "scripted", open_bundle(recipe.rival)
         packs = {"trained": bundle, baseline: rival}
+        if folder.read("evaluation"):  # It goes on with its packs, though the recipe's may change.
+            packs = {name: folder.pack(name) or each for name, each in packs.items()}
         trials = evaluate(training.profile, packs, eval_seeds, folder, pool, report)
-        bundle = with_evaluation(bundle, trials["trained"])
+        bundle = with_evaluation(packs["trained"], trials["trained"])
         if out.exists() and not (out.is_file() and out.read_bytes() == bundle.archive):
             raise InputError(
                 f"{out}: it exists, and is not this run's pack. Move it away, and run this again: "
@@ -135,7 +137,7 @@ def train(training: Training, out: Path, pool: Pool, report: Report) -> Json:
         "file": str(out),
         "run_folder": str(folder.path),
         "pack_hash": bundle.pack_hash,
-        "policy": record["policy"],
+        "policy": bundle.networks[POLICY].version,
         "train_seeds": [*practised],
         "eval_seeds": [*eval_seeds],
         "baseline": baseline,

@@ -11,17 +11,20 @@ from qualification.host import LocalCell
 from qualification.ledger.chain import Ledger
 from qualification.ledger.files import file_hash
 from qualification.recording import new_recording
-from sim_bridge.plant.scene import draw_cell
+from qualification.tasks.loading import task_named
 from sim_bridge.twin.kinematics import Kinematics
 from twinloop_learning.demonstrations import stored
 from twinloop_learning.demonstrations.cloning import samples_from, seeds_in
 from twinloop_learning.demonstrations.reading import BY_HAND, read_demonstration
+from twinloop_learning.recipes import recipe_for
 from twinloop_tasks.common.equipment import EYELET
 from twinloop_tasks.thread_rope.clearance import standoff_m
-from twinloop_tasks.thread_rope.demonstrations.playing import Cause, Job, play
+from twinloop_tasks.thread_rope.demonstrations.playing import Cause, play
+from twinloop_tasks.thread_rope.demonstrations.registration import Spline, rope_landmarks_m
 from twinloop_tasks.thread_rope.demonstrations.script import script_of
-from twinloop_tasks.thread_rope.policy import Inserting
+from twinloop_tasks.thread_rope.recipe import RECIPE
 from twinloop_types.errors import InputError
+from twinloop_types.geometry import Pose
 
 from support import assert_threaded, changed
 
@@ -37,7 +40,7 @@ def bag(profile, tmp_path_factory):
     context, joints_rad, rope = cell.executor.context, profile.arm.per_joint("home_rad"), None
     with new_recording(folder := tmp_path_factory.mktemp("bags") / "by_hand", profile) as recorder:
         recorder.event(BY_HAND)
-        recorder.fixtures(context.cell_from_eyelet, context.layout)
+        recorder.fixtures(context.told.pose)
         for row in range(len(track)):
             joints_rad = kinematics.inverse(track.pose(row), joints_rad)
             cell.plant.command_positions(joints_rad)
@@ -75,7 +78,7 @@ def test_it_is_warped_onto_a_new_scene_alike_by_any_number_of_workers(
     assert "warped to seed 1200" in plot.read_text()
     assert stored.load_header(out).sources[0].sha256 == file_hash(bag / "by_hand.mcap")
     (episode,) = stored.load_episodes(out)
-    scene = draw_cell(profile, 1200, eyelet_as_declared=False)
+    scene = task_named("thread_rope").stage(profile, 1200, {})
     assert_threaded(
         {
             "rope_points_m": episode.ropes_m[-1],
@@ -96,15 +99,14 @@ def test_what_collides_or_does_not_satisfy_the_judge_is_not_kept(profile, bag):
     script = script_of(read_demonstration(bag), profile)
     reach, *rest = script.passages
     sunk = replace(reach.knots, positions_m=reach.knots.positions_m - [0, 0, 0.005])
-    failure = play(Job(profile, replace(script, passages=[replace(reach, knots=sunk)]), 1200))
+    failure = play(profile, replace(script, passages=[replace(reach, knots=sunk)]), 1200)
     assert (failure.cause, "table" in failure.detail) == (Cause.COLLISION, True)
-    failure = play(Job(profile, replace(script, passages=[reach, *rest[:4]]), 1200))
+    failure = play(profile, replace(script, passages=[reach, *rest[:4]]), 1200)
     assert (failure.cause, "one side has only" in failure.detail) == (Cause.JUDGE, True)
 
 
 def test_recorded_and_warped_samples_push_the_tip_from_before_the_bore_to_the_ring(profile, bag):
-    interface = Inserting(profile)
-    recorded, warped = samples_from([bag.parent, SAMPLE], profile, interface, Ledger())
+    recorded, warped = samples_from([bag.parent, SAMPLE], profile, RECIPE, Ledger())
     assert (recorded.seed, warped.seed) == (None, 1101)
     assert seeds_in([bag, SAMPLE]) == [range(1000, 1003), range(1101, 1102)]
     for samples in (recorded, warped):
@@ -114,6 +116,25 @@ def test_recorded_and_warped_samples_push_the_tip_from_before_the_bore_to_the_ri
         assert samples.actions[:, 0].min() > 0
         ends_m = tools_m[:, 0] + samples.actions[:, 0]
         assert ends_m.max() == pytest.approx(-standoff_m(profile), abs=0.004)
+
+
+def test_the_spline_lays_a_straight_rope_on_an_arc_and_turns_the_pads_with_it():
+    arcs_m, radius_m, far = np.linspace(0, 0.4, 81), 0.25, Pose(np.full(3, 9.0), np.eye(3))
+    angles_rad = 1.0 + arcs_m / radius_m
+    straight_m = np.outer(arcs_m, [1, 0, 0])
+    bent_m = radius_m * np.transpose([np.sin(angles_rad), -np.cos(angles_rad), 0 * arcs_m])
+    from_m, to_m = rope_landmarks_m((straight_m, bent_m), (far, far), 0.015)
+    spline, between, up_m = Spline(from_m, to_m, np.full(len(to_m), 1e-6), 0.0), [8, 16, 28], 0.05
+    lifted_m = straight_m[between] + [0, 0, up_m]
+    assert spline.points_m(lifted_m) == pytest.approx(bent_m[between] + [0, 0, up_m], abs=5e-4)
+    turns_rad = spline.turns_rad(lifted_m, np.tile([1.0, 0, 0], (3, 1)))
+    assert turns_rad == pytest.approx(angles_rad[between], abs=0.02)
+
+
+@pytest.mark.task("cable_reach")
+def test_another_task_does_not_learn_from_them(profile):
+    with pytest.raises(InputError, match="it shows thread_rope"):
+        samples_from([SAMPLE], profile, recipe_for("cable_reach"), Ledger())
 
 
 @pytest.mark.parametrize(

@@ -1,28 +1,29 @@
 """`twinloop train`, and the two learners."""
 
 import json
-from dataclasses import replace
+import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 pytest.importorskip("torch")
 
+from hardware_profiles.loading import load_profile
 from skill_executor.learned.observation import Observation
 from skill_executor.packs.library import open_bundle
-from twinloop_learning.practice.play import Episode, Job, Played, play
+from twinloop_learning.practice.arena import Arena
+from twinloop_learning.practice.play import Episode, Played
 from twinloop_learning.practice.scheduler import Scheduler
-from twinloop_learning.recipes import RECIPES
 from twinloop_learning.training import evaluation
 from twinloop_learning.training.cloning import cloned, untrained
 from twinloop_learning.training.run_folder import RunFolder
 from twinloop_learning.training.trainer import Trainer, initial_learner
+from twinloop_tasks.cable_reach.recipe import RECIPE as REACH
 from twinloop_types.geometry import Pose
-from twinloop_workers.pool import InProcess
 
-from campaigns import scripted
+from campaigns import brief_pack, scripted
 
-REACH = RECIPES["cable_reach"]
 SMALL = ("--rounds", 2, "--starts", 1, "--worlds", 2, "--seeds", "1000:1010", "--workers", 1)
 SMALL += ("--eval-seeds", "100130:100131")
 
@@ -106,27 +107,38 @@ def test_an_interrupted_training_resumes_to_the_same_pack_and_evaluates_once(
     assert "checkpoint.safetensors: it is missing or damaged" in train("a.zip")[1]["error"]
 
 
-def test_a_student_imitates_the_teacher_and_fine_tuning_lets_it_act_first(profile):
-    recipe = replace(RECIPES["thread_rope"], starts=2, worlds=2)
-    learner = initial_learner(recipe, 0, None, ())
-    trainer = Trainer(profile, recipe, learner, Scheduler(range(1001, 1003)), 0)
-    starts = trainer.practise(1, InProcess()).record["starts"]
-    assert {each["policy"] for start in starts for each in start["episodes"]} == {"teacher"}
-    (players,) = initial_learner(recipe, 0, learner.network, ()).players(
-        1, 1, np.random.default_rng(0)
-    )
-    (episode,) = play(profile, Job("thread_rope", 1001, tuple(players))).episodes
-    assert (episode.policy, episode.success) == (learner.network.version, True)
+def test_a_run_of_the_first_release_is_resumed_to_the_pack_that_it_wrote(command, tmp_path):
+    """Never regenerate format_1/run.zip."""
+    with zipfile.ZipFile(Path(__file__).parent / "format_1/run.zip") as stored:
+        stored.extractall(tmp_path)
+    out, folder = tmp_path / "reach.zip", tmp_path / "reach.training"
+    words = "train", "cable_reach", "--out", out, "--profile", tmp_path / "profile.yaml", *SMALL
+    written = open_bundle(str(out))
+    out.unlink()
+    status, result = command(*words)
+    assert (status, result["policy"], result["episodes"]) == (0, "da80af529a87", 4)
+    assert out.read_bytes() == written.archive
+
+    # Its stored states of the physics are still starts from which practice goes on.
+    profile = load_profile(str(tmp_path / "profile.yaml"))
+    learner, scheduler = initial_learner(REACH, 0, None, ()), Scheduler(range(1010))
+    assert RunFolder(folder).restore(Trainer(profile, REACH, learner, scheduler, 0)) == 2
+    assert learner.network.version == "da80af529a87"
+    start = scheduler.recovery[-1]
+    arena = Arena(profile, REACH.practice, start.seed)
+    observed = arena.true_observation(start)
+    (after,) = arena.act([start], [observed], [np.zeros(4)], [np.random.default_rng(0)])
+    assert after.failure == ""
+    assert observed.rope_m == pytest.approx(start.late_rope_m, abs=0.01)
 
 
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
-        (("pull_rope",), "Give one of: cable_reach, thread_rope"),
+        (("pull_rope",), "Give one of: cable_reach"),
         (("cable_reach", "--eval-seeds", "20000:20030"), "were used for tuning"),
         (("cable_reach", "--seeds", "0:3"), "Give 32 or more"),
         (("cable_reach", "--rounds", 0), "nothing to learn from"),
-        (("thread_rope", "--from", "thread_rope"), "give a pack that `train thread_rope` wrote"),
     ],
 )
 def test_a_training_that_makes_no_sense_is_refused_at_once(command, tmp_path, words, cause):
@@ -139,7 +151,7 @@ def test_a_training_that_makes_no_sense_is_refused_at_once(command, tmp_path, wo
 def test_a_campaigns_seeds_are_neither_practised_nor_evaluated_on(
     command, profile, tmp_path, option
 ):
-    scripted(profile, "thread_rope", "SS", seeds="500000:500002")
+    scripted(profile, brief_pack(tmp_path / "pack"), "SS", seeds="500000:500002")
     status, refusal = command(
         "train", "cable_reach", "--out", tmp_path / "a.zip", option, "499990:500030"
     )

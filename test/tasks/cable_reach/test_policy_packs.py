@@ -13,15 +13,12 @@ from skill_executor.context import Context
 from skill_executor.learned.network import Network
 from skill_executor.learned.observation import Observation
 from skill_executor.packs.bundle import build
-from twinloop_learning.recipes import RECIPES
 from twinloop_learning.training.packing import pack_of
 from twinloop_tasks.cable_reach.policy import ReachByPolicy, Reaching
-from twinloop_tasks.thread_rope.policy import Inserting
+from twinloop_tasks.cable_reach.recipe import RECIPE as REACH
 from twinloop_types.errors import InputError
 from twinloop_types.faults import FaultError
-from twinloop_types.geometry import Pose, yaw_rotation
-
-REACH = RECIPES["cable_reach"]
+from twinloop_types.geometry import Pose
 
 
 def proportional(gain):
@@ -81,21 +78,6 @@ def test_a_step_must_name_a_declared_policy():
         build("pack", files | {"pack.yaml": text})
 
 
-def test_no_action_passes_an_interfaces_bounds(profile):
-    aim, random = Pose(np.array([0.5, 0.2, 0.04]), yaw_rotation(1.0)), np.random.default_rng(0)
-    observed = Observation(
-        np.zeros((2, 3)), Pose(aim.apply(np.array([-0.03, 0, 0])), np.eye(3)), aim
-    )
-    for action in random.normal(0, 10, (50, 4)):
-        inserting, reaching = (
-            interface(profile).goal(observed, action) for interface in (Inserting, Reaching)
-        )
-        assert np.linalg.norm(inserting.position_m - observed.tool.position_m) <= 0.025 + 1e-9
-        assert observed.in_aim(inserting.position_m)[0] <= -0.02 + 1e-9
-        assert np.linalg.norm(reaching.position_m - observed.tool.position_m) <= 0.08 + 1e-9
-        assert reaching.position_m[2] >= 0.03
-
-
 def test_an_action_that_is_not_a_number_is_a_fault_and_no_move(profile):
     context, step = Context(profile), ReachByPolicy(policy="p", x_m=0.5, y_m=0, z_m=0.1)
     context.policies = {"p": Mock(act=lambda _: np.full(4, np.nan), policy=REACH.policy)}
@@ -109,3 +91,12 @@ def test_an_action_that_is_not_a_number_is_a_fault_and_no_move(profile):
     with pytest.raises(FaultError, match="not a number"):
         list(step._follow(context, origin, see))
     assert not context.outbox
+
+
+def test_no_action_passes_the_bounds_of_a_reach(profile):
+    origin = Pose(np.zeros(3), np.eye(3))
+    observed = Observation(np.zeros((2, 3)), origin.shifted(np.array([0.5, 0.2, 0.04])), origin)
+    for action in np.random.default_rng(0).normal(0, 10, (50, 4)):
+        goal = Reaching(profile).goal(observed, action)
+        assert np.linalg.norm(goal.position_m - observed.tool.position_m) <= 0.08 + 1e-9
+        assert goal.position_m[2] >= 0.03
