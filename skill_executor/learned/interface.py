@@ -25,6 +25,8 @@ class PolicyInterface(ABC):
     MOST_SHIFT_M: ClassVar[float]
     MOST_TURN_RAD: ClassVar[float]
     MOST_ACTIONS: ClassVar[int]
+    LOWEST_M: ClassVar[float]
+    """Of the tool, above the table."""
 
     def __init__(self, profile: Profile) -> None:
         self._profile = profile
@@ -45,10 +47,11 @@ class PolicyInterface(ABC):
         """No action can ask for more than this allows."""
         action, tool = self.bounded(action), observed.tool
         position_m = self._fenced(observed, tool.position_m + observed.aim.rotation @ action[:3])
+        position_m[2] = max(position_m[2], self._profile.cell.table_height_m + self.LOWEST_M)
         return Pose(position_m, yaw_rotation(action[3]) @ tool.rotation)
 
     @abstractmethod
     def finished(self, observed: Observation) -> bool: ...
 
-    @abstractmethod
-    def _fenced(self, observed: Observation, position_m: Array) -> Array: ...
+    def _fenced(self, observed: Observation, position_m: Array) -> Array:
+        return position_m

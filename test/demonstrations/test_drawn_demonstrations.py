@@ -130,7 +130,7 @@ def test_a_bag_from_before_the_goal_was_recorded_still_replays(profile, tmp_path
     def record(name):
         trial = LocalTrial(profile, TrialSpec(brief_pack(tmp_path / "pack", 0.1), 1000))
         with new_recording(tmp_path / name, profile) as recorder:
-            list(trial.recorded_ticks(recorder))
+            list(trial.ticks(recorder))
         return tmp_path / name
 
     new, write = record("new"), Recorder._write

@@ -10,7 +10,7 @@ from skill_executor.learned.interface import PolicyInterface
 from skill_executor.learned.observation import Observation
 from skill_executor.steps.learned import PolicyStep
 from twinloop_tasks.cable_reach.steps import AtTarget, see_hanging_tip
-from twinloop_types.geometry import Array, Pose
+from twinloop_types.geometry import Pose
 
 
 class Reaching(PolicyInterface):
@@ -20,15 +20,10 @@ class Reaching(PolicyInterface):
     OBSERVED = ("tip", "tip_from_tool")
     PERIOD_S, SPEED, MOST_ACTIONS = 1.0, 1.0, 8
     MOST_SHIFT_M, MOST_TURN_RAD = 0.08, 0.0
-    NEAR_M = 0.012
-    _LOWEST_M = 0.03
+    NEAR_M, LOWEST_M = 0.012, 0.03
 
     def finished(self, observed: Observation) -> bool:
         return math.dist(observed.rope_m[0], observed.aim.position_m) < self.NEAR_M
-
-    def _fenced(self, observed: Observation, position_m: Array) -> Array:
-        lowest_m = self._profile.cell.table_height_m + self._LOWEST_M
-        return np.append(position_m[:2], max(position_m[2], lowest_m))
 
 
 class ReachByPolicy(PolicyStep, AtTarget):

@@ -2,8 +2,6 @@
 
 from typing import ClassVar
 
-import numpy as np
-
 from skill_executor.context import Context, Wait
 from skill_executor.learned.interface import PolicyInterface
 from skill_executor.learned.observation import Observation
@@ -21,7 +19,7 @@ class Inserting(PolicyInterface):
     OBSERVED = ("tip", "tool", "behind_tip", "pads_heading")
     PERIOD_S, SPEED, MOST_ACTIONS = 0.6, 0.5, 10
     MOST_SHIFT_M, MOST_TURN_RAD = 0.025, 0.15
-    _ARRIVED_M, _LOWEST_M = 0.003, 0.01
+    _ARRIVED_M, LOWEST_M = 0.003, 0.01
 
     def finished(self, observed: Observation) -> bool:
         ahead_m = -float(observed.in_aim(observed.tool.position_m)[0])
@@ -29,9 +27,7 @@ class Inserting(PolicyInterface):
 
     def _fenced(self, observed: Observation, position_m: Array) -> Array:
         too_near_m = max(observed.in_aim(position_m)[0] + standoff_m(self._profile), 0.0)
-        position_m = position_m - too_near_m * observed.aim.rotation[:, 0]
-        lowest_m = self._profile.cell.table_height_m + self._LOWEST_M
-        return np.append(position_m[:2], max(position_m[2], lowest_m))
+        return position_m - too_near_m * observed.aim.rotation[:, 0]
 
 
 class InsertByPolicy(PolicyStep):

@@ -65,6 +65,7 @@ def test_an_interrupted_training_resumes_to_the_same_pack_and_evaluates_once(
     def train(name, *words):
         return command("train", "cable_reach", "--out", tmp_path / name, *SMALL, *words)
 
+    monkeypatch.setattr(REACH.practice.INTERFACE, "MOST_ACTIONS", 2)  # For short episodes.
     keep, played = RunFolder.keep, []
 
     def keep_and_interrupt(self, done, trainer):
