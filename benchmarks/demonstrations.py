@@ -32,7 +32,7 @@ def measure(options: argparse.Namespace, scratch: Path) -> dict[str, object]:
         sources.append(read_demonstration(bag))
     started_s = time.process_time()
     scripts = [multiplier.script(each, profile) for each in sources]
-    dataset = multiply(profile, multiplier, scripts, options.seeds, options.count, InProcess())
+    dataset = multiply(profile, multiplier.play, scripts, options.seeds, options.count, InProcess())
     cpu_s = time.process_time() - started_s
     stored.save(out, task, profile, sources, dataset)
     if options.plot:

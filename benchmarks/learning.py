@@ -24,11 +24,10 @@ from hardware_profiles.loading import load_profile
 from qualification.ledger.chain import Ledger
 from qualification.statistics.comparison import sign_test
 from skill_executor.learned.network import Network
-from twinloop_learning.demonstrations.cloning import samples_from
+from twinloop_learning.demonstrations.cloning import Samples, samples_from
 from twinloop_learning.practice.play import Job, Player, play_on
 from twinloop_learning.practice.scheduler import Scheduler
 from twinloop_learning.recipes import recipe_for
-from twinloop_learning.samples import Samples
 from twinloop_learning.training.trainer import Trainer, initial_learner
 from twinloop_runtime.table import DEFAULT_PROFILE
 from twinloop_workers.pool import Pool, open_pool

@@ -3,12 +3,13 @@
 import os
 import platform
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from pathlib import Path
-from typing import Self
+from typing import Any, Self, TypeVar
 
 from hardware_profiles.entities import mesh_files, with_meshes
 from hardware_profiles.model_files import model_digest, read_bytes, read_xml
@@ -19,8 +20,10 @@ from skill_executor.packs.manifest import Dependency, dependencies_of
 from skill_executor.packs.members import PACK_FILE
 from twinloop_io.files import writable_folder, write_atomically
 from twinloop_types.errors import InputError
+from twinloop_workers.pool import Pool
 from twinloop_workers.scratch import no_scratch, scratch_folder
 
+_T = TypeVar("_T")
 _FOLDER_KEYS = ("meshdir", "texturedir", "assetdir")
 _ABSOLUTE = re.compile(rb"""\b((?:file\w*|meshdir|texturedir|assetdir)\s*=\s*["'])(?=/)""")
 
@@ -83,6 +86,18 @@ class PortableProfile:
             yield self.profile.model_copy(
                 update={"model": model, "cell": with_meshes(cell, meshes)}
             )
+
+
+def map_with_profile(
+    pool: Pool, work: Callable[..., _T], profile: Profile, jobs: Iterable[tuple[Any, ...]]
+) -> Iterator[_T]:
+    """`work(profile, *job)` for each job, wherever the pool runs it."""
+    return pool.map(partial(_with_profile, work, PortableProfile.of(profile)), jobs)
+
+
+def _with_profile(work: Callable[..., _T], portable: PortableProfile, job: tuple[Any, ...]) -> _T:
+    with portable.opened() as profile:
+        return work(profile, *job)
 
 
 def files_in(folder: Path) -> dict[str, bytes]:

@@ -1,6 +1,7 @@
 """Runs of seeds, written A:B for A to B-1."""
 
 import re
+from collections.abc import Iterable
 
 from twinloop_types.errors import InputError
 
@@ -45,3 +46,13 @@ def spelled(seeds: range) -> str:
 
 def shared(first: range, second: range) -> range:
     return range(max(first.start, second.start), min(first.stop, second.stop))
+
+
+def merged(runs: Iterable[range]) -> list[range]:
+    joined: list[range] = []
+    for run in sorted(filter(None, runs), key=lambda each: each.start):
+        if joined and run.start <= joined[-1].stop:
+            joined[-1] = range(joined[-1].start, max(joined[-1].stop, run.stop))
+        else:
+            joined.append(run)
+    return joined

@@ -42,13 +42,9 @@ def feel(context: Context, after_s: float) -> Wait[None]:
     )
 
 
-def close_on(context: Context, what: str, tool: Pose, width_m: float, doubt_m: float) -> Wait[None]:
-    """In steps, if the pads swing down as they close: the first to touch wedges the part."""
-    hand = hand_of(context.profile)
-    swing = (hand.tip_m(width_m - 0.001) - hand.tip_m(width_m))[2] / 0.001
-    first_m = min(width_m + 2 * doubt_m, context.twin.gap_command_m)
-    last_m = max(width_m - WIDTH_SLACK_M, 0.0)
-    for gap_m in np.arange(first_m, last_m, -_CLOSING_STEP_M) if swing > _LEAST_SWING else ():
+def close_in_steps(context: Context, tool: Pose, first_m: float, last_m: float) -> Wait[None]:
+    """Until the part is held. Whenever a pad wedges it against the table, the tool rises."""
+    for gap_m in np.arange(first_m, last_m, -_CLOSING_STEP_M):
         yield from context.do(Grip(float(gap_m)))
         yield from feel(context, _FEEL_S)
         if context.contact.purchase is Purchase.HELD:
@@ -58,6 +54,16 @@ def close_on(context: Context, what: str, tool: Pose, width_m: float, doubt_m: f
                 tool = tool.shifted(_UNWEDGE_M * UP)
                 yield from context.do(MoveTool(tool))
                 yield from feel(context, _FEEL_S)
+
+
+def close_on(context: Context, what: str, tool: Pose, width_m: float, doubt_m: float) -> Wait[None]:
+    """In steps, if the pads swing down as they close: the first to touch wedges the part."""
+    hand = hand_of(context.profile)
+    swing = (hand.tip_m(width_m - 0.001) - hand.tip_m(width_m))[2] / 0.001
+    first_m = min(width_m + 2 * doubt_m, context.twin.gap_command_m)
+    last_m = max(width_m - WIDTH_SLACK_M, 0.0)
+    if swing > _LEAST_SWING:
+        yield from close_in_steps(context, tool, first_m, last_m)
     yield from context.do(Grip(max(width_m - _SQUEEZE_M, 0.0)))
     yield from confirm_grasp(context, what, _PURCHASE_S)
     if abs((gap_m := context.twin.gap_m) - width_m) > WIDTH_SLACK_M:

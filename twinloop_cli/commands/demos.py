@@ -159,7 +159,9 @@ def multiply(
             bar.set_postfix(tried=len(dataset.tried), refresh=False)
             bar.update(len(dataset.episodes) - bar.n)
 
-        dataset = multiplying.multiply(loaded, multiplier, scripts, chosen, count, pool, progress)
+        dataset = multiplying.multiply(
+            loaded, multiplier.play, scripts, chosen, count, pool, progress
+        )
     stored.save(out, task, loaded, sources, dataset)
     if drawing:
         drawing.write(multiplier.picture(sources, dataset.episodes, drawing.path.suffix))

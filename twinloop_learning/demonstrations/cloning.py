@@ -1,7 +1,7 @@
 """The samples that a policy is cloned from, out of bags and multiplied demonstrations."""
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -18,13 +18,24 @@ from twinloop_learning.demonstrations.qualified import QualificationTrials
 from twinloop_learning.demonstrations.reading import bags_in, read_example, seed_of
 from twinloop_learning.practice.senses import Viewpoint, seen_rope_m
 from twinloop_learning.recipes import Recipe
-from twinloop_learning.samples import Samples
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Array, Pose
-from twinloop_types.seeds import seeds_from
+from twinloop_types.seeds import merged, seeds_from
 
 _LEAST_SHIFT_M, _LEAST_TURN_RAD = 0.002, 0.02
 """Less is only the end of a motion that is settling."""
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """One episode's observations, and the actions to take, a row each, in SI units."""
+
+    observations: Array
+    actions: Array
+    source: str
+    """For the pack's record: a recording's name and hash, a seed, or the policy that acted."""
+    seed: int | None = None
+    """The plant's, if it was simulated. No campaign may then use it."""
 
 
 def samples_from(
@@ -43,16 +54,13 @@ def samples_from(
 
 def seeds_in(paths: Sequence[Path]) -> list[range]:
     """Of the plant: those recorded, and those that multiplying tried, whether kept or not."""
-    seeds: set[int | None] = set()
+    runs: list[range] = []
     for path in bags_in(paths):
-        if _is_multiplied(path):
-            header = stored.load_header(path)
-            seeds |= {*seeds_from(header.seeds_tried), *(each.seed for each in header.sources)}
-        else:
-            seeds.add(seed_of(path))
-    ordered = sorted(seed for seed in seeds if seed is not None)
-    runs = ([*run] for _, run in groupby(enumerate(ordered), lambda pair: pair[1] - pair[0]))
-    return [range(run[0][1], run[-1][1] + 1) for run in runs]
+        header = stored.load_header(path) if _is_multiplied(path) else None
+        recorded = [each.seed for each in header.sources] if header else [seed_of(path)]
+        runs += [range(seed, seed + 1) for seed in recorded if seed is not None]
+        runs += [seeds_from(header.seeds_tried)] if header else []
+    return merged(runs)
 
 
 def _samples(demo: Demonstration, profile: Profile, recipe: Recipe) -> Samples | None:
@@ -113,5 +121,5 @@ def _as_seen(
                 for index, rope_m in enumerate(episode.ropes_m)
                 if episode.holding[ROPE_EVERY * index]
             ],
-            fixtures={recipe.multiplier.FIXTURE: episode.told_cell_from_fixture},
+            fixtures={recipe.multiplier.fixture: episode.told_cell_from_fixture},
         )

@@ -1,14 +1,12 @@
 """Tries scripts on seed after seed, until enough have succeeded."""
 
-from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
-from typing import Any, ClassVar
+from typing import Any
 
 from hardware_profiles.schema import Profile
-from qualification.portable import PortableProfile
+from qualification.portable import map_with_profile
 from twinloop_learning.demonstrations.demonstration import Demonstration, Track
 from twinloop_learning.demonstrations.phases import Boundary
 from twinloop_types.geometry import Array, Mask, Pose
@@ -38,27 +36,23 @@ class Failure:
     detail: str
 
 
-class Multiplier(ABC):
-    """What one task makes of its demonstrations. A script is whatever it keeps of one."""
+Play = Callable[[Profile, Any, int], Episode | Failure]
 
-    FIXTURE: ClassVar[str]
+
+@dataclass(frozen=True, kw_only=True)
+class Multiplier:
+    """What one task makes of its demonstrations."""
+
+    fixture: str
     """The entity that the motions are about. Its poses are stored with each episode."""
-
-    @abstractmethod
-    def phases_in(self, demo: Demonstration, profile: Profile, hold: range) -> list[Boundary]:
-        """Its own, while the rope is held. It is shown other tasks' recordings too."""
-
-    @abstractmethod
-    def script(self, demo: Demonstration, profile: Profile) -> Any:
-        """Raises InputError if it does not show the task."""
-
-    @abstractmethod
-    def play(self, profile: Profile, script: Any, seed: int) -> Episode | Failure: ...
-
-    @abstractmethod
-    def picture(
-        self, sources: Sequence[Demonstration], episodes: Sequence[Episode], suffix: str
-    ) -> bytes: ...
+    phases_in: Callable[[Demonstration, Profile, range], list[Boundary]]
+    """Its own, in the rows of one hold. It is shown other tasks' recordings too."""
+    script: Callable[[Demonstration, Profile], Any]
+    """What it keeps of one. Raises InputError if that does not show the task."""
+    play: Play
+    """A script, on the scene of a seed."""
+    picture: Callable[[Sequence[Demonstration], Sequence[Episode], str], bytes]
+    """In the format of a file's suffix."""
 
 
 @dataclass
@@ -75,7 +69,7 @@ class Dataset:
         return range(self.first_seed, self.first_seed + len(self.episodes) + len(self.failures))
 
     def summary(self) -> dict[str, Any]:
-        causes = Counter(str(each.cause) for each in self.failures.values())
+        causes = Counter(each.cause for each in self.failures.values())
         return {
             "attempts": len(self.tried),
             "kept": len(self.episodes),
@@ -98,7 +92,7 @@ def source_of(seed: int, sources: int) -> int:
 
 def multiply(
     profile: Profile,
-    multiplier: Multiplier,
+    play: Play,
     scripts: Sequence[Any],
     seeds: range,
     count: int,
@@ -107,23 +101,13 @@ def multiply(
 ) -> Dataset:
     """Each round tries as many seeds as episodes are wanting, so none is tried in vain, and what
     is tried does not depend on the pool."""
-    dataset, work = (
-        Dataset(seeds.start),
-        partial(_play_away, multiplier, PortableProfile.of(profile)),
-    )
+    dataset = Dataset(seeds.start)
     while batch := seeds[len(dataset.tried) :][: count - len(dataset.episodes)]:
         jobs = [(scripts[source_of(seed, len(scripts))], seed) for seed in batch]
-        for seed, result in zip(batch, pool.map(work, jobs), strict=True):
+        for seed, result in zip(batch, map_with_profile(pool, play, profile, jobs), strict=True):
             if isinstance(result, Episode):
                 dataset.episodes.append(result)
             else:
                 dataset.failures[seed] = result
             show(dataset)
     return dataset
-
-
-def _play_away(
-    multiplier: Multiplier, portable: PortableProfile, job: tuple[Any, int]
-) -> Episode | Failure:
-    with portable.opened() as profile:
-        return multiplier.play(profile, *job)

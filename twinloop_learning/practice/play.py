@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from functools import partial
 
 import numpy as np
 
 from hardware_profiles.schema import Profile
-from qualification.portable import PortableProfile
+from qualification.portable import map_with_profile
 from sim_bridge.batch.interface import BufferFullError
 from sim_bridge.plant.scene import NoRoomError
 from skill_executor.learned.network import Network
@@ -72,15 +71,14 @@ class Played:
 
 
 def play_on(pool: Pool, profile: Profile, jobs: Iterable[Job]) -> list[Played]:
-    return [*pool.map(partial(_play_away, PortableProfile.of(profile)), jobs)]
+    return [*map_with_profile(pool, _play_or_stop, profile, zip(jobs))]
 
 
-def _play_away(portable: PortableProfile, job: Job) -> Played:
-    with portable.opened() as profile:
-        try:
-            return play(profile, job)
-        except BufferFullError as error:
-            raise InputError(f"Practice on {profile.name} stopped: {error}.") from error
+def _play_or_stop(profile: Profile, job: Job) -> Played:
+    try:
+        return play(profile, job)
+    except BufferFullError as error:
+        raise InputError(f"Practice on {profile.name} stopped: {error}.") from error
 
 
 def play(profile: Profile, job: Job) -> Played:

@@ -11,7 +11,7 @@ from skill_executor.learned.network import Network
 from skill_executor.packs.bundle import Bundle, build
 from skill_executor.packs.members import PACK_FILE
 from twinloop_learning.recipes import POLICY, Json
-from twinloop_types.seeds import seeds_from, spelled
+from twinloop_types.seeds import merged, seeds_from, spelled
 
 RECORD_FILE, EVALUATION_FILE = "training.json", "evidence/evaluation.csv"
 _FORMAT = 1
@@ -20,7 +20,7 @@ _FORMAT = 1
 def pack_of(outline: Json, network: Network, seeds: Iterable[range], record: Json) -> Bundle:
     """`seeds` join those that no campaign may use."""
     tuned_on = outline.get("tuned_on", {})
-    spent = _merged([*map(seeds_from, tuned_on.get("seeds", [])), *seeds])
+    spent = merged([*map(seeds_from, tuned_on.get("seeds", [])), *seeds])
     pack = outline | {
         "tuned_on": tuned_on | {"seeds": [*map(spelled, spent)]},
         "policies": {POLICY: network.policy.model_dump(mode="json")},
@@ -40,13 +40,3 @@ def with_evaluation(bundle: Bundle, trials: Iterable[Mapping[str, Any]]) -> Bund
     rows = [f"{each['seed']},{int(each['success'])}\n" for each in trials]
     content = "".join(["seed,success\n", *rows]).encode()
     return build(bundle.pack.name, {**bundle.files, EVALUATION_FILE: content})
-
-
-def _merged(runs: Iterable[range]) -> list[range]:
-    merged: list[range] = []
-    for run in sorted(filter(None, runs), key=lambda each: each.start):
-        if merged and run.start <= merged[-1].stop:
-            merged[-1] = range(merged[-1].start, max(merged[-1].stop, run.stop))
-        else:
-            merged.append(run)
-    return merged

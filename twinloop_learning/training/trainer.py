@@ -8,10 +8,10 @@ import numpy as np
 
 from hardware_profiles.schema import Profile
 from skill_executor.learned.network import Network
+from twinloop_learning.demonstrations.cloning import Samples
 from twinloop_learning.practice.play import Job, Played, play_on
 from twinloop_learning.practice.scheduler import Lesson, Scheduler
 from twinloop_learning.recipes import Recipe
-from twinloop_learning.samples import Samples
 from twinloop_learning.training.cloning import cloned, untrained
 from twinloop_learning.training.learners import CrossEntropySearch, Imitation, Learner, Memory
 from twinloop_types.geometry import Array

@@ -20,11 +20,10 @@ from skill_executor.packs.fit import misfits
 from skill_executor.packs.library import open_bundle
 from skill_executor.packs.members import PACK_FILE
 from twinloop_io.files import write_atomically
-from twinloop_learning.demonstrations.cloning import samples_from, seeds_in
+from twinloop_learning.demonstrations.cloning import Samples, samples_from, seeds_in
 from twinloop_learning.practice.episode import SUCCESS
 from twinloop_learning.practice.scheduler import Scheduler
 from twinloop_learning.recipes import POLICY, Json, Recipe
-from twinloop_learning.samples import Samples
 from twinloop_learning.training.cloning import untrained
 from twinloop_learning.training.evaluation import evaluate, summary
 from twinloop_learning.training.packing import pack_of, with_evaluation

@@ -8,6 +8,7 @@ import numpy as np
 
 from hardware_profiles.schema.values import Number
 from skill_executor.context import Context, Wait
+from skill_executor.parts.touch import close_in_steps, feel
 from skill_executor.steps.grasp_feel import confirm_grasp
 from skill_executor.steps.travel import (
     at_height,
@@ -46,8 +47,6 @@ _OVER_TABLE_M = 0.006
 _WIDTH_SLACK_M = 0.007
 _SQUEEZE_M = 0.012
 """Past the width that was seen. Fingers that were sent further are slower to open again."""
-_CLOSING_STEP_M = 0.0013
-_WEDGED_N, _UNWEDGE_M, _UNWEDGES = 4.0, 0.0004, 2
 _PURCHASE_S = 0.6
 _LIFTS_M = (0.0, 0.08, 0.2)
 _LEAST_LIFT_M = 0.02
@@ -108,17 +107,6 @@ def _keep_hold(context: Context) -> Hold:
     weight_n = _GRAVITY_M_S2 * ItemClass.of(context.profile.cell).mass_kg[1]
     context.gripping, context.max_pull_n = True, 3 * weight_n
     return hold
-
-
-def _feel(context: Context, after_s: float) -> Wait[None]:
-    """Waits for readings from after the last motion, so that no step is taken blind."""
-    since_s = context.now_s + after_s
-    yield from context.until(
-        lambda: context.contact.stamp_s >= since_s,
-        1.0,
-        FaultCode.SENSOR_STALE,
-        "a fresh contact estimate",
-    )
 
 
 def _weightless(context: Context) -> bool:
@@ -186,16 +174,7 @@ class GraspItem(CameraStep):
         width_m = float(item.size_m[np.abs(across @ item.pose.rotation).argmax()])
         first_m = width_m + 2 * doubt_m(context, item.pose.position_m, across)
         first_m = min(first_m, context.profile.gripper.max_gap_m)
-        for gap_m in np.arange(first_m, width_m - _WIDTH_SLACK_M, -_CLOSING_STEP_M).tolist():
-            yield from context.do(Grip(gap_m))
-            yield from _feel(context, _FEEL_S)
-            if context.contact.purchase is Purchase.HELD:
-                break
-            for _ in range(_UNWEDGES):
-                if context.contact.wrist_load_n > _WEDGED_N:
-                    grasp = grasp.shifted(_UNWEDGE_M * _UP)
-                    yield from context.do(MoveTool(grasp))
-                    yield from _feel(context, _FEEL_S)
+        yield from close_in_steps(context, grasp, first_m, width_m - _WIDTH_SLACK_M)
         yield from context.do(Grip(max(width_m - _SQUEEZE_M, 0.0)))
         yield from confirm_grasp(context, item.shape, _PURCHASE_S)
         if abs((gap_m := context.twin.gap_m) - width_m) > _WIDTH_SLACK_M:
@@ -275,7 +254,7 @@ class SetDownItem(CameraStep):
         if (yield from creep(context, MoveTool(hover, _LANDING_SPEED), borne)):
             return
         for step in range(1, _TOUCH_STEPS):
-            yield from _feel(context, _SETTLE_S)
+            yield from feel(context, _SETTLE_S)
             if borne():
                 return
             yield from context.do(MoveTool(hover.shifted(-step * _TOUCH_STEP_M * _UP)))

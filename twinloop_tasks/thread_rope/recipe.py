@@ -2,6 +2,7 @@
 
 import math
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import yaml
@@ -9,12 +10,14 @@ import yaml
 from qualification.tasks.measures import in_bore_m
 from skill_executor.packs.members import PACK_FILE
 from skill_executor.steps.travel import at_height
+from twinloop_learning.demonstrations.multiplying import Multiplier
 from twinloop_learning.recipes import POLICY, Json, Recipe
 from twinloop_tasks.common.equipment import EYELET
 from twinloop_tasks.common.staging.practice import GrippedNearTip
 from twinloop_tasks.thread_rope import teacher
-from twinloop_tasks.thread_rope.demonstrations.insertion import last_insertion
-from twinloop_tasks.thread_rope.demonstrations.multiplier import ThreadingMultiplier
+from twinloop_tasks.thread_rope.demonstrations.insertion import insertion_in, last_insertion
+from twinloop_tasks.thread_rope.demonstrations.playing import play
+from twinloop_tasks.thread_rope.demonstrations.script import script_of
 from twinloop_tasks.thread_rope.policy import Inserting
 from twinloop_tasks.thread_rope.steps import pointing
 from twinloop_types import polyline
@@ -61,6 +64,13 @@ def _outline() -> Json:
     return pack | {"name": "thread_rope_learned", "aliases": []}
 
 
+def _picture(*drawn: Any) -> bytes:
+    """Matplotlib is slow to import, and every worker imports this module."""
+    from twinloop_tasks.thread_rope.demonstrations.drawing import picture
+
+    return picture(*drawn)
+
+
 RECIPE = Recipe(
     practice=InsertionPractice,
     outline=_outline,
@@ -79,5 +89,7 @@ RECIPE = Recipe(
     starts=16,
     worlds=3,
     stretches=last_insertion,
-    multiplier=ThreadingMultiplier(),
+    multiplier=Multiplier(
+        fixture=EYELET, phases_in=insertion_in, script=script_of, play=play, picture=_picture
+    ),
 )

@@ -19,7 +19,7 @@ from twinloop_learning.demonstrations.reading import BY_HAND, read_demonstration
 from twinloop_learning.recipes import recipe_for
 from twinloop_tasks.common.equipment import EYELET
 from twinloop_tasks.thread_rope.clearance import standoff_m
-from twinloop_tasks.thread_rope.demonstrations.playing import Cause, play
+from twinloop_tasks.thread_rope.demonstrations.playing import play
 from twinloop_tasks.thread_rope.demonstrations.registration import Spline, rope_landmarks_m
 from twinloop_tasks.thread_rope.demonstrations.script import script_of
 from twinloop_tasks.thread_rope.recipe import RECIPE
@@ -100,9 +100,9 @@ def test_what_collides_or_does_not_satisfy_the_judge_is_not_kept(profile, bag):
     reach, *rest = script.passages
     sunk = replace(reach.knots, positions_m=reach.knots.positions_m - [0, 0, 0.005])
     failure = play(profile, replace(script, passages=[replace(reach, knots=sunk)]), 1200)
-    assert (failure.cause, "table" in failure.detail) == (Cause.COLLISION, True)
+    assert (failure.cause, "table" in failure.detail) == ("collision", True)
     failure = play(profile, replace(script, passages=[reach, *rest[:4]]), 1200)
-    assert (failure.cause, "one side has only" in failure.detail) == (Cause.JUDGE, True)
+    assert (failure.cause, "one side has only" in failure.detail) == ("judge", True)
 
 
 def test_recorded_and_warped_samples_push_the_tip_from_before_the_bore_to_the_ring(profile, bag):

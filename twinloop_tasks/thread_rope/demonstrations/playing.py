@@ -3,8 +3,6 @@
 It is an offline generator, so each phase is warped onto the true rope and eyelet.
 """
 
-from enum import StrEnum
-
 import numpy as np
 
 from hardware_profiles.schema import Profile
@@ -12,7 +10,7 @@ from hardware_profiles.schema.robot import Quirks
 from qualification.judge import Judge
 from qualification.tasks.loading import task_named
 from sim_bridge.plant.plant import Plant
-from sim_bridge.plant.scene import NoRoomError, Scene
+from sim_bridge.plant.scene import NoRoomError
 from sim_bridge.twin.contacts import Contacts
 from sim_bridge.twin.kinematics import Kinematics
 from sim_bridge.world.cell import TIMESTEP_S
@@ -32,36 +30,28 @@ _SETTLE_S = 0.12
 _SENSORS = ("maybe_camera", "maybe_wrist", "maybe_touch", "maybe_gel")
 
 
-class Cause(StrEnum):
-    NO_ROOM = "no_room"
-    UNREACHABLE = "unreachable"
-    COLLISION = "collision"
-    NOT_HELD = "not_held"
-    BORE_MISSED = "bore_missed"
-    JUDGE = "judge"
-
-
 class _FailedError(Exception):
-    pass
+    """With the cause and the detail of a failure."""
 
 
 def play(profile: Profile, script: Script, seed: int) -> Episode | Failure:
     try:
-        player = _Player(profile, task_named("thread_rope").stage(profile, seed, {}))
+        player = _Player(profile, seed)
         for passage in script.passages:
             player.perform(script, passage)
         return player.judged()
     except NoRoomError as error:
-        return Failure(Cause.NO_ROOM, str(error))
+        return Failure("no_room", str(error))
     except FaultError as error:
-        return Failure(Cause.UNREACHABLE, error.fault.message)
+        return Failure("unreachable", error.fault.message)
     except _FailedError as error:
         return Failure(*error.args)
 
 
 class _Player:
-    def __init__(self, profile: Profile, scene: Scene) -> None:
-        self._profile, self._scene = profile, scene
+    def __init__(self, profile: Profile, seed: int) -> None:
+        self._profile, task = profile, task_named("thread_rope")
+        self._scene = scene = task.stage(profile, seed, {})
         arm = profile.arm.model_copy(update={"quirks": Quirks()})
         self._plant = Plant(
             profile.model_copy(update={"arm": arm, **dict.fromkeys(_SENSORS)}), scene
@@ -69,9 +59,7 @@ class _Player:
         self._world = self._plant.world
         self._kinematics, self._contacts = Kinematics(profile), Contacts(self._world)
         start = self._plant.truth()
-        self._judge = Judge(
-            start, task_named("thread_rope").criterion(start, profile.cell, scene.goal)
-        )
+        self._judge = Judge(start, task.criterion(start, profile.cell, scene.goal))
         self._setpoint_rad = profile.arm.per_joint("home_rad")
         self._rows: list[tuple[Pose, float, bool]] = []
         self._ropes_m: list[Array] = []
@@ -95,18 +83,18 @@ class _Player:
             self._tick()
         # No later phase could put these right, so their physics is saved.
         if passage.kind == Kind.CLOSE and not world.pinches():
-            raise _FailedError(Cause.NOT_HELD, "the fingers closed without the rope between them")
+            raise _FailedError("not_held", "the fingers closed without the rope between them")
         if passage.kind == INSERT and not through_m(
             world.rope.points_m(), scene.pose(EYELET), scene.entities[EYELET].size_m[1] / 2
         ):
-            raise _FailedError(Cause.BORE_MISSED, "the tip did not pass through the bore")
+            raise _FailedError("bore_missed", "the tip did not pass through the bore")
 
     def judged(self) -> Episode:
         while not self._judge.decided:
             self._tick()
             self._judge.watch(self._plant.truth())
         if not self._judge.success:
-            raise _FailedError(Cause.JUDGE, self._judge.objection)
+            raise _FailedError("judge", self._judge.objection)
         tools, gaps_m, holding = zip(*self._rows, strict=True)
         return Episode(
             seed=self._scene.seed,
@@ -133,9 +121,9 @@ class _Player:
             self._plant.step(now_s + step * TIMESTEP_S)
         if not world.healthy:
             self._judge.watch(self._plant.truth())
-            raise _FailedError(Cause.JUDGE, self._judge.objection)
+            raise _FailedError("judge", self._judge.objection)
         if collision := self._contacts.collision(world.data):
-            raise _FailedError(Cause.COLLISION, f"{collision}, in the phase {self._kind}")
+            raise _FailedError("collision", f"{collision}, in the phase {self._kind}")
         if len(self._rows) % ROPE_EVERY == 0:
             self._ropes_m.append(world.rope.points_m())
         holding = self._kind in (Kind.CARRY, INSERT)

@@ -6,6 +6,8 @@ from functools import partial
 import numpy as np
 
 from hardware_profiles.schema import Profile
+from skill_executor.packs.fit import require_devices
+from skill_executor.packs.library import load_pack
 from twinloop_learning.demonstrations.demonstration import Demonstration, Track, from_end_near
 from twinloop_learning.demonstrations.phases import Kind, Phase, phases_of
 from twinloop_tasks.common.equipment import EYELET
@@ -42,6 +44,7 @@ class Script:
 
 def script_of(demo: Demonstration, profile: Profile) -> Script:
     """From the reach before its last insertion, so that failed tries are not repeated."""
+    require_devices(load_pack("thread_rope"), profile)
     if demo.failure:
         raise InputError(f"{demo.name}: {demo.failure}. Leave it out.")
     eyelet = demo.fixture(EYELET)
