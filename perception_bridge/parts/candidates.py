@@ -25,6 +25,7 @@ _LEVEL_M = 0.0005
 _UNMODELLED_PX = 0.1
 """What averaging over pixels does not remove."""
 _AS_GOOD = 0.02
+_UPRIGHT = 0.9
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,6 +92,21 @@ def candidate(view: View, model: Model, guess: Guess, fixed: bool) -> Candidate 
     pixel_m = float(rendering.depth_m.min()) / view.intrinsics.fx_px
     covariance = fit.covariance + floor * (_UNMODELLED_PX * pixel_m) ** 2
     return Candidate(PoseEstimate(fit.pose, covariance), evidence, objection)
+
+
+def with_look_alikes(
+    view: View, model: Model, fits: list[Candidate], fixed: bool
+) -> list[Candidate]:
+    """And the turns of the first that look nearly the same, in case the search has missed one."""
+    best, more = fits[0].pose, []
+    aloft = bool(view.heights_m(best.apply(model.surface.vertices_m)).min() > STANDING_M)
+    for turn in model.look_alikes:
+        pose = best @ turn
+        tried = any(model.apart_m(pose, each.pose) < model.radius_m / 2 for each in fits)
+        if not tried and not (fixed and pose.rotation[2, 2] < _UPRIGHT):
+            more.append(candidate(view, model, Guess(pose, 1.0, aloft=aloft), fixed))
+    good = [*fits, *(each for each in more if each and not each.objection)]
+    return sorted(good, key=lambda each: -each.evidence.gain)
 
 
 def of_one_thing(model: Model, fits: list[Candidate], near: Pose | None) -> list[Candidate]:

@@ -14,6 +14,7 @@ from perception_bridge.parts.candidates import (
     candidate,
     candidates,
     of_one_thing,
+    with_look_alikes,
 )
 from perception_bridge.parts.clusters import behind, clusters
 from perception_bridge.parts.evidence import weigh
@@ -28,6 +29,8 @@ from twinloop_types.geometry import IDENTITY, Array, Mask, Pose, turn_rad
 from twinloop_types.images import RgbdFrame
 
 _MOST_SEEDS, _MOST_PIECES = 6, 8
+_MOST_YAWS = 1000
+"""Over all rests and pieces, which bounds the time spent on a part that is not there."""
 _RIVAL_CHI2, _RIVAL_SHARE = 12.0, 0.004
 """A pose is a rival if its chi-square is within this of the best's, plus this share of the gain."""
 _LARGEST_RELOCATED_PX = 60_000
@@ -83,10 +86,12 @@ class Finder:
         fits += candidates(view, model, whole, fixed, every=hint is not None)
         found = [fit.pose for fit in fits if not fit.objection]
         pieces = self._held(model, found) if found else self._pieces(model, whole, near)
+        pieces = pieces[: max(_MOST_YAWS // sum(len(each.rotations) for each in rests), 3)]
         partial = [self._search.partial(model, rests, each, self._is_held(each)) for each in pieces]
         fits += candidates(view, model, partial, fixed)
         if good := [fit for fit in fits if not fit.objection]:
-            return self._sighting(entity.name, model, of_one_thing(model, good, near), near)
+            good = with_look_alikes(view, model, of_one_thing(model, good, near), fixed)
+            return self._sighting(entity.name, model, good, near)
         best = max(fits, key=lambda fit: fit.evidence.gain, default=None)
         if best is None or best.evidence.seen < best.evidence.expected / 4:
             return "nothing in view has its shape"

@@ -23,6 +23,7 @@ _SAME_REST_RAD = np.radians(20)
 _SETTLES_RAD = np.radians(12)
 _YAWS = 24
 _EXACT_M = 0.0004
+_ALIKE_M, _ALIKE_SHARE, _MOST_ALIKE = 0.001, 0.75, 4
 _SOLE_M, _FLAT_RAD, _LEAST_SOLE = 0.0005, 0.002, 0.03
 _MOST_CORNERS = 600
 _DOWN = np.array([0.0, 0.0, -1.0])
@@ -102,6 +103,26 @@ class Model:
         pose = self.exact.nearest(pose, other)
         turned_m = self.radius_m * turn_rad(pose.rotation, other.rotation)
         return float(np.linalg.norm(pose.position_m - other.position_m)) + turned_m
+
+    @cached_property
+    def look_alikes(self) -> list[Pose]:
+        """Turns that are no exact symmetry, but leave most of the surface where it was."""
+        points_m, turns = self.samples[0][:300], list(self.symmetry.turns)
+        for axes in (np.eye(3), np.linalg.eigh(self.inertia_m2)[1]):
+            along_m = self.surface.vertices_m @ axes
+            middle_m = axes @ (along_m.min(axis=0) + along_m.max(axis=0)) / 2
+            for rotation in axes @ Rotation.create_group("O").as_matrix() @ axes.T:
+                turns.append(Pose(middle_m - rotation @ middle_m, rotation))
+        moved_m = np.array([turn.apply(points_m) for turn in turns])
+        off_m = np.linalg.norm(self.nearest(moved_m)[0] - moved_m, axis=2)
+        shares = (off_m < _ALIKE_M + self.voxel_m).mean(axis=1)
+        kept = [IDENTITY]
+        for at in np.argsort(-shares, kind="stable")[: (shares > _ALIKE_SHARE).sum()]:
+            if all(self.apart_m(turns[at], each) > self.radius_m / 2 for each in kept):
+                kept.append(turns[at])
+            if len(kept) > _MOST_ALIKE:
+                break
+        return kept[1:]
 
     @cached_property
     def inertia_m2(self) -> Array:

@@ -1,6 +1,7 @@
 """The depth image that a surface would give, by scanlines and a z-buffer."""
 
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,7 @@ from twinloop_types.shapes import Surface
 Window = tuple[slice, slice]
 MARGIN_PX = 6
 _LENS_M = 0.02
+_PLANES: WeakKeyDictionary[Surface, Array] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,18 +30,21 @@ class Rendering:
 
 def render(surface: Surface, camera_from_body: Pose, intrinsics: Intrinsics) -> Rendering | None:
     """None if it is out of view. A triangle that reaches behind the lens is left out."""
-    vertices_m = camera_from_body.apply(surface.vertices_m)
-    a, b, c = (vertices_m.take(corners, axis=0) for corners in surface.faces.T)
-    normals = np.cross(b - a, c - a)
-    offsets = np.einsum("ij,ij->i", normals, a)
-    front = (offsets < 0) & (np.minimum(np.minimum(a[:, 2], b[:, 2]), c[:, 2]) > _LENS_M)
-    normals, offsets = normals[front], offsets[front]
-    corners_px = intrinsics.pixels(vertices_m).take(surface.faces[front].T, axis=0)
-    faces, rows, columns = _covered(corners_px[..., 0], corners_px[..., 1], intrinsics)
+    vertices_m, planes = camera_from_body.apply(surface.vertices_m), _planes(surface)
+    offsets_m = planes @ np.append(-camera_from_body.inverse().position_m, 1)
+    front = offsets_m < 0
+    if vertices_m[:, 2].min() < _LENS_M:
+        front &= vertices_m[surface.faces, 2].min(axis=1) > _LENS_M
+    shown = np.flatnonzero(front)
+    normals = planes.take(shown, axis=0)[:, :3] @ camera_from_body.rotation.T
+    corners = np.ascontiguousarray(surface.faces.take(shown, axis=0).T)
+    x_px, y_px = (each.take(corners) for each in intrinsics.pixels(vertices_m).T)
+    faces, rows, columns = _covered(x_px, y_px, intrinsics)
     if not len(faces):
         return None
     rays = intrinsics.every_ray.reshape(-1, 3).take(rows * intrinsics.width_px + columns, axis=0)
-    nearness = np.einsum("ij,ij->i", (normals / offsets[:, None]).take(faces, axis=0), rays)
+    nearness = np.einsum("ij,ij->i", normals.take(faces, axis=0), rays)
+    nearness /= offsets_m[shown[faces]]
     top, left = max(rows.min() - MARGIN_PX, 0), max(columns.min() - MARGIN_PX, 0)
     bottom = min(rows.max() + MARGIN_PX + 1, intrinsics.height_px)
     right = min(columns.max() + MARGIN_PX + 1, intrinsics.width_px)
@@ -50,7 +55,16 @@ def render(surface: Surface, camera_from_body: Pose, intrinsics: Intrinsics) -> 
     seen[pixels[wins]] = faces[wins]
     with np.errstate(divide="ignore"):
         depth_m = (1 / nearest).astype(np.float32).reshape(shape)
-    return Rendering(np.s_[top:bottom, left:right], depth_m, seen.reshape(shape), units(normals))
+    return Rendering(np.s_[top:bottom, left:right], depth_m, seen.reshape(shape), normals)
+
+
+def _planes(surface: Surface) -> Array:
+    """Each triangle's outward normal, and its distance from the origin along that."""
+    if surface not in _PLANES:
+        a, b, c = (surface.vertices_m.take(corners, axis=0) for corners in surface.faces.T)
+        normals = units(np.cross(b - a, c - a) * 1e6)
+        _PLANES[surface] = np.column_stack([normals, np.vecdot(normals, a)])
+    return _PLANES[surface]
 
 
 def _covered(x: Array, y: Array, intrinsics: Intrinsics) -> tuple[np.ndarray, ...]:

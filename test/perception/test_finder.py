@@ -12,9 +12,12 @@ from perception_bridge.objects.poses import PoseEstimate, apart
 from perception_bridge.observers import FRAMES
 from perception_bridge.parts.finder import Finder
 from perception_bridge.parts.fitting import covariance_at, worst_sigma
+from perception_bridge.parts.render import render
 from perception_bridge.registrar import Registrar
 from twinloop_types.entities import Entity, PrintedMarker
 from twinloop_types.geometry import IDENTITY, Pose
+
+from support import edited
 
 NAMES = ("bracket", "nest", "shim", "keyed block", "peg", "box")
 TWIN = Entity(name="twin", shape=box_shape([0.05, 0.035, 0.025]))
@@ -144,6 +147,22 @@ def test_a_moved_fixture_is_named_and_does_not_move_the_camera(stage, moved_m):
     done = register(stage, {"nest": told.pose.shifted([0, moved_m, 0])}, [told], True)
     assert list(done.misplaced) == ["nest"]
     assert error_m(stage, done) < 0.0008
+
+
+def test_an_arm_with_a_mesh_is_drawn_as_mujoco_sees_it(profile, tmp_path):
+    wedge = '<asset><mesh name="wedge" vertex="0 0 0 .2 0 0 0 .1 0 0 0 .15 .2 .1 .05"/></asset>'
+    link = '<geom type="mesh" mesh="wedge" pos="-.1 -.2 .02" euler=".3 .2 .1" mass="0"/>'
+    text = edited(profile.model.read_text(), "<worldbody>", f"{wedge}<worldbody>")
+    (tmp_path / "arm.xml").write_text(
+        edited(text, '<body name="shoulder"', f'{link}<body name="shoulder"')
+    )
+    stage = Stage(profile.model_copy(update={"model": tmp_path / "arm.xml"}), [])
+    frame = stage.frames({}, 0, 1)[0]
+    drawn = render(stage.arm().surface(), stage.camera.inverse(), frame.intrinsics)
+    seen_m = frame.depth_mm[drawn.window] * 1e-3
+    on = np.isfinite(drawn.depth_m) & (seen_m > 0)
+    assert on.sum() > 10_000
+    assert (np.abs(seen_m - drawn.depth_m)[on] < 0.006).mean() > 0.95
 
 
 def test_a_knocked_camera_forgets_what_it_saw_before(stage):

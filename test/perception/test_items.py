@@ -101,7 +101,7 @@ def test_what_is_no_cube_is_not_taken_for_one(profile, item):
 def test_two_items_are_told_apart(profile):
     box, cup = shot_of(profile, BOX), shot_of(profile, CUP)
     depth_mm = np.minimum(box.frame.depth_mm, cup.frame.depth_mm)
-    both = replace(box, frame=replace(box.frame, depth_mm=depth_mm))
+    both = replace(box, frames=(replace(box.frame, depth_mm=depth_mm),))
     places_m = {each.shape: each.pose.position_m for each in items_in(profile, both)}
     assert places_m[ItemKind.BOX] == pytest.approx(BOX.pose.position_m, abs=0.002)
     assert places_m[ItemKind.CUP] == pytest.approx(CUP.pose.position_m, abs=0.002)
