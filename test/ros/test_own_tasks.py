@@ -27,7 +27,9 @@ success: [{OVER}]
 procedure: [{{step: move_to, with: {{frame: plate/over, position_m: [0, 0, 0]}}}}]
 verifier: {OVER}
 """
-SQUEEZE = "procedure: [{step: grip, with: {gap_m: 0.05}}]\nverifier: {check: gap, with: {gap_m: 0.05}}"
+SQUEEZE = (
+    "procedure: [{step: grip, with: {gap_m: 0.05}}]\nverifier: {check: gap, with: {gap_m: 0.05}}"
+)
 
 
 @pytest.fixture
@@ -64,7 +66,9 @@ def test_the_plant_stages_and_judges_a_packs_scene(probe, pack):
     ],
     ids=["with a scene", "with none"],
 )
-def test_an_operator_certifies_a_pack(probe, pack, background, tmp_path, name, body, set_up, verdict):
+def test_an_operator_certifies_a_pack(
+    probe, pack, background, tmp_path, name, body, set_up, verdict
+):
     (protocol := tmp_path / "protocol.yaml").write_text(
         f"format: 1\nskill: {pack(body)}\ntrials: 1\njudge: operator\nthresholds: {{success: 0.04}}"
     )
@@ -79,5 +83,7 @@ def test_an_operator_certifies_a_pack(probe, pack, background, tmp_path, name, b
     assert set_up in texts["set_up"]
     assert verdict in texts["verdict"]
     twinloop("pack", "keygen", "--out", key := tmp_path / "key")
-    status, answer, _ = twinloop("qualify", "certify", name, "--key", key, "--out", tmp_path / "a.zip")
+    status, answer, _ = twinloop(
+        "qualify", "certify", name, "--key", key, "--out", tmp_path / "a.zip"
+    )
     assert status == 0, answer

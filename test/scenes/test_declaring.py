@@ -10,7 +10,7 @@ from hardware_profiles.entities import cell_entities
 from hardware_profiles.fingerprint import fingerprint
 from hardware_profiles.loading import load_profile
 from hardware_profiles.writing import profile_yaml
-from qualification.parcels import ProfileParcel
+from qualification.portable import PortableProfile
 from skill_executor.packs.fit import misfits
 from skill_executor.packs.library import load_entities, load_pack
 from twinloop_io.entities import entities_from_json, entities_to_json, scene_digest
@@ -128,13 +128,15 @@ def test_a_profiles_meshes_are_in_its_fingerprint_and_travel_with_it(tmp_path, p
         "job has an entity plate, and so has the profile; rename one of them"
     ]
 
-    before, parcel = fingerprint(profile), ProfileParcel.of(profile)
+    before, snapshot = fingerprint(profile), PortableProfile.of(profile)
     (tmp_path / "copy.yaml").write_text(profile_yaml(profile))
     assert fingerprint(load_profile(str(tmp_path / "copy.yaml"))) == before
     trimesh.creation.box((100, 200, 310)).export(site / "post.stl")
     assert fingerprint(profile) != before
-    with parcel.opened() as sent:
+    with snapshot.opened() as sent:
         assert fingerprint(sent) == before
     (site / "post.stl").unlink()
-    with pytest.raises(InputError, match=r"site.yaml:4: cell.obstacles.post.mesh: there is no file"):
+    with pytest.raises(
+        InputError, match=r"site.yaml:4: cell.obstacles.post.mesh: there is no file"
+    ):
         load_profile(str(site / "site.yaml"))

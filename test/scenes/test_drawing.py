@@ -32,7 +32,9 @@ def test_starts_masses_and_what_is_told_fill_their_ranges(pack, profile):
     assert 0.0008 < max(np.linalg.norm(a.position_m - b.position_m) for a, b in told) <= 0.001
     assert 0.008 < max(turn_rad(a.rotation, b.rotation) for a, b in told) <= 0.01
     assert {scene.told["brick"] for scene in scenes} == {None}
-    assert np.array_equal(task.stage(profile, 1000, {}).pose("brick").position_m, bricks[0].position_m)
+    assert np.array_equal(
+        task.stage(profile, 1000, {}).pose("brick").position_m, bricks[0].position_m
+    )
 
 
 def test_twenty_parts_on_a_small_table_never_overlap(pack, profile):
@@ -40,7 +42,9 @@ def test_twenty_parts_on_a_small_table_never_overlap(pack, profile):
     start = "{x_m: [0.35, 0.65], y_m: [-0.15, 0.15]}"
     task = task_of(pack("".join(f"\n  can{n}: {can % start}" for n in range(20))))
     for seed in range(1000, 1003):
-        places_m = [each.pose.position_m for each in task.stage(profile, seed, {}).entities.values()]
+        places_m = [
+            each.pose.position_m for each in task.stage(profile, seed, {}).entities.values()
+        ]
         apart_m = [np.linalg.norm(a - b) for a, b in itertools.combinations(places_m, 2)]
         assert (len(places_m), min(apart_m) > 0.04 - 0.0011) == (20, True)
 

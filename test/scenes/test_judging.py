@@ -33,7 +33,9 @@ def judge(pack, profile):
         touching = frozenset(state.pop("touching", ()))
 
         def truth(plate_from_brick):
-            brick = replace(start.entities["brick"], pose=PLATE @ plate_from_brick, touching=touching)
+            brick = replace(
+                start.entities["brick"], pose=PLATE @ plate_from_brick, touching=touching
+            )
             plate = replace(start.entities["plate"], pose=PLATE)
             return replace(start, entities={"plate": plate, "brick": brick}, **state)
 
