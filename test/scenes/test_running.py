@@ -79,7 +79,7 @@ def test_the_twin_keeps_clear_of_a_packs_fixture_until_another_scene_comes(pack,
     rig.until_mode(TwinMode.READY)
     start, compile_world = rig.state.cell_from_tool, rig.twin.model.compile
     lower = MoveTool(start.shifted(np.array([0, 0, -0.05])))
-    rig.tell({"plate": Pose(lower.cell_from_tool.position_m, np.eye(3))})  # Before its scene.
+    rig.tell({"plate": Pose(start.position_m - [0, 0, 0.02], np.eye(3))})  # Before its scene.
 
     def slowly(entities):
         time.sleep(0.3)
