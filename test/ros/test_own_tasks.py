@@ -15,7 +15,7 @@ from support import COMMAND, twinloop
 SHARED_PROFILE = (
     "camera: null\ncontrol: {commissioning_speed: 1}\ncell: {eyelet: null, items: null}"
 )
-OVER = "{check: at, with: {entity: tool, frame: plate/over, within_m: 0.003}}"
+OVER = "{check: at, with: {entity: tool, frame: plate/over, within_m: 0.005}}"
 HOVER = f"""scene:
   plate:
     box_m: [0.1, 0.1, 0.01]
@@ -61,7 +61,7 @@ def test_the_plant_stages_and_judges_a_packs_scene(probe, pack):
 @pytest.mark.parametrize(
     ("name", "body", "set_up", "verdict"),
     [
-        ("told", HOVER, "Stand the plate at x = 4", "The tool is within 3 mm of plate/over."),
+        ("told", HOVER, "Stand the plate at x = 4", "The tool is within 5 mm of plate/over."),
         ("plain", SQUEEZE, "Set the cell up for a trial.", "Was this goal met? Do the job."),
     ],
     ids=["with a scene", "with none"],

@@ -58,8 +58,8 @@ def test_a_bare_arm_runs_what_needs_no_other_device(pack, tmp_path):
     bare = load_profile(write_profile(tmp_path, absent + "cell: {eyelet: null}"))
     joints = (bare.arm.per_joint("home_rad") + 0.05).round(3).tolist()
     steps = (
-        f"[{{step: move_joints, with: {{joints_rad: {joints}}}}}, {{step: wait, with: {{for_s: 1}}}},"
-        " {step: move_to, with: {position_m: [0.45, 0.1, 0.2]}}]"
+        f"[{{step: move_joints, with: {{joints_rad: {joints}}}}},"
+        " {step: wait, with: {for_s: 1}}, {step: move_to, with: {position_m: [0.45, 0.1, 0.2]}}]"
     )
     trial = run_trial(bare, TrialSpec(pack(None, procedure=steps), 1000))
     assert (trial["outcome"], trial["judged_success"]) == ("succeeded", True), trial["message"]
