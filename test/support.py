@@ -85,7 +85,7 @@ class Furnished(ShippedTask):
         raise NotImplementedError
 
 
-class Roped(RopeTask, Furnished):
+class Roped(Furnished, RopeTask):
     """With a rope, which lies before the eyelet."""
 
     tip_ahead_m: tuple[float, float] = (0.08, 0.16)

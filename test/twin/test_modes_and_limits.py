@@ -15,7 +15,7 @@ from twinloop_types.motion import MoveJoints, MoveTool, TwinMode
 from twinloop_types.outcomes import Outcome
 from twinloop_types.signals import Trajectory, TrajectoryPoint
 
-from support import Rig, changed, write_job
+from support import Rig, Roped, changed, write_job
 
 PAN, ROLL = np.eye(6)[[0, 5]]
 ARM_ONLY = {
@@ -27,8 +27,8 @@ ARM_ONLY = {
 }
 
 
-def ready(profile, **changes):
-    rig = Rig(changed(profile, **changes))
+def ready(profile, task=None, **changes):
+    rig = Rig(changed(profile, **changes), task=task)
     rig.run_for(0.1)
     return rig
 
@@ -58,7 +58,7 @@ def test_in_step_mode_the_twin_arrives_first_and_perception_looks_last(profile):
 
 
 def test_a_shadow_follows_the_arm_and_the_rope_and_sends_nothing(profile):
-    rig = ready(profile, control={"mode": "shadow"})
+    rig = ready(profile, Roped(), control={"mode": "shadow"})
     jog(rig, rig.home_rad - 0.8 * PAN, 1.0)
     assert move(rig, rig.home_rad)[0].fault.code is FaultCode.SHADOW_MODE
     rig.ask(MoveJoints(rig.home_rad))
