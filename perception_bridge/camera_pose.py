@@ -111,10 +111,11 @@ class CameraPose:
         self, frame: RgbdFrame, rope: NDArray[np.uint8], history: TwinHistory, exposure: Exposure
     ) -> None:
         twin, stamp_s = history.state_at(exposure.likely_s), exposure.earliest_s
-        if twin and stamp_s >= self._register_at_s and not self._job.busy:
-            if self._datum:
+        if stamp_s >= self._register_at_s and not self._job.busy:
+            still = history.still_since(stamp_s)
+            if self._datum and twin:
                 self._on_datum(self._datum, frame, rope, twin, stamp_s)
-            elif (still := history.still_since(stamp_s)) or not self.registered:
+            elif not self._datum and (still or not twin or not self.registered):
                 self._on_landmarks(frame, twin if still else None, stamp_s)
         if done := self._job.take():
             self._misses = self._misses + 1 if done.problem else 0
