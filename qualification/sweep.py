@@ -1,27 +1,36 @@
 """Simulated trials on shared seeds, while one factor varies."""
 
+import atexit
 import csv
 import io
 import re
+import shutil
+import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from hardware_profiles.documents import validated
+import yaml
+
+from hardware_profiles.documents import read_source, validated
 from hardware_profiles.schema import Profile
 from qualification.batch import jobs_for, run_jobs
 from qualification.gating import waived_gates
 from qualification.tasks.loading import simulated_task
 from qualification.trial import TrialSpec
 from sim_bridge.plant.faults import NO_FAULT
-from skill_executor.packs.library import load_pack
+from skill_executor.packs.bundle import build
+from skill_executor.packs.library import load_pack, open_bundle
+from skill_executor.packs.members import PACK_FILE, SIGNATURE_FILE
+from skill_executor.packs.schema import Pack
 from twinloop_io.files import write_atomically
 from twinloop_types.errors import InputError
 from twinloop_workers.pool import IN_PROCESS, Pool
 
 FAULT = "fault"
 MAX_VALUES = 100
+_OF_PACK = ("scene", "surfaces", "task_ranges")
 COLUMNS = (
     *("factor", "value", "seed", "success", "outcome", "fault", "judged_success", "evidence"),
     "gates_passed",
@@ -54,7 +63,7 @@ def settings_for(
         raise InputError(f"{factor} is both swept and fixed. Give it only in --values.")
     if not (factor in pack.parameters or factor == FAULT or "." in factor):
         raise InputError(
-            f"--factor is {factor!r}. Give a dotted key of the profile, or one of: "
+            f"--factor is {factor!r}. Give a dotted key of the profile or of the scene, or one of: "
             f"{', '.join([FAULT, *pack.parameters])}."
         )
     settings, seen = [], []
@@ -62,11 +71,14 @@ def settings_for(
         own, spec = profile, base
         if factor == FAULT:
             spec = replace(base, fault=task.fault(value))
+        elif factor.partition(".")[0] in _OF_PACK:
+            spec = replace(base, skill=_with_pack_key(base.skill, factor, value))
+            task = simulated_task(spec.skill, profile)
         elif "." in factor:
             own = _with_key(profile, factor, value)
         else:
             spec = replace(base, parameters={**base.parameters, factor: value})
-        meaning = own, spec.fault, pack.bind(spec.parameters, partly=True)
+        meaning = own, load_pack(spec.skill), spec.fault, pack.bind(spec.parameters, partly=True)
         if meaning in seen:
             raise InputError(f"--values has {value} twice. Give each value once.")
         seen.append(meaning)
@@ -108,6 +120,26 @@ def _cell(value: object) -> object:
     if isinstance(value, str) and re.match(r"(?![+-][\d.]+$)[=+\-@]", value):
         return f"'{value}"
     return int(value) if isinstance(value, bool) else value
+
+
+def _with_pack_key(skill: str, key: str, value: str) -> str:
+    """A copy of the pack, which lasts as long as this process. A number may replace a range."""
+    files = open_bundle(skill).files
+    content = node = read_source(Path(skill, PACK_FILE), files[PACK_FILE]).content
+    *parents, last = key.split(".")
+    for part in parents:
+        node = node.setdefault(part, {})
+        if not isinstance(node, dict):
+            raise InputError(f"--factor is {key!r}, but {part} has no keys. Sweep it whole.")
+    node[last], content["format"] = value, Pack.NEWEST_FORMAT
+    changed = {
+        **{k: v for k, v in files.items() if k != SIGNATURE_FILE},
+        PACK_FILE: yaml.safe_dump(content, sort_keys=False).encode(),
+    }
+    archive = build(f"with {key}={value}", changed).archive
+    atexit.register(shutil.rmtree, folder := tempfile.mkdtemp(prefix="twinloop-"), True)
+    write_atomically(path := Path(folder, "pack.zip"), archive)
+    return str(path)
 
 
 def _with_key(profile: Profile, key: str, value: str) -> Profile:

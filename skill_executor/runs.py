@@ -147,7 +147,7 @@ class SkillRun(Run):
 
     def _attempt(self) -> Wait[None]:
         yield from self._context.load_scene(self._entities)
-        self._objections = yield from self._unmet_preconditions()
+        self._objections = self._undeclared() or (yield from self._unmet_preconditions())
         while not self._objections:
             self._tree.tick_once()
             if self._tree.status is Status.SUCCESS:
@@ -155,6 +155,15 @@ class SkillRun(Run):
             if self._tree.status is Status.FAILURE and (fault := self._journal.fault):
                 raise FaultError(fault.code, fault.message)
             yield
+
+    def _undeclared(self) -> list[Fault]:
+        """The twin could not keep the arm clear of them."""
+        remedy = "`twinloop declare` it, or in simulation use `up --scene`"
+        return [
+            Fault(FaultCode.PRECONDITION_UNMET, f"nobody has said where {each.name} is; {remedy}")
+            for each in self._entities
+            if each.told_within and not self._context.told.pose(each.name)
+        ]
 
     def _unmet_preconditions(self) -> Wait[list[Fault]]:
         unmet = []

@@ -5,7 +5,9 @@ import itertools
 import numpy as np
 import pytest
 
+from qualification.sweep import settings_for
 from qualification.tasks.loading import task_named, task_of
+from qualification.trial import TrialSpec
 from twinloop_types.entities import Told
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Pose, heading_rad, turn_rad
@@ -102,3 +104,15 @@ def test_a_pack_changes_a_named_tasks_ranges(profile):
     assert 1.25 <= scene.table_friction <= 1.26
     with pytest.raises(InputError, match=r"task_ranges, for thread_rope: tip_aside .* tip_aside_m"):
         task_named("thread_rope", {"tip_aside": 0.1})
+
+
+def test_a_sweep_varies_a_value_of_the_scene(pack, profile):
+    base = TrialSpec(pack(), 1000)
+    settings = settings_for(
+        profile, base, "scene.brick.mass_kg", ["0.02", "0.5"], ignore_gates=True
+    )
+    scenes = [task_of(each.spec.skill).stage(profile, 1000, {}) for each in settings]
+    assert [scene.entities["brick"].mass_kg for scene in scenes] == [0.02, 0.5]
+    assert np.array_equal(*(scene.pose("brick").position_m for scene in scenes))
+    with pytest.raises(InputError, match="Did you mean mass_kg"):
+        settings_for(profile, base, "scene.brick.mass", ["1", "2"])

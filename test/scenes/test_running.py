@@ -129,3 +129,13 @@ def _resting(plant, positions_rad, profile):
     plant._servo_rad = plant._dragged_rad = positions_rad
     plant.command_gripper(profile.gripper.position(0))
     return plant
+
+
+def test_a_goal_is_rejected_until_its_told_fixture_has_been_declared(pack, blind):
+    rig = Rig(blind)
+    result = rig.run_skill(folder := pack(**HOVER))
+    assert (result.outcome, result.fault.code) == ("rejected", FaultCode.PRECONDITION_UNMET)
+    assert "where plate is" in result.fault.message
+    assert rig.arm_rad == pytest.approx(rig.home_rad, abs=1e-3)
+    rig.tell({"plate": Pose(np.array([0.45, 0.0, 0.005]), np.eye(3))})
+    assert rig.run_skill(folder).outcome == "succeeded"
