@@ -10,10 +10,10 @@ from hardware_profiles.shapes.surfaces import Samples, area_vectors, diagonal_m
 from twinloop_types.geometry import IDENTITY, Array, Pose, turn_rad, unit, units
 from twinloop_types.shapes import Surface, Symmetry
 
-SAME_WITHIN_M, SAME_WITHIN_SHARE = 0.001, 0.01
-"""No point may end further from the surface than the lesser: the share is of the diagonal."""
-SCAN_FACTOR = 3
-"""On both, for a mesh with no flat face. A scan of a symmetric part is itself that much askew."""
+SAME_WITHIN, SCAN_SAME_WITHIN = (0.001, 0.01), (0.003, 0.04)
+"""No point may end further from the surface than this length, or this share of the diagonal.
+A scan of a symmetric part is itself that much askew. It is known by having no flat faces."""
+_SCAN_FLAT_SHARE = 0.05
 _ODD_TURNS_RAD = (0.37, 1.0, 1.71, 2.4, 2.93)
 _MOST_TRIED = 400
 _DISTINCT_RAD = 0.1
@@ -41,8 +41,9 @@ def find_symmetry(surface: Surface) -> Symmetry:
 class _Search:
     def __init__(self, surface: Surface) -> None:
         self._samples = Samples(surface, 3000, every_face=True)
-        self._within_m = min(SAME_WITHIN_M, SAME_WITHIN_SHARE * diagonal_m(surface))
-        self._within_m *= 1 if self._samples.flat.any() else SCAN_FACTOR
+        scanned = self._samples.flat[:3000].mean() < _SCAN_FLAT_SHARE
+        most_m, share = SCAN_SAME_WITHIN if scanned else SAME_WITHIN
+        self._within_m = min(most_m, share * diagonal_m(surface))
         triangles_m = self._samples.triangles_m
         areas = np.linalg.norm(area_vectors(triangles_m), axis=1)
         self.centre_m = areas @ triangles_m.mean(axis=1) / areas.sum()

@@ -13,6 +13,8 @@ from twinloop_types.geometry import Mask
 _DEEPER_M = 0.0003
 _SINKING_M = 0.003
 """A part is set down by touch, so its plan may end this far into what is to bear it."""
+_PIVOT_RAD, _RIGID_M = 0.35, 0.03
+"""And further at a long end that droops, since the part then pivots back between the pads."""
 _UPRIGHT = 0.7
 _CRUSH_M = 0.002
 
@@ -27,7 +29,7 @@ class Contacts:
         self._is_pad, self._is_robot = np.isin(geoms, world.robot.pads), world.robot.owns_geom
         self._is_part = world.is_loose
         self._is_table = geoms == world.model.geom("table").id
-        self._allowed_m = 0.0
+        self._tool, self._allowed_m = world.robot.tool_site, 0.0
 
     def allow(self, data: mujoco.MjData) -> None:
         """The robot may back out of the contact that it starts in."""
@@ -46,7 +48,9 @@ class Contacts:
         is_held = np.isin(self._model.geom_bodyid[pairs], [body.id for body in held]).any(axis=1)
         by_robot = self._is_robot[pairs].any(axis=1)
         borne = ~by_robot & (abs(data.contact.frame[:, 2]) > _UPRIGHT)
-        counts &= (by_robot | is_held) & ~(borne & (data.contact.dist > -_SINKING_M))
+        levers_m = np.linalg.norm((data.contact.pos - data.site_xpos[self._tool])[:, :2], axis=1)
+        sinking_m = _SINKING_M + _PIVOT_RAD * np.maximum(levers_m - _RIGID_M, 0)
+        counts &= (by_robot | is_held) & ~(borne & (data.contact.dist > -sinking_m))
         return self._deepest(data, counts & ~(is_held & self._is_pad[pairs].any(axis=1)))
 
     def push_collision(self, data: mujoco.MjData, pushed: Body, against: Body) -> str | None:

@@ -13,7 +13,7 @@ from skill_executor.grasping.pads import Pads, touch_pads
 from skill_executor.grasping.part import PartModel
 from twinloop_types.geometry import Array, Mask, Pose, units
 
-_BATCHES, _MOST_BATCHES, _SEEDS, _ENOUGH = 10, 24, 24, 12
+_BATCHES, _MOST_BATCHES, _SEEDS, _ENOUGH = 10, 30, 24, 40
 _PLAYS_M = (0.02, 0.008)
 """Between the open fingers and the part, on both sides together: what is wanted, and the least."""
 _THINNEST_M = 0.002
@@ -43,6 +43,8 @@ class Candidate:
     opening_m: float
     """The gap with which to come down around it."""
     cost: float
+    drift_m: float = 0.0
+    """How far the part may shift or turn in the fingers, once the grasp has been tried."""
 
 
 class GraspSearch:
@@ -105,7 +107,7 @@ class GraspSearch:
         require(pads.faced & (pads.width_m + _PLAYS_M[-1] <= hand.max_gap_m), Flaw.WIDE)
         require(pads.width_m > hand.least_gap_m + _THINNEST_M, Flaw.THIN)
         require(pads.bite_m >= _LEAST_BITE_M, Flaw.LOW)
-        require(pads.slope < 0.8 * part.friction, Flaw.SLOPING)
+        require(pads.slope < part.friction, Flaw.SLOPING)
         tools_m = tips_m - np.einsum("nij,nj->ni", frames, hand.tip_m(pads.width_m))
         openings_m = np.zeros(len(frames))
         for play_m in _PLAYS_M:

@@ -11,6 +11,7 @@ from skill_executor.context import Context, Wait
 from skill_executor.grasping.candidates import Candidate, GraspSearch, distinct
 from skill_executor.grasping.hand import hand_of
 from skill_executor.grasping.part import PartModel, samples_of
+from skill_executor.grasping.squeeze import Squeeze
 from skill_executor.parts.beliefs import beliefs
 from skill_executor.parts.site import site_of
 from skill_executor.parts.target import Target, tilt_rad
@@ -25,9 +26,11 @@ _LEVEL_RAD = 0.15
 _STAND_OFF_M = 0.08
 """From a part to the fingertips, at which the camera still sees it under the hand."""
 _OVER_M = 0.02
+_DROOP_RAD = 0.25
+"""By which a part may turn between the pads."""
 _HIGHER_M = (0.0, 0.08, 0.2)
 _BESIDE_M = 0.12
-MOST_GOALS, _GRASPS = 4, 5
+MOST_GOALS, _SQUEEZED, _GRASPS = 4, 16, 5
 HALF_TURN = Pose.from_rpy((0, 0, 0), (0, 0, math.pi))
 
 
@@ -54,6 +57,7 @@ def choose(context: Context, name: str, now: Pose, target: Target | None) -> Wai
     hand, entity = hand_of(context.profile), context.entities[name]
     part = PartModel(entity.shape, *context.job.load_of(entity))
     goals = [*target.poses_now(context, now)[:MOST_GOALS]] if target else [None]
+    squeeze = Squeeze(context.profile, entity, part)
     refusals: list[Fault] = []
     why = "it would have to be turned over"
     for goal in goals:
@@ -63,7 +67,11 @@ def choose(context: Context, name: str, now: Pose, target: Target | None) -> Wai
             yield from search.batches()
             if not search.ranked:
                 why = search.flaw
-            for grasp in _best(context, name, search.ranked, now, goal):
+            downs, ranked = _downs(now, goal), []
+            for grasp in distinct(search.ranked)[:_SQUEEZED]:
+                ranked.append(squeeze.tried(grasp, downs))
+                yield
+            for grasp in _best(context, name, ranked, now, goal):
                 if abs(context.twin.gap_command_m - grasp.opening_m) > 0.001:
                     yield from context.do(Grip(grasp.opening_m))
                 for way, rest in _routes(context, name, grasp, now, goal):
@@ -100,7 +108,8 @@ def carrying(
         ends_m.max(axis=0) + reach_m + _BESIDE_M,
     )
     top_m = site_of(context, name).top_m(low_m, high_m)
-    clear_m = max(top_m + max(hangs_m, 0.0), *ends_m[:, 2]) + _OVER_M
+    clear_m = top_m + max(hangs_m, 0.0) + _OVER_M + _DROOP_RAD * reach_m
+    clear_m = max(clear_m, start.position_m[2], end.position_m[2])
     turn_rad = Rotation.from_matrix(end.rotation @ start.rotation.T).as_rotvec()
     other_way = Rotation.from_rotvec((turn_rad - 2 * np.pi * unit(turn_rad)) / 2).as_matrix()
     halfway = Pose(ends_m.mean(axis=0), other_way @ start.rotation)
@@ -108,6 +117,11 @@ def carrying(
         yield [at_height(each, clear_m + higher_m) for each in (start, end)]
         if abs(turn_rad[2]) > math.pi / 2:
             yield [at_height(each, clear_m + higher_m) for each in (start, halfway, end)]
+
+
+def _downs(now: Pose, goal: Pose | None) -> list[Array]:
+    tilted = [goal] if goal and tilt_rad(now, goal) > _LEVEL_RAD else []
+    return [-each.rotation[2] for each in (now, *tilted)]
 
 
 def _best(
@@ -118,12 +132,12 @@ def _best(
 
     def cost(grasp: Candidate) -> float:
         at = grasp.part_from_tool
-        return grasp.cost + sum(
-            1.0
+        alike = [
+            math.dist(at.position_m, each.position_m) < 0.003
+            and abs(at.rotation[:, 0] @ each.rotation[:, 0]) > 0.98
             for each in tried
-            if math.dist(at.position_m, each.position_m) < 0.008
-            and abs(at.rotation[:, 0] @ each.rotation[:, 0]) > 0.95
-        )
+        ]
+        return grasp.cost + alike.count(True)
 
     def winding_rad(grasp: Candidate) -> float:
         poses = [context.twin.cell_from_tool, now @ grasp.part_from_tool]
@@ -131,7 +145,7 @@ def _best(
         turns_rad = np.diff([heading_rad(each.rotation[:, 0]) for each in poses])
         return float(np.abs(np.cumsum([*map(wrap_rad, turns_rad)])).max())
 
-    for grasp in distinct(sorted(ranked, key=cost))[:_GRASPS]:
+    for grasp in sorted(ranked, key=cost)[:_GRASPS]:
         turned = replace(grasp, part_from_tool=grasp.part_from_tool @ HALF_TURN)
         yield from sorted([grasp, turned], key=winding_rad)
 

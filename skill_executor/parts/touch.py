@@ -6,6 +6,7 @@ import numpy as np
 
 from skill_executor.context import Context, Wait
 from skill_executor.grasping.hand import hand_of
+from skill_executor.grasping.squeeze import SQUEEZE_M
 from skill_executor.parts.beliefs import beliefs, held
 from skill_executor.parts.choosing import stand_off
 from skill_executor.parts.site import Landing
@@ -13,13 +14,11 @@ from skill_executor.steps.grasp_feel import confirm_grasp
 from skill_executor.steps.travel import creep, reach
 from twinloop_types.estimates import Purchase
 from twinloop_types.faults import FaultCode, FaultError
-from twinloop_types.geometry import Pose
+from twinloop_types.geometry import Pose, turn_rad
 from twinloop_types.motion import Belief, Grip, MoveTool, SyncEntities
 
 UP = np.array([0.0, 0.0, 1.0])
-WIDTH_SLACK_M = 0.006
-_SQUEEZE_M = 0.01
-"""Past the width that was planned. Fingers that were sent further are slower to open again."""
+WIDTH_SLACK_M, MOST_DRIFT_M = 0.007, 0.015
 _CLOSING_STEP_M = 0.0013
 _WEDGED_N, _UNWEDGE_M, _UNWEDGES = 4.0, 0.0004, 2
 _LEAST_SWING = 0.08
@@ -64,7 +63,7 @@ def close_on(context: Context, what: str, tool: Pose, width_m: float, doubt_m: f
     last_m = max(width_m - WIDTH_SLACK_M, 0.0)
     if swing > _LEAST_SWING:
         yield from close_in_steps(context, tool, first_m, last_m)
-    yield from context.do(Grip(max(width_m - _SQUEEZE_M, 0.0)))
+    yield from context.do(Grip(max(width_m - SQUEEZE_M, 0.0)))
     yield from confirm_grasp(context, what, _PURCHASE_S)
     if abs((gap_m := context.twin.gap_m) - width_m) > WIDTH_SLACK_M:
         message = f"the fingers are {gap_m * 1e3:.0f} mm apart, and not {width_m * 1e3:.0f} mm"
@@ -73,13 +72,18 @@ def close_on(context: Context, what: str, tool: Pose, width_m: float, doubt_m: f
 
 def carry(context: Context, name: str, tool: Pose, speed: float) -> Wait[None]:
     """A part that only rocks in the pads is kept. The placement is verified in any case."""
+    now = context.twin.cell_from_tool
+    if math.dist(now.position_m, tool.position_m) + turn_rad(now.rotation, tool.rotation) < 0.001:
+        return
     if (yield from creep(context, MoveTool(tool, speed), lambda: not held(context, name))):
         raise FaultError(FaultCode.GRASP_SLIPPED, f"the {name} has left the fingers")
 
 
 def lower(context: Context, name: str, tool: Pose, heights: Landing) -> Wait[float]:
     """Towards `tool`, until something bears the part. Returns how far over its rest that is."""
-    yield from carry(context, name, tool.shifted((heights.rim_m + _LANDING_M) * UP), 0.5)
+    drift_m = min(hold.grasp.drift_m, MOST_DRIFT_M) if (hold := held(context, name)) else 0.0
+    near = tool.shifted((heights.rim_m + _LANDING_M + drift_m) * UP)
+    yield from carry(context, name, near, 0.5)
     yield from feel(context, _SETTLE_S)
     hanging = context.contact
     weighs = hanging.source == "taxels" and hanging.shear_n > _LEAST_WEIGHT_N
@@ -96,6 +100,10 @@ def lower(context: Context, name: str, tool: Pose, heights: Landing) -> Wait[flo
     context.may_slip = False  # To the pads, the landing is like a snag.
     hover = tool.shifted((heights.rest_m + _HOVER_M) * UP)
     speed = min(max(_LANDING_M_S / context.profile.control.tool_speed_m_s, 0.01), 1.0)
+    if (yield from context.rehearse([hover.shifted(-_TOUCH_STEPS * _TOUCH_STEP_M * UP)])) and (
+        heights.rim_m <= heights.rest_m
+    ):  # Only the table is near, so the twin's part has slipped. The real one is felt for.
+        yield from context.do(SyncEntities((Belief(name, None),)))
     if not (yield from creep(context, MoveTool(hover, speed), borne)):
         for step in range(1, _TOUCH_STEPS):
             yield from feel(context, _SETTLE_S)

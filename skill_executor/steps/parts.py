@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import ClassVar
 
@@ -208,15 +209,18 @@ class Place(Target, Step):
 def _bring(context: Context, hold: Hold, goals: list[Pose]) -> Wait[Pose]:
     """To over the first of the part's goals that the twin would let it come down to."""
     name, start, to_tool = hold.name, context.twin.cell_from_tool, hold.tool_from_part.inverse()
-    routes = (
-        [*route, end]
-        for goal in goals
-        for end in [
-            goal.shifted((site_of(context, name).landing(goal).rest_m + 0.001) * touch.UP) @ to_tool
-        ]
-        for route in carrying(context, name, hold.tool_from_part, start, end)
-    )
-    *way, end = yield from first_feasible(context, routes)
+    site, goal_of = site_of(context, name), {}
+
+    def routes() -> Iterator[Route]:
+        for goal in goals:
+            heights = site.landing(goal)
+            over_m = 0.001 if heights.rim_m > heights.rest_m else touch.MOST_DRIFT_M
+            end = goal.shifted((heights.rest_m + over_m) * touch.UP) @ to_tool
+            goal_of[end] = goal
+            for route in carrying(context, name, hold.tool_from_part, start, end):
+                yield [*route, end]
+
+    *way, end = yield from first_feasible(context, routes())
     for pose in way:
         yield from touch.carry(context, name, pose, _CARRY_SPEED)
-    return end @ hold.tool_from_part
+    return goal_of[end]

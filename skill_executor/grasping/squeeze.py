@@ -1,0 +1,72 @@
+"""Tries a grasp in the twin's physics: the robot's own gripper closes, and the part is loaded."""
+
+import math
+from dataclasses import replace
+
+import mujoco
+import numpy as np
+
+from hardware_profiles.bodies import add_entity
+from hardware_profiles.schema import Profile
+from sim_bridge.world.bodies import Body
+from sim_bridge.world.cell import TIMESTEP_S, cell_spec, set_physics
+from sim_bridge.world.health import overflow_as_warning, trouble
+from sim_bridge.world.robot import Robot
+from skill_executor.grasping.candidates import Candidate
+from skill_executor.grasping.part import PartModel
+from twinloop_types.entities import Entity
+from twinloop_types.geometry import Array
+
+SQUEEZE_M = 0.01
+"""Past the width that was planned. Fingers that were sent further are slower to open again."""
+_START_M, _ASIDE_M, _HARMLESS_M = 0.006, 0.001, 0.002
+_CLOSING_S, _LOADED_S = 0.2, 0.2
+_LOAD_M_S2 = 1.5 * 9.81
+_DRAG_S = 0.004
+"""While the fingers close, this stands in for the table's friction."""
+
+
+class Squeeze:
+    """With the part at its heaviest and most slippery, and a little off from the plan."""
+
+    def __init__(self, profile: Profile, entity: Entity, part: PartModel) -> None:
+        spec, entity = cell_spec(profile), replace(entity, mass_kg=part.mass_kg, markers=())
+        add_entity(spec, replace(entity, shape=replace(entity.shape, surface=None)))
+        set_physics(spec, profile.physics)
+        self._model = model = spec.compile()
+        self._data = data = mujoco.MjData(model)
+        model.opt.gravity, model.opt.timestep = np.zeros(3), TIMESTEP_S
+        self._robot, self._body = Robot(profile, model, data), Body(model, data, entity)
+        model.opt.timestep = TIMESTEP_S / profile.physics.substeps
+        model.geom_friction[self._robot.pads, 0] = part.friction
+        self._profile, self._points_m = profile, part.points_m[::20]
+
+    def tried(self, grasp: Candidate, downs: list[Array]) -> Candidate:
+        """With its drift, which adds to its cost. `downs` are in the part's frame."""
+        drift_m = max(self._drift_m(grasp, downs, aside_m) for aside_m in (-_ASIDE_M, _ASIDE_M))
+        cost = grasp.cost + 2 * math.log1p(min(drift_m, 1.0) / _HARMLESS_M)
+        return replace(grasp, cost=cost, drift_m=drift_m)
+
+    def _drift_m(self, grasp: Candidate, downs: list[Array], aside_m: float) -> float:
+        """The furthest that a point of the part ends from where it was."""
+        model, data, robot, body = self._model, self._data, self._robot, self._body
+        gripper, home_rad = self._profile.gripper, self._profile.arm.per_joint("home_rad")
+        mujoco.mj_resetData(model, data)
+        robot.place(home_rad, gripper.position(min(grasp.width_m + _START_M, grasp.opening_m)))
+        tool = robot.cell_from_tool
+        planned = tool.shifted(aside_m * tool.rotation[:, 1]) @ grasp.part_from_tool.inverse()
+        body.place(planned)
+        closed = gripper.position(max(grasp.width_m - SQUEEZE_M, 0.0))
+        dofs = model.body_dofadr[body.id] + np.arange(6)
+        phases = [(np.zeros(3), _CLOSING_S), *((down, _LOADED_S) for down in downs)]
+        for down, duration_s in phases:
+            weight_n = _LOAD_M_S2 * model.body_mass[body.id] * planned.rotation @ down
+            data.xfrc_applied[body.id, :3] = weight_n
+            for _ in range(round(duration_s / TIMESTEP_S)):
+                if not down.any():
+                    data.qvel[dofs] *= 1 - TIMESTEP_S / _DRAG_S
+                robot.drive(home_rad, closed)
+                with overflow_as_warning(data):
+                    mujoco.mj_step(model, data, self._profile.physics.substeps)
+        moved_m = body.pose.apply(self._points_m) - planned.apply(self._points_m)
+        return np.inf if trouble(data) else float(np.linalg.norm(moved_m, axis=1).max())
