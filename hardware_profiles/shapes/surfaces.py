@@ -77,12 +77,15 @@ class Samples:
 
     @cached_property
     def flat(self) -> Mask:
-        """Which samples are on large, exactly flat faces. A scan has none."""
+        """Which samples are on large, exactly flat faces of several triangles. A scan has none."""
         offsets_mm = 1e3 * np.vecdot(self.points_m, self.normals)
         planes = np.column_stack([self.normals.round(3), offsets_mm.round(1)]) + 0.0
         face = np.unique(planes, axis=0, return_inverse=True)[1].ravel()
         counts = np.bincount(face[: self._count], minlength=face.max() + 1)
-        return counts[face] > _LARGE_FACE * self._count
+        triangles = np.bincount(
+            face[np.unique(self.faces, return_index=True)[1]], None, len(counts)
+        )
+        return (counts[face] > _LARGE_FACE * self._count) & (triangles[face] > 1)
 
     def near_m(self, points_m: Array, tries: int = 4) -> Array:
         """For each point, the nearest place on the triangles of the few nearest samples."""

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from hardware_profiles.entities import start_pose
+from hardware_profiles.shapes.balance import settling
+from hardware_profiles.shapes.visible import surface_of
 from skill_executor.context import Context, Wait
 from skill_executor.grasping.candidates import Candidate
 from twinloop_types.entities import Sighting
@@ -17,6 +19,7 @@ from twinloop_types.motion import Belief, SyncEntities
 
 SIGMAS = 3.0
 """How many standard deviations of a sighting are counted against it."""
+_LEVEL_RAD, _ON_TABLE_M = 0.025, 0.0015
 _LOOKS = 2
 """A hole in one image may spoil a look."""
 
@@ -70,7 +73,7 @@ def look(
 ) -> Wait[dict[str, Sighting]]:
     """Raises unless all that is needed is seen. Nothing moves, and the twin is not told."""
     names = tuple(dict.fromkeys([*needed, *also]))
-    hints = {name: _expected_pose(context, name) for name in names}
+    hints = {name: _expected_pose(context, name) for name in names if _is_told_apart(context, name)}
     for _ in range(_LOOKS):
         answer = yield from context.see(Look(PARTS, names, hints, known_poses(context, names)))
         seen = {each.name: each for each in answer.seen if each.name in names}
@@ -81,13 +84,27 @@ def look(
         raise FaultError(FaultCode.OBJECT_NOT_SEEN, f"the {missing[0]} is not seen: {why}")
     for name in sorted(set(answer.misplaced).intersection(names) - seen.keys()):
         raise FaultError(FaultCode.FIXTURE_NOT_SEEN, f"the {name} is not where it was declared")
-    return {name: _as_expected(context, each, hints[name]) for name, each in seen.items()}
+    return {name: _as_expected(context, each, hints.get(name)) for name, each in seen.items()}
+
+
+def at_rest(context: Context, seen: Sighting) -> Sighting:
+    """Laid exactly on the face that it nearly lies on. Pads that meet it askew let it twist."""
+    shape, pose = context.entities[seen.name].shape, seen.pose
+    if (turn := settling(shape, pose.rotation)).magnitude() > _LEVEL_RAD:
+        return seen
+    points_m = surface_of(shape).vertices_m
+    middle_m = points_m.mean(axis=0)
+    rotation = turn.as_matrix() @ pose.rotation
+    pose = Pose(pose.apply(middle_m) - rotation @ middle_m, rotation)
+    over_m = pose.apply(points_m)[:, 2].min() - context.profile.cell.table_height_m
+    return replace(seen, pose=pose.shifted(np.array([0, 0, -over_m * (abs(over_m) < _ON_TABLE_M)])))
 
 
 def adopt(context: Context, seen: dict[str, Sighting]) -> Wait[None]:
     """Believe these sightings, in the twin too; but keep a declared pose that is surer."""
     known = beliefs(context)
-    for name, sighting in seen.items():
+    for name in seen:
+        sighting = at_rest(context, seen[name])
         entity, told = context.entities[name], context.entities[name].told_within
         surer = told and told[0] < sighting.sigma_m and agrees_with_told(context, sighting)
         known.poses[name] = entity.placed if entity.fixed and surer else sighting.pose
@@ -106,6 +123,14 @@ def agrees_with_told(context: Context, sighting: Sighting) -> bool:
         off_m <= within_m + SIGMAS * sighting.sigma_m
         and off_rad <= within_rad + SIGMAS * sighting.sigma_rad
     )
+
+
+def _is_told_apart(context: Context, name: str) -> bool:
+    """Whether a hint would help. For a lone part that may start at any turn, it only misleads."""
+    entity, spec = context.entities[name], context.job.scene.get(name)
+    if believed_pose(context, name) or not spec or np.ptp(spec.start.yaw_rad) < math.pi:
+        return True
+    return sum(np.array_equal(each.size_m, entity.size_m) for each in context.entities.values()) > 1
 
 
 def _expected_pose(context: Context, name: str) -> Pose | None:

@@ -30,6 +30,10 @@ class Landing:
     rim_m: float
     """At which it may first touch anything."""
 
+    @property
+    def has_rim(self) -> bool:
+        return self.rim_m > self.rest_m + _UNDER_M
+
 
 @dataclass(frozen=True, eq=False)
 class Site:

@@ -83,6 +83,10 @@ def lower(context: Context, name: str, tool: Pose, heights: Landing) -> Wait[flo
     """Towards `tool`, until something bears the part. Returns how far over its rest that is."""
     drift_m = min(hold.grasp.drift_m, MOST_DRIFT_M) if (hold := held(context, name)) else 0.0
     near = tool.shifted((heights.rim_m + _LANDING_M + drift_m) * UP)
+    last = tool.shifted((heights.rest_m + _HOVER_M - _TOUCH_STEPS * _TOUCH_STEP_M) * UP)
+    if (yield from context.rehearse([near, last])):
+        # The twin's part may have slipped otherwise than the real one, which is felt for.
+        yield from context.do(SyncEntities((Belief(name, None),)))
     yield from carry(context, name, near, 0.5)
     yield from feel(context, _SETTLE_S)
     hanging = context.contact
@@ -100,10 +104,6 @@ def lower(context: Context, name: str, tool: Pose, heights: Landing) -> Wait[flo
     context.may_slip = False  # To the pads, the landing is like a snag.
     hover = tool.shifted((heights.rest_m + _HOVER_M) * UP)
     speed = min(max(_LANDING_M_S / context.profile.control.tool_speed_m_s, 0.01), 1.0)
-    if (yield from context.rehearse([hover.shifted(-_TOUCH_STEPS * _TOUCH_STEP_M * UP)])) and (
-        heights.rim_m <= heights.rest_m
-    ):  # Only the table is near, so the twin's part has slipped. The real one is felt for.
-        yield from context.do(SyncEntities((Belief(name, None),)))
     if not (yield from creep(context, MoveTool(hover, speed), borne)):
         for step in range(1, _TOUCH_STEPS):
             yield from feel(context, _SETTLE_S)

@@ -1,8 +1,5 @@
 """The steps `find`, `pick` and `place`."""
 
-import itertools
-import math
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import ClassVar
 
@@ -13,12 +10,12 @@ from skill_executor.context import Context, Wait
 from skill_executor.grasping.part import samples_of
 from skill_executor.job import Job
 from skill_executor.parts import touch
-from skill_executor.parts.beliefs import SIGMAS, Hold, adopt, beliefs, held, look
+from skill_executor.parts.beliefs import SIGMAS, Hold, adopt, at_rest, beliefs, held, look
 from skill_executor.parts.choosing import MOST_GOALS, carrying, choose, stand_off
-from skill_executor.parts.site import site_of
+from skill_executor.parts.placing import put_down
 from skill_executor.parts.target import Target
 from skill_executor.steps.base import Force, Step
-from skill_executor.steps.travel import Route, creep, first_feasible, follow, go_home
+from skill_executor.steps.travel import Route, creep, follow, go_home
 from twinloop_types.entities import Sighting
 from twinloop_types.estimates import Purchase
 from twinloop_types.faults import FaultCode, FaultError
@@ -30,9 +27,6 @@ _AT_ONCE = 4
 _MOVED_M = 0.004
 _DOUBT_M = (0.002, 0.005)
 _BUMP_N = 8.0
-_CARRY_SPEED = 0.7
-_SEATED_M = 0.0015
-_SEARCH_STEP_M, _SEARCH_TRIES = 0.0015, 14
 _GRAVITY_M_S2, _SNAG_N = 9.81, 5.0
 
 
@@ -127,7 +121,7 @@ class Pick(Step):
             yield from go_home(context)
             seen = (yield from look(context, [name]))[name]
             yield from follow(context, way)
-        seen = replace(seen, pose=shape.symmetry.nearest(seen.pose, first.pose))
+        seen = at_rest(context, replace(seen, pose=shape.symmetry.nearest(seen.pose, first.pose)))
         samples = samples_of(shape)
         points_m = (first.pose.inverse() @ seen.pose).apply(samples.points_m[::40])
         moved_m = float(np.linalg.norm(samples.near_m(points_m) - points_m, axis=1).max())
@@ -155,72 +149,13 @@ class Pick(Step):
 class Place(Target, Step):
     """Carry the held part to a frame or a position, set it down by touch, and let go."""
 
-    NEEDS: ClassVar[tuple[str, ...]] = ("gripper",)
+    NEEDS: ClassVar[tuple[str, ...]] = ("gripper", "camera")
     REFERENCES: ClassVar[tuple[str, ...]] = ("entity", "frame")
 
     def run(self, context: Context) -> Wait[None]:
-        name, known = self.entity, beliefs(context)
-        if not (hold := held(context, name)):
-            code = FaultCode.GRASP_SLIPPED if known.hold else FaultCode.GRASP_MISSED
-            raise FaultError(code, f"the {name} is not held; `pick` must come first")
+        if not (hold := held(context, self.entity)):
+            code = FaultCode.GRASP_SLIPPED if beliefs(context).hold else FaultCode.GRASP_MISSED
+            raise FaultError(code, f"the {self.entity} is not held; `pick` must come first")
         now = context.twin.cell_from_tool @ hold.tool_from_part
-        goals = self.poses_now(context, hold.goal or now)
-        goal = yield from _bring(context, hold, goals[:MOST_GOALS])
-        if (short_m := (yield from self._seat(context, hold, goal))) > _SEATED_M:
-            # It would be hard to grip again from where it is stuck.
-            back = yield from _bring(context, hold, [hold.picked_at])
-            tool = back @ hold.tool_from_part.inverse()
-            yield from touch.lower(context, name, tool, site_of(context, name).landing(back))
-            yield from touch.leave(context)
-            message = f"the {name} stops {short_m * 1e3:.1f} mm above its place, and was put back"
-            raise FaultError(FaultCode.NOT_VERIFIED, message)
-        yield from touch.leave(context)
-
-    def _seat(self, context: Context, hold: Hold, goal: Pose) -> Wait[float]:
-        """If it lands on a rim, places around are tried. Returns how high it has stayed."""
-        name, tool = self.entity, goal @ hold.tool_from_part.inverse()
-        heights = site_of(context, name).landing(goal)
-        least_m = yield from touch.lower(context, name, tool, heights)
-        if not self.holder or heights.rim_m < heights.rest_m + _SEATED_M:
-            return 0.0
-        holder = beliefs(context).poses.get(self.holder) or context.entities[self.holder].placed
-        # Closing has centred the part between the pads, so the error is likelier along them.
-        left, best = set(itertools.product(range(-3, 4), range(-3, 4))) - {(0, 0)}, (0, 0)
-        for _ in range(_SEARCH_TRIES):
-            if least_m <= _SEATED_M:
-                break
-            spot = min(
-                sorted(left), key=lambda s: math.hypot(1.3 * (s[0] - best[0]), s[1] - best[1])
-            )
-            left.remove(spot)
-            aside_m = _SEARCH_STEP_M * (tool.rotation[:, :2] @ spot) * [1, 1, 0]
-            over_m = tool.position_m[2] + heights.rim_m + 0.002
-            here = context.twin.cell_from_tool
-            yield from touch.carry(
-                context, name, here.shifted((over_m - here.position_m[2]) * touch.UP), 0.3
-            )
-            yield from context.do(SyncEntities((Belief(self.holder, holder.shifted(aside_m)),)))
-            short_m = yield from touch.lower(context, name, tool.shifted(aside_m), heights)
-            if short_m < least_m - 0.0005 or short_m <= _SEATED_M:
-                least_m, best = short_m, spot
-        return least_m
-
-
-def _bring(context: Context, hold: Hold, goals: list[Pose]) -> Wait[Pose]:
-    """To over the first of the part's goals that the twin would let it come down to."""
-    name, start, to_tool = hold.name, context.twin.cell_from_tool, hold.tool_from_part.inverse()
-    site, goal_of = site_of(context, name), {}
-
-    def routes() -> Iterator[Route]:
-        for goal in goals:
-            heights = site.landing(goal)
-            over_m = 0.001 if heights.rim_m > heights.rest_m else touch.MOST_DRIFT_M
-            end = goal.shifted((heights.rest_m + over_m) * touch.UP) @ to_tool
-            goal_of[end] = goal
-            for route in carrying(context, name, hold.tool_from_part, start, end):
-                yield [*route, end]
-
-    *way, end = yield from first_feasible(context, routes())
-    for pose in way:
-        yield from touch.carry(context, name, pose, _CARRY_SPEED)
-    return goal_of[end]
+        goals = self.poses_now(context, hold.goal or now)[:MOST_GOALS]
+        yield from put_down(context, self.entity, goals, self.holder)

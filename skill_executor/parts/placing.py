@@ -1,0 +1,113 @@
+"""Takes a held part to its place: over it, down by touch, and around if it lands on a rim."""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from skill_executor.context import Context, Wait
+from skill_executor.grasping.part import samples_of
+from skill_executor.parts.beliefs import SIGMAS, Hold, beliefs, believed_pose, held, look
+from skill_executor.parts.choosing import carrying
+from skill_executor.parts.site import site_of
+from skill_executor.parts.touch import MOST_DRIFT_M, UP, carry, leave, lower
+from skill_executor.steps.travel import Route, at_height, first_feasible
+from twinloop_types.faults import FaultCode, FaultError
+from twinloop_types.geometry import Pose, turn_rad
+from twinloop_types.motion import Belief, SyncEntities
+
+_CARRY_SPEED = 0.7
+_SEATED_M, _DEEPER_M = 0.0015, 0.0005
+_SEARCH_STEP_M, _SEARCH_STEPS, _SEARCH_TRIES = 0.0015, 3, 14
+_SHIFTED_M, _MOST_TURN_RAD, _LEAST_SURE_M = 0.0015, 0.6, 0.003
+
+
+def put_down(context: Context, name: str, goals: Sequence[Pose], holder: str | None) -> Wait[None]:
+    """At the first goal that it can be brought to. If it will not go in, it is put back."""
+    site = site_of(context, name)
+    if not holder:  # Any will do, so take one with nothing under it.
+        goals = sorted(goals, key=lambda goal: site.landing(goal).has_rim)
+    goal = yield from _bring(context, name, goals)
+    if site.landing(goal).has_rim:
+        yield from _look_in_hand(context, name)
+    if (short_m := (yield from _seat(context, name, goal, holder))) > _SEATED_M:
+        # It would be hard to grip again from where it is stuck.
+        back = yield from _bring(context, name, [_hold(context, name).picked_at])
+        yield from lower(context, name, _tool_for(context, name, back), site.landing(back))
+        yield from leave(context)
+        message = f"the {name} stops {short_m * 1e3:.1f} mm above its place, and was put back"
+        raise FaultError(FaultCode.NOT_VERIFIED, message)
+    yield from leave(context)
+
+
+def _hold(context: Context, name: str) -> Hold:
+    if not (hold := held(context, name)):
+        raise FaultError(FaultCode.GRASP_SLIPPED, f"the {name} has left the fingers")
+    return hold
+
+
+def _tool_for(context: Context, name: str, part: Pose) -> Pose:
+    return part @ _hold(context, name).tool_from_part.inverse()
+
+
+def _bring(context: Context, name: str, goals: Sequence[Pose]) -> Wait[Pose]:
+    """To over the first goal that the twin would let it come down towards."""
+    start, site, goal_of = context.twin.cell_from_tool, site_of(context, name), {}
+    tool_from_part = _hold(context, name).tool_from_part
+
+    def routes() -> Iterator[Route]:
+        for goal in goals:
+            over_m = site.landing(goal).rim_m + MOST_DRIFT_M
+            near = _tool_for(context, name, goal.shifted(over_m * UP))
+            goal_of[near] = goal
+            yield from (
+                [*each, near] for each in carrying(context, name, tool_from_part, start, near)
+            )
+
+    *way, near = yield from first_feasible(context, routes())
+    for pose in way:
+        yield from carry(context, name, pose, _CARRY_SPEED)
+    return goal_of[near]
+
+
+def _look_in_hand(context: Context, name: str) -> Wait[None]:
+    """It may have turned between the pads. If the hand hides it, touch must do."""
+    hold, shape = _hold(context, name), context.entities[name].shape
+    if not (seen := (yield from look(context, (), [name])).get(name)):
+        return
+    tool = context.twin.cell_from_tool
+    believed = tool @ hold.tool_from_part
+    pose, points_m = shape.symmetry.nearest(seen.pose, believed), samples_of(shape).points_m
+    moved_m = np.linalg.norm(pose.apply(points_m) - believed.apply(points_m), axis=1).max()
+    plausible = turn_rad(pose.rotation, believed.rotation) < _MOST_TURN_RAD
+    sure = seen.sigma_m < _LEAST_SURE_M and moved_m > max(_SHIFTED_M, (SIGMAS - 1) * seen.sigma_m)
+    if plausible and sure:
+        beliefs(context).hold = replace(hold, tool_from_part=tool.inverse() @ pose)
+
+
+def _seat(context: Context, name: str, goal: Pose, holder: str | None) -> Wait[float]:
+    """Returns how far over its rest the part has stayed."""
+    tool, heights = _tool_for(context, name, goal), site_of(context, name).landing(goal)
+    yield from carry(context, name, at_height(tool, context.twin.cell_from_tool.position_m[2]), 0.5)
+    least_m = yield from lower(context, name, tool, heights)
+    if not heights.has_rim:
+        return 0.0
+    steps, best = range(-_SEARCH_STEPS, _SEARCH_STEPS + 1), (0, 0)
+    spots = [spot for spot in itertools.product(steps, steps) if spot != best]
+    for _ in range(_SEARCH_TRIES if holder else 0):
+        if least_m <= _SEATED_M:
+            break
+        # Closing has centred the part between the pads, so the error is likelier along them.
+        spots.sort(key=lambda spot: math.hypot(1.3 * (spot[0] - best[0]), spot[1] - best[1]))
+        spot = spots.pop(0)
+        aside_m = _SEARCH_STEP_M * (tool.rotation[:, :2] @ spot) * [1, 1, 0]
+        over = at_height(context.twin.cell_from_tool, tool.position_m[2] + heights.rim_m + 0.002)
+        yield from carry(context, name, over, 0.3)
+        if holder and (stands := believed_pose(context, holder)):
+            yield from context.do(SyncEntities((Belief(holder, stands.shifted(aside_m)),)))
+        short_m = yield from lower(context, name, tool.shifted(aside_m), heights)
+        if short_m < least_m - _DEEPER_M or short_m <= _SEATED_M:
+            least_m, best = short_m, spot
+    return least_m
