@@ -137,7 +137,7 @@ def _best(
             and abs(at.rotation[:, 0] @ each.rotation[:, 0]) > 0.98
             for each in tried
         ]
-        return grasp.cost + alike.count(True)
+        return grasp.cost + len([*filter(None, alike)])
 
     def winding_rad(grasp: Candidate) -> float:
         poses = [context.twin.cell_from_tool, now @ grasp.part_from_tool]
