@@ -93,7 +93,7 @@ def picture(title: str, profile: Profile, starts: Sequence[SeedStart], suffix: s
         figure.supxlabel("x, m", fontsize=9)
         figure.supylabel("y, m", fontsize=9)
 
-    return drawn(draw, (max(_PANEL_IN * columns, 5), height_in * rows + 0.8), suffix)
+    return drawn(draw, (max(_PANEL_IN * columns, 5), (height_in + 0.3) * rows + 0.6), suffix)
 
 
 def _bounds_m(profile: Profile, starts: Sequence[SeedStart]) -> Array:
@@ -140,7 +140,7 @@ def _panel(axes: Axes, profile: Profile, start: SeedStart) -> None:
         color = profile.cell.rope.color
         axes.plot(*rope_m[:, :2].T, "o-", color=color, lw=2, ms=5, markevery=[0])
     if aim := start.aim:
-        axes.plot(*aim.target_m[:2], "o", ms=9, mfc="none", color=BLUE)
+        axes.plot(*aim.target_m[:2], "o", ms=9, mfc="none", mew=1.5, color=BLUE)
 
 
 def _entity(axes: Axes, entity: Entity) -> None:
