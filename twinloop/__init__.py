@@ -74,7 +74,8 @@ __all__ = [
 _HOMES = {
     "hardware_profiles.loading": ("load_profile",),
     "hardware_profiles.schema": ("Cell", "Profile"),
-    "hardware_profiles.shapes.loading": ("box_shape", "cylinder_shape", "mesh_shape"),
+    "hardware_profiles.shapes.loading": ("mesh_shape",),
+    "hardware_profiles.shapes.primitives": ("box_shape", "cylinder_shape"),
     "qualification.judge": ("Criterion", "Goal"),
     "qualification.tasks.starts": ("Start",),
     "qualification.tasks.task": ("Aim", "Given", "Task", "goal_of"),
