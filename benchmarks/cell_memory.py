@@ -10,6 +10,7 @@ import shutil
 import subprocess
 import tempfile
 import time
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,7 +20,7 @@ import yaml
 
 from benchmarks.first_success import BARE_PROFILE, EXAMPLE
 from twinloop_runtime.isolation import private_graph
-from twinloop_runtime.table import DEFAULT_PROFILE, TWINLOOP
+from twinloop_runtime.table import DEFAULT_PROFILE, PARTS, TWINLOOP
 
 _PLACES_M = [(x, y) for x in (0.3, 0.38, 0.46, 0.54, 0.62, 0.7) for y in (-0.46, -0.38, 0.38)]
 
@@ -48,14 +49,18 @@ def crowded_pack(folder: Path) -> int:
     return triangles
 
 
-def memory_mb(root: int) -> tuple[float, float]:
-    """Of a process and its children: with shared pages counted once, and in each process."""
-    pss = rss = 0
+def memory_mb(root: int) -> dict[str, float]:
+    """Of a process and its children. Summed resident sizes count a library once in each node."""
+    found = {}
     for process in (parent := psutil.Process(root), *parent.children(recursive=True)):
         with suppress(psutil.NoSuchProcess):
-            found = process.memory_full_info()
-            pss, rss = pss + found.pss, rss + found.rss
-    return pss / 1e6, rss / 1e6
+            role = next((word for word in process.cmdline() if word in PARTS), str(process.pid))
+            found["up" if process is parent else role] = process.memory_full_info()
+    resident = {role: each.rss / 1e6 for role, each in found.items()}
+    return resident | {
+        "summed": sum(resident.values()),
+        "proportional": sum(each.pss for each in found.values()) / 1e6,
+    }
 
 
 def main() -> None:
@@ -63,9 +68,9 @@ def main() -> None:
         os.environ["TWINLOOP_HOME"] = f"{folder}/state"
         pack, profile = Path(folder, "crowded"), Path(folder, "cell.yaml")
         profile.write_text(BARE_PROFILE.format(DEFAULT_PROFILE))
-        triangles, peaks_mb = crowded_pack(pack), (0.0, 0.0)
-        built = [*TWINLOOP, "pack", "build", pack, f"--out={pack}.zip", f"--profile={profile}"]
-        subprocess.run(built, check=True, stdout=subprocess.DEVNULL)
+        triangles, peaks_mb = crowded_pack(pack), Counter[str]()
+        built = [*TWINLOOP, "pack", "build", f"--out={pack}.zip", f"--profile={profile}"]
+        subprocess.run([*built, pack], check=True, stdout=subprocess.DEVNULL)
         up = [*TWINLOOP, "up", f"--profile={profile}", f"--scene={pack}", "--clock=lockstep"]
         with subprocess.Popen(up, stdout=subprocess.DEVNULL) as cell:
             try:
@@ -75,15 +80,13 @@ def main() -> None:
                     [*TWINLOOP, "run", pack, "--json"], stdout=subprocess.PIPE
                 ) as run:
                     while run.poll() is None:
-                        pss_mb, rss_mb = memory_mb(cell.pid)
-                        peaks_mb = max(peaks_mb[0], pss_mb), max(peaks_mb[1], rss_mb)
+                        peaks_mb |= Counter({k: round(v) for k, v in memory_mb(cell.pid).items()})
                         time.sleep(0.5)
                     result = json.loads(run.communicate()[0])
             finally:
                 cell.terminate()
     found = {"entities": len(_PLACES_M) + 2, "added_triangles": triangles}
-    found |= {"peak_pss_mb": round(peaks_mb[0]), "peak_summed_rss_mb": round(peaks_mb[1])}
-    print(json.dumps(found | {"result": result}))
+    print(json.dumps(found | {"peak_mb": peaks_mb, "result": result}))
 
 
 def _said(command: str) -> bytes:
