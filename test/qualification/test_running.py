@@ -139,14 +139,14 @@ def test_an_interrupted_trial_stays_on_record_and_the_rest_resume_from_the_froze
     assert command("ledger", "verify")[0] == 0
 
 
-@pytest.mark.parametrize("most_bytes", [1, 36_000])
-def test_a_disk_that_fills_stops_the_campaign_and_loses_nothing(
-    campaign, command, pack, most_bytes
-):
-    """Past this size no file grows: at 1 byte the ledger fails first, and then the recording."""
+@pytest.mark.parametrize("full", ["ledger", "recording"])
+def test_a_disk_that_fills_stops_the_campaign_and_loses_nothing(campaign, command, pack, full):
+    brief_pack(Path(pack), timeout_s=1.2)
     before = campaign("SF", trials=4, seeds="1000:1004")["trials"]
+    most_bytes = 1 if full == "ledger" else Ledger().path.stat().st_size + 8192
 
     def limit():
+        """Past this size no file grows."""
         resource.setrlimit(resource.RLIMIT_FSIZE, (most_bytes, most_bytes))
 
     words = [*COMMAND, "qualify", "resume", "one"]
@@ -156,7 +156,7 @@ def test_a_disk_that_fills_stops_the_campaign_and_loses_nothing(
     found = command("qualify", "resume", "one")[1]
     assert found["trials"][:2] == before
     assert outcomes(found)[2:] == [(1002, "failed"), (1003, "failed")]
-    assert found["trials"][2]["recording_complete"] == (most_bytes == 1)
+    assert found["trials"][2]["recording_complete"] == (full == "ledger")
 
 
 def test_no_trial_starts_on_a_disk_that_is_nearly_full(campaign, command, monkeypatch):
