@@ -10,17 +10,9 @@ from qualification import gating
 from sim_bridge.gates import check
 from twinloop_types.errors import InputError
 
-from support import write_profile
+from support import write_job, write_profile
 
 CREEPS = "a physics gate fails: coulomb stick. It passes with physics.cone: elliptic."
-AT_ONCE = """format: 2
-name: at_once
-goal: Ends as soon as it can.
-task: place_object
-procedure: [{step: wait_for_sensors}]
-verifier: {check: drawn, with: {distance_m: 0.1, heading_rad: 0}}
-timeout_s: 5
-"""
 
 
 @pytest.fixture
@@ -43,9 +35,7 @@ def coarse(tmp_path, runs):
 
 @pytest.fixture
 def skill(tmp_path):
-    (tmp_path / "at_once").mkdir()
-    (tmp_path / "at_once/pack.yaml").write_text(AT_ONCE)
-    return tmp_path / "at_once"
+    return write_job(tmp_path / "at_once", "[{step: wait_for_sensors}]")
 
 
 def test_trials_are_refused_or_carry_the_failure(command, coarse, skill, tmp_path):

@@ -3,7 +3,13 @@ import sys
 
 import pytest
 
-from skill_executor.packs.library import load_pack, resolve, shipped_pack, shipped_skills
+from skill_executor.packs.library import (
+    load_pack,
+    open_bundle,
+    resolve,
+    shipped_pack,
+    shipped_skills,
+)
 from skill_executor.software.plug_ins import as_loaded
 from skill_executor.steps import registry
 from twinloop_cli.arguments import checked_goal
@@ -155,3 +161,12 @@ def test_another_package_provides_steps_only_when_named(acme, bench, command):
 )
 def test_a_faulty_entry_point_is_refused_with_the_cause(acme, bench, step, cause):
     assert cause in bench.run(f"procedure: [{{step: {step}}}]").fault.message
+
+
+@pytest.mark.parametrize("name", shipped_skills())
+def test_a_shipped_pack_uses_nothing_of_another_tasks(name):
+    used = [
+        registry.find(each.kind, each.name).operation for each in open_bundle(name).dependencies
+    ]
+    modules = [operation.__module__.split(".") for operation in used]
+    assert {each[1] for each in modules if each[0] == "twinloop_tasks"} - {"common"} == {name}

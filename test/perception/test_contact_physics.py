@@ -21,6 +21,8 @@ from twinloop_types.motion import Grip, MoveJoints, TwinMode
 
 from support import SEED, Roped, changed
 
+pytestmark = pytest.mark.task("thread_rope")
+
 THIN = RopeMaterial(length_m=0.4, diameter_m=0.005, modulus_pa=1e6, density_kg_m3=600)
 
 

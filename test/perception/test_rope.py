@@ -5,8 +5,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks.films import film
-from benchmarks.rope_tracking import measure
 from hardware_profiles.entities import cell_entities
 from perception_bridge.arm import ArmShape
 from perception_bridge.streams.clock import CameraClock
@@ -93,6 +91,9 @@ def test_the_arms_own_surface_is_masked_and_the_rope_is_not(profile, filmed):
 
 @pytest.mark.task("thread_rope")
 def test_the_twin_tells_where_a_hidden_carried_end_is(profile):
+    from benchmarks.films import film
+    from benchmarks.rope_tracking import measure
+
     recording = film(profile, 1000, moves=2)
     told, alone = (measure(profile, recording, 0.0, predicted=each) for each in (True, False))
     assert not any(told["lost"] + told["swaps"])

@@ -106,6 +106,7 @@ def test_a_newer_or_a_foreign_file_is_left_as_it_is(campaign, command):
     assert Ledger().path.read_bytes() == b"not a database" * 100
 
 
+@pytest.mark.task("thread_rope")
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_kills_lose_and_repeat_no_trial(tmp_path):
     found, longest_s = {"attempts": 0}, 0.4

@@ -19,6 +19,8 @@ from qualification.ledger.chain import Ledger
 from campaigns import reasons, scripted
 from support import changed
 
+pytestmark = pytest.mark.task("thread_rope")
+
 
 @pytest.fixture(autouse=True)
 def unpacked(tmp_path, command):
