@@ -49,7 +49,7 @@ MOVES, REACH_RAD = 8, 0.35
 STORE: Any = get_typestore(Stores.ROS2_JAZZY)
 
 
-class Bench:
+class ActuatorRig:
     """A twin and a plant with no sensors, each with a profile of its own."""
 
     def __init__(self, profile: Profile, plant: Plant) -> None:
@@ -161,11 +161,11 @@ def pose_near_home(profile: Profile, random: np.random.Generator) -> Array:
 
 def calibrate_plant(profile: Profile, plant: Plant, seed: int) -> ActuatorCalibration:
     """At the speed of `twinloop move`."""
-    bench, random = Bench(profile, plant), np.random.default_rng([seed, 2])
+    rig, random = ActuatorRig(profile, plant), np.random.default_rng([seed, 2])
     for _ in range(MOVES):
-        bench.move(pose_near_home(profile, random), profile.control.commissioning_speed)
+        rig.move(pose_near_home(profile, random), profile.control.commissioning_speed)
     with tempfile.TemporaryDirectory() as folder:
-        bag = write_bag(Path(folder) / "moves", profile, bench.heard)
+        bag = write_bag(Path(folder) / "moves", profile, rig.heard)
         calibration = calibrate_actuator([bag], [], lambda _: None, profile=profile).calibration
     assert isinstance(calibration, ActuatorCalibration)
     return calibration
@@ -207,17 +207,17 @@ def ranges(profile: Profile, seeds: range) -> dict[str, Any]:
 
 def caught(profile: Profile, plant: Plant, joint: int, speed: float, how: str) -> float:
     """How far the joint is off at the fault. It stops, or runs ahead at half its speed again."""
-    bench, unit = Bench(profile, plant), np.eye(len(profile.arm.names))[joint]
-    bench.ask(MoveJoints(profile.arm.per_joint("home_rad") + 1.5 * unit + 0.1 * (1 - unit), speed))
+    rig, unit = ActuatorRig(profile, plant), np.eye(len(profile.arm.names))[joint]
+    rig.ask(MoveJoints(profile.arm.per_joint("home_rad") + 1.5 * unit + 0.1 * (1 - unit), speed))
     start_rad = plant.world.robot.positions_rad
     while (plant.world.robot.positions_rad - start_rad)[joint] < 0.3:
-        bench.tick()
+        rig.tick()
     start_rad = plant.world.robot.positions_rad
-    while not bench.state.fault:
+    while not rig.state.fault:
         gone_rad = unit * (plant.world.robot.positions_rad - start_rad)
-        bench.error_rad = gone_rad * {"held": -1.0, "pushed": 0.5}[how]
-        bench.tick()
-    return float(np.abs(bench.error_rad).max())
+        rig.error_rad = gone_rad * {"held": -1.0, "pushed": 0.5}[how]
+        rig.tick()
+    return float(np.abs(rig.error_rad).max())
 
 
 def deviations(profile: Profile, seeds: range) -> dict[str, Any]:
@@ -237,21 +237,21 @@ def deviations(profile: Profile, seeds: range) -> dict[str, Any]:
 
 def troubled_moves(profile: Profile, plant: Plant, seed: int) -> list[str]:
     """The faults of moves with late ticks, missing joint states, a moving slider and halts."""
-    bench, random, faults = Bench(profile, plant), np.random.default_rng([seed, 3]), []
+    rig, random, faults = ActuatorRig(profile, plant), np.random.default_rng([seed, 3]), []
     for _ in range(MOVES):
-        bench.ask(MoveJoints(pose_near_home(profile, random), random.choice([0.25, 1.0, 1.0])))
-        bench.tick()
-        while bench.busy:
+        rig.ask(MoveJoints(pose_near_home(profile, random), random.choice([0.25, 1.0, 1.0])))
+        rig.tick()
+        while rig.busy:
             late, deaf, slider, halt = random.uniform(size=4) < (0.05, 0.02, 0.02, 0.003)
             plant.speed_scaling = random.uniform(0.3, 1.0) if slider else plant.speed_scaling
             if halt:
-                bench.ask(Halt())
+                rig.ask(Halt())
             for _ in range(random.integers(1, 5) * deaf):
-                bench.tick(deaf=True)
-            bench.tick(int(random.integers(5, 60)) * int(late))
-        if bench.state.fault:
-            faults.append(str(bench.state.fault))
-            bench.twin.resume(bench.now_s)
+                rig.tick(deaf=True)
+            rig.tick(int(random.integers(5, 60)) * int(late))
+        if rig.state.fault:
+            faults.append(str(rig.state.fault))
+            rig.twin.resume(rig.now_s)
     return faults
 
 

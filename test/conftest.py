@@ -16,7 +16,7 @@ from skill_executor.steps import CHECKS, STEPS  # noqa: E402
 from twinloop_cli.main import main  # noqa: E402
 from twinloop_io.plug_ins import SHIPPED  # noqa: E402
 
-from scripted import SCRIPTED_CHECKS, SCRIPTED_STEPS, Bench  # noqa: E402
+from scripted import SCRIPTED_CHECKS, SCRIPTED_STEPS, ExecutorHarness  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -67,12 +67,12 @@ def state_folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def bench(profile, tmp_path, monkeypatch):
+def harness(profile, tmp_path, monkeypatch):
     for known, scripted in ((STEPS, SCRIPTED_STEPS), (CHECKS, SCRIPTED_CHECKS)):
         for name, operation in scripted.items():
             monkeypatch.setitem(known, name, operation)
     (tmp_path / "probe").mkdir()
-    return Bench(profile, tmp_path / "probe")
+    return ExecutorHarness(profile, tmp_path / "probe")
 
 
 @pytest.fixture

@@ -68,7 +68,7 @@ SCRIPTED_STEPS = {step.__name__.lower(): step for step in (Say, Stumble, Divide,
 SCRIPTED_CHECKS = {"unsaid": Unsaid, "restless": Restless}
 
 
-class Bench:
+class ExecutorHarness:
     """Its twin takes every request at once."""
 
     def __init__(self, profile, folder):

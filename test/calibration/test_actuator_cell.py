@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import signal
 
-from benchmarks import plant_actuators as bench
+from benchmarks import plant_actuators
 from sim_bridge.calibration.actuator.bag_logs import read_bag_log
 from sim_bridge.calibration.actuator.calibrate import fit_logs
 from sim_bridge.calibration.actuator.logs import Log
@@ -26,19 +26,21 @@ FREE = {"max_speed_rad_s": 1e3, "max_acceleration_rad_s2": 1e6}
 
 @pytest.fixture(scope="module")
 def arm(profile):
-    return bench.bare(profile)
+    return plant_actuators.bare(profile)
 
 
 @pytest.fixture(scope="module")
 def scene(arm):
-    return bench.scene_of(arm, SEED)
+    return plant_actuators.scene_of(arm, SEED)
 
 
 @pytest.fixture(scope="module")
 def fitted(arm, scene):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(bench, "MOVES", 3)
-        return bench.calibrated(arm, bench.calibrate_plant(arm, Plant(arm, scene), SEED))
+        patch.setattr(plant_actuators, "MOVES", 3)
+        return plant_actuators.calibrated(
+            arm, plant_actuators.calibrate_plant(arm, Plant(arm, scene), SEED)
+        )
 
 
 def followed(values, commands_rad, step_s):
@@ -98,16 +100,21 @@ def test_the_plant_plays_a_drawn_set_in_place_of_its_lag(arm, scene):
 
 @pytest.mark.parametrize("how", ["held", "pushed"])
 def test_a_calibrated_twin_catches_a_smaller_deviation(arm, fitted, scene, how):
-    before_rad, after_rad = (bench.caught(p, Plant(arm, scene), 0, 1, how) for p in (arm, fitted))
+    before_rad, after_rad = (
+        plant_actuators.caught(p, Plant(arm, scene), 0, 1, how) for p in (arm, fitted)
+    )
     assert after_rad < 0.6 * before_rad
 
 
 def test_late_ticks_lost_states_scaling_and_halts_are_no_fault(arm, fitted, scene):
-    assert bench.troubled_moves(fitted, Plant(arm, scene), SEED) == []
+    assert plant_actuators.troubled_moves(fitted, Plant(arm, scene), SEED) == []
 
 
 def test_an_arm_jogged_while_held_is_followed_afresh_and_then_watched(arm, fitted, scene):
-    cell, home_rad = bench.Bench(fitted, Plant(arm, scene)), arm.arm.per_joint("home_rad")
+    cell, home_rad = (
+        plant_actuators.ActuatorRig(fitted, Plant(arm, scene)),
+        arm.arm.per_joint("home_rad"),
+    )
     cell.move(home_rad + 0.1 * PAN, 1.0)
     cell.twin.stop(Fault(FaultCode.STOPPED, "a test"))
     for _ in range(30):
@@ -128,7 +135,7 @@ def test_an_arm_jogged_while_held_is_followed_afresh_and_then_watched(arm, fitte
 @pytest.mark.parametrize("stamped", [True, False])
 def test_a_driver_that_skips_time_is_forgiven_if_its_stamps_show_it(arm, fitted, scene, stamped):
     """As a plant does that gets a third of the CPU that it needs."""
-    cell = bench.Bench(fitted, plant := Plant(arm, scene))
+    cell = plant_actuators.ActuatorRig(fitted, plant := Plant(arm, scene))
     step = plant.step
 
     def starved(now_s):
@@ -143,7 +150,7 @@ def test_a_driver_that_skips_time_is_forgiven_if_its_stamps_show_it(arm, fitted,
 
 
 def test_an_arm_that_never_hears_is_still_called_stalled(arm, fitted, scene):
-    cell = bench.Bench(fitted, Plant(arm, scene))
+    cell = plant_actuators.ActuatorRig(fitted, Plant(arm, scene))
     cell.plant.command_arm = lambda *_: None
     cell.move(arm.arm.per_joint("home_rad") + PAN, 1.0)
     assert cell.state.fault.code is FaultCode.ARM_STALLED

@@ -24,11 +24,11 @@ def site(profile):
 
 
 @pytest.fixture
-def certify(bench, site, command, tmp_path):
-    """Puts a made-up certificate in the bench's pack, signed by a key that the site trusts."""
+def certify(harness, site, command, tmp_path):
+    """Puts a made-up certificate in the harness's pack, signed by a key that the site trusts."""
     command("pack", "keygen", "--out", tmp_path / "key")
     command("pack", "trust", tmp_path / "key.pub")
-    bundle = open_bundle(bench.write(SWING))
+    bundle = open_bundle(harness.write(SWING))
     claim = Certificate(
         pack_hash=bundle.pack_hash,
         software=Installed(bundle).on_disk(Setting()),
@@ -41,10 +41,10 @@ def certify(bench, site, command, tmp_path):
         successes=59,
         lower_bound=0.95,
     )
-    (bench.folder / "evidence").mkdir()
+    (harness.folder / "evidence").mkdir()
 
     def certify(file="a.json", **changes):
-        key, path = read_private_key(tmp_path / "key"), bench.folder / "evidence" / file
+        key, path = read_private_key(tmp_path / "key"), harness.folder / "evidence" / file
         path.write_bytes(sign_certificate(claim.model_copy(update=changes), key))
         return path
 
@@ -60,8 +60,8 @@ def reasons(profile, skill, parameters=(), *, external=True, purpose=Purpose.SER
     return [] if isinstance(run, Run) else [str(reason) for reason in run.reasons]
 
 
-def test_every_reason_is_given_at_once(bench, profile):
-    skill = bench.write("requires: {robot: {min_joints: 7}, sensors: [gel]}" + SWING)
+def test_every_reason_is_given_at_once(harness, profile):
+    skill = harness.write("requires: {robot: {min_joints: 7}, sensors: [gel]}" + SWING)
     result = Executor(profile, external=True).start(skill, {"x": "1"}, 0.0)
     assert [reason["fault"] for reason in result.to_json()["reasons"]] == [
         "bad_goal",
@@ -90,9 +90,9 @@ def test_every_reason_is_given_at_once(bench, profile):
         ("limits: {rope: {length_m: [%s, 0.6]}}", 0.3, 0.45),
     ],
 )
-def test_each_need_is_held_against_the_profile(bench, profile, template, fitting, unfit):
-    assert reasons(profile, bench.write(template % fitting + SWING), external=False) == []
-    (reason,) = reasons(profile, bench.write(template % unfit + SWING), external=False)
+def test_each_need_is_held_against_the_profile(harness, profile, template, fitting, unfit):
+    assert reasons(profile, harness.write(template % fitting + SWING), external=False) == []
+    (reason,) = reasons(profile, harness.write(template % unfit + SWING), external=False)
     assert reason.startswith("profile_unfit")
     assert str(unfit) in reason or unfit == 10**9
 
@@ -111,9 +111,9 @@ def test_each_need_is_held_against_the_profile(bench, profile, template, fitting
         ),
     ],
 )
-def test_only_a_pack_that_needs_the_eyelet_misses_it(bench, profile, text, version, count):
+def test_only_a_pack_that_needs_the_eyelet_misses_it(harness, profile, text, version, count):
     bare = changed(profile, cell={"eyelet": None})
-    assert len(reasons(bare, bench.write(text + SWING, version), external=False)) == count
+    assert len(reasons(bare, harness.write(text + SWING, version), external=False)) == count
 
 
 @pytest.mark.parametrize(
@@ -133,25 +133,25 @@ def test_only_a_pack_that_needs_the_eyelet_misses_it(bench, profile, text, versi
         ({"successes": 60}, "successes over trials"),
     ],
 )
-def test_a_certificate_counts_only_if_all_of_it_holds(bench, site, certify, changes, cause):
+def test_a_certificate_counts_only_if_all_of_it_holds(harness, site, certify, changes, cause):
     certify(**changes)
-    (reason,) = reasons(site, bench.folder)
+    (reason,) = reasons(site, harness.folder)
     assert reason.startswith("evidence_missing")
     assert cause in reason
     certify("b.json")
-    assert reasons(site, bench.folder) == []
+    assert reasons(site, harness.folder) == []
 
 
-def test_an_edited_certificate_does_not_count(bench, site, certify):
+def test_an_edited_certificate_does_not_count(harness, site, certify):
     path = certify(level="simulation")
     path.write_bytes(encoded(json.loads(path.read_bytes()) | {"level": "hardware"}))
-    assert "altered since it was signed" in reasons(site, bench.folder)[0]
+    assert "altered since it was signed" in reasons(site, harness.folder)[0]
 
 
-def test_evidence_travels_in_the_zip_and_lapses(bench, site, certify, command, monkeypatch):
+def test_evidence_travels_in_the_zip_and_lapses(harness, site, certify, command, monkeypatch):
     certify()
-    command("pack", "build", bench.folder, "--out", bench.folder / "a.zip")
-    command("pack", "install", bench.folder / "a.zip")
+    command("pack", "build", harness.folder, "--out", harness.folder / "a.zip")
+    command("pack", "install", harness.folder / "a.zip")
     assert reasons(site, "probe") == []
     with monkeypatch.context() as patch:
         patch.setattr(Say, "VERSION", 2)
@@ -163,29 +163,29 @@ def test_evidence_travels_in_the_zip_and_lapses(bench, site, certify, command, m
 
 
 @pytest.mark.parametrize("external", [True, False])
-def test_the_profile_sets_the_level_demanded(bench, site, certify, external):
+def test_the_profile_sets_the_level_demanded(harness, site, certify, external):
     certify(level="hil")
     admitted = [
-        not reasons(changed(site, cell={"evidence": level}), bench.folder, external=external)
+        not reasons(changed(site, cell={"evidence": level}), harness.folder, external=external)
         for level in (None, "none", "simulation", "hil", "hardware")
     ]
     assert admitted == [not external, True, True, True, False]
 
 
 @pytest.mark.parametrize("purpose", [Purpose.COMMISSIONING, Purpose.CAMPAIGN])
-def test_a_purpose_waives_evidence_and_nothing_else(bench, profile, purpose):
-    skill = bench.write("requires: {sensors: [gel]}" + SWING)
+def test_a_purpose_waives_evidence_and_nothing_else(harness, profile, purpose):
+    skill = harness.write("requires: {sensors: [gel]}" + SWING)
     codes = [reason.split(":")[0] for reason in reasons(profile, skill, purpose=purpose)]
     assert codes == ["profile_unfit", "cell_unconfirmed"]
 
 
-def test_commissioning_slows_one_goal_and_stretches_its_timeout(bench, site):
-    bench.executor = Executor(site, external=True)
+def test_commissioning_slows_one_goal_and_stretches_its_timeout(harness, site):
+    harness.executor = Executor(site, external=True)
     text = "timeout_s: 1" + SWING
-    assert bench.run(text, purpose=Purpose.COMMISSIONING).outcome == "succeeded"
-    bench.executor.admission.open_trial = open_bundle(str(bench.folder)).pack_hash
-    assert bench.run(text, purpose=Purpose.CAMPAIGN).fault.code == "timed_out"
-    assert [command.speed for command in bench.commands[:2]] == [0.25, 1.0]
+    assert harness.run(text, purpose=Purpose.COMMISSIONING).outcome == "succeeded"
+    harness.executor.admission.open_trial = open_bundle(str(harness.folder)).pack_hash
+    assert harness.run(text, purpose=Purpose.CAMPAIGN).fault.code == "timed_out"
+    assert [command.speed for command in harness.commands[:2]] == [0.25, 1.0]
 
 
 NUMB = {"maybe_wrist": None, "maybe_touch": None}
@@ -223,16 +223,16 @@ PUSH = "procedure: [{step: push_cubes, with: {x_m: 0.5, y_m: 0}}]"
         ),
     ],
 )
-def test_a_guard_with_no_sensor_has_failed(bench, site, text, lacking, watcher):
-    found = reasons(changed(site, **lacking), bench.write(text), purpose=Purpose.COMMISSIONING)
+def test_a_guard_with_no_sensor_has_failed(harness, site, text, lacking, watcher):
+    found = reasons(changed(site, **lacking), harness.write(text), purpose=Purpose.COMMISSIONING)
     assert [watcher in each for each in found] == ([True] if watcher else [])
 
 
 @pytest.mark.parametrize(("limits", "fault"), [("{}", None), ("{max_pull_n: 2}", "sensor_stale")])
-def test_no_step_moves_past_a_limit_whose_sensor_is_silent(bench, monkeypatch, limits, fault):
+def test_no_step_moves_past_a_limit_whose_sensor_is_silent(harness, monkeypatch, limits, fault):
     monkeypatch.setattr(Swing, "NEEDS_TOUCH", False)
-    bench.numb_s = (0.1, 1.5)
-    result = bench.run(
+    harness.numb_s = (0.1, 1.5)
+    result = harness.run(
         f"limits: {limits}\nprocedure: [{{step: doze}}, {{step: swing}}, {{step: doze}}]"
     )
-    assert (result.fault and result.fault.code, "MoveJoints" in bench.sent) == (fault, not fault)
+    assert (result.fault and result.fault.code, "MoveJoints" in harness.sent) == (fault, not fault)

@@ -65,12 +65,12 @@ def test_the_zips_bytes_are_fixed_by_the_format():
     assert archive.zipped({"f": b"a"}) == local + central + end
 
 
-def test_a_build_ignores_times_modes_and_hidden_files(bench, built, command):
-    os.utime(bench.folder / "pack.yaml", (1, 1))
-    (bench.folder / "pack.yaml").chmod(0o700)
-    (bench.folder / ".swap").write_text("x")
+def test_a_build_ignores_times_modes_and_hidden_files(harness, built, command):
+    os.utime(harness.folder / "pack.yaml", (1, 1))
+    (harness.folder / "pack.yaml").chmod(0o700)
+    (harness.folder / ".swap").write_text("x")
     for _ in range(2):
-        summary = command("pack", "build", bench.folder, "--out", bench.folder / "again.zip")[1]
+        summary = command("pack", "build", harness.folder, "--out", harness.folder / "again.zip")[1]
         assert summary["sha256"] == hashlib.sha256(built.read_bytes()).hexdigest()
     files = contents(built)
     manifest = json.loads(files["manifest.json"])
@@ -78,17 +78,19 @@ def test_a_build_ignores_times_modes_and_hidden_files(bench, built, command):
     assert [each["name"] for each in manifest["dependencies"]] == ["unsaid", "say"]
 
 
-def test_the_pack_hash_covers_content_and_steps_only(bench, built, command, tmp_path, monkeypatch):
+def test_the_pack_hash_covers_content_and_steps_only(
+    harness, built, command, tmp_path, monkeypatch
+):
     def pack_hash(*options):
         out = tmp_path / "out.zip"
-        return command("pack", "build", bench.folder, "--out", out, *options)[1]["pack_hash"]
+        return command("pack", "build", harness.folder, "--out", out, *options)[1]["pack_hash"]
 
     first = pack_hash()
     command("pack", "keygen", "--out", tmp_path / "key")
-    (bench.folder / "evidence").mkdir()
-    (bench.folder / "evidence/a.json").write_text("{}")
+    (harness.folder / "evidence").mkdir()
+    (harness.folder / "evidence/a.json").write_text("{}")
     assert pack_hash("--key", tmp_path / "key") == first
-    (bench.folder / "README.md").write_text("No. Import nothing.\n")
+    (harness.folder / "README.md").write_text("No. Import nothing.\n")
     assert pack_hash() != first
     monkeypatch.setattr(Say, "VERSION", 2)
     status, summary = command("pack", "verify", built)
@@ -96,12 +98,12 @@ def test_the_pack_hash_covers_content_and_steps_only(bench, built, command, tmp_
     assert "say is version 2" in summary["changed_steps"][0]
 
 
-def test_a_signature_names_its_maker_and_outlasts_no_change(bench, built, command, tmp_path):
+def test_a_signature_names_its_maker_and_outlasts_no_change(harness, built, command, tmp_path):
     key = command("pack", "keygen", "--out", tmp_path / "key")[1]["key"]
     assert stat.S_IMODE((tmp_path / "key").stat().st_mode) == 0o600
     assert command("pack", "keygen", "--out", tmp_path / "key")[0] == 2
     assert command("pack", "trust", tmp_path / "key")[0] == 2
-    command("pack", "build", bench.folder, "--out", built, "--key", tmp_path / "key")
+    command("pack", "build", harness.folder, "--out", built, "--key", tmp_path / "key")
     summary, files = command("pack", "verify", built)[1], contents(built)
     assert (summary["signer"], summary["signer_trusted"]) == (key, False)
     load_pem_public_key((tmp_path / "key.pub").read_bytes()).verify(
@@ -179,22 +181,22 @@ def test_a_bad_archive_is_refused_and_installs_nothing(built, command, state_fol
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_only_data_is_built_into_a_pack(bench, built, command, name, content, cause):
+def test_only_data_is_built_into_a_pack(harness, built, command, name, content, cause):
     before = built.read_bytes()
-    (bench.folder / name).write_bytes(content)
-    assert cause in command("pack", "build", bench.folder, "--out", built)[1]["error"]
+    (harness.folder / name).write_bytes(content)
+    assert cause in command("pack", "build", harness.folder, "--out", built)[1]["error"]
     assert built.read_bytes() == before
 
 
-def test_a_link_is_not_followed_out_of_the_folder(bench, built, command):
-    (bench.folder / "a.txt").symlink_to(built)
-    assert "symbolic link" in command("pack", "build", bench.folder, "--out", built)[1]["error"]
+def test_a_link_is_not_followed_out_of_the_folder(harness, built, command):
+    (harness.folder / "a.txt").symlink_to(built)
+    assert "symbolic link" in command("pack", "build", harness.folder, "--out", built)[1]["error"]
 
 
-def test_a_policy_travels_with_its_weights(bench, built, command):
-    bench.write("procedure: [{step: doze}]" + POLICY)
-    assert "no reach.safetensors" in command("pack", "inspect", bench.folder)[1]["error"]
-    (bench.folder / "reach.safetensors").write_bytes(weights())
-    command("pack", "build", bench.folder, "--out", built)
+def test_a_policy_travels_with_its_weights(harness, built, command):
+    harness.write("procedure: [{step: doze}]" + POLICY)
+    assert "no reach.safetensors" in command("pack", "inspect", harness.folder)[1]["error"]
+    (harness.folder / "reach.safetensors").write_bytes(weights())
+    command("pack", "build", harness.folder, "--out", built)
     assert contents(built)["reach.safetensors"] == weights()
     assert command("pack", "inspect", built)[1]["policies"]["reach"]["rate_hz"] == 10

@@ -43,12 +43,12 @@ def sources(command):
 
 
 @pytest.fixture
-def install(bench, command, tmp_path):
+def install(harness, command, tmp_path):
     def install(name, *options, goal="G."):
-        bench.write("aliases: [Say a word]\nprocedure: [{step: doze}]")
-        path = bench.folder / "pack.yaml"
+        harness.write("aliases: [Say a word]\nprocedure: [{step: doze}]")
+        path = harness.folder / "pack.yaml"
         path.write_text(path.read_text().replace("probe", name).replace("G.", goal))
-        command("pack", "build", bench.folder, "--out", tmp_path / "made.zip")
+        command("pack", "build", harness.folder, "--out", tmp_path / "made.zip")
         return command("pack", "install", tmp_path / "made.zip", *options)
 
     return install
@@ -68,11 +68,11 @@ def test_an_installed_pack_keeps_its_bytes_until_removed(built, command, tmp_pat
     assert list(sources(command)) == shipped_skills()
 
 
-def test_an_installed_pack_is_verified_at_each_load(bench, built, command, state_folder):
+def test_an_installed_pack_is_verified_at_each_load(harness, built, command, state_folder):
     command("pack", "install", built)
     assert load_pack("probe").goal == "G."
     (state_folder / "packs/probe.zip").write_bytes(built.read_bytes().replace(b"G.", b"H."))
-    refusal = bench.executor.start("probe", {}, 0.0).fault
+    refusal = harness.executor.start("probe", {}, 0.0).fault
     assert (refusal.code, "altered" in refusal.message) == ("bad_goal", True)
     assert [row["name"] for row in command("pack", "list")[1]["packs"] if row["error"]] == ["probe"]
 
@@ -144,13 +144,13 @@ def acme(tmp_path, monkeypatch):
     as_loaded.cache_clear()
 
 
-def test_another_package_provides_steps_only_when_named(acme, bench, command):
+def test_another_package_provides_steps_only_when_named(acme, harness, command):
     assert registry.find("step", "look").provider == "twinloop"
     load_pack(shipped_skills()[0])
     assert "acme_steps" not in sys.modules
-    result = bench.run("procedure: [{step: hum}]\nverifier: {check: quiet}")
-    assert (bench.said, result.fault.message) == (["hum"], "too loud")
-    dependencies = command("pack", "inspect", bench.folder)[1]["dependencies"]
+    result = harness.run("procedure: [{step: hum}]\nverifier: {check: quiet}")
+    assert (harness.said, result.fault.message) == (["hum"], "too loud")
+    dependencies = command("pack", "inspect", harness.folder)[1]["dependencies"]
     hum = {"kind": "step", "name": "hum", "version": 7, "provider": "acme"}
     (named,) = (each for each in dependencies if hum.items() <= each.items())
     assert len(named["sha256"]) == 64
@@ -159,8 +159,8 @@ def test_another_package_provides_steps_only_when_named(acme, bench, command):
 @pytest.mark.parametrize(
     ("step", "cause"), [("wrong", "not a complete Step"), ("broken", "ModuleNotFoundError")]
 )
-def test_a_faulty_entry_point_is_refused_with_the_cause(acme, bench, step, cause):
-    assert cause in bench.run(f"procedure: [{{step: {step}}}]").fault.message
+def test_a_faulty_entry_point_is_refused_with_the_cause(acme, harness, step, cause):
+    assert cause in harness.run(f"procedure: [{{step: {step}}}]").fault.message
 
 
 @pytest.mark.parametrize("name", shipped_skills())

@@ -26,14 +26,14 @@ def test_a_format_1_pack_still_loads_and_runs(profile):
     assert list(steps)[-3:] == ["look", "grasp", "align_tip"]
 
 
-def test_values_have_their_parameters_types(bench):
-    values = load_pack(bench.write(TYPED + SAY)).bind({"c": "b", "f": "Yes", "n": "3"})
+def test_values_have_their_parameters_types(harness):
+    values = load_pack(harness.write(TYPED + SAY)).bind({"c": "b", "f": "Yes", "n": "3"})
     assert repr(values) == "{'n': 3, 'x': 1.0, 'f': True, 'c': 'b'}"
 
 
-def test_every_bad_value_is_named(bench):
+def test_every_bad_value_is_named(harness):
     with pytest.raises(InputError, match=r"whole number from 1 to 3.*true or false.*c has no def"):
-        load_pack(bench.write(TYPED + SAY)).bind({"n": "1.5", "f": "maybe"})
+        load_pack(harness.write(TYPED + SAY)).bind({"n": "1.5", "f": "maybe"})
 
 
 DOUBLING = "".join(f"  p{n}: {{do: [{f'{{call: p{n + 1}}}, ' * 9}]}}\n" for n in range(12))
@@ -67,12 +67,12 @@ DOUBLING = "".join(f"  p{n}: {{do: [{f'{{call: p{n + 1}}}, ' * 9}]}}\n" for n in
         (SAY + "task: juggle", "'juggle'"),
     ],
 )
-def test_a_bad_pack_is_refused_with_a_line(bench, text, complaint):
+def test_a_bad_pack_is_refused_with_a_line(harness, text, complaint):
     with pytest.raises(InputError, match=r"pack\.yaml:\d+: ") as refusal:
-        load_pack(bench.write(text))
+        load_pack(harness.write(text))
     assert complaint in str(refusal.value)
 
 
-def test_format_1_has_none_of_the_newer_keys(bench):
+def test_format_1_has_none_of_the_newer_keys(harness):
     with pytest.raises(InputError, match=r"pack.yaml:5: aliases: .* write `format: 2`"):
-        load_pack(bench.write(SAY + "aliases: [a]", version=1))
+        load_pack(harness.write(SAY + "aliases: [a]", version=1))

@@ -43,12 +43,12 @@ def test_a_pack_with_no_task_is_not_judged_as_threading(command, tmp_path, words
         ("task: route_rope\n" + THREADED % 0.09, 2, "route_rope"),
     ],
 )
-def test_only_one_that_verifies_threading_may_leave_it_out(bench, text, version, task):
-    assert load_pack(bench.write(LOOK + text, version)).named_task == task
+def test_only_one_that_verifies_threading_may_leave_it_out(harness, text, version, task):
+    assert load_pack(harness.write(LOOK + text, version)).named_task == task
 
 
-def test_a_profile_is_checked_beside_a_pack_with_no_task(bench, profile, monkeypatch):
-    skill = bench.write("procedure: [{step: go_home}]")
+def test_a_profile_is_checked_beside_a_pack_with_no_task(harness, profile, monkeypatch):
+    skill = harness.write("procedure: [{step: go_home}]")
     assert load_pack(skill).named_task is None
     monkeypatch.setattr(readiness, "library", lambda: [skill])
     assert readiness.lacks(profile) == {skill: []}

@@ -38,12 +38,12 @@ def site(tmp_path):
 
 
 @pytest.fixture
-def certified(bench, site, key, command, monkeypatch):
-    """Runs a campaign on the bench's pack, installs it, and puts the certificate in its folder."""
-    (bench.folder / "w.safetensors").write_bytes(
+def certified(harness, site, key, command, monkeypatch):
+    """Runs a campaign on the harness's pack, installs it, and puts the certificate beside it."""
+    (harness.folder / "w.safetensors").write_bytes(
         len(WEIGHTS).to_bytes(8, "little") + WEIGHTS + b"1"
     )
-    (bench.folder / "evidence").mkdir()
+    (harness.folder / "evidence").mkdir()
     # Parsing the site's frozen copy again for each certificate would be most of a test's time.
     monkeypatch.setattr(certificates, "frozen_profile", lambda *_: site)
 
@@ -51,12 +51,12 @@ def certified(bench, site, key, command, monkeypatch):
         if "bridges" in values:
             values = bridging.completed(Ledger(), values)
         else:
-            values = {"skill": bench.write(text), "thresholds": {"success": 0.5}, **values}
+            values = {"skill": harness.write(text), "thresholds": {"success": 0.5}, **values}
         scripted(site, values.pop("skill"), script, name, **values)
         code, issued = command("qualify", "certify", name, "--key", key, "--install")
         assert code == 0, issued
         file = f"evidence/{name}.json"
-        (bench.folder / file).write_bytes(open_bundle("probe").files[file])
+        (harness.folder / file).write_bytes(open_bundle("probe").files[file])
         return issued["certificate"]
 
     return certified

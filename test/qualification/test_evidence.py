@@ -78,8 +78,8 @@ def test_a_campaign_is_as_weak_as_its_weakest_trial_and_stays_on_one_robot(campa
         assert again.record.evidence == "simulation"
 
 
-def test_the_executor_admits_on_a_certificate_and_only_for_what_it_covers(certified, site, bench):
-    assert "no certificate" in reasons(site, bench.write("procedure: [{step: doze}]"))
+def test_the_executor_admits_on_a_certificate_and_only_for_what_it_covers(certified, site, harness):
+    assert "no certificate" in reasons(site, harness.write("procedure: [{step: doze}]"))
     certified()
     assert reasons(site, "probe") == ""
     assert "only for word=a" in reasons(site, "probe", word="b")
@@ -117,15 +117,15 @@ def test_a_certificate_covers_only_the_goals_that_its_starts_could_draw(certifie
 
 
 @pytest.mark.parametrize(("old", "new"), [("mean: 0.5", "mean: 0.6"), ("unit: m,", "unit: mm,")])
-def test_a_policy_that_changes_under_its_name_lapses(certified, site, bench, command, old, new):
+def test_a_policy_that_changes_under_its_name_lapses(certified, site, harness, command, old, new):
     certified()
-    assert reasons(site, bench.folder) == ""
-    assert "lapsed" in reasons(site, bench.write(edited(PACK, old, new)))
+    assert reasons(site, harness.folder) == ""
+    assert "lapsed" in reasons(site, harness.write(edited(PACK, old, new)))
     assert "have changed" in command("qualify", "status", "one")[1]["lapsed"][0]
 
 
-def test_a_policy_that_lacks_a_statistic_fails_at_load(certified, site, bench):
-    assert "std is missing" in reasons(site, bench.write(edited(PACK, ", std: 2", "")))
+def test_a_policy_that_lacks_a_statistic_fails_at_load(certified, site, harness):
+    assert "std is missing" in reasons(site, harness.write(edited(PACK, ", std: 2", "")))
 
 
 def test_a_new_controller_or_step_lapses_it_and_diff_says_so(

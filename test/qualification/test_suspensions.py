@@ -25,13 +25,13 @@ HALF = {"success": 0.5}
 TWIN = "sim_bridge/twin/twin.py"
 
 
-def test_the_alarm_suspends_across_restarts_until_a_bridge(certified, site, bench, command, key):
+def test_the_alarm_suspends_across_restarts_until_a_bridge(certified, site, harness, command, key):
     certified(name="older", text=STUMBLING)
     certified("S" * 29, text=STUMBLING, thresholds={})
     results = []
     for _ in range(6):
-        bench.executor, bench.said = Executor(site, external=False), []
-        results.append(bench.run(STUMBLING))
+        harness.executor, harness.said = Executor(site, external=False), []
+        results.append(harness.run(STUMBLING))
     assert [each.outcome for each in results] == ["failed"] * 5 + ["rejected"]
     assert [bool(each.warnings) for each in results[:5]] == [False] * 4 + [True]
     command("qualify", "certify", "one", "--key", key, "--install")
@@ -53,7 +53,7 @@ def test_a_full_disk_does_not_silence_the_alarm(certified, site, monkeypatch):
     assert "suspended" in reasons(site, "probe")
 
 
-def test_a_failed_campaign_suspends_without_being_certified(certified, site, bench, state_folder):
+def test_a_failed_campaign_suspends_without_being_certified(certified, site, harness, state_folder):
     certified()
     scripted(site, "probe", "FFFFF", "other_goal", thresholds=HALF, parameters={"word": "b"})
     scripted(site, "probe", "FFFFF", "injected", thresholds=HALF, fault="slip")
@@ -145,7 +145,7 @@ def test_an_upgrade_does_not_wash_out_a_refutation(certified, site, upgrade):
         certified(name="short", bridges="one")
 
 
-def test_a_bridge_spans_nothing_but_software(certified, site, bench, command, tmp_path):
+def test_a_bridge_spans_nothing_but_software(certified, site, harness, command, tmp_path):
     def refusal(*words, full="one"):
         code, found = command("qualify", "start", "--name", "short", "--bridge", full, *words)
         assert code == 2
@@ -161,7 +161,7 @@ def test_a_bridge_spans_nothing_but_software(certified, site, bench, command, tm
     assert "other parameters" in refusal("--param", "word=b")
     other = write_profile(tmp_path, DEMANDING + "\narm: {revisions: {controller: new}}", "b.yaml")
     assert "in arm.revisions.controller" in refusal("--profile", other)
-    bench.write(edited(PACK, "mean: 0.5", "mean: 0.6"))
+    harness.write(edited(PACK, "mean: 0.5", "mean: 0.6"))
     assert "pack's files have changed" in refusal()
 
 
