@@ -88,12 +88,13 @@ def looks(case: str, parts: list[Entity], others: list[Entity], seed: int) -> It
                 del poses[part.name]
             yield Look(part, poses, hint=poses[crowd[0].name] if case == "absent" else None)
     else:
-        nest, part = own_part("nest"), own_part("bracket")
+        nest, part = own_part("nest"), own_part("tile" if case == "sunk" else "bracket")
         at = somewhere(nest, random)
         slack = Pose.from_rpy((*random.uniform(-0.0015, 0.0015, 2), 0), (0, 0, 0))
         inside = {
             "seated": SEAT @ slack,
             "unasked": SEAT @ slack,
+            "sunk": SEAT @ slack,
             "reversed": SEAT @ Pose.from_rpy((0, 0, 0), (0, 0, np.pi)),
             "askew": Pose.from_rpy((0.006, 0, 0.0112), (0, -0.24, 0)),
             "on_rim": Pose.from_rpy((0, 0.004, 0.016), (0, 0, random.uniform(0.2, 1))),
@@ -102,7 +103,7 @@ def looks(case: str, parts: list[Entity], others: list[Entity], seed: int) -> It
             yield Look(nest, {"nest": at, "bracket": at @ SEAT})
             return
         known = told(nest, at, random)
-        poses = {"nest": at} | ({"bracket": at @ inside} if inside else {})
+        poses = {"nest": at} | ({part.name: at @ inside} if inside else {})
         yield Look(
             part, poses, [known], None if case == "unasked" else known.pose and known.pose @ SEAT
         )
@@ -120,6 +121,7 @@ CASES = (
     "on_rim",
     "empty",
     "holder",
+    "sunk",
 )
 
 

@@ -1,6 +1,6 @@
 """Lays a surface on a depth image, from a pose that is nearly right."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -104,9 +104,10 @@ def refine(
     start: Pose,
     feet_m: Array | None = None,
     free: Sequence[int] = ANY_MOTION,
+    limits: Callable[[Pose], Matches] | None = None,
 ) -> PoseEstimate | None:
     """By the depth of its faces and the place of its outline. `feet_m` should touch the table."""
-    return fit_pose(start, partial(_match, view, surface, feet_m), _SLACKS_M, free)
+    return fit_pose(start, partial(_match, view, surface, feet_m), _SLACKS_M, free, limits)
 
 
 def _match(

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -10,6 +11,7 @@ from perception_bridge.objects.poses import PoseEstimate, moved
 from perception_bridge.parts.alignment import STANDING_M, refine, relocate
 from perception_bridge.parts.evidence import Evidence, weigh
 from perception_bridge.parts.fitting import ON_A_PLANE
+from perception_bridge.parts.holders import walls
 from perception_bridge.parts.model import Model, Rest
 from perception_bridge.parts.search import Guess
 from perception_bridge.parts.view import View
@@ -72,13 +74,14 @@ def candidates(
 
 def candidate(view: View, model: Model, guess: Guess, fixed: bool) -> Candidate | None:
     surface, rest, level = model.surface, guess.rest, fixed
+    limits = partial(walls, model, view.holders)
     if fixed and rest:
         found = relocate(view, surface, guess.pose, NEAR_M)
         fit = found[0] if found else None
     else:
-        fit = refine(view, surface, guess.pose, rest.feet_m if rest else None)
+        fit = refine(view, surface, guess.pose, rest.feet_m if rest else None, limits=limits)
         if fit and rest and (start := _levelled(view, model, fit.pose, rest)):
-            fit, level = refine(view, surface, start, free=ON_A_PLANE), True
+            fit, level = refine(view, surface, start, None, ON_A_PLANE, limits), True
     if fit is None or (rendering := view.render(surface, fit.pose)) is None:
         return None
     evidence = weigh(view, rendering)
@@ -88,7 +91,7 @@ def candidate(view: View, model: Model, guess: Guess, fixed: bool) -> Candidate 
         objection = "is lower" if low_m < 0 else "is taller, or stands on something unknown"
     turns = np.linalg.inv(fit.pose.rotation @ model.inertia_m2 @ fit.pose.rotation.T)
     floor = np.eye(6)
-    floor[3:, 3:] = np.eye(3) * turns[2, 2] if level else turns
+    floor[3:, 3:] = np.eye(3) * turns[2, 2] if level else turns / 4
     pixel_m = float(rendering.depth_m.min()) / view.intrinsics.fx_px
     covariance = fit.covariance + floor * (_UNMODELLED_PX * pixel_m) ** 2
     return Candidate(PoseEstimate(fit.pose, covariance), evidence, objection)

@@ -19,9 +19,9 @@ from perception_bridge.parts.candidates import (
 from perception_bridge.parts.clusters import behind, clusters
 from perception_bridge.parts.evidence import weigh
 from perception_bridge.parts.fitting import covariance_at, worst_sigma
+from perception_bridge.parts.holders import Holder
 from perception_bridge.parts.marked import by_markers
 from perception_bridge.parts.model import Model, model_of, told_off_m
-from perception_bridge.parts.render import Rendering
 from perception_bridge.parts.search import Guess, Search
 from perception_bridge.parts.view import View, view_of
 from twinloop_types.entities import OBSTACLE, Entity, Sighting
@@ -33,6 +33,7 @@ _MOST_YAWS = 1000
 """Over all rests and pieces, which bounds the time spent on a part that is not there."""
 _RIVAL_CHI2, _RIVAL_SHARE = 12.0, 0.004
 """A pose is a rival if its chi-square is within this of the best's, plus this share of the gain."""
+_UNFITTED_M = 0.001
 _LARGEST_RELOCATED_PX = 60_000
 
 
@@ -59,15 +60,16 @@ class Finder:
             raise ValueError("the table is not seen where it should be")
         view = behind(view, is_arm) if is_arm else view
         seen = [_as_seen(view, entity, pose) for entity, pose in self._known]
-        self._view = view = view.with_background([each for each in seen if each])
+        self._view = view = view.with_known([each for each in seen if each])
         self._clusters, self._search = clusters(view, cell), Search(view)
 
     def account_for(self, entity: Entity) -> None:
         """One more whose pose is known, such as one that has just been found."""
         self._known.append((entity, entity.placed))
-        if rendering := self._view.render(surface_of(entity.shape), entity.placed):
-            self._view = self._view.with_background([rendering])
-            self._clusters = clusters(self._view, self._cell)
+        model = model_of(entity.shape)
+        holder = Holder(model, entity.placed @ model.entity_from_model, 0.0)
+        self._view = self._view.with_known([holder])
+        self._clusters = clusters(self._view, self._cell)
 
     def find(self, entity: Entity, hint: Pose | None = None) -> Sighting | str:
         """Where it is, or why that cannot be said.
@@ -181,17 +183,20 @@ def _reaches(model: Model, pose: Pose, cluster_m: Array) -> bool:
     return bool(np.linalg.norm(cluster_m[::5] - pose.position_m, axis=1).min() < model.radius_m)
 
 
-def _as_seen(view: View, entity: Entity, pose: Pose) -> Rendering | None:
+def _as_seen(view: View, entity: Entity, pose: Pose) -> Holder | None:
     """A known entity where the image has it. One that has gone is left out."""
     model = model_of(entity.shape)
-    pose = pose @ model.entity_from_model
-    told = view.render(model.surface, pose)
-    if told is None:
+    pose, off_m = pose @ model.entity_from_model, _UNFITTED_M + told_off_m(entity)
+    if (told := view.render(model.surface, pose)) is None:
         return None
     evidence, within_m = weigh(view, told), NEAR_M + told_off_m(entity)
     doubted = evidence.wrong or (entity.fixed and entity.kind != OBSTACLE)
     if doubted and told.depth_m.size < _LARGEST_RELOCATED_PX:
-        fit, better = relocate(view, model.surface, pose, within_m) or (None, evidence)
-        if fit and better.gain > evidence.gain and model.apart_m(fit.pose, pose) < 2 * within_m:
-            told, evidence = view.render(model.surface, fit.pose), better
-    return told if evidence.through < evidence.expected / 4 else None
+        fit, fitted = relocate(view, model.surface, pose, within_m) or (None, evidence)
+        no_worse = fitted.gain > evidence.gain - _RIVAL_CHI2 - _RIVAL_SHARE * abs(evidence.gain)
+        if fit and no_worse and model.apart_m(fit.pose, pose) < 2 * within_m:
+            pose, evidence, off_m = fit.pose, fitted, float(worst_sigma(fit.covariance[:3, :3]))
+    if evidence.through >= evidence.expected / 4 > 0:
+        return None
+    only_a_bound = entity.kind == OBSTACLE or not entity.shape.surface
+    return Holder(model, pose, np.inf if only_a_bound else off_m)

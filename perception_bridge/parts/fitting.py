@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import erfcx
 
 from perception_bridge.objects.poses import PoseEstimate, moved
 from twinloop_types.geometry import Array, Pose
@@ -16,6 +17,7 @@ ANY_MOTION, ON_A_PLANE = [0, 1, 2, 3, 4, 5], [0, 1, 5]
 """The parts of a motion that are free. On a level plane they are x, y and yaw."""
 _OUTLIER_SIGMAS = 2.5
 _REWEIGHTINGS = 3
+_MOST_LIMITS, _CLEAR_SIGMAS = 24, 1.5
 _STEP = np.diag(np.repeat([0.005, 0.15], 3) ** -2)
 """Damps a step, so that noise does not drive a motion that nothing measures."""
 _UNMEASURED = np.diag(np.repeat([0.1, 1.0], 3) ** -2)
@@ -49,8 +51,7 @@ def best_motion(
     matches: Matches, pivot_m: Array, free: Sequence[int] = ANY_MOTION, rounds: int = _REWEIGHTINGS
 ) -> tuple[Array, Array]:
     """One step under Cauchy's loss, and the matches' information about its free parts."""
-    turns = np.cross(matches.points_m - pivot_m[..., None, :], matches.normals)
-    jacobian = np.concatenate([matches.normals, turns], axis=-1)[..., free]
+    jacobian = _jacobian(matches, pivot_m)[..., free]
     jacobian, errors = jacobian / matches.sigmas_m[..., None], matches.errors_m / matches.sigmas_m
     left, motion = errors, np.zeros((*pivot_m.shape[:-1], 6))
     for _ in range(rounds):
@@ -66,19 +67,45 @@ def fit_pose(
     match: Callable[[Pose, float], Matches | None],
     slacks_m: Sequence[float],
     free: Sequence[int] = ANY_MOTION,
+    limits: Callable[[Pose], Matches] | None = None,
 ) -> PoseEstimate | None:
     """One step for each slack, which is how far off `match` should take the pose to be.
 
-    None if `match` finds nothing. The body's origin should be near its middle.
+    Each point of `limits` must move by at least its error, as out of a wall. None if `match` finds
+    nothing. The body's origin should be near its middle.
     """
     pose, covariance, block = start, np.zeros((6, 6)), np.ix_(free, free)
     for slack_m in slacks_m:
         if (matches := match(pose, slack_m)) is None:
             return None
         motion, information = best_motion(matches, pose.position_m, free)
+        covariance[block] = np.linalg.inv(information + _UNMEASURED[block])
+        if limits:
+            motion, covariance = _truncated(motion, covariance, limits(pose), pose.position_m)
         pose = moved(pose, motion)
-    covariance[block] = np.linalg.inv(information + _UNMEASURED[block])
     return PoseEstimate(pose, covariance)
+
+
+def _jacobian(matches: Matches, pivot_m: Array) -> Array:
+    turns = np.cross(matches.points_m - pivot_m[..., None, :], matches.normals)
+    return np.concatenate([matches.normals, turns], axis=-1)
+
+
+def _truncated(
+    motion: Array, covariance: Array, limits: Matches, pivot_m: Array
+) -> tuple[Array, Array]:
+    """The mean and covariance of what the limits leave of a Gaussian, taking the worst in turn."""
+    jacobian = _jacobian(limits, pivot_m)
+    for _ in range(_MOST_LIMITS if len(jacobian) else 0):
+        sigmas_m = np.sqrt(np.vecdot(jacobian @ covariance, jacobian) + limits.sigmas_m**2)
+        margins = (jacobian @ motion - limits.errors_m) / sigmas_m
+        if (margin := margins[at := margins.argmin()]) > _CLEAR_SIGMAS:
+            break
+        way = covariance @ jacobian[at] / sigmas_m[at]
+        shift = np.sqrt(2 / np.pi) / erfcx(-margin / np.sqrt(2))
+        motion = motion + way * shift
+        covariance = covariance - np.outer(way, way) * shift * (shift + margin)
+    return motion, covariance
 
 
 def lever(arm_m: Array) -> Array:

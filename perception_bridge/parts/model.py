@@ -5,7 +5,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 from scipy.ndimage import distance_transform_edt
-from scipy.spatial import ConvexHull
+from scipy.spatial import ConvexHull, KDTree
 from scipy.spatial.transform import Rotation
 from scipy.stats import qmc
 
@@ -60,6 +60,7 @@ class Model:
             tuple(inverse @ turn @ self.entity_from_model for turn in symmetry.turns),
             symmetry.axis and inverse @ symmetry.axis,
         )
+        self.spacing_m = float(np.sqrt(areas.sum() / 2 / _SAMPLES))
         self.radius_m = float(np.linalg.norm(self.surface.vertices_m, axis=1).max())
 
     @cached_property
@@ -93,6 +94,11 @@ class Model:
         at = ((points_m - low_m) / voxel_m).astype(np.intp)
         index = grid.take(np.ravel_multi_index(tuple(np.moveaxis(at, -1, 0)), grid.shape, "clip"))
         return self.samples[0].take(index, axis=0), self.samples[1].take(index, axis=0)
+
+    @cached_property
+    def tree(self) -> KDTree:
+        """Of the samples, for when a voxel is too coarse."""
+        return KDTree(self.samples[0], balanced_tree=False)
 
     @property
     def voxel_m(self) -> float:

@@ -9,6 +9,7 @@ import numpy as np
 
 from hardware_profiles.schema import Cell
 from perception_bridge.objects.depth import MAD_TO_SIGMA, trim_to_plane
+from perception_bridge.parts.holders import Holder
 from perception_bridge.parts.render import Rendering, Window, render
 from twinloop_types.geometry import Array, Mask, Pose
 from twinloop_types.images import Intrinsics, RgbdFrame
@@ -42,6 +43,8 @@ class View:
     """Of the median of nine."""
     background_m: Array
     """The depth of the table and of whatever else is accounted for."""
+    holders: tuple[Holder, ...] = ()
+    """The things that are accounted for."""
 
     def sigma_m(self, depth_m: Array) -> Array:
         return self.noise_at_1m_m * np.maximum(depth_m, 0.7) ** 2
@@ -74,11 +77,12 @@ class View:
     def render(self, surface: Surface, pose: Pose) -> Rendering | None:
         return render(surface, self.cell_from_camera.inverse() @ pose, self.intrinsics)
 
-    def with_background(self, renderings: Sequence[Rendering]) -> "View":
+    def with_known(self, known: Sequence[Holder]) -> "View":
         background_m = self.background_m.copy()
-        for each in renderings:
-            np.minimum(background_m[each.window], each.depth_m, out=background_m[each.window])
-        return replace(self, background_m=background_m)
+        for each in known:
+            if seen := self.render(each.model.surface, each.pose):
+                np.minimum(background_m[seen.window], seen.depth_m, out=background_m[seen.window])
+        return replace(self, background_m=background_m, holders=(*self.holders, *known))
 
 
 def view_of(

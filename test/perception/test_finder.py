@@ -19,7 +19,7 @@ from twinloop_types.geometry import IDENTITY, Pose
 
 from support import edited
 
-NAMES = ("bracket", "nest", "shim", "keyed block", "peg", "box")
+NAMES = ("bracket", "nest", "shim", "keyed block", "peg", "box", "tile")
 TWIN = Entity(name="twin", shape=box_shape([0.05, 0.035, 0.025]))
 LARGER = Entity(name="larger", shape=box_shape([0.055, 0.04, 0.03]))
 POCKETED = block_part(
@@ -82,6 +82,14 @@ def test_the_images_decide_what_is_in_a_nest(stage, case):
         assert seen == "nothing in view has its shape"
     else:
         assert_at(seen, look.wanted, look.poses["bracket"])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_part_below_a_nest_s_rim_is_placed_between_its_walls(stage, seed):
+    (look,) = looks("sunk", [], [], seed)
+    seen, truth = find(stage, look.wanted, look.poses, look.told, look.hint), look.poses["tile"]
+    assert apart(seen.pose, truth)[0] < 3 * seen.sigma_m < 0.006
+    assert (np.abs(look.poses["nest"].inverse().apply(seen.pose.position_m)[:2]) < 0.0026).all()
 
 
 def test_a_fixture_is_found_with_a_part_in_it(stage):

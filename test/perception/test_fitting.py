@@ -46,6 +46,20 @@ def test_a_body_on_a_plane_stays_on_it():
     assert fit.pose.rpy_rad[2] == pytest.approx(0.05, abs=0.02)
 
 
+def test_a_wall_leaves_what_sampling_leaves():
+    free = fit_pose(IDENTITY, planes(1), (0.005, 0, 0))
+    x_m, sigma_m = free.pose.position_m[0], np.sqrt(free.covariance[0, 0])
+
+    def wall(pose):
+        errors_m = np.array([x_m - pose.position_m[0]])
+        return Matches(pose.position_m[None], np.eye(3)[:1], errors_m, np.zeros(1))
+
+    held = fit_pose(IDENTITY, planes(1), (0.005, 0, 0), limits=wall)
+    kept_m = np.abs(np.random.default_rng(0).normal(0, sigma_m, 10_000))
+    assert held.pose.position_m[0] - x_m == pytest.approx(kept_m.mean(), rel=0.25)
+    assert np.sqrt(held.covariance[0, 0]) == pytest.approx(kept_m.std(), rel=0.25)
+
+
 def test_the_doubt_about_a_distant_point_is_that_of_sampled_poses():
     random = np.random.default_rng(0)
     root = random.normal(0, 0.002, (6, 6))
