@@ -67,7 +67,7 @@ def candidates(
             fits += [fit] if fit else []
             if fit and not fit.objection:
                 enough = max(enough, ranked[0].score)
-            elif len(tried) > 1 and (not fit or fit.evidence.wrong > 1 / 3):
+            elif len(tried) > 1 and (not fit or fit.evidence.wrong > (1 if fixed else 1 / 3)):
                 break
     return fits
 

@@ -18,6 +18,7 @@ _OVERHANG_M = 0.1
 """How far a part may reach out of the work area."""
 _STEP_PX = 4.0
 """Neighbouring pixels that differ in depth by more than this many widths are not joined."""
+_MOST_PAIRS = 6
 _WHOLE = np.s_[:, :]
 
 
@@ -47,6 +48,23 @@ def clusters(view: View, cell: Cell) -> list[Array]:
     sizes = np.bincount(labels)
     largest = np.argsort(-sizes, kind="stable")[:MAX_CLUSTERS]
     return [points_m[labels == label] for label in largest if sizes[label] >= LEAST_PIXELS]
+
+
+def pairs(clusters_m: list[Array], across_m: float) -> list[Array]:
+    """Unions of two that would fit in one shape, the tightest first.
+
+    A shape that hides some of itself, as a flange does its base, is seen in pieces.
+    """
+    lows_m, highs_m = (
+        np.reshape([end(each[:, :2], axis=0) for each in clusters_m], (-1, 2))
+        for end in (np.min, np.max)
+    )
+    one, other = np.triu_indices(len(clusters_m), 1)
+    spans_m = (
+        np.maximum(highs_m[one], highs_m[other]) - np.minimum(lows_m[one], lows_m[other])
+    ).max(axis=1)
+    tightest = np.argsort(spans_m, kind="stable")[: min((spans_m < across_m).sum(), _MOST_PAIRS)]
+    return [np.vstack([clusters_m[one[at]], clusters_m[other[at]]]) for at in tightest]
 
 
 def _labels(raised: Mask, depths_m: Array, view: View) -> np.ndarray:

@@ -4,10 +4,12 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from scipy.spatial import KDTree
 
 from perception_bridge.parts.clusters import LEAST_PIXELS
 from perception_bridge.parts.render import Rendering
 from perception_bridge.parts.view import View, smoothed
+from twinloop_types.geometry import Mask
 
 _LEAST_SEEN, _MOST_THROUGH, _MOST_OVERRUN = 0.6, 0.03, 0.08
 _TRUNCATED_SIGMAS = 3.0
@@ -27,13 +29,15 @@ class Evidence:
     """Pixels that see past it."""
     overrun: int
     """Pixels where a surface that is not in the model goes on from it."""
+    laden: int
+    """Pixels of something unknown that is straight above it."""
     gain: float
     """How much less the image's chi-square is with it than without."""
 
     @property
     def wrong(self) -> float:
         """The pixels that speak against it, for each that speaks for it."""
-        return (self.through + self.overrun) / max(self.seen, 1)
+        return (self.through + self.overrun + self.laden) / max(self.seen, 1)
 
     def objection(self, fixed: bool) -> str:
         """Why this is not the entity, or nothing. A fixture may have parts standing in it."""
@@ -43,6 +47,8 @@ class Evidence:
             return "is mostly hidden"
         if self.overrun > _MOST_OVERRUN * self.seen * (4 if fixed else 1):
             return "is larger, or touches something else"
+        if self.laden > _MOST_OVERRUN * self.seen and not fixed:
+            return "is part of something larger, or has something on it"
         return ""
 
 
@@ -70,6 +76,23 @@ def weigh(view: View, rendering: Rendering) -> Evidence:
         for each in (depth_m - background_m, errors_m)
     ]
     gain = np.nansum(costs[0] - costs[1]) - _TRUNCATED_SIGMAS**2 * through.sum()
-    masks = (expected, seen, through, overrun)
-    expected_px, seen_px, through_px, overrun_px = map(np.count_nonzero, masks)
-    return Evidence(int(expected_px), int(seen_px), int(through_px), int(overrun_px), float(gain))
+    return Evidence(
+        expected=int(expected.sum()),
+        seen=int(seen.sum()),
+        through=int(through.sum()),
+        overrun=int(overrun.sum()),
+        laden=_laden(view, rendering, nearer & np.isfinite(depth_m)),
+        gain=float(gain),
+    )
+
+
+def _laden(view: View, rendering: Rendering, unknown: Mask) -> int:
+    if not unknown.any():
+        return 0
+    window, ours_m = rendering.window, rendering.depth_m
+    under_m = view.points_m(window, np.isfinite(ours_m), ours_m)
+    over_m = view.points_m(window, unknown, view.depth_m[window])
+    pixel_m = float(ours_m.min()) / view.intrinsics.fx_px
+    tree = KDTree(under_m[:, :2], balanced_tree=False)
+    aside_m, at = tree.query(over_m[:, :2], distance_upper_bound=0.7 * pixel_m)
+    return int((over_m[:, 2] > under_m[:, 2].take(at, mode="clip"))[aside_m < np.inf].sum())

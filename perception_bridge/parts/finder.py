@@ -16,7 +16,7 @@ from perception_bridge.parts.candidates import (
     of_one_thing,
     with_look_alikes,
 )
-from perception_bridge.parts.clusters import behind, clusters
+from perception_bridge.parts.clusters import behind, clusters, pairs
 from perception_bridge.parts.evidence import weigh
 from perception_bridge.parts.fitting import covariance_at, worst_sigma
 from perception_bridge.parts.holders import Holder
@@ -85,7 +85,9 @@ class Finder:
         seeded = self._seeded(model, [hint, *seats] if hint else seats)
         fits = [fit for guess in seeded if (fit := candidate(view, model, guess, fixed))]
         whole = [self._search.whole(model, rests, each) for each in self._clusters]
-        fits += candidates(view, model, whole, fixed, every=hint is not None)
+        joined = pairs(self._clusters, 2 * model.radius_m)
+        guesses = whole + [self._search.whole(model, rests, each) for each in joined]
+        fits += candidates(view, model, guesses, fixed, every=hint is not None)
         found = [fit.pose for fit in fits if not fit.objection]
         pieces = self._held(model, found) if found else self._pieces(model, whole, near)
         pieces = pieces[: max(_MOST_YAWS // sum(len(each.rotations) for each in rests), 3)]

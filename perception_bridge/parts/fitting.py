@@ -74,7 +74,8 @@ def fit_pose(
     Each point of `limits` must move by at least its error, as out of a wall. None if `match` finds
     nothing. The body's origin should be near its middle.
     """
-    pose, covariance, block = start, np.zeros((6, 6)), np.ix_(free, free)
+    covariance: Array = np.zeros((6, 6))
+    pose, block = start, np.ix_(free, free)
     for slack_m in slacks_m:
         if (matches := match(pose, slack_m)) is None:
             return None
