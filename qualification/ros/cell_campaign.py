@@ -173,7 +173,8 @@ class CellCampaign:
             text = start.instructions(draw.specimen.name if draw.specimen else None)
             text = f"{refusal}{text} Then stand clear. On ready, the skill runs at full speed."
             yield from self._ask(draw, "set_up", text, start=points_to_msg(start.points_m))
-            if not (objection := (yield from self._look(start))):
+            # The operator may have moved a fixture meanwhile, and declared it.
+            if not (objection := (yield from self._look(self._start(scene)))):
                 return
             self._campaign.refuse(draw, objection, ask_again=True)
             self._report()
