@@ -5,10 +5,11 @@ from typing import Annotated
 
 import typer
 
-from twinloop_cli.arguments import FaultName, Json, Namespace, ProfileName, Seed, chosen_skill
+from twinloop_cli.arguments import FaultName, Json, Namespace, ProfileName, Seed
 from twinloop_console.beside import console_beside
 from twinloop_io.output import answer, note
 from twinloop_runtime.isolation import claim_graph, require_ros
+from twinloop_runtime.preflight import check_nodes
 from twinloop_runtime.processes import CellProcesses, stop_requests
 from twinloop_runtime.table import DEFAULT_PROFILE, NodeSpec, cell_nodes
 
@@ -53,7 +54,7 @@ def up(
         use_sim_time=use_sim_time,
         seed=seed,
         fault=fault,
-        scene=_staged(scene, fault),
+        scene=scene,
         serial=serial,
         share=share,
     )
@@ -78,22 +79,12 @@ def plant(
         use_sim_time=use_sim_time,
         seed=seed,
         fault=fault,
-        scene=_staged(scene, fault),
+        scene=scene,
         share=share,
     )
     with claim_graph("sim", share=share):
         alone = [node for node in nodes if node.role == "plant"]
         _supervise(alone, profile, "sim", namespace, as_json)
-
-
-def _staged(skill: str, fault: str) -> str:
-    """The skill as the plant will find it."""
-    if not skill:
-        return ""
-    from qualification.tasks.loading import task_of
-
-    task_of(skill := chosen_skill(skill)).fault(fault)
-    return skill
 
 
 def _supervise(
@@ -108,10 +99,7 @@ def _supervise(
     roles = [node.role for node in nodes]
     with stop_requests() as stop:
         require_ros()
-        from hardware_profiles.loading import load_profile
-        from sim_bridge.world.robot import robot_spec
-
-        robot_spec(load_profile(profile))  # Refuse once here, not once from every node.
+        check_nodes(nodes)
         note(f"Starting {', '.join(roles)}. Ctrl-C stops them.")
         beside = console_beside(namespace) if console else nullcontext()
         with beside, CellProcesses(nodes, namespace) as processes:

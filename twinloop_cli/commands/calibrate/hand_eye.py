@@ -1,10 +1,9 @@
 """`twinloop calibrate hand-eye`."""
 
 import math
-from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -14,10 +13,6 @@ from twinloop_cli.commands.profile import Force, Out
 from twinloop_io.files import writable_folder, write_atomically
 from twinloop_io.output import answer
 from twinloop_types.errors import InputError
-
-if TYPE_CHECKING:
-    from hardware_profiles.schema import Profile
-    from perception_bridge.objects.hand_eye import Sample
 
 
 def hand_eye(
@@ -36,6 +31,7 @@ def hand_eye(
     from hardware_profiles.writing import refuse_existing
     from perception_bridge.objects.hand_eye import calibrate_hand_eye
     from perception_bridge.objects.poses import apart
+    from twinloop_runtime.hand_eye import marker_samples
 
     marker = checked_marker(
         "The marker", id=marker_id or 0, size_m=marker_size, dictionary=dictionary
@@ -45,7 +41,7 @@ def hand_eye(
     if out.suffix.lower() not in (".yaml", ".yml"):
         raise InputError(f"--out is {out}. Give a name that ends in .yaml.")
     loaded = load_profile(profile)
-    usable, dropped = _samples(samples, loaded, marker.dictionary, marker_id)
+    usable, dropped = marker_samples(samples, loaded, marker.dictionary, marker_id)
     try:
         fit = calibrate_hand_eye(usable, loaded.camera.intrinsics, marker.size_m)
     except InputError as error:
@@ -86,43 +82,3 @@ def hand_eye(
 
 def _both(distance_m: float, angle_rad: float) -> str:
     return f"{distance_m * 1e3:.2f} mm, {math.degrees(angle_rad):.2f}°"
-
-
-def _samples(
-    path: Path, profile: "Profile", dictionary: str, marker_id: int | None
-) -> tuple[list["Sample"], dict[str, str]]:
-    """Those that show the tool's marker once, and what is wrong with the others."""
-    from hardware_profiles.entities import cell_entities
-    from perception_bridge.objects.hand_eye import Sample
-    from perception_bridge.objects.marker_corners import sight_markers
-    from perception_bridge.objects.samples import read_samples
-    from perception_bridge.streams.files import read_color
-    from sim_bridge.twin.kinematics import Kinematics
-
-    camera, kinematics = profile.camera.intrinsics, Kinematics(profile)
-    rows = read_samples(path, {joint.name: joint.range_rad for joint in profile.arm.joints})
-    seen = []
-    for row in rows:
-        try:
-            seen.append(sight_markers(read_color(row.image, camera), camera, dictionary))
-        except InputError as error:
-            raise InputError(f"{path}:{row.line}: {error}") from error
-    if marker_id is None:
-        fixed = [marker for each in cell_entities(profile.cell) for marker in each.markers]
-        known = {each.id for each in fixed if each.dictionary == dictionary}
-        counts = Counter(each.id for some in seen for each in some if each.id not in known)
-        often = sorted(each for each, count in counts.items() if 3 * count > len(rows))
-        if rows and len(often) != 1:
-            raise InputError(
-                f"{path}: its images show {f'markers {often}' if often else 'too few markers'} of "
-                f"{dictionary}. Say which is on the tool with --dictionary and --marker-id."
-            )
-        marker_id = next(iter(often), None)
-    samples, dropped = [], {}
-    for row, some in zip(rows, seen, strict=True):
-        rays = [each.rays for each in some if each.id == marker_id]
-        if len(rays) == 1:
-            samples.append(Sample(row.name, kinematics.forward(row.positions_rad), rays[0]))
-        else:
-            dropped[row.name] = f"marker {marker_id} is {'there twice' if rays else 'not in sight'}"
-    return samples, dropped
