@@ -33,6 +33,7 @@ _MOST_YAWS = 1000
 """Over all rests and pieces, which bounds the time spent on a part that is not there."""
 _RIVAL_CHI2, _RIVAL_SHARE = 12.0, 0.004
 """A pose is a rival if its chi-square is within this of the best's, plus this share of the gain."""
+_SAME_TURN_RAD = 0.3
 _UNFITTED_M = 0.001
 _LARGEST_RELOCATED_PX = 60_000
 
@@ -153,7 +154,15 @@ class Finder:
         """With a doubt that covers every other pose that fits nearly as well as the best."""
         gain, inverse = fits[0].evidence.gain, model.entity_from_model.inverse()
         margin = _RIVAL_CHI2 * self._view.correlation + _RIVAL_SHARE * gain
-        rivals = [each for each in fits if each.evidence.gain > gain - margin]
+
+        def is_rival(fit: Candidate) -> bool:
+            """A turn that counts as none costs nothing if it is wrong, and is given more room."""
+            turned = model.symmetry.nearest(fit.pose, fits[0].pose)
+            counts = turn_rad(turned.rotation, fits[0].pose.rotation) > _SAME_TURN_RAD
+            no_turn = turn_rad(fit.pose.rotation, fits[0].pose.rotation) < _SAME_TURN_RAD
+            return fit.evidence.gain > gain - margin * (1 if counts or no_turn else 3)
+
+        rivals = list(filter(is_rival, fits))
         alike = [model.exact.nearest(each.pose, near or IDENTITY) for each in rivals]
         # The image cannot choose, so take the one that is most as expected: else with its z up.
         tilts = [
@@ -162,7 +171,9 @@ class Finder:
             else np.arccos(each.rotation[2, 2].clip(-1, 1))
             for each in alike
         ]
-        chosen = next(at for at, tilt_rad in enumerate(tilts) if tilt_rad < min(tilts) + 0.3)
+        chosen = next(
+            at for at, tilt_rad in enumerate(tilts) if tilt_rad < min(tilts) + _SAME_TURN_RAD
+        )
         pose, covariance = alike[chosen], rivals[chosen].estimate.covariance
         if axis := model.symmetry.axis:  # A turn about it is no error.
             along, keep = (pose @ axis).rotation[:, 2], np.eye(6)

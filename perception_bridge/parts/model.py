@@ -22,7 +22,7 @@ _BORDER_M = 0.008
 _SAME_REST_RAD = np.radians(20)
 _SETTLES_RAD = np.radians(12)
 _YAWS = 24
-_EXACT_M = 0.0004
+_EXACT_M, _FACETS_M = 0.00005, 0.0003
 _ALIKE_M, _ALIKE_SHARE, _MOST_ALIKE = 0.001, 0.75, 4
 _SOLE_M, _FLAT_RAD, _LEAST_SOLE = 0.0005, 0.002, 0.03
 _MOST_CORNERS = 600
@@ -68,14 +68,16 @@ class Model:
         """The part of its symmetry that no image could contradict. A scan's is only rough."""
         samples, axis = Samples(self.surface, 4000, every_face=True), self.symmetry.axis
 
-        def fits(turn: Pose) -> bool:
+        def off_m(turn: Pose) -> float:
             points_m = turn.apply(self.samples[0][:300])
-            off_m = np.linalg.norm(samples.near_m(points_m, 12) - points_m, axis=1)
-            return bool(np.quantile(off_m, 0.98) < _EXACT_M)
+            gaps_m = np.linalg.norm(samples.near_m(points_m, 12) - points_m, axis=1)
+            return float(np.quantile(gaps_m, 0.98))
 
-        spin = axis and axis @ Pose.from_rpy((0, 0, 0), (0, 0, 1)) @ axis.inverse()
-        turns = (IDENTITY, *filter(fits, self.symmetry.turns[1:]))
-        return Symmetry(turns, axis if spin and fits(spin) else None)
+        spin = Pose.from_rpy((0, 0, 0), (0, 0, 1))
+        is_round = axis is not None and off_m(axis @ spin @ axis.inverse()) < _FACETS_M
+        within_m = _FACETS_M if is_round else _EXACT_M
+        turns = (each for each in self.symmetry.turns[1:] if off_m(each) < within_m)
+        return Symmetry((IDENTITY, *turns), axis if is_round else None)
 
     @cached_property
     def samples(self) -> tuple[Array, Array]:
