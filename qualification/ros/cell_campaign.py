@@ -173,8 +173,7 @@ class CellCampaign:
             text = start.instructions(draw.specimen.name if draw.specimen else None)
             text = f"{refusal}{text} Then stand clear. On ready, the skill runs at full speed."
             yield from self._ask(draw, "set_up", text, start=points_to_msg(start.points_m))
-            # The operator may have moved a fixture meanwhile, and declared it.
-            if not (objection := (yield from self._look(self._start(scene)))):
+            if not (objection := (yield from self._look(scene))):
                 return
             self._campaign.refuse(draw, objection, ask_again=True)
             self._report()
@@ -187,18 +186,19 @@ class CellCampaign:
         told.tell(dict.fromkeys(self._link.declared & self._pack.scene.keys()))
         return self._task.start(self._profile, scene, told)
 
-    def _look(self, start: Start) -> Wait[str | None]:
+    def _look(self, scene: Scene) -> Wait[str | None]:
         """Why the start is not the one asked for, from images taken since the operator's word."""
+        start = self._start(scene)  # The operator may have moved a fixture meanwhile.
         if self._scene:
             self._link.show_scene(self._scene)
         if start.declared:
             self._link.declare(start.declared)
         if not self._profile.maybe_camera:
             return None
-        rope = (yield from self._watch(start, None)) if len(start.rope_m) else None
-        return rope or ((yield from self._watch(start, start.look)) if start.look else None)
+        rope = (yield from self._watch(scene, start, None)) if len(start.rope_m) else None
+        return rope or ((yield from self._watch(scene, start, start.look)) if start.look else None)
 
-    def _watch(self, start: Start, look: Look | None) -> Wait[str | None]:
+    def _watch(self, scene: Scene, start: Start, look: Look | None) -> Wait[str | None]:
         """The entities of a look, or else the rope."""
         node, senses, tolerance = self._node, self._senses, self._campaign.protocol.start_tolerance
         asked_s, deadline_s = node.now_s, time.monotonic() + START_S
@@ -211,6 +211,8 @@ class CellCampaign:
             senses.listen()
             seen = senses.sightings if look else senses.rope
             if seen and seen.stamp_s >= asked_s:
+                if not start.declared:  # Word of a moved fixture may come after the operator's.
+                    start = self._start(scene)
                 objection = start.objection(seen, tolerance)
                 agreed_s = None if objection else agreed_s or seen.stamp_s
                 if agreed_s and seen.stamp_s - agreed_s >= _STEADY_S:
