@@ -29,6 +29,10 @@ from support import COMMAND, twinloop, write_job
         pytest.param(
             "demo --out /dev/null/x", "cannot write here", marks=pytest.mark.task("thread_rope")
         ),
+        ("up --scene knot", "No skill 'knot'"),
+        ("up --robot external --scene knot", "need the plant"),
+        ("declare nest --position 1,2", "three numbers"),
+        ("declare nest", "or else --gone"),
         ("dmeo", "demo"),
     ],
 )
