@@ -151,7 +151,8 @@ class TruthKeeper:
 
 def _clearance_m(world: World, body: Body) -> float:
     model, data = world.model, world.data
-    own, robots = np.flatnonzero(body.owns_geom), np.flatnonzero(world.robot.owns_geom)
+    own = np.setdiff1d(np.flatnonzero(body.owns_geom), body.hull)
+    robots = np.flatnonzero(world.robot.owns_geom)
     apart_m = np.linalg.norm(data.geom_xpos[own, None] - data.geom_xpos[robots], axis=2)
     least_m = apart_m - model.geom_rbound[own, None] - model.geom_rbound[robots]
     nearest_m = _FAR_M

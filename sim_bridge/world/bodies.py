@@ -10,6 +10,8 @@ import numpy as np
 from hardware_profiles.bodies import PREFIX
 from hardware_profiles.calibration.document import Values
 from hardware_profiles.schema.physics import Physics
+from hardware_profiles.shapes.balance import corners_m
+from hardware_profiles.shapes.hulls import convex_hull
 from twinloop_types.entities import TABLE, Entity
 from twinloop_types.geometry import IDENTITY, Mask, Pose
 
@@ -27,19 +29,40 @@ def add_pairs(
     def geoms(name: str) -> list[str]:
         return [geom.name for geom in spec.body(PREFIX + name).geoms]
 
+    def add_pair(first: str, second: str, friction: float) -> None:
+        spec.add_pair(
+            geomname1=first,
+            geomname2=second,
+            friction=[friction, friction, 0, 0, 0],
+            solref=[physics.contact_time_s, 1],
+            solimp=SOLIMP,
+        )
+
     for entity in entities:
         for other, friction in entity.friction_with.items():
             for first, second in product(geoms(other), geoms(entity.name)):
-                spec.add_pair(
-                    geomname1=first,
-                    geomname2=second,
-                    friction=[friction, friction, 0, 0, 0],
-                    solref=[physics.contact_time_s, 1],
-                    solimp=SOLIMP,
-                )
-    if on_table:
-        loose = (each.name for each in entities if not each.fixed)
-        pair_with_table(spec, [geom for name in loose for geom in geoms(name)], on_table)
+                add_pair(first, second, friction)
+    for entity in (each for each in entities if not each.fixed):
+        hull = _add_hull(spec, entity)
+        if on_table:
+            pair_with_table(spec, [hull] if hull else geoms(entity.name), on_table)
+        elif hull:
+            friction = max(spec.geom(TABLE).friction[0], entity.friction or 0.0)
+            add_pair(TABLE, hull, friction)
+
+
+def _add_hull(spec: mujoco.MjSpec, entity: Entity) -> str | None:
+    """A plane meets only the hull of a mesh's pieces, and that takes far fewer contacts."""
+    solids, name = entity.shape.solids, f"{PREFIX}{entity.name}/hull"
+    if len(spec.worldbody.geoms) > 1 or len(solids) < 2 or solids[0].kind != "convex":
+        return None
+    points_m = corners_m(entity.shape)
+    spec.add_mesh(name=name, uservert=points_m[convex_hull(points_m).vertices].ravel())
+    body = spec.body(PREFIX + entity.name)
+    geom = body.add_geom(name=name, type=mujoco.mjtGeom.mjGEOM_MESH, meshname=name, mass=0)
+    geom.contype, geom.conaffinity, geom.rgba = 0, 0, [0, 0, 0, 0]
+    spec.add_exclude(bodyname1=spec.worldbody.name, bodyname2=body.name)
+    return name
 
 
 def pair_with_table(spec: mujoco.MjSpec, geoms: Iterable[str], values: Values) -> None:
@@ -71,6 +94,9 @@ class Body:
         self.entity, self._body = entity, model.body(PREFIX + entity.name)
         self.id: int = self._body.id
         self.owns_geom: Mask = model.geom_bodyid == self.id
+        hull = mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_GEOM, f"{self._body.name}/hull")
+        self.hull: list[int] = [hull] * (hull >= 0)
+        """The geom, if any, that touches nothing but the table."""
         self._joint = None if entity.fixed else data.joint(self._body.name)
 
     @property

@@ -150,7 +150,9 @@ class World:
         """What is set aside touches nothing and has no weight, so it costs little."""
         model = self.model
         geoms = (model.geom_bodyid >= bodies.start) & (model.geom_bodyid < bodies.stop)
-        model.geom_contype[geoms] = model.geom_conaffinity[geoms] = not aside
+        solid = geoms.copy()
+        solid[[geom for body in self.loose for geom in body.hull]] = False
+        model.geom_contype[solid] = model.geom_conaffinity[solid] = not aside
         model.body_contype[bodies] = model.body_conaffinity[bodies] = not aside
         model.body_gravcomp[bodies] = aside
         set_pairs_aside(model, geoms, aside)
