@@ -33,7 +33,11 @@ def find_symmetry(surface: Surface) -> Symmetry:
         if len(tried) < _MOST_TRIED and _is_new(rotation, tried):
             tried.append(rotation)
             better = search.refined(rotation)
-            if better is not None and _is_new(better, found) and search.fits(better):
+            if better is None or not _is_new(better, found):
+                continue
+            # A small turn that is no symmetry may be within the tolerance, but not thrice over.
+            step = better @ _nearest(better, found).T
+            if search.fits(better) and search.fits(np.linalg.matrix_power(step, 3)):
                 found.append(better)
     return Symmetry((IDENTITY, *map(search.pose, found[1:])))
 
@@ -88,6 +92,10 @@ class _Search:
 
     def refined(self, rotation: Array) -> Array | None:
         """By a few steps of point-to-plane ICP. None if it is far from fitting."""
+        exactly_m = self._within_m / 50
+        moved_m = self.pose(rotation).apply(self._few_m)
+        if self._samples.furthest_m(moved_m, exactly_m, exactly_m) <= exactly_m:
+            return rotation
         for _ in range(3):
             moved_m = self.pose(rotation).apply(self._few_m)
             gaps_m = self._samples.near_m(moved_m) - moved_m
@@ -106,8 +114,11 @@ class _Search:
 
 
 def _is_new(rotation: Array, known: list[Array]) -> bool:
-    nearest = known[np.einsum("ijk,jk->i", np.array(known), rotation).argmax()]
-    return turn_rad(rotation, nearest) > _DISTINCT_RAD
+    return turn_rad(rotation, _nearest(rotation, known)) > _DISTINCT_RAD
+
+
+def _nearest(rotation: Array, known: list[Array]) -> Array:
+    return known[np.einsum("ijk,jk->i", np.array(known), rotation).argmax()]
 
 
 def _about(axis: Array, angle_rad: float) -> Array:

@@ -10,6 +10,7 @@ from sim_bridge.gates.backends import Backend
 from sim_bridge.gates.catalogue import FAMILIES, Family, finer_rigs, rigs_in_use
 from sim_bridge.gates.coarse import COARSE, REFERENCE_PROFILE, Coarse
 from sim_bridge.gates.gate import Gate, Rig
+from sim_bridge.gates.meshes import mesh_gates
 from sim_bridge.gates.parity import batch_gates
 from sim_bridge.gates.readings import Reading, read
 from sim_bridge.gates.remedies import remedy
@@ -24,7 +25,7 @@ def profile_jobs(profile: Profile, backend: Backend, *, finer: bool = True) -> l
         for family in FAMILIES
         if not family.lacks(profile)
         for gate in family.gates(profile)
-    ]
+    ] + [partial(_once, gate, rig) for gate in mesh_gates(profile)]
 
 
 def coarse_jobs(backend: Backend) -> list[Job]:
@@ -39,12 +40,7 @@ def coarse_jobs(backend: Backend) -> list[Job]:
 
 def batch_jobs(profile: Profile, backend: str) -> list[Job]:
     """Against native, on the shipped cell with the profile's `physics`."""
-
-    def job(gate: Gate) -> list[Reading]:
-        rows = read(gate, Rig(profile))
-        return [row if row.passed else replace(row, remedy=f"{gate.advice}.") for row in rows]
-
-    return [partial(job, gate) for gate in batch_gates(backend)]
+    return [partial(_once, gate, Rig(profile)) for gate in batch_gates(backend)]
 
 
 def skipped(profile: Profile) -> dict[str, str]:
@@ -74,6 +70,12 @@ def failed_gates(profile: Profile) -> list[str]:
             if misses:
                 failed.append(f"a physics gate fails: {misses[0]}. {misses[0].remedy}")
     return failed
+
+
+def _once(gate: Gate, rig: Rig) -> list[Reading]:
+    return [
+        row if row.passed else replace(row, remedy=f"{gate.advice}.") for row in read(gate, rig)
+    ]
 
 
 def _across_steps(family: Family, gate: Gate, rig: Rig, *, finer: bool) -> list[Reading]:

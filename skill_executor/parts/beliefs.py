@@ -40,6 +40,8 @@ class Beliefs:
     """Of what has been seen, or put somewhere."""
     fresh: dict[str, Sighting] = field(default_factory=dict)
     """Of what has not been touched since it was seen."""
+    seated: dict[str, tuple[str, Pose]] = field(default_factory=dict)
+    """For a part that was felt to reach the floor of a holder: which, and its pose in that."""
     sought: set[str] = field(default_factory=set)
     hold: Hold | None = None
     """From when the fingers come down around a part until they have left it."""

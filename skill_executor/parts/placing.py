@@ -39,6 +39,9 @@ def put_down(context: Context, name: str, goals: Sequence[Pose], holder: str | N
         yield from leave(context)
         message = f"the {name} stops {short_m * 1e3:.1f} mm above its place, and was put back"
         raise FaultError(FaultCode.NOT_VERIFIED, message)
+    if holder and short_m > -_SEATED_M and (stands := believed_pose(context, holder)):
+        resting = goal.shifted(site.landing(goal).rest_m * UP)
+        beliefs(context).seated[name] = holder, stands.inverse() @ resting
     yield from leave(context)
 
 

@@ -15,7 +15,8 @@ from skill_executor.context import Context, Wait
 from skill_executor.grasping.clearance import Surroundings, hand_is_clear
 from skill_executor.grasping.hand import hand_of
 from skill_executor.grasping.part import samples_of
-from skill_executor.parts.beliefs import SIGMAS, agrees_with_told, held, look
+from skill_executor.parts.beliefs import SIGMAS, agrees_with_told, beliefs, held, look
+from skill_executor.parts.play import play
 from skill_executor.parts.touch import WIDTH_SLACK_M
 from skill_executor.steps.base import Check, Duration
 from twinloop_types.entities import TOOL, Sighting
@@ -23,6 +24,7 @@ from twinloop_types.estimates import Purchase
 from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.geometry import IDENTITY, Pose, heading_rad, turn_rad, wrap_rad
 
+_SUNK_DOUBT_M, _SUNK_WITHIN_M = 0.008, 0.0015
 _STILL_M = 0.002
 """Two looks at a part that is still differ by less."""
 _SPINS = [Pose.from_rpy((0, 0, 0), (0, 0, each)) for each in np.arange(36) * math.pi / 18]
@@ -92,6 +94,25 @@ def _lookalikes(context: Context, seen: Sighting) -> list[_Bounded]:
     ] or alike
 
 
+def _walled(
+    context: Context, name: str, own: _Bounded, holder: str, stands: _Bounded
+) -> _Bounded | None:
+    """A part that is sunk in a pocket shows little of its outline. But if it was felt to reach the
+    floor, and is still seen there, then the walls bound its pose in the holder."""
+    seated_in, holder_from_part = beliefs(context).seated.get(name, ("", IDENTITY))
+    if not holder or seated_in != holder or own.doubt_m > _SUNK_DOUBT_M:
+        return None
+    shape, left = context.entities[name].shape, stands.pose @ holder_from_part
+    if not (bounds := play(shape, context.entities[holder].shape, holder_from_part)):
+        return None
+    seen = shape.symmetry.nearest(own.pose, left)
+    points_m = surface_of(shape).vertices_m
+    risen_m = np.abs(seen.apply(points_m) - left.apply(points_m))[:, 2].max()
+    agrees = math.dist(seen.position_m, left.position_m) <= bounds[0] + own.doubt_m
+    agrees &= turn_rad(seen.rotation, left.rotation) <= bounds[1] + min(own.doubt_rad, 0.3)
+    return _Bounded(left, *bounds) if agrees and risen_m < _SUNK_WITHIN_M else None
+
+
 class _Sighted(Check):
     """What is not seen does not hold."""
 
@@ -123,6 +144,10 @@ class At(_Sighted, conditions.At):
         own, places = yield from _look_at(context, self.entity, holder or None)
         offset = context.entities[holder].frames[part] @ self.offset if part else self.offset
         objections = [self._miss(context, own, place @ offset) for place in places]
+        if all(objections) and (walled := _walled(context, self.entity, own, holder, places[0])):
+            objections = [
+                self._miss(context, walled, _Bounded(each.pose) @ offset) for each in places
+            ]
         if any(objections) and not all(objections):
             return f"the camera cannot tell which way round the {holder} is; give it `told_within`"
         return objections[0]

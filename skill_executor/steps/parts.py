@@ -85,6 +85,7 @@ class Pick(Step):
         grasp, tool = choice.grasp, seen.pose @ choice.grasp.part_from_tool
         known.hold = Hold(name, grasp, grasp.part_from_tool.inverse(), seen.pose, choice.goal)
         known.tried.append((name, grasp))
+        known.seated.pop(name, None)
         yield from self._come_down(context, stand_off(context, name, seen.pose, tool), tool)
         doubt_m = float(np.clip(SIGMAS * seen.sigma_m, *_DOUBT_M))
         yield from touch.close_on(context, name, tool, grasp.width_m, doubt_m)
