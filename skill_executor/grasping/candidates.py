@@ -67,7 +67,8 @@ class GraspSearch:
         chances = (sideways + 1e-6) / (off_m + 0.02)
         chances /= chances.sum()
         for batch in range(_MOST_BATCHES):
-            if batch >= _BATCHES and len(self._found) >= _ENOUGH:
+            hopeless = not (self._found or self._flaws[Flaw.CROWDED])
+            if batch >= _BATCHES and (hopeless or len(self._found) >= _ENOUGH):
                 return
             if batch % 2 and batch > 2:
                 self._try(self._varied(random))
@@ -81,7 +82,9 @@ class GraspSearch:
 
     @property
     def flaw(self) -> Flaw:
-        """The last test that a fair share of the tries came as far as."""
+        """Unless most were too wide, the last test that a fair share of the tries came to."""
+        if self._flaws[Flaw.WIDE] > 0.7 * self._flaws.total():
+            return Flaw.WIDE
         return [each for each in Flaw if self._flaws[each] >= self._flaws.total() / 12][-1]
 
     def _try(self, aims: Array) -> None:

@@ -234,7 +234,7 @@ class Still(_Sighted):
 
 
 class Released(_Sighted):
-    """The fingers feel nothing, and the camera sees the part clear of the hand."""
+    """The fingers hold nothing, and the camera sees the part clear of the hand."""
 
     VERIFIES: ClassVar[bool] = False
     NEEDS: ClassVar[tuple[str, ...]] = ("gripper", "camera")
@@ -242,7 +242,7 @@ class Released(_Sighted):
     entity: EntityName
 
     def _objection(self, context: Context) -> Wait[str | None]:
-        if context.contact.purchase is not Purchase.NONE or context.contact.contact:
+        if context.contact.purchase is not Purchase.NONE:
             return "the fingers have not let go"
         own, _ = yield from _look_at(context, self.entity, None)
         points_m = own.pose.apply(samples_of(context.entities[self.entity].shape).points_m)
