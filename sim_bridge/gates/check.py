@@ -20,12 +20,14 @@ Job = Callable[[], list[Reading]]
 
 def profile_jobs(profile: Profile, backend: Backend, *, finer: bool = True) -> list[Job]:
     rig = Rig(profile, backend)
-    return [
+    jobs: list[Job] = [
         partial(_across_steps, family, gate, rig, finer=finer)
         for family in FAMILIES
         if not family.lacks(profile)
         for gate in family.gates(profile)
-    ] + [partial(_once, gate, rig) for gate in mesh_gates(profile)]
+    ]
+    jobs += [partial(_once, gate, rig) for gate in mesh_gates(profile)]
+    return jobs
 
 
 def coarse_jobs(backend: Backend) -> list[Job]:

@@ -7,11 +7,14 @@ import pytest
 import trimesh
 from scipy.spatial import Delaunay
 
+from hardware_profiles.loading import load_profile
 from hardware_profiles.shapes import loading
 from hardware_profiles.shapes.balance import centre_of_mass_m, settling
 from hardware_profiles.shapes.fidelity import measure_fidelity
 from hardware_profiles.shapes.loading import mesh_shape
 from hardware_profiles.shapes.primitives import box_shape, cylinder_shape
+from sim_bridge.gates.backends import native
+from sim_bridge.gates.check import profile_jobs
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import IDENTITY, Pose
 from twinloop_types.shapes import Solid
@@ -202,3 +205,13 @@ def test_a_part_that_is_drawn_leaning_would_settle():
     leaning = NEST.copy().apply_transform(trimesh.transformations.euler_matrix(0.3, 0, 0))
     assert settling(shape_of(leaning)).as_rotvec() == pytest.approx([-0.3, 0, 0], abs=1e-4)
     assert settling(cylinder_shape(0.03, 0.1)).magnitude() < 1e-6
+
+
+def test_a_cells_meshes_are_gated(tmp_path):
+    (tmp_path / "nest.stl").write_bytes(stl())
+    (path := tmp_path / "cell.yaml").write_text(
+        "format: 1\nextends: ur5e_2f85\ncell:\n  obstacles:\n"
+        "    rack: {mesh: nest.stl, unit: mm, position_m: [0.7, 0.4, 0]}\n"
+    )
+    rows = profile_jobs(load_profile(path), native)[-1]()
+    assert [("rack" in row.gate, row.passed) for row in rows] == [(True, True)] * 2
