@@ -90,15 +90,8 @@ def trim_to_plane(rays: Array, depths_m: Array, on: Mask) -> tuple[Array, Mask, 
     return plane, on, float(noise)
 
 
-def find_support(
-    depth_mm: np.ndarray, intrinsics: Intrinsics, up: Array | None = None
-) -> Support | None:
-    """The plane that most of the image shows, among those that face `up` if that is given."""
-    stride = max(round(np.sqrt(depth_mm.size / _PLANE_POINTS)), 1)
-    kept_mm = depth_mm[::stride, ::stride]
-    rays, depths_m = _rays(intrinsics, stride)[kept_mm > 0], kept_mm[kept_mm > 0] * 1e-3
-    if len(rays) < _MIN_PLANE_POINTS:
-        return None
+def on_largest_plane(rays: Array, depths_m: Array, up: Array | None) -> Mask | None:
+    """Roughly, from seeded triples of points."""
     triples = np.random.default_rng(0).integers(len(rays), size=(4 * _PLANE_TRIES, 3))
     triples = triples[np.abs(np.linalg.det(rays[triples])) > 1e-6]
     planes = np.linalg.solve(rays[triples], 1 / depths_m[triples, None])[..., 0]
@@ -108,6 +101,20 @@ def find_support(
     counts = on.sum(axis=1)
     if counts.max(initial=0) < max(_MIN_PLANE_POINTS, _MIN_PLANE_SHARE * len(rays)):
         return None
-    plane, kept, noise = trim_to_plane(rays, depths_m, on[counts.argmax()])
+    return on[counts.argmax()]
+
+
+def find_support(
+    depth_mm: np.ndarray, intrinsics: Intrinsics, up: Array | None = None
+) -> Support | None:
+    """The plane that most of the image shows, among those that face `up` if that is given."""
+    stride = max(round(np.sqrt(depth_mm.size / _PLANE_POINTS)), 1)
+    kept_mm = depth_mm[::stride, ::stride]
+    rays, depths_m = _rays(intrinsics, stride)[kept_mm > 0], kept_mm[kept_mm > 0] * 1e-3
+    if len(rays) < _MIN_PLANE_POINTS:
+        return None
+    if (on := on_largest_plane(rays, depths_m, up)) is None:
+        return None
+    plane, kept, noise = trim_to_plane(rays, depths_m, on)
     range_m = float(np.median(depths_m[kept]))
     return Support(plane, range_m, noise * range_m**2)

@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 from perception_bridge.objects.poses import PoseEstimate
 from perception_bridge.parts.evidence import Evidence, weigh
 from perception_bridge.parts.fitting import ANY_MOTION, ON_A_PLANE, Matches, fit_pose
-from perception_bridge.parts.render import Rendering
+from perception_bridge.parts.render import LENS_M, Rendering
 from perception_bridge.parts.view import View
 from twinloop_types.geometry import Array, Mask, Pose, units
 from twinloop_types.shapes import Surface
@@ -35,6 +35,8 @@ def relocate(
 
     If it stands on the table it is kept there, or it would rise to meet those parts.
     """
+    if (view.cell_from_camera.inverse() @ told).apply(surface.vertices_m)[:, 2].min() < LENS_M:
+        return None  # It would be rendered in part, with an outline that it does not have.
     low_m, free = float(view.heights_m(told.apply(surface.vertices_m)).min()), ANY_MOTION
     if abs(low_m) < STANDING_M:
         told, free = told.shifted(-low_m * view.up), ON_A_PLANE

@@ -34,6 +34,7 @@ _MOST_YAWS = 1000
 _RIVAL_CHI2, _RIVAL_SHARE = 12.0, 0.004
 """A pose is a rival if its chi-square is within this of the best's, plus this share of the gain."""
 _SAME_TURN_RAD = 0.3
+_LEAST_ACROSS_PX = 10
 _UNFITTED_M = 0.001
 _LARGEST_RELOCATED_PX = 60_000
 
@@ -99,7 +100,10 @@ class Finder:
             return self._sighting(entity.name, model, good, near)
         best = max(fits, key=lambda fit: fit.evidence.gain, default=None)
         if best is None or best.evidence.seen < best.evidence.expected / 4:
-            return "nothing in view has its shape"
+            range_m = np.linalg.norm(self._camera.pose.position_m - self._cell.middle_m)
+            across_px = 2 * model.radius_m * view.intrinsics.fx_px / range_m
+            small = f", and it would be only {across_px:.0f} pixels across"
+            return f"nothing in view has its shape{small if across_px < _LEAST_ACROSS_PX else ''}"
         x_m, y_m, _ = best.pose.position_m
         return f"the likeliest thing, at x {x_m:.3f} and y {y_m:.3f} m, {best.objection}"
 

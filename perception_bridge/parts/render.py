@@ -12,7 +12,7 @@ from twinloop_types.shapes import Surface
 
 Window = tuple[slice, slice]
 MARGIN_PX = 6
-_LENS_M = 0.02
+LENS_M = 0.02
 _PLANES: WeakKeyDictionary[Surface, Array] = WeakKeyDictionary()
 
 
@@ -33,8 +33,8 @@ def render(surface: Surface, camera_from_body: Pose, intrinsics: Intrinsics) -> 
     vertices_m, planes = camera_from_body.apply(surface.vertices_m), _planes(surface)
     offsets_m = planes @ np.append(-camera_from_body.inverse().position_m, 1)
     front = offsets_m < 0
-    if vertices_m[:, 2].min() < _LENS_M:
-        front &= vertices_m[surface.faces, 2].min(axis=1) > _LENS_M
+    if vertices_m[:, 2].min() < LENS_M:
+        front &= vertices_m[surface.faces, 2].min(axis=1) > LENS_M
     shown = np.flatnonzero(front)
     normals = planes.take(shown, axis=0)[:, :3] @ camera_from_body.rotation.T
     corners = np.ascontiguousarray(surface.faces.take(shown, axis=0).T)

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from hardware_profiles.schema import Cell
-from perception_bridge.objects.depth import MAD_TO_SIGMA, trim_to_plane
+from perception_bridge.objects.depth import MAD_TO_SIGMA, on_largest_plane, trim_to_plane
 from perception_bridge.parts.holders import Holder
 from perception_bridge.parts.render import Rendering, Window, render
 from twinloop_types.geometry import Array, Mask, Pose
@@ -19,7 +19,7 @@ MAX_ERROR_M = 0.025
 """A camera or a fixture that seems further off than this has been moved."""
 _MOST_PIXELS = 500_000
 _TABLE_STRIDE_PX = 5
-_LEAST_TABLE_POINTS = 200
+_LEAST_TABLE_POINTS, _LEAST_TABLE_SHARE = 200, 0.15
 _AGREEING = 0.005
 """Of the range. Frames that differ by more at a pixel saw different things there."""
 _LEAST_NOISE_M = 0.0002
@@ -104,7 +104,10 @@ def view_of(
     if near.sum() < _LEAST_TABLE_POINTS:
         return None
     depths_m = depth_m[grid][near].astype(float)
-    table, flat, _ = trim_to_plane(intrinsics.every_ray[grid][near], depths_m, depths_m > 0)
+    rays = intrinsics.every_ray[grid][near]
+    if (found := _table(rays, depths_m, cell_from_camera.rotation[2])) is None:
+        return None
+    table, flat = found
     nearness = (intrinsics.every_ray.reshape(-1, 3) @ table).astype(np.float32)
     background_m = 1 / np.maximum(nearness, 0.01).reshape(depth_m.shape)
     errors_m = depth_m - background_m
@@ -113,6 +116,17 @@ def view_of(
         for each, least in ((errors_m, _LEAST_NOISE_M), (smoothed(errors_m), 0.0))
     ]
     return View(depth_m, intrinsics, cell_from_camera, table, noises[0], noises[1], background_m)
+
+
+def _table(rays: Array, depths_m: Array, up: Array) -> tuple[Array, Mask] | None:
+    """The largest level plane and its points, unless that is a plate with the table around it."""
+    if (on := on_largest_plane(rays, depths_m, up)) is None:
+        return None
+    plane, on, noise = trim_to_plane(rays, depths_m, on)
+    lower = rays @ plane - 1 / depths_m > 4 * noise
+    if lower.mean() > _LEAST_TABLE_SHARE:
+        plane, on, _ = trim_to_plane(rays, depths_m, lower)
+    return plane, on
 
 
 def smoothed(errors_m: Array) -> Array:

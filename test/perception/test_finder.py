@@ -28,6 +28,7 @@ POCKETED = block_part(
     + [(0, 50, y, y + 8, 0, 20) for y in (0, 22)],
 )
 """A block with a pocket in its top, near one end."""
+SLAB = Entity(name="slab", shape=box_shape([0.5, 0.46, 0.015]), fixed=True)
 ON_TOP = Pose(np.array([0, 0, 0.0003]), np.eye(3))
 PLATE = Entity(
     name="plate",
@@ -44,7 +45,7 @@ MIDDLE_M = np.array([0.5, -0.1, 0.0])
 
 @pytest.fixture(scope="module")
 def stage(profile):
-    return Stage(profile, [*map(own_part, NAMES), TWIN, LARGER, PLATE, POCKETED])
+    return Stage(profile, [*map(own_part, NAMES), TWIN, LARGER, PLATE, POCKETED, SLAB])
 
 
 def find(stage, entity, poses, known=(), hint=None, camera_sigma_m=0.0):
@@ -96,6 +97,11 @@ def test_a_fixture_is_found_with_a_part_in_it(stage):
     nest = own_part("nest")
     truth = somewhere(nest, np.random.default_rng(1))
     assert_at(find(stage, nest, {"nest": truth, "bracket": truth @ SEAT}), nest, truth)
+
+
+def test_a_slab_that_covers_much_of_the_table_is_not_taken_for_it(stage):
+    truth = Pose.from_rpy((0.52, 0.05, 0.0075), (0, 0, 0.1))
+    assert_at(find(stage, SLAB, {"slab": truth}), SLAB, truth)
 
 
 def test_a_hint_picks_between_two_of_a_kind(stage):
