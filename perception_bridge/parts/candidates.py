@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 from perception_bridge.objects.poses import PoseEstimate, moved
 from perception_bridge.parts.alignment import STANDING_M, refine, relocate
 from perception_bridge.parts.evidence import Evidence, weigh
-from perception_bridge.parts.fitting import ON_A_PLANE
+from perception_bridge.parts.fitting import ON_A_PLANE, Matches
 from perception_bridge.parts.holders import walls
 from perception_bridge.parts.model import Model, Rest
 from perception_bridge.parts.search import Guess
@@ -87,8 +87,10 @@ def candidate(view: View, model: Model, guess: Guess, fixed: bool) -> Candidate 
     evidence = weigh(view, rendering)
     low_m = view.heights_m(fit.pose.apply(surface.vertices_m)).min()
     objection = evidence.objection(fixed)
-    if not objection and (low_m < -STANDING_M or (low_m > STANDING_M and not guess.aloft)):
-        objection = "is lower" if low_m < 0 else "is taller, or stands on something unknown"
+    if not objection and low_m < -STANDING_M:
+        objection = "is lower"
+    if not objection and low_m > STANDING_M and not (guess.aloft or _is_borne(limits(fit.pose))):
+        objection = "is taller, or stands on something unknown"
     turns = np.linalg.inv(fit.pose.rotation @ model.inertia_m2 @ fit.pose.rotation.T)
     floor = np.eye(6)
     floor[3:, 3:] = np.eye(3) * turns[2, 2] if level else turns / 4
@@ -126,6 +128,10 @@ def of_one_thing(model: Model, fits: list[Candidate], near: Pose | None) -> list
         return best
     alike = [each for each in things if each[0].evidence.wrong < best[0].evidence.wrong + _AS_GOOD]
     return min(alike, key=lambda each: _gap_m(each[0].pose, near))
+
+
+def _is_borne(contacts: Matches) -> bool:
+    return bool(((contacts.normals[:, 2] > 0.5) & (contacts.errors_m > -STANDING_M)).any())
 
 
 def _gap_m(pose: Pose, other: Pose) -> float:

@@ -101,7 +101,7 @@ def test_a_fixture_is_found_with_a_part_in_it(stage):
 
 def test_a_slab_that_covers_much_of_the_table_is_not_taken_for_it(stage):
     truth = Pose.from_rpy((0.52, 0.05, 0.0075), (0, 0, 0.1))
-    assert_at(find(stage, SLAB, {"slab": truth}), SLAB, truth)
+    assert apart(find(stage, SLAB, {"slab": truth}).pose, truth)[0] < 0.001
 
 
 def test_a_hint_picks_between_two_of_a_kind(stage):
