@@ -16,12 +16,12 @@ from numpy.typing import NDArray
 from hardware_profiles.entities import cell_entities
 from hardware_profiles.schema import Profile
 from perception_bridge.arm import ArmShape
+from perception_bridge.datum import register
 from perception_bridge.history import TwinHistory
 from perception_bridge.jobs import Job
 from perception_bridge.objects.poses import PoseEstimate
 from perception_bridge.parts.fitting import covariance_at, worst_sigma
 from perception_bridge.registrar import Registrar, Registration
-from perception_bridge.datum import register
 from perception_bridge.streams.clock import Exposure
 from twinloop_types.entities import Entity, Told
 from twinloop_types.geometry import Array, Pose
