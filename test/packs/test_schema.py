@@ -58,8 +58,8 @@ DOUBLING = "".join(f"  p{n}: {{do: [{f'{{call: p{n + 1}}}, ' * 9}]}}\n" for n in
         (TYPED + "procedure: [{when: {c: z}, do: [{step: doze}]}]", "c is never 'z'"),
         ("procedure: [{when: {c: z}, do: [{step: doze}]}]", "declare it under"),
         (
-            TYPED + "procedure: [{when: {c: b}, do: [{step: stumble, with: {code: $c}}]}]",
-            "code is 'b'",
+            TYPED + "procedure: [{when: {c: b}, do: [{step: wait, with: {for_s: $c}}]}]",
+            "for_s is 'b'",
         ),
         (SAY + "parameters: {n: {description: d, default: 1}}", "give `range"),
         (SAY + "parameters: {n: {description: d, default: yes, range: [0, 2]}}", "the default"),
