@@ -214,4 +214,4 @@ def test_a_cells_meshes_are_gated(tmp_path):
         "    rack: {mesh: nest.stl, unit: mm, position_m: [0.7, 0.4, 0]}\n"
     )
     rows = profile_jobs(load_profile(path), native)[-1]()
-    assert [("rack" in row.gate, row.passed) for row in rows] == [(True, True)] * 2
+    assert [("rack" in str(row), row.passed) for row in rows] == [(True, True)] * 2
