@@ -39,7 +39,8 @@ class Shelf(Handling):
         super().__init__(profile, SEED, Case.SOUND)
         tool = self.plant.world.robot.cell_from_tool
 
-        def furnish(spec, _):
+        def furnish(spec, *table, add_table=cell.add_table):
+            add_table(spec, *table)
             box = {"type": mujoco.mjtGeom.mjGEOM_BOX, "quat": tool.quat_wxyz}
             # Closing pads advance, and would press a box into a shelf. So the box floats.
             below_m = tool.apply(np.array([0, 0, 0.05 if thing == "box" else 0.011]))
@@ -54,7 +55,7 @@ class Shelf(Handling):
             ends_m = np.array([[0, -0.07, -0.0015], [0, 0.33, -0.0015]])
             scene = replace(scene, rope_points_m=tool.apply(ends_m))
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(cell, "add_obstacles", furnish)
+            patch.setattr(cell, "add_table", furnish)
             self.plant = Plant(changed(profile, maybe_camera=None), scene)
         self.wait(0.1)
 
