@@ -9,11 +9,11 @@ import numpy as np
 
 from skill_executor.grasping.clearance import Surroundings, hand_is_clear
 from skill_executor.grasping.hand import Hand
-from skill_executor.grasping.pads import Pads, touch_pads
+from skill_executor.grasping.pads import PROUD_M, Pads, touch_pads
 from skill_executor.grasping.part import PartModel
 from twinloop_types.geometry import Array, Mask, Pose, units
 
-_BATCHES, _MOST_BATCHES, _SEEDS, _ENOUGH = 10, 30, 24, 40
+_BATCHES, _MOST_BATCHES, _SEEDS, _ENOUGH = 12, 30, 24, 40
 _PLAYS_M = (0.02, 0.008)
 """Between the open fingers and the part, on both sides together: what is wanted, and the least."""
 _THINNEST_M = 0.002
@@ -60,8 +60,8 @@ class GraspSearch:
         """Each try: the first pad's normal and tip, and how far off the second pad starts."""
 
     def batches(self) -> Iterator[None]:
-        """Yields after each few hundredths of a second of work."""
-        part, random = self._part, np.random.default_rng(0)
+        """Yields after each few hundredths of a second of work. Another call searches further."""
+        part, random = self._part, np.random.default_rng(len(self._aims))
         sideways = np.abs(part.normals @ self._approach) < np.sin(np.arctan(part.friction))
         off_m = np.linalg.norm(np.cross(part.points_m - part.centre_m, self._approach), axis=1)
         chances = (sideways + 1e-6) / (off_m + 0.02)
@@ -70,7 +70,9 @@ class GraspSearch:
             hopeless = not (self._found or self._flaws[Flaw.CROWDED])
             if batch >= _BATCHES and (hopeless or len(self._found) >= _ENOUGH):
                 return
-            if batch % 2 and batch > 2:
+            if batch in (1, 4):
+                self._try(self._central(random))
+            elif batch % 2:
                 self._try(self._varied(random))
             else:
                 self._try(self._seeded(random.choice(len(chances), _SEEDS, p=chances)))
@@ -160,6 +162,17 @@ class GraspSearch:
         )
         return aims[(aims[:, 6] == hand.max_gap_m) | (aims[:, 6] < 0.6 * hand.max_gap_m)]
 
+    def _central(self, random: np.random.Generator) -> Array:
+        """At any heading, near the centre of mass. A waist has no face that points the way."""
+        hand, approach, count = self._hand, self._approach, 8 * _SEEDS
+        ways = random.normal(size=(count, 3))
+        across = units(ways - np.outer(ways @ approach, approach))
+        asides_m, depths_m = random.uniform([-0.02, 0], [0.02, 0.015], (count, 2)).T
+        out_m = hand.max_gap_m / 2 - PROUD_M
+        tips_m = self._part.centre_m + out_m * across + np.outer(depths_m, approach)
+        tips_m += asides_m[:, None] * np.cross(approach, across)
+        return np.column_stack([across, tips_m, np.full(count, out_m + hand.max_gap_m / 2)])
+
     def _varied(self, random: np.random.Generator) -> Array:
         """Near the most promising tries so far, whether or not those passed."""
         order = np.argsort(self._promise)
@@ -167,7 +180,10 @@ class GraspSearch:
         best = order[np.sort(np.unique(cells, axis=0, return_index=True)[1])[:10]]
         aims = self._aims[best].repeat(12, axis=0)
         along = np.cross(self._approach, aims[:, :3])
-        turns, asides_m, depths_m = random.normal(0, [0.08, 0.004, 0.004], (len(aims), 3)).T
+        turns, asides_m, depths_m = (
+            random.normal(0, [0.08, 0.004, 0.004], (len(aims), 3))
+            * random.choice([1, 2], (len(aims), 1))
+        ).T
         aims[:, :3] = units(aims[:, :3] + turns[:, None] * along)
         aims[:, 3:6] += asides_m[:, None] * along + np.outer(depths_m, self._approach)
         return aims

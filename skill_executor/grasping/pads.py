@@ -11,7 +11,7 @@ from twinloop_types.geometry import Array, Mask
 _PATCH_M = 0.0003
 """What comes this near to a pad counts as touching it."""
 _SETTLING_M = 0.001
-_PROUD_M = 0.012
+PROUD_M = 0.012
 """How far the part may stand out beyond the point at which the first pad is aimed."""
 
 
@@ -41,7 +41,7 @@ def touch_pads(hand: Hand, part: PartModel, frames: Array, tips_m: Array, reach_
         for axis in range(3)
     )
     between = (np.abs(y) < hand.pad_width_m / 2) & (z < 0) & (z > -hand.pad_length_m)
-    grasp, point = np.nonzero(between & (x < _PROUD_M) & (x > -reach_m[:, None]))
+    grasp, point = np.nonzero(between & (x < PROUD_M) & (x > -reach_m[:, None]))
     out_m, places_m = x[grasp, point], np.column_stack([y[grasp, point], z[grasp, point]])
     facing = np.vecdot(part.normals[point], frames[grasp, :, 0])
     inwards = -np.sign(places_m[:, 0]) * np.vecdot(part.normals[point], frames[grasp, :, 1])

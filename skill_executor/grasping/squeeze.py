@@ -1,6 +1,7 @@
 """Tries a grasp in the twin's physics: the robot's own gripper closes, and the part is loaded."""
 
 import math
+from collections.abc import Generator
 from dataclasses import replace
 
 import mujoco
@@ -12,7 +13,7 @@ from sim_bridge.world.bodies import Body
 from sim_bridge.world.cell import TIMESTEP_S, cell_spec, set_physics
 from sim_bridge.world.health import overflow_as_warning, trouble
 from sim_bridge.world.robot import Robot
-from skill_executor.grasping.candidates import Candidate
+from skill_executor.grasping.candidates import Candidate, GraspSearch, distinct
 from skill_executor.grasping.part import PartModel
 from twinloop_types.entities import Entity
 from twinloop_types.geometry import Array
@@ -21,6 +22,7 @@ SQUEEZE_M = 0.01
 """Past the width that was planned. Fingers that were sent further are slower to open again."""
 _START_M, _ASIDE_M, _HARMLESS_M = 0.006, 0.001, 0.002
 _CLOSING_S, _LOADED_S = 0.2, 0.2
+_ROUNDS, _PER_ROUND, _STEADY_M = 4, 16, 0.006
 _LOAD_M_S2 = 1.5 * 9.81
 _DRAG_S = 0.004
 """While the fingers close, this stands in for the table's friction."""
@@ -40,6 +42,20 @@ class Squeeze:
         model.opt.timestep = TIMESTEP_S / profile.physics.substeps
         model.geom_friction[self._robot.pads, 0] = part.friction
         self._profile, self._points_m = profile, part.points_m[::20]
+
+    def best_of(
+        self, search: GraspSearch, downs: list[Array]
+    ) -> Generator[None, None, list[Candidate]]:
+        """Searches on until a grasp holds the part steady. The best is first."""
+        tried: list[Candidate] = []
+        for _ in range(_ROUNDS):
+            yield from search.batches()
+            for grasp in distinct([*tried, *search.ranked])[len(tried) :][:_PER_ROUND]:
+                tried.append(self.tried(grasp, downs))
+                yield
+            if not tried or any(each.drift_m < _STEADY_M for each in tried):
+                break
+        return sorted(tried, key=lambda each: each.cost)
 
     def tried(self, grasp: Candidate, downs: list[Array]) -> Candidate:
         """With its drift, which adds to its cost. `downs` are in the part's frame."""

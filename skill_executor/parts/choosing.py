@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from skill_executor.context import Context, Wait
-from skill_executor.grasping.candidates import Candidate, GraspSearch, distinct
+from skill_executor.grasping.candidates import Candidate, GraspSearch
 from skill_executor.grasping.hand import hand_of
 from skill_executor.grasping.part import PartModel, samples_of
 from skill_executor.grasping.squeeze import Squeeze
@@ -30,7 +30,7 @@ _DROOP_RAD = 0.25
 """By which a part may turn between the pads."""
 _HIGHER_M = (0.0, 0.08, 0.2)
 _BESIDE_M = 0.12
-MOST_GOALS, _SQUEEZED, _GRASPS = 4, 16, 5
+MOST_GOALS, _GRASPS = 4, 6
 HALF_TURN = Pose.from_rpy((0, 0, 0), (0, 0, math.pi))
 
 
@@ -64,13 +64,8 @@ def choose(context: Context, name: str, now: Pose, target: Target | None) -> Wai
         around = site_of(context, name).surroundings([now, goal] if goal else [now])
         for approach in approaches(now, goal):
             search = GraspSearch(hand, part, approach, around)
-            yield from search.batches()
-            if not search.ranked:
+            if not (ranked := (yield from squeeze.best_of(search, _downs(now, goal)))):
                 why = search.flaw
-            downs, ranked = _downs(now, goal), []
-            for grasp in distinct(search.ranked)[:_SQUEEZED]:
-                ranked.append(squeeze.tried(grasp, downs))
-                yield
             for grasp in _best(context, name, ranked, now, goal):
                 if abs(context.twin.gap_command_m - grasp.opening_m) > 0.001:
                     yield from context.do(Grip(grasp.opening_m))

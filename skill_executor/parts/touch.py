@@ -21,6 +21,7 @@ UP = np.array([0.0, 0.0, 1.0])
 WIDTH_SLACK_M, MOST_DRIFT_M = 0.007, 0.015
 _CLOSING_STEP_M = 0.0013
 _WEDGED_N, _UNWEDGE_M, _UNWEDGES = 4.0, 0.0004, 2
+_RUN_UP_M = 0.003
 _LEAST_SWING = 0.08
 """How far the pads come down for each unit that the gap closes, below which nothing wedges."""
 _PURCHASE_S, _FEEL_S, _SETTLE_S = 0.6, 0.06, 0.12
@@ -63,6 +64,9 @@ def close_on(context: Context, what: str, tool: Pose, width_m: float, doubt_m: f
     last_m = max(width_m - WIDTH_SLACK_M, 0.0)
     if swing > _LEAST_SWING:
         yield from close_in_steps(context, tool, first_m, last_m)
+        if not (context.profile.maybe_touch or context.profile.maybe_gel):
+            # Without pad sensors, only fingers that are seen to close and stop show a grasp.
+            yield from context.do(Grip(min(context.twin.gap_m + _RUN_UP_M, hand.max_gap_m)))
     yield from context.do(Grip(max(width_m - SQUEEZE_M, 0.0)))
     yield from confirm_grasp(context, what, _PURCHASE_S)
     if abs((gap_m := context.twin.gap_m) - width_m) > WIDTH_SLACK_M:

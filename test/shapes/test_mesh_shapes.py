@@ -178,7 +178,14 @@ def test_a_shape_is_the_same_when_cached_and_when_its_cache_is_damaged(state_fol
 
 @pytest.mark.parametrize(
     ("size_m", "turns"),
-    [((0.03, 0.04, 0.05), 4), ((0.04, 0.04, 0.05), 8), ((0.04,) * 3, 24), ((0.04, 0.043, 0.05), 4)],
+    [
+        ((0.03, 0.04, 0.05), 4),
+        ((0.04, 0.04, 0.05), 8),
+        ((0.04,) * 3, 24),
+        ((0.04, 0.043, 0.05), 4),
+        ((0.5, 0.46, 0.015), 4),
+        ((0.5, 0.5, 0.015), 8),
+    ],
 )
 def test_a_box_has_the_turns_that_geometry_gives_it(size_m, turns):
     assert len(box_shape(size_m).symmetry.turns) == turns
