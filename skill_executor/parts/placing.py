@@ -11,6 +11,7 @@ from skill_executor.context import Context, Wait
 from skill_executor.grasping.part import samples_of
 from skill_executor.parts.beliefs import SIGMAS, Hold, beliefs, believed_pose, held, look
 from skill_executor.parts.choosing import carrying
+from skill_executor.parts.play import play
 from skill_executor.parts.site import site_of
 from skill_executor.parts.touch import MOST_DRIFT_M, UP, carry, leave, lower
 from skill_executor.steps.travel import Route, at_height, first_feasible
@@ -20,7 +21,7 @@ from twinloop_types.motion import Belief, SyncEntities
 
 _CARRY_SPEED = 0.7
 _SEATED_M, _DEEPER_M = 0.0015, 0.0005
-_SEARCH_STEP_M, _SEARCH_STEPS, _SEARCH_TRIES = 0.0015, 3, 14
+_SEARCH_STEP_M, _SEARCH_STEPS, _SEARCH_TRIES = (0.0006, 0.0015), 4, 16
 _SHIFTED_M, _MOST_TURN_RAD, _LEAST_SURE_M = 0.0015, 0.6, 0.003
 
 
@@ -97,19 +98,24 @@ def _seat(context: Context, name: str, goal: Pose, holder: str | None) -> Wait[f
     least_m = yield from lower(context, name, tool, heights)
     if not heights.has_rim:
         return 0.0
+    if least_m <= _SEATED_M or not holder or not (stands := believed_pose(context, holder)):
+        return least_m
+    # A step must not be so long as to pass over the opening.
+    shapes = [context.entities[each].shape for each in (name, holder)]
+    room = play(shapes[0], shapes[1], stands.inverse() @ goal.shifted(heights.rest_m * UP))
+    step_m = float(np.clip(0.4 * room[0] if room else math.inf, *_SEARCH_STEP_M))
     steps, best = range(-_SEARCH_STEPS, _SEARCH_STEPS + 1), (0, 0)
     spots = [spot for spot in itertools.product(steps, steps) if spot != best]
-    for _ in range(_SEARCH_TRIES if holder else 0):
+    for _ in range(_SEARCH_TRIES):
         if least_m <= _SEATED_M:
             break
         # Closing has centred the part between the pads, so the error is likelier along them.
         spots.sort(key=lambda spot: math.hypot(1.3 * (spot[0] - best[0]), spot[1] - best[1]))
         spot = spots.pop(0)
-        aside_m = _SEARCH_STEP_M * (tool.rotation[:, :2] @ spot) * [1, 1, 0]
+        aside_m = step_m * (tool.rotation[:, :2] @ spot) * [1, 1, 0]
         over = at_height(context.twin.cell_from_tool, tool.position_m[2] + heights.rim_m + 0.002)
         yield from carry(context, name, over, 0.3)
-        if holder and (stands := believed_pose(context, holder)):
-            yield from context.do(SyncEntities((Belief(holder, stands.shifted(aside_m)),)))
+        yield from context.do(SyncEntities((Belief(holder, stands.shifted(aside_m)),)))
         short_m = yield from lower(context, name, tool.shifted(aside_m), heights)
         if short_m < least_m - _DEEPER_M or short_m <= _SEATED_M:
             least_m, best = short_m, spot
