@@ -8,6 +8,7 @@ Every mesh gets the same pack. Seeds below 100000 are for development, and must 
 
 import argparse
 import json
+import math
 import os
 import re
 import shutil
@@ -29,6 +30,7 @@ from twinloop_types.seeds import seed_range
 
 BRACKET = Path(__file__).parents[1] / "examples" / "load_bracket"
 WITHIN_M = 0.01
+_PLACE_M = (0.5, 0.15)
 
 
 def without_eyelet(base: str, folder: Path) -> Profile:
@@ -51,7 +53,7 @@ def placing_pack(mesh: Path, unit: str | None, folder: Path) -> Path:
     pack: dict[str, Any] = yaml.safe_load((BRACKET / "pack.yaml").read_text())
     part = pack["scene"]["bracket"] | {"mesh": mesh.name, "unit": unit, "mass_kg": mass_kg(mesh)}
     own = {"entity": "part"}
-    place = own | {"position_m": [0.5, 0.15, round(-float(lowest_m), 4)]}
+    place = own | {"position_m": [*_PLACE_M, round(-float(lowest_m), 4)]}
     at = {"check": "at", "with": place | {"within_m": WITHIN_M}}
     pack |= {
         "name": "place_part",
@@ -114,6 +116,11 @@ def main() -> None:
                 "median_peak_contact_n": round(float(np.median(forces_n)), 1),
                 "greatest_peak_contact_n": round(max(forces_n), 1),
             }
+            if options.meshes:  # The judge forgives a turn that leaves the part looking the same.
+                ends_m = (trial["truth"]["entities"]["part"]["position_m"] for trial in trials)
+                figures["origin_at_its_place"] = sum(
+                    math.dist(end_m[:2], _PLACE_M) <= WITHIN_M for end_m in ends_m
+                )
             print(json.dumps({"pack": pack.name, **figures}), flush=True)
 
 
