@@ -215,10 +215,37 @@ class Viewer {
     return [...side(flat), ...side([...flat].reverse())].map((corner) => corner[2]);
   }
 
+  // The middles' depths misorder a part and the pieces of what holds it, so a face that parts two solids decides.
+  #farToNear(solids) {
+    const items = solids.map((solid) => {
+      const seen = solid.points.map((point) => this.#seen(point));
+      const span = (axis) => [Math.min, Math.max].map((most) => most(...seen.map((each) => each[axis] / Math.max(each[2], Viewer.#NEAR_M))));
+      const spans = solid.faces && solid.body === undefined ? [span(0), span(1)] : null;
+      return { solid, spans, depth: seen.reduce((sum, each) => sum + each[2], 0) / seen.length };
+    }).sort((a, b) => b.depth - a.depth);
+    // If a face of `a` has all of `b` outside it: whether the eye is outside it too.
+    const facing = (a, b) => {
+      for (const [first, second, third] of a.faces.map((face) => face.map((index) => a.points[index]))) {
+        const across = Vec.cross(Vec.sub(second, first), Vec.sub(third, first)), normal = Vec.unit(across);
+        const beyond = (point) => Vec.dot(normal, Vec.sub(point, first));
+        if (Math.hypot(...across) > 1e-6 && b.points.every((point) => beyond(point) > -0.0003)) return beyond(this.#eye) > 0;
+      }
+      return null;
+    };
+    const behind = (a, b) => a.spans?.every(([low, high], axis) => low < b.spans[axis][1] && b.spans[axis][0] < high)
+      && (facing(a.solid, b.solid) ?? facing(b.solid, a.solid) === false);
+    const order = [], take = (item) => {
+      item.taken = true;
+      if (item.spans) for (const other of items) if (!other.taken && behind(other, item)) take(other);
+      order.push(item.solid);
+    };
+    for (const item of items) if (!item.taken) take(item);
+    return order;
+  }
+
   #paint(pen, solids, rim = 0) {
-    const depth = ({ points }) => points.reduce((sum, point) => sum + this.#seen(point)[2], 0) / points.length;
     const shade = (rgb, light) => `rgb(${rgb.map((channel) => Math.min(channel * light, 255))})`;
-    for (const [, { points, radius, faces, rgb, plain }] of solids.map((solid) => [depth(solid), solid]).sort((a, b) => b[0] - a[0])) {
+    for (const { points, radius, faces, rgb, plain } of this.#farToNear(solids)) {
       if (!faces) {
         const width = this.#width(points, radius) + rim, ends = [points[0], Vec.add(points[1], [0, 0, 1e-5])];
         for (const [share, light] of plain ? [[1, 1]] : [[1, 0.68], [0.8, 0.85], [0.5, 0.98]]) this.#stroke(pen, ends, share * width, shade(rgb, light));
