@@ -19,13 +19,11 @@ from typing import Any
 import numpy as np
 import yaml
 
-from benchmarks.skills import Trial, summarize
+from benchmarks.skills import logged_trials, summarize
 from hardware_profiles.loading import load_profile
 from hardware_profiles.schema import Profile
 from hardware_profiles.shapes.balance import corners_m
 from hardware_profiles.shapes.loading import MESH_SUFFIXES, UNITS, mesh_shape
-from qualification.batch import run_trials
-from qualification.trial import TrialSpec
 from twinloop_types.seeds import seed_range
 
 BRACKET = Path(__file__).parents[1] / "examples" / "load_bracket"
@@ -74,21 +72,6 @@ def placing_pack(mesh: Path, unit: str | None, folder: Path) -> Path:
     return folder
 
 
-def measure(options: argparse.Namespace, profile: Profile, pack: Path) -> list[Trial]:
-    arm = [pack.name, options.profile, options.fault]
-    lines = options.log.read_text().splitlines() if options.log and options.log.exists() else []
-    done = {trial["seed"]: trial for trial in map(json.loads, lines) if trial["arm"] == arm}
-    specs = [
-        TrialSpec(str(pack), seed, options.fault) for seed in options.seeds if seed not in done
-    ]
-    for trial in run_trials(profile, specs, options.workers) if specs else ():
-        done[trial["seed"]] = trial
-        if options.log:
-            with options.log.open("a") as log:
-                log.write(json.dumps({"arm": arm, **trial}) + "\n")
-    return [done[seed] for seed in options.seeds]
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", required=True, type=seed_range)
@@ -110,7 +93,8 @@ def main() -> None:
                 and mesh.stem in (options.only or [mesh.stem])
             ]
         for pack in packs:
-            trials = measure(options, profile, pack)
+            arm = [pack.name, options.profile, options.fault]
+            trials = logged_trials(options, arm, profile, str(pack), options.fault)
             forces_n = [trial["truth"]["peak_contact_n"] for trial in trials]
             figures = summarize(trials) | {
                 "median_peak_contact_n": round(float(np.median(forces_n)), 1),

@@ -79,19 +79,30 @@ def summarize(trials: list[Trial]) -> dict[str, Any]:
     }
 
 
-def measure(options: argparse.Namespace, skill: str, fault: str) -> list[Trial]:
-    profile: Profile = options.profile
-    arm = [options.skill, profile.name, fault, options.without]
+def logged_trials(
+    options: argparse.Namespace,
+    arm: list[Any],
+    profile: Profile,
+    skill: str,
+    fault: str,
+    host: type[LocalCell] = LocalCell,
+) -> list[Trial]:
+    """One for each seed. Those that the log has under `arm` are not run again."""
     lines = options.log.read_text().splitlines() if options.log and options.log.exists() else []
     done = {trial["seed"]: trial for trial in map(json.loads, lines) if trial["arm"] == arm}
     specs = [TrialSpec(skill, seed, fault) for seed in options.seeds if seed not in done]
-    host = WithoutForesight if options.without == "foresight" else LocalCell
-    for trial in run_trials(profile, specs, options.workers, host=host):
+    for trial in run_trials(profile, specs, options.workers, host=host) if specs else ():
         done[trial["seed"]] = trial
         if options.log:
             with options.log.open("a") as log:
                 log.write(json.dumps({"arm": arm, **trial}) + "\n")
     return [done[seed] for seed in options.seeds]
+
+
+def measure(options: argparse.Namespace, skill: str, fault: str) -> list[Trial]:
+    arm = [options.skill, options.profile.name, fault, options.without]
+    host = WithoutForesight if options.without == "foresight" else LocalCell
+    return logged_trials(options, arm, options.profile, skill, fault, host)
 
 
 def main() -> None:
