@@ -1,6 +1,8 @@
-"""Whether the tests pass with a shipped task deleted: python -m benchmarks.deletion [--task NAME]
+"""Whether the tests pass with shipped tasks deleted: python -m benchmarks.deletion
 
-It works on a copy of the tree. What follows `--` goes to pytest, as in `-- --collect-only`.
+Each test runs once, in a copy of the tree that has lost every task but those that the test
+declares. That is the harshest deletion that it is meant to survive. With `--task NAME`, only that
+folder is deleted and all the tests run. What follows `--` goes to pytest.
 """
 
 import argparse
@@ -10,24 +12,40 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
+
+import pytest
 
 from twinloop_io.packages import ROOT
 from twinloop_io.plug_ins import SHIPPED
 
+TASKS = frozenset(path.parent.name for path in SHIPPED.glob("*/task.py"))
 _NOT_SOURCE = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build", "out")
 
 
-def tested_without(task: str, arguments: list[str]) -> int:
-    """pytest's exit status."""
+class _Sorter:
+    """A pytest plug-in that sorts the tests by the tasks that they declare."""
+
+    def __init__(self) -> None:
+        self.tests: dict[frozenset[str], list[str]] = defaultdict(list)
+
+    def pytest_itemcollected(self, item: pytest.Item) -> None:
+        marked = {task for mark in item.iter_markers("task") for task in mark.args}
+        self.tests[TASKS & {*marked, *item.path.parts}].append(item.nodeid)
+
+
+def passes_without(tasks: Iterable[str], arguments: list[str]) -> bool:
     with tempfile.TemporaryDirectory() as folder:
         tree = shutil.copytree(ROOT, Path(folder, "twinloop"), ignore=_NOT_SOURCE)
-        shutil.rmtree(tree / SHIPPED.name / task)
-        # An editable install would find the missing package in the original tree.
-        with (tree / SHIPPED.name / "__init__.py").open("a") as package:
-            package.write(f'\nimport sys\n\nsys.modules[f"{{__name__}}.{task}"] = None\n')
+        for task in tasks:
+            shutil.rmtree(tree / SHIPPED.name / task)
+            # An editable install would find the missing package in the original tree.
+            with (tree / SHIPPED.name / "__init__.py").open("a") as package:
+                package.write(f'\nimport sys\n\nsys.modules[f"{{__name__}}.{task}"] = None\n')
         path = os.pathsep.join(filter(None, [str(tree), os.environ.get("PYTHONPATH")]))
-        return subprocess.run(
+        return not subprocess.run(
             [sys.executable, "-m", "pytest", *arguments],
             cwd=tree,
             env=os.environ | {"PYTHONPATH": path},
@@ -37,14 +55,23 @@ def tested_without(task: str, arguments: list[str]) -> int:
 
 
 def main() -> int:
-    tasks = sorted(path.parent.name for path in SHIPPED.glob("*/task.py"))
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--task", action="append", choices=tasks, help="Default: each in turn.")
-    parser.add_argument("pytest", nargs="*", help="Arguments for pytest.")
+    parser.add_argument("--task", choices=sorted(TASKS))
+    parser.add_argument("pytest", nargs="*", help="Options for pytest.")
     given = parser.parse_args()
-    passed = {task: tested_without(task, given.pytest) == 0 for task in given.task or tasks}
-    print(json.dumps({"passed_without": passed}))
-    return int(not all(passed.values()))
+    if given.task:
+        runs = {TASKS - {given.task}: ["test"]}
+    else:
+        sorter = _Sorter()
+        if pytest.main(["--collect-only", "-qqq", str(ROOT / "test")], plugins=[sorter]):
+            return 2
+        runs = sorter.tests
+    failed = False
+    for kept, tests in runs.items():
+        passed = passes_without(TASKS - kept, [*given.pytest, *tests])
+        print(json.dumps({"kept": sorted(kept), "passed": passed}), flush=True)
+        failed |= not passed
+    return int(failed)
 
 
 if __name__ == "__main__":
