@@ -44,6 +44,13 @@ class Injector:
                 f"Seed {scene.seed}: the rope is anchored, and a snag needs a free one. "
                 "Add --param mode=distance."
             )
+        needs = "a rope" if fault in ROPE_FAULTS else "a loose part or a rope"
+        has_subject = world.maybe_rope or (scene.subject and fault not in ROPE_FAULTS)
+        if fault in ("moved_object", *GRASP_FAULTS, *ROPE_FAULTS) and not has_subject:
+            raise InputError(
+                f"Seed {scene.seed}: the fault {fault} needs {needs}, and the scene has none. "
+                "Choose another fault."
+            )
         self.begun = fault in (JAWS_OPEN, NO_MOTION)
         self.silent = ""
         """`camera` or `touch`, while that sends nothing."""

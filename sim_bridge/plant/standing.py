@@ -29,6 +29,8 @@ def draw_entities(
     pinned: Poses | None = None,
 ) -> Scene:
     """`entities` are those of `specs`. One that is `pinned` stands there, whatever is drawn."""
+    if not entities:
+        return scene
     random, names = random_stream(scene.seed, stream), [*entities]
 
     def pick(span: tuple[float, float]) -> float:
@@ -62,7 +64,7 @@ def draw_entities(
         )
     for name in names:
         entity, start, told = placed[name], specs[name].start, None
-        if start.frame:  # Its holder may just have been moved.
+        if start.frame:  # Its holder may just have been moved off its written start.
             entity = entity.at(frame_pose(start.frame, scene.entities))
         if within := entity.told_within:
             error = told_error(random, *within)
@@ -79,7 +81,7 @@ class _Overlaps:
 
     def __init__(self, entities: Mapping[str, Entity], names: Collection[str]) -> None:
         self._names, spec = names, mujoco.MjSpec()
-        for entity in unseen(entities.values()) if names else ():
+        for entity in unseen(entities.values()):
             free = entity.name in names  # MuJoCo never collides two things that are both fixed.
             add_entity(spec, replace(entity, fixed=not free, mass_kg=1.0, markers=()))
         self._data = mujoco.MjData(spec.compile())

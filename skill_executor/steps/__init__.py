@@ -1,6 +1,6 @@
 """The steps and checks that are of use in any task. The shipped tasks' folders offer the rest."""
 
-from skill_executor.steps import handling, motion, part_checks, parts
+from skill_executor.steps import handling, motion, part_checks, parts, rope_checks
 from skill_executor.steps.base import Check, Step
 
 STEPS: dict[str, type[Step]] = {
@@ -21,6 +21,7 @@ CHECKS: dict[str, type[Check]] = {
     "upright": part_checks.Upright,
     "released": part_checks.Released,
     "still": part_checks.Still,
+    "through": rope_checks.Through,
     "holding": part_checks.Holding,
     "joints_at": motion.JointsAt,
     "gap": motion.Gap,

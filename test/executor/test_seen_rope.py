@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from twinloop_tasks.common.ropes.geometry import find_passage, tip_first
+from skill_executor.steps.rope_checks import find_passage
+from twinloop_tasks.common.ropes.geometry import tip_first
 from twinloop_types.estimates import RopeEstimate, RopeSize
 from twinloop_types.geometry import Pose
 

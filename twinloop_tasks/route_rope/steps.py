@@ -12,10 +12,11 @@ from skill_executor.context import Context, Wait
 from skill_executor.steps import travel
 from skill_executor.steps.base import Distance, Duration
 from skill_executor.steps.handling import Release
+from skill_executor.steps.rope_checks import Passage, passages
 from twinloop_tasks.common.equipment import MAX_CLIPS, Clips
 from twinloop_tasks.common.layout import layout_of
 from twinloop_tasks.common.needs import CameraCheck, CameraStep
-from twinloop_tasks.common.ropes.geometry import Passage, not_let_go, passages, tip_first
+from twinloop_tasks.common.ropes.geometry import not_let_go, tip_first
 from twinloop_tasks.common.ropes.gripping import TABLE_CLEARANCE_M, grip_near_tip
 from twinloop_types import polyline
 from twinloop_types.estimates import RopeEstimate

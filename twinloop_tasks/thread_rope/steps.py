@@ -8,11 +8,12 @@ import numpy as np
 from skill_executor.context import Context, Wait
 from skill_executor.steps.base import Check, Distance, Duration, Step
 from skill_executor.steps.handling import OPEN_GAP_M
+from skill_executor.steps.rope_checks import Passage, find_passage
 from skill_executor.steps.travel import at_height, go_home, reach, safe_height_m, travel
 from twinloop_tasks.common.equipment import Eyelet
 from twinloop_tasks.common.layout import cell_from_eyelet
 from twinloop_tasks.common.needs import CameraStep
-from twinloop_tasks.common.ropes.geometry import Passage, find_passage, not_let_go, tip_first
+from twinloop_tasks.common.ropes.geometry import not_let_go, tip_first
 from twinloop_tasks.common.ropes.gripping import grip_from_above, grip_near_tip
 from twinloop_tasks.thread_rope.clearance import EACH_SIDE_M, standoff_m
 from twinloop_types import polyline

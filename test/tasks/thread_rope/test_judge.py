@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from qualification.judge import Judge
-from twinloop_tasks.common.ropes.geometry import find_passage
+from skill_executor.steps.rope_checks import find_passage
 from twinloop_tasks.thread_rope.task import Threaded
 from twinloop_types.estimates import RopeEstimate
 from twinloop_types.geometry import Pose
