@@ -20,7 +20,7 @@ from support import COMMAND, twinloop, write_job
         ("trials job --workers 0", "--workers"),
         ("trials job --fault slipp", "one of: none, jaws_open, no_motion"),
         ("trials job --profile missing.yaml", "missing.yaml: no such file"),
-        ("trials knot", ", ".join(shipped_skills())),
+        pytest.param("trials knot", ", ".join(shipped_skills()), id="an unknown skill"),
         ("run job --param pause_s", "NAME=VALUE"),
         ("run job --param pause_s=5", "from 0.5 to 2"),
         ("up --robot smi", "one of: sim, external, plant"),
@@ -48,8 +48,9 @@ def test_refused_input_exits_2_with_the_remedy(
     assert complaint in document["error"]
 
 
-def test_a_refusal_is_also_told_on_standard_error():
-    status, document, errors = twinloop("trials", shipped_skills()[0], "--seeds", 5)
+def test_a_refusal_is_also_told_on_standard_error(tmp_path):
+    job = write_job(tmp_path / "job", "[{step: release}]")
+    status, document, errors = twinloop("trials", job, "--seeds", 5)
     assert (status, errors.strip()) == (2, document["error"])
 
 

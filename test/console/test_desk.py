@@ -9,7 +9,6 @@ import pytest
 
 from hardware_profiles.fingerprint import fingerprint
 from qualification.campaigns.options import Attester
-from skill_executor.packs.library import shipped_skills
 from twinloop_console.desk import Desk
 from twinloop_console.drawing import matching
 from twinloop_console.goals import SILENCE_S, Followed, foremost
@@ -118,7 +117,12 @@ def test_the_forms_reach_the_cell_as_the_command_line_would_send_them():
         ("run", {"skill": "thread_rope", "parameters": {"a": "\0"}}, "the form"),
         ("install", {"source": "pack.zip"}, "http or https"),
         ("campaign", {"name": "a", "protocol": "format: 1\nskill: x\ttrials: ["}, "^protocol:2"),
-        ("campaign", {"name": "a", "skill": shipped_skills()[0], "trials": 0}, "the form"),
+        pytest.param(
+            "campaign",
+            {"name": "a", "skill": "thread_rope", "trials": 0},
+            "the form",
+            marks=pytest.mark.task("thread_rope"),
+        ),
         ("swap", {"profile": "fr3_hand", "before": "", "after": ""}, "the form"),
         ("dance", {}, "No command"),
     ],

@@ -16,6 +16,8 @@ from twinloop_cli.arguments import checked_goal
 from twinloop_cli.main import main
 from twinloop_types.errors import InputError
 
+from support import borrowing, write_job
+
 PLUG_IN = """
 from skill_executor.steps.base import Check, Step
 class Hum(Step):
@@ -90,7 +92,7 @@ def test_a_name_changes_its_meaning_only_with_replace(install, command, name):
     assert sources(command)["thread_rope"] == "shipped"
 
 
-@pytest.mark.parametrize("name", shipped_skills())
+@pytest.mark.parametrize("name", borrowing(*shipped_skills()))
 def test_a_shipped_skill_exports_and_installs(command, tmp_path, name):
     exported = command("pack", "export", name, "--out", tmp_path / "a.zip")[1]
     assert command("pack", "build", shipped_pack(name), "--out", tmp_path / "a.zip")[1] == exported
@@ -144,9 +146,9 @@ def acme(tmp_path, monkeypatch):
     as_loaded.cache_clear()
 
 
-def test_another_package_provides_steps_only_when_named(acme, harness, command):
+def test_another_package_provides_steps_only_when_named(acme, harness, command, tmp_path):
     assert registry.find("step", "look").provider == "twinloop"
-    load_pack(shipped_skills()[0])
+    load_pack(write_job(tmp_path / "job", "[{step: release}]"))
     assert "acme_steps" not in sys.modules
     result = harness.run("procedure: [{step: hum}]\nverifier: {check: quiet}")
     assert (harness.said, result.fault.message) == (["hum"], "too loud")
@@ -163,7 +165,7 @@ def test_a_faulty_entry_point_is_refused_with_the_cause(acme, harness, step, cau
     assert cause in harness.run(f"procedure: [{{step: {step}}}]").fault.message
 
 
-@pytest.mark.parametrize("name", shipped_skills())
+@pytest.mark.parametrize("name", borrowing(*shipped_skills()))
 def test_a_shipped_pack_uses_nothing_of_another_tasks(name):
     used = [
         registry.find(each.kind, each.name).operation for each in open_bundle(name).dependencies

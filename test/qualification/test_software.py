@@ -11,7 +11,7 @@ import pytest
 
 from qualification.campaigns.campaign import reopen
 from qualification.ledger.chain import Ledger
-from skill_executor.packs.library import open_bundle, shipped_skills
+from skill_executor.packs.library import open_bundle
 from skill_executor.software import own, stamp
 from skill_executor.software.plug_ins import as_loaded
 from skill_executor.software.reading import Reader
@@ -22,7 +22,6 @@ from twinloop_types.errors import InputError
 from campaigns import HARDWARE, IN_PROCESS, play, reasons
 from support import JOB
 
-SKILL = shipped_skills()[0]
 ACTING = (
     "perception_bridge/rope/tracker.py",
     "perception_bridge/ros/perception_part.py",
@@ -67,10 +66,10 @@ def test_it_lapses_with_what_acts_and_says_what_changed(certified, site, upgrade
     assert reasons(site, "probe") == ""
 
 
-def test_an_idle_module_counts_once_acting_code_imports_it_however_late(upgrade):
+def test_an_idle_module_counts_once_acting_code_imports_it_however_late(upgrade, pack):
     lazy = "\ndef later():\n    from ..calibration import plot\n"
     upgrade("sim_bridge/twin/twin.py", new=lazy)
-    found = Installed(open_bundle(SKILL)).on_disk(Setting())
+    found = Installed(open_bundle(pack)).on_disk(Setting())
     assert "sim_bridge/calibration/plot.py" in found.files
     assert "matplotlib" in found.libraries
 
@@ -184,12 +183,12 @@ def test_it_lapses_with_a_plug_ins_helpers_and_data(acme, certified, site):
         assert reasons(site, "probe") == ""
 
 
-def test_a_driver_from_another_package_is_named(acme):
+def test_a_driver_from_another_package_is_named(acme, pack):
     setting = Setting(on_cell=True, drivers={"arm": "acme", "gripper": "forward_position"})
-    assert "acme_deep.py" in Installed(open_bundle(SKILL)).on_disk(setting).files
+    assert "acme_deep.py" in Installed(open_bundle(pack)).on_disk(setting).files
 
 
-def test_a_wheel_and_an_install_of_links_have_the_same_code_as_a_checkout(tmp_path):
+def test_a_wheel_and_an_install_of_links_have_the_same_code_as_a_checkout(tmp_path, pack):
     """The links are to what pyproject.toml puts in a wheel."""
     project = tomllib.loads((own.ROOT / "pyproject.toml").read_text())
     data = project["tool"]["setuptools"]["package-data"]
@@ -200,13 +199,13 @@ def test_a_wheel_and_an_install_of_links_have_the_same_code_as_a_checkout(tmp_pa
             (tmp_path / "lib" / name).symlink_to(own.ROOT / name)
     (tmp_path / "lib/sim_bridge/twin/twin.py.orig").write_text("left by an editor")
     setting = "Setting(on_cell=True, with_plant=True)"
-    here = Installed(open_bundle(SKILL)).on_disk(eval(setting))
+    here = Installed(open_bundle(pack)).on_disk(eval(setting))
     reader = Reader()
     reader._learned = True
     reader.keep()
     script = (
         f"from {stamp.__name__} import *; from skill_executor.packs.library import open_bundle;"
-        f"print(own.ROOT, Installed(open_bundle('{SKILL}')).on_disk({setting}).digest)"
+        f"print(own.ROOT, Installed(open_bundle('{pack}')).on_disk({setting}).digest)"
     )
     environment = os.environ | {"PYTHONPATH": str(tmp_path / "lib")}
     root, digest = subprocess.check_output([sys.executable, "-Pc", script], env=environment).split()
