@@ -1,10 +1,12 @@
 """Reads the YAML files that people edit, profiles and packs, into validated models."""
 
+import copy
 import difflib
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
@@ -30,7 +32,6 @@ class Section(BaseModel):
         extra="forbid",
         frozen=True,
         allow_inf_nan=False,
-        use_attribute_docstrings=True,
         serialize_by_alias=True,
     )
 
@@ -75,13 +76,19 @@ def read_document(path: Path, schema: type[DocumentT], raw: bytes | None = None)
 def read_source(path: Path, raw: bytes | None = None) -> Source:
     """Given `raw`, such as from an archive, `path` only names it."""
     text = read_text(path) if raw is None else _decoded(path, raw)
+    root, content = _parsed(path, text)
+    return Source(path, root, copy.deepcopy(content))
+
+
+@lru_cache(maxsize=16)  # PyYAML is slow, and each trial reads its pack again.
+def _parsed(path: Path, text: str) -> tuple[yaml.Node, dict[Any, Any]]:
     with yaml_errors(path):
         check_size(path, text)
         root = yaml.compose(text, yaml.SafeLoader)
         if not isinstance(root, yaml.MappingNode):
             raise InputError(f"{path}:1: expected `key: value` lines, starting with `format`.")
         _check_spelling(path, root)
-        return Source(path, root, yaml.safe_load(text))
+        return root, yaml.safe_load(text)
 
 
 @contextmanager

@@ -1,9 +1,16 @@
 """The profile's JSON Schema, for completion and checking in editors."""
 
+import ast
 import copy
+import inspect
 import json
+from itertools import pairwise
 from typing import Any
 
+from pydantic.json_schema import GenerateJsonSchema
+from pydantic_core.core_schema import ModelSchema
+
+from hardware_profiles.documents import Section
 from hardware_profiles.loading import SHIPPED_PROFILES
 from hardware_profiles.schema import Profile
 
@@ -11,8 +18,30 @@ SCHEMA_FILE = SHIPPED_PROFILES / "profile.schema.json"
 _BOUNDS = {"gt": "exclusiveMinimum", "ge": "minimum", "lt": "exclusiveMaximum", "le": "maximum"}
 
 
+class _Described(GenerateJsonSchema):
+    """Describes each key by its docstring. `use_attribute_docstrings` would slow every start."""
+
+    def model_schema(self, schema: ModelSchema) -> dict[str, Any]:
+        described, section = super().model_schema(schema), schema["cls"]
+        for base in reversed(section.__mro__[: section.__mro__.index(Section)]):
+            for name, text in _docstrings(base).items():
+                if field := section.model_fields.get(name):
+                    described["properties"][field.alias or name]["description"] = text
+        return described
+
+
+def _docstrings(section: type) -> dict[str, str]:
+    found = {}
+    for pair in pairwise(ast.iter_child_nodes(ast.parse(inspect.getsource(section)).body[0])):
+        match pair:
+            case ast.AnnAssign(target=ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                found[name] = inspect.cleandoc(text)
+    return found
+
+
 def profile_schema() -> dict[str, Any]:
-    whole = json.loads(json.dumps(Profile.model_json_schema()), object_hook=_standard)
+    generated = Profile.model_json_schema(schema_generator=_Described)
+    whole = json.loads(json.dumps(generated), object_hook=_standard)
     sections = whole.pop("$defs")
     for kind in sections["Calibrations"]["properties"].values():
         kind["anyOf"].insert(0, {"type": "string"})
