@@ -37,14 +37,14 @@ def scene_digest(entities: Iterable[Entity]) -> str:
 
 
 def _entity(values: dict[str, Any]) -> Entity:
-    surface, symmetry = values["shape"]["surface"], values["shape"]["symmetry"]
+    surface = values["shape"]["surface"]
     shape = Shape(
         tuple(Solid(**_typed(each)) for each in values["shape"]["solids"]),
         surface and Surface(np.array(surface["vertices_m"]), np.array(surface["faces"], np.int32)),
-        Symmetry(
-            tuple(map(_pose, symmetry["turns"])), symmetry["axis"] and _pose(symmetry["axis"])
-        ),
+        _symmetry(values["shape"]["symmetry"]),
+        _symmetry(values["shape"]["exact"]),
         Fidelity(*values["shape"]["fidelity"]),
+        tuple(values["shape"]["repairs"]),
     )
     parts: dict[str, Any] = {
         "shape": shape,
@@ -54,6 +54,10 @@ def _entity(values: dict[str, Any]) -> Entity:
         "told_within": values["told_within"] and tuple(values["told_within"]),
     }
     return Entity(**_typed(values) | parts)
+
+
+def _symmetry(values: dict[str, Any]) -> Symmetry:
+    return Symmetry(tuple(map(_pose, values["turns"])), values["axis"] and _pose(values["axis"]))
 
 
 def _typed(values: dict[str, Any]) -> dict[str, Any]:

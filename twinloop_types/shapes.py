@@ -96,6 +96,9 @@ class Shape:
     surface: Surface | None = None
     """What cameras see and pages draw. Without one, they see the solids."""
     symmetry: Symmetry = Symmetry()
+    """The turns that count as no angle. A scan's fit only roughly."""
+    exact: Symmetry = Symmetry()
+    """Those of them that may also move its origin, since no camera could tell that they had."""
     fidelity: Fidelity = field(default_factory=Fidelity)
     repairs: tuple[str, ...] = ()
     """What was done to a faulty mesh, for its owner to read."""

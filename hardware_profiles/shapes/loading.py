@@ -11,7 +11,7 @@ from hardware_profiles.shapes.fidelity import measure_fidelity
 from hardware_profiles.shapes.primitives import box_shape, cylinder_shape
 from hardware_profiles.shapes.reading import RawMesh, parse_mesh
 from hardware_profiles.shapes.repair import is_closed, reduced, repaired, welded
-from hardware_profiles.shapes.symmetry import find_symmetry
+from hardware_profiles.shapes.symmetry import find_symmetries
 from twinloop_types.errors import InputError
 from twinloop_types.shapes import Fidelity, Shape, Surface
 
@@ -63,7 +63,7 @@ def _made(place: str, content: bytes, unit: str | None) -> Shape:
     if not (solids := convex_pieces(surface)):
         raise InputError(f"{place}: it encloses no volume. Export a solid.")
     fidelity = Fidelity(*(each_m + moved_m for each_m in measure_fidelity(solids, surface)))
-    return Shape(solids, surface, find_symmetry(surface), fidelity, tuple(repairs))
+    return Shape(solids, surface, *find_symmetries(surface), fidelity, tuple(repairs))
 
 
 def _unit_m(place: str, mesh: RawMesh, unit: str | None) -> float:

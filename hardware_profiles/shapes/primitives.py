@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from hardware_profiles.primitives import box
 from hardware_profiles.shapes.hulls import hull_surface
-from hardware_profiles.shapes.symmetry import find_symmetry
+from hardware_profiles.shapes.symmetry import find_symmetries
 from twinloop_types.geometry import IDENTITY, Array, Pose
 from twinloop_types.shapes import Shape, Solid, Symmetry
 
@@ -14,16 +15,15 @@ _SIDES = 64
 
 
 def box_shape(size_m: Sequence[float] | Array) -> Shape:
-    solid = Solid(kind="box", size_m=np.divide(size_m, 2))
+    (solid,) = box(np.array(size_m)).solids
     surface = hull_surface(solid_points_m(solid))
-    return Shape((solid,), surface, find_symmetry(surface))
+    return Shape((solid,), surface, *find_symmetries(surface))
 
 
 def cylinder_shape(diameter_m: float, height_m: float) -> Shape:
     solid = Solid(kind="cylinder", size_m=np.array([diameter_m / 2, height_m / 2, 0.0]))
-    upended = Pose.from_rpy((0, 0, 0), (np.pi, 0, 0))
-    surface = hull_surface(solid_points_m(solid))
-    return Shape((solid,), surface, Symmetry((IDENTITY, upended), IDENTITY))
+    symmetry = Symmetry((IDENTITY, Pose.from_rpy((0, 0, 0), (np.pi, 0, 0))), IDENTITY)
+    return Shape((solid,), hull_surface(solid_points_m(solid)), symmetry, symmetry)
 
 
 def solid_points_m(solid: Solid) -> Array:

@@ -19,9 +19,16 @@ _MOST_TRIED = 400
 _DISTINCT_RAD = 0.1
 
 
-def find_symmetry(surface: Surface) -> Symmetry:
+def find_symmetries(surface: Surface) -> tuple[Symmetry, Symmetry]:
+    """A shape's `symmetry` and its `exact` one. They differ only for a scan."""
+    exact = _find(surface, *SAME_WITHIN)
+    scanned = Samples(surface, 3000, every_face=True).flat[:3000].mean() < _SCAN_FLAT_SHARE
+    return _find(surface, *SCAN_SAME_WITHIN) if scanned else exact, exact
+
+
+def _find(surface: Surface, most_m: float, share: float) -> Symmetry:
     """Every such turn is about the centre of the surface's area, wherever the origin is."""
-    search = _Search(surface)
+    search = _Search(surface, min(most_m, share * diagonal_m(surface)))
     for axis in (*np.eye(3)[::-1], *np.linalg.eigh(search.moments)[1].T):
         if all(search.fits(_about(axis, angle_rad)) for angle_rad in _ODD_TURNS_RAD):
             frame = _frame(axis, np.eye(3)[np.abs(axis).argmin()])[:, [1, 2, 0]]
@@ -43,11 +50,8 @@ def find_symmetry(surface: Surface) -> Symmetry:
 
 
 class _Search:
-    def __init__(self, surface: Surface) -> None:
-        self._samples = Samples(surface, 3000, every_face=True)
-        scanned = self._samples.flat[:3000].mean() < _SCAN_FLAT_SHARE
-        most_m, share = SCAN_SAME_WITHIN if scanned else SAME_WITHIN
-        self._within_m = min(most_m, share * diagonal_m(surface))
+    def __init__(self, surface: Surface, within_m: float) -> None:
+        self._samples, self._within_m = Samples(surface, 3000, every_face=True), within_m
         triangles_m = self._samples.triangles_m
         areas = np.linalg.norm(area_vectors(triangles_m), axis=1)
         self.centre_m = areas @ triangles_m.mean(axis=1) / areas.sum()

@@ -23,7 +23,7 @@ from skill_executor.conditions import (
 )
 from twinloop_types.entities import ROBOT, ROPE, TOOL, Entity
 from twinloop_types.geometry import IDENTITY, Array, Pose, turn_rad
-from twinloop_types.shapes import Symmetry
+from twinloop_types.shapes import Shape
 
 _TOUCHING_M = 0.001
 """A part that rests against a wall is this far into it, at most."""
@@ -83,15 +83,15 @@ class Conditions(Criterion):
 
     def _at(self, at: At, truth: Truth) -> str | None:
         pose, wanted = self.frame(at.entity, truth), self.frame(at.frame, truth) @ at.offset
-        symmetry = Symmetry() if at.entity == TOOL else self._entities[at.entity].shape.symmetry
+        shape = Shape(()) if at.entity == TOOL else self._entities[at.entity].shape
         if at.within_rad is None:
-            poses = [pose, symmetry.nearest_to_point(pose, wanted.position_m)]
+            poses = [pose, shape.exact.nearest_to_point(pose, wanted.position_m)]
         else:
-            poses = [pose := symmetry.nearest(pose, wanted)]
+            poses = [shape.exact.nearest(pose, wanted)]
         off_m = min(math.dist(each.position_m, wanted.position_m) for each in poses)
         if not off_m <= at.within_m:
             return f"the {at.entity} is {off_m * 1e3:.1f} mm from {at.place}"
-        off_rad = turn_rad(pose.rotation, wanted.rotation)
+        off_rad = turn_rad(shape.symmetry.nearest(pose, wanted).rotation, wanted.rotation)
         if at.within_rad is not None and not off_rad <= at.within_rad:
             return f"the {at.entity} is turned {math.degrees(off_rad):.1f}° from {at.place}"
         return None

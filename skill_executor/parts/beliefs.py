@@ -20,8 +20,8 @@ from twinloop_types.motion import Belief, SyncEntities
 SIGMAS = 3.0
 """How many standard deviations of a sighting are counted against it."""
 _LEVEL_RAD, _ON_TABLE_M = 0.025, 0.0015
-_LOOKS = 2
-"""A hole in one image may spoil a look."""
+_LOOKS, _SURE_M = 3, 0.005
+"""The holes and the noise of one image may hide a part, or which way round it is."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,14 +76,15 @@ def look(
     """Raises unless all that is needed is seen. Nothing moves, and the twin is not told."""
     names = tuple(dict.fromkeys([*needed, *also]))
     hints = {name: _expected_pose(context, name) for name in names if _is_told_apart(context, name)}
+    seen: dict[str, Sighting] = {}
     for _ in range(_LOOKS):
         answer = yield from context.see(Look(PARTS, names, hints, known_poses(context, names)))
-        seen = {each.name: each for each in answer.seen if each.name in names}
-        if not (missing := [name for name in needed if name not in seen]):
+        seen |= {each.name: each for each in answer.seen if each.name in names}
+        if all(name in seen and seen[name].sigma_m < _SURE_M for name in needed):
             break
-    else:
-        why = answer.lost.get(missing[0], "it was not found")
-        raise FaultError(FaultCode.OBJECT_NOT_SEEN, f"the {missing[0]} is not seen: {why}")
+    for name in (name for name in needed if name not in seen):
+        why = answer.lost.get(name, "it was not found")
+        raise FaultError(FaultCode.OBJECT_NOT_SEEN, f"the {name} is not seen: {why}")
     for name in sorted(set(answer.misplaced).intersection(names) - seen.keys()):
         raise FaultError(FaultCode.FIXTURE_NOT_SEEN, f"the {name} is not where it was declared")
     return {name: _as_expected(context, each, hints.get(name)) for name, each in seen.items()}
@@ -150,8 +151,8 @@ def _expected_pose(context: Context, name: str) -> Pose | None:
 
 
 def _as_expected(context: Context, sighting: Sighting, hint: Pose | None) -> Sighting:
-    """A fixture's frames tell its symmetric poses apart, though no camera can."""
+    """Of the poses that look alike, the one nearest the hint. A loose part may have been turned
+    since, so the image decides wherever it can."""
     entity = context.entities[sighting.name]
-    if not (hint and (entity.fixed or entity.frames)):
-        return sighting
-    return replace(sighting, pose=entity.shape.symmetry.nearest(sighting.pose, hint))
+    symmetry = entity.shape.symmetry if entity.fixed else entity.shape.exact
+    return replace(sighting, pose=symmetry.nearest(sighting.pose, hint)) if hint else sighting

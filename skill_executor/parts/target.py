@@ -18,6 +18,7 @@ from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.geometry import IDENTITY, Pose, turn_rad, yaw_rotation
 
 _YAWS = [yaw_rotation(turn * math.pi / 2) for turn in (0, 1, -1, 2)]
+_SAME_ORIGIN_M = 0.001
 
 
 class Target(Section):
@@ -43,26 +44,30 @@ class Target(Section):
     def poses(self, part: Entity, now: Pose, frame: Pose, table_m: float) -> list[Pose]:
         """Those that would do, the easiest to bring about from `now` first."""
         wanted = frame @ Pose.from_rpy(self.position_m or (0, 0, 0), self.rpy_rad or (0, 0, 0))
-        symmetry = part.shape.symmetry
+        symmetry = part.shape.exact
         if self.frame or self.rpy_rad:
-            return sorted(
-                symmetry.alike(wanted, now),
-                key=lambda each: 3 * tilt_rad(each, now) + turn_rad(each.rotation, now.rotation),
-            )
+            alike = symmetry.alike(wanted, now) + ([wanted] if symmetry.axis else [])
+            return sorted(alike, key=lambda each: _cost(each, now, wanted))
         standing_m = table_m + part.size_m[2] - part.top_m
         lying_m = table_m - (samples_of(part.shape).points_m @ now.rotation[2]).min()
         off_m = [abs(wanted.position_m[2] - each_m) for each_m in (standing_m, lying_m)]
-        rotation, alike = now.rotation, IDENTITY
+        rotation, turn = now.rotation, IDENTITY
         if off_m[0] + 0.003 < off_m[1]:  # Its origin is at that height only if it stands.
             upmost = max(symmetry.alike(now, IDENTITY), key=lambda a: a.rotation[2, 2])
             righting = Rotation.align_vectors([0, 0, 1], upmost.rotation[:, 2])[0].as_matrix()
-            rotation, alike = righting @ upmost.rotation, upmost.inverse() @ now
-        return [Pose(wanted.position_m, each @ rotation) @ alike for each in _YAWS]
+            rotation, turn = righting @ upmost.rotation, upmost.inverse() @ now
+        return [Pose(wanted.position_m, each @ rotation) @ turn for each in _YAWS]
 
     def poses_now(self, context: Context, now: Pose) -> list[Pose]:
         frame = frame_now(context, self.frame) if self.frame else IDENTITY
         table_m = context.profile.cell.table_height_m
         return self.poses(context.entities[self.entity], now, frame, table_m)
+
+
+def _cost(goal: Pose, now: Pose, wanted: Pose) -> float:
+    """Any turn of the wrist is better than a look-alike that has its origin elsewhere."""
+    displaced = math.dist(goal.position_m, wanted.position_m) > _SAME_ORIGIN_M
+    return 3 * tilt_rad(goal, now) + turn_rad(goal.rotation, now.rotation) + math.pi * displaced
 
 
 def tilt_rad(one: Pose, other: Pose) -> float:

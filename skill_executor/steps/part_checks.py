@@ -23,6 +23,7 @@ from twinloop_types.entities import TOOL, Sighting
 from twinloop_types.estimates import Purchase
 from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.geometry import IDENTITY, Pose, heading_rad, turn_rad, wrap_rad
+from twinloop_types.shapes import Shape
 
 _SUNK_DOUBT_M, _SUNK_WITHIN_M = 0.008, 0.0015
 _STILL_M = 0.002
@@ -105,7 +106,7 @@ def _walled(
     shape, left = context.entities[name].shape, stands.pose @ holder_from_part
     if not (bounds := play(shape, context.entities[holder].shape, holder_from_part)):
         return None
-    seen = shape.symmetry.nearest(own.pose, left)
+    seen = shape.exact.nearest(own.pose, left)
     points_m = surface_of(shape).vertices_m
     risen_m = np.abs(seen.apply(points_m) - left.apply(points_m))[:, 2].max()
     agrees = math.dist(seen.position_m, left.position_m) <= bounds[0] + own.doubt_m
@@ -154,19 +155,19 @@ class At(_Sighted, conditions.At):
 
     def _miss(self, context: Context, own: _Bounded, place: _Bounded) -> str | None:
         name, wanted = self.entity, place.pose
-        if name != TOOL:
-            symmetry = context.entities[name].shape.symmetry
-            alike = symmetry.nearest(own.pose, wanted)
-            if self.within_rad is None:
-                alike = symmetry.nearest_to_point(own.pose, wanted.position_m)
-            own = own @ (own.pose.inverse() @ alike)
+        shape = Shape(()) if name == TOOL else context.entities[name].shape
+        alike = shape.exact.nearest(own.pose, wanted)
+        if self.within_rad is None:
+            alike = shape.exact.nearest_to_point(own.pose, wanted.position_m)
+        own = own @ (own.pose.inverse() @ alike)
         off_m = math.dist(own.pose.position_m, wanted.position_m)
         if not (worst_m := off_m + own.doubt_m + place.doubt_m) <= self.within_m:
             return (
                 f"the {name} seems {off_m * 1e3:.1f} mm from {self.place}, "
                 f"and may be {worst_m * 1e3:.1f} mm"
             )
-        off_rad = turn_rad(own.pose.rotation, wanted.rotation) + own.doubt_rad + place.doubt_rad
+        alike = shape.symmetry.nearest(own.pose, wanted)
+        off_rad = turn_rad(alike.rotation, wanted.rotation) + own.doubt_rad + place.doubt_rad
         if self.within_rad is not None and not off_rad <= self.within_rad:
             return f"the {name} may be turned {off_rad:.3f} rad from {self.place}"
         return None

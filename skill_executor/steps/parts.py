@@ -158,5 +158,7 @@ class Place(Target, Step):
             code = FaultCode.GRASP_SLIPPED if beliefs(context).hold else FaultCode.GRASP_MISSED
             raise FaultError(code, f"the {self.entity} is not held; `pick` must come first")
         now = context.twin.cell_from_tool @ hold.tool_from_part
-        goals = self.poses_now(context, hold.goal or now)[:MOST_GOALS]
-        yield from put_down(context, self.entity, goals, self.holder)
+        suited = hold.goal or now  # The grasp was chosen for it, so it comes first.
+        goals = self.poses_now(context, suited)
+        goals.sort(key=lambda goal: turn_rad(goal.rotation, suited.rotation))
+        yield from put_down(context, self.entity, goals[:MOST_GOALS], self.holder)

@@ -1,18 +1,24 @@
 """The checks, given sightings whose errors are known."""
 
 import math
+from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from hardware_profiles.schema.entities import EntitySpec
 from hardware_profiles.shapes.loading import box_shape
+from qualification.tasks.conditions import Conditions
+from skill_executor import conditions
 from skill_executor.context import Context
 from skill_executor.job import Job
+from skill_executor.parts.target import Target
 from skill_executor.steps import CHECKS
 from twinloop_types.entities import Entity, Sighting
 from twinloop_types.estimates import PARTS, Sightings
-from twinloop_types.geometry import Pose
+from twinloop_types.geometry import IDENTITY, Pose
+from twinloop_types.shapes import Symmetry
 
 PART, PLATE = box_shape((0.04, 0.02, 0.01)), box_shape((0.2, 0.1, 0.02))
 SEAT = {"entity": "part", "frame": "plate/seat", "within_m": 0.005, "within_rad": 0.1}
@@ -23,7 +29,15 @@ def pose(x_m=0.55, z_m=0.025, roll_rad=0.0, yaw_rad=0.0):
 
 
 def objection(
-    profile, check, arguments, part, sigmas=(5e-4, 0.005), plate=None, told=True, yaw=0.3
+    profile,
+    check,
+    arguments,
+    part,
+    sigmas=(5e-4, 0.005),
+    plate=None,
+    told=True,
+    yaw=0.3,
+    shape=PART,
 ):
     stands, context = pose(0.5, 0.01), Context(profile)
     holder = Entity(
@@ -34,7 +48,7 @@ def objection(
         told_within=(0.001, 0.01) if told else None,
         frames={"seat": pose(0.05, 0.015)},
     )
-    context.told.load([holder, Entity(name="part", shape=PART, told_within=None)])
+    context.told.load([holder, Entity(name="part", shape=shape, told_within=None)])
     start = {"x_m": 0.5, "y_m": 0, "yaw_rad": [-yaw, yaw]}
     context.job = Job({"plate": EntitySpec(box_m=(0.2, 0.1, 0.02), fixed=True, start=start)})
     poses = {"part": part, "plate": plate or (None if told else stands)}
@@ -75,6 +89,39 @@ def objection(
 def test_at_counts_every_doubt_against_itself(profile, given, expected):
     answer = objection(profile, "at", SEAT, **given)
     assert answer is None if expected is None else expected in answer
+
+
+def off_centre(scanned, by_m=0.02):
+    """Symmetric about a line that is `by_m` along x from its origin."""
+    symmetry = Symmetry((IDENTITY, pose(2 * by_m, 0, yaw_rad=math.pi)))
+    return replace(PART, symmetry=symmetry, exact=Symmetry() if scanned else symmetry)
+
+
+@pytest.mark.parametrize("angle", [{}, {"within_rad": 0.1}])
+@pytest.mark.parametrize(
+    ("scanned", "by_m", "holds"), [(False, 0.02, True), (True, 0.02, False), (True, 0.0, True)]
+)
+def test_only_an_exact_symmetry_may_move_the_origin(profile, angle, scanned, by_m, holds):
+    shape, turned = off_centre(scanned, by_m), pose(0.55 + 2 * by_m, yaw_rad=math.pi)
+    at = {"entity": "part", "position_m": (0.55, 0, 0.025), "within_m": 0.01, **angle}
+    truth = SimpleNamespace(entities={"part": SimpleNamespace(pose=turned)})
+    entities = {"part": Entity(name="part", shape=shape)}
+    judge = Conditions(truth, profile.cell, {}, [conditions.At(**at)], entities)
+    for answer in (
+        judge.objection(truth, truth),
+        objection(profile, "at", at, turned, shape=shape),
+    ):
+        assert answer is None if holds else "40.0 mm from" in answer
+
+
+@pytest.mark.parametrize(("scanned", "origins_m"), [(False, [0.55, 0.59]), (True, [0.55])])
+def test_place_turns_a_part_right_round_to_keep_its_origin(scanned, origins_m):
+    part, target = (
+        Entity(name="part", shape=off_centre(scanned)),
+        Target(entity="part", frame="a/b"),
+    )
+    goals = target.poses(part, pose(0.4, yaw_rad=3), pose(), 0.0)
+    assert [goal.position_m[0] for goal in goals] == pytest.approx(origins_m)
 
 
 def test_inside_needs_all_of_the_part_within_the_outline_and_below_the_rim(profile):
