@@ -10,7 +10,7 @@ unexport RMW_IMPLEMENTATION _ROS_WHEELS_BOOTSTRAP_COMPLETE
 # Every node would compile its sources anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo setup check test wheels lock clean
+.PHONY: demo setup lint check test wheels lock clean
 .NOTPARALLEL:
 
 demo: .venv/twinloop.done
@@ -18,22 +18,25 @@ demo: .venv/twinloop.done
 
 setup: .venv/twinloop.done .venv/dev.done .venv/torch.done
 
-check: setup
+lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+check: lint
+	$(BIN)/mypy
+
 # A cell is five processes already, so the ROS tests run one at a time. They wait a good deal,
-# and the other tests take only the time that they leave. xdist would put the files of few, long
-# tests last, where one core would wait for the other.
-test: check
+# and mypy and the other tests take only the time that they leave. xdist would put the files of few,
+# long tests last, where one core would wait for the other.
+BESIDE = env --default-signal=INT nice -n 19
+test: lint
 	@mkdir -p out
-	env --default-signal=INT nice -n 19 \
-		$(BIN)/pytest --ignore test/ros -n 2 --dist loadfile --no-loadscope-reorder \
+	$(BESIDE) $(BIN)/mypy & types=$$!; \
+	$(BESIDE) $(BIN)/pytest --ignore test/ros -n 2 --dist loadfile --no-loadscope-reorder \
 		> out/tests.log 2>&1 & \
 	$(BIN)/pytest test/ros -p no:cacheprovider; ros=$$?; \
-	wait $$!; others=$$?; cat out/tests.log; exit $$((ros || others))
+	wait $$!; others=$$?; cat out/tests.log; wait $$types; exit $$(($$? || ros || others))
 
 # For a machine with no network, and this one's Python version. The sums let it check the copy.
 wheels: .venv/standalone.done
