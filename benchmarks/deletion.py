@@ -14,6 +14,7 @@ import sys
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import pytest
@@ -63,8 +64,9 @@ def main() -> int:
         runs = {TASKS - {given.task}: ["test"]}
     else:
         sorter = _Sorter()
-        if pytest.main(["--collect-only", "-qqq", str(ROOT / "test")], plugins=[sorter]):
-            return 2
+        with redirect_stdout(sys.stderr):
+            if pytest.main(["--collect-only", "-qq", "-s", str(ROOT / "test")], plugins=[sorter]):
+                return 2
         runs = sorter.tests
     failed = False
     for kept, tests in runs.items():
