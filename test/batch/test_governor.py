@@ -1,4 +1,5 @@
-import numpy as np
+import mmap
+
 import pytest
 
 from sim_bridge.batch import governor, memory
@@ -36,7 +37,9 @@ def governed(monkeypatch, reserve_mb, fixed_mb=0):
 
     def heavy(_, model, worlds, threads):
         batch = NativeBatch(model, worlds, threads)
-        batch.ballast = np.ones((fixed_mb + worlds * 10) * MB, np.uint8)
+        # Not by malloc, which may keep what an earlier batch freed, after some other tests.
+        size = (fixed_mb + worlds * 10) * MB
+        batch.ballast = mmap.mmap(-1, size, mmap.MAP_PRIVATE | mmap.MAP_POPULATE)
         sizes.append(worlds)
         return batch
 

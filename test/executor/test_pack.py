@@ -47,5 +47,5 @@ def test_a_bad_parameter_is_refused(given):
 
 @pytest.mark.parametrize("name", ["knot", "", "a\0b", "x" * 5000])
 def test_an_unknown_skill_lists_the_shipped_ones(name):
-    with pytest.raises(InputError, match=", ".join(shipped_skills())):
+    with pytest.raises(InputError, match=f"No skill .*{', '.join(shipped_skills())}"):
         load_pack(name)
