@@ -4,9 +4,11 @@ prepare_libraries()
 
 import json  # noqa: E402
 import sys  # noqa: E402
+from functools import cache  # noqa: E402
 from pathlib import Path  # noqa: E402
 
 import pytest  # noqa: E402
+import typer  # noqa: E402
 from hypothesis import settings  # noqa: E402
 from surrogates import SAMPLE  # noqa: E402
 
@@ -56,6 +58,14 @@ def ropes_settle_once():
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(laying, "_settle", remembered)
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def commands_are_built_once():
+    """typer would read every command's signature again for each of a thousand calls."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(typer.main, "get_command", cache(typer.main.get_command))
         yield
 
 

@@ -38,16 +38,17 @@ def test_retries_end_with_the_smaller_budget(rig, tmp_path, attempts, budget):
     assert "no retry is left" in result.fault.message
 
 
-@pytest.mark.parametrize("after_s", [0.0, 1.8], ids=["at_once", "at_speed"])
-def test_a_cancel_stops_the_arm_and_the_next_goal_runs(rig, after_s):
-    run = start(rig)
-    rig.run_for(after_s)
-    assert start(rig).fault.code is FaultCode.BUSY
-    run.cancel()
-    run.cancel()
-    rig.run_until(lambda: run.result, 1.5)
-    assert (run.result.outcome, run.result.fault) == (Outcome.CANCELLED, None)
-    assert np.abs(rig.plant.world.robot.velocities_rad_s).max() < 0.02
+def test_a_cancel_at_once_or_at_speed_stops_the_arm_and_the_next_goal_runs(rig):
+    for after_s, least_rad_s in ((0.0, 0.0), (1.8, 0.2)):
+        run = start(rig)
+        rig.run_for(after_s)
+        assert np.abs(rig.plant.world.robot.velocities_rad_s).max() >= least_rad_s
+        assert start(rig).fault.code is FaultCode.BUSY
+        run.cancel()
+        run.cancel()
+        rig.run_until(lambda run=run: run.result, 1.5)
+        assert (run.result.outcome, run.result.fault) == (Outcome.CANCELLED, None)
+        assert np.abs(rig.plant.world.robot.velocities_rad_s).max() < 0.02
     again = start(rig)
     rig.run_until(lambda: again.progress.step == "align_tip", 10)
 

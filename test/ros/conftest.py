@@ -19,8 +19,21 @@ from ros_support import TWIN_STATE
 from support import COMMAND, write_profile
 
 
+@pytest.fixture(scope="session")
+def warm(tmp_path_factory):
+    """Gives a state folder the session's cache. Without it, two nodes of a cell parse twinloop."""
+    cache = tmp_path_factory.mktemp("cache")
+
+    def warm(state_folder):
+        state_folder.mkdir(exist_ok=True)
+        (state_folder / "cache").symlink_to(cache)
+
+    return warm
+
+
 @pytest.fixture(autouse=True)
-def domain(request):
+def domain(request, warm, state_folder):
+    warm(state_folder)
     if "shared_cell" in request.fixturenames:
         yield
         return
@@ -152,9 +165,9 @@ def background(domain, tmp_path):
 
 
 @pytest.fixture(scope="module")
-def shared_cell(request, tmp_path_factory):
+def shared_cell(request, warm, tmp_path_factory):
     """One lockstep cell for a module, with the profile overrides in its `SHARED_PROFILE`."""
-    folder = tmp_path_factory.mktemp("shared")
+    warm(folder := tmp_path_factory.mktemp("shared"))
     path = write_profile(folder, request.module.SHARED_PROFILE)
     command = [*COMMAND, "up", "--profile", path, "--clock", "lockstep", "--seed", "1001"]
     with private_graph():

@@ -8,7 +8,7 @@ from qualification.sweep import run_sweep, settings_for, write_rows
 from qualification.trial import TrialSpec
 from twinloop_types.errors import InputError
 
-from support import SEED, twinloop, write_job
+from support import SEED, write_job
 
 PAUSE = "parameters: {pause_s: {description: A test., default: 1, range: [0.5, 2]}}"
 
@@ -70,7 +70,7 @@ def test_a_success_takes_the_claim_and_the_judge(base, profile, monkeypatch, tmp
     }
 
 
-def test_the_command_runs_each_value_on_each_seed(base, tmp_path):
+def test_the_command_runs_each_value_on_each_seed(command, base, tmp_path):
     out = tmp_path / "new/sweep.csv"
     words = (
         "sweep",
@@ -81,10 +81,10 @@ def test_the_command_runs_each_value_on_each_seed(base, tmp_path):
         "--out",
         out,
     )
-    status, document, _ = twinloop(*words)
+    status, document = command(*words)
     assert status == 0, document
     assert [(row["value"], row["seed"], row["success"]) for row in document["trials"]] == [
         (value, seed, False) for value in ("1", "2") for seed in (1000, 1001)
     ]
-    assert twinloop("stats", "sweep", out)[1]["values"] == document["values"]
-    assert "--force" in twinloop(*words)[1]["error"]
+    assert command("stats", "sweep", out)[1]["values"] == document["values"]
+    assert "--force" in command(*words)[1]["error"]

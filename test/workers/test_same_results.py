@@ -59,6 +59,16 @@ def test_a_trial_needs_none_of_its_files_and_brings_back_its_own(pool, profile, 
     assert ours | {"wall_s": 0} == theirs | {"wall_s": 0}
 
 
+def test_the_command_gives_its_workers_trials_in_the_order_of_their_seeds(command, tmp_path):
+    words = "trials", brief_pack(tmp_path / "brief"), "--seeds", "1000:1002", "--workers", 2
+    status, document = command(*words)
+    assert status == 0
+    assert [(each["seed"], each["fault"]) for each in document["trials"]] == [
+        (1000, "timed_out"),
+        (1001, "timed_out"),
+    ]
+
+
 def test_a_campaign_on_workers_replays_bit_for_bit(pool, profile, tmp_path):
     skill, ledger = brief_pack(tmp_path / "brief"), Ledger()
     protocol = Protocol(format=1, skill=skill, judge="plant", trials=2, seeds="1000:1002")
