@@ -60,7 +60,8 @@ class _Cell:
 
 def convex_pieces(surface: Surface) -> tuple[Solid, ...]:
     whole_m, middles, spread = cast_rays(surface)
-    ladder, most = (_MACHINED, MOST_PIECES) if spread.flat.mean() > 0.25 else (_FREE_FORM, 64)
+    machined = spread.flat.mean() > 0.25
+    ladder, most = (_MACHINED, MOST_PIECES) if machined else (_FREE_FORM, 64)
     low_m, high_m = surface.vertices_m.min(axis=0) - 0.001, surface.vertices_m.max(axis=0) + 0.001
     box_m = np.array(list(itertools.product(*zip(low_m, high_m, strict=True))))
     cells = _cell(whole_m, box_m, whole_m, middles, spread, spread)
@@ -74,6 +75,8 @@ def convex_pieces(surface: Surface) -> tuple[Solid, ...]:
         cell = max(coarse, key=lambda each: each.urgency() if scarce else each.worst_m)
         cells.remove(cell)
         plane = _best_plane(cell, allowed_m)
+        if not machined:  # Cuts along a curved surface would only peel it.
+            plane = _tightest(cell, np.vstack([plane, _slices(cell, cell.piece_m, 5)]))
         cells += _half(whole_m, cell, plane) + _half(whole_m, cell, -plane)
     pieces = [(few_corners(cell.piece_m, finest_m / 2), cell.middles) for cell in cells]
     pieces_m = _merged(pieces, spread + middles, allowed_m)
@@ -162,7 +165,7 @@ def _best_plane(cell: _Cell, allowed_m: float) -> Array:
     own = np.column_stack([normals, -np.vecdot(rays.points_m, normals)])
     ahead_m = np.maximum(normals @ others_m.T + own[:, 3:] - allowed_m / 2, 0.0)
     conflict = np.sqrt(ahead_m) * cell.excess_m[covered, None] ** 2
-    planes = np.concatenate([own, _creases(own), _slices(cell, points_m)])
+    planes = np.concatenate([own, _creases(own), _slices(cell, points_m, 9)])
     one, other = (1.0 * (planes[:, :3] @ each.T < -planes[:, 3:]) for each in (points_m, others_m))
     scores = np.vecdot(one @ conflict, 1 - other) + np.vecdot((1 - one) @ conflict, other)
     # A cut along a large face leaves that face whole, with no seam for a part to catch on.
@@ -171,6 +174,21 @@ def _best_plane(cell: _Cell, allowed_m: float) -> Array:
     cuts = np.minimum(heights_m.max(axis=0), -heights_m.min(axis=0)) > _THINNEST_M
     scores *= cuts
     return planes[scores.argmax()] if scores.any() else _across(cell.piece_m)
+
+
+def _tightest(cell: _Cell, planes: Array) -> Array:
+    """The one whose two halves have the smallest hulls; of equals, the one that halves best."""
+    middles_m = np.random.default_rng(0).permutation(cell.middles.points_m)[:_WITNESSES]
+    points_m = np.concatenate([middles_m, cell.piece_m])
+
+    def bulk(plane: Array) -> float:
+        behind = _heights_m(points_m, plane) < 0
+        try:
+            return sum(convex_hull(points_m[side]).volume ** 1.2 for side in (behind, ~behind))
+        except (QhullError, ValueError):  # One half is next to nothing.
+            return math.inf
+
+    return min(planes, key=bulk)
 
 
 def _across(piece_m: Array) -> Array:
@@ -187,9 +205,9 @@ def _creases(planes: Array) -> Array:
     return between[lengths > 0.02] / lengths[lengths > 0.02, None]
 
 
-def _slices(cell: _Cell, points_m: Array) -> Array:
+def _slices(cell: _Cell, points_m: Array, count: int) -> Array:
     axes = np.vstack([np.eye(3), np.linalg.eigh(np.cov(cell.piece_m.T))[1].T])
-    levels_m = np.quantile(points_m @ axes.T, np.linspace(0.1, 0.9, 9), axis=0)
+    levels_m = np.quantile(points_m @ axes.T, np.linspace(0, 1, count + 2)[1:-1], axis=0)
     return np.column_stack([np.tile(axes, (len(levels_m), 1)), -levels_m.ravel()])
 
 
