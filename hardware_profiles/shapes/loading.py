@@ -1,4 +1,4 @@
-"""The shape of a part or a fixture, from a mesh file's bytes or from a primitive's size."""
+"""The shape of a part or a fixture, from a mesh file's bytes."""
 
 import math
 from pathlib import PurePath
@@ -8,14 +8,11 @@ import numpy as np
 from hardware_profiles.shapes.cache import cache_path, keep, recall
 from hardware_profiles.shapes.decomposition import convex_pieces
 from hardware_profiles.shapes.fidelity import measure_fidelity
-from hardware_profiles.shapes.primitives import box_shape, cylinder_shape
 from hardware_profiles.shapes.reading import RawMesh, parse_mesh
 from hardware_profiles.shapes.repair import is_closed, reduced, repaired, welded
 from hardware_profiles.shapes.symmetry import find_symmetries
 from twinloop_types.errors import InputError
 from twinloop_types.shapes import Fidelity, Shape, Surface
-
-__all__ = ["MAX_MESH_BYTES", "MESH_SUFFIXES", "UNITS", "box_shape", "cylinder_shape", "mesh_shape"]
 
 MESH_SUFFIXES = (".stl", ".obj", ".ply", ".glb", ".dae", ".step", ".stp")
 UNITS = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}

@@ -26,6 +26,15 @@ def find_symmetries(surface: Surface) -> tuple[Symmetry, Symmetry]:
     return _find(surface, *SCAN_SAME_WITHIN) if scanned else exact, exact
 
 
+def origin_shift_m(symmetry: Symmetry) -> float:
+    """How far a turn that leaves z up can move the origin. Under 5 mm counts as none."""
+    shifts_m = [each.position_m for each in symmetry.turns if each.rotation[2, 2] > 0.9]
+    if (axis := symmetry.axis) and abs(axis.rotation[2, 2]) > 0.9:
+        shifts_m.append(2 * axis.inverse().position_m[:2])
+    most_m = max(float(np.linalg.norm(each_m)) for each_m in shifts_m)
+    return most_m if most_m > 0.005 else 0.0
+
+
 def _find(surface: Surface, most_m: float, share: float) -> Symmetry:
     """Every such turn is about the centre of the surface's area, wherever the origin is."""
     search = _Search(surface, min(most_m, share * diagonal_m(surface)))

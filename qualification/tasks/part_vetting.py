@@ -10,8 +10,9 @@ from hardware_profiles.entities import frame_pose
 from hardware_profiles.mounting import mounted_spec
 from hardware_profiles.reach import arm_reach
 from hardware_profiles.schema import Profile
-from hardware_profiles.shapes.balance import settling
+from hardware_profiles.shapes.balance import TIPS_RAD, settling
 from hardware_profiles.shapes.fidelity import EXCESS_NOTED_M
+from hardware_profiles.shapes.symmetry import origin_shift_m
 from skill_executor.grasping.candidates import Candidate, GraspSearch
 from skill_executor.grasping.hand import hand_of
 from skill_executor.grasping.part import PartModel
@@ -25,8 +26,8 @@ from twinloop_types.entities import Entity
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import IDENTITY, Pose
 
-_TIPS_RAD = 0.1
-"""A scan settles by less."""
+_FITS_M, _SEATED_M = 0.0003, 0.002
+"""Less clearance than the first is none. A part should rest within the second of its place."""
 
 Entities = Mapping[str, Entity]
 
@@ -44,11 +45,31 @@ def doubts(pack: Pack, entities: Entities) -> Iterator[str]:
                 "must be true, take the details that do not matter out of the mesh."
             )
         on_table = not (entity.fixed or pack.scene[name].start.frame)
-        if on_table and (tip_rad := settling(shape).magnitude()) > _TIPS_RAD:
+        if on_table and (tip_rad := settling(shape).magnitude()) > TIPS_RAD:
             yield (
                 f"{name}: it starts with its z up, and will tip by {math.degrees(tip_rad):.0f}° or "
                 "more. Export the mesh as it lies on the table."
             )
+        if not entity.fixed and (shift_m := origin_shift_m(shape.symmetry)):
+            yield (
+                f"{name}: it looks much the same after a turn that moves its origin by "
+                f"{shift_m * 1e3:.0f} mm, so the camera may not tell where that is. Export the "
+                "mesh with its origin under its middle."
+            )
+    for step in steps_in(next(pack.extreme_plans()).procedure):
+        if isinstance(step, Place) and {step.entity, step.holder} <= entities.keys():
+            yield from _misfit(step, entities[step.entity], entities[str(step.holder)].at(IDENTITY))
+
+
+def _misfit(place: Place, part: Entity, holder: Entity) -> Iterator[str]:
+    goal = holder.frames.get(str(place.frame).partition("/")[2], IDENTITY) @ place.offset
+    site = Site(part, [holder], holder.top_m - holder.size_m[2])
+    if abs(over_m := site.landing(goal, _FITS_M).rim_m) > _SEATED_M:
+        yield (
+            f"{part.name}: lowered at {place.frame}, it comes to rest {abs(over_m) * 1e3:.1f} mm "
+            f"{'above' if over_m > 0 else 'below'} it. Check that it fits there, and that the "
+            "frame is where its mesh's origin belongs."
+        )
 
 
 def vet_picks(pack: Pack, profile: Profile, scenes: Sequence[Entities]) -> None:

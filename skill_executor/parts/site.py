@@ -50,14 +50,14 @@ class Site:
         floors = np.concatenate([around.floors for around in each])
         return Surroundings(floors, points_m[:: len(points_m) // _MOST_POINTS + 1])
 
-    def landing(self, pose: Pose) -> Landing:
+    def landing(self, pose: Pose, aside_m: float = _ASIDE_M) -> Landing:
         samples, (points_m, normals) = samples_of(self.part.shape), self._near(pose)
         rest_m = self.table_m - pose.apply(samples.triangles_m.reshape(-1, 3))[:, 2].min()
         under_m = pose.apply(samples.points_m[samples.normals @ pose.rotation[2] < -0.5])
         if not (len(points_m) and len(under_m)):
             return Landing(rest_m, rest_m)
         apart_m, nearest = KDTree(under_m[:, :2]).query(
-            points_m[:, :2], 4, distance_upper_bound=_ASIDE_M
+            points_m[:, :2], 4, distance_upper_bound=aside_m
         )
         point, near = np.nonzero(np.isfinite(apart_m))
         rises_m = points_m[point, 2] - under_m[nearest[point, near], 2]

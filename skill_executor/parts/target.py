@@ -41,9 +41,13 @@ class Target(Section):
     def holder(self) -> str | None:
         return self.frame.partition("/")[0] if self.frame else None
 
+    @property
+    def offset(self) -> Pose:
+        return Pose.from_rpy(self.position_m or (0, 0, 0), self.rpy_rad or (0, 0, 0))
+
     def poses(self, part: Entity, now: Pose, frame: Pose, table_m: float) -> list[Pose]:
         """Those that would do, the easiest to bring about from `now` first."""
-        wanted = frame @ Pose.from_rpy(self.position_m or (0, 0, 0), self.rpy_rad or (0, 0, 0))
+        wanted = frame @ self.offset
         symmetry = part.shape.exact
         if self.frame or self.rpy_rad:
             alike = symmetry.alike(wanted, now) + ([wanted] if symmetry.axis else [])

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from hardware_profiles.shapes.loading import box_shape
+from hardware_profiles.shapes.primitives import box_shape
 from qualification.tasks.loading import task_of
 from sim_bridge.plant.plant import Plant
 from skill_executor.context import Context

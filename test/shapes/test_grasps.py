@@ -6,7 +6,8 @@ import pytest
 import yaml
 
 from hardware_profiles.loading import load_profile
-from hardware_profiles.shapes.loading import box_shape, cylinder_shape, mesh_shape
+from hardware_profiles.shapes.loading import mesh_shape
+from hardware_profiles.shapes.primitives import box_shape, cylinder_shape
 from qualification.tasks.part_vetting import doubts
 from qualification.tasks.vetting import vet
 from sim_bridge.world.cell import World
@@ -16,6 +17,7 @@ from skill_executor.grasping.part import PartModel
 from skill_executor.grasping.squeeze import Squeeze
 from skill_executor.packs import bundle
 from skill_executor.packs.members import read_folder
+from skill_executor.packs.schema import Pack
 from skill_executor.parts.play import play
 from skill_executor.parts.site import Site
 from twinloop_types.entities import Entity
@@ -166,3 +168,31 @@ def test_a_mesh_that_would_tip_is_warned_of(tmp_path):
     assert [each[:56] for each in doubts(made.pack, made.entities)] == [
         "part: it starts with its z up, and will tip by 20° or mo"
     ]
+
+
+@pytest.mark.parametrize(
+    ("seat_m", "doubt"),
+    [
+        ([0, 0, 0.004], None),
+        ([0.005, 0, 0.004], "rest 8.0 mm above it"),
+        ([0, 0, 0], "rest 4.0 mm above it"),
+        ([0, 0, 0.02], "rest 16.0 mm below it"),
+    ],
+)
+def test_a_place_where_the_part_cannot_rest_is_warned_of(shapes, seat_m, doubt):
+    entities = {
+        "bracket": Entity(name="bracket", shape=shapes[0]),
+        "nest": Entity(name="nest", shape=shapes[1], fixed=True, frames={"seat": at(*seat_m)}),
+    }
+    pack = Pack.model_validate(yaml.safe_load((EXAMPLE / "pack.yaml").read_text()))
+    assert [doubt in each for each in doubts(pack, entities)] == ([True] if doubt else [])
+
+
+def test_an_origin_that_a_symmetry_moves_is_warned_of(tmp_path):
+    import trimesh
+
+    (folder := tmp_path / "pack").mkdir()
+    trimesh.creation.box(bounds=[(0, 0, 0), (40, 30, 20)]).export(folder / "part.stl")
+    made = built(folder, box_m=None, mesh="part.stl", unit="mm")
+    (doubt,) = doubts(made.pack, made.entities)
+    assert "moves its origin by 50 mm" in doubt

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from hardware_profiles.schema.entities import EntitySpec
-from hardware_profiles.shapes.loading import box_shape
+from hardware_profiles.shapes.primitives import box_shape
 from qualification.tasks.conditions import Conditions
 from skill_executor import conditions
 from skill_executor.context import Context

@@ -8,22 +8,27 @@ from pathlib import Path
 
 import numpy as np
 import trimesh
+from scipy.spatial.transform import Rotation
 
 from hardware_profiles.entities import read_mesh
 from hardware_profiles.schema import Profile
+from hardware_profiles.shapes.balance import TIPS_RAD, centre_of_mass_m, resting_normals, settling
 from hardware_profiles.shapes.loading import mesh_shape
+from hardware_profiles.shapes.symmetry import origin_shift_m
 from hardware_profiles.shapes.visible import placed, surface_of
 from qualification.tasks.vetting import vet
 from skill_executor.packs import bundle
 from skill_executor.packs.members import PACK_FILE
 from twinloop_io.files import writable_folder, write_atomically
 from twinloop_runtime.new_pack.areas import Area, two_areas
-from twinloop_runtime.new_pack.resting import centred, laid_down, volume_and_centre
 from twinloop_runtime.new_pack.seat import find_seat
 from twinloop_types.errors import InputError
+from twinloop_types.geometry import Pose
 from twinloop_types.shapes import Surface
 
 _WITHOUT_UNIT = (".stl", ".obj", ".ply")
+_ORIGIN_ASIDE_M = 0.02
+_DOWN = np.array([0.0, 0.0, -1.0])
 _DENSITY_KG_M3 = (1000.0, 2700.0)
 """From plastic to aluminium."""
 _GUESSED_MASS_KG = (0.01, 0.3)
@@ -125,12 +130,18 @@ def _mesh(role: str, path: Path, unit: str | None, notes: list[str]) -> _Mesh:
     shape = mesh_shape(place, content, unit)
     notes += [f"{path}: {each}" for each in shape.repairs]
     surface = surface_of(shape)
-    turn = laid_down(surface) if role == "part" else None
-    if not (move := centred(surface, turn)):
+    topples = role == "part" and settling(shape).magnitude() > TIPS_RAD
+    low_m, high_m = surface.vertices_m.min(axis=0), surface.vertices_m.max(axis=0)
+    outside = np.maximum(low_m, -high_m).max() > _ORIGIN_ASIDE_M
+    if not (topples or outside or (role == "part" and origin_shift_m(shape.symmetry))):
         return _Mesh(role + suffix, content, unit, surface)
-    laid = "It would not rest as it is drawn, so the copy lies on its side. " if turn else ""
+    laid = "It would not rest as it is drawn, so the copy lies on its side. " if topples else ""
     notes.append(f"{path}: {laid}The copy's origin is moved to under its middle.")
-    surface = placed(surface, move)
+    down = resting_normals(shape)[0] if topples else _DOWN
+    turn = Pose(np.zeros(3), Rotation.align_vectors(_DOWN, down)[0].as_matrix())
+    foot_m = turn.apply(centre_of_mass_m(shape))
+    foot_m[2] = turn.apply(surface.vertices_m)[:, 2].min()
+    surface = placed(surface, turn.shifted(-foot_m))
     stl = trimesh.Trimesh(1e3 * surface.vertices_m, surface.faces).export(file_type="stl")
     return _Mesh(f"{role}.stl", stl, "mm", surface)
 
@@ -154,7 +165,8 @@ def _into_nest(part: _Mesh, nest: _Mesh, area: Area, notes: list[str]) -> dict[s
 
 
 def _guessed_mass(part: _Mesh, notes: list[str]) -> str:
-    masses_kg = np.multiply(_DENSITY_KG_M3, volume_and_centre(part.surface)[0])
+    volume_m3 = trimesh.Trimesh(part.surface.vertices_m, part.surface.faces).volume
+    masses_kg = np.multiply(_DENSITY_KG_M3, volume_m3)
     low_kg, high_kg = masses_kg.clip(*_GUESSED_MASS_KG)
     notes.append(
         f"The part's mass is a guess from its volume: {1e3 * low_kg:.0f} to {1e3 * high_kg:.0f} g. "
