@@ -19,7 +19,7 @@ from scipy.stats import binomtest
 
 from hardware_profiles.loading import load_profile
 from hardware_profiles.schema import Profile
-from qualification.batch import run_trials
+from qualification.batch import run_trials_on
 from qualification.host import LocalCell
 from qualification.trial import TrialSpec
 from sim_bridge.twin.paths import Path as ArmPath
@@ -28,6 +28,7 @@ from skill_executor.packs.library import shipped_pack, shipped_skills
 from twinloop_types.geometry import Array, Pose
 from twinloop_types.motion import PushAgainst, TwinState
 from twinloop_types.seeds import seed_range
+from twinloop_workers.pool import open_pool
 
 Trial = dict[str, Any]
 
@@ -91,11 +92,12 @@ def logged_trials(
     lines = options.log.read_text().splitlines() if options.log and options.log.exists() else []
     done = {trial["seed"]: trial for trial in map(json.loads, lines) if trial["arm"] == arm}
     specs = [TrialSpec(skill, seed, fault) for seed in options.seeds if seed not in done]
-    for trial in run_trials(profile, specs, options.workers, host=host) if specs else ():
-        done[trial["seed"]] = trial
-        if options.log:
-            with options.log.open("a") as log:
-                log.write(json.dumps({"arm": arm, **trial}) + "\n")
+    with open_pool(min(options.workers, len(specs))) as pool:
+        for trial in run_trials_on(pool, profile, specs, host=host):
+            done[trial["seed"]] = trial
+            if options.log:
+                with options.log.open("a") as log:
+                    log.write(json.dumps({"arm": arm, **trial}) + "\n")
     return [done[seed] for seed in options.seeds]
 
 

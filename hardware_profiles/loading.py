@@ -51,6 +51,14 @@ def load_profile(name_or_path: str | Path) -> Profile:
     )
 
 
+def as_run(name: str, mode: str) -> Profile:
+    """A profile as a cell with this `mode` parameter runs it."""
+    profile = load_profile(name)
+    if mode == "profile":
+        return profile
+    return profile.model_copy(update={"control": profile.control.model_copy(update={"mode": mode})})
+
+
 def lineage_of(name_or_path: str) -> list[Source]:
     sources = [read_source(_profile_path(name_or_path, Path()))]
     while True:

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 from xml.parsers import expat
 
-from twinloop_io.files import plain_text
+from twinloop_io.files import plain_text, read_whole
 from twinloop_types.errors import InputError
 
 MAX_XML_BYTES = 16 * 2**20
@@ -21,14 +21,7 @@ _LABELS = {"model", "meshdir", "texturedir", "assetdir"}
 
 
 def read_bytes(path: Path, limit_bytes: int = MAX_ASSET_BYTES) -> bytes:
-    try:
-        if not path.is_file():
-            raise InputError(f"{path}: no such file. Check the path.")
-        if path.stat().st_size > limit_bytes:
-            raise InputError(f"{path}: larger than {limit_bytes // 2**20} MiB. Simplify it.")
-        return path.read_bytes()
-    except OSError as error:
-        raise InputError(f"{path}: cannot read it ({error.strerror}). Check the path.") from error
+    return read_whole(path, limit_bytes, f"larger than {limit_bytes >> 20} MiB. Simplify it.")
 
 
 def xml_text(path: Path, limit_bytes: int = MAX_ASSET_BYTES) -> str:

@@ -51,17 +51,18 @@ def fit_into_cell(profile: Profile, spec: mujoco.MjSpec) -> None:
         body.name = body.name or f"root_{index}"
     model, tool = spec.copy().compile(), profile.cell.tool
     for body in spec.worldbody.bodies:
-        _move(body, profile.cell.base_pose.pose @ _pose(model.body(body.name)))
+        _move(body, profile.cell.base_pose.pose @ local_pose(model.body(body.name)))
     site = spec.site(profile.arm.tool_site)
-    _move(site, _pose(model.site(site.name)) @ tool.pose)
+    _move(site, local_pose(model.site(site.name)) @ tool.pose)
     if tool.payload_kg:
         payload = site.parent.add_body(name="payload", pos=site.pos, explicitinertial=True)
         payload.mass, payload.ipos = tool.payload_kg, [0, 0, 0]
         payload.inertia = [tool.payload_kg * _PAYLOAD_GYRATION_M**2] * 3
 
 
-def _pose(element: Any) -> Pose:
-    return Pose.from_quat(element.pos, np.roll(element.quat, -1).tolist())
+def local_pose(element: Any) -> Pose:
+    """Of a compiled model's body, site or geom, in its parent."""
+    return Pose.from_wxyz(element.pos, element.quat)
 
 
 def _move(element: Any, pose: Pose) -> None:

@@ -1,6 +1,6 @@
 """A recording's `fixtures` event: the poses of a profile's equipment, by its sections' keys."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from itertools import count, takewhile
 from typing import Any
 
@@ -30,12 +30,8 @@ def fixtures_in(event: Mapping[str, Any]) -> dict[str, Pose]:
     for key, kind in EQUIPMENT.items():
         if kind.ENTITY and (given := event.get(key)):
             rows = given if "{}" in kind.ENTITY else [given]
-            poses |= {kind.ENTITY.format(n): row_pose(row) for n, row in enumerate(rows, 1)}
+            for number, row in enumerate(rows, 1):
+                poses[kind.ENTITY.format(number)] = Pose.from_wxyz(row[:3], row[3:])
     if event.get("anchor_m"):
         poses[ANCHOR] = IDENTITY.shifted(np.array(event["anchor_m"]))
     return poses
-
-
-def row_pose(row: Sequence[float]) -> Pose:
-    """From x, y, z and a quaternion with w first."""
-    return Pose.from_quat(row[:3], [*row[4:], row[3]])

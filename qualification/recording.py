@@ -6,9 +6,8 @@ Its topics are under /twinloop/trial, so that playing it beside a live cell move
 import json
 import math
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
-from functools import cache
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
@@ -16,14 +15,7 @@ from typing import Any
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from rosbags.rosbag2 import (
-    CompressionFormat,
-    CompressionMode,
-    Reader,
-    StoragePlugin,
-    Writer,
-)
-from rosbags.typesys import Stores, get_typestore
+from rosbags.rosbag2 import CompressionFormat, CompressionMode, Reader, StoragePlugin, Writer
 
 from hardware_profiles.schema import Profile
 from hardware_profiles.writing import profile_yaml
@@ -32,10 +24,10 @@ from qualification.ledger.files import PROFILE_FILE
 from qualification.tasks.task import Aim
 from sim_bridge.plant.truth import EntityState, Truth
 from sim_bridge.world.outlines import entity_solids, listed, pose_row
-from twinloop_io.bags import TRIAL_PREFIX
+from twinloop_io.bags import TRIAL_PREFIX, typestore
 from twinloop_io.files import writable_folder, write_atomically
 from twinloop_io.image_codecs import swap_red_and_blue
-from twinloop_types.entities import ANCHOR, OBSTACLE, Entity, Sighting
+from twinloop_types.entities import ANCHOR, OBSTACLE, Entity, Sighting, Told
 from twinloop_types.errors import InputError
 from twinloop_types.estimates import ContactEstimate, RopeEstimate
 from twinloop_types.geometry import IDENTITY, Array, Pose
@@ -52,13 +44,8 @@ _RESULT = (
 )
 
 
-@cache
-def _store() -> Any:
-    return get_typestore(Stores.ROS2_JAZZY)
-
-
 def _message(kind: str, *fields: Any) -> Any:
-    return _store().types[kind.replace("/", "/msg/")](*fields)
+    return typestore().types[kind.replace("/", "/msg/")](*fields)
 
 
 class Recorder:
@@ -70,6 +57,7 @@ class Recorder:
         self._folder, self._profile = folder, profile
         self._connections: dict[str, Any] = {}
         self._said: dict[tuple[str, str], object] = {}
+        self._seen: dict[str, Sighting] = {}
         self._last_s: dict[str, float] = {}
         self._writer = Writer(folder, version=8, storage_plugin=StoragePlugin.MCAP)
         self._writer.set_compression(CompressionMode.STORAGE, CompressionFormat.ZSTD)
@@ -83,11 +71,6 @@ class Recorder:
     def fixtures(self, pose_of: Callable[[str], Pose | None], topic: str = "events") -> None:
         self._say(topic, "fixtures", fixtures_event(pose_of))
 
-    def shapes(self, entities: Iterable[Entity]) -> None:
-        """Of a pack's scene, so that a replay needs no pack."""
-        if solids := {each.name: entity_solids([each.at(None)]) for each in entities}:
-            self._say("task", "shapes", {"solids": solids})
-
     def aim(self, aim: Aim | None, start: Truth) -> None:
         """With the place of its entity among the plant's `items`."""
         if aim:
@@ -96,16 +79,23 @@ class Recorder:
             more = {"target_m": listed(aim.target_m, 6), "index": index}
             self._say("task", "aim", aim._asdict() | more)
 
-    def goal(self, parameters: Mapping[str, object]) -> None:
-        """On a topic of its own, so that a bag which was recorded without it still replays."""
-        self._say("given", "goal", {"parameters": dict(parameters)})
+    def goal(self, parameters: Mapping[str, object], scene: Iterable[Entity] = ()) -> None:
+        """With the shapes of the pack's scene, so that a replay needs no pack.
 
-    def items(self, items: Iterable[Sighting], topic: str = "events") -> None:
-        each = [
-            {"shape": item.name, "pose": pose_row(item.pose), "size_m": listed(item.size_m)}
-            for item in items
-        ]
-        self._say(topic, "items", {"items": each})
+        Each has a topic of its own, so that a bag which was recorded without it still replays.
+        """
+        self._say("given", "goal", {"parameters": dict(parameters)})
+        if solids := {each.name: entity_solids([each.at(None)]) for each in scene}:
+            self._say("task", "shapes", {"solids": solids})
+
+    def beliefs(self, told: Told, seen: Sequence[Sighting]) -> None:
+        """Each entity as it was last seen, or else as declared; and what else the look found."""
+        self.fixtures(told.pose)
+        self._seen |= {each.name: each for each in seen if each.name in told.entities}
+        names = [*self._profile.cell.entities, *(each.name for each in told.scene)]
+        declared = {n: Sighting(name=n, pose=pose) for n in names if (pose := told.pose(n))}
+        others = [each for each in seen if each.name not in self._seen]
+        self._items([*(declared | self._seen).values(), *others], "events")
 
     def progress(self, progress: Progress) -> None:
         cause = progress.recovering_from and str(progress.recovering_from)
@@ -160,7 +150,7 @@ class Recorder:
                 Sighting(name=each.kind or name, pose=each.pose, size_m=each.size_m)
                 for name, each in _besides_fixtures(truth).items()
             )
-            self.items(others, "plant/events")
+            self._items(others, "plant/events")
 
     def conclude(self, summary: Mapping[str, object]) -> None:
         """With a trial's summary, or a skill's name and result."""
@@ -181,6 +171,13 @@ class Recorder:
         if self._writer.storage:
             with self._writing():
                 self._writer.close()
+
+    def _items(self, items: Iterable[Sighting], topic: str) -> None:
+        each = [
+            {"shape": item.name, "pose": pose_row(item.pose), "size_m": listed(item.size_m)}
+            for item in items
+        ]
+        self._say(topic, "items", {"items": each})
 
     def _say(self, topic: str, kind: str, values: Mapping[str, object]) -> None:
         if self._said.get((topic, kind)) != values:
@@ -209,9 +206,11 @@ class Recorder:
         kind = message.__msgtype__
         with self._writing():
             if topic not in self._connections:
-                added = self._writer.add_connection(TRIAL_PREFIX + topic, kind, typestore=_store())
+                added = self._writer.add_connection(
+                    TRIAL_PREFIX + topic, kind, typestore=typestore()
+                )
                 self._connections[topic] = added
-            data = _store().serialize_cdr(message, kind)
+            data = typestore().serialize_cdr(message, kind)
             self._writer.write(self._connections[topic], round(self.now_s * 1e9), data)
 
     @contextmanager

@@ -4,10 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 from qualification.recording import Recorder
-from qualification.trial import OperatorTrial, Trial
+from qualification.trial import Trial
 from sim_bridge.plant.truth import Truth
 from skill_executor.context import Wait
-from skill_executor.packs.library import load_entities, load_pack
 from twinloop_types.outcomes import Progress, SkillResult
 
 
@@ -26,20 +25,11 @@ class TrialCell(Protocol):
         """Lets time pass, and records what the cell reports meanwhile."""
 
 
-def conduct(
-    cell: TrialCell,
-    trial: Trial | OperatorTrial,
-    skill: str,
-    parameters: Mapping[str, str],
-    recorder: Recorder | None = None,
-) -> Wait[None]:
+def conduct(cell: TrialCell, trial: Trial, recorder: Recorder | None = None) -> Wait[None]:
     """To the trial's end, which the pack's timeout bounds. It yields after each turn."""
     if recorder:
-        recorder.goal(parameters)
-        recorder.shapes(load_entities(skill, load_pack(skill)).values())
-        if isinstance(trial, Trial):
-            recorder.aim(trial.task.aim(trial.start, trial.goal), trial.start)
-    cell.start_skill(skill, parameters)
+        trial.record_goal(recorder)
+    cell.start_skill(trial.skill.path, trial.parameters)
     while not trial.finished:
         truths, trial.progress, trial.result = yield from cell.turn(recorder)
         for truth in truths:

@@ -17,11 +17,11 @@ from hardware_profiles.documents import read_source, validated
 from hardware_profiles.schema import Profile
 from qualification.batch import jobs_for, run_jobs
 from qualification.gating import waived_gates
-from qualification.tasks.loading import simulated_task
+from qualification.tasks.loading import load_for_plant
 from qualification.trial import TrialSpec
 from sim_bridge.plant.faults import NO_FAULT
 from skill_executor.packs.bundle import build
-from skill_executor.packs.library import load_pack, open_bundle
+from skill_executor.packs.library import open_bundle
 from skill_executor.packs.members import PACK_FILE, SIGNATURE_FILE
 from skill_executor.packs.schema import Pack
 from twinloop_io.files import write_atomically
@@ -58,7 +58,7 @@ def settings_for(
     """Checks every value, so that none is refused after hours of trials."""
     if not (2 <= len(values) <= MAX_VALUES and all(values)):
         raise InputError(f"--values needs 2 to {MAX_VALUES} values between commas, none empty.")
-    pack, task = load_pack(base.skill), simulated_task(base.skill, profile)
+    _, pack, _, task = skill = load_for_plant(base.skill, profile)
     if factor in base.parameters or (factor == FAULT and base.fault != NO_FAULT):
         raise InputError(f"{factor} is both swept and fixed. Give it only in --values.")
     if not (factor in pack.parameters or factor == FAULT or "." in factor):
@@ -73,17 +73,17 @@ def settings_for(
             spec = replace(base, fault=task.fault(value))
         elif factor.partition(".")[0] in _OF_PACK:
             spec = replace(base, skill=_with_pack_key(base.skill, factor, value))
-            task = simulated_task(spec.skill, profile)
+            skill = load_for_plant(spec.skill, profile)
         elif "." in factor:
             own = _with_key(profile, factor, value)
         else:
             spec = replace(base, parameters={**base.parameters, factor: value})
-        meaning = own, load_pack(spec.skill), spec.fault, pack.bind(spec.parameters, partly=True)
+        meaning = own, skill.pack, spec.fault, pack.bind(spec.parameters, partly=True)
         if meaning in seen:
             raise InputError(f"--values has {value} twice. Give each value once.")
         seen.append(meaning)
-        task.fault(spec.fault)
-        task.stage(own, spec.seed, spec.parameters)
+        skill.task.fault(spec.fault)
+        skill.task.stage(own, spec.seed, spec.parameters)
         settings.append(Setting(factor, value, own, spec))
     return [_gated(each, ignore=ignore_gates) for each in settings]
 
@@ -98,9 +98,11 @@ def run_sweep(
     settings: Sequence[Setting], seeds: Sequence[int], pool: Pool = IN_PROCESS
 ) -> Iterator[dict[str, Any]]:
     """A row for each trial. A success takes both the skill's claim and the judge's."""
-    jobs = jobs_for(
-        (each.profile, [replace(each.spec, seed=seed) for seed in seeds]) for each in settings
-    )
+    jobs = [
+        job
+        for each in settings
+        for job in jobs_for(each.profile, [replace(each.spec, seed=seed) for seed in seeds])
+    ]
     for index, trial in enumerate(run_jobs(pool, jobs)):
         setting = settings[index // len(seeds)]
         success = trial["outcome"] == "succeeded" and trial["judged_success"]

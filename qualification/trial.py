@@ -11,11 +11,11 @@ import numpy as np
 
 from hardware_profiles.schema import Profile
 from qualification.judge import Goal, Judge
-from qualification.tasks.task import Task
+from qualification.recording import Recorder
+from qualification.tasks.loading import LoadedSkill
 from sim_bridge.plant.faults import NO_FAULT
 from sim_bridge.plant.truth import Truth
 from sim_bridge.world.outlines import listed
-from skill_executor.packs.schema import Pack
 from twinloop_io.files import write_atomically
 from twinloop_types.outcomes import Progress, SkillResult
 
@@ -34,44 +34,56 @@ class TrialSpec:
 
 
 class Trial:
-    """With the plant as its judge. It is fed truth, progress and the result until `finished`."""
+    """It is fed the cell's reports until `finished`. A person then judges it."""
 
-    def __init__(
-        self, spec: TrialSpec, profile: Profile, start: Truth, task: Task, goal: Goal
-    ) -> None:
-        self.spec, self.task, self.goal = spec, task, goal
+    def __init__(self, spec: TrialSpec, skill: LoadedSkill, goal: Goal) -> None:
+        self.spec, self.skill, self.goal = spec, skill, goal
+        taken = {name: value for name, value in goal.items() if name in skill.pack.parameters}
+        self.parameters = taken | dict(spec.parameters)
+        """Those that were given, and as much of the scene's goal as the pack takes."""
         self.progress: Progress | None = None
         self.result: SkillResult | None = None
+
+    @property
+    def finished(self) -> bool:
+        return self.result is not None
+
+    def record_goal(self, recorder: Recorder) -> None:
+        recorder.goal(self.parameters, self.skill.entities.values())
+
+    def observe(self, truth: Truth) -> None:
+        """A plant that stands in for the robot has no say."""
+
+
+class PlantTrial(Trial):
+    """With the plant as its judge."""
+
+    def __init__(
+        self, spec: TrialSpec, skill: LoadedSkill, goal: Goal, profile: Profile, start: Truth
+    ) -> None:
+        super().__init__(spec, skill, goal)
         self._profile_name = profile.name
-        self._judge = Judge(start, task.criterion(start, profile.cell, goal))
+        self.judge = Judge(start, skill.task.criterion(start, profile.cell, goal))
         self.start = self.latest = start
         self._trace: list[dict[str, Any]] = []
         self._traced_s = -np.inf
 
-    def parameters_for(self, pack: Pack) -> dict[str, str]:
-        return goal_parameters(pack, self.goal, self.spec.parameters)
-
     @property
     def finished(self) -> bool:
-        return self._judge.decided
+        return self.judge.decided
 
-    @property
-    def met_at_start(self) -> bool:
-        return self._judge.met_at_start
-
-    @property
-    def judgement(self) -> tuple[bool, str | None]:
-        """Whether the judge passes it, and why not."""
-        return self._judge.success, self._judge.objection
+    def record_goal(self, recorder: Recorder) -> None:
+        super().record_goal(recorder)
+        recorder.aim(self.skill.task.aim(self.start, self.goal), self.start)
 
     def observe(self, truth: Truth) -> None:
         if self.finished:
             return
         self.latest = truth
         if self.result:
-            self._judge.watch(truth)
+            self.judge.watch(truth)
         else:
-            self._judge.criterion.witness(truth)
+            self.judge.criterion.witness(truth)
         if self.progress and truth.scene_s - self._traced_s >= _TRACE_PERIOD_S - 1e-6:
             self._traced_s, cause = truth.scene_s, self.progress.recovering_from
             self._trace.append(
@@ -87,12 +99,7 @@ class Trial:
     def summary(self, wall_s: float) -> dict[str, Any]:
         """An unfinished trial is `aborted`, and never a success."""
         start, end = self.start, self.latest
-        aborted: dict[str, Any] = {
-            "outcome": "aborted",
-            "fault": None,
-            "message": None,
-            "recoveries": [],
-        }
+        aborted = {"outcome": "aborted", "fault": None, "message": None, "recoveries": list[str]()}
         return {
             "skill": self.spec.skill,
             "profile": self._profile_name,
@@ -101,13 +108,13 @@ class Trial:
             "seed": self.spec.seed,
             "injected_fault": self.spec.fault,
             "parameters": dict(self.spec.parameters),
-            "task": self.task.name,
+            "task": self.skill.task.name,
             "goal": dict(self.goal),
             **(self.result.to_json() if self.result and self.finished else aborted),
             "sim_s": round(end.scene_s - start.scene_s, 3),
             "wall_s": round(wall_s, 3),
-            "judged_success": self._judge.success,
-            "judge_objection": self._judge.objection,
+            "judged_success": self.judge.success,
+            "judge_objection": self.judge.objection,
             "truth": self._truth(),
         }
 
@@ -122,40 +129,17 @@ class Trial:
             }
             for name, each in end.entities.items()
         }
-        return self.task.report(start, end, self.goal) | {
+        return self.skill.task.report(start, end, self.goal) | {
             "entities": entities,
             "tool_position_m": listed(end.cell_from_tool.position_m, 6),
             "peak_contact_n": listed(end.peak_contact_n, 3),
         }
-
-    def new_path(self, folder: Path) -> Path:
-        return record_path(folder, self.spec.seed)
 
     def save(self, path: Path, wall_s: float) -> None:
         record = {"format": RECORD_FORMAT, **self.summary(wall_s), "trace": self._trace}
         write_atomically(path, json.dumps(record, allow_nan=False).encode())
 
 
-@dataclass
-class OperatorTrial:
-    """With a person as its judge, who is asked once it is `finished`."""
-
-    progress: Progress | None = None
-    result: SkillResult | None = None
-
-    @property
-    def finished(self) -> bool:
-        return self.result is not None
-
-    def observe(self, truth: Truth) -> None:
-        """A plant that stands in for the robot has no say."""
-
-
 def record_path(folder: Path, seed: int) -> Path:
     """A name that no file has yet."""
     return folder / f"{datetime.now(UTC):%Y%m%dT%H%M%S.%fZ}-seed{seed}.json"
-
-
-def goal_parameters(pack: Pack, drawn: Goal, given: Mapping[str, str]) -> dict[str, str]:
-    """Those that were given, and as much of the scene's goal as the pack takes."""
-    return {name: value for name, value in drawn.items() if name in pack.parameters} | dict(given)

@@ -8,11 +8,10 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from hardware_profiles.documents import validated
-from hardware_profiles.loading import profile_reference
+from hardware_profiles.loading import as_run, profile_reference
 from qualification.campaigns.freezing import checked_name
 from qualification.campaigns.options import Attester
 from twinloop_console import local_files, orders
-from twinloop_console.drawing import as_run
 from twinloop_types.errors import CellError, InputError
 from twinloop_types.outcomes import Purpose
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from hardware_profiles.entities import cell_entities
 from hardware_profiles.fingerprint import fingerprint
-from hardware_profiles.loading import load_profile
+from hardware_profiles.loading import as_run
 from hardware_profiles.schema import Profile
 from perception_bridge.rope.overlay import rope_overlay
 from sim_bridge.world.outlines import RobotOutline, listed, scenery
@@ -22,14 +22,6 @@ from twinloop_types.images import RgbdFrame
 from twinloop_types.motion import TwinMode, TwinState
 
 _PICTURE_PX, _JPEG_QUALITY = 800, 75
-
-
-def as_run(name: str, mode: str) -> Profile:
-    """A profile as a cell with this `mode` parameter runs it."""
-    profile = load_profile(name)
-    if mode == "profile":
-        return profile
-    return profile.model_copy(update={"control": profile.control.model_copy(update={"mode": mode})})
 
 
 def matching(names: Iterable[str], mode: str, wanted: str) -> Profile:

@@ -175,8 +175,8 @@ def _damage(path: Path) -> Iterator[None]:
 
 
 @cache
-def _typestore() -> Typestore:
-    """The standard types that are read are the same in every ROS 2."""
+def typestore() -> Typestore:
+    """The standard types that are used are the same in every ROS 2."""
     return get_typestore(Stores.ROS2_JAZZY)
 
 
@@ -187,7 +187,7 @@ def bag_messages(
     for each in connections:
         if (form := getattr(each.ext, "serialization_format", "cdr")) != "cdr":
             raise InputError(f"{path}: {each.topic} is in {form!r:.40}. Record it as ROS 2's CDR.")
-    count, deserialize = 0, _typestore().deserialize_cdr
+    count, deserialize = 0, typestore().deserialize_cdr
     with _damage(path):
         for connection, time_ns, data in bag.messages(connections):
             count += 1

@@ -30,6 +30,13 @@ def read_start(path: Path, most_bytes: int) -> bytes:
         raise InputError(f"{path}: cannot read it ({error.strerror}). Check the path.") from error
 
 
+def read_whole(path: Path, most_bytes: int, too_large: str) -> bytes:
+    """`too_large` is the cause and the remedy for a larger file."""
+    if len(content := read_start(path, most_bytes)) > most_bytes:
+        raise InputError(f"{path}: {too_large}")
+    return content
+
+
 def text_encoding(raw: bytes) -> str:
     from charset_normalizer import from_bytes
 

@@ -150,7 +150,7 @@ def read_table(
     key: Callable[[str], str] = heading_key,
 ) -> list[Row]:
     """The rows under the header, which may be none. Other columns are ignored."""
-    return _read(path, required, optional, key, whole=False)[1]
+    return read_whole_table(path, required, optional, key=key, whole=False)[1]
 
 
 def read_whole_table(
@@ -159,19 +159,9 @@ def read_whole_table(
     optional: Sequence[str] = (),
     *,
     key: Callable[[str], str] = heading_key,
+    whole: bool = True,
 ) -> tuple[list[str], list[Row]]:
     """Every heading, and rows whose cells go by those as well."""
-    return _read(path, required, optional, key, whole=True)
-
-
-def _read(
-    path: Path,
-    required: Sequence[str],
-    optional: Sequence[str],
-    key: Callable[[str], str],
-    *,
-    whole: bool,
-) -> tuple[list[str], list[Row]]:
     file = open_csv(path, required or optional, key, most_bytes=MAX_BYTES, most_lines=_MAX_LINES)
     start, header = file.header_line, list(file.headings)
     if not (header or required):

@@ -66,7 +66,7 @@ class LiveCell:
 
     def state(self) -> CellState:
         """The twin's next report."""
-        return CellState.of(self._client.twin_state(lambda _: True, "twin"))
+        return CellState.of(self._client.twin_state())
 
     def run(
         self,
@@ -122,8 +122,7 @@ class LiveCell:
     def stop(self) -> CellState:
         """Brakes the arm, and holds it until `resume`. This is not an emergency stop."""
         self._ask(names.STOP, "stopped")
-        held = self._client.twin_state(lambda state: state.mode is TwinMode.HELD, "twin to hold")
-        return CellState.of(held)
+        return CellState.of(self._client.twin_state("twin to hold", TwinMode.HELD))
 
     def resume(self) -> None:
         """Clears a latched fault and resynchronizes the twin with the robot. Nothing moves."""

@@ -18,9 +18,8 @@ from hardware_profiles.shapes.heights import height_map_m
 from hardware_profiles.shapes.visible import placed, surface_of
 from qualification.tasks.loading import task_of
 from qualification.tasks.task import Aim
-from sim_bridge.plant.plant import build_world
+from qualification.tasks.vetting import first_look
 from sim_bridge.plant.scene import NoRoomError, Scene
-from sim_bridge.plant.truth import TruthKeeper
 from twinloop_io.figures import BLACK, BLUE, ORANGE, drawn
 from twinloop_types.entities import OBSTACLE, Entity
 from twinloop_types.errors import InputError
@@ -66,10 +65,10 @@ def starts_of(
             scene = task.stage(profile, seed, given)
         except NoRoomError as error:
             return SeedStart(seed, problem=str(error))
-        truth = TruthKeeper(build_world(profile, scene), scene).truth(0.0, fault_begun=False)
-        met = not task.unjudged() and task.criterion(truth, profile.cell, scene.goal).met_at(truth)
-        problem = f"Seed {seed}: the goal is met at the start." if met else None
-        return SeedStart(seed, scene, task.aim(truth, scene.goal), problem)
+        truth, problem = first_look(task, profile, scene)
+        return SeedStart(
+            seed, scene, task.aim(truth, scene.goal), problem and f"Seed {seed}: {problem}"
+        )
 
     return [*map(start_of, seeds)]
 
@@ -119,7 +118,7 @@ def _panel(axes: Axes, profile: Profile, start: SeedStart) -> None:
     (x0, x1), (y0, y1) = profile.cell.work_x_m, profile.cell.work_y_m
     axes.add_patch(Rectangle((x0, y0), x1 - x0, y1 - y0, fill=False, ls="--", ec=BLACK, lw=0.5))
     axes.set_facecolor("#F7F7F5")
-    trouble = ": the goal is met" if start.scene else ": no room"
+    trouble = ": unusable" if start.scene else ": no room"
     axes.set_title(
         f"seed {start.seed}{trouble * bool(start.problem)}",
         size=9,

@@ -10,9 +10,9 @@ from hardware_profiles.schema import Profile
 from qualification.batch import run_trials_on
 from qualification.gating import waived_gates
 from qualification.statistics.regression import RegressionTest, check_rule, regression_test
-from qualification.tasks.loading import simulated_task, task_of
+from qualification.tasks.loading import load_for_plant, load_skill
 from qualification.trial import TrialSpec
-from skill_executor.packs.library import load_entities, load_pack, resolve
+from skill_executor.packs.library import resolve
 from twinloop_io.entities import scene_digest
 from twinloop_io.files import writable_folder
 from twinloop_runtime.table import DEFAULT_PROFILE
@@ -125,7 +125,7 @@ def _require_same_trials(old: str, new: str) -> None:
 
 def _trials_of(skill: str) -> dict[str, object]:
     """What draws and judges a pack's trials, by the name that a user knows it by."""
-    pack, task = load_pack(skill), task_of(skill)
+    _, pack, entities, task = load_skill(skill)
     specs = [(name, each.model_dump(exclude={"mesh"})) for name, each in pack.scene.items()]
     drawn = () if pack.named_task else task.drawn_parameters()
     # A default may be what `success` measures against. Drawn values are the same for both.
@@ -133,7 +133,7 @@ def _trials_of(skill: str) -> dict[str, object]:
     judged = pack.success and pack.plan(values | pack.bind({}, partly=True)).success
     return {
         "task": (pack.named_task, pack.task_ranges),
-        "scene": (specs, scene_digest(load_entities(skill, pack).values())),
+        "scene": (specs, scene_digest(entities.values())),
         "surfaces": pack.surfaces,
         "success": judged,
         "the parameters that scenes draw": {name: pack.parameters[name].extremes for name in drawn},
@@ -150,11 +150,11 @@ def _planned(
 ) -> tuple[Profile, list[TrialSpec]]:
     seeds, found = checked_seeds(seeds), [resolve(str(each)) for each in skills]
     given = {name: str(value) for name, value in (parameters or {}).items()}
-    for skill in found:
-        load_pack(skill).bind(given, partly=True)
     loaded = profile if isinstance(profile, Profile) else load_profile(profile)
     for skill in found:
-        fault = simulated_task(skill, loaded).fault(fault)
+        _, pack, _, task = load_for_plant(skill, loaded)
+        pack.bind(given, partly=True)
+        fault = task.fault(fault)
     place = loaded.name if loaded is profile else str(profile)
     failed = waived_gates(loaded, place, ignore=ignore_gates)
     return loaded, [

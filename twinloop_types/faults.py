@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from enum import StrEnum
+from itertools import takewhile
 
 
 class FaultCode(StrEnum):
@@ -69,28 +70,8 @@ class FaultCode(StrEnum):
         return self in RECOVERABLE or self.name not in FaultCode.__members__
 
 
-RECOVERABLE = frozenset(
-    {
-        FaultCode.ROPE_NOT_SEEN,
-        FaultCode.FIXTURE_NOT_SEEN,
-        FaultCode.GRASP_MISSED,
-        FaultCode.GRASP_SLIPPED,
-        FaultCode.TIP_NOT_ALIGNED,
-        FaultCode.BORE_MISSED,
-        FaultCode.SNAGGED,
-        FaultCode.NOT_VERIFIED,
-        FaultCode.UNREACHABLE,
-        FaultCode.WOULD_COLLIDE,
-        FaultCode.SENSOR_STALE,
-        FaultCode.OBJECT_NOT_SEEN,
-        FaultCode.OBJECT_MOVED,
-        FaultCode.TIP_HIDDEN,
-        FaultCode.WOULD_OVERLOAD,
-        FaultCode.WOULD_MISS,
-        FaultCode.CONDITION_BROKEN,
-    }
-)
-
+RECOVERABLE = frozenset(takewhile(lambda code: code is not FaultCode.STOPPED, FaultCode))
+"""Those that are listed before the supervisor's."""
 FORESEEN = frozenset({FaultCode.UNREACHABLE, FaultCode.WOULD_COLLIDE, FaultCode.WOULD_OVERLOAD})
 """What a rehearsal refuses a motion with."""
 

@@ -57,6 +57,11 @@ class Pose:
     def from_quat(cls, position_m: Sequence[float], quat_xyzw: Sequence[float]) -> Pose:
         return cls(np.array(position_m, float), Rotation.from_quat(quat_xyzw).as_matrix())
 
+    @classmethod
+    def from_wxyz(cls, position_m: Sequence[float], quat_wxyz: Sequence[float]) -> Pose:
+        """With w first, as in MuJoCo."""
+        return cls.from_quat(position_m, [*quat_wxyz[1:], quat_wxyz[0]])
+
     @property
     def quat_xyzw(self) -> Array:
         return np.asarray(Rotation.from_matrix(self.rotation).as_quat())

@@ -16,9 +16,8 @@ from hardware_profiles.description.description import Description
 from hardware_profiles.description.joining import MOUNTED
 from hardware_profiles.description.linkage import constrained_joints
 from hardware_profiles.description.meshes import add_hull, geom_points_m
-from hardware_profiles.mounting import couplings
+from hardware_profiles.mounting import couplings, local_pose
 from twinloop_types.errors import InputError
-from twinloop_types.geometry import Pose
 
 FIRM = {"solref": [0.004, 1], "solimp": [0.99, 0.999, 0.001, 0.5, 2]}
 """For pads and couplings. With MuJoCo's default the fingers close through a rope."""
@@ -32,10 +31,6 @@ _THE_CELLS = {
     _OBJ.mjOBJ_BODY: r"anchor|payload|rope_\d+",
 }
 """Names that the rest of a cell will take."""
-
-
-def local_pose(element: Any) -> Pose:
-    return Pose.from_quat(element.pos, np.roll(element.quat, -1).tolist())
 
 
 class Converted:

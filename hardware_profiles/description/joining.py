@@ -8,6 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from hardware_profiles.description.chain import arm_joints
 from hardware_profiles.description.description import Description
+from hardware_profiles.mounting import local_pose
 from twinloop_types.geometry import Array, Pose, unit
 
 MOUNTED = "gripper/"
@@ -45,9 +46,7 @@ def mount(arm: Description, gripper: Description, frame: str, seat: Seat) -> Non
                 f"The gripper was turned by R, P, Y = {angles} in {frame}, to point out of the "
                 "flange. Give the true angles in --gripper-pose."
             )
-    site = model.site(frame)
-    pose = Pose.from_quat(site.pos, np.roll(site.quat, -1).tolist())
-    pose @= Pose.from_rpy(seat.position_m, rpy_rad)
+    pose = local_pose(model.site(frame)) @ Pose.from_rpy(seat.position_m, rpy_rad)
     body = arm.spec.site(frame).parent.add_body(
         name=f"{MOUNTED}gripper_mount", pos=pose.position_m, quat=pose.quat_wxyz
     )

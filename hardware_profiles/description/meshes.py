@@ -88,7 +88,7 @@ def geom_surface(model: mujoco.MjModel, geom: int, known: Mapping[str, Surface])
     mesh = model.geom_dataid[geom]
     if mesh < 0 or (surface := known.get(model.mesh(mesh).name)) is None:
         return None
-    pose = Pose.from_quat(model.mesh_pos[mesh], np.roll(model.mesh_quat[mesh], -1).tolist())
+    pose = Pose.from_wxyz(model.mesh_pos[mesh], model.mesh_quat[mesh])
     return Surface(pose.inverse().apply(surface.vertices * model.mesh_scale[mesh]), surface.faces)
 
 

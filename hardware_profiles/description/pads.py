@@ -6,11 +6,12 @@ import mujoco
 import numpy as np
 from numpy.polynomial import polynomial
 
-from hardware_profiles.description.conversion import FIRM, Converted, local_pose
+from hardware_profiles.description.conversion import FIRM, Converted
 from hardware_profiles.description.description import Description
 from hardware_profiles.description.fingers import Fingers, Pad, body_pose
 from hardware_profiles.description.meshes import add_hull, clipped, geom_points_m
 from hardware_profiles.description.mjcf import driven_joints
+from hardware_profiles.mounting import local_pose
 from twinloop_types.geometry import Pose
 
 _RECESS_M = 0.002

@@ -8,7 +8,6 @@ from typing import Any
 
 import mujoco
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from hardware_profiles.importers.values import (
     Imported,
@@ -18,7 +17,9 @@ from hardware_profiles.importers.values import (
     prefix_hint,
     section,
 )
+from hardware_profiles.mounting import local_pose
 from hardware_profiles.schema import Profile
+from twinloop_types import geometry
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Pose
 from twinloop_types.text import listed
@@ -52,7 +53,7 @@ def import_kinematics(
     poses, shifts_m, turns_rad = {}, [], []
     for joint in chain:
         key, body = keys[joint], model.body(model.joint(joint).bodyid[0])
-        pose, nominal = entries.get(key) or _pose(links, key), _nominal(body)
+        pose, nominal = entries.get(key) or _pose(links, key), local_pose(body)
         if is_ur and joint == chain[0]:
             pose = min(pose, _UR_BASE @ pose, key=lambda each: _apart(each, nominal)[1])
         shift_m, turn_rad = _apart(pose, nominal)
@@ -95,7 +96,7 @@ def misplaced_links(profile: Profile) -> list[str]:
     for joint in profile.arm.names:
         body = model.body(model.joint(joint).bodyid[0])
         if placement := profile.arm.link_poses.get(body.name):
-            shift_m, turn_rad = _apart(placement.pose, _nominal(body))
+            shift_m, turn_rad = _apart(placement.pose, local_pose(body))
             if shift_m > MOST_SHIFT_M or turn_rad > MOST_TURN_RAD:
                 found.append(
                     f"arm.link_poses.{body.name} is {1e3 * shift_m:.0f} mm and {turn_rad:.2f} rad "
@@ -126,10 +127,5 @@ def _pose(links: dict[str, Any], key: str) -> Pose:
     return Pose.from_rpy(values[:3], values[3:])
 
 
-def _nominal(body: Any) -> Pose:
-    return Pose.from_quat(body.pos, np.roll(body.quat, -1).tolist())
-
-
 def _apart(a: Pose, b: Pose) -> tuple[float, float]:
-    turn = Rotation.from_matrix(a.rotation.T @ b.rotation)
-    return math.dist(a.position_m, b.position_m), float(turn.magnitude())
+    return math.dist(a.position_m, b.position_m), geometry.turn_rad(a.rotation, b.rotation)

@@ -15,7 +15,7 @@ from twinloop_io.plug_ins import shipped
 from twinloop_io.ros import names, qos
 from twinloop_io.ros.basic import pose_from_msg, to_seconds
 from twinloop_io.ros.entities import poses_from_msg
-from twinloop_io.ros.node import Inbox
+from twinloop_io.ros.node import CellNode, Inbox
 from twinloop_types.entities import Poses, Told
 
 _LATCHED = QoSProfile(depth=16, durability=qos.LATCHED.durability)
@@ -44,8 +44,17 @@ def _announcements() -> list[Announcement]:
 
 
 class PoseInbox:
+    """It begins with what its node has heard before, as whoever declared that may be gone.
+
+    A simulated cell begins afresh, since its plant does.
+    """
+
     def __init__(self, node: Node, profile: Profile) -> None:
         self._profile = profile
+        self._kept = node.declared if isinstance(node, CellNode) and not node.simulated else {}
+        self._earlier = {
+            name: pose for name, (basis, pose) in self._kept.items() if basis == self._basis(name)
+        }
         self._inboxes = {
             each.read: Inbox(node, each.message_type, each.topic, _LATCHED)
             for each in _announcements()
@@ -59,11 +68,20 @@ class PoseInbox:
             for each in inbox.read(self._stamped(read))
         ]
         heard.sort(key=lambda each: each[0])
-        return {name: pose for _, poses in heard for name, pose in poses.items()}
+        taken = self._earlier | {name: pose for _, poses in heard for name, pose in poses.items()}
+        self._kept |= {name: (self._basis(name), pose) for name, pose in taken.items()}
+        self._earlier = {}
+        return taken
 
     def close(self) -> None:
         for inbox in self._inboxes.values():
             inbox.close()
+
+    def _basis(self, name: str) -> object:
+        """What a pose was measured against. A profile that changes any of it has the last word."""
+        cell = self._profile.cell
+        place = self._profile.frame, cell.base_pose, cell.table_height_m
+        return place, cell.equipment, cell.maybe_anchor, cell.entities.get(name)
 
     def _stamped(self, read: Callable[[Any, Cell], Poses]) -> Callable[[Any], tuple[float, Poses]]:
         def stamped(message: Any) -> tuple[float, Poses]:

@@ -11,14 +11,15 @@ from twinloop import msg
 from hardware_profiles.schema import Profile
 from perception_bridge.ros.feed import Feed
 from perception_bridge.touch.observer import ContactObserver
-from twinloop_io.ros import images, signals
+from twinloop_io.image_messages import decode_color
+from twinloop_io.ros import signals
 from twinloop_io.ros.basic import to_seconds
 from twinloop_io.ros.node import COMPLAIN_EVERY_S, CellNode
 from twinloop_types.signals import GelFrame, Wrench
 
 
 def _gel_from_msg(finger: int, message: Image) -> GelFrame:
-    return GelFrame(finger, images.rgb_from_msg(message), to_seconds(message.header.stamp))
+    return GelFrame(finger, decode_color(message), to_seconds(message.header.stamp))
 
 
 _STREAMS: dict[str, tuple[type, int, Callable[[Any], Any]]] = {

@@ -7,7 +7,7 @@ from hardware_profiles.fingerprint import differences, fingerprint
 from hardware_profiles.loading import load_profile
 from hardware_profiles.schema import Profile
 from qualification.campaigns.protocol import Protocol, least_bridge_trials
-from qualification.campaigns.record import Frozen, Record, named, records
+from qualification.campaigns.record import Frozen, Record, named, record_of
 from qualification.campaigns.scoring import Scoring
 from qualification.campaigns.setbacks import setback_of
 from qualification.ledger.chain import Ledger
@@ -22,7 +22,7 @@ from twinloop_types.text import listed
 
 def completed(ledger: Ledger, given: Mapping[str, Any]) -> dict[str, Any]:
     """A bridge's protocol, with whatever it does not give taken from the full campaign's."""
-    full = named(records(ledger.read()), str(given["bridges"]), ledger).frozen.protocol
+    full = record_of(ledger, str(given["bridges"])).frozen.protocol
     taken = full.model_dump(mode="json", exclude={"trials", "seeds", "sequential"})
     taken["thresholds"]["slice_success"] = None
     taken["max_excluded"] = min(full.max_excluded, 1)

@@ -15,7 +15,7 @@ from qualification.campaigns import freezing, setbacks
 from qualification.campaigns.attestation import Standing
 from qualification.campaigns.locks import locked
 from qualification.campaigns.protocol import Protocol, Specimen
-from qualification.campaigns.record import Attempt, Host, Record, named, records
+from qualification.campaigns.record import Attempt, Host, Record, record_of
 from qualification.campaigns.scoring import Scoring
 from qualification.ledger.chain import Ledger
 from qualification.ledger.files import (
@@ -28,9 +28,8 @@ from qualification.ledger.files import (
 )
 from qualification.portable import write_files
 from qualification.recording import Recorder
-from qualification.tasks.loading import task_of
-from qualification.tasks.task import Task
-from qualification.trial import Trial, TrialSpec
+from qualification.tasks.loading import LoadedSkill, load_skill
+from qualification.trial import PlantTrial, TrialSpec
 from skill_executor.packs.bundle import Bundle
 from skill_executor.packs.certificate import rank, same_serial
 from skill_executor.packs.library import open_bundle
@@ -87,9 +86,9 @@ class OpenTrial:
         self.ending |= ending  # First, so that a full disk cannot unsay the result.
         self.recorder.event("result", **ending)
 
-    def conclude_judged(self, trial: Trial, wall_s: float) -> None:
+    def conclude_judged(self, trial: PlantTrial, wall_s: float) -> None:
         assert trial.result
-        self.conclude(trial.result, *trial.judgement)
+        self.conclude(trial.result, trial.judge.success, trial.judge.objection)
         trial.save(self.folder / TRIAL_FILE, wall_s)
 
 
@@ -106,9 +105,6 @@ class Campaign:
         if len(ended) < len(record.attempts):
             self._end({"message": "its process ended in mid-trial"})
         setbacks.post(ledger, record, self.scoring)  # A kill may have come just before it.
-
-    def bundle(self) -> Bundle:
-        return frozen_bundle(self.ledger, self.record)
 
     def start_or_resume(self, standing: Standing, profile: Profile) -> None:
         """Before trials, each time that the campaign is started or resumed."""
@@ -149,8 +145,7 @@ class Campaign:
                 "than its folder. Restore the whole folder from one copy."
             )
         self._check_software()
-        protocol, specimens = self.protocol, self.protocol.specimens
-        spec = TrialSpec(str(self.folder / PACK_FILE), seed, protocol.fault, protocol.given)
+        spec, specimens = frozen_spec(self.ledger, self.record, seed), self.protocol.specimens
         turn = self.scoring.starts_used
         return Draw(spec, specimens[turn % len(specimens)] if specimens else None)
 
@@ -210,7 +205,7 @@ class Campaign:
         return recording_folder(self.ledger, self.frozen.name, len(self.record.attempts))
 
     def _check_software(self) -> None:
-        if lapse := Installed(self.bundle()).lapse(self.frozen.software):
+        if lapse := Installed(frozen_bundle(self.ledger, self.record)).lapse(self.frozen.software):
             raise InputError(
                 f"{self.frozen.name} cannot go on, as {lapse}. Its trials must all be of one "
                 "software: go back to that, or start a new campaign."
@@ -261,7 +256,7 @@ def begin(
 def reopen(ledger: Ledger, name: str) -> Iterator[Campaign]:
     """A trial that a kill left open is closed as aborted."""
     with locked(ledger, freezing.checked_name(name)):
-        yield Campaign(ledger, named(records(ledger.read()), name, ledger))
+        yield Campaign(ledger, record_of(ledger, name))
 
 
 def frozen_bundle(ledger: Ledger, record: Record) -> Bundle:
@@ -277,8 +272,13 @@ def frozen_bundle(ledger: Ledger, record: Record) -> Bundle:
     return bundle
 
 
-def frozen_task(ledger: Ledger, record: Record) -> Task:
-    return task_of(str(campaign_folder(ledger, record.frozen.name) / PACK_FILE))
+def frozen_skill(ledger: Ledger, record: Record) -> LoadedSkill:
+    return load_skill(str(campaign_folder(ledger, record.frozen.name) / PACK_FILE))
+
+
+def frozen_spec(ledger: Ledger, record: Record, seed: int) -> TrialSpec:
+    path, protocol = campaign_folder(ledger, record.frozen.name) / PACK_FILE, record.frozen.protocol
+    return TrialSpec(str(path), seed, protocol.fault, protocol.given)
 
 
 def frozen_profile(ledger: Ledger, record: Record) -> Profile:

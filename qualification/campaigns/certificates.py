@@ -7,12 +7,13 @@ from typing import Any
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from hardware_profiles.loading import load_profile
-from qualification.campaigns.campaign import frozen_profile, frozen_task, reopen
-from qualification.campaigns.record import Record, named, records
+from qualification.campaigns.campaign import frozen_bundle, frozen_profile, reopen
+from qualification.campaigns.record import Record, record_of, records
 from qualification.campaigns.setbacks import suspended
 from qualification.campaigns.status import status, summary
 from qualification.ledger.audit import audit
 from qualification.ledger.chain import Ledger
+from qualification.tasks.loading import task_for
 from sim_bridge.plant.faults import NO_FAULT
 from skill_executor.packs.bundle import Bundle, with_evidence
 from skill_executor.packs.certificate import Certificate, sign_certificate
@@ -38,18 +39,14 @@ def certify(ledger: Ledger, name: str, key: Ed25519PrivateKey) -> tuple[Bundle, 
             raise InputError(f"{name} has no verdict yet: {report['reasons'][-1]}. Resume it.")
         if problems := audit(ledger)["problems"]:
             raise InputError(f"{ledger.path}: {problems[0]}. Run `twinloop ledger verify`.")
-        ranges = frozen_task(ledger, campaign.record).drawn_ranges(
-            frozen_profile(ledger, campaign.record).cell
-        )
-        file, content = (
-            f"{EVIDENCE_FOLDER}{name}.json",
-            sign_certificate(_claim(campaign.record, report, ranges), key),
-        )
+        record, file = campaign.record, f"{EVIDENCE_FOLDER}{name}.json"
+        carrier, cell = frozen_bundle(ledger, record), frozen_profile(ledger, record).cell
+        ranges = task_for(carrier.pack, carrier.entities).drawn_ranges(cell)
+        content = sign_certificate(_claim(record, report, ranges), key)
         if not (exhibit := read_exhibit(file, content)).certificate:
             raise InputError(
                 f"The certificate of {name}: {exhibit.problem}. Shorten its parameters."
             )
-        carrier = campaign.bundle()
         with suppress(InputError):  # The pack in use may have gained other evidence since.
             if (in_use := open_bundle(report["skill"])).pack_hash == carrier.pack_hash:
                 carrier = with_evidence(carrier, _evidence_of(in_use))
@@ -61,7 +58,7 @@ def certify(ledger: Ledger, name: str, key: Ed25519PrivateKey) -> tuple[Bundle, 
 
 def hindrances(ledger: Ledger, name: str, certified: Bundle) -> list[str]:
     """What would keep a qualified campaign's new certificate from counting, besides its key."""
-    record = named(records(ledger.read()), name, ledger)
+    record = record_of(ledger, name)
     if not (claim := record.certificate) or claim.verdict != "qualified":
         return []
     found = suspended(ledger, record)

@@ -1,7 +1,6 @@
 """A campaign in the one-process host, and the exact replay of one of its trials."""
 
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -11,22 +10,19 @@ from qualification.batch import LocalTrial
 from qualification.campaigns.attestation import IN_PROCESS
 from qualification.campaigns.campaign import (
     Campaign,
+    Draw,
     OpenTrial,
     frozen_bundle,
     frozen_profile,
+    frozen_spec,
     intact_recording,
 )
 from qualification.campaigns.record import Attempt, Record
 from qualification.campaigns.slices import slices_of
 from qualification.judge import MET_AT_START
 from qualification.ledger.chain import Ledger
-from qualification.ledger.files import (
-    PACK_FILE,
-    campaign_folder,
-)
 from qualification.portable import PortableProfile
 from qualification.recording import Recorder, first_difference
-from qualification.trial import TrialSpec
 from sim_bridge.plant.scene import NoRoomError
 from twinloop_types.errors import InputError
 
@@ -39,27 +35,25 @@ def run_locally(
         return
     with PortableProfile.of(frozen_profile(campaign.ledger, campaign.record)).opened() as profile:
         campaign.start_or_resume(IN_PROCESS, profile)
-        yield from _attempts(campaign, profile, stopping)
+        while draw := campaign.next_draw():
+            _attempt(campaign, profile, draw, stopping)
+            yield campaign.record.attempts[-1]
 
 
-def _attempts(
-    campaign: Campaign, profile: Profile, stopping: Callable[[], bool]
-) -> Iterator[Attempt]:
-    while draw := campaign.next_draw():
-        try:
-            staged = LocalTrial(profile, draw.spec)
-        except NoRoomError as error:
-            campaign.refuse(draw, str(error))
-        else:
-            if stopping():
-                raise KeyboardInterrupt
-            if staged.trial.met_at_start:
-                campaign.refuse(draw, MET_AT_START)
-            else:
-                slices = slices_of(campaign.protocol, staged.trial.task, profile, staged.cell.scene)
-                with campaign.attempt(draw, slices, profile) as trial:
-                    play(staged, trial, stopping)
-        yield campaign.record.attempts[-1]
+def _attempt(
+    campaign: Campaign, profile: Profile, draw: Draw, stopping: Callable[[], bool]
+) -> None:
+    try:
+        staged = LocalTrial(profile, draw.spec)
+    except NoRoomError as error:
+        return campaign.refuse(draw, str(error))
+    if stopping():
+        raise KeyboardInterrupt
+    if staged.trial.judge.met_at_start:
+        return campaign.refuse(draw, MET_AT_START)
+    slices = slices_of(campaign.protocol, staged.trial.skill.task, profile, staged.cell.scene)
+    with campaign.attempt(draw, slices, profile) as trial:
+        play(staged, trial, stopping)
 
 
 def replay(ledger: Ledger, record: Record, number: int) -> dict[str, Any]:
@@ -72,11 +66,8 @@ def replay(ledger: Ledger, record: Record, number: int) -> dict[str, Any]:
         raise InputError(f"Attempt {number} was not recorded to its end. Give one that was.")
     recorded = intact_recording(ledger, record, attempt)
     frozen_bundle(ledger, record)
-    profile, pack = (
-        frozen_profile(ledger, record),
-        campaign_folder(ledger, frozen.name) / PACK_FILE,
-    )
-    staged = LocalTrial(profile, TrialSpec(str(pack), attempt.seed, protocol.fault, protocol.given))
+    profile = frozen_profile(ledger, record)
+    staged = LocalTrial(profile, frozen_spec(ledger, record, attempt.seed))
     with tempfile.TemporaryDirectory() as scratch:
         again = OpenTrial(folder := Path(scratch, "again"), Recorder(folder, profile))
         play(staged, again, lambda: False)
@@ -95,8 +86,7 @@ def replay(ledger: Ledger, record: Record, number: int) -> dict[str, Any]:
 
 
 def play(staged: LocalTrial, trial: OpenTrial, stopping: Callable[[], bool]) -> None:
-    started_s = time.perf_counter()
     for _ in staged.ticks(trial.recorder):
         if stopping():
             raise KeyboardInterrupt
-    trial.conclude_judged(staged.trial, time.perf_counter() - started_s)
+    trial.conclude_judged(staged.trial, staged.wall_s)

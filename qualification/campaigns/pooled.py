@@ -10,7 +10,7 @@ from dataclasses import replace
 from functools import partial
 
 from hardware_profiles.schema import Profile
-from qualification.batch import LocalTrial, TrialJob
+from qualification.batch import TrialJob
 from qualification.campaigns.attestation import Standing
 from qualification.campaigns.campaign import Campaign, Draw, OpenTrial, Played, frozen_profile
 from qualification.campaigns.local import play, run_locally
@@ -72,17 +72,12 @@ def _slices(campaign: Campaign, profile: Profile, draw: Draw) -> dict[str, str]:
 
 def _played(named: tuple[str, TrialJob]) -> Played:
     name, job = named
-    with (
-        job.profile.opened() as profile,
-        job.pack.opened() as copy,
-        scratch_folder() as scratch,
-    ):
-        try:
-            staged = LocalTrial(profile, job.spec, copy=copy)
-        except NoRoomError as error:
-            return Played.refused(str(error))
-        if staged.trial.met_at_start:
-            return Played.refused(MET_AT_START)
-        with closing(Recorder(folder := scratch / name, profile)) as recorder:
-            play(staged, trial := OpenTrial(folder, recorder), lambda: False)
-        return Played({**trial.ending, "peak_force_n": recorder.peak_force_n}, files_in(folder))
+    try:
+        with job.staged() as staged, scratch_folder() as scratch:
+            if staged.trial.judge.met_at_start:
+                return Played.refused(MET_AT_START)
+            with closing(Recorder(folder := scratch / name, job.profile.profile)) as recorder:
+                play(staged, trial := OpenTrial(folder, recorder), lambda: False)
+            return Played({**trial.ending, "peak_force_n": recorder.peak_force_n}, files_in(folder))
+    except NoRoomError as error:
+        return Played.refused(str(error))

@@ -158,6 +158,10 @@ def records(entries: Iterable[Entry]) -> dict[str, Record]:
     return found
 
 
+def record_of(ledger: Ledger, name: str) -> Record:
+    return named(records(ledger.read()), name, ledger)
+
+
 def named(known: dict[str, Record], name: str, ledger: Ledger) -> Record:
     if name not in known:
         latest = ", ".join([*known][-10:]) or "none"

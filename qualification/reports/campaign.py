@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from hardware_profiles.schema import Profile
-from qualification.campaigns.campaign import frozen_profile, frozen_task, intact_recording
-from qualification.campaigns.record import Record, named, records
+from qualification.campaigns.campaign import frozen_profile, frozen_skill, intact_recording
+from qualification.campaigns.record import Record, record_of
 from qualification.campaigns.scoring import Scoring
 from qualification.ledger.chain import Ledger
 from qualification.reports import plots
@@ -24,12 +24,12 @@ _PLOTTED = 400
 
 
 def as_html(ledger: Ledger, status: dict[str, Any]) -> bytes:
-    record, profile = named(records(ledger.read()), status["name"], ledger), None
+    record, profile = record_of(ledger, status["name"]), None
     with suppress(InputError):  # Its model may have moved since. The verdict stands without it.
         profile = frozen_profile(ledger, record)
     task = None
     with suppress(InputError):  # And its task may be gone.
-        task = frozen_task(ledger, record)
+        task = frozen_skill(ledger, record).task
     trials = status["trials"]
     causes: dict[str, list[dict[str, Any]]] = {cause: [] for cause in status["failures"]}
     for trial in trials:

@@ -9,6 +9,7 @@ from typing import Any
 from xml.etree import ElementTree
 
 from qualification.reports.wording import claim, detail, headline
+from twinloop_io.tables import inert_cell
 
 Status = dict[str, Any]
 _COLUMNS = (
@@ -78,10 +79,7 @@ EXPORTS: dict[str, Callable[[Status], bytes]] = {".csv": as_csv, ".json": as_jso
 def _cell(value: object) -> object:
     if isinstance(value, bool):
         return int(value)
-    if not isinstance(value, str):
-        return value
-    text = value.replace("\0", "")
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+    return inert_cell(value.replace("\0", "")) if isinstance(value, str) else value
 
 
 def _element(parent: ElementTree.Element, tag: str, **values: object) -> ElementTree.Element:

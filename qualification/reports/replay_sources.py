@@ -12,7 +12,7 @@ from hardware_profiles.loading import load_profile
 from hardware_profiles.schema import Profile
 from qualification.batch import bag_of, run_trial
 from qualification.campaigns.campaign import frozen_profile, intact_recording
-from qualification.campaigns.record import Record, named, records
+from qualification.campaigns.record import Record, record_of
 from qualification.campaigns.scoring import Scoring
 from qualification.gating import failed_gates
 from qualification.ledger.chain import Ledger
@@ -83,7 +83,7 @@ def _as_counted(folder: Path) -> dict[str, Any]:
     with suppress(InputError, ValueError):
         name, number = folder.parent.name, int(folder.name)
         if recording_folder(ledger, name, number).resolve() == folder:
-            return _about(named(records(ledger.read()), name, ledger), number)
+            return _about(record_of(ledger, name), number)
     return {}
 
 

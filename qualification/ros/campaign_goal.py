@@ -8,10 +8,11 @@ from pathlib import Path
 from twinloop.action import Qualify
 
 from hardware_profiles.documents import read_document
+from hardware_profiles.examples import examples
 from hardware_profiles.fingerprint import fingerprint
 from hardware_profiles.loading import load_profile
 from qualification.campaigns import freezing
-from qualification.campaigns.attestation import checked_attestation
+from qualification.campaigns.attestation import check_robot, checked_attestation
 from qualification.campaigns.campaign import Campaign, begin, reopen
 from qualification.campaigns.protocol import Protocol
 from qualification.campaigns.status import status, trial_json
@@ -40,7 +41,7 @@ class CampaignGoal:
         try:
             for _ in self._run():
                 if goal.cancel_requested:
-                    self._access.waiter.interruption = "The campaign was interrupted."
+                    self._access.link.waiter.interruption = "The campaign was interrupted."
                 if time.monotonic() - self._reported_s > _FEEDBACK_PERIOD_S:
                     self._report()
                 yield
@@ -54,13 +55,16 @@ class CampaignGoal:
     def _run(self) -> Wait[None]:
         access, text = self._access, self._goal.request.attestation_json
         attestation = checked_attestation(text, self._name, self._fingerprint, trusted_keys())
+        check_robot(attestation, access.node.serial)
         self._check_cell()
         with ExitStack() as stack:
             senses = stack.enter_context(Senses(access.node, access.profile))
             if protocol := self._protocol():  # The cell comes first, so a refusal costs no name.
                 standing = yield from standing_of(access, senses, protocol.judge, attestation)
-                frozen = begin(self._ledger, self._name, protocol, access.profile, "cell")
-                campaign = stack.enter_context(frozen)
+                ledger, external = self._ledger, not access.node.simulated
+                campaign = stack.enter_context(
+                    begin(ledger, self._name, protocol, access.profile, "cell", external=external)
+                )
             else:
                 campaign = stack.enter_context(reopen(self._ledger, self._name))
                 if campaign.frozen.host != "cell":
@@ -87,6 +91,8 @@ class CampaignGoal:
                 "Check the profile's cell section against the real cell, then set cell.confirmed "
                 "to true. That changes the fingerprint, so it must come before a campaign."
             )
+        for key, remedy in () if self._access.node.on_plant else examples(profile).items():
+            raise InputError(f"{key} is a shipped example; {remedy}.")
         if profile.control.mode == "shadow":
             raise InputError("The cell is in shadow mode, and cannot move. Use lead or step.")
 

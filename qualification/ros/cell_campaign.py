@@ -12,18 +12,17 @@ from twinloop.msg import OperatorPrompt
 from hardware_profiles.entities import as_declared
 from hardware_profiles.schema import Profile
 from qualification.campaigns.attestation import Standing, Surroundings, standing
-from qualification.campaigns.campaign import Campaign, Draw, OpenTrial
+from qualification.campaigns.campaign import Campaign, Draw, OpenTrial, frozen_bundle, frozen_skill
 from qualification.campaigns.protocol import JudgeKind
 from qualification.campaigns.slices import slices_of
 from qualification.judge import MET_AT_START
 from qualification.ros.cell_link import TARE_S, CellLink, RosCell, heed_stop
 from qualification.ros.operator_desk import OperatorDesk
 from qualification.ros.senses import Senses
-from qualification.ros.waiting import REPLY_S, START_S, Wait, Waiter
+from qualification.ros.waiting import REPLY_S, START_S, Wait
 from qualification.runner import conduct
-from qualification.tasks.loading import task_for
 from qualification.tasks.starts import Start
-from qualification.trial import OperatorTrial, Trial, goal_parameters
+from qualification.trial import PlantTrial, Trial
 from sim_bridge.plant.scene import NoRoomError, Scene
 from sim_bridge.world.turns import whole_turns_rad
 from twinloop_io.ros.basic import points_to_msg
@@ -47,10 +46,10 @@ class CellAccess:
 
     node: CellNode
     profile: Profile
-    waiter: Waiter
     link: CellLink
     desk: OperatorDesk
-    told: Callable[[], Told]
+    told: Told
+    """As last announced, or else as the profile has it."""
 
 
 def standing_of(
@@ -87,11 +86,12 @@ class CellCampaign:
     ) -> None:
         self._access, self._senses, self._campaign, self._report = access, senses, campaign, report
         self._node, self._profile = access.node, access.profile
-        self._link, self._waiter = access.link, access.waiter
-        bundle = campaign.bundle()
-        self._pack, self._task = bundle.pack, task_for(bundle.pack, bundle.entities)
+        self._link, self._waiter = access.link, access.link.waiter
+        frozen_bundle(campaign.ledger, campaign.record)  # Refuses a copy that has changed.
+        self._skill = skill = frozen_skill(campaign.ledger, campaign.record)
+        self._pack, self._task = skill.pack, skill.task
         self._scene = as_declared(
-            bundle.pack.scene, bundle.entities, access.profile.cell.table_height_m
+            self._pack.scene, skill.entities, self._profile.cell.table_height_m
         )
         self.standing = standing
         campaign.next_draw()  # A full disk, say.
@@ -116,17 +116,13 @@ class CellCampaign:
             yield from self._go_home()
         link.open_trial(self._campaign.frozen.pack_hash)
         start, goal = yield from link.set_scene(self._senses, draw.spec)
-        trial = Trial(draw.spec, self._profile, start, self._task, goal)
-        if trial.met_at_start:
+        trial = PlantTrial(draw.spec, self._skill, goal, self._profile, start)
+        if trial.judge.met_at_start:
             self._campaign.refuse(draw, MET_AT_START)
             return
         with self._attempt(draw, scene) as record:
             started_s = time.monotonic()
-            cell, parameters = (
-                RosCell(link, self._senses, of_plant=True),
-                trial.parameters_for(self._pack),
-            )
-            yield from conduct(cell, trial, draw.spec.skill, parameters, record.recorder)
+            yield from conduct(RosCell(link, self._senses, of_plant=True), trial, record.recorder)
             record.conclude_judged(trial, time.monotonic() - started_s)
 
     def _with_operator(self, draw: Draw, scene: Scene) -> Wait[None]:
@@ -144,10 +140,9 @@ class CellCampaign:
         tared_s = self._node.now_s + TARE_S
         yield from self._waiter.until(lambda: self._node.now_s >= tared_s, START_S, "time to pass")
         with self._attempt(draw, scene) as record:
-            parameters = goal_parameters(pack, scene.goal, draw.spec.parameters)
-            cell, trial = RosCell(link, self._senses, of_plant=False), OperatorTrial()
-            yield from conduct(cell, trial, draw.spec.skill, parameters, record.recorder)
-            result = trial.result
+            trial = Trial(draw.spec, self._skill, scene.goal)
+            yield from conduct(RosCell(link, self._senses, of_plant=False), trial, record.recorder)
+            result, parameters = trial.result, trial.parameters
             assert result
             if result.outcome is Outcome.REJECTED:
                 record.conclude(result, False, None)
@@ -181,7 +176,7 @@ class CellCampaign:
 
     def _start(self, scene: Scene) -> Start:
         """A fixture that only an earlier trial has placed is placed anew."""
-        told = self._access.told()
+        told = self._access.told
         told.load(self._scene)
         told.tell(dict.fromkeys(self._link.declared & self._pack.scene.keys()))
         return self._task.start(self._profile, scene, told)

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from rclpy.action import ActionClient
 from std_msgs.msg import String
@@ -59,7 +59,6 @@ class Call:
 
     def __init__(self, client: ActionClient, goal: Any) -> None:
         self.progress: Progress | None = None
-        self.heard: SkillResult | None = None
         self._heard_s = time.monotonic()
         self._ended: Any = None
         self._sent = SentGoal(client, goal, self._hear)
@@ -84,7 +83,7 @@ class Call:
 
 class CellLink:
     def __init__(self, node: CellNode, profile: Profile, waiter: Waiter) -> None:
-        self._node, self._profile, self._waiter = node, profile, waiter
+        self._node, self._profile, self.waiter = node, profile, waiter
         self._truths = node.inbox(PlantTruth, names.PLANT_TRUTH, qos.reliable(100))
         self._poses = node.create_publisher(msg.Poses, names.POSES, qos.LATCHED)
         self._scenes = node.create_publisher(String, names.SCENE, qos.LATCHED)
@@ -94,7 +93,7 @@ class CellLink:
         self._stage = node.create_client(StageScene, names.STAGE_SCENE)
         self._stop = node.create_client(Trigger, names.CAMPAIGN_HOLD)
         self._release = node.create_client(Trigger, names.CAMPAIGN_RELEASE)
-        self._skills = ActionClient(node, ExecuteSkill, names.EXECUTE_SKILL)
+        self.skills = ActionClient(node, ExecuteSkill, names.EXECUTE_SKILL)
         self._moves = ActionClient(node, Move, names.MOVE)
         self.call: Call | None = None
         """The goal under way."""
@@ -103,9 +102,9 @@ class CellLink:
         owners = [(self._stage, "plant")] * plant
         owners += [(client, "twin") for client in (self._stop, self._release)]
         for client, owner in owners:
-            yield from self._waiter.until(client.service_is_ready, START_S, f"the {owner} to start")
-        for action in (self._skills, self._moves):
-            yield from self._waiter.until(action.server_is_ready, START_S, "the executor to start")
+            yield from self.waiter.until(client.service_is_ready, START_S, f"the {owner} to start")
+        for action in (self.skills, self._moves):
+            yield from self.waiter.until(action.server_is_ready, START_S, "the executor to start")
 
     def surroundings(self) -> Surroundings:
         node = self._node
@@ -130,14 +129,14 @@ class CellLink:
             senses.listen()
             return senses.twin is not old and senses.twin is not None and senses.twin.mode in modes
 
-        yield from self._waiter.until(there, timeout_s, what)
+        yield from self.waiter.until(there, timeout_s, what)
         assert senses.twin
         return senses.twin
 
     def hold(self, senses: Senses) -> Wait[None]:
         """Until the arm is at rest."""
         stopped = self._stop.call_async(Trigger.Request())
-        if not (reply := (yield from self._waiter.reply(stopped, "the twin to stop"))).success:
+        if not (reply := (yield from self.waiter.reply(stopped, "the twin to stop"))).success:
             raise CellError(f"The twin would not stop: {reply.message}.")
         yield from self.twin_in(senses, {TwinMode.HELD}, REPLY_S, "the arm to come to rest")
 
@@ -150,7 +149,7 @@ class CellLink:
     def resume(self) -> Wait[None]:
         """Refused if a person has asked for a stop."""
         resumed = self._release.call_async(Trigger.Request())
-        if not (reply := (yield from self._waiter.reply(resumed, "a resume"))).success:
+        if not (reply := (yield from self.waiter.reply(resumed, "a resume"))).success:
             raise CellError(f"The twin would not resume: {reply.message}.")
 
     def abandon(self, *, hold: bool) -> None:
@@ -168,39 +167,12 @@ class CellLink:
 
     def go_home(self) -> Wait[None]:
         home_rad = self._profile.arm.per_joint("home_rad").tolist()
-        self.call = Call(self._moves, Move.Goal(joints_rad=home_rad))
-        if (result := (yield from self.ending())).outcome is not Outcome.SUCCEEDED:
-            raise CellError(f"The arm did not go home ({result.fault or result.outcome}).")
-
-    def start_skill(self, skill: str, parameters: Mapping[str, str]) -> None:
-        goal = ExecuteSkill.Goal(
-            skill=skill,
-            parameters=messages.parameters_to_msg(parameters),
-            purpose=Purpose.CAMPAIGN.value,
-        )
-        self.call = Call(self._skills, goal)
-
-    def ending(self) -> Wait[SkillResult]:
-        """Of the goal under way. The executor bounds it, and is waited for only while heard."""
-        assert self.call
-        while not (result := self.call.result()):
-            yield from self._waiter.turn()
+        self.call = call = Call(self._moves, Move.Goal(joints_rad=home_rad))
+        while not (result := call.result()):  # The executor bounds it.
+            yield from self.waiter.turn()
         self.call = None
-        return result
-
-    def turn(self, senses: Senses, recorder: Recorder | None, *, of_plant: bool) -> Wait[Turn]:
-        """Of the goal under way. Its result is given a turn late, with truths from after it."""
-        assert self.call
-        result = self.call.result()
-        if of_plant:
-            truths = [truth_from_msg(message) for message in (yield from self._next_truths())]
-            result, self.call.heard = self.call.heard, result
-        else:
-            truths = []
-            yield from self._waiter.turn()
-        if recorder:
-            senses.record(recorder, self.call.progress, truths)
-        return Turn(truths, self.call.progress, result)
+        if result.outcome is not Outcome.SUCCEEDED:
+            raise CellError(f"The arm did not go home ({result.fault or result.outcome}).")
 
     def declare(self, poses: Poses) -> None:
         self.declared |= {*poses}
@@ -221,9 +193,7 @@ class CellLink:
             skill=spec.skill,
             parameters=messages.parameters_to_msg(spec.parameters),
         )
-        staged = yield from self._waiter.reply(
-            self._stage.call_async(request), "the plant to stage"
-        )
+        staged = yield from self.waiter.reply(self._stage.call_async(request), "the plant to stage")
         if staged.error:
             raise InputError(staged.error)
         self.declared |= {*staged.told.names}
@@ -239,32 +209,41 @@ class CellLink:
         first_s = None
         while True:
             yield
-            for message in (yield from self._next_truths(START_S)):
+            for message in (yield from self.next_truths(START_S)):
                 if to_seconds(message.header.stamp) > stamp_s:
                     first_s = message.scene_s if first_s is None else first_s
                     if message.scene_s - first_s >= further_s:
                         return truth_from_msg(message)
 
-    def _next_truths(self, timeout_s: float = REPLY_S) -> Wait[list[PlantTruth]]:
+    def next_truths(self, timeout_s: float = REPLY_S) -> Wait[list[PlantTruth]]:
         taken: list[PlantTruth] = []
 
         def any_taken() -> bool:
             taken.extend(self._truths.drain())
             return bool(taken)
 
-        yield from self._waiter.until(any_taken, timeout_s, "the plant to take a step")
+        yield from self.waiter.until(any_taken, timeout_s, "the plant to take a step")
         return taken
 
 
-class RosCell(NamedTuple):
-    """What the trial runner needs of the running cell."""
+class RosCell:
+    """The running cell, as the trial runner takes it."""
 
-    link: CellLink
-    senses: Senses
-    of_plant: bool
+    def __init__(self, link: CellLink, senses: Senses, *, of_plant: bool) -> None:
+        self._link, self._senses, self._of_plant = link, senses, of_plant
+        self._heard: SkillResult | None = None
 
     def start_skill(self, skill: str, parameters: Mapping[str, str]) -> None:
-        self.link.start_skill(skill, parameters)
+        goal = messages.skill_goal(skill, parameters, Purpose.CAMPAIGN)
+        self._call = self._link.call = Call(self._link.skills, goal)
 
     def turn(self, recorder: Recorder | None) -> Wait[Turn]:
-        return self.link.turn(self.senses, recorder, of_plant=self.of_plant)
+        result, truths = self._call.result(), []
+        if self._of_plant:  # Its result is given a turn late, with truths from after it.
+            truths = [truth_from_msg(each) for each in (yield from self._link.next_truths())]
+            result, self._heard = self._heard, result
+        else:
+            yield from self._link.waiter.turn()
+        if recorder:
+            self._senses.record(recorder, self._call.progress, truths)
+        return Turn(truths, self._call.progress, result)

@@ -33,7 +33,7 @@ class QualificationPart(Part):
         node, profile, waiter, self._retiring = self._node, self._profile, self._waiter, False
         self._poses = PoseInbox(node, profile)
         link, desk = CellLink(node, profile, waiter), OperatorDesk(node, profile.frame, waiter)
-        self._access = CellAccess(node, profile, waiter, link, desk, self._heard)
+        self._access = CellAccess(node, profile, link, desk, self._told)
         serve(node, RunTrial, names.RUN_TRIAL, self._begin_trial)
         serve(node, Qualify, names.QUALIFY, self._begin_campaign)
         node.every(_POLL_S, self._poll)
@@ -74,10 +74,7 @@ class QualificationPart(Part):
         self._conducting, self._waiter.interruption = work, ""
 
     def _poll(self) -> None:
+        if poses := self._poses.take():  # What is left unread is dropped when its sender goes.
+            self._told.tell(poses)
         if self._conducting and next(self._conducting, StopIteration):
             self._conducting = None
-
-    def _heard(self) -> Told:
-        """As last announced, or else as the profile has it."""
-        self._told.tell(self._poses.take())
-        return self._told

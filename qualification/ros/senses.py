@@ -12,11 +12,12 @@ from hardware_profiles.ros.told import ToldInbox
 from hardware_profiles.schema import Profile
 from qualification.recording import Recorder
 from sim_bridge.plant.truth import Truth
+from twinloop_io.image_messages import decode_color
 from twinloop_io.ros import messages, names, qos
 from twinloop_io.ros.entities import look_to_msg, sightings_from_msg
-from twinloop_io.ros.images import message_class, rgb_from_msg
+from twinloop_io.ros.images import message_class
 from twinloop_io.ros.node import CellNode, Inbox
-from twinloop_types.entities import Sighting, Told
+from twinloop_types.entities import Told
 from twinloop_types.estimates import ContactEstimate, Look, RopeEstimate, Sightings
 from twinloop_types.motion import TwinState
 from twinloop_types.outcomes import Progress
@@ -37,8 +38,6 @@ class Senses:
         self._sightings = Inbox(node, msg.Items, names.SIGHTINGS, qos.sensor(1))
         self._looks = node.create_publisher(msg.Look, names.LOOK, qos.reliable(1))
         self._told = ToldInbox(node, profile, Told(cell_entities(profile.cell)))
-        self._shaped: object = None
-        self._seen: dict[str, Sighting] = {}
         self._images = None
         if topic := images and profile.maybe_camera and profile.camera.color_topic:
             kind = message_class(profile.camera.message_types["color"])
@@ -85,13 +84,7 @@ class Senses:
             return
         recorder.now_s = self._now_s
         self._told.poll()
-        told, seen = self._told.told, self.sightings.seen if self.sightings else ()
-        recorder.fixtures(told.pose)
-        if self._shaped != (recorder, told.scene):
-            self._shaped = recorder, told.scene
-            self._seen.clear()
-            recorder.shapes(told.scene)
-        recorder.items(placed_or_seen(told, self._seen, seen))
+        recorder.beliefs(self._told.told, self.sightings.seen if self.sightings else ())
         for state in twins:
             recorder.twin(state)
         for contact in contacts:
@@ -99,15 +92,5 @@ class Senses:
         for rope in ropes:
             recorder.rope(rope)
         if self._images and recorder.wants_image():
-            for rgb in self._images.read(rgb_from_msg):
+            for rgb in self._images.read(decode_color):
                 recorder.image(rgb)
-
-
-def placed_or_seen(
-    told: Told, last: dict[str, Sighting], seen: Sequence[Sighting]
-) -> list[Sighting]:
-    """A pack's entities, as `last` seen or else as declared; and whatever else the look found."""
-    last |= {each.name: each for each in seen if each.name in told.entities}
-    poses = {each.name: told.pose(each.name) for each in told.scene}
-    declared = {name: Sighting(name=name, pose=pose) for name, pose in poses.items() if pose}
-    return [*(declared | last).values(), *(each for each in seen if each.name not in last)]

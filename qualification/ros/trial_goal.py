@@ -13,9 +13,8 @@ from qualification.ros.cell_link import CellLink, RosCell
 from qualification.ros.senses import Senses
 from qualification.ros.waiting import Wait
 from qualification.runner import conduct
-from qualification.tasks.loading import simulated_task
-from qualification.trial import Trial, TrialSpec
-from skill_executor.packs.library import load_pack
+from qualification.tasks.loading import load_for_plant
+from qualification.trial import PlantTrial, Trial, TrialSpec, record_path
 from twinloop_io.files import home, writable_folder
 from twinloop_io.ros import messages
 from twinloop_io.ros.actions import Goal
@@ -25,25 +24,24 @@ from twinloop_types.errors import CellError, InputError
 
 def conduct_trial(node: CellNode, link: CellLink, profile: Profile, goal: Goal) -> Wait[None]:
     request, result, started_s = goal.request, RunTrial.Result(), time.monotonic()
-    record: tuple[Trial, Path] | None = None
+    record: tuple[PlantTrial, Path] | None = None
     try:
         parameters = messages.parameters_from_msg(request.parameters)
-        pack, task = load_pack(request.skill), simulated_task(request.skill, profile)
+        skill = load_for_plant(request.skill, profile)
         require_gates(profile)
-        pack.bind(parameters, partly=True)
-        spec = TrialSpec(request.skill, request.seed, task.fault(request.fault), parameters)
+        skill.pack.bind(parameters, partly=True)
+        spec = TrialSpec(request.skill, request.seed, skill.task.fault(request.fault), parameters)
         folder = writable_folder(home() / "trials")
         yield from link.started(plant=True)
         with Senses(node, profile, images=False) as senses:
             start, drawn = yield from link.set_scene(senses, spec)
-            trial = Trial(spec, profile, start, task, drawn)
-            record = trial, trial.new_path(folder)
+            trial = PlantTrial(spec, skill, drawn, profile, start)
+            record = trial, record_path(folder, spec.seed)
             trial.save(record[1], 0.0)  # On disk before it starts, in case this process is killed.
             senses.listen()
             with new_recording(record[1].with_suffix(""), profile) as recorder:
                 recorder.event("scene", seed=spec.seed)
-                cell, parameters = RosCell(link, senses, of_plant=True), trial.parameters_for(pack)
-                turns = conduct(cell, trial, spec.skill, parameters, recorder)
+                turns = conduct(RosCell(link, senses, of_plant=True), trial, recorder)
                 yield from _follow(turns, link, trial, goal)
                 recorder.conclude(trial.summary(0.0))
     except (InputError, CellError) as error:
@@ -66,7 +64,7 @@ def _follow(turns: Wait[None], link: CellLink, trial: Trial, goal: Goal) -> Wait
         yield
 
 
-def _keep(trial: Trial, path: Path, wall_s: float, result: RunTrial.Result) -> None:
+def _keep(trial: PlantTrial, path: Path, wall_s: float, result: RunTrial.Result) -> None:
     summary = trial.summary(wall_s)
     result.outcome, result.judged_success = summary["outcome"], summary["judged_success"]
     result.record_path, result.summary_json = str(path), json.dumps(summary)

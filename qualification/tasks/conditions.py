@@ -103,7 +103,8 @@ class Conditions(Criterion):
         lines = ConvexHull(walls_m[:, :2]).equations
         if not (out_m := (points_m[:, :2] @ lines[:, :2].T + lines[:, 2]).max()) <= _TOUCHING_M:
             return f"the {name} reaches {out_m * 1e3:.0f} mm outside the {container}"
-        if not walls_m[:, 2].min() < points_m[:, 2].min() < walls_m[:, 2].max() - _TOUCHING_M:
+        # In a container with no floor, it stands on the table as the walls do.
+        if not walls_m[:, 2].min() < points_m[:, 2].min() + _TOUCHING_M < walls_m[:, 2].max():
             return f"the {name} is not between the {container}'s foot and its rim"
         return None
 

@@ -18,7 +18,7 @@ from sim_bridge.plant import faults
 from sim_bridge.plant.faults import GRASP_FAULTS, JAWS_OPEN, NO_FAULT, NO_MOTION, ROPE_FAULTS
 from sim_bridge.plant.scene import Scene, Stream, random_stream
 from sim_bridge.plant.truth import Truth
-from skill_executor.conditions import At, Condition
+from skill_executor.conditions import At, Condition, Released
 from skill_executor.packs.parameters import Parameter
 from skill_executor.packs.schema import Pack
 from twinloop_io.plug_ins import names_offered
@@ -45,12 +45,22 @@ class DeclaredTask(Task):
         if why := self.unjudged():
             raise InputError(why)
         entities = {**{each.name: each for each in cell_entities(cell)}, **self.entities}
-        for name in (name.partition("/")[0] for name in self._named()):
+        conditions = self._success(goal)
+        for reference in self._named():
+            name, _, frame = reference.partition("/")
             if name not in (*start.entities, TOOL, ROPE):
                 raise InputError(
                     f"{self.name}: `success` names {name}, which no scene stands. Declare it."
                 )
-        return Conditions(start, cell, goal, self._success(goal), entities)
+            if frame and frame not in entities[name].frames:
+                raise InputError(f"{self.name}: {name} has no frame {frame!r}. Declare it.")
+        for each in conditions:
+            if isinstance(each, Released) and each.entity != ROPE and entities[each.entity].fixed:
+                raise InputError(
+                    f"{self.name}: `released` is judged only of what is loose, and {each.entity} "
+                    "is fixed. To limit a touch on a fixture, use `force`."
+                )
+        return Conditions(start, cell, goal, conditions, entities)
 
     def faults(self) -> tuple[str, ...]:
         loose, rope = self._subject(), ROPE in self.pack.scene
@@ -107,19 +117,12 @@ class DeclaredTask(Task):
     def aim(self, start: Truth, goal: Goal) -> Aim | None:
         known = {name: each.at(start.entities[name].pose) for name, each in self.entities.items()}
         for each in self._success(goal):
-            if isinstance(each, At) and each.entity in known:
-                named = each.frame and each.frame.partition("/")[0]
-                if (
-                    frame := IDENTITY
-                    if not each.frame
-                    else named in known and frame_pose(each.frame, known)
-                ):
-                    return Aim(
-                        f"the {each.entity}",
-                        each.entity,
-                        (frame @ each.offset).position_m,
-                        each.within_m,
-                    )
+            if not (isinstance(each, At) and each.entity in known):
+                continue
+            if not each.frame or each.frame.partition("/")[0] in known:
+                frame = (each.frame and frame_pose(each.frame, known)) or IDENTITY
+                target_m = (frame @ each.offset).position_m
+                return Aim(f"the {each.entity}", each.entity, target_m, each.within_m)
         return None
 
     def untested(self, profile: Profile) -> str | None:
@@ -153,7 +156,8 @@ class DeclaredTask(Task):
 
 def _draw(parameter: Parameter, random: np.random.Generator) -> float | str:
     if parameter.type == "number" and (span := parameter.range):
-        return min(max(round(random.uniform(*span), 4), span[0]), span[1])
+        rounded = round(value := random.uniform(*span), 4)  # As a goal writes a number.
+        return rounded if span[0] <= rounded <= span[1] else repr(value)
     if span := parameter.range:
         return str(random.integers(int(span[0]), int(span[1]) + 1))
     return str(random.choice(parameter.choices or ("false", "true")))

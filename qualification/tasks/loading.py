@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from hardware_profiles.documents import Location, read_source, validated
 from hardware_profiles.schema import Cell, Profile
@@ -53,17 +53,32 @@ def task_for(pack: Pack, entities: Mapping[str, Entity]) -> Task:
     return task.with_scene(PackScene(pack.scene, entities, pack.surfaces))
 
 
-def task_of(skill: str) -> Task:
+class LoadedSkill(NamedTuple):
+    """A pack as a trial needs it, read once."""
+
+    path: str
+    pack: Pack
+    entities: Mapping[str, Entity]
+    task: Task
+
+
+def load_skill(skill: str) -> LoadedSkill:
     pack = load_pack(skill)
-    return task_for(pack, load_entities(skill, pack))
+    entities = load_entities(skill, pack)
+    return LoadedSkill(skill, pack, entities, task_for(pack, entities))
 
 
-def simulated_task(skill: str, profile: Profile) -> Task:
+def task_of(skill: str) -> Task:
+    return load_skill(skill).task
+
+
+def load_for_plant(skill: str, profile: Profile) -> LoadedSkill:
     """Raises InputError unless the plant can run and judge that skill on this cell."""
-    require_devices(load_pack(skill), profile)
-    if why := (task := task_of(skill)).unjudged():
+    loaded = load_skill(skill)
+    require_devices(loaded.pack, profile)
+    if why := loaded.task.unjudged():
         raise InputError(why)
-    return task
+    return loaded
 
 
 def idle_scene(profile: Profile, seed: int) -> tuple[Task, Scene]:

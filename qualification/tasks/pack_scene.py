@@ -32,6 +32,13 @@ class PackScene:
         scene = draw_entities(cell, scene, self.specs, self.entities, pinned=pinned)
         if ROPE in self.specs:
             return replace(scene, rope_points_m=_laid(cell, scene, self.specs[ROPE].start))
+        return self._with_pads(scene)
+
+    def finish(self, scene: Scene) -> Scene:
+        """A friction that the pack gives holds over the one that its task or its rope drew."""
+        return self._with_pads(scene) if "pad_friction" in self.surfaces.model_fields_set else scene
+
+    def _with_pads(self, scene: Scene) -> Scene:
         pads = random_stream(scene.seed, Stream.PADS).uniform(*self.surfaces.pad_friction)
         return replace(scene, pad_friction=pads)
 

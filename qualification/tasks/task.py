@@ -140,7 +140,8 @@ class Task(Section):
 
     def _staged(self, profile: Profile, seed: int, given: Given, pinned: Poses) -> Scene:
         scene = bare_scene(profile, seed, self.table_friction)
-        return self.draw(profile, self._scene.stand(profile.cell, scene, pinned), given)
+        scene = self._scene.stand(profile.cell, scene, pinned)
+        return self._scene.finish(self.draw(profile, scene, given))
 
 
 def bare_scene(profile: Profile, seed: int, table_friction: tuple[float, float]) -> Scene:

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import Discriminator, Field, Tag, field_validator
+from pydantic import AfterValidator, Discriminator, Field, Tag, field_validator
 
 from hardware_profiles.documents import NOT_A_FLAG, Section
 from skill_executor.conditions import CONDITIONS
@@ -19,35 +19,26 @@ class Call(Section):
     """A value written `$name` is that parameter's."""
 
 
-class StepCall(Call):
-    step: str
+def _known(kind: registry.Kind) -> AfterValidator:
+    return AfterValidator(lambda name: registry.find(kind, name) and name)
 
-    @field_validator("step")
-    @classmethod
-    def _is_known(cls, name: str) -> str:
-        registry.find("step", name)
-        return name
+
+def _is_condition(name: str) -> str:
+    if name not in CONDITIONS:
+        raise ValueError(f"{name!r:.80} is no condition; use one of {', '.join(CONDITIONS)}")
+    return name
+
+
+class StepCall(Call):
+    step: Annotated[str, _known("step")]
 
 
 class CheckCall(Call):
-    check: str
-
-    @field_validator("check")
-    @classmethod
-    def _is_known(cls, name: str) -> str:
-        registry.find("check", name)
-        return name
+    check: Annotated[str, _known("check")]
 
 
 class ConditionCall(Call):
-    check: str
-
-    @field_validator("check")
-    @classmethod
-    def _is_known(cls, name: str) -> str:
-        if name not in CONDITIONS:
-            raise ValueError(f"{name!r:.80} is no condition; use one of {', '.join(CONDITIONS)}")
-        return name
+    check: Annotated[str, AfterValidator(_is_condition)]
 
 
 class ProcedureCall(Call):
@@ -92,10 +83,10 @@ class RecoveryBranch(Section):
     @field_validator("faults")
     @classmethod
     def _are_recoverable(cls, codes: tuple[FaultCode, ...]) -> tuple[FaultCode, ...]:
-        if others := {*codes} - RECOVERABLE - {*shipped("faults")}:
-            offered = {name for name in names_offered("faults") if FaultCode(name).recoverable}
-            others -= offered
-        if others:
+        if {*codes} <= {*RECOVERABLE, *shipped("faults")}:  # Installed packages are slow to list.
+            return codes
+        offered = {name for name in names_offered("faults") if FaultCode(name).recoverable}
+        if others := {*codes} - RECOVERABLE - offered:
             choices = ", ".join(sorted(RECOVERABLE | offered))
             raise ValueError(f"no pack may handle {min(others)}; use {choices}")
         return codes

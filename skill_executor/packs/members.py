@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from hardware_profiles.shapes.loading import MESH_SUFFIXES
 from skill_executor.packs.policies import check_weights
-from twinloop_io.files import plain_text
+from twinloop_io.files import plain_text, read_whole
 from twinloop_types.errors import InputError
 
 MAX_MEMBERS = 256
@@ -60,14 +60,7 @@ def check_files(place: Path | str, files: Files) -> None:
 
 
 def read_file(path: Path) -> bytes:
-    try:
-        if not os.path.isfile(path):
-            raise InputError(f"{path}: no such file. Check the path.")
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"{path}: {TOO_LARGE}")
-        return path.read_bytes()
-    except OSError as error:
-        raise InputError(f"{path}: cannot read it ({error.strerror}). Check the path.") from error
+    return read_whole(path, MAX_BYTES, TOO_LARGE)
 
 
 def read_folder(folder: Path, *, follow_links: bool = False) -> dict[str, bytes]:

@@ -26,7 +26,7 @@ from skill_executor.packs.policies import Policy
 from skill_executor.packs.tuning import TunedOn
 from skill_executor.steps.base import Check
 from twinloop_io.plug_ins import offer
-from twinloop_types.entities import ANCHOR, ROPE, TOOL, Entity
+from twinloop_types.entities import ANCHOR, TOOL, Entity
 from twinloop_types.errors import InputError
 
 _SINCE_FORMAT = {
@@ -135,18 +135,11 @@ class Pack(Document):
 
     def _unknown(self, name: str, also: Collection[str]) -> str | None:
         """A task's entities, and a profile's, are not known until the pack meets a cell."""
-        entity = name.partition("/")[0]
-        if (
-            (self.task and not self.scene)
-            or entity in self.requires.fixtures
-            or (name == TOOL and name in also)
-        ):
+        if (self.task and not self.scene) or name.partition("/")[0] in self.requires.fixtures:
             return None
-        return (
-            None
-            if name == ROPE and name in {*also} & {*self.scene}
-            else unknown_frame(name, self.scene)
-        )
+        if name in also and (name == TOOL or name in self.scene):
+            return None
+        return unknown_frame(name, self.scene)
 
     def bind(self, given: Mapping[str, str], *, partly: bool = False) -> dict[str, Value]:
         """Every parameter's value, from a goal's text and the defaults.

@@ -12,7 +12,7 @@ from hardware_profiles.collisions import posed
 from hardware_profiles.loading import load_profile
 from hardware_profiles.mounting import mounted_spec
 from hardware_profiles.scaffold import new_profile
-from qualification.batch import run_trials
+from qualification.batch import run_trial
 from qualification.readiness import lacks
 from qualification.trial import TrialSpec
 from twinloop_cli.main import app
@@ -155,7 +155,7 @@ def test_it_passes_the_gates_lacks_nothing_and_places_an_object(own):
     report = run("check", own)
     assert report["passed"]
     assert not any(report["lacks"].values())
-    (trial,) = run_trials(load_profile(str(own)), [TrialSpec("place_object", 0)], 1)
+    trial = run_trial(load_profile(str(own)), TrialSpec("place_object", 0))
     assert (trial["outcome"], trial["judged_success"]) == ("succeeded", True)
 
 

@@ -6,6 +6,7 @@ from rclpy.serialization import deserialize_message, serialize_message
 
 from hardware_profiles.schema.camera import CAMERA_INFO, CLOUD, COMPRESSED_IMAGE, IMAGE
 from perception_bridge.streams.frames import Expected, decode_frame
+from twinloop_io.image_messages import decode_color
 from twinloop_io.ros import images, messages
 from twinloop_io.ros.basic import to_time
 from twinloop_types.geometry import Pose
@@ -66,9 +67,9 @@ def test_frames_survive_the_wire(frame, types):
 def test_a_jpeg_keeps_its_colours(frame):
     orange = replace(frame, rgb=np.full_like(frame.rgb, (232, 88, 28)))
     sent = images.frame_to_msgs(orange, "optical", {"color": COMPRESSED_IMAGE})["color"]
-    assert images.rgb_from_msg(wired(sent)) == pytest.approx(orange.rgb.astype(int), abs=2)
+    assert decode_color(wired(sent)) == pytest.approx(orange.rgb.astype(int), abs=2)
 
 
 def test_a_view_of_an_image_is_sent_with_its_own_step(frame):
     turned = np.rot90(frame.rgb)
-    assert np.array_equal(images.rgb_from_msg(wired(images.image_to_msg(turned, 1, ""))), turned)
+    assert np.array_equal(decode_color(wired(images.image_to_msg(turned, 1, ""))), turned)

@@ -65,7 +65,7 @@ def record(
         raise InputError(f"{out}: it exists. Choose another --out.")
     goal = parameter_pairs(param)
     require_ros()
-    from twinloop_console.drawing import as_run
+    from hardware_profiles.loading import as_run
     from twinloop_runtime.ros.client import connect
     from twinloop_runtime.ros.shadowed import record_shadow
 

@@ -22,7 +22,7 @@ def replay(
 ) -> None:
     """Write one trial as an HTML file that plays it."""
     from hardware_profiles.loading import load_profile
-    from qualification.campaigns.record import named, records
+    from qualification.campaigns.record import record_of
     from qualification.ledger.chain import Ledger
     from qualification.reports import replay_sources
 
@@ -32,7 +32,7 @@ def replay(
     given = load_profile(profile) if profile else None
     if (attempt := re.fullmatch(r"([\w.-]+):([0-9]{1,9})", trial)) and not os.path.exists(trial):
         ledger = Ledger()
-        record = named(records(ledger.read()), attempt[1], ledger)
+        record = record_of(ledger, attempt[1])
         page = replay_sources.of_attempt(ledger, record, int(attempt[2]))
     elif trial.lower().endswith(".json"):
         page = replay_sources.of_record(Path(trial), given)

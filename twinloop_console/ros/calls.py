@@ -12,7 +12,7 @@ from typing import Any
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from std_srvs.srv import Trigger
-from twinloop.action import ExecuteSkill, Qualify
+from twinloop.action import Qualify
 from twinloop.srv import AnswerPrompt
 
 from twinloop_console.ros.goals import ACTIONS, action_client, set_id
@@ -50,9 +50,7 @@ class Calls:
             raise CellError(f"Not resumed ({reply.message}).")
 
     def run(self, goal_id: str, skill: str, values: Mapping[str, str], purpose: Purpose) -> None:
-        parameters = messages.parameters_to_msg(values)
-        goal = ExecuteSkill.Goal(skill=skill, parameters=parameters, purpose=purpose.value)
-        self._send("skill", goal_id, goal, "executor")
+        self._send("skill", goal_id, messages.skill_goal(skill, values, purpose), "executor")
 
     def qualify(self, goal_id: str, name: str, protocol: str, attestation: str) -> None:
         goal = Qualify.Goal(name=name, protocol=protocol, attestation_json=attestation)

@@ -3,7 +3,8 @@
 import numpy as np
 from twinloop import msg
 
-from twinloop_io.ros.basic import header, pose_from_msg, pose_to_msg, to_seconds
+from twinloop_io.ros.basic import header, pose_from_msg, pose_to_msg
+from twinloop_io.ros.records import from_msg, to_msg
 from twinloop_types.entities import Poses, Sighting
 from twinloop_types.estimates import Look, Sightings
 from twinloop_types.motion import Belief
@@ -28,59 +29,26 @@ def poses_from_msg(message: msg.Poses) -> Poses:
 
 
 def look_to_msg(look: Look) -> msg.Look:
-    return msg.Look(
-        observer=look.observer,
-        entities=look.entities,
-        hints=poses_to_msg(look.hints),
-        believed=poses_to_msg(look.believed),
-    )
+    hints, believed = map(poses_to_msg, (look.hints, look.believed))
+    return to_msg(look, msg.Look, hints=hints, believed=believed)
 
 
 def look_from_msg(message: msg.Look) -> Look:
-    poses = map(poses_from_msg, (message.hints, message.believed))
-    return Look(message.observer, tuple(message.entities), *poses)
+    hints, believed = map(poses_from_msg, (message.hints, message.believed))
+    return from_msg(message, Look, hints=hints, believed=believed)
 
 
 def sightings_to_msg(sightings: Sightings, frame: str) -> msg.Items:
-    items = [
-        msg.Item(
-            shape=each.name,
-            pose=pose_to_msg(each.pose),
-            size_m=np.array(each.size_m, float),
-            sigma_m=float(each.sigma_m),
-            sigma_rad=float(each.sigma_rad),
-        )
-        for each in sightings.seen
-    ]
-    return msg.Items(
-        header=header(sightings.stamp_s, frame),
-        items=items,
-        registered=sightings.registered,
-        observer=sightings.observer,
-        lost=[msg.Parameter(name=name, value=why) for name, why in sightings.lost.items()],
-        misplaced=sightings.misplaced,
-    )
+    items = [to_msg(each, msg.Item, shape=each.name) for each in sightings.seen]
+    lost = [msg.Parameter(name=name, value=why) for name, why in sightings.lost.items()]
+    stamped = header(sightings.stamp_s, frame)
+    return to_msg(sightings, msg.Items, header=stamped, items=items, lost=lost)
 
 
 def sightings_from_msg(message: msg.Items) -> Sightings:
-    seen = (
-        Sighting(
-            name=each.shape,
-            pose=pose_from_msg(each.pose),
-            size_m=np.array(each.size_m),
-            sigma_m=each.sigma_m,
-            sigma_rad=each.sigma_rad,
-        )
-        for each in message.items
-    )
-    return Sightings(
-        stamp_s=to_seconds(message.header.stamp),
-        observer=message.observer,
-        seen=tuple(seen),
-        registered=message.registered,
-        lost={each.name: each.value for each in message.lost},
-        misplaced=tuple(message.misplaced),
-    )
+    seen = tuple(from_msg(each, Sighting, name=each.shape) for each in message.items)
+    lost = {each.name: each.value for each in message.lost}
+    return from_msg(message, Sightings, seen=seen, lost=lost)
 
 
 def belief_to_msg(belief: Belief) -> msg.Belief:

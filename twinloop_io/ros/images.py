@@ -7,12 +7,11 @@ from typing import Any
 import cv2
 import numpy as np
 import sensor_msgs.msg
-from numpy.typing import NDArray
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image, PointCloud2, PointField
 from std_msgs.msg import Header
 
 from twinloop_io.image_codecs import swap_red_and_blue
-from twinloop_io.image_messages import DEPTH_HEADER, decode_color
+from twinloop_io.image_messages import DEPTH_HEADER
 from twinloop_io.ros.basic import header
 from twinloop_types.images import COEFFICIENTS, Intrinsics, RgbdFrame
 
@@ -34,11 +33,6 @@ def image_to_msg(pixels: np.ndarray, stamp_s: float, frame_id: str) -> Image:
         step=pixels[0].nbytes,
         data=array.array("B", pixels.tobytes()),
     )
-
-
-def rgb_from_msg(message: Image | CompressedImage) -> NDArray[np.uint8]:
-    """Raises ValueError, with the cause, if it cannot be read as colour."""
-    return decode_color(message)
 
 
 def frame_to_msgs(frame: RgbdFrame, frame_id: str, types: Mapping[str, str]) -> dict[str, Any]:

@@ -114,6 +114,8 @@ class CellNode(LifecycleNode):  # type: ignore[misc]
         fixed = ParameterDescriptor(type=ParameterType.PARAMETER_BOOL, read_only=True)
         self.set_descriptor("use_sim_time", fixed)  # Every deadline is on the first clock.
         self.inboxes: list[Inbox] = []
+        self.declared: dict[str, tuple[object, Any]] = {}
+        """Kept for `PoseInbox`, so that declared poses outlive a change of profile."""
         self.spinner = SingleThreadedExecutor()
         self.spinner.add_node(self)
         self._born_s = time.monotonic()

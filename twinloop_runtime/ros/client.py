@@ -17,10 +17,11 @@ from twinloop.action import ExecuteSkill, Move, RunTrial
 
 from twinloop_io.ros import messages, names, qos
 from twinloop_io.ros.actions import SentGoal
+from twinloop_io.ros.records import fault_from_msg
 from twinloop_runtime.ros.command_node import command_node
 from twinloop_types.errors import CellError, InputError
 from twinloop_types.faults import Fault, FaultCode
-from twinloop_types.motion import TwinState
+from twinloop_types.motion import TwinMode, TwinState
 from twinloop_types.outcomes import Progress, Purpose, SkillResult
 
 CELL_S = 20.0
@@ -45,9 +46,7 @@ class CellClient:
         cancel: Callable[[], bool],
         purpose: Purpose,
     ) -> SkillResult:
-        goal = ExecuteSkill.Goal(
-            skill=skill, parameters=messages.parameters_to_msg(parameters), purpose=purpose.value
-        )
+        goal = messages.skill_goal(skill, parameters, purpose)
         client = self._action(ExecuteSkill, names.EXECUTE_SKILL)
         return self._execute(client, goal, show, cancel)
 
@@ -61,21 +60,17 @@ class CellClient:
     ) -> SkillResult:
         """Also waits for the robot, within the same time as for the cell."""
         started_s, client = time.monotonic(), self._action(Move, names.MOVE)
-        latest: list[msg.TwinState] = []
-        heard = self.node.create_subscription(
-            msg.TwinState, names.TWIN_STATE, latest.append, qos.sensor(1)
-        )
-        self.until(lambda: bool(latest) or cancel(), CELL_S, self._cell("twin"))
-        while not cancel() and latest[-1].mode == "waiting":
-            if time.monotonic() - started_s > CELL_S:
-                message = f"waited {CELL_S:g} s for the robot: {latest[-1].fault.message}"
-                return SkillResult.rejected([Fault(FaultCode.NOT_READY, message)])
-            self.spin()
-        self.node.destroy_subscription(heard)
+        with self.twin_states() as latest:
+            self.until(lambda: bool(latest) or cancel(), CELL_S, self.named("twin"))
+            while not cancel() and latest[-1].mode == "waiting":
+                if time.monotonic() - started_s > CELL_S:
+                    message = f"waited {CELL_S:g} s for the robot: {latest[-1].fault.message}"
+                    return SkillResult.rejected([Fault(FaultCode.NOT_READY, message)])
+                self.spin()
         # The executor refuses a wrong count, with the joints' names.
         if relative and latest and len(from_rad := latest[-1].measured_rad) == len(positions_rad):
             if latest[-1].mode != "ready":  # Where it is now would not be where it starts.
-                fault = messages.fault_from_msg(latest[-1].fault)
+                fault = fault_from_msg(latest[-1].fault)
                 busy = Fault(FaultCode.BUSY, f"the twin is {latest[-1].mode}")
                 return SkillResult.rejected([fault or busy])
             positions_rad = [sum(pair) for pair in zip(from_rad, positions_rad, strict=True)]
@@ -84,7 +79,7 @@ class CellClient:
 
     def call(self, service_type: type, service: str, request: Any, what: str) -> Any:
         client = self.node.create_client(service_type, service)
-        self.until(client.service_is_ready, CELL_S, self._cell(what))
+        self.until(client.service_is_ready, CELL_S, self.named(what))
         reply = client.call_async(request)
         self.until(reply.done, CELL_S, f"a reply from {service}")
         self.node.destroy_client(client)
@@ -100,7 +95,7 @@ class CellClient:
     ) -> tuple[dict[str, Any], str]:
         """The trial's summary, and the path of its record."""
         client = self._action(RunTrial, names.RUN_TRIAL)
-        self.until(client.server_is_ready, wait_s, self._cell("qualification node"))
+        self.until(client.server_is_ready, wait_s, self.named("qualification node"))
         goal = RunTrial.Goal(skill=skill, seed=seed, fault=fault)
         result = self.act(client, goal, _of_progress(show), lambda: False, wait_s)
         if result.error:
@@ -109,27 +104,29 @@ class CellClient:
 
     def trigger(self, service: str) -> tuple[bool, str]:
         if service != names.STOP:  # To stop one cell too many does no harm.
-            self.twin_state(lambda _: True, "twin")
+            self.twin_state()
             self.insist_on_one_cell()
         reply = self.call(Trigger, service, Trigger.Request(), "twin")
         return reply.success, reply.message
 
-    def twin_state(self, wanted: Callable[[TwinState], bool], what: str) -> TwinState:
-        """The first state from now on that is wanted."""
-        states: list[TwinState] = []
-
-        def on_state(message: msg.TwinState) -> None:
-            if wanted(state := messages.twin_state_from_msg(message)):
-                states.append(state)
-
+    @contextmanager
+    def twin_states(self) -> Iterator[list[msg.TwinState]]:
+        """Those that come from now on."""
+        states: list[msg.TwinState] = []
         heard = self.node.create_subscription(
-            msg.TwinState, names.TWIN_STATE, on_state, qos.sensor(1)
+            msg.TwinState, names.TWIN_STATE, states.append, qos.sensor(1)
         )
         try:
-            self.until(lambda: bool(states), CELL_S, self._cell(what))
+            yield states
         finally:
             self.node.destroy_subscription(heard)
-        return states[0]
+
+    def twin_state(self, what: str = "twin", *modes: TwinMode) -> TwinState:
+        """The next one; or the next in one of these modes."""
+        with self.twin_states() as states:
+            wanted = modes or tuple(TwinMode)
+            self.until(lambda: bool(states) and states[-1].mode in wanted, CELL_S, self.named(what))
+        return messages.twin_state_from_msg(states[-1])
 
     def _execute(
         self,
@@ -145,19 +142,15 @@ class CellClient:
     def await_server(
         self, client: ActionClient, what: str, timeout_s: float, cancel: Callable[[], bool]
     ) -> None:
-        self.until(lambda: client.server_is_ready() or cancel(), timeout_s, self._cell(what))
+        self.until(lambda: client.server_is_ready() or cancel(), timeout_s, self.named(what))
         self.insist_on_one_cell()
         if cancel():
             raise KeyboardInterrupt
 
     def profile_fingerprint(self, timeout_s: float) -> str:
-        latest: list[msg.TwinState] = []
-        heard = self.node.create_subscription(
-            msg.TwinState, names.TWIN_STATE, latest.append, qos.sensor(1)
-        )
-        self.until(lambda: bool(latest), timeout_s, self._cell("twin"))
-        self.node.destroy_subscription(heard)
-        return str(latest[0].profile_fingerprint)
+        with self.twin_states() as states:
+            self.until(lambda: bool(states), timeout_s, self.named("twin"))
+        return str(states[0].profile_fingerprint)
 
     def act(
         self,
@@ -203,7 +196,8 @@ class CellClient:
                 "this would reach them all. Give each its own namespace or ROS_DOMAIN_ID."
             )
 
-    def _cell(self, part: str) -> str:
+    def named(self, part: str) -> str:
+        """What a wait for that part of the cell is said to be for."""
         domain = self.node.context.get_domain_id()
         place = self.node.get_namespace()
         return f"a cell's {part} at {place} in ROS domain {domain}. Start one with `twinloop up`"

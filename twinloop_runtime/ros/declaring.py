@@ -22,10 +22,9 @@ _READ_WITHIN_S = 0.3
 
 def declare(cell: CellClient, poses: Poses) -> None:
     _check(poses)
-    node, states = cell.node, list[msg.TwinState]()
-    cell.twin_state(lambda _: True, "twin")
+    node = cell.node
+    cell.twin_state()
     cell.insist_on_one_cell()
-    heard = node.create_subscription(msg.TwinState, names.TWIN_STATE, states.append, qos.sensor(1))
     publisher = node.create_publisher(msg.Poses, names.POSES, qos.LATCHED)
 
     def all_listen() -> bool:
@@ -37,16 +36,22 @@ def declare(cell: CellClient, poses: Poses) -> None:
         return to_seconds(states[-1].header.stamp)
 
     try:
-        cell.until(lambda: bool(states) and all_listen(), CELL_S, "each node to listen for poses")
-        if states[-1].mode in (TwinMode.MOVING, TwinMode.BRAKING):
-            raise CellError("Not declared: the arm is moving. Wait for it, or stop it.")
-        publisher.publish(poses_to_msg(poses, states[-1].header.frame_id, sent_s := now_s()))
-        if not publisher.wait_for_all_acked(Duration(seconds=CELL_S)):
-            raise CellError(f"Waited {CELL_S:g} s for each node to take the poses. Declare again.")
-        cell.until(lambda: now_s() > sent_s + _READ_WITHIN_S, CELL_S, "the cell's clock to go on")
+        with cell.twin_states() as states:
+            cell.until(
+                lambda: bool(states) and all_listen(), CELL_S, "each node to listen for poses"
+            )
+            if states[-1].mode in (TwinMode.MOVING, TwinMode.BRAKING):
+                raise CellError("Not declared: the arm is moving. Wait for it, or stop it.")
+            publisher.publish(poses_to_msg(poses, states[-1].header.frame_id, sent_s := now_s()))
+            if not publisher.wait_for_all_acked(Duration(seconds=CELL_S)):
+                raise CellError(
+                    f"Waited {CELL_S:g} s for each node to take the poses. Declare again."
+                )
+            cell.until(
+                lambda: now_s() > sent_s + _READ_WITHIN_S, CELL_S, "the cell's clock to go on"
+            )
     finally:
         node.destroy_publisher(publisher)
-        node.destroy_subscription(heard)
 
 
 def _check(poses: Poses) -> None:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from hardware_profiles.fingerprint import fingerprint
-from hardware_profiles.loading import load_profile
+from hardware_profiles.loading import as_run
 from twinloop_io.ros.node import CellNode
 from twinloop_io.ros.part import Part
 
@@ -12,10 +12,7 @@ _ENTITIES = ("publisher", "subscription", "client", "service", "timer", "waitabl
 
 class Hosted:
     def __init__(self, node: CellNode, part_class: type[Part], name: str, mode: str) -> None:
-        profile = load_profile(name)
-        if mode != "profile":
-            control = profile.control.model_copy(update={"mode": mode})
-            profile = profile.model_copy(update={"control": control})
+        profile = as_run(name, mode)
         self.name, self.fingerprint = name, fingerprint(profile)
         self.part = part_class(node, profile, self.fingerprint)
         self._node, self._period_s = node, profile.control.period_s

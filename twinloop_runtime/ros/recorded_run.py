@@ -1,13 +1,14 @@
 """Records a goal on a running cell, as a campaign would."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 from hardware_profiles.fingerprint import fingerprint
 from hardware_profiles.schema import Profile
 from qualification.recording import new_recording
 from qualification.ros.senses import Senses
-from skill_executor.packs.library import load_pack
+from skill_executor.packs.library import load_entities, load_pack
 from twinloop_runtime.ros.client import CELL_S, CellClient
 from twinloop_types.errors import InputError
 from twinloop_types.outcomes import Progress, SkillResult
@@ -25,6 +26,24 @@ def recorded_run(
     show: Show,
 ) -> SkillResult:
     """`run` sends the goal, and shows its progress to what it is given."""
+    pack = load_pack(skill)
+    with listening(cell, profile) as senses, new_recording(folder, profile) as recorder:
+        recorder.now_s = senses.twin.stamp_s if senses.twin else 0.0
+        recorder.goal(pack.bind(parameters), load_entities(skill, pack).values())
+
+        def on_progress(progress: Progress) -> None:
+            senses.record(recorder, progress)
+            show(progress)
+
+        with cell.meanwhile(lambda: senses.listen(recorder)):
+            result = run(on_progress)
+        recorder.conclude({"skill": skill, **result.to_json()})
+    return result
+
+
+@contextmanager
+def listening(cell: CellClient, profile: Profile) -> Iterator[Senses]:
+    """From when the twin has been heard."""
     if cell.profile_fingerprint(CELL_S) != fingerprint(profile):
         raise InputError(
             f"The cell does not run {profile.name} as it is on disk. To record, give the cell's "
@@ -33,15 +52,4 @@ def recorded_run(
     with Senses(cell.node, profile) as senses:
         with cell.meanwhile(senses.listen):
             cell.until(lambda: senses.twin is not None, CELL_S, "the twin's state")
-        with new_recording(folder, profile) as recorder:
-            recorder.now_s = senses.twin.stamp_s if senses.twin else 0.0
-            recorder.goal(load_pack(skill).bind(parameters))
-
-            def on_progress(progress: Progress) -> None:
-                senses.record(recorder, progress)
-                show(progress)
-
-            with cell.meanwhile(lambda: senses.listen(recorder)):
-                result = run(on_progress)
-            recorder.conclude({"skill": skill, **result.to_json()})
-    return result
+        yield senses

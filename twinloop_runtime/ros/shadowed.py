@@ -6,13 +6,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from hardware_profiles.fingerprint import fingerprint
 from hardware_profiles.schema import Profile
 from qualification.recording import new_recording
-from qualification.ros.senses import Senses
 from twinloop_io.output import note
 from twinloop_learning.demonstrations.reading import BY_HAND
 from twinloop_runtime.ros.client import CELL_S, CellClient
+from twinloop_runtime.ros.recorded_run import listening
 from twinloop_types.errors import CellError, InputError
 from twinloop_types.motion import TwinMode
 
@@ -35,29 +34,28 @@ def record_shadow(
     stop: Callable[[], bool],
 ) -> Heard:
     """`for_s` is by the cell's clock."""
-    state = cell.twin_state(lambda each: stop() or each.mode is not TwinMode.WAITING, "arm")
+    with cell.twin_states() as states:
+        cell.until(
+            lambda: stop() or any(each.mode != TwinMode.WAITING for each in states),
+            CELL_S,
+            cell.named("arm"),
+        )
     if stop():
         raise KeyboardInterrupt
     cell.insist_on_one_cell()
-    if state.mode is not TwinMode.SHADOWING:
+    if states[-1].mode != TwinMode.SHADOWING:
         raise InputError(
             "The cell is not shadowing. Start it with `twinloop up --mode shadow`, or record a "
             "skill with `twinloop run --record`."
         )
-    if cell.profile_fingerprint(CELL_S) != fingerprint(profile):
-        raise InputError(
-            f"The cell does not run {profile.name} as it is on disk. Give the cell's own with "
-            "--profile."
-        )
-    with Senses(cell.node, profile) as senses:
+    with listening(cell, profile) as senses:
 
         def sees_rope() -> bool:
             return bool(senses.rope and senses.rope.found)
 
-        with cell.meanwhile(senses.listen):
-            cell.until(lambda: senses.twin is not None, CELL_S, "the twin's state")
-            with suppress(CellError):  # Whatever stays away is reported at the end.
-                cell.until(lambda: stop() or bool(senses.contact and sees_rope()), _SENSES_S, "")
+        # Whatever stays away is reported at the end.
+        with cell.meanwhile(senses.listen), suppress(CellError):
+            cell.until(lambda: stop() or bool(senses.contact and sees_rope()), _SENSES_S, "")
         with new_recording(folder, profile) as recorder:
             senses.listen(recorder)
             recorder.event(BY_HAND)

@@ -16,7 +16,7 @@ _COMMITTING = ("qualification", "plant", "perception", "executor", "twin")
 
 def swap_profile(cell: CellClient, profile: str, expected: str | None = None) -> str:
     """Returns the new fingerprint. If one is `expected`, no other is swapped in."""
-    cell.twin_state(lambda _: True, "twin")
+    cell.twin_state()
     cell.insist_on_one_cell()
     # A plant that stands in for an external driver is not the cell's to change.
     simulated = cell.is_simulated()

@@ -139,11 +139,11 @@ def replay(
 ) -> None:
     """Run a simulated trial again from its seed, and compare it with its recording."""
     from qualification.campaigns import local
-    from qualification.campaigns.record import named, records
+    from qualification.campaigns.record import record_of
     from qualification.ledger.chain import Ledger
 
     ledger = Ledger()
-    found = local.replay(ledger, named(records(ledger.read()), name, ledger), number)
+    found = local.replay(ledger, record_of(ledger, name), number)
     text = f"Seed {found['seed']} {found['outcome']} again, and every message is identical."
     if not found["identical"]:
         why = "Over ROS that is usual." if found["host"] == "cell" else "Has the software changed?"

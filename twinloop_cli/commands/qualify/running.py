@@ -118,10 +118,10 @@ def operate(operator: Operator = "", namespace: Namespace = "/", as_json: Json =
 
 
 def _ran_on_cell(name: str) -> bool:
-    from qualification.campaigns.record import named, records
+    from qualification.campaigns.record import record_of
     from qualification.ledger.chain import Ledger
 
-    return named(records(Ledger().read()), name, Ledger()).frozen.host == "cell"
+    return record_of(Ledger(), name).frozen.host == "cell"
 
 
 def _attester(
