@@ -3,6 +3,7 @@
 import atexit
 import csv
 import io
+import json
 import re
 import shutil
 import tempfile
@@ -24,8 +25,9 @@ from skill_executor.packs.bundle import build
 from skill_executor.packs.library import open_bundle
 from skill_executor.packs.members import PACK_FILE, SIGNATURE_FILE
 from skill_executor.packs.schema import Pack
-from twinloop_io.files import write_atomically
+from twinloop_io.files import writable_folder, write_atomically
 from twinloop_types.errors import InputError
+from twinloop_types.seeds import MAX_TRIALS
 from twinloop_workers.pool import IN_PROCESS, Pool
 
 FAULT = "fault"
@@ -95,9 +97,17 @@ def _gated(setting: Setting, *, ignore: bool) -> Setting:
 
 
 def run_sweep(
-    settings: Sequence[Setting], seeds: Sequence[int], pool: Pool = IN_PROCESS
+    settings: Sequence[Setting],
+    seeds: Sequence[int],
+    pool: Pool = IN_PROCESS,
+    out: Path | None = None,
 ) -> Iterator[dict[str, Any]]:
     """A row for each trial. A success takes both the skill's claim and the judge's."""
+    if (total := len(settings) * len(seeds)) > MAX_TRIALS:
+        raise InputError(f"That is {total} trials. Run at most {MAX_TRIALS} at once.")
+    if out:
+        writable_folder(out.parent)
+    rows = []
     jobs = [
         job
         for each in settings
@@ -108,7 +118,10 @@ def run_sweep(
         success = trial["outcome"] == "succeeded" and trial["judged_success"]
         row = trial | {"factor": setting.factor, "value": setting.value, "success": success}
         row["gates_passed"] = not setting.spec.failed_gates
-        yield {column: row[column] for column in COLUMNS}
+        rows.append({column: row[column] for column in COLUMNS})
+        if out:  # An interrupted sweep keeps what it has run.
+            write_rows(out, rows)
+        yield rows[-1]
 
 
 def write_rows(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
@@ -127,13 +140,11 @@ def _cell(value: object) -> object:
 def _with_pack_key(skill: str, key: str, value: str) -> str:
     """A copy of the pack, which lasts as long as this process. A number may replace a range."""
     files = open_bundle(skill).files
-    content = node = read_source(Path(skill, PACK_FILE), files[PACK_FILE]).content
-    *parents, last = key.split(".")
-    for part in parents:
-        node = node.setdefault(part, {})
-        if not isinstance(node, dict):
-            raise InputError(f"--factor is {key!r}, but {part} has no keys. Sweep it whole.")
-    node[last], content["format"] = value, Pack.NEWEST_FORMAT
+    written = read_source(Path(skill, PACK_FILE), files[PACK_FILE]).content
+    # Through JSON, so that what a YAML alias shares with another entity is left as it was.
+    content = json.loads(json.dumps(written, default=str))
+    holder, name = _find(content, key, "pack")
+    holder[name], content["format"] = value, Pack.NEWEST_FORMAT
     changed = {
         **{k: v for k, v in files.items() if k != SIGNATURE_FILE},
         PACK_FILE: yaml.safe_dump(content, sort_keys=False).encode(),
@@ -145,20 +156,26 @@ def _with_pack_key(skill: str, key: str, value: str) -> str:
 
 
 def _with_key(profile: Profile, key: str, value: str) -> Profile:
-    """A number in the key picks from a list, counting from 0."""
     content = profile.model_dump(mode="json", by_alias=True)
-    node: Any = content
+    holder, name = _find(content, key, "profile")
+    if isinstance(holder[name], dict | list):
+        raise InputError(f"--factor is {key!r}, which holds several values. Add a key or an index.")
+    holder[name] = value
+    return validated(content, Profile, lambda _: f"--values has {value!r}")
+
+
+def _find(node: Any, key: str, whose: str) -> tuple[Any, Any]:
+    """What holds a dotted key, and its name there. A number picks from a list, counting from 0."""
     for part in key.split("."):
+        if whose == "pack" and isinstance(node, dict):  # Its file leaves out what has a default.
+            node.setdefault(part, {})
         keys = (
             range(len(node)) if isinstance(node, list) else node if isinstance(node, dict) else ()
         )
         names = {str(name): name for name in keys}
         if part not in names:
             remedy = f"Use one of: {', '.join(names)}" if names else "Nothing is declared there"
-            raise InputError(f"--factor is {key!r}, but the profile has no {part!r}. {remedy}.")
+            raise InputError(f"--factor is {key!r}, but the {whose} has no {part!r}. {remedy}.")
         holder, name = node, names[part]
         node = holder[name]
-    if isinstance(node, dict | list):
-        raise InputError(f"--factor is {key!r}, which holds several values. Add a key or an index.")
-    holder[name] = value
-    return validated(content, Profile, lambda _: f"--values has {value!r}")
+    return holder, name

@@ -12,65 +12,6 @@ from typing import TYPE_CHECKING
 # In a checkout, the generated code is in another folder of this name.
 __path__ = pkgutil.extend_path(__path__, __name__)
 
-__all__ = [
-    "Aim",
-    "Belief",
-    "Cell",
-    "CellError",
-    "CellState",
-    "Check",
-    "Comparison",
-    "ContactEstimate",
-    "Context",
-    "Criterion",
-    "Entity",
-    "EntityState",
-    "Fault",
-    "FaultCode",
-    "FaultError",
-    "Given",
-    "Goal",
-    "Grip",
-    "Halt",
-    "Injector",
-    "InputError",
-    "LiveCell",
-    "Look",
-    "MoveJoints",
-    "MoveTool",
-    "NoRoomError",
-    "Outcome",
-    "Pose",
-    "Profile",
-    "Progress",
-    "Scene",
-    "Shape",
-    "Sightings",
-    "SkillResult",
-    "Start",
-    "Step",
-    "Stream",
-    "SyncEntities",
-    "Task",
-    "TrialResult",
-    "Truth",
-    "TwinState",
-    "Wait",
-    "box_shape",
-    "campaign_status",
-    "compare",
-    "connect",
-    "cylinder_shape",
-    "goal_of",
-    "load_profile",
-    "mesh_shape",
-    "random_stream",
-    "resume_campaign",
-    "run_campaign",
-    "run_trials",
-    "told_error",
-]
-
 _HOMES = {
     "hardware_profiles.loading": ("load_profile",),
     "hardware_profiles.schema": ("Cell", "Profile"),
@@ -108,40 +49,66 @@ _HOMES = {
 if TYPE_CHECKING:
     from typing import Any
 
-    from hardware_profiles.loading import load_profile
-    from hardware_profiles.schema import Cell, Profile
-    from hardware_profiles.shapes.loading import mesh_shape
-    from hardware_profiles.shapes.primitives import box_shape, cylinder_shape
-    from qualification.judge import Criterion, Goal
-    from qualification.tasks.starts import Start
-    from qualification.tasks.task import Aim, Given, Task, goal_of
-    from sim_bridge.plant.faults import Injector
-    from sim_bridge.plant.scene import NoRoomError, Scene, Stream, random_stream, told_error
-    from sim_bridge.plant.truth import EntityState, Truth
-    from skill_executor.context import Context, Wait
-    from skill_executor.steps.base import Check, Step
-    from twinloop_runtime.campaigns import campaign_status, resume_campaign, run_campaign
-    from twinloop_runtime.cell import CellState, LiveCell, connect
-    from twinloop_runtime.trials import Comparison, TrialResult, compare, run_trials
-    from twinloop_types.entities import Entity
-    from twinloop_types.errors import CellError, InputError
-    from twinloop_types.estimates import ContactEstimate, Look, Sightings
-    from twinloop_types.faults import Fault, FaultCode, FaultError
-    from twinloop_types.geometry import Pose
-    from twinloop_types.motion import (
-        Belief,
-        Grip,
-        Halt,
-        MoveJoints,
-        MoveTool,
-        SyncEntities,
-        TwinState,
-    )
-    from twinloop_types.outcomes import Outcome, Progress, SkillResult
-    from twinloop_types.shapes import Shape
+    from hardware_profiles.loading import load_profile as load_profile
+    from hardware_profiles.schema import Cell as Cell
+    from hardware_profiles.schema import Profile as Profile
+    from hardware_profiles.shapes.loading import mesh_shape as mesh_shape
+    from hardware_profiles.shapes.primitives import box_shape as box_shape
+    from hardware_profiles.shapes.primitives import cylinder_shape as cylinder_shape
+    from qualification.judge import Criterion as Criterion
+    from qualification.judge import Goal as Goal
+    from qualification.tasks.starts import Start as Start
+    from qualification.tasks.task import Aim as Aim
+    from qualification.tasks.task import Given as Given
+    from qualification.tasks.task import Task as Task
+    from qualification.tasks.task import goal_of as goal_of
+    from sim_bridge.plant.faults import Injector as Injector
+    from sim_bridge.plant.scene import NoRoomError as NoRoomError
+    from sim_bridge.plant.scene import Scene as Scene
+    from sim_bridge.plant.scene import Stream as Stream
+    from sim_bridge.plant.scene import random_stream as random_stream
+    from sim_bridge.plant.scene import told_error as told_error
+    from sim_bridge.plant.truth import EntityState as EntityState
+    from sim_bridge.plant.truth import Truth as Truth
+    from skill_executor.context import Context as Context
+    from skill_executor.context import Wait as Wait
+    from skill_executor.steps.base import Check as Check
+    from skill_executor.steps.base import Step as Step
+    from twinloop_runtime.campaigns import campaign_status as campaign_status
+    from twinloop_runtime.campaigns import resume_campaign as resume_campaign
+    from twinloop_runtime.campaigns import run_campaign as run_campaign
+    from twinloop_runtime.cell import CellState as CellState
+    from twinloop_runtime.cell import LiveCell as LiveCell
+    from twinloop_runtime.cell import connect as connect
+    from twinloop_runtime.trials import Comparison as Comparison
+    from twinloop_runtime.trials import TrialResult as TrialResult
+    from twinloop_runtime.trials import compare as compare
+    from twinloop_runtime.trials import run_trials as run_trials
+    from twinloop_types.entities import Entity as Entity
+    from twinloop_types.errors import CellError as CellError
+    from twinloop_types.errors import InputError as InputError
+    from twinloop_types.estimates import ContactEstimate as ContactEstimate
+    from twinloop_types.estimates import Look as Look
+    from twinloop_types.estimates import Sightings as Sightings
+    from twinloop_types.faults import Fault as Fault
+    from twinloop_types.faults import FaultCode as FaultCode
+    from twinloop_types.faults import FaultError as FaultError
+    from twinloop_types.geometry import Pose as Pose
+    from twinloop_types.motion import Belief as Belief
+    from twinloop_types.motion import Grip as Grip
+    from twinloop_types.motion import Halt as Halt
+    from twinloop_types.motion import MoveJoints as MoveJoints
+    from twinloop_types.motion import MoveTool as MoveTool
+    from twinloop_types.motion import SyncEntities as SyncEntities
+    from twinloop_types.motion import TwinState as TwinState
+    from twinloop_types.outcomes import Outcome as Outcome
+    from twinloop_types.outcomes import Progress as Progress
+    from twinloop_types.outcomes import SkillResult as SkillResult
+    from twinloop_types.shapes import Shape as Shape
 
     msg: Any
 else:  # Hidden from type checkers, which would otherwise accept any name.
+    __all__ = [name for names in _HOMES.values() for name in names]
 
     def __getattr__(name: str) -> object:
         for home, names in _HOMES.items():

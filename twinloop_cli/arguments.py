@@ -32,10 +32,6 @@ Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 Force = Annotated[
     bool, typer.Option("--force", help="Replace a file that is not as twinloop last wrote it.")
 ]
-IgnoreGates = Annotated[
-    bool,
-    typer.Option("--ignore-gates", help="Run physics that fails its gates. The results say so."),
-]
 ProfileName = Annotated[
     str,
     typer.Option("--profile", help="A shipped name or a YAML file.", autocompletion=_profile_names),
@@ -59,6 +55,11 @@ Namespace = Annotated[
 Seed = Annotated[int, typer.Option(min=0, max=MAX_SEED, help="The plant's scene.")]
 
 
+Seeds = Annotated[str, typer.Option(metavar="A:B", help="Seeds A to B-1.")]
+Confidence = Annotated[float, typer.Option(help="As a fraction.")]
+Overwrite = Annotated[bool, typer.Option("--force", help="Overwrite what is there.")]
+ProfileOut = Annotated[Path, typer.Option(help="The profile to write.")]
+ProfileArgument = Annotated[str, typer.Argument(help="A shipped name or a YAML file.")]
 Workers = Annotated[int, typer.Option(min=1, max=256, help="Processes to use.")]
 WorkersOrAll = Annotated[
     int | None, typer.Option(min=1, max=256, help="Processes to use. [default: every core]")

@@ -5,10 +5,10 @@ import sys
 
 import typer
 
+from twinloop_cli.answers import Commands
 from twinloop_cli.commands import (
     backend,
     calibrate,
-    compare,
     console,
     demo,
     demos,
@@ -32,12 +32,7 @@ from twinloop_cli.commands import (
 from twinloop_io.output import explain_error, note
 from twinloop_io.process import prepare_libraries
 
-app = typer.Typer(
-    help="Run robot skills through a MuJoCo twin, and judge them in seeded trials.",
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
+app = Commands("Run robot skills through a MuJoCo twin, and judge them in seeded trials.")
 for command in (
     demo.demo,
     start.new,
@@ -54,7 +49,7 @@ for command in (
     operate.status,
     doctor.doctor,
     trials.trials,
-    compare.compare,
+    trials.compare,
     sweep.sweep,
     train.train,
     predict.predict,

@@ -41,9 +41,13 @@ class NodeSpec:
 
 
 def checked_namespace(namespace: str) -> str:
-    if not re.fullmatch(r"/?|/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*", namespace, re.ASCII):
-        raise InputError(f"namespace is {namespace!r}. Use letters, digits and _, as in /cell_2.")
-    return "/" + namespace.lstrip("/")
+    whole = f"/{namespace.strip('/')}"
+    if not re.fullmatch(r"/|(/[A-Za-z_]\w*)+", whole, re.ASCII) or len(whole) > 200:
+        raise InputError(
+            f"namespace is {namespace!r:.80}. Write names of letters, digits and _, joined by /, "
+            "none starting with a digit, in at most 200 characters, as in /cell_2."
+        )
+    return whole
 
 
 def checked_seed(text: str) -> int:

@@ -2,13 +2,10 @@
 
 import pickle
 import traceback
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 import cloudpickle
-
-from twinloop_types.errors import CellError, InputError
 
 
 @dataclass(frozen=True)
@@ -50,24 +47,8 @@ def result_of(outcome: bytes) -> Any:
     raise value from RuntimeError(f"On a worker:\n{where}")
 
 
-class _Rebuilt:
-    """Unpickles as the error, without its `__init__`, which may take more than the message."""
-
-    def __init__(self, error: Exception) -> None:
-        self._error = error
-
-    def __reduce__(self) -> tuple[Callable[..., Exception], tuple[Any, ...], dict[str, Any]]:
-        return _bare, (type(self._error), self._error.args), vars(self._error)
-
-
-def _bare(kind: type[Exception], arguments: tuple[Any, ...]) -> Exception:
-    return kind.__new__(kind, *arguments)
-
-
-def _portable(error: Exception) -> object:
-    form = _Rebuilt(error) if isinstance(error, InputError | CellError) else error
+def _portable(error: Exception) -> Exception:
     try:
-        pickle.loads(cloudpickle.dumps(form))
+        return pickle.loads(cloudpickle.dumps(error))
     except Exception:
         return RuntimeError(repr(error))
-    return form

@@ -49,9 +49,11 @@ class PoseInbox:
     A simulated cell begins afresh, since its plant does.
     """
 
-    def __init__(self, node: Node, profile: Profile) -> None:
+    def __init__(self, node: Node, profile: Profile, *, keeps: bool = True) -> None:
+        """Only one of a node's inboxes `keeps`: a later one may hear old, latched messages."""
         self._profile = profile
-        self._kept = node.declared if isinstance(node, CellNode) and not node.simulated else {}
+        kept = node.declared if isinstance(node, CellNode) and not node.simulated else {}
+        self._kept = kept if keeps else dict(kept)
         self._earlier = {
             name: pose for name, (basis, pose) in self._kept.items() if basis == self._basis(name)
         }
@@ -95,8 +97,8 @@ class PoseInbox:
 class ToldInbox:
     """Keeps `told` up to date, with the scene of the latest goal or trial too."""
 
-    def __init__(self, node: Node, profile: Profile, told: Told) -> None:
-        self.told, self._poses = told, PoseInbox(node, profile)
+    def __init__(self, node: Node, profile: Profile, told: Told, *, keeps: bool = True) -> None:
+        self.told, self._poses = told, PoseInbox(node, profile, keeps=keeps)
         self._scenes = Inbox(node, String, names.SCENE, qos.LATCHED)
 
     def poll(self) -> bool:

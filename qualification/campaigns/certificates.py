@@ -1,12 +1,14 @@
 """Turns a finished campaign into a signed certificate in its pack, and finds those that lapse."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from hardware_profiles.loading import load_profile
+from hardware_profiles.schema import Profile
 from qualification.campaigns.campaign import frozen_bundle, frozen_profile, reopen
 from qualification.campaigns.record import Record, record_of, records
 from qualification.campaigns.setbacks import suspended
@@ -15,10 +17,12 @@ from qualification.ledger.audit import audit
 from qualification.ledger.chain import Ledger
 from qualification.tasks.loading import task_for
 from sim_bridge.plant.faults import NO_FAULT
+from skill_executor.packs import library
 from skill_executor.packs.bundle import Bundle, with_evidence
 from skill_executor.packs.certificate import Certificate, sign_certificate
 from skill_executor.packs.evidence import exhibits, read_exhibit, shortfalls
-from skill_executor.packs.library import library, open_bundle
+from skill_executor.packs.keys import trusted_keys
+from skill_executor.packs.library import open_bundle
 from skill_executor.packs.members import EVIDENCE_FOLDER
 from skill_executor.software.stamp import Installed
 from twinloop_types.errors import InputError
@@ -40,8 +44,8 @@ def certify(ledger: Ledger, name: str, key: Ed25519PrivateKey) -> tuple[Bundle, 
         if problems := audit(ledger)["problems"]:
             raise InputError(f"{ledger.path}: {problems[0]}. Run `twinloop ledger verify`.")
         record, file = campaign.record, f"{EVIDENCE_FOLDER}{name}.json"
-        carrier, cell = frozen_bundle(ledger, record), frozen_profile(ledger, record).cell
-        ranges = task_for(carrier.pack, carrier.entities).drawn_ranges(cell)
+        carrier = frozen_bundle(ledger, record)
+        ranges = _ranges(record, carrier, frozen_profile(ledger, record))
         content = sign_certificate(_claim(record, report, ranges), key)
         if not (exhibit := read_exhibit(file, content)).certificate:
             raise InputError(
@@ -56,19 +60,33 @@ def certify(ledger: Ledger, name: str, key: Ed25519PrivateKey) -> tuple[Bundle, 
     return certified, issued
 
 
-def hindrances(ledger: Ledger, name: str, certified: Bundle) -> list[str]:
-    """What would keep a qualified campaign's new certificate from counting, besides its key."""
+def install(certified: Bundle) -> Path:
+    """Only in place of the same pack, with less evidence."""
+    skill = certified.pack.name
+    if skill in library.library() and open_bundle(skill).pack_hash != certified.pack_hash:
+        raise InputError(
+            f"Another {skill} is in use here. Write this one with --out, and then "
+            "`pack install --replace` it."
+        )
+    return library.install(certified, replace=True)
+
+
+def caveats(ledger: Ledger, name: str, certified: Bundle, key: Path) -> Iterator[str]:
+    """What would keep a campaign's new certificate from counting at this site."""
     record = record_of(ledger, name)
-    if not (claim := record.certificate) or claim.verdict != "qualified":
-        return []
-    found = suspended(ledger, record)
-    if lapse := Installed(certified).lapse(claim.software):
-        found.append(f"it has lapsed, as {lapse}")
-    with suppress(InputError):  # The status says so if the profile no longer loads.
-        named_profile = record.frozen.protocol.profile
-        profile = load_profile(named_profile) if named_profile else frozen_profile(ledger, record)
-        found += shortfalls(claim, profile.admission)
-    return found
+    if record.certificates[-1]["signer"] not in trusted_keys():
+        yield f"This site does not trust that key. `twinloop pack trust {key}.pub` makes it count."
+    if (claim := record.certificate) and claim.verdict == "qualified":
+        found = suspended(ledger, record)
+        if lapse := Installed(certified).lapse(claim.software):
+            found.append(f"it has lapsed, as {lapse}")
+        with suppress(InputError):  # The status says so if the profile no longer loads.
+            given = record.frozen.protocol.profile
+            profile = load_profile(given) if given else frozen_profile(ledger, record)
+            found += shortfalls(claim, profile.admission)
+        yield from (f"It admits nothing here: {each}." for each in found)
+    if claim and claim.serial:
+        yield f"It admits only on a cell that is started with the serial {claim.serial}."
 
 
 def resting_on(
@@ -82,7 +100,7 @@ def resting_on(
             shown = {key: claim[key] for key in ("level", "verdict", "lower_bound", "pack_hash")}
             found[claim["pack_hash"], file] = {"skill": skill, "file": file, **shown}
 
-    for skill in library():
+    for skill in library.library():
         with suppress(InputError):
             for exhibit in exhibits(bundle := open_bundle(skill)):
                 if exhibit.certificate and exhibit.certificate.pack_hash == bundle.pack_hash:
@@ -100,6 +118,18 @@ def resting_on(
         "voided_certificates": [*found.values()],
         "lapsed_campaigns": [summary(ledger, record) for record in campaigns],
     }
+
+
+def _ranges(record: Record, bundle: Bundle, profile: Profile) -> dict[str, tuple[float, float]]:
+    """Of the numbers that scenes draw. If the task states none for one, what its trials drew."""
+    task, given = task_for(bundle.pack, bundle.entities), record.frozen.protocol.given
+    ranges = task.drawn_ranges(profile.cell)
+    numbers = {name for name, each in bundle.pack.parameters.items() if each.range}
+    unstated = sorted((task.drawn_parameters() & numbers) - {*ranges, *given})
+    seeds = [each.seed or 0 for each in record.attempts if each.outcome != "refused"]
+    goals = [task.stage(profile, seed, given).goal for seed in seeds] if unstated else []
+    drawn = {name: [float(goal[name]) for goal in goals if name in goal] for name in unstated}
+    return ranges | {name: (min(each), max(each)) for name, each in drawn.items() if each}
 
 
 def _claim(

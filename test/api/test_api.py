@@ -43,14 +43,12 @@ def test_each_name_is_on_the_page_with_its_true_arguments(name):
 def test_a_type_checker_sees_the_names_that_python_does():
     tree = ast.parse((ROOT / "twinloop/__init__.py").read_text())
     typed = {
-        node.module: tuple(each.name for each in node.names)
+        (node.module, each.asname)
         for node in ast.walk(tree)
         if isinstance(node, ast.ImportFrom) and node.module != "typing"
+        for each in node.names
     }
-    assert {home: {*names} for home, names in typed.items()} == {
-        home: {*names} for home, names in twinloop._HOMES.items()
-    }
-    assert sorted(sum(typed.values(), ())) == sorted(twinloop.__all__)
+    assert typed == {(home, name) for home, names in twinloop._HOMES.items() for name in names}
 
 
 def test_the_messages_stay_light_and_the_api_needs_no_ros():

@@ -5,7 +5,6 @@ import sys
 import time
 
 import pytest
-import typer
 from rclpy.action import ActionServer
 from sensor_msgs.msg import Image, JointState
 from std_msgs.msg import Bool, Float32, Float64MultiArray
@@ -14,14 +13,15 @@ from twinloop.action import ExecuteSkill
 from typer.testing import CliRunner
 
 from sim_bridge.ros.drivers import playable
-from twinloop_cli.commands.doctor import doctor
+from twinloop_cli.main import app
 from twinloop_io.ros import qos
 from twinloop_io.ros.basic import header
 from twinloop_runtime.doctor.examine import examine
 from twinloop_runtime.ros.listener import listen
 from twinloop_types.errors import InputError
 
-DOCTOR = "import typer; from twinloop_cli.commands.doctor import doctor; typer.run(doctor)"
+from support import COMMAND
+
 TIMED = ("rate_hz", "max_latency_s", "state_timeout_s")
 
 
@@ -64,7 +64,7 @@ def test_a_wrong_driver_is_told_each_mistake_and_sent_nothing(background, probe,
         color.publish(Image(header=stamped, encoding="yuv422", width=2, height=1, data=[0, 0]))
 
     probe.create_timer(0.02, publish)
-    command = background(sys.executable, "-c", DOCTOR, "--json")
+    command = background(*COMMAND, "doctor", "--json")
     probe.until(lambda: command.poll() is not None, "doctor to end", timeout_s=120)
     server.destroy()
 
@@ -92,7 +92,5 @@ def test_a_wrong_driver_is_told_each_mistake_and_sent_nothing(background, probe,
     "option", ["--listen=nan", "--listen=0", "--listen=inf", "--namespace=1st", "--namespace=a//b"]
 )
 def test_bad_options_are_refused(option):
-    app = typer.Typer()
-    app.command()(doctor)
-    with pytest.raises(InputError, match=option.partition("=")[0]):
-        CliRunner().invoke(app, [option], catch_exceptions=False)
+    with pytest.raises(InputError, match=option[2:].partition("=")[0]):
+        CliRunner().invoke(app, ["doctor", option], catch_exceptions=False)

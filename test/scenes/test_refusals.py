@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from hardware_profiles.loading import load_profile
+from qualification.sweep import _with_pack_key
 from qualification.tasks.loading import task_of
 from qualification.tasks.vetting import first_look
 from skill_executor.packs.library import load_pack
@@ -78,3 +79,12 @@ def test_a_mistyped_fault_is_refused(pack):
     for fault in ("grasp_mised", "stopped"):
         with pytest.raises(InputError, match=f"no pack may handle {fault}; use .*grasp_missed"):
             load_pack(pack(rest=recoveries % fault))
+
+
+def test_a_sweep_varies_one_side_of_one_entity_though_another_is_its_alias(pack, profile):
+    scene = (
+        "\n  a: {box_m: &size [0.04, 0.03, 0.02], mass_kg: 0.1, start: {x_m: 0.4, y_m: 0}}"
+        "\n  b: {box_m: *size, mass_kg: 0.1, start: {x_m: 0.6, y_m: 0}}"
+    )
+    swept = load_pack(_with_pack_key(pack(scene), "scene.a.box_m.1", "0.05")).scene
+    assert (swept["a"].box_m, swept["b"].box_m) == ((0.04, 0.05, 0.02), (0.04, 0.03, 0.02))

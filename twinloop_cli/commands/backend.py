@@ -5,14 +5,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from twinloop_cli.arguments import Json, ProfileName, require_extra
-from twinloop_io.output import answer, note
+from twinloop_cli.answers import Answer, Commands
+from twinloop_cli.arguments import ProfileName, require_extra
+from twinloop_io.output import note
+from twinloop_runtime.table import DEFAULT_PROFILE
 from twinloop_types.errors import InputError
 
 if TYPE_CHECKING:
     from sim_bridge.gates.readings import Reading
 
-app = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
+app = Commands("Test the physics against known answers, and time batches of worlds.")
 
 BackendName = Annotated[
     str,
@@ -27,17 +29,8 @@ _WORLDS_A_GPU = 8192
 """More only take longer to time."""
 
 
-@app.callback()
-def backend() -> None:
-    """Test the physics against known answers, and time batches of worlds."""
-
-
 @app.command()
-def check(
-    name: BackendName,
-    profile: ProfileName = "ur5e_2f85",
-    as_json: Json = False,
-) -> None:
+def check(name: BackendName, profile: ProfileName = DEFAULT_PROFILE) -> Answer:
     """Run the physics gates with a profile's settings, and with coarse ones that must be caught."""
     from tqdm import tqdm
 
@@ -72,8 +65,7 @@ def check(
         *(f"{row}. {row.remedy}" for row in misses.values()),
         f"{passes} of {len(rows)} passed for {loaded.name} on {name} ({device}).",
     ]
-    answer(document, "\n".join(lines), as_json=as_json)
-    raise typer.Exit(0 if document["passed"] else 1)
+    return Answer(document, "\n".join(lines), 0 if document["passed"] else 1)
 
 
 @app.command()
@@ -89,8 +81,7 @@ def speed(
     threads: Annotated[
         int | None, typer.Option(min=1, max=1024, help="For native. By default, every core.")
     ] = None,
-    as_json: Json = False,
-) -> None:
+) -> Answer:
     """Find how many worlds fit in memory, and time a batch that grasps a rope and swings it."""
     from tqdm import tqdm
 
@@ -133,7 +124,7 @@ def speed(
         f"are free, less {reserve_mb:,} in reserve. A trial batch of {room.probed_worlds:,} "
         f"peaked at {room.probed_peak_mb:.0f} MB.",
     ]
-    answer(document, "\n".join(lines), as_json=as_json)
+    return Answer(document, "\n".join(lines))
 
 
 def _device(name: str) -> str:

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from twinloop_cli.arguments import Json, Namespace
-from twinloop_cli.commands.qualify.running import Attest, Key, Operator, Serial
+from twinloop_cli.commands.qualify.running import Attesting
 from twinloop_io.output import answer, note
 from twinloop_runtime.isolation import require_ros
 from twinloop_runtime.processes import stop_requests
@@ -15,6 +15,7 @@ from twinloop_types.errors import InputError
 
 
 def console(
+    attesting: Attesting,
     profile: Annotated[
         str | None, typer.Option(help="A copy of the cell's, if its path is not valid here.")
     ] = None,
@@ -38,10 +39,6 @@ def console(
         ),
     ] = False,
     open_browser: Annotated[bool, typer.Option("--open", help="Open it in a browser.")] = False,
-    attest: Attest = None,
-    operator: Operator = "",
-    serial: Serial = None,
-    key: Key = None,
     as_json: Json = False,
 ) -> None:
     """Watch and operate a cell from a browser. Ending it changes nothing in the cell."""
@@ -51,7 +48,6 @@ def console(
     if tls_key and not tls_cert:
         raise InputError("--tls-key needs its certificate. Add --tls-cert.")
     from hardware_profiles.loading import load_profile
-    from qualification.campaigns.options import Attester
     from twinloop_console.desk import Desk
     from twinloop_console.guard import Guard, is_loopback, require_loopback, tunnel
     from twinloop_console.opening import opened
@@ -65,7 +61,7 @@ def console(
         require_loopback(host, port)
     if profile:
         load_profile(profile)
-    attester, guard = Attester(attest, operator, serial, key), Guard(host, scheme)
+    attester, guard = attesting.attester(), Guard(host, scheme)
     with (
         listening(host, port) as listener,
         stop_requests() as stop,

@@ -8,11 +8,12 @@ from typing import Annotated
 
 import typer
 
-from twinloop_cli.arguments import Force, Json, Seed
+from twinloop_cli.answers import Answer
+from twinloop_cli.arguments import Force, Seed
 from twinloop_cli.printing import ProgressLines, describe
 from twinloop_console.beside import console_beside
 from twinloop_io.files import home, writable_folder
-from twinloop_io.output import answer, note
+from twinloop_io.output import note
 from twinloop_io.writing import Output
 from twinloop_runtime.isolation import private_graph, require_ros
 from twinloop_runtime.processes import CellProcesses, stop_requests
@@ -29,8 +30,7 @@ def demo(
     seed: Seed = _SEED,
     console: Annotated[bool, typer.Option("--console", help="Watch it in a browser.")] = False,
     force: Force = False,
-    as_json: Json = False,
-) -> None:
+) -> Answer:
     """Thread a rope through a forced slip, on a private ROS 2 graph with a simulated robot."""
     started_s = time.monotonic()
     folder = writable_folder((out or home() / "demo").absolute())
@@ -77,12 +77,10 @@ def demo(
     picture.write(still)
     replay.write(of_record(Path(record), None))
     files = {"animation": animation.path, "picture": picture.path, "replay": replay.path}
-    answer(
+    return Answer(
         {**trial, "record": record, **{name: str(path) for name, path in files.items()}},
         f"thread_rope {describe(trial)}.\n"
         f"{trial['sim_s']:.0f} s simulated, {time.monotonic() - started_s:.0f} s in all.\n"
         f"Animation: {animation.path}\nPicture:   {picture.path}\nReplay:    {replay.path}",
-        as_json=as_json,
+        0 if trial["outcome"] == "succeeded" and trial["judged_success"] else 1,
     )
-    if trial["outcome"] != "succeeded" or not trial["judged_success"]:
-        raise typer.Exit(1)

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from twinloop_cli.answers import Answer, Commands
 from twinloop_cli.arguments import (
     Force,
-    Json,
     Namespace,
     Plot,
     ProfileName,
@@ -19,7 +19,7 @@ from twinloop_cli.arguments import (
     require_suffix,
 )
 from twinloop_io.files import writable_folder
-from twinloop_io.output import answer, note
+from twinloop_io.output import note
 from twinloop_io.writing import Output
 from twinloop_runtime.isolation import require_ros
 from twinloop_runtime.processes import stop_requests
@@ -36,13 +36,8 @@ if TYPE_CHECKING:
 MAX_RECORDING_S = 1800.0
 MAX_COUNT = 5000
 
-app = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
+app = Commands("Record demonstrations, and turn a few into many.")
 Bags = Annotated[list[Path], typer.Argument(metavar="BAG...", help="Bags, or folders of them.")]
-
-
-@app.callback()
-def demos() -> None:
-    """Record demonstrations, and turn a few into many."""
 
 
 @app.command()
@@ -56,8 +51,7 @@ def record(
     ] = None,
     profile: Annotated[str, typer.Option(help="The cell's profile.")] = DEFAULT_PROFILE,
     namespace: Namespace = "/",
-    as_json: Json = False,
-) -> None:
+) -> Answer:
     """Record a shadowing cell while someone else moves the arm, until Ctrl-C. It sends nothing."""
     if not 0 < for_s <= MAX_RECORDING_S:
         raise InputError(f"--for is {for_s:g}. Give over 0, and up to {MAX_RECORDING_S:g} s.")
@@ -74,17 +68,15 @@ def record(
         heard = record_shadow(cell, out, loaded, goal, for_s, stop.is_set)
     for what in heard.missing:
         note(f"Warning: the cell gave no {what}. Check it with `twinloop doctor`.")
-    answer(
+    return Answer(
         {"bag": str(out), "duration_s": round(heard.duration_s, 2), "missing": heard.missing},
         f"Recorded {heard.duration_s:.1f} s in {out}. See its phases with `twinloop demos show`.",
-        as_json=as_json,
+        1 if heard.missing else 0,
     )
-    if heard.missing:
-        raise typer.Exit(1)
 
 
 @app.command()
-def show(bags: Bags, profile: ProfileName = DEFAULT_PROFILE, as_json: Json = False) -> None:
+def show(bags: Bags, profile: ProfileName = DEFAULT_PROFILE) -> Answer:
     """List each demonstration's phases."""
     from hardware_profiles.loading import load_profile
     from twinloop_learning.demonstrations.reading import bags_in, read_demonstration
@@ -100,7 +92,7 @@ def show(bags: Bags, profile: ProfileName = DEFAULT_PROFILE, as_json: Json = Fal
             )
             for row in each["phases"]
         ]
-    answer({"demonstrations": shown}, "\n".join(lines), as_json=as_json)
+    return Answer({"demonstrations": shown}, "\n".join(lines))
 
 
 @app.command()
@@ -120,8 +112,7 @@ def multiply(
     ray: RayAddress = None,
     plot: Plot = None,
     force: Force = False,
-    as_json: Json = False,
-) -> None:
+) -> Answer:
     """Warp demonstrations onto new scenes, and keep those that succeed."""
     started_s, chosen = time.monotonic(), seed_range(f"0:{5 * count}" if seeds is None else seeds)
     from tqdm import tqdm
@@ -168,9 +159,7 @@ def multiply(
     report = {"file": str(out), "seeds": spelled(dataset.tried), **dataset.summary()}
     report["sources"] = dataset.by_source([each.name for each in sources])
     report["wall_s"] = round(time.monotonic() - started_s, 3)
-    answer(report, _dataset_text(report, count), as_json=as_json)
-    if report["kept"] < count:
-        raise typer.Exit(1)
+    return Answer(report, _dataset_text(report, count), 1 if report["kept"] < count else 0)
 
 
 def _described(demo: "Demonstration", profile: "Profile") -> dict[str, Any]:

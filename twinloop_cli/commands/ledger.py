@@ -5,13 +5,10 @@ from typing import Annotated
 
 import typer
 
-from twinloop_cli.arguments import Json
-from twinloop_io.output import answer
+from twinloop_cli.answers import Answer, Commands
 from twinloop_types.errors import InputError
 
-app = typer.Typer(
-    help="Audit the record of campaigns.", no_args_is_help=True, rich_markup_mode=None
-)
+app = Commands("Audit the record of campaigns.")
 
 _MOST_SHOWN = 20
 
@@ -22,8 +19,7 @@ def verify(
         list[str] | None,
         typer.Option(metavar="HASH", help="A row's hash that was noted elsewhere."),
     ] = None,
-    as_json: Json = False,
-) -> None:
+) -> Answer:
     """Find any row that was edited, removed or reordered, and any changed recording."""
     from qualification.ledger.audit import audit
     from qualification.ledger.chain import Ledger
@@ -38,9 +34,7 @@ def verify(
         lines += [f"  and {len(problems) - _MOST_SHOWN} more"] * (len(problems) > _MOST_SHOWN)
     elif found["head"]:
         lines.append(f"Keep its last hash somewhere else: {found['head']}")
-    answer(found, "\n".join(lines), as_json=as_json)
-    if problems:
-        raise typer.Exit(1)
+    return Answer(found, "\n".join(lines), 1 if problems else 0)
 
 
 @app.command()
@@ -48,8 +42,7 @@ def reserve(
     purpose: Annotated[str, typer.Option("--for", help="Such as training or calibration.")],
     seeds: Annotated[list[str] | None, typer.Option(metavar="A:B", help="Seeds A to B-1.")] = None,
     specimen: Annotated[list[str] | None, typer.Option(help="A specimen's name.")] = None,
-    as_json: Json = False,
-) -> None:
+) -> Answer:
     """Record that seeds or specimens were used, so that no campaign may use them."""
     from pydantic import ValidationError
 
@@ -65,6 +58,4 @@ def reserve(
     except ValidationError as error:
         raise InputError(explain(error.errors()[0], [])) from error
     entry = held_out.reserve(Ledger(), used, purpose[:200])
-    answer(
-        {"row": entry.seq, **used.model_dump()}, f"Reserved in row {entry.seq}.", as_json=as_json
-    )
+    return Answer({"row": entry.seq, **used.model_dump()}, f"Reserved in row {entry.seq}.")

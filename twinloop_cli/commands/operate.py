@@ -6,17 +6,18 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from twinloop_cli.answers import Answer
 from twinloop_cli.arguments import (
-    Json,
     Namespace,
     Parameters,
+    ProfileArgument,
     Skill,
     checked_goal,
     joint_positions,
     numbers,
 )
 from twinloop_cli.printing import ProgressLines, describe
-from twinloop_io.output import answer, note
+from twinloop_io.output import note
 from twinloop_runtime.isolation import require_ros
 from twinloop_runtime.processes import stop_requests
 from twinloop_runtime.table import DEFAULT_PROFILE
@@ -37,8 +38,7 @@ def run(
         str, typer.Option(help="With --record: the cell's profile.")
     ] = DEFAULT_PROFILE,
     namespace: Namespace = "/",
-    as_json: Json = False,
-) -> None:
+) -> Answer:
     """Run a skill on the running cell and show its progress. Ctrl-C cancels it."""
     skill, parameters = checked_goal(skill, param)
     from twinloop_runtime.cell import connect
@@ -53,7 +53,7 @@ def run(
             on_progress=ProgressLines(),
             cancel=cancel.is_set,
         )
-    _conclude(skill, result.to_json(), as_json)
+    return _conclude(skill, result.to_json())
 
 
 def move(
@@ -65,8 +65,7 @@ def move(
     ] = None,
     gap: Annotated[float | None, typer.Option(help="Metres between the fingers, first.")] = None,
     namespace: Namespace = "/",
-    as_json: Json = False,
-) -> None:
+) -> Answer:
     """Move the arm through the twin, at reduced speed, or the fingers. Ctrl-C cancels it."""
     if (joints and by) or (joints is None and by is None and gap is None):
         raise InputError("Give --joints, --by or --gap. Only --gap goes with another.")
@@ -77,7 +76,7 @@ def move(
 
     with stop_requests() as cancel, connect(namespace) as cell:
         result = cell.move(positions_rad, relative=by is not None, gap_m=gap, cancel=cancel.is_set)
-    _conclude("move", result.to_json(), as_json)
+    return _conclude("move", result.to_json())
 
 
 def declare(
@@ -88,8 +87,7 @@ def declare(
     rpy: Annotated[str | None, typer.Option(metavar="R,P,Y", help="Its turn, in radians.")] = None,
     gone: Annotated[bool, typer.Option("--gone", help="It has been taken away.")] = False,
     namespace: Namespace = "/",
-    as_json: Json = False,
-) -> None:
+) -> Answer:
     """Tell the running cell where a fixture or a part is. Nothing moves."""
     if gone == (position is not None) or (gone and rpy):
         raise InputError("Give --position, with any --rpy; or else --gone.")
@@ -101,18 +99,13 @@ def declare(
 
     with connect(namespace) as cell:
         cell.declare({entity: None if gone else Pose.from_rpy(position_m, rpy_rad)})
-    answer(
+    return Answer(
         {"entity": entity, "position_m": position_m or None, "rpy_rad": None if gone else rpy_rad},
         f"The cell now takes {entity} to be {'gone' if gone else f'at {position_m}'}.",
-        as_json=as_json,
     )
 
 
-def use(
-    profile: Annotated[str, typer.Argument(help="A shipped name or a YAML file.")],
-    namespace: Namespace = "/",
-    as_json: Json = False,
-) -> None:
+def use(profile: ProfileArgument, namespace: Namespace = "/") -> Answer:
     """Swap the profile of the running, idle cell. If that fails, the old one keeps working."""
     from hardware_profiles.loading import load_profile, profile_reference
     from sim_bridge.world.robot import robot_spec
@@ -125,59 +118,56 @@ def use(
     with stop_requests(), connect(namespace) as cell:  # Ctrl-C must not leave it half swapped.
         fingerprint = swap_profile(cell, profile_reference(profile))
     text = f"The cell now uses {profile} ({fingerprint[:12]})."
-    answer({"profile": profile, "fingerprint": fingerprint}, text, as_json=as_json)
+    return Answer({"profile": profile, "fingerprint": fingerprint}, text)
 
 
-def _conclude(name: str, result: dict[str, Any], as_json: bool) -> None:
+def _conclude(name: str, result: dict[str, Any]) -> Answer:
     for warning in result["warnings"]:
         note(f"Warning: {warning}.")
-    answer(result, f"{name} {describe(result)}.", as_json=as_json)
-    if result["outcome"] != "succeeded":
-        raise typer.Exit(2 if result["fault"] == "bad_goal" else 1)
+    refused = 2 if result["fault"] == "bad_goal" else 1
+    status = 0 if result["outcome"] == "succeeded" else refused
+    return Answer(result, f"{name} {describe(result)}.", status)
 
 
-def stop(namespace: Namespace = "/", as_json: Json = False) -> None:
+def stop(namespace: Namespace = "/") -> Answer:
     """Brake the arm and hold it until `resume`. This is not an emergency stop."""
     from twinloop_runtime.cell import connect
 
     with connect(namespace, anywhere=True) as cell:
-        _report(cell.stop(), as_json)
+        return _report(cell.stop())
 
 
-def resume(namespace: Namespace = "/", as_json: Json = False) -> None:
+def resume(namespace: Namespace = "/") -> Answer:
     """Clear a latched fault and resynchronize the twin with the robot. Nothing moves."""
-    _ask(namespace, lambda cell: cell.resume(), "resumed", "Resumed.", as_json)
+    return _ask(namespace, lambda cell: cell.resume(), "resumed", "Resumed.")
 
 
-def zero(namespace: Namespace = "/", as_json: Json = False) -> None:
+def zero(namespace: Namespace = "/") -> Answer:
     """Take the wrist's present reading for no load. First see that nothing touches the tool."""
     text = "Zeroed. A held cell still needs `resume`."
-    _ask(namespace, lambda cell: cell.zero_wrist(), "zeroed", text, as_json)
+    return _ask(namespace, lambda cell: cell.zero_wrist(), "zeroed", text)
 
 
-def status(namespace: Namespace = "/", as_json: Json = False) -> None:
+def status(namespace: Namespace = "/") -> Answer:
     """Show the running cell's mode, fault and pose."""
     from twinloop_runtime.cell import connect
 
     with connect(namespace) as cell:
-        _report(cell.state(), as_json)
+        return _report(cell.state())
 
 
-def _ask(
-    namespace: str, request: Callable[["LiveCell"], None], key: str, text: str, as_json: bool
-) -> None:
+def _ask(namespace: str, request: Callable[["LiveCell"], None], key: str, text: str) -> Answer:
     from twinloop_runtime.cell import RefusedError, connect
 
     try:
         with connect(namespace) as cell:
             request(cell)
     except RefusedError as error:
-        answer({key: False, "message": error.reason}, str(error), as_json=as_json)
-        raise typer.Exit(1) from error
-    answer({key: True, "message": None}, text, as_json=as_json)
+        return Answer({key: False, "message": error.reason}, str(error), 1)
+    return Answer({key: True, "message": None}, text)
 
 
-def _report(state: "CellState", as_json: bool) -> None:
+def _report(state: "CellState") -> Answer:
     tool = state.cell_from_tool
     document: dict[str, Any] = {
         "mode": state.mode.value,
@@ -193,4 +183,4 @@ def _report(state: "CellState", as_json: bool) -> None:
         lines.append(f"The arm may not move ({state.hindrance}).")
     for name in ("joints_rad", "tool_position_m") if tool else ():
         lines.append(f"{name}: {', '.join(f'{value:.4f}' for value in document[name])}")
-    answer(document, "\n".join(lines), as_json=as_json)
+    return Answer(document, "\n".join(lines))

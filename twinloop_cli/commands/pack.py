@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from twinloop_cli.arguments import Force, Json, Skill, chosen_skill
-from twinloop_io.output import answer, note
+from twinloop_cli.answers import Answer, Commands
+from twinloop_cli.arguments import Force, Skill, chosen_skill
+from twinloop_io.output import note
 from twinloop_io.writing import Output
 from twinloop_runtime.table import DEFAULT_PROFILE
 from twinloop_types.errors import InputError
@@ -14,9 +15,7 @@ from twinloop_types.errors import InputError
 if TYPE_CHECKING:
     from skill_executor.packs.bundle import Bundle
 
-app = typer.Typer(
-    help="Build, check, share and install skill packs.", no_args_is_help=True, rich_markup_mode=None
-)
+app = Commands("Build, check, share and install skill packs.")
 
 Out = Annotated[Path, typer.Option(metavar="ZIP", help="The pack to write.")]
 
@@ -30,8 +29,7 @@ def build(
         str | None, typer.Option(help="Try its scene on this cell, and not on the shipped ones.")
     ] = None,
     force: Force = False,
-    as_json: Json = False,
-) -> None:
+) -> Answer:
     """Make a pack's zip from a folder. The same files always give the same bytes."""
     from hardware_profiles.loading import load_profile, shipped_profiles
     from qualification.tasks.part_vetting import doubts
@@ -46,31 +44,29 @@ def build(
     vet(built, [*map(load_profile, names)])
     for doubt in doubts(built.pack, built.entities):
         note(doubt)
-    _write(built, out, force, [key] if key else [], as_json)
+    return _write(built, out, force, [key] if key else [])
 
 
 @app.command()
-def export(skill: Skill, out: Out, force: Force = False, as_json: Json = False) -> None:
+def export(skill: Skill, out: Out, force: Force = False) -> Answer:
     """Write a skill's zip. An installed pack comes out exactly as it went in."""
     from skill_executor.packs.library import open_bundle
 
-    _write(open_bundle(chosen_skill(skill)), out, force, [], as_json)
+    return _write(open_bundle(chosen_skill(skill)), out, force, [])
 
 
 @app.command()
-def verify(
-    file: Annotated[Path, typer.Argument(metavar="ZIP", help="A pack.")], as_json: Json = False
-) -> None:
+def verify(file: Annotated[Path, typer.Argument(metavar="ZIP", help="A pack.")]) -> Answer:
     """Check every byte of a pack, its signature, and that its steps exist here."""
     from skill_executor.packs import bundle
     from skill_executor.packs.members import read_file
 
     verified = bundle.verify(str(file), read_file(file))
-    _report(verified, f"{file} is intact.", as_json, path=str(file))
+    return _report(verified, f"{file} is intact.", path=str(file))
 
 
 @app.command()
-def inspect(skill: Skill, as_json: Json = False) -> None:
+def inspect(skill: Skill) -> Answer:
     """Show what a pack does, needs and holds, and its evidence."""
     import yaml
 
@@ -97,7 +93,7 @@ def inspect(skill: Skill, as_json: Json = False) -> None:
         ],
     }
     text = yaml.safe_dump(document, sort_keys=False, default_flow_style=None, allow_unicode=True)
-    answer(document, text.rstrip(), as_json=as_json)
+    return Answer(document, text.rstrip())
 
 
 @app.command()
@@ -109,19 +105,18 @@ def install(
         bool, typer.Option("--replace", help="Use it in place of another pack of its name.")
     ] = False,
     timeout: Annotated[int, typer.Option(min=1, max=3600, help="Seconds for a download.")] = 120,
-    as_json: Json = False,
-) -> None:
+) -> Answer:
     """Verify a pack and keep its exact bytes, so that it runs by name with no network."""
     from skill_executor.packs import library
     from skill_executor.packs.download import fetch
 
     verified = fetch(source, sha256, timeout, offline=offline)
     path = library.install(verified, replace=replace)
-    _report(verified, f"Installed {verified.pack.name}.", as_json, path=str(path))
+    return _report(verified, f"Installed {verified.pack.name}.", path=str(path))
 
 
 @app.command("list")
-def list_packs(as_json: Json = False) -> None:
+def list_packs() -> Answer:
     """List the shipped and the installed skills."""
     from skill_executor.packs.library import installed_skills, library, open_bundle
 
@@ -137,69 +132,60 @@ def list_packs(as_json: Json = False) -> None:
         packs.append(row)
         about = f"UNUSABLE: {row['error']}" if row["error"] else row["goal"]
         lines.append(f"{name:20} {source:10} {' '.join(about.split())}")
-    answer({"packs": packs}, "\n".join(lines), as_json=as_json)
+    return Answer({"packs": packs}, "\n".join(lines))
 
 
 @app.command()
-def remove(
-    name: Annotated[str, typer.Argument(help="An installed pack's name.")], as_json: Json = False
-) -> None:
+def remove(name: Annotated[str, typer.Argument(help="An installed pack's name.")]) -> Answer:
     """Remove an installed pack. A shipped skill of the same name is used again."""
     from skill_executor.packs import library
 
     library.remove(name)
-    answer({"removed": name}, f"Removed {name}.", as_json=as_json)
+    return Answer({"removed": name}, f"Removed {name}.")
 
 
 @app.command()
 def keygen(
     out: Annotated[Path, typer.Option(help="The private key. The public one gets .pub added.")],
-    as_json: Json = False,
-) -> None:
+) -> Answer:
     """Make an Ed25519 key pair, for signing packs and evidence."""
     from skill_executor.packs.keys import generate_key
 
     public = Path(f"{out}.pub")
     key = generate_key(out, public)
     text = f"Made the key {key}.\nKeep {out} secret, and share {public}."
-    answer({"key": key, "private": str(out), "public": str(public)}, text, as_json=as_json)
+    return Answer({"key": key, "private": str(out), "public": str(public)}, text)
 
 
 @app.command()
-def trust(
-    public_key: Annotated[Path | None, typer.Argument(help="A .pub file.")] = None,
-    as_json: Json = False,
-) -> None:
+def trust(public_key: Annotated[Path | None, typer.Argument(help="A .pub file.")] = None) -> Answer:
     """Let evidence that a key has signed count at this site. With no key, list those trusted."""
     from skill_executor.packs import keys
 
-    _report_trust(keys.trust(public_key) if public_key else None, as_json)
+    return _report_trust(keys.trust(public_key) if public_key else None)
 
 
 @app.command()
-def untrust(
-    key: Annotated[str, typer.Argument(help="A key's id, or its first digits.")],
-    as_json: Json = False,
-) -> None:
+def untrust(key: Annotated[str, typer.Argument(help="A key's id, or its first digits.")]) -> Answer:
     """Stop trusting a key, from the next goal on."""
     from skill_executor.packs import keys
 
-    _report_trust(keys.untrust(key), as_json)
+    return _report_trust(keys.untrust(key))
 
 
-def _report_trust(key: str | None, as_json: bool) -> None:
+def _report_trust(key: str | None) -> Answer:
     from skill_executor.packs.keys import trusted_keys
 
     trusted = trusted_keys()
     text = "\n".join(["This site trusts:", *trusted]) if trusted else "This site trusts no key."
-    answer({"key": key, "trusted": trusted}, text, as_json=as_json)
+    return Answer({"key": key, "trusted": trusted}, text)
 
 
-def _write(bundle: "Bundle", out: Path, force: bool, inputs: list[Path], as_json: bool) -> None:
+def _write(bundle: "Bundle", out: Path, force: bool, inputs: list[Path]) -> Answer:
     if out.suffix.lower() != ".zip":
         raise InputError(f"--out is {out}. Give a name that ends in .zip.")
     Output(out, force=force, inputs=inputs).write(bundle.archive)
-    _report(bundle, f"Wrote {out}.", as_json, path=str(out))
+    return _report(bundle, f"Wrote {out}.", path=str(out))
 
 
 def _summary(bundle: "Bundle") -> dict[str, Any]:
@@ -216,7 +202,7 @@ def _summary(bundle: "Bundle") -> dict[str, Any]:
     }
 
 
-def _report(bundle: "Bundle", headline: str, as_json: bool, *, path: str) -> None:
+def _report(bundle: "Bundle", headline: str, *, path: str) -> Answer:
     summary = _summary(bundle)
     for change in bundle.changed_steps:
         note(f"Evidence from where it was built has lapsed: {change}.")
@@ -227,4 +213,4 @@ def _report(bundle: "Bundle", headline: str, as_json: bool, *, path: str) -> Non
         f"pack hash  {summary['pack_hash']}",
         f"signed by  {f'{bundle.signer} ({standing})' if bundle.signer else 'nobody'}",
     ]
-    answer({**summary, "path": path}, "\n".join(lines), as_json=as_json)
+    return Answer({**summary, "path": path}, "\n".join(lines))

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from twinloop_cli.arguments import Force, Json, require_extra
-from twinloop_io.output import answer, note
+from twinloop_cli.answers import Answer
+from twinloop_cli.arguments import Force, require_extra
+from twinloop_io.output import note
 from twinloop_io.writing import Output
 from twinloop_types.errors import InputError
 
@@ -23,8 +24,7 @@ def predict(
     recordings: Annotated[list[Path], typer.Argument(help="CSV, as that calibration reads.")],
     out: Annotated[Path, typer.Option(help="A folder for files of the same names and columns.")],
     force: Force = False,
-    as_json: Json = False,
-) -> None:
+) -> Answer:
     """Replay each recording's commands from its first state, through a model."""
     from sim_bridge.surrogate.document import is_weights
 
@@ -41,7 +41,7 @@ def predict(
         )
         errors = ", ".join(f"{name} {value:.3g}" for name, value in prediction.errors.items())
         lines.append(f"{target.path}: {errors or 'nothing measured to compare with'}")
-    answer({"kind": kind, "files": files, "warnings": warnings}, "\n".join(lines), as_json=as_json)
+    return Answer({"kind": kind, "files": files, "warnings": warnings}, "\n".join(lines))
 
 
 def _by_calibration(model: Path, recordings: list[Path]) -> _Predicted:

@@ -6,58 +6,52 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from twinloop_cli.arguments import Json
+from twinloop_cli.answers import Answer, Commands
+from twinloop_cli.arguments import Overwrite, ProfileArgument, ProfileOut, numbers
 from twinloop_cli.commands.profile_import import import_files
-from twinloop_io.output import answer, note
+from twinloop_io.output import note
 from twinloop_types.errors import InputError
 
 if TYPE_CHECKING:
     from hardware_profiles.description.joining import Seat
 
-app = typer.Typer(
-    help="Make, inspect and compare hardware profiles.", no_args_is_help=True, rich_markup_mode=None
-)
-
-Named = Annotated[str, typer.Argument(help="A shipped name or a YAML file.")]
-Out = Annotated[Path, typer.Option(help="The profile to write.")]
-Force = Annotated[bool, typer.Option("--force", help="Overwrite what is there.")]
+app = Commands("Make, inspect and compare hardware profiles.")
 
 
 @app.command("list")
-def list_profiles(as_json: Json = False) -> None:
+def list_profiles() -> Answer:
     """List the shipped profiles."""
     from hardware_profiles.loading import shipped_profiles
 
     shipped = shipped_profiles()
     rows = [{"name": name, "file": str(path)} for name, path in shipped.items()]
-    answer({"profiles": rows}, "\n".join(shipped), as_json=as_json)
+    return Answer({"profiles": rows}, "\n".join(shipped))
 
 
 @app.command()
-def show(profile: Named, as_json: Json = False) -> None:
+def show(profile: ProfileArgument) -> Answer:
     """Print a profile with every value filled in."""
     from hardware_profiles.loading import load_profile
     from hardware_profiles.writing import profile_yaml
 
     loaded = load_profile(profile)
     values = loaded.model_dump(mode="json", exclude_none=True)
-    answer(values, profile_yaml(loaded).rstrip(), as_json=as_json)
+    return Answer(values, profile_yaml(loaded).rstrip())
 
 
 @app.command()
-def check(profile: Named, as_json: Json = False) -> None:
+def check(profile: ProfileArgument) -> Answer:
     """Validate a profile, try its home pose and its physics, and list what each skill lacks."""
     from twinloop_runtime.profile_check import check_profile
 
     document, faults = check_profile(profile)
     valid = "{name} is valid\njoints: {0}\nfingerprint: {fingerprint}"
     lines = faults or [valid.format(", ".join(document["joints"]), **document)]
-    answer(document, "\n".join([*lines, *_lacking(document["lacks"])]), as_json=as_json)
-    raise typer.Exit(1 if faults else 0)
+    return Answer(document, "\n".join([*lines, *_lacking(document["lacks"])]), 1 if faults else 0)
 
 
 @app.command()
-def diff(a: Named, b: Named, as_json: Json = False) -> None:
+def diff(a: ProfileArgument, b: ProfileArgument) -> Answer:
     """Say what differs between two profiles, and which evidence a change from A to B voids."""
     from hardware_profiles.fingerprint import differences, fingerprint
     from hardware_profiles.loading import load_profile
@@ -76,16 +70,16 @@ def diff(a: Named, b: Named, as_json: Json = False) -> None:
     ]
     lines += [f"Lapses {headline(each)}." for each in lost["lapsed_campaigns"]]
     document = {"differences": rows, "fingerprint_changes": changes, **lost}
-    answer(document, "\n".join(lines), as_json=as_json)
+    return Answer(document, "\n".join(lines))
 
 
 @app.command()
-def schema(as_json: Json = False) -> None:
+def schema() -> Answer:
     """Print the JSON Schema of a profile."""
     from hardware_profiles.json_schema import profile_schema
 
     document = profile_schema()
-    answer(document, json.dumps(document, indent=1), as_json=as_json)
+    return Answer(document, json.dumps(document, indent=1))
 
 
 @app.command()
@@ -94,7 +88,7 @@ def new(
     tool_frame: Annotated[
         str, typer.Option(help="A link, body or site on the hand; with --gripper, the flange.")
     ],
-    out: Out,
+    out: ProfileOut,
     arg: Annotated[
         list[str] | None, typer.Option(metavar="NAME=VALUE", help="An argument of the xacro.")
     ] = None,
@@ -115,9 +109,8 @@ def new(
         str | None,
         typer.Option(metavar="PROFILE", help="Stand it in this cell, with its camera and sensors."),
     ] = None,
-    force: Force = False,
-    as_json: Json = False,
-) -> None:
+    force: Overwrite = False,
+) -> Answer:
     """Make a profile from a robot's description."""
     from hardware_profiles.description.reading import DescriptionFile
     from hardware_profiles.fingerprint import fingerprint
@@ -146,7 +139,7 @@ def new(
         cell_from=load_profile(cell_from) if cell_from else None,
         steadied=with_steady_grasp,
     )
-    answer(
+    return Answer(
         {
             "file": str(out),
             "joints": made.arm.names,
@@ -161,7 +154,6 @@ def new(
                 f"Next: twinloop profile check {out}",
             ]
         ),
-        as_json=as_json,
     )
 
 
@@ -178,10 +170,7 @@ def _pairs(flag: str, given: list[str] | None) -> dict[str, str]:
 def _seat(text: str) -> "Seat":
     from hardware_profiles.description.joining import Seat
 
-    try:
-        values = [float(word) for word in text.split(",")]
-    except ValueError:
-        values = []
+    values = numbers(text)
     if len(values) not in (3, 6) or not all(abs(value) < 7 for value in values):
         raise InputError(
             f"--gripper-pose is {text!r}. Write X,Y,Z in metres, then any R,P,Y in radians."

@@ -5,15 +5,16 @@ from typing import Annotated
 
 import typer
 
-from twinloop_cli.arguments import Json
+from twinloop_cli.answers import Answer
+from twinloop_cli.arguments import Overwrite, ProfileArgument, ProfileOut
 from twinloop_io.files import writable_folder, write_atomically
-from twinloop_io.output import answer, note
+from twinloop_io.output import note
 
 
 def import_files(
-    profile: Annotated[str, typer.Argument(help="A shipped name or a YAML file.")],
+    profile: ProfileArgument,
     files: Annotated[list[Path], typer.Argument(help="Configuration files, read in order.")],
-    out: Annotated[Path, typer.Option(help="The profile to write.")],
+    out: ProfileOut,
     tf_prefix: Annotated[
         str, typer.Option(help="What the profile's joint names have before the file's.")
     ] = "",
@@ -23,9 +24,8 @@ def import_files(
     loosen_limits: Annotated[
         bool, typer.Option("--loosen-limits", help="Take limits that are wider than the profile's.")
     ] = False,
-    force: Annotated[bool, typer.Option("--force", help="Overwrite what is there.")] = False,
-    as_json: Json = False,
-) -> None:
+    force: Overwrite = False,
+) -> Answer:
     """Take in a camera's calibration, joint limits, controllers or a robot's kinematics."""
     from hardware_profiles.fingerprint import differences
     from hardware_profiles.importers.apply import import_file
@@ -59,9 +59,8 @@ def import_files(
         writable_folder(out.parent)
         write_atomically(out, profile_yaml(current, out.parent).encode())
     note(f"Wrote {out}." if written else "Nothing fits this profile, so nothing was written.")
-    answer(
+    return Answer(
         {"file": str(out) if written else None, "imports": reports},
         "\n".join(lines),
-        as_json=as_json,
+        0 if written else 1,
     )
-    raise typer.Exit(0 if written else 1)

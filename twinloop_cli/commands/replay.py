@@ -7,9 +7,9 @@ from typing import Annotated
 
 import typer
 
-from twinloop_cli.arguments import Force, Json, require_suffix
+from twinloop_cli.answers import Answer
+from twinloop_cli.arguments import Force, require_suffix
 from twinloop_io.files import writable_folder
-from twinloop_io.output import answer
 from twinloop_io.writing import Output
 
 
@@ -18,8 +18,7 @@ def replay(
     out: Annotated[Path, typer.Option(metavar="FILE.html", help="The page to write.")],
     profile: Annotated[str | None, typer.Option(help="If none was kept with the trial.")] = None,
     force: Force = False,
-    as_json: Json = False,
-) -> None:
+) -> Answer:
     """Write one trial as an HTML file that plays it."""
     from hardware_profiles.loading import load_profile
     from qualification.campaigns.record import record_of
@@ -39,4 +38,4 @@ def replay(
     else:
         page = replay_sources.of_bag(Path(trial), given)
     file.write(page)
-    answer({"file": str(out), "bytes": len(page)}, f"Wrote {out}.", as_json=as_json)
+    return Answer({"file": str(out), "bytes": len(page)}, f"Wrote {out}.")

@@ -7,16 +7,17 @@ from typing import Annotated
 
 import typer
 
+from twinloop_cli.answers import Answer
 from twinloop_cli.arguments import (
     Force,
-    Json,
     Parameters,
     ProfileName,
+    Seeds,
     Skill,
     checked_goal,
     require_suffix,
 )
-from twinloop_io.output import answer, note
+from twinloop_io.output import note
 from twinloop_io.writing import Output
 from twinloop_runtime.table import DEFAULT_PROFILE
 from twinloop_types.seeds import seed_range
@@ -35,8 +36,7 @@ def new(
         float | None, typer.Option(metavar="KG", help="The part's. [default: a guess]")
     ] = None,
     profile: ProfileName = DEFAULT_PROFILE,
-    as_json: Json = False,
-) -> None:
+) -> Answer:
     """Write a pack that finds your part, picks it up, and puts it into a nest or on the table."""
     from hardware_profiles.loading import load_profile
     from twinloop_runtime.new_pack.writing import new_pack
@@ -52,18 +52,17 @@ def new(
     files = [*map(str, made.files)]
     lines = [f"Wrote {', '.join(files)}.", *made.notes, "Next:", *(f"  {c}" for c in commands)]
     document = {"name": made.name, "files": files, "notes": made.notes, "next": commands}
-    answer(document, "\n".join(lines), as_json=as_json)
+    return Answer(document, "\n".join(lines))
 
 
 def scene(
     skill: Skill,
     out: Annotated[Path, typer.Option(help="The picture: a .png, .svg or .pdf.")],
-    seeds: Annotated[str, typer.Option(metavar="A:B", help="Seeds A to B-1.")] = "0:9",
+    seeds: Seeds = "0:9",
     profile: ProfileName = DEFAULT_PROFILE,
     param: Parameters = None,
     force: Force = False,
-    as_json: Json = False,
-) -> None:
+) -> Answer:
     """Draw the start that each seed gives a skill. Nothing runs. Exit 1 if one is unusable."""
     chosen, suffix = seed_range(seeds), require_suffix("--out", out, ".png", ".svg", ".pdf")
     file = Output(out, force=force, inputs=(skill, profile))
@@ -76,9 +75,8 @@ def scene(
     problems = [start.problem for start in starts if start.problem]
     for problem in problems:
         note(problem)
-    answer(
+    return Answer(
         {"file": str(out), "starts": [start.to_json() for start in starts]},
         f"Drew {len(starts)} starts in {out}." + f" {len(problems)} are unusable." * bool(problems),
-        as_json=as_json,
+        1 if problems else 0,
     )
-    raise typer.Exit(1 if problems else 0)

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from twinloop_cli.arguments import Force, Json, Plot
-from twinloop_io.output import answer
+from twinloop_cli.answers import Answer, Commands
+from twinloop_cli.arguments import Confidence, Force, Plot
 from twinloop_io.writing import Output
 from twinloop_types.errors import InputError
 from twinloop_types.text import listed
@@ -18,9 +18,8 @@ if TYPE_CHECKING:
     from qualification.statistics.agreement import Agreement
     from qualification.statistics.bounds import Estimate
 
-app = typer.Typer(help="Bounds, plans and comparisons, from counts or CSV.", no_args_is_help=True)
+app = Commands("Bounds, plans and comparisons, from counts or CSV.")
 
-Confidence = Annotated[float, typer.Option(help="As a fraction.")]
 Outcomes = Annotated[Path, typer.Argument(help="CSV with the columns seed and success.")]
 
 
@@ -34,8 +33,7 @@ def bound(
         bool, typer.Option("--jointly", help="Make all the slices' lower bounds hold at once.")
     ] = False,
     confidence: Confidence = 0.95,
-    as_json: Json = False,
-) -> None:
+) -> Answer:
     """Exact one-sided bounds on a success rate, for a number of trials fixed beforehand."""
     from qualification.statistics.bounds import Estimate, by_slice
 
@@ -59,10 +57,9 @@ def bound(
     elif file or by or successes is None or trials is None:
         raise InputError("Give either --successes K and --trials N, or a file and perhaps --by.")
     overall = Estimate.of(successes, trials, confidence)
-    answer(
+    return Answer(
         {**asdict(overall), "confidence": confidence, **extra},
         "\n".join([f"{_estimate(overall)} ({_sidedness(confidence)}).", *lines]),
-        as_json=as_json,
     )
 
 
@@ -74,8 +71,7 @@ def plan(
     power: Annotated[float, typer.Option(help="The chance of qualifying at that rate.")] = 0.9,
     max_trials: Annotated[int, typer.Option(help="The sequential campaign's cap.")] = 100_000,
     confidence: Confidence = 0.95,
-    as_json: Json = False,
-) -> None:
+) -> Answer:
     """How many trials it takes to show a success rate."""
     from qualification.statistics.bounds import check_fraction, least_trials
 
@@ -118,13 +114,11 @@ def plan(
             f"  sequential: {good.mean_trials:.0f} trials on average, and 19 times in 20 at most "
             f"{good.trials_95}; {good.qualified:.1%} qualify, after {rule.least_trials} or more.",
         ]
-    answer(document, "\n".join(lines), as_json=as_json)
+    return Answer(document, "\n".join(lines))
 
 
 @app.command()
-def compare(
-    a: Outcomes, b: Outcomes, plot: Plot = None, force: Force = False, as_json: Json = False
-) -> None:
+def compare(a: Outcomes, b: Outcomes, plot: Plot = None, force: Force = False) -> Answer:
     """Whether two variants differ, by the exact sign test on the seeds that they share."""
     from qualification.statistics import comparison
     from qualification.statistics.files import read_outcomes
@@ -147,10 +141,9 @@ def compare(
         *_skipped(a, skipped_a),
         *_skipped(b, skipped_b),
     ]
-    answer(
+    return Answer(
         {**asdict(result), "skipped_lines_a": skipped_a, "skipped_lines_b": skipped_b},
         "\n".join(lines),
-        as_json=as_json,
     )
 
 
@@ -160,8 +153,7 @@ def agreement(
     task: Annotated[str | None, typer.Option(help="Only the rows with this task.")] = None,
     plot: Plot = None,
     force: Force = False,
-    as_json: Json = False,
-) -> None:
+) -> Answer:
     """Whether simulation ranks and rates policies as reality does."""
     from qualification.statistics import agreement as measures
     from qualification.statistics.files import read_rates
@@ -178,10 +170,9 @@ def agreement(
     first = asdict(next(iter(results.values())))
     # Pooled, the tasks' different difficulties would pass for agreement about the policies.
     overall = first if len(results) == 1 else dict.fromkeys(first)
-    answer(
+    return Answer(
         {**overall, "tasks": {name: asdict(result) for name, result in results.items() if name}},
         "\n".join(f"{name or file}: {_agreement(result)}" for name, result in results.items()),
-        as_json=as_json,
     )
 
 
@@ -190,8 +181,7 @@ def ppi(
     real: Annotated[Path, typer.Option(help="CSV of a few real trials: seed, success.")],
     sim: Annotated[Path, typer.Option(help="CSV of many simulated ones, with those seeds.")],
     confidence: Confidence = 0.95,
-    as_json: Json = False,
-) -> None:
+) -> Answer:
     """A prediction-powered interval on the real success rate. It is never a verdict."""
     from qualification.statistics.files import read_outcomes
     from qualification.statistics.prediction import prediction_powered
@@ -225,7 +215,7 @@ def ppi(
         "skipped_lines_real": skipped_real,
         "skipped_lines_sim": skipped_sim,
     }
-    answer(document, "\n".join(lines), as_json=as_json)
+    return Answer(document, "\n".join(lines))
 
 
 @app.command()
@@ -235,8 +225,7 @@ def sweep(
     confidence: Confidence = 0.95,
     plot: Plot = None,
     force: Force = False,
-    as_json: Json = False,
-) -> None:
+) -> Answer:
     """Bounds for each value of a factor, and a paired test of each against the first."""
     from qualification.statistics.files import read_sweep
 
@@ -244,7 +233,7 @@ def sweep(
     picture = Output(plot, force=force, inputs=[file]) if plot else None
     document, text = sweep_answer(outcomes, confidence, by, picture)
     text = "\n".join([text, *_skipped(file, skipped)])
-    answer({**document, "skipped_lines": skipped}, text, as_json=as_json)
+    return Answer({**document, "skipped_lines": skipped}, text)
 
 
 def sweep_answer(

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from twinloop_cli.arguments import Force, Json, require_extra
+from twinloop_cli.answers import Answer, Commands
+from twinloop_cli.arguments import Force, require_extra
 from twinloop_cli.commands.calibrate.fitting import HeldOut
 from twinloop_cli.progress import with_progress_bar
 from twinloop_io.files import read_start, writable_folder
-from twinloop_io.output import answer, note
+from twinloop_io.output import note
 from twinloop_io.writing import Output
 from twinloop_types.errors import InputError
 from twinloop_types.seeds import MAX_SEED
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
     from sim_bridge.calibration.fit import Progress
     from sim_bridge.surrogate.making import Made
 
-app = typer.Typer(help="Learn a differentiable stand-in for the twin.", no_args_is_help=True)
+app = Commands("Learn a differentiable stand-in for the twin.")
 
 _Out = Annotated[Path, typer.Option("--out", help="The surrogate to write, as safetensors.")]
 _Seed = Annotated[int, typer.Option(min=0, max=MAX_SEED, help="Of all that is drawn.")]
@@ -40,8 +41,7 @@ def train(
     backend: Annotated[Literal["native", "warp"], typer.Option(help="That plays them.")] = "native",
     device: _Device = "cpu",
     force: Force = False,
-    as_json: Json = False,
-) -> None:
+) -> Answer:
     """Generate trajectories in the calibrated MuJoCo, and train a graph network on them."""
     from hardware_profiles.calibration.contact import ContactCalibration
     from hardware_profiles.calibration.files import read_calibration
@@ -58,7 +58,7 @@ def train(
 
     asked = Training(seed=seed, trajectories=trajectories, updates=updates, backend=backend)
     heading = "Error against MuJoCo, on scenes that it did not learn from:"
-    _make(partial(making.train, calibration, asked, device), file, heading, as_json=as_json)
+    return _make(partial(making.train, calibration, asked, device), file, heading)
 
 
 @app.command()
@@ -72,8 +72,7 @@ def fine_tune(
     seed: _Seed = 0,
     device: _Device = "cpu",
     force: Force = False,
-    as_json: Json = False,
-) -> None:
+) -> Answer:
     """Fit a surrogate's contact with the table to tracked tosses."""
     require_extra("learn", "torch")
     file = _output(out, [model, *tosses, *(held_out or ())], force=force)
@@ -90,7 +89,7 @@ def fine_tune(
         seed=seed,
         device=device,
     )
-    _make(work, file, "Error on the held-out tosses:", as_json=as_json)
+    return _make(work, file, "Error on the held-out tosses:")
 
 
 def _output(out: Path, inputs: Sequence[Path], *, force: bool) -> Output:
@@ -104,9 +103,7 @@ def _output(out: Path, inputs: Sequence[Path], *, force: bool) -> Output:
     return file
 
 
-def _make(
-    work: Callable[["Progress"], "Made"], file: Output, heading: str, *, as_json: bool
-) -> None:
+def _make(work: Callable[["Progress"], "Made"], file: Output, heading: str) -> Answer:
     from sim_bridge.surrogate.files import surrogate_bytes
 
     out, started_s, made = file.path, time.monotonic(), with_progress_bar("learning", work)
@@ -125,4 +122,4 @@ def _make(
         f"  {name:7}{each['position_m'] * 1e3:6.1f} mm {math.degrees(each['rotation_rad']):5.1f}°"
         for name, each in made.errors.items()
     ]
-    answer(document, "\n".join([heading, *rows, f"Wrote {out}."]), as_json=as_json)
+    return Answer(document, "\n".join([heading, *rows, f"Wrote {out}."]))

@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from twinloop_cli.answers import Answer
 from twinloop_cli.arguments import (
-    Json,
     ProfileName,
     RayAddress,
     WorkersOrAll,
@@ -18,7 +18,7 @@ from twinloop_cli.arguments import (
     require_suffix,
 )
 from twinloop_io.files import writable_folder
-from twinloop_io.output import answer, note
+from twinloop_io.output import note
 from twinloop_runtime.table import DEFAULT_PROFILE
 from twinloop_types.errors import InputError
 from twinloop_types.seeds import seed_range
@@ -57,8 +57,7 @@ def train(
     backend: Annotated[Literal["native", "warp"], typer.Option(help="For practice.")] = "native",
     workers: WorkersOrAll = None,
     ray: RayAddress = None,
-    as_json: Json = False,
-) -> None:
+) -> Answer:
     """Train a policy in simulation, evaluate it once, and write its pack. Run again to resume."""
     started_s, practised = time.monotonic(), seed_range(seeds)
     held = seed_range(eval_seeds, "--eval-seeds") if eval_seeds else None
@@ -100,7 +99,7 @@ def train(
     with open_pool(workers or len(os.sched_getaffinity(0)), ray) as pool:
         result = training.train(plan, out, pool, note)
     result["wall_s"] = round(time.monotonic() - started_s, 1)
-    answer(result, _described(result), as_json=as_json)
+    return Answer(result, _described(result))
 
 
 def _described(result: dict[str, Any]) -> str:

@@ -1,64 +1,77 @@
-"""`twinloop trials`."""
+"""`twinloop trials` and `twinloop compare`."""
 
+import math
 import time
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from twinloop_cli.answers import Answer
 from twinloop_cli.arguments import (
+    Confidence,
     FaultName,
-    IgnoreGates,
-    Json,
     Parameters,
     ProfileName,
     RayAddress,
+    Seeds,
     Skill,
     Workers,
     chosen_skill,
     parameter_pairs,
 )
-from twinloop_cli.printing import gates_caveat, trial_lines
-from twinloop_io.output import answer
+from twinloop_cli.printing import describe, gates_caveat, trial_lines
 from twinloop_runtime.table import DEFAULT_PROFILE
 from twinloop_types.seeds import seed_range
+
+if TYPE_CHECKING:
+    from twinloop_runtime.trials import Comparison
+
+_MOST_SHOWN = 20
+
+
+@dataclass(frozen=True)
+class TrialOptions:
+    """What every command that runs simulated trials takes."""
+
+    profile: ProfileName = DEFAULT_PROFILE
+    fault: FaultName = "none"
+    param: Parameters = None
+    workers: Workers = 1
+    ray: RayAddress = None
+    ignore_gates: Annotated[
+        bool,
+        typer.Option(
+            "--ignore-gates", help="Run physics that fails its gates. The results say so."
+        ),
+    ] = False
+
+    def keywords(self) -> dict[str, Any]:
+        """As the API names them."""
+        given = dict(vars(self))
+        given["parameters"] = parameter_pairs(given.pop("param"))
+        return given
 
 
 def trials(
     skill: Skill,
-    profile: ProfileName = DEFAULT_PROFILE,
-    seeds: Annotated[str, typer.Option(metavar="A:B", help="Seeds A to B-1.")] = "0:10",
-    fault: FaultName = "none",
-    workers: Workers = 1,
-    ray: RayAddress = None,
-    param: Parameters = None,
+    options: TrialOptions,
+    seeds: Seeds = "0:10",
     out: Annotated[Path | None, typer.Option(help="Keep each trial's record here.")] = None,
     record: Annotated[Path | None, typer.Option(help="Keep each trial's bag here.")] = None,
-    ignore_gates: IgnoreGates = False,
-    as_json: Json = False,
-) -> None:
+) -> Answer:
     """Run seeded, simulated trials without ROS. The same seed gives the same trial."""
     started_s, chosen = time.monotonic(), seed_range(seeds)
     from twinloop_runtime.trials import run_trials
 
-    done = run_trials(
-        chosen_skill(skill),
-        chosen,
-        profile=profile,
-        parameters=parameter_pairs(param),
-        fault=fault,
-        workers=workers,
-        ray=ray,
-        out=out,
-        record=record,
-        ignore_gates=ignore_gates,
-        on_trial=trial_lines(len(chosen)),
-    )
+    skill, show = chosen_skill(skill), trial_lines(len(chosen))
+    done = run_trials(skill, chosen, out=out, record=record, on_trial=show, **options.keywords())
     successes = sum(trial.judged_success for trial in done)
     false = sum(trial.false_success for trial in done)
     failed = done[0].summary["failed_gates"]
     wall_s = round(time.monotonic() - started_s, 3)
-    answer(
+    return Answer(
         {
             "trials": [trial.summary for trial in done],
             "judged_successes": successes,
@@ -68,5 +81,75 @@ def trials(
         },
         f"{successes} of {len(done)} succeeded in simulation, with {false} false claims of success "
         f"({wall_s:.0f} s).{gates_caveat(failed)}",
-        as_json=as_json,
     )
+
+
+def compare(
+    old: Skill,
+    new: Skill,
+    options: TrialOptions,
+    seeds: Seeds = "0:30",
+    confidence: Confidence = 0.95,
+    max_lost: Annotated[
+        int | None, typer.Option(min=0, help="More lost seeds than this are a regression too.")
+    ] = None,
+) -> Answer:
+    """Run two versions of a skill on the same seeds. Exit 1 if the new one is a regression."""
+    chosen = seed_range(seeds)
+    from twinloop_runtime import trials as api
+
+    found = api.compare(
+        chosen_skill(old),
+        chosen_skill(new),
+        chosen,
+        confidence=confidence,
+        max_lost=max_lost,
+        on_trial=trial_lines(2 * len(chosen), ("old, ", "new, ")),
+        **options.keywords(),
+    )
+    failed = found.old[0].summary["failed_gates"]
+    document = {
+        "regression": found.regression,
+        "evidence": "simulation",
+        "failed_gates": failed,
+        **vars(found),
+        "old": [trial.summary for trial in found.old],
+        "new": [trial.summary for trial in found.new],
+    }
+    return Answer(
+        document, "\n".join(_lines(found)) + gates_caveat(failed), 1 if found.regression else 0
+    )
+
+
+def _lines(found: "Comparison") -> list[str]:
+    verdict = (
+        f"REGRESSION: {'; '.join(found.reasons)}." if found.reasons else "No regression found."
+    )
+    lines = [
+        verdict,
+        f"Of {found.pairs} seeds in simulation, the old version succeeded on {found.old_successes} "
+        f"and the new on {found.new_successes}: {len(found.lost)} lost and {len(found.gained)} "
+        f"gained. Exact one-sided sign test: p = {found.p_value:.3g}.",
+    ]
+    differing = {*found.lost, *found.gained, *found.new_false_successes}
+    pairs = [pair for pair in zip(found.old, found.new, strict=True) if pair[0].seed in differing]
+    for old, new in pairs[:_MOST_SHOWN]:
+        lines += [f"  seed {old.seed}", f"    old {describe(old.summary)}"]
+        lines.append(f"    new {describe(new.summary)}")
+    if len(pairs) > _MOST_SHOWN:
+        lines.append(f"  and {len(pairs) - _MOST_SHOWN} more, which --json lists")
+    if found.detectable_loss is None:
+        lines.append(
+            f"These seeds are too few for the test to find any loss: it needs {found.least_lost} "
+            "lost seeds. Give more with --seeds, or set --max-lost."
+        )
+    else:
+        lines.append(
+            f"The test needs {found.least_lost} lost seeds with none gained. It would usually find "
+            f"a loss of {math.ceil(100 * found.detectable_loss)}% of all scenes, and may miss less."
+        )
+    lines.append(
+        f"With {100 * found.confidence:g}% confidence, the new version loses at most "
+        f"{math.ceil(100 * found.loss_upper_bound)}% of all scenes."
+    )
+    return lines

@@ -1,15 +1,9 @@
 """`twinloop calibrate`: fit what a profile or a model says to measurements."""
 
-import typer
-
+from twinloop_cli.answers import Commands
 from twinloop_cli.commands.calibrate import actuator, contact, hand_eye, rope
 
-app = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
-
-
-@app.callback()
-def calibrate() -> None:
-    """Fit a profile or a model to measurements."""
+app = Commands("Fit a profile or a model to measurements.")
 
 
 app.command("hand-eye")(hand_eye.hand_eye)

@@ -6,8 +6,9 @@ from typing import Annotated
 
 import typer
 
-from twinloop_cli.arguments import Force, Json, RayAddress, Workers
-from twinloop_cli.commands.calibrate.fitting import HeldOut, ModelOut, Previous, fit_and_write
+from twinloop_cli.answers import Answer
+from twinloop_cli.arguments import RayAddress, Workers
+from twinloop_cli.commands.calibrate.fitting import Fitting, fit_and_write
 
 
 def actuator(
@@ -17,9 +18,7 @@ def actuator(
             help="Bags of a driver's topics, or CSV: your own, PlotJuggler's or UR's RTDE's."
         ),
     ],
-    out: ModelOut,
-    held_out: HeldOut = None,
-    previous: Previous = None,
+    options: Fitting,
     profile: Annotated[
         str | None,
         typer.Option(help="Names the joints and topics, and is checked against the fit."),
@@ -34,12 +33,9 @@ def actuator(
     ] = None,
     workers: Workers = 1,
     ray: RayAddress = None,
-    force: Force = False,
-    as_json: Json = False,
-) -> None:
+) -> Answer:
     """Fit each joint's delay, lag, friction, backlash and sag to logs of the arm."""
     from hardware_profiles.calibration.actuator import MAX_JOINTS, ActuatorCalibration
-    from hardware_profiles.calibration.files import read_calibration
     from hardware_profiles.loading import load_profile
     from sim_bridge.calibration.actuator.calibrate import calibrate_actuator
     from sim_bridge.calibration.actuator.topics import Topics
@@ -49,22 +45,15 @@ def actuator(
     names = [] if joints is None else [name.strip() for name in joints.split(",")]
     if not all(names) or len(set(names)) < len(names) or len(names) > MAX_JOINTS:
         raise InputError(f"--joints is {joints!r:.200}. Name up to {MAX_JOINTS}, each once.")
-    earlier = read_calibration(previous, {"actuator": ActuatorCalibration}) if previous else None
+    earlier = options.earlier("actuator", ActuatorCalibration)
     fitter = partial(
         calibrate_actuator,
         recordings,
-        held_out or [],
+        options.held_out or [],
         previous=earlier,
         profile=load_profile(profile) if profile else None,
         joints=names,
         topics=Topics(state_topic, command_topic, scaling_topic),
     )
     with open_pool(workers, ray) as pool:
-        fit_and_write(
-            partial(fitter, pool=pool),
-            out,
-            inputs=[*recordings, *(held_out or ())],
-            force=force,
-            previous=earlier,
-            as_json=as_json,
-        )
+        return fit_and_write(partial(fitter, pool=pool), options, recordings, earlier)

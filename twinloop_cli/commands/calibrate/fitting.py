@@ -1,14 +1,17 @@
 """What the commands that fit the twin share: options, and the answer."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
+from twinloop_cli.answers import Answer
+from twinloop_cli.arguments import Force
 from twinloop_cli.progress import with_progress_bar
 from twinloop_io.files import writable_folder
-from twinloop_io.output import answer, note
+from twinloop_io.output import note
 from twinloop_io.writing import Output
 from twinloop_types.errors import InputError
 
@@ -16,33 +19,40 @@ if TYPE_CHECKING:
     from hardware_profiles.calibration.document import Calibration
     from sim_bridge.calibration.fit import Fit, Progress
 
-ModelOut = Annotated[
-    Path, typer.Option("--out", help="The calibration to write. Its plot goes beside it.")
-]
 HeldOut = Annotated[
     list[Path] | None,
     typer.Option("--held-out", help="A recording to be scored and not fitted. Repeatable."),
 ]
-Previous = Annotated[
-    Path | None,
-    typer.Option("--previous", help="The calibration in use, which newer recordings update."),
-]
+_Calibration = TypeVar("_Calibration", bound="Calibration")
+
+
+@dataclass(frozen=True)
+class Fitting:
+    out: Annotated[Path, typer.Option(help="The calibration to write. Its plot goes beside it.")]
+    held_out: HeldOut = None
+    previous: Annotated[
+        Path | None, typer.Option(help="The calibration in use, which newer recordings update.")
+    ] = None
+    force: Force = False
+
+    def earlier(self, kind: str, schema: type[_Calibration]) -> _Calibration | None:
+        from hardware_profiles.calibration.files import read_calibration
+
+        return read_calibration(self.previous, {kind: schema}) if self.previous else None
 
 
 def fit_and_write(
     fitter: Callable[["Progress"], "Fit"],
-    out: Path,
-    *,
-    inputs: Sequence[Path],
+    options: Fitting,
+    recordings: Sequence[Path],
     previous: "Calibration | None",
-    force: bool,
-    as_json: bool,
-) -> None:
+) -> Answer:
     from hardware_profiles.calibration.files import calibration_bytes
     from hardware_profiles.documents import MAX_BYTES
     from sim_bridge.calibration.plot import plot_png
     from sim_bridge.calibration.spread import drifted
 
+    out, force, inputs = options.out, options.force, [*recordings, *(options.held_out or ())]
     model_file = Output(out, force=force, inputs=inputs, earlier=_is_calibration)
     plot = out.with_name(f"{out.name}.fit.png")
     plot_file = Output(plot, force=force, earlier=lambda _: _is_calibration(out))
@@ -66,7 +76,7 @@ def fit_and_write(
         "warnings": list(fit.warnings),
     }
     lines = [*_table(calibration, moved), *fit.summary, f"Wrote {out} and {plot}."]
-    answer(document, "\n".join(lines), as_json=as_json)
+    return Answer(document, "\n".join(lines))
 
 
 def _is_calibration(path: Path) -> bool:

@@ -7,24 +7,23 @@ from typing import Annotated
 
 import typer
 
-from twinloop_cli.arguments import Json, ProfileName
+from twinloop_cli.answers import Answer
+from twinloop_cli.arguments import Overwrite, ProfileName, ProfileOut
 from twinloop_cli.commands.perceive.objects import Dictionary, checked_marker, pose_fields
-from twinloop_cli.commands.profile import Force, Out
 from twinloop_io.files import writable_folder, write_atomically
-from twinloop_io.output import answer
+from twinloop_runtime.table import DEFAULT_PROFILE
 from twinloop_types.errors import InputError
 
 
 def hand_eye(
     samples: Annotated[Path, typer.Argument(help="A CSV of `image` and each joint, in radians.")],
     marker_size: Annotated[float, typer.Option(help="The side of its black square, in metres.")],
-    out: Out,
-    profile: ProfileName = "ur5e_2f85",
+    out: ProfileOut,
+    profile: ProfileName = DEFAULT_PROFILE,
     dictionary: Dictionary = "DICT_4X4_50",
     marker_id: Annotated[int | None, typer.Option(help="Needed if several are in sight.")] = None,
-    force: Force = False,
-    as_json: Json = False,
-) -> None:
+    force: Overwrite = False,
+) -> Answer:
     """Find the fixed camera's pose from images of a marker on the tool, and write it."""
     from hardware_profiles.camera_pose import placement_values, with_camera_pose
     from hardware_profiles.loading import load_profile
@@ -77,7 +76,7 @@ def hand_eye(
         *(f"dropped {name}: {reason}" for name, reason in dropped.items()),
         f"Wrote {out}, from {len(fit.used)} samples.",
     ]
-    answer(document, "\n".join(lines), as_json=as_json)
+    return Answer(document, "\n".join(lines))
 
 
 def _both(distance_m: float, angle_rad: float) -> str:

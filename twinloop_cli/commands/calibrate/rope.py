@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from twinloop_cli.arguments import Force, Json, ProfileName, RayAddress, Workers
-from twinloop_cli.commands.calibrate.fitting import HeldOut, ModelOut, Previous, fit_and_write
+from twinloop_cli.answers import Answer
+from twinloop_cli.arguments import ProfileName, RayAddress, Workers
+from twinloop_cli.commands.calibrate.fitting import Fitting, fit_and_write
 from twinloop_io.output import note
 from twinloop_runtime.table import DEFAULT_PROFILE
 from twinloop_types.errors import InputError
@@ -23,7 +24,7 @@ def rope(
     recordings: Annotated[
         list[Path], typer.Argument(help="Bags of runs, or CSV of shapes, swings, pulls and twists.")
     ],
-    out: ModelOut,
+    options: Fitting,
     profile: ProfileName = DEFAULT_PROFILE,
     mass_per_metre: Annotated[
         float | None, typer.Option(help="In kg/m, if it was weighed.")
@@ -31,15 +32,10 @@ def rope(
     specimen: Annotated[
         str | None, typer.Option(help="This rope's name, to keep it out of campaigns.")
     ] = None,
-    held_out: HeldOut = None,
-    previous: Previous = None,
     workers: Workers = 1,
     ray: RayAddress = None,
-    force: Force = False,
-    as_json: Json = False,
-) -> None:
+) -> Answer:
     """Fit a rope's stiffness, damping, twist and friction on the pads."""
-    from hardware_profiles.calibration.files import read_calibration
     from hardware_profiles.calibration.rope import RopeCalibration
     from hardware_profiles.loading import load_profile
     from sim_bridge.calibration import fit
@@ -54,9 +50,9 @@ def rope(
         )
     if specimen is not None and not 0 < len(specimen.strip()) <= _LONGEST_NAME:
         raise InputError(f"--specimen is {specimen!r:.60}. Give 1 to {_LONGEST_NAME} characters.")
-    loaded, listed = load_profile(profile), fit.recordings(recordings, held_out or [])
-    before = read_calibration(previous, {"rope": RopeCalibration}) if previous else None
-    fitted, scored = _read(recordings, loaded), _read(held_out or [], loaded)
+    loaded, listed = load_profile(profile), fit.recordings(recordings, options.held_out or [])
+    before = options.earlier("rope", RopeCalibration)
+    fitted, scored = _read(recordings, loaded), _read(options.held_out or [], loaded)
     if fitted.swings and not (fitted.spans or before):
         raise InputError(
             f"{fitted.swings[0].name}: a swing gives the damping only once the stiffness is known. "
@@ -78,14 +74,7 @@ def rope(
         return done
 
     with open_pool(workers, ray) as pool:
-        fit_and_write(
-            fitter,
-            out,
-            inputs=[*recordings, *(held_out or ())],
-            force=force,
-            previous=before,
-            as_json=as_json,
-        )
+        return fit_and_write(fitter, options, recordings, before)
 
 
 def _read(paths: list[Path], profile: "Profile") -> "Measurements":

@@ -1,14 +1,9 @@
 """`twinloop qualify`: campaigns, and what is made of them."""
 
-import typer
-
+from twinloop_cli.answers import Commands
 from twinloop_cli.commands.qualify import results, running
 
-app = typer.Typer(
-    help="Turn held-out trials into a verdict and a certificate.",
-    no_args_is_help=True,
-    rich_markup_mode=None,
-)
+app = Commands("Turn held-out trials into a verdict and a certificate.")
 for command in (
     *(running.start, running.resume, running.operate, results.status, results.report),
     *(results.export, results.certify, results.replay),

@@ -5,9 +5,10 @@ from typing import Annotated, Any
 
 import typer
 
-from twinloop_cli.arguments import Force, Json, ProfileName, chosen_skill, require_suffix
+from twinloop_cli.answers import Answer
+from twinloop_cli.arguments import Force, ProfileName, chosen_skill, require_suffix
 from twinloop_io.files import writable_folder
-from twinloop_io.output import answer, note
+from twinloop_io.output import note
 from twinloop_io.writing import Output
 from twinloop_runtime.table import DEFAULT_PROFILE
 from twinloop_types.errors import InputError
@@ -15,20 +16,18 @@ from twinloop_types.errors import InputError
 Name = Annotated[str, typer.Argument(help="A campaign's name.")]
 
 
-def conclude(document: dict[str, Any], as_json: bool) -> None:
+def conclude(document: dict[str, Any]) -> Answer:
     from qualification.reports.wording import overview
 
-    answer(document, overview(document), as_json=as_json)
-    if document["verdict"] != "qualified":
-        raise typer.Exit(1)
+    return Answer(document, overview(document), 0 if document["verdict"] == "qualified" else 1)
 
 
-def status(name: Name, as_json: Json = False) -> None:
+def status(name: Name) -> Answer:
     """Show a campaign's verdict so far. Exit 0 only if it is qualified."""
-    conclude(_status(name), as_json)
+    return conclude(_status(name))
 
 
-def list_campaigns(as_json: Json = False) -> None:
+def list_campaigns() -> Answer:
     """List every campaign in the ledger, oldest first."""
     from qualification.campaigns.record import records
     from qualification.campaigns.status import summary
@@ -38,36 +37,32 @@ def list_campaigns(as_json: Json = False) -> None:
     ledger = Ledger()
     rows = [summary(ledger, record) for record in records(ledger.read()).values()]
     text = "\n".join(f"{headline(row)}." for row in rows) or "The ledger has no campaigns."
-    answer({"campaigns": rows}, text, as_json=as_json)
+    return Answer({"campaigns": rows}, text)
 
 
 def report(
     name: Name,
     out: Annotated[Path, typer.Option(metavar="FILE.html", help="The page to write.")],
     force: Force = False,
-    as_json: Json = False,
-) -> None:
+) -> Answer:
     """Write a campaign's report, as one HTML file."""
     from qualification.ledger.chain import Ledger
     from qualification.reports.campaign import as_html
 
     require_suffix("--out", out, ".html", ".htm")
-    _write(
-        Output(out, force=force), as_html(Ledger(), document := _status(name)), document, as_json
-    )
+    return _write(Output(out, force=force), as_html(Ledger(), document := _status(name)), document)
 
 
 def export(
     name: Name,
     out: Annotated[Path, typer.Option(help="A .csv, a .json, or a .xml for JUnit.")],
     force: Force = False,
-    as_json: Json = False,
-) -> None:
+) -> Answer:
     """Write every attempt of a campaign, for a spreadsheet, a program or CI."""
     from qualification.reports.exports import EXPORTS
 
     render = EXPORTS[require_suffix("--out", out, *EXPORTS)]
-    _write(Output(out, force=force), render(document := _status(name)), document, as_json)
+    return _write(Output(out, force=force), render(document := _status(name)), document)
 
 
 def import_csv(
@@ -76,8 +71,7 @@ def import_csv(
     skill: Annotated[str, typer.Option(help="The pack that was tried.")],
     profile: ProfileName = DEFAULT_PROFILE,
     threshold: Annotated[float, typer.Option(help="The success rate to be shown.")] = 0.9,
-    as_json: Json = False,
-) -> None:
+) -> Answer:
     """Take trials from a spreadsheet into the ledger, marked as imported."""
     from hardware_profiles.loading import load_profile
     from qualification.campaigns.importing import import_trials
@@ -85,7 +79,7 @@ def import_csv(
     from qualification.reports.wording import overview
 
     import_trials(Ledger(), file, name, chosen_skill(skill), load_profile(profile), threshold)
-    answer(document := _status(name), overview(document), as_json=as_json)
+    return Answer(document := _status(name), overview(document))
 
 
 def certify(
@@ -94,13 +88,11 @@ def certify(
     out: Annotated[Path | None, typer.Option(metavar="ZIP", help="Write the pack here.")] = None,
     install: Annotated[bool, typer.Option("--install", help="Use the pack at this site.")] = False,
     force: Force = False,
-    as_json: Json = False,
-) -> None:
+) -> Answer:
     """Sign a finished campaign's verdict, whatever it is, and put it in the pack."""
     from qualification.campaigns import certificates
     from qualification.ledger.chain import Ledger
-    from skill_executor.packs import library
-    from skill_executor.packs.keys import read_private_key, trusted_keys
+    from skill_executor.packs.keys import read_private_key
 
     if not (out or install):
         raise InputError("Say where the certified pack goes: --out ZIP, --install or both.")
@@ -114,29 +106,17 @@ def certify(
         file.write(bundle.archive)
         paths.append(str(out))
     if install:
-        skill = bundle.pack.name
-        if skill in library.library() and library.open_bundle(skill).pack_hash != bundle.pack_hash:
-            raise InputError(
-                f"Another {skill} is in use here. Write this one with --out, and then "
-                "`pack install --replace` it."
-            )
-        paths.append(str(library.install(bundle, replace=True)))
-    if issued["signer"] not in trusted_keys():
-        note(f"This site does not trust that key. `twinloop pack trust {key}.pub` makes it count.")
-    for hindrance in certificates.hindrances(Ledger(), name, bundle):
-        note(f"It admits nothing here: {hindrance}.")
-    if issued["serial"]:
-        note(f"It admits only on a cell that is started with the serial {issued['serial']}.")
+        paths.append(str(certificates.install(bundle)))
+    for caveat in certificates.caveats(Ledger(), name, bundle, key):
+        note(caveat)
     text = f"Signed {name} as {issued['verdict']} ({issued['level']}), in {' and '.join(paths)}."
     text += f"\n{issued['campaign']['statement']}" if issued["bridge"] else ""
-    answer({"certificate": issued, "paths": paths}, text, as_json=as_json)
+    return Answer({"certificate": issued, "paths": paths}, text)
 
 
 def replay(
-    name: Name,
-    number: Annotated[int, typer.Argument(help="An attempt's number, from 1.")],
-    as_json: Json = False,
-) -> None:
+    name: Name, number: Annotated[int, typer.Argument(help="An attempt's number, from 1.")]
+) -> Answer:
     """Run a simulated trial again from its seed, and compare it with its recording."""
     from qualification.campaigns import local
     from qualification.campaigns.record import record_of
@@ -151,9 +131,7 @@ def replay(
             f"Seed {found['seed']} has {'the same' if found['same_outcome'] else 'another'} "
             f"outcome, and differs from its recording in {found['first_difference']}. {why}"
         )
-    answer(found, text, as_json=as_json)
-    if not found["identical"]:
-        raise typer.Exit(1)
+    return Answer(found, text, 0 if found["identical"] else 1)
 
 
 def _status(name: str) -> dict[str, Any]:
@@ -163,7 +141,7 @@ def _status(name: str) -> dict[str, Any]:
     return status_of(Ledger(), name)
 
 
-def _write(out: Output, content: bytes, document: dict[str, Any], as_json: bool) -> None:
+def _write(out: Output, content: bytes, document: dict[str, Any]) -> Answer:
     out.write(content)
     shown = {key: document[key] for key in ("name", "verdict", "evidence")}
-    answer({**shown, "file": str(out.path)}, f"Wrote {out.path}.", as_json=as_json)
+    return Answer({**shown, "file": str(out.path)}, f"Wrote {out.path}.")

@@ -1,13 +1,14 @@
 """`twinloop qualify start`, `resume` and `operate`."""
 
 import json
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from twinloop_cli.answers import Answer
 from twinloop_cli.arguments import (
-    Json,
     Namespace,
     Parameters,
     RayAddress,
@@ -16,7 +17,7 @@ from twinloop_cli.arguments import (
     parameter_pairs,
 )
 from twinloop_cli.commands.qualify.results import Name, conclude
-from twinloop_io.output import answer, note
+from twinloop_io.output import note
 from twinloop_runtime.isolation import require_ros
 from twinloop_runtime.processes import stop_requests
 from twinloop_types.errors import CellError, InputError
@@ -25,15 +26,53 @@ from twinloop_types.seeds import MAX_TRIALS
 if TYPE_CHECKING:
     from qualification.campaigns.options import Attester
 
-OnCell = Annotated[bool, typer.Option("--cell", help="On the running cell, not in this process.")]
-Attest = Annotated[str | None, typer.Option(help="hil or hardware: the level that you attest.")]
 Operator = Annotated[str, typer.Option(help="Your name, for the record.")]
-Serial = Annotated[str | None, typer.Option(help="The robot's serial number.")]
-Key = Annotated[Path | None, typer.Option(help="Your private key, to sign the attestation.")]
+
+
+@dataclass(frozen=True)
+class Attesting:
+    attest: Annotated[
+        str | None, typer.Option(help="hil or hardware: the level that you attest.")
+    ] = None
+    operator: Operator = ""
+    serial: Annotated[str | None, typer.Option(help="The robot's serial number.")] = None
+    key: Annotated[Path | None, typer.Option(help="Your private key, to sign the attestation.")] = (
+        None
+    )
+
+    def attester(self) -> "Attester":
+        from qualification.campaigns.options import Attester
+
+        return Attester(self.attest, self.operator, self.serial, self.key)
+
+
+@dataclass(frozen=True)
+class Where(Attesting):
+    """Where a campaign's trials run."""
+
+    workers: Workers = 1
+    ray: RayAddress = None
+    cell: Annotated[
+        bool, typer.Option("--cell", help="On the running cell, not in this process.")
+    ] = False
+    namespace: Namespace = "/"
+
+    def on_cell(self, follows: str | None) -> bool:
+        """It goes on where the campaign that it `follows` ran. Refuses flags that do not suit."""
+        from qualification.campaigns.record import record_of
+        from qualification.ledger.chain import Ledger
+
+        cell = self.cell or bool(follows and record_of(Ledger(), follows).frozen.host == "cell")
+        if cell and (self.workers > 1 or self.ray is not None):
+            raise InputError("A cell runs one trial at a time. Leave out --workers and --ray.")
+        if not cell and (self.attest or self.serial or self.key):
+            raise InputError("Trials in this process are simulation. Attest only with --cell.")
+        return cell
 
 
 def start(
     name: Annotated[str, typer.Option(help="For the campaign. It is never used again.")],
+    where: Where,
     skill: Annotated[str | None, typer.Argument(help="A name, or a pack's folder or zip.")] = None,
     profile: Annotated[str | None, typer.Option(help="A shipped name or a YAML file.")] = None,
     trials: Annotated[int | None, typer.Option(min=1, max=MAX_TRIALS, help="How many.")] = None,
@@ -45,16 +84,7 @@ def start(
         str | None,
         typer.Option(metavar="FULL", help="A short campaign that carries over this one's rate."),
     ] = None,
-    workers: Workers = 1,
-    ray: RayAddress = None,
-    cell: OnCell = False,
-    attest: Attest = None,
-    operator: Operator = "",
-    serial: Serial = None,
-    key: Key = None,
-    namespace: Namespace = "/",
-    as_json: Json = False,
-) -> None:
+) -> Answer:
     """Freeze a protocol and run its trials. Ctrl-C aborts the trial under way, on the record."""
     from qualification.campaigns.freezing import checked_name
     from qualification.campaigns.options import protocol_from, too_few_trials
@@ -73,40 +103,24 @@ def start(
         bridges=bridge,
         find_skill=chosen_skill,
     )
-    cell = cell or bool(plan.bridges and _ran_on_cell(plan.bridges))
-    attester = _attester(cell, workers, ray, attest, operator, serial, key)
+    on_cell = where.on_cell(plan.bridges)
     if warning := too_few_trials(plan):
         note(warning)
-    if cell:
-        conclude(_run_on_cell(name, plan.model_dump_json(), attester, namespace), as_json)
-    else:
-        conclude(run_protocol(name, plan, workers, ray, note), as_json)
+    if on_cell:
+        return conclude(_run_on_cell(name, plan.model_dump_json(), where))
+    return conclude(run_protocol(name, plan, where.workers, where.ray, note))
 
 
-def resume(
-    name: Name,
-    workers: Workers = 1,
-    ray: RayAddress = None,
-    cell: OnCell = False,
-    attest: Attest = None,
-    operator: Operator = "",
-    serial: Serial = None,
-    key: Key = None,
-    namespace: Namespace = "/",
-    as_json: Json = False,
-) -> None:
+def resume(name: Name, where: Where) -> Answer:
     """Go on with a campaign from its next start, under the protocol that was frozen."""
     from twinloop_runtime.campaigns import resume_campaign
 
-    cell = cell or _ran_on_cell(name)
-    attester = _attester(cell, workers, ray, attest, operator, serial, key)
-    if cell:
-        conclude(_run_on_cell(name, "", attester, namespace), as_json)
-    else:
-        conclude(resume_campaign(name, workers=workers, ray=ray, log=note), as_json)
+    if where.on_cell(name):
+        return conclude(_run_on_cell(name, "", where))
+    return conclude(resume_campaign(name, workers=where.workers, ray=where.ray, log=note))
 
 
-def operate(operator: Operator = "", namespace: Namespace = "/", as_json: Json = False) -> None:
+def operate(operator: Operator = "", namespace: Namespace = "/") -> Answer:
     """Be the operator of a campaign that was started elsewhere, as by the launch file."""
     require_ros()
     from twinloop_cli.ros import campaign_client
@@ -114,41 +128,16 @@ def operate(operator: Operator = "", namespace: Namespace = "/", as_json: Json =
 
     with stop_requests() as stop, connect(namespace) as cell:
         campaign_client.operate(cell, operator, stop.is_set)
-    answer({"operator": operator}, "Left the campaign.", as_json=as_json)
+    return Answer({"operator": operator}, "Left the campaign.")
 
 
-def _ran_on_cell(name: str) -> bool:
-    from qualification.campaigns.record import record_of
-    from qualification.ledger.chain import Ledger
-
-    return record_of(Ledger(), name).frozen.host == "cell"
-
-
-def _attester(
-    cell: bool,
-    workers: int,
-    ray: str | None,
-    level: str | None,
-    operator: str,
-    serial: str | None,
-    key: Path | None,
-) -> "Attester":
-    """Refuses the flags that do not suit where the campaign runs."""
-    from qualification.campaigns.options import Attester
-
-    if cell and (workers > 1 or ray is not None):
-        raise InputError("A cell runs one trial at a time. Leave out --workers and --ray.")
-    if not cell and (level or serial or key):
-        raise InputError("Trials in this process are simulation. Attest only with --cell.")
-    return Attester(level, operator, serial, key)
-
-
-def _run_on_cell(name: str, protocol: str, attester: "Attester", namespace: str) -> dict[str, Any]:
+def _run_on_cell(name: str, protocol: str, where: Where) -> dict[str, Any]:
+    attester = where.attester()
     require_ros()
     from twinloop_cli.ros.campaign_client import START_S, run_campaign
     from twinloop_runtime.ros.client import connect
 
-    with connect(namespace) as cell:
+    with connect(where.namespace) as cell:
         signed = attester.signed(name, cell.profile_fingerprint(START_S)) if attester.claim else ""
         with stop_requests() as cancel:
             result = run_campaign(cell, name, protocol, signed, attester.operator, cancel.is_set)
