@@ -15,7 +15,7 @@ from hardware_profiles.writing import profile_yaml
 from qualification.host import LocalCell
 from qualification.ledger.files import PROFILE_FILE
 from qualification.portable import PortablePack, PortableProfile, files_in, write_files
-from qualification.recording import Recorder, new_recording
+from qualification.recording import Recorder
 from qualification.runner import conduct
 from qualification.tasks.loading import load_for_plant
 from qualification.trial import PlantTrial, TrialSpec, record_path
@@ -50,24 +50,19 @@ class LocalTrial:
 
     def run(self, profile: Profile, folder: Path | None, bags: Path | None) -> dict[str, Any]:
         """`profile` is the one to keep with the bag, whose files are the user's own."""
-        trial, spec = self.trial, self.trial.spec
-        path = folder and self.announce(folder)
-        with new_recording(bag_of(spec, bags), profile) if bags else nullcontext() as recorder:
-            if recorder:
-                recorder.event("scene", seed=spec.seed)
+        trial = self.trial
+        path = folder and trial.announce(folder)
+        with (
+            trial.recording(bag_of(trial.spec, bags), profile)
+            if bags
+            else nullcontext() as recorder
+        ):
             for _ in self.ticks(recorder):
                 pass
-            if recorder:
-                recorder.conclude(trial.summary(0.0))
         wall_s = self.wall_s
         if path:
             trial.save(path, wall_s)
         return trial.summary(wall_s)
-
-    def announce(self, folder: Path) -> Path:
-        """Its record says `aborted` until it has ended."""
-        self.trial.save(path := record_path(folder, self.trial.spec.seed), 0.0)
-        return path
 
 
 @dataclass(frozen=True)
@@ -141,7 +136,7 @@ def run_jobs(
         if folder:
             # A start that is refused has no record. Its worker will raise that, in its turn.
             with suppress(InputError), job.staged() as staged:
-                paths[number] = staged.announce(folder)
+                paths[number] = staged.trial.announce(folder)
         return job
 
     work = partial(_run_away, bool(folder), bool(bags))

@@ -1,7 +1,8 @@
 """One trial's record: what was asked, what the executor claimed, and what the judge saw."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -11,7 +12,7 @@ import numpy as np
 
 from hardware_profiles.schema import Profile
 from qualification.judge import Goal, Judge
-from qualification.recording import Recorder
+from qualification.recording import Recorder, new_recording
 from qualification.tasks.loading import LoadedSkill
 from sim_bridge.plant.faults import NO_FAULT
 from sim_bridge.plant.truth import Truth
@@ -134,6 +135,19 @@ class PlantTrial(Trial):
             "tool_position_m": listed(end.cell_from_tool.position_m, 6),
             "peak_contact_n": listed(end.peak_contact_n, 3),
         }
+
+    def announce(self, folder: Path) -> Path:
+        """Its record says `aborted` until it is saved again, in case this process is killed."""
+        self.save(path := record_path(folder, self.spec.seed), 0.0)
+        return path
+
+    @contextmanager
+    def recording(self, bag: Path, profile: Profile) -> Iterator[Recorder]:
+        """Outside a campaign, whose ledger has the seed and the result."""
+        with new_recording(bag, profile) as recorder:
+            recorder.event("scene", seed=self.spec.seed)
+            yield recorder
+            recorder.conclude(self.summary(0.0))
 
     def save(self, path: Path, wall_s: float) -> None:
         record = {"format": RECORD_FORMAT, **self.summary(wall_s), "trace": self._trace}

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import TypeAlias, TypeVar
 
 import cloudpickle
 
@@ -28,23 +28,9 @@ def _never() -> bool:
     return False
 
 
-class Pool(Protocol):
-    @property
-    def size(self) -> int:
-        """How many jobs can run at once. A cluster's may change."""
-
-    def map(
-        self, work: Callable[[Job], Result], jobs: Iterable[Job], stopping: Callable[[], bool] = ...
-    ) -> Generator[Result, None, None]:
-        """In order, and so is a job's error. `work` must be a pure function of its job.
-
-        A job is taken from `jobs` just before it starts, and only while a result is awaited.
-        Closing the generator cancels those under way. `stopping` raises KeyboardInterrupt.
-        """
-
-
 class InProcess:
     size = 1
+    """How many jobs can run at once. A cluster's may change."""
 
     def map(
         self,
@@ -52,6 +38,11 @@ class InProcess:
         jobs: Iterable[Job],
         stopping: Callable[[], bool] = _never,
     ) -> Generator[Result, None, None]:
+        """In order, and so is a job's error. `work` must be a pure function of its job.
+
+        A job is taken from `jobs` just before it starts, and only while a result is awaited.
+        Closing the generator cancels those under way. `stopping` raises KeyboardInterrupt.
+        """
         for job in jobs:
             if stopping():
                 raise KeyboardInterrupt
@@ -134,6 +125,9 @@ class Dispatcher:
                 self._workers.start(number, ticket.work, ticket.job)
             else:
                 self._running.pop(number).outcome = outcome
+
+
+Pool: TypeAlias = InProcess | Dispatcher
 
 
 def _arrived(ticket: _Ticket) -> bytes:

@@ -82,12 +82,14 @@ class Call:
 
 
 class CellLink:
-    def __init__(self, node: CellNode, profile: Profile, waiter: Waiter) -> None:
+    def __init__(
+        self, node: CellNode, profile: Profile, waiter: Waiter, declared: set[str]
+    ) -> None:
         self._node, self._profile, self.waiter = node, profile, waiter
         self._truths = node.inbox(PlantTruth, names.PLANT_TRUTH, qos.reliable(100))
         self._poses = node.create_publisher(msg.Poses, names.POSES, qos.LATCHED)
         self._scenes = node.create_publisher(String, names.SCENE, qos.LATCHED)
-        self.declared: set[str] = set()
+        self.declared = declared
         """The entities whose poses trials have declared, and nobody else need have."""
         self._open_trial = node.create_publisher(String, names.OPEN_TRIAL, qos.LATCHED)
         self._stage = node.create_client(StageScene, names.STAGE_SCENE)

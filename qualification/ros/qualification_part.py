@@ -1,5 +1,7 @@
 """Qualification in a node, serving the RunTrial and Qualify actions, one goal at a time."""
 
+from typing import Self
+
 from twinloop.action import Qualify, RunTrial
 
 from hardware_profiles.entities import cell_entities
@@ -28,11 +30,13 @@ class QualificationPart(Part):
         self._waiter = Waiter()
         self._retiring = False
         self._told = Told(cell_entities(profile.cell))
+        self._told_by_trials: set[str] = set()
 
     def connect(self) -> None:
         node, profile, waiter, self._retiring = self._node, self._profile, self._waiter, False
         self._poses = PoseInbox(node, profile)
-        link, desk = CellLink(node, profile, waiter), OperatorDesk(node, profile.frame, waiter)
+        link = CellLink(node, profile, waiter, self._told_by_trials)
+        desk = OperatorDesk(node, profile.frame, waiter)
         self._access = CellAccess(node, profile, link, desk, self._told)
         serve(node, RunTrial, names.RUN_TRIAL, self._begin_trial)
         serve(node, Qualify, names.QUALIFY, self._begin_campaign)
@@ -48,6 +52,9 @@ class QualificationPart(Part):
     def wind_down(self) -> bool:
         self._retiring, self._waiter.interruption = True, "The cell was shut down in mid-trial."
         return not self.busy
+
+    def take_over(self, previous: Self) -> None:
+        self._told_by_trials = previous._told_by_trials
 
     def health(self) -> Health:
         return Health("OK", "in a trial" if self.busy else "idle")
@@ -76,5 +83,7 @@ class QualificationPart(Part):
     def _poll(self) -> None:
         if poses := self._poses.take():  # What is left unread is dropped when its sender goes.
             self._told.tell(poses)
+            if not self.busy:  # Then a person has declared them.
+                self._told_by_trials.difference_update(poses)
         if self._conducting and next(self._conducting, StopIteration):
             self._conducting = None

@@ -8,13 +8,12 @@ from twinloop.action import RunTrial
 
 from hardware_profiles.schema import Profile
 from qualification.gating import require_gates
-from qualification.recording import new_recording
 from qualification.ros.cell_link import CellLink, RosCell
 from qualification.ros.senses import Senses
 from qualification.ros.waiting import Wait
 from qualification.runner import conduct
 from qualification.tasks.loading import load_for_plant
-from qualification.trial import PlantTrial, Trial, TrialSpec, record_path
+from qualification.trial import PlantTrial, Trial, TrialSpec
 from twinloop_io.files import home, writable_folder
 from twinloop_io.ros import messages
 from twinloop_io.ros.actions import Goal
@@ -36,14 +35,11 @@ def conduct_trial(node: CellNode, link: CellLink, profile: Profile, goal: Goal) 
         with Senses(node, profile, images=False) as senses:
             start, drawn = yield from link.set_scene(senses, spec)
             trial = PlantTrial(spec, skill, drawn, profile, start)
-            record = trial, record_path(folder, spec.seed)
-            trial.save(record[1], 0.0)  # On disk before it starts, in case this process is killed.
+            record = trial, trial.announce(folder)
             senses.listen()
-            with new_recording(record[1].with_suffix(""), profile) as recorder:
-                recorder.event("scene", seed=spec.seed)
+            with trial.recording(record[1].with_suffix(""), profile) as recorder:
                 turns = conduct(RosCell(link, senses, of_plant=True), trial, recorder)
                 yield from _follow(turns, link, trial, goal)
-                recorder.conclude(trial.summary(0.0))
     except (InputError, CellError) as error:
         result.error = str(error)
         link.abandon(hold=False)

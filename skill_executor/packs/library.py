@@ -8,7 +8,7 @@ from hardware_profiles.documents import read_document, read_source
 from skill_executor.packs.archive import unzipped
 from skill_executor.packs.bundle import Bundle, build, require_files, verify
 from skill_executor.packs.members import PACK_FILE, check_name, read_file, read_folder
-from skill_executor.packs.policies import check_weights
+from skill_executor.packs.policies import checked_tensors
 from skill_executor.packs.schema import Pack
 from twinloop_io.files import home, remove_file, writable_folder, write_atomically
 from twinloop_io.plug_ins import SHIPPED
@@ -70,7 +70,7 @@ def load_pack(skill: str) -> Pack:
         check_name(path, name)
     require_files(path, pack, lambda name: os.path.isfile(path / name))
     for policy in pack.policies.values():
-        check_weights(str(path / policy.weights), read_file(path / policy.weights))
+        checked_tensors(str(path / policy.weights), read_file(path / policy.weights))
     return pack
 
 

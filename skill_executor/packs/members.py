@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path, PurePosixPath
 
 from hardware_profiles.shapes.loading import MESH_SUFFIXES
-from skill_executor.packs.policies import check_weights
+from skill_executor.packs.policies import checked_tensors
 from twinloop_io.files import plain_text, read_whole
 from twinloop_types.errors import InputError
 
@@ -54,7 +54,7 @@ def check_files(place: Path | str, files: Files) -> None:
         raise InputError(f"{place}: two files' names differ only in case. Rename one.")
     for name, content in files.items():
         if _kind(name) == ".safetensors":
-            check_weights(f"{place}/{name}", content)
+            checked_tensors(f"{place}/{name}", content)
         elif cause := _disguise(_kind(name), content):
             raise InputError(f"{place}: {name} {cause}. A pack holds only data; remove it.")
 

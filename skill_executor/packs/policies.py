@@ -57,13 +57,9 @@ class Policy(Section):
     rate_hz: Rate
 
 
-def check_weights(place: str, content: bytes) -> None:
-    _tensors(place, content)
-
-
 def read_weights(place: str, content: bytes) -> dict[str, Array]:
     weights = {}
-    for name, tensor in _tensors(place, content):
+    for name, tensor in checked_tensors(place, content):
         if tensor["dtype"] not in _FLOATS:
             raise InputError(f"{place}: {name!r:.60} is {tensor['dtype']}. Save it as F32.")
         values = np.frombuffer(tensor["data"], _FLOATS[tensor["dtype"]])
@@ -71,7 +67,7 @@ def read_weights(place: str, content: bytes) -> dict[str, Array]:
     return weights
 
 
-def _tensors(place: str, content: bytes) -> list[tuple[str, dict[str, Any]]]:
+def checked_tensors(place: str, content: bytes) -> list[tuple[str, dict[str, Any]]]:
     """The library insists that each byte after the header belongs to one tensor."""
     try:
         if int.from_bytes(content[:8], "little") > _MAX_HEADER_BYTES:
