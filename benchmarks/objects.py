@@ -13,8 +13,7 @@ import numpy as np
 from benchmarks import object_scenes as scenes
 from hardware_profiles.loading import load_profile
 from hardware_profiles.schema.entities import Marker
-from perception_bridge.objects.box import BoxFinder
-from perception_bridge.objects.depth import find_support
+from perception_bridge.objects.box import boxes_in
 from perception_bridge.objects.hand_eye import Sample, calibrate_hand_eye
 from perception_bridge.objects.marker_corners import sight_markers
 from perception_bridge.objects.markers import locate_fixture
@@ -65,9 +64,7 @@ def boxes(seeds: range) -> None:
         for seed in seeds:
             frame, size_m, truths = scenes.box_scene(kind, seed)
             started_s = time.process_time()
-            support = find_support(frame.depth_mm, frame.intrinsics)
-            assert support
-            found = BoxFinder(frame.depth_mm, frame.intrinsics, support, size_m.tolist()).search()
+            found, _ = boxes_in(frame, size_m.tolist())
             tally.others["cpu_ms"].append((time.process_time() - started_s) * 1e3)
             tally.present += len(truths)
             for box in found:

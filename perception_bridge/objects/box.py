@@ -1,34 +1,34 @@
-"""Boxes of a known size in one depth image: guess, fit, then try to refute."""
+"""Boxes of a known size in one depth image, however they lie. Their sides are measured too."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import islice
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from perception_bridge.objects.box_evidence import CORNERS, NO_ROWS, Evidence, Rows, gather, rows_at
-from perception_bridge.objects.box_guesses import guess_boxes
-from perception_bridge.objects.depth import DepthView, Support
+from perception_bridge.objects.box_guesses import UNIT_BOX, guess_boxes
 from perception_bridge.objects.poses import PoseEstimate, moved
-from perception_bridge.parts.fitting import gauss_newton
-from twinloop_types.geometry import Array, Mask, Pose, unit
-from twinloop_types.images import Intrinsics
+from perception_bridge.parts.alignment import Measurement, measure, refine, stretched
+from perception_bridge.parts.candidates import Candidate, vetted
+from perception_bridge.parts.clusters import LEAST_PIXELS, clusters, faces
+from perception_bridge.parts.evidence import weigh
+from perception_bridge.parts.fitting import ANY_MOTION, ON_A_PLANE
+from perception_bridge.parts.model import Model
+from perception_bridge.parts.view import View, view_without_cell
+from twinloop_types.geometry import Array, Pose, unit
+from twinloop_types.images import RgbdFrame
+from twinloop_types.shapes import Shape
 
-MAX_GUESSES = 200
-MIN_SIDE_PX = 10
-_ENOUGH_SIDE_PX = 22
-_SLACKS_PX = (2.0, 1.0, 0.5, 0.0, 0.0)
-_MIN_SEEN = 0.35
-_MAX_SEEN_THROUGH = 0.03
-_MAX_RESIDUAL = 1.5
-"""Times the depth's noise."""
+MOST_PIXELS = 2_100_000
+_MIN_SIDE_PX = 10
+_MOST_FACES, _LEAST_FACE_SHARE = 150, 0.2
+_MIN_SEEN = 1 / 3
 _MAX_SIGMA_RAD = np.radians(4)
-_MIN_GAP_PX = 5.0
-_RESTING_M = 0.0003
-_RESTING_CHI2 = 16.0
+_MIN_GAP_PX, _RUN_ON_PX = 5.0, 5.0
+_RESTING_M, _RESTING_CHI2 = 0.0003, 16.0
 _TIE_CHI2 = 9.0
-_UNMODELLED = np.array([1e-4] * 3 + [1e-3] * 3)
-"""Metres and radians, for what averaging over pixels does not remove."""
 _TURNS = np.rint(Rotation.create_group("O").as_matrix())
 
 
@@ -40,20 +40,16 @@ class BoxEstimate(PoseEstimate):
     residual_m: float
     """The root mean square of the depth less the fitted box's."""
     seen: float
-    """The share of its image that is neither hidden nor without depth."""
+    """The share of its image that is not hidden."""
     resting: bool
-    """It lies flat on the support."""
-    size_misfit: float
-    """The chi-square of its sides as seen, against their size."""
-    alike_m: float = 0.0
+    """It lies flat on the table."""
+    alike_m: float
     """Sides that differ by no more than this could not be told apart, and count as equal."""
 
     def turned_towards(self, rotation: Array) -> "BoxEstimate":
         """Of the poses that look alike, the one nearest to `rotation`."""
-        alike = _TURNS[
-            np.abs(np.abs(_TURNS) @ self.size_m - self.size_m).max(axis=1) <= self.alike_m
-        ]
-        rotations = self.pose.rotation @ alike
+        alike = np.abs(np.abs(_TURNS) @ self.size_m - self.size_m).max(axis=1) <= self.alike_m
+        rotations = self.pose.rotation @ _TURNS[alike]
         nearest = rotations[np.einsum("nij,ij->n", rotations, rotation).argmax()]
         return replace(self, pose=Pose(self.pose.position_m, nearest))
 
@@ -61,132 +57,116 @@ class BoxEstimate(PoseEstimate):
         return bool((np.abs(self.pose.inverse().apply(point_m)) < self.size_m / 2 + margin_m).all())
 
 
-class BoxFinder:
-    """For one image and one size of box. Poses are in the optical frame."""
+@lru_cache(maxsize=8)
+def _model(*size_m: float) -> Model:
+    return Model(Shape((), stretched(UNIT_BOX, np.array(size_m))))
 
-    def __init__(
-        self,
-        depth_mm: np.ndarray,
-        intrinsics: Intrinsics,
-        support: Support,
-        size_m: Sequence[float],
-    ) -> None:
-        self._size_m = np.array(size_m, float)
-        self.side_px = float(min(size_m) * intrinsics.fx_px / support.range_m)
-        """Of the shortest side, on the support."""
-        stride = max(int(self.side_px / _ENOUGH_SIDE_PX), 1)
-        self._view = DepthView(depth_mm, intrinsics, support, stride)
-        right = unit(np.array([1.0, 0, 0]) - support.up * support.up[0])
-        self._upright = np.column_stack([right, np.cross(support.up, right), support.up])
+
+def boxes_in(frame: RgbdFrame, size_m: Sequence[float]) -> tuple[list[BoxEstimate], str]:
+    """In the optical frame of a camera with no cell; and what to say if there are none."""
+    if (view := view_without_cell(frame, MOST_PIXELS)) is None:
+        return [], "no table or other large plane is in sight"
+    boxes = BoxFinder(view, size_m).search(clusters(view, None))
+    range_m = float(np.nanmedian(view.depth_m[::5, ::5]))
+    reason = f"nothing of that size is seen well enough on the plane {range_m:.2f} m away"
+    if (side_px := min(size_m) * view.intrinsics.fx_px / range_m) < _MIN_SIDE_PX:
+        reason += f", where a side is {side_px:.0f} px and needs {_MIN_SIDE_PX}"
+    return [box.seen_from(view.cell_from_camera.inverse()) for box in boxes], reason
+
+
+class BoxFinder:
+    """For one view and one size of box."""
+
+    def __init__(self, view: View, size_m: Sequence[float]) -> None:
+        self._view, self._size_m, self._model = view, np.array(size_m), _model(*size_m)
 
     def search(
-        self, allowed: Callable[[Array], Mask] | None = None, known: Sequence[BoxEstimate] = ()
+        self, clusters_m: Sequence[Array], known: Sequence[BoxEstimate] = ()
     ) -> list[BoxEstimate]:
-        """Every such box, the best seen first, with z up and x to the right as far as it can be.
-
-        `allowed` says which of some points may be on a box, and `known` are already found.
-        """
-        view, support = self._view, self._view.support
-        lifts = view.depths_m * (1 - view.depths_m * (view.rays @ support.plane))
-        region = lifts > 3.5 * support.sigma_m(view.depths_m)
-        if allowed:
-            region[region] = allowed(view.rays[region] * view.depths_m[region, None])
-        boxes = list(known)
-        for guess in guess_boxes(view, self._size_m, region)[:MAX_GUESSES]:
-            if not any(box.holds(guess.position_m) for box in boxes):
-                box = self.fit(guess)
-                if box and not any(other.holds(box.pose.position_m) for other in boxes):
-                    boxes.append(self._best_way_round(box).turned_towards(self._upright))
+        """Those `known` and every other, the best seen first, and each turned least."""
+        view, boxes = self._view, list(known)
+        least_m2 = _LEAST_FACE_SHARE * np.sort(self._size_m)[:2].prod()
+        flat = (face for each in clusters_m for face in faces(view, each, least_m2))
+        for normal, face_m in islice(flat, _MOST_FACES):
+            middle_m = face_m.mean(axis=0)
+            if any(box.holds(middle_m, view.pixel_m(middle_m)) for box in boxes):
+                continue
+            for box in filter(None, map(self.fit, guess_boxes(view, normal, face_m, self._size_m))):
+                if not any(other.holds(box.pose.position_m) for other in boxes):
+                    boxes.append(box.turned_towards(np.eye(3)))
+                    break
         return sorted(boxes, key=lambda box: -box.seen)
 
     def fit(self, pose: Pose) -> BoxEstimate | None:
         """The box within a few pixels of `pose`, if the image leaves no doubt about it."""
-        pixel_m = pose.position_m[2] * self._view.pitch
-        for slack_px in _SLACKS_PX:
-            evidence = gather(self._view, self._size_m, pose, slack_px * pixel_m)
-            if evidence is None or (slack_px < 1 and evidence.seen_through > 0.2):
-                return None
-            motion, covariance = _solved(evidence.rows, 6)
-            pose = moved(pose, motion)
-        evidence = gather(self._view, self._size_m, pose, 0.0)
-        if evidence is None or (misfit := self._size_misfit(pose, evidence)) is None:
+        view, size_m = self._view, self._size_m
+        if (free := self._fitted(pose, resting=False)) is None:
             return None
-        rows, floor = evidence.rows, self._floor(pose)
-        spread = floor.jacobian[:, :6] @ covariance @ floor.jacobian[:, :6].T + np.eye(4)
-        resting = bool(
-            floor.errors @ np.linalg.solve(spread, floor.errors) < _RESTING_CHI2
-            and np.abs(floor.errors).max() * _RESTING_M < 2 * self._tolerances_m(pose).max()
-        )
-        motion, covariance = _solved(rows + floor if resting else rows, 6)
-        box = BoxEstimate(
-            moved(pose, motion),
-            covariance + np.diag(_UNMODELLED**2),
-            self._size_m,
-            evidence.residual_m,
-            evidence.seen,
-            resting,
-            misfit,
-        )
-        return box if box.sigma_m < 1.5 * pixel_m and box.sigma_rad < _MAX_SIGMA_RAD else None
-
-    def _best_way_round(self, box: BoxEstimate) -> BoxEstimate:
-        """Two sides of nearly one length pass for each other, so both ways are tried."""
-        orders = {tuple(np.abs(turn) @ self._size_m): turn for turn in _TURNS}
-        fits = [(box, 0.0)]
-        for sides_m, turn in orders.items():
-            difference_m = float(np.abs(sides_m - self._size_m).max())
-            near = 0 < difference_m < 2 * self._tolerances_m(box.pose).max()
-            if near and (other := self.fit(Pose(box.pose.position_m, box.pose.rotation @ turn))):
-                fits.append((other, difference_m))
-        best = min((fit for fit, _ in fits), key=lambda fit: fit.size_misfit)
-        ties_m = [each for fit, each in fits if fit.size_misfit < best.size_misfit + _TIE_CHI2]
-        return replace(best, alike_m=max(ties_m) if len(ties_m) > 1 else 0.0)
-
-    def _size_misfit(self, pose: Pose, evidence: Evidence) -> float | None:
-        """None unless its faces are flat, and two sides are seen end to end, at their size."""
-        support, tolerances_m = self._view.support, self._tolerances_m(pose)
-        floor = self._floor(pose)
-        gaps_m = -floor.errors * _RESTING_M
-        if (
-            evidence.seen < _MIN_SEEN
-            or evidence.seen_through > _MAX_SEEN_THROUGH
-            or evidence.overrun
-            or evidence.residual_m > _MAX_RESIDUAL * support.sigma_m(pose.position_m[2])
-            or gaps_m.min() < -1.5 * tolerances_m.max()
-        ):
-            return None
-        is_level = np.ptp(gaps_m) < tolerances_m.min()
-        is_down = is_level and gaps_m.max() < 2 * tolerances_m.max()
-        change, covariance = _solved(evidence.rows + (floor if is_down else NO_ROWS), 9)
-        sigmas_m = np.sqrt(np.diag(covariance)[6:])
-        measured = sigmas_m < tolerances_m
-        if measured.sum() < 2 or (np.abs(change[6:]) > tolerances_m)[measured].any():
+        pose, pixel_m = free.pose, view.pixel_m(free.pose.position_m)
+        tolerances_m = max(1.25 * pixel_m, 0.0015) + 0.02 * size_m
+        up = view.up @ pose.rotation
+        upright = np.abs(up).argmax()
+        turn = np.cross(pose.rotation[:, upright] * np.sign(up[upright]), view.up)
+        gap_m = view.heights_m(pose.position_m) - size_m[upright] / 2
+        to_table = np.r_[-gap_m * view.up, turn]
+        is_level = np.linalg.norm(turn) * size_m.max() < tolerances_m.min()
+        is_down = is_level and gap_m < 2 * tolerances_m.max()
+        start = moved(pose, to_table * is_down)
+        sides = measure(view, UNIT_BOX, size_m, start, np.eye(3), is_down)
+        if sides is None or (order := self._order(sides, tolerances_m)) is None:
             return None
         # From above, a taller box looks like this one in the air: the gap must be in plain view.
-        upright = np.abs(support.up @ pose.rotation).argmax()
-        aslant = np.delete(np.abs(unit(pose.position_m) @ pose.rotation), upright).max()
-        gap_px = gaps_m.min() * aslant / (pose.position_m[2] * self._view.pitch)
-        if is_level and not measured[upright] and gap_px < _MIN_GAP_PX:
+        sight = unit(pose.position_m - view.cell_from_camera.position_m) @ pose.rotation
+        gap_px = gap_m * np.delete(np.abs(sight), upright).max() / pixel_m
+        if (
+            is_level
+            and sides.size_sigmas_m[upright] > tolerances_m[upright]
+            and gap_px < _MIN_GAP_PX
+        ):
             return None
-        return float(np.square(change[6:] / sigmas_m)[measured].sum())
+        doubt = np.diag(np.square(_RESTING_M / np.array([1, size_m.max(), size_m.max()])))
+        chi2 = to_table[2:5] @ np.linalg.solve(
+            doubt + free.estimate.covariance[2:5, 2:5], to_table[2:5]
+        )
+        resting = bool(is_down and chi2 < _RESTING_CHI2)
+        fit = self._fitted((start if resting else pose) @ Pose(np.zeros(3), order[0]), resting)
+        if fit is None or self._runs_on(fit, pixel_m):
+            return None
+        residual_m, seen = fit.evidence.residual_m, fit.evidence.seen / fit.evidence.expected
+        box = BoxEstimate(
+            fit.pose, fit.estimate.covariance, size_m, residual_m, seen, resting, order[1]
+        )
+        sure = box.sigma_m < 1.5 * pixel_m and box.sigma_rad < _MAX_SIGMA_RAD
+        return box if sure and seen > _MIN_SEEN else None
 
-    def _tolerances_m(self, pose: Pose) -> Array:
-        """By how much each side may seem to differ from its size."""
-        return max(1.25 * pose.position_m[2] * self._view.pitch, 0.0015) + 0.02 * self._size_m
+    def _order(self, sides: Measurement, tolerances_m: Array) -> tuple[Array, float] | None:
+        """The turn that suits the sides as measured, and by how much they cannot be told apart.
 
-    def _floor(self, pose: Pose) -> Rows:
-        """That the lowest face lies on the support."""
-        support = self._view.support
-        up = support.up @ pose.rotation
-        axis = np.abs(up).argmax()
-        corners_m = pose.apply(CORNERS[CORNERS[:, axis] * up[axis] < 0] * self._size_m)
-        normals = np.tile(support.up / _RESTING_M, (4, 1))
-        errors = -support.heights_m(corners_m) / _RESTING_M
-        return rows_at(pose, self._size_m, corners_m, normals, errors)
+        None unless two are seen from end to end, at their size.
+        """
+        orders_m, measured = np.abs(_TURNS) @ self._size_m, sides.size_sigmas_m < tolerances_m
+        misfits = np.square((orders_m - sides.size_m) / sides.size_sigmas_m).sum(axis=1)
+        misfits[np.abs(orders_m - self._size_m).max(axis=1) > 2 * tolerances_m.max()] = np.inf
+        best = misfits.argmin()
+        off_m = np.abs(sides.size_m - orders_m[best]) - 3 * sides.size_sigmas_m
+        if measured.sum() < 2 or (off_m > tolerances_m).any():
+            return None
+        ties_m = orders_m[misfits < misfits[best] + _TIE_CHI2]
+        return _TURNS[best], float(np.abs(ties_m - orders_m[best]).max())
 
+    def _fitted(self, pose: Pose, resting: bool) -> Candidate | None:
+        view, model = self._view, self._model
+        fit = refine(view, model.surface, pose, free=ON_A_PLANE if resting else ANY_MOTION)
+        found = vetted(view, model, fit, fixed=True, level=resting, aloft=True)
+        return found if found and not found.objection else None
 
-def _solved(rows: Rows, unknowns: int) -> tuple[Array, Array]:
-    """The least-squares change and its covariance. What nothing measures stays as it is."""
-    jacobian = rows.jacobian[:, :unknowns]
-    loose = np.array([0.03] * 3 + [0.5] * 3 + [0.03] * 3)[:unknowns]
-    return gauss_newton(jacobian, rows.errors, np.diag(loose**-2))
+    def _runs_on(self, fit: Candidate, pixel_m: float) -> bool:
+        """Whether a box that is longer at any one end is borne out where it differs."""
+        view, before = self._view, fit.evidence
+        for out_m in np.vstack([np.eye(3), -np.eye(3)]) * _RUN_ON_PX * pixel_m:
+            longer = stretched(UNIT_BOX, self._size_m + np.abs(out_m))
+            rendering = view.render(longer, fit.pose.shifted(fit.pose.rotation @ out_m / 2))
+            after = weigh(view, rendering) if rendering else before
+            if after.seen - before.seen > max(LEAST_PIXELS, (after.expected - before.expected) / 2):
+                return True
+        return False

@@ -4,9 +4,10 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from hardware_profiles.schema import Profile
-from perception_bridge.objects.box import BoxEstimate, BoxFinder
-from perception_bridge.objects.depth import find_support
-from twinloop_types.geometry import Array, Mask, Pose
+from perception_bridge.objects.box import MOST_PIXELS, BoxEstimate, BoxFinder
+from perception_bridge.parts.clusters import LEAST_PIXELS, clusters
+from perception_bridge.parts.view import View, view_of
+from twinloop_types.geometry import Pose
 from twinloop_types.images import RgbdFrame
 
 MAX_HEIGHT_M = 0.4
@@ -30,15 +31,14 @@ class BoxObserver:
 
         Without `search`, each is looked for only where it last was.
         """
-        support = find_support(frame.depth_mm, frame.intrinsics, cell_from_camera.rotation[2])
-        if support is None:
+        view = view_of([frame], cell_from_camera, self._cell, most_pixels=MOST_PIXELS)
+        if view is None:
             return {}
         found: dict[str, BoxEstimate] = {}
         for size_m, names in self._names_by_size.items():
-            finder = BoxFinder(frame.depth_mm, frame.intrinsics, support, size_m)
             boxes = [
                 box
-                for box in self._boxes(finder, names, cell_from_camera, search)
+                for box in self._boxes(view, size_m, names, search)
                 if not any(other.holds(box.pose.position_m) for other in found.values())
             ]
             costs = [[self._cost(name, box) for box in boxes] for name in names]
@@ -51,23 +51,18 @@ class BoxObserver:
         return found
 
     def _boxes(
-        self, finder: BoxFinder, names: list[str], cell_from_camera: Pose, search: bool
+        self, view: View, size_m: tuple[float, ...], names: list[str], search: bool
     ) -> list[BoxEstimate]:
         """Where they were, which is quick; the whole work area only if one is not there."""
-        camera_from_cell, boxes = cell_from_camera.inverse(), list[BoxEstimate]()
+        finder, boxes = BoxFinder(view, size_m), list[BoxEstimate]()
         for name in names:
-            box = finder.fit(camera_from_cell @ self._last[name]) if name in self._last else None
+            box = finder.fit(self._last[name]) if name in self._last else None
             if box and not any(other.holds(box.pose.position_m) for other in boxes):
                 boxes.append(box)
-        if search and len(boxes) < len(names):
-            boxes = finder.search(
-                lambda points_m: self._allowed(cell_from_camera.apply(points_m)), boxes
-            )
-        return [box.seen_from(cell_from_camera) for box in boxes]
-
-    def _allowed(self, points_m: Array) -> Mask:
-        low = points_m[:, 2] < self._cell.table_height_m + MAX_HEIGHT_M
-        return low & self._cell.in_work_area(points_m)
+        if not search or len(boxes) == len(names):
+            return boxes
+        low_m = (each[view.heights_m(each) < MAX_HEIGHT_M] for each in clusters(view, self._cell))
+        return finder.search([each for each in low_m if len(each) >= LEAST_PIXELS], boxes)
 
     def _cost(self, name: str, box: BoxEstimate) -> float:
         last = self._last.get(name)

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from perception_bridge.objects.box import BoxEstimate
-from perception_bridge.objects.box_evidence import CORNERS
+from perception_bridge.objects.box_guesses import CORNERS
 from perception_bridge.objects.markers import MarkerResult
 from twinloop_types.geometry import Array, Pose
 from twinloop_types.images import Intrinsics

@@ -1,16 +1,23 @@
 """Lays a surface on a depth image, from a pose that is nearly right."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import cv2
 import numpy as np
 from scipy.spatial import KDTree
 
-from perception_bridge.objects.poses import PoseEstimate
+from perception_bridge.objects.poses import PoseEstimate, moved
 from perception_bridge.parts.evidence import Evidence, weigh
-from perception_bridge.parts.fitting import ANY_MOTION, ON_A_PLANE, Matches, fit_pose
+from perception_bridge.parts.fitting import (
+    ANY_MOTION,
+    ON_A_PLANE,
+    Matches,
+    best_motion,
+    covariance_of,
+    fit_pose,
+)
 from perception_bridge.parts.render import LENS_M, Rendering
 from perception_bridge.parts.view import View
 from twinloop_types.geometry import Array, Mask, Pose, units
@@ -23,9 +30,20 @@ _SLACKS_M = (0.002, 0.001, 0.0, 0.0)
 _LEAST_SIGMA_M = 0.0002
 _FOOT_SIGMA_M = 0.0005
 _OUTLINE_SIGMA_PX = 0.5
+_IN_FRONT_M = 0.015
+"""What is this much nearer than an edge hides it."""
 _ACROSS_PX, _BEYOND_PX = np.arange(-1, 3), np.arange(3, 5)
 """Outwards from a pixel of the outline: where the edge is looked for, and what is behind it."""
 _CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
+
+
+@dataclass(frozen=True, eq=False)
+class Measurement:
+    pose: Pose
+    size_m: Array
+    sigma_m: float
+    """Of its x or its y, whichever is worse."""
+    size_sigmas_m: Array
 
 
 def relocate(
@@ -112,6 +130,31 @@ def refine(
     return fit_pose(start, partial(_match, view, surface, feet_m), _SLACKS_M, free, limits)
 
 
+def measure(
+    view: View, unit: Surface, size_m: Array, pose: Pose, lengths: Array, standing: bool
+) -> Measurement | None:
+    """Fits its size too. `unit` is the shape with sides of 1, about its middle.
+
+    Each column of `lengths` marks sides that grow together. What is `standing` stays on the table.
+    """
+    free = ON_A_PLANE if standing else ANY_MOTION
+    for slack_m in _SLACKS_M:
+        if (matches := _match(view, stretched(unit, size_m), None, pose, slack_m)) is None:
+            return None
+        shares = pose.inverse().apply(matches.points_m) / size_m + standing * pose.rotation[2] / 2
+        growth = shares * (matches.normals @ pose.rotation) @ lengths
+        motion, information = best_motion(matches, pose.position_m, free, growth=growth)
+        grown_m = lengths @ motion[6:]
+        motion[2] += standing * np.abs(pose.rotation[2]) @ grown_m / 2
+        pose, size_m = moved(pose, motion), size_m + grown_m
+    sigmas = np.sqrt(np.diag(covariance_of(information, free)))
+    return Measurement(pose, size_m, float(sigmas[:2].max()), lengths @ sigmas[len(free) :])
+
+
+def stretched(surface: Surface, scales: Array) -> Surface:
+    return Surface(surface.vertices_m * scales, surface.faces)
+
+
 def _match(
     view: View, surface: Surface, feet_m: Array | None, pose: Pose, slack_m: float
 ) -> Matches | None:
@@ -183,6 +226,7 @@ def _outline(view: View, rendering: Rendering, visible: Mask, slack_m: float) ->
         & np.isnan(ours_beyond_m).all(axis=1)
     )
     clear &= np.isnan(seen_m).sum(axis=1) <= 2
+    clear &= ~(seen_m > ours_m[:, 1:2] + _IN_FRONT_M).any(axis=1)
     expected_m = np.fmax(ours_m, behind_m)
     shifts_px = np.nansum(((seen_m - expected_m)[clear] / step_m[clear, None]).clip(-1, 1), axis=1)
     edge_m, outwards, rays = edge_m[clear], outwards[clear], rays[rows[clear], columns[clear]]

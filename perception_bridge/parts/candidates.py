@@ -82,6 +82,14 @@ def candidate(view: View, model: Model, guess: Guess, fixed: bool) -> Candidate 
         fit = refine(view, surface, guess.pose, rest.feet_m if rest else None, limits=limits)
         if fit and rest and (start := _levelled(view, model, fit.pose, rest)):
             fit, level = refine(view, surface, start, None, ON_A_PLANE, limits), True
+    return vetted(view, model, fit, fixed, level, guess.aloft)
+
+
+def vetted(
+    view: View, model: Model, fit: PoseEstimate | None, fixed: bool, level: bool, aloft: bool
+) -> Candidate | None:
+    """`level` says that its tilt was not free, and `aloft` that it need not reach the table."""
+    surface, limits = model.surface, partial(walls, model, view.holders)
     if fit is None or (rendering := view.render(surface, fit.pose)) is None:
         return None
     evidence = weigh(view, rendering)
@@ -89,7 +97,7 @@ def candidate(view: View, model: Model, guess: Guess, fixed: bool) -> Candidate 
     objection = evidence.objection(fixed)
     if not objection and low_m < -STANDING_M:
         objection = "is lower"
-    if not objection and low_m > STANDING_M and not (guess.aloft or _is_borne(limits(fit.pose))):
+    if not objection and low_m > STANDING_M and not (aloft or _is_borne(limits(fit.pose))):
         objection = "is taller, or stands on something unknown"
     turns = np.linalg.inv(fit.pose.rotation @ model.inertia_m2 @ fit.pose.rotation.T)
     floor = np.eye(6)

@@ -7,10 +7,12 @@ import cv2
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
 
 from hardware_profiles.schema import Cell
+from perception_bridge.objects.depth import fit_plane
 from perception_bridge.parts.view import View, smoothed
-from twinloop_types.geometry import Array, Mask
+from twinloop_types.geometry import Array, Mask, unit
 
 MAX_CLUSTERS = 48
 LEAST_PIXELS = 30
@@ -19,6 +21,7 @@ _OVERHANG_M = 0.1
 _STEP_PX = 4.0
 """Neighbouring pixels that differ in depth by more than this many widths are not joined."""
 _MOST_PAIRS = 6
+_MOST_SEEDS, _GROWINGS = 200, 4
 _WHOLE = np.s_[:, :]
 
 
@@ -33,15 +36,16 @@ def behind(view: View, hides: Callable[[Array], Mask]) -> View:
     return replace(view, depth_m=depth_m, background_m=np.minimum(view.background_m, nearest_m))
 
 
-def clusters(view: View, cell: Cell) -> list[Array]:
+def clusters(view: View, cell: Cell | None) -> list[Array]:
     """The points of each, in the cell's frame. The largest come first."""
     depth_m = view.depth_m
     lifts_m, tolerance_m = view.background_m - depth_m, view.tolerance_m(depth_m)
     raised = (smoothed(lifts_m) > tolerance_m) & (lifts_m > tolerance_m / 2)
     points_m = view.points_m(_WHOLE, raised, depth_m)
-    nearest_m = points_m[:, :2].clip(*np.transpose([cell.work_x_m, cell.work_y_m]))
-    inside = (np.abs(points_m[:, :2] - nearest_m) < _OVERHANG_M).all(axis=1)
-    raised[raised], points_m = inside, points_m[inside]
+    if cell:
+        nearest_m = points_m[:, :2].clip(*np.transpose([cell.work_x_m, cell.work_y_m]))
+        inside = (np.abs(points_m[:, :2] - nearest_m) < _OVERHANG_M).all(axis=1)
+        raised[raised], points_m = inside, points_m[inside]
     if not len(points_m):
         return []
     labels = _labels(raised, depth_m[raised], view)
@@ -65,6 +69,34 @@ def pairs(clusters_m: list[Array], across_m: float) -> list[Array]:
     ).max(axis=1)
     tightest = np.argsort(spans_m, kind="stable")[: min((spans_m < across_m).sum(), _MOST_PAIRS)]
     return [np.vstack([clusters_m[one[at]], clusters_m[other[at]]]) for at in tightest]
+
+
+def faces(view: View, cluster_m: Array, least_m2: float) -> list[tuple[Array, Array]]:
+    """Its flat patches, each as its normal and its points. The largest come first."""
+    optical_m = view.cell_from_camera.inverse().apply(cluster_m)
+    depths_m, rays = optical_m[:, 2], optical_m / optical_m[:, 2:]
+    pixels = np.rint(view.intrinsics.pixels(optical_m)).astype(int)
+    at = tuple((pixels - pixels.min(axis=0)).T)
+    image = np.zeros(np.ptp(pixels, axis=0) + 1, np.uint8)
+    tree, free, found = KDTree(cluster_m), np.ones(len(rays), bool), []
+    for seed in range(0, len(rays), max(LEAST_PIXELS, len(rays) // _MOST_SEEDS)):
+        if not free[seed]:
+            continue
+        on = tree.query(cluster_m[seed], LEAST_PIXELS)[1]
+        for _ in range(_GROWINGS):
+            plane = fit_plane(rays[on], depths_m[on])
+            image[at] = np.abs(optical_m @ plane - 1) * depths_m < 2.5 * view.sigma_m(depths_m)
+            # The median removes the thin lines where the plane cuts other things.
+            labels = cv2.connectedComponents(cv2.medianBlur(image, 3), connectivity=4)[1][at]
+            on = np.flatnonzero((labels == labels[seed]) & (labels > 0) & (image[at] > 0))
+            if len(on) < LEAST_PIXELS:
+                break
+        else:
+            area_m2 = (depths_m[on] ** 3).sum() * np.linalg.norm(plane) / view.intrinsics.fx_px**2
+            if free[on].mean() > 0.5 and area_m2 > least_m2:
+                found.append((-view.cell_from_camera.rotation @ unit(plane), cluster_m[on]))
+            free[on] = False
+    return sorted(found, key=lambda face: -len(face[1]))
 
 
 def _labels(raised: Mask, depths_m: Array, view: View) -> np.ndarray:

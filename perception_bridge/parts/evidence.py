@@ -33,6 +33,8 @@ class Evidence:
     """Pixels of something unknown that is straight above it."""
     gain: float
     """How much less the image's chi-square is with it than without."""
+    residual_m: float
+    """The root mean square of the depth less its own, where it is seen."""
 
     @property
     def wrong(self) -> float:
@@ -76,6 +78,7 @@ def weigh(view: View, rendering: Rendering) -> Evidence:
         for each in (depth_m - background_m, errors_m)
     ]
     gain = np.nansum(costs[0] - costs[1]) - _TRUNCATED_SIGMAS**2 * through.sum()
+    on = seen & (np.abs(errors_m) < 4 * sigma_m)  # Without the flying pixels.
     return Evidence(
         expected=int(expected.sum()),
         seen=int(seen.sum()),
@@ -83,6 +86,7 @@ def weigh(view: View, rendering: Rendering) -> Evidence:
         overrun=int(overrun.sum()),
         laden=_laden(view, rendering, nearer & np.isfinite(depth_m)),
         gain=float(gain),
+        residual_m=float(np.sqrt(np.square(errors_m[on]).sum() / max(on.sum(), 1))),
     )
 
 

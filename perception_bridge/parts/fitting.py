@@ -18,9 +18,9 @@ ANY_MOTION, ON_A_PLANE = [0, 1, 2, 3, 4, 5], [0, 1, 5]
 _OUTLIER_SIGMAS = 2.5
 _REWEIGHTINGS = 3
 _MOST_LIMITS, _CLEAR_SIGMAS = 24, 1.5
-_STEP = np.diag(np.repeat([0.005, 0.15], 3) ** -2)
+_STEP = np.diag(np.repeat([0.005, 0.15, 0.005], 3) ** -2)
 """Damps a step, so that noise does not drive a motion that nothing measures."""
-_UNMEASURED = np.diag(np.repeat([0.1, 1.0], 3) ** -2)
+_UNMEASURED = np.diag(np.repeat([0.1, 1.0, 0.1], 3) ** -2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,28 +38,38 @@ class Matches:
         return Matches(*map(np.concatenate, pairs))
 
 
-def gauss_newton(jacobian: Array, errors: Array, prior: Array) -> tuple[Array, Array]:
-    """The least-squares change and its covariance, from rows in units of their sigma.
-
-    `prior` is the information that keeps the change at zero.
-    """
-    covariance = np.linalg.inv(jacobian.mT @ jacobian + prior)
-    return (covariance @ (jacobian.mT @ errors[..., None]))[..., 0], covariance
-
-
 def best_motion(
-    matches: Matches, pivot_m: Array, free: Sequence[int] = ANY_MOTION, rounds: int = _REWEIGHTINGS
+    matches: Matches,
+    pivot_m: Array,
+    free: Sequence[int] = ANY_MOTION,
+    rounds: int = _REWEIGHTINGS,
+    growth: Array | None = None,
 ) -> tuple[Array, Array]:
-    """One step under Cauchy's loss, and the matches' information about its free parts."""
-    jacobian = _jacobian(matches, pivot_m)[..., free]
-    jacobian, errors = jacobian / matches.sigmas_m[..., None], matches.errors_m / matches.sigmas_m
-    left, motion = errors, np.zeros((*pivot_m.shape[:-1], 6))
+    """One step under Cauchy's loss, and the matches' information about its free parts.
+
+    `growth` has a column for each unknown length of the body: how far a point goes along its
+    normal as that grows. Their changes then follow the six numbers of the motion.
+    """
+    jacobian = _jacobian(matches, pivot_m)
+    if growth is not None:
+        jacobian, free = np.hstack([jacobian, growth]), [*free, *range(6, 6 + growth.shape[1])]
+    motion = np.zeros((*pivot_m.shape[:-1], jacobian.shape[-1]))
+    jacobian = jacobian[..., free] / matches.sigmas_m[..., None]
+    left = errors = matches.errors_m / matches.sigmas_m
     for _ in range(rounds):
-        weights = (1 + (left / _OUTLIER_SIGMAS) ** 2) ** -0.5
-        weighted = jacobian * weights[..., None]
-        motion[..., free] = gauss_newton(weighted, errors * weights, _STEP[np.ix_(free, free)])[0]
-        left = errors - (jacobian @ motion[..., free, None])[..., 0]
-    return motion, weighted.mT @ weighted
+        weighted = jacobian.mT / (1 + (left[..., None, :] / _OUTLIER_SIGMAS) ** 2)
+        information = weighted @ jacobian
+        step = np.linalg.solve(
+            information + _STEP[np.ix_(free, free)], weighted @ errors[..., None]
+        )
+        motion[..., free], left = step[..., 0], errors - (jacobian @ step)[..., 0]
+    return motion, information
+
+
+def covariance_of(information: Array, free: Sequence[int]) -> Array:
+    """Of the free parts of a motion, and then of any lengths. Large where nothing is measured."""
+    free = [*free, *range(6, 6 + len(information) - len(free))]
+    return np.linalg.inv(information + _UNMEASURED[np.ix_(free, free)])
 
 
 def fit_pose(
@@ -80,7 +90,7 @@ def fit_pose(
         if (matches := match(pose, slack_m)) is None:
             return None
         motion, information = best_motion(matches, pose.position_m, free)
-        covariance[block] = np.linalg.inv(information + _UNMEASURED[block])
+        covariance[block] = covariance_of(information, free)
         if limits:
             motion, covariance = _truncated(motion, covariance, limits(pose), pose.position_m)
         pose = moved(pose, motion)

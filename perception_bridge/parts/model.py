@@ -1,13 +1,12 @@
 """What the search needs to know of a shape, worked out once."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 
 import numpy as np
 from scipy.ndimage import distance_transform_edt
 from scipy.spatial import ConvexHull, KDTree
 from scipy.spatial.transform import Rotation
-from scipy.stats import qmc
 
 from hardware_profiles.shapes.surfaces import Samples
 from hardware_profiles.shapes.visible import surface_of
@@ -85,7 +84,7 @@ class Model:
         a, b, c = self.surface.vertices_m[self.surface.faces].transpose(1, 0, 2)
         normals = np.cross(b - a, c - a)
         areas = np.linalg.norm(normals, axis=1).cumsum()
-        which, out, across = qmc.Halton(3, scramble=False).random(_SAMPLES + 1)[1:].T[..., None]
+        which, out, across = (_halton(base)[:, None] for base in (2, 3, 5))
         at = np.searchsorted(areas, which[:, 0] * areas[-1])
         points_m = a[at] + np.sqrt(out) * (b[at] - a[at] + across * (c[at] - b[at]))
         return points_m.astype(np.float32), units(normals[at]).astype(np.float32)
@@ -214,6 +213,13 @@ class Model:
         sole = (normals @ down > np.cos(_FLAT_RAD)) & (points_m @ down > -low_m - _SOLE_M)
         flat = bool(sole.mean() > _LEAST_SOLE)
         return Rest(rotations, float(-low_m), float(high_m - low_m), feet_m, flat)
+
+
+@cache
+def _halton(base: int) -> Array:
+    """One axis of Halton's sequence. SciPy's would add 0.6 s to the start of every process."""
+    powers = base ** np.arange(15)
+    return np.arange(1, _SAMPLES + 1)[:, None] // powers % base @ (1 / (base * powers))
 
 
 @lru_cache(maxsize=64)

@@ -11,14 +11,15 @@ from hardware_profiles.schema import Cell
 from perception_bridge.objects.depth import MAD_TO_SIGMA, on_largest_plane, trim_to_plane
 from perception_bridge.parts.holders import Holder
 from perception_bridge.parts.render import Rendering, Window, render
-from twinloop_types.geometry import Array, Mask, Pose
+from twinloop_types.geometry import Array, Mask, Pose, unit
 from twinloop_types.images import Intrinsics, RgbdFrame
 from twinloop_types.shapes import Surface
 
 MAX_ERROR_M = 0.025
 """A camera or a fixture that seems further off than this has been moved."""
 _MOST_PIXELS = 500_000
-_TABLE_STRIDE_PX = 5
+_GRID = np.s_[::5, ::5]
+"""The pixels in which the table is looked for."""
 _LEAST_TABLE_POINTS, _LEAST_TABLE_SHARE = 200, 0.15
 _AGREEING = 0.005
 """Of the range. Frames that differ by more at a pixel saw different things there."""
@@ -74,15 +75,36 @@ class View:
         rays = self.intrinsics.every_ray[window][where]
         return self.cell_from_camera.apply(rays * depth_m[where, None])
 
+    def range_m(self, points_m: Array) -> Array:
+        """The depth of points of the cell."""
+        return (points_m - self.cell_from_camera.position_m) @ self.cell_from_camera.rotation[:, 2]
+
+    def pixel_m(self, point_m: Array) -> float:
+        """How wide a pixel is there."""
+        return float(self.range_m(point_m)) / self.intrinsics.fx_px
+
+    def beyond_m(self, points_m: Array) -> Array:
+        """How far past each point the camera sees: NaN in a hole, and -inf outside the image."""
+        optical_m = self.cell_from_camera.inverse().apply(points_m)
+        columns, rows = np.moveaxis(np.rint(self.intrinsics.pixels(optical_m)).astype(int), -1, 0)
+        height, width = self.depth_m.shape
+        at, range_m = (rows.clip(0, height - 1), columns.clip(0, width - 1)), optical_m[..., 2]
+        seen_m = np.where(self.background_m[at] < range_m, self.background_m[at], self.depth_m[at])
+        return np.where((at[0] == rows) & (at[1] == columns), seen_m - range_m, -np.inf)
+
     def render(self, surface: Surface, pose: Pose) -> Rendering | None:
         return render(surface, self.cell_from_camera.inverse() @ pose, self.intrinsics)
 
     def with_known(self, known: Sequence[Holder]) -> "View":
+        view = self.with_background([(each.model.surface, each.pose) for each in known])
+        return replace(view, holders=(*self.holders, *known))
+
+    def with_background(self, things: Sequence[tuple[Surface, Pose]]) -> "View":
         background_m = self.background_m.copy()
-        for each in known:
-            if seen := self.render(each.model.surface, each.pose):
+        for surface, pose in things:
+            if seen := self.render(surface, pose):
                 np.minimum(background_m[seen.window], seen.depth_m, out=background_m[seen.window])
-        return replace(self, background_m=background_m, holders=(*self.holders, *known))
+        return replace(self, background_m=background_m)
 
 
 def view_of(
@@ -90,32 +112,50 @@ def view_of(
     cell_from_camera: Pose,
     cell: Cell,
     standing: Sequence[tuple[Surface, Pose]] = (),
+    most_pixels: int = _MOST_PIXELS,
 ) -> View | None:
     """None if the table is not where it should be. What is `standing` is not taken for it."""
-    intrinsics, depth_m = _averaged(frames)
+    intrinsics, depth_m = _averaged(frames, most_pixels)
     covered = np.zeros(depth_m.shape, bool)
     for surface, pose in standing:
         if seen := render(surface, cell_from_camera.inverse() @ pose, intrinsics):
             covered[seen.window] |= np.isfinite(seen.depth_m)
-    grid = np.s_[::_TABLE_STRIDE_PX, ::_TABLE_STRIDE_PX]
-    points_m = cell_from_camera.apply(intrinsics.every_ray[grid] * depth_m[grid][..., None])
-    on = cell.in_work_area(points_m.reshape(-1, 3)).reshape(points_m.shape[:2]) & ~covered[grid]
-    near = on & (np.abs(points_m[..., 2] - cell.table_height_m) < MAX_ERROR_M)
-    if near.sum() < _LEAST_TABLE_POINTS:
+    rays, depths_m = intrinsics.every_ray[_GRID], depth_m[_GRID].astype(float)
+    points_m = cell_from_camera.apply(rays * depths_m[..., None])
+    on = cell.in_work_area(points_m.reshape(-1, 3)).reshape(points_m.shape[:2]) & ~covered[_GRID]
+    on &= np.abs(points_m[..., 2] - cell.table_height_m) < MAX_ERROR_M
+    if on.sum() < _LEAST_TABLE_POINTS:
         return None
-    depths_m = depth_m[grid][near].astype(float)
-    rays = intrinsics.every_ray[grid][near]
-    if (found := _table(rays, depths_m, cell_from_camera.rotation[2])) is None:
+    if (found := _table(rays[on], depths_m[on], cell_from_camera.rotation[2])) is None:
         return None
-    table, flat = found
-    nearness = (intrinsics.every_ray.reshape(-1, 3) @ table).astype(np.float32)
+    table, on[on] = found
+    return _view(depth_m, intrinsics, cell_from_camera, table, on)
+
+
+def view_without_cell(frame: RgbdFrame, most_pixels: int) -> View | None:
+    """Its table is the largest plane, if there is one. Its frame has z up, and x to the right."""
+    intrinsics, depth_m = _averaged([frame], most_pixels)
+    on = np.isfinite(depth_m[_GRID])
+    rays, depths_m = intrinsics.every_ray[_GRID][on], depth_m[_GRID][on].astype(float)
+    if on.sum() < _LEAST_TABLE_POINTS or (flat := on_largest_plane(rays, depths_m, None)) is None:
+        return None
+    table, on[on], _ = trim_to_plane(rays, depths_m, flat)
+    up = -unit(table)
+    ahead = unit(np.cross(up, [1, 0, 0]))
+    pose = Pose(np.zeros(3), np.array([np.cross(ahead, up), ahead, up]))
+    return _view(depth_m, intrinsics, pose, table, on)
+
+
+def _view(depth_m: Array, lens: Intrinsics, pose: Pose, table: Array, on: Mask) -> View:
+    """`on` marks the table's points on the grid, from which the noise is measured."""
+    nearness = (lens.every_ray.reshape(-1, 3) @ table).astype(np.float32)
     background_m = 1 / np.maximum(nearness, 0.01).reshape(depth_m.shape)
-    errors_m = depth_m - background_m
+    errors_m, squares_m2 = depth_m - background_m, depth_m[_GRID][on] ** 2
     noises = [
-        max(MAD_TO_SIGMA * float(np.median(np.abs(each[grid][near] / depths_m**2)[flat])), least)
+        max(MAD_TO_SIGMA * float(np.median(np.abs(each[_GRID][on] / squares_m2))), least)
         for each, least in ((errors_m, _LEAST_NOISE_M), (smoothed(errors_m), 0.0))
     ]
-    return View(depth_m, intrinsics, cell_from_camera, table, noises[0], noises[1], background_m)
+    return View(depth_m, lens, pose, table, noises[0], noises[1], background_m)
 
 
 def _table(rays: Array, depths_m: Array, up: Array) -> tuple[Array, Mask] | None:
@@ -136,10 +176,10 @@ def smoothed(errors_m: Array) -> Array:
     return np.asarray(cv2.medianBlur(filled_m, 3), np.float32)
 
 
-def _averaged(frames: Sequence[RgbdFrame]) -> tuple[Intrinsics, Array]:
+def _averaged(frames: Sequence[RgbdFrame], most_pixels: int) -> tuple[Intrinsics, Array]:
     """At each pixel, the mean of the readings near their median. A large image is thinned."""
     lens = frames[0].intrinsics
-    stride = int(np.ceil(np.sqrt(frames[0].depth_mm.size / _MOST_PIXELS)))
+    stride = int(np.ceil(np.sqrt(frames[0].depth_mm.size / most_pixels)))
     layers = [frame.depth_mm[::stride, ::stride].astype(np.float32) for frame in frames]
     if stride > 1:
         lens = _thinned(lens, stride)

@@ -8,9 +8,8 @@ from typer.testing import CliRunner
 
 from benchmarks.object_scenes import CAMERA, Solid, box_scene, film, looking_at, standing
 from hardware_profiles.loading import load_profile
-from perception_bridge.objects.box import BoxFinder
+from perception_bridge.objects.box import boxes_in
 from perception_bridge.objects.box_observer import BoxObserver
-from perception_bridge.objects.depth import find_support
 from perception_bridge.objects.poses import apart
 from twinloop_cli.commands.perceive import objects
 from twinloop_types.errors import InputError
@@ -34,8 +33,7 @@ def filmed(*solids, view=VIEW):
 
 
 def search(frame, size_m=CUBE_M):
-    support = find_support(frame.depth_mm, frame.intrinsics)
-    return BoxFinder(frame.depth_mm, frame.intrinsics, support, size_m).search()
+    return boxes_in(frame, size_m)[0]
 
 
 @pytest.mark.parametrize("kind", ["flat", "tilted", "oblong", "hidden"])

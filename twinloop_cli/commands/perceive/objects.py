@@ -36,9 +36,9 @@ def box(
     """Find every box of a known size in a depth image."""
     from hardware_profiles.schema.cell import BOX_SIDE_M
     from perception_bridge.objects import overlay as drawing
-    from perception_bridge.objects.box import MIN_SIDE_PX, BoxFinder
-    from perception_bridge.objects.depth import find_support
+    from perception_bridge.objects.box import boxes_in
     from perception_bridge.streams import files
+    from twinloop_types.images import RgbdFrame
 
     size_m = numbers(size)
     if len(size_m) not in (1, 3) or not all(BOX_SIDE_M[0] <= x <= BOX_SIDE_M[1] for x in size_m):
@@ -50,15 +50,7 @@ def box(
     camera = files.read_intrinsics(camera_info, rectified=rectified)
     depth_mm = files.read_depth(depth, camera)
     rgb = files.read_color(color, camera) if color else drawing.shaded(depth_mm)
-    boxes, reason = [], "no table or other large plane is in sight"
-    if support := find_support(depth_mm, camera):
-        finder = BoxFinder(depth_mm, camera, support, (size_m * 3)[:3])
-        boxes = finder.search()
-        reason = (
-            f"nothing of that size is seen well enough on the plane {support.range_m:.2f} m away"
-        )
-        if finder.side_px < MIN_SIDE_PX:
-            reason += f", where a side is {finder.side_px:.0f} px and needs {MIN_SIDE_PX}"
+    boxes, reason = boxes_in(RgbdFrame(0.0, rgb, depth_mm, camera), (size_m * 3)[:3])
     if picture:
         picture.write(png(drawing.with_boxes(rgb, camera, boxes)))
     rows = [
