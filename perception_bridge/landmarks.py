@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from perception_bridge.objects.depth import MAD_TO_SIGMA
-from perception_bridge.objects.poses import PoseEstimate, motion_between
+from perception_bridge.objects.poses import PoseEstimate, motion_between, moved
 from perception_bridge.parts.alignment import approach, refine, relocate
 from perception_bridge.parts.evidence import weigh
 from perception_bridge.parts.fitting import covariance_at, lever
@@ -13,7 +13,7 @@ from perception_bridge.parts.marked import by_markers
 from perception_bridge.parts.model import model_of, told_off_m
 from perception_bridge.parts.view import MAX_ERROR_M, View, smoothed
 from twinloop_types.entities import Entity
-from twinloop_types.geometry import Array, Pose
+from twinloop_types.geometry import IDENTITY, Array, Pose
 from twinloop_types.images import RgbdFrame
 from twinloop_types.shapes import Surface
 
@@ -33,6 +33,11 @@ class Correction:
     motion: Array
     covariance: Array
     """Of the sight of it and of its declaration together."""
+
+    @property
+    def as_pose(self) -> Pose:
+        pivot = IDENTITY.shifted(self.pivot_m)
+        return moved(pivot, self.motion) @ pivot.inverse()
 
     def about(self, pivot_m: Array) -> "Correction":
         matrix = lever(pivot_m - self.pivot_m)

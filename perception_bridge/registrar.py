@@ -12,7 +12,7 @@ import numpy as np
 from hardware_profiles.schema import Profile
 from hardware_profiles.shapes.visible import surface_of
 from perception_bridge.landmarks import Correction, by_arm, by_fixture, by_table, is_missing
-from perception_bridge.objects.poses import PoseEstimate, moved
+from perception_bridge.objects.poses import PoseEstimate
 from perception_bridge.parts.fitting import covariance_at, worst_sigma
 from perception_bridge.parts.view import MAX_ERROR_M, view_of
 from twinloop_types.entities import Entity
@@ -85,12 +85,12 @@ class Registrar:
         fused = self._fused([*fresh, *agreed])
         if problem := self._problem(fused, [*postures, *agreed]):
             return replace(self.unregistered, problem=problem)
-        guess = self._motion(fused).inverse()
+        guess = fused.as_pose.inverse()
         for each in fixtures:
             if not seen[each.name] and is_missing(view, each, guess):
                 misplaced[each.name] = "the camera sees through the place where it was told to be"
                 known.pop(each.name, None)
-        pose = self._motion(fused) @ self._calibrated
+        pose = fused.as_pose @ self._calibrated
         covariance = covariance_at(
             PoseEstimate(IDENTITY.shifted(fused.pivot_m), fused.covariance), pose.position_m
         )
@@ -146,12 +146,7 @@ class Registrar:
 
     def _guess(self, corrections: list[Correction]) -> Pose:
         """From where things are to where the calibrated camera sees them."""
-        return self._motion(self._fused(corrections)).inverse()
-
-    @staticmethod
-    def _motion(correction: Correction) -> Pose:
-        pivot = IDENTITY.shifted(correction.pivot_m)
-        return moved(pivot, correction.motion) @ pivot.inverse()
+        return self._fused(corrections).as_pose.inverse()
 
 
 def _chi2(one: Correction, other: Correction) -> float:

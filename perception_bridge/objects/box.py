@@ -108,36 +108,33 @@ class BoxFinder:
         upright = np.abs(up).argmax()
         turn = np.cross(pose.rotation[:, upright] * np.sign(up[upright]), view.up)
         gap_m = view.heights_m(pose.position_m) - size_m[upright] / 2
-        to_table = np.r_[-gap_m * view.up, turn]
         is_level = np.linalg.norm(turn) * size_m.max() < tolerances_m.min()
         is_down = is_level and gap_m < 2 * tolerances_m.max()
-        start = moved(pose, to_table * is_down)
-        sides = measure(view, UNIT_BOX, size_m, start, np.eye(3), is_down)
+        lowered = moved(pose, to_table := np.r_[-gap_m * view.up, turn])
+        sides = measure(view, UNIT_BOX, size_m, lowered if is_down else pose, np.eye(3), is_down)
+        if sides and is_level and not is_down:
+            sides.size_sigmas_m[upright] = np.inf  # What it stands on may pass for its walls.
+            # From above, a taller box looks like this one in the air. The gap must be in view.
+            sight = unit(pose.position_m - view.cell_from_camera.position_m) @ pose.rotation
+            if gap_m * np.delete(np.abs(sight), upright).max() < _MIN_GAP_PX * pixel_m:
+                return None
         if sides is None or (order := self._order(sides, tolerances_m)) is None:
             return None
-        # From above, a taller box looks like this one in the air: the gap must be in plain view.
-        sight = unit(pose.position_m - view.cell_from_camera.position_m) @ pose.rotation
-        gap_px = gap_m * np.delete(np.abs(sight), upright).max() / pixel_m
-        if (
-            is_level
-            and sides.size_sigmas_m[upright] > tolerances_m[upright]
-            and gap_px < _MIN_GAP_PX
-        ):
-            return None
-        doubt = np.diag(np.square(_RESTING_M / np.array([1, size_m.max(), size_m.max()])))
-        chi2 = to_table[2:5] @ np.linalg.solve(
-            doubt + free.estimate.covariance[2:5, 2:5], to_table[2:5]
-        )
-        resting = bool(is_down and chi2 < _RESTING_CHI2)
-        fit = self._fitted((start if resting else pose) @ Pose(np.zeros(3), order[0]), resting)
+        resting = bool(is_down and self._chi2(free, to_table) < _RESTING_CHI2)
+        fit = self._fitted((lowered if resting else pose) @ Pose(np.zeros(3), order[0]), resting)
         if fit is None or self._runs_on(fit, pixel_m):
             return None
         residual_m, seen = fit.evidence.residual_m, fit.evidence.seen / fit.evidence.expected
-        box = BoxEstimate(
-            fit.pose, fit.estimate.covariance, size_m, residual_m, seen, resting, order[1]
-        )
+        covariance = fit.estimate.covariance
+        box = BoxEstimate(fit.pose, covariance, size_m, residual_m, seen, resting, order[1])
         sure = box.sigma_m < 1.5 * pixel_m and box.sigma_rad < _MAX_SIGMA_RAD
         return box if sure and seen > _MIN_SEEN else None
+
+    def _chi2(self, fit: Candidate, to_table: Array) -> float:
+        """Of its lift and its tilts."""
+        doubts = _RESTING_M / np.array([1, self._size_m.max(), self._size_m.max()])
+        covariance = fit.estimate.covariance[2:5, 2:5] + np.diag(doubts**2)
+        return float(to_table[2:5] @ np.linalg.solve(covariance, to_table[2:5]))
 
     def _order(self, sides: Measurement, tolerances_m: Array) -> tuple[Array, float] | None:
         """The turn that suits the sides as measured, and by how much they cannot be told apart.

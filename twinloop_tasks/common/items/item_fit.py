@@ -112,7 +112,9 @@ class ItemFit:
         """Its height and its points, without flying pixels or the strays of a lower neighbour."""
         heights_m = self._view.heights_m(points_m)
         falling_m, count = np.sort(heights_m)[::-1], LEAST_PIXELS - 5
-        level_m = falling_m[count + np.argmax(falling_m[:-count] - falling_m[count:] < self._blur_m)]
+        level_m = falling_m[
+            count + np.argmax(falling_m[:-count] - falling_m[count:] < self._blur_m)
+        ]
         top_m = points_m[np.abs(heights_m - level_m) < self._blur_m]
         dense = KDTree(top_m).query(top_m, 5)[0][:, -1] < 2.6 * self._pixel_m
         return float(np.median(self._view.heights_m(top_m))), top_m[dense]
