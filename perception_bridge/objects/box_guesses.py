@@ -23,7 +23,7 @@ def guess_boxes(view: View, normal: Array, face_m: Array, size_m: Array) -> list
     across = unit(np.cross(np.eye(3)[np.abs(normal).argmin()], normal))
     axes = np.column_stack([across, np.cross(normal, across), normal]) @ _YAWS
     orders = {tuple(size_m[each]): each for each in map(list, permutations((2, 1, 0)))}
-    scores, poses = [], []
+    scores, poses = list[float](), list[Pose]()
     for order, way in product(orders.values(), (1, -1)):
         middles_m, at_each_yaw = _cornered(view, axes, spread(face_m, 400), size_m[order], way)
         turn = np.eye(3)[order]

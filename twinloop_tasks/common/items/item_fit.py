@@ -132,7 +132,7 @@ class ItemFit:
             return None
         item = Item(guess.shape, fit.pose, fit.size_m)
         rendering = view.render(_surface(item), item.pose) if self._in_class(item) else None
-        return rendering and (item, weigh(view, rendering))
+        return (item, weigh(view, rendering)) if rendering else None
 
     def _without_inside(self, cup: Item) -> View | None:
         """A cup is fitted as a solid, since its wall is unknown. None if its top is closed."""
