@@ -13,9 +13,11 @@ from twinloop_types.entities import OBSTACLE
 _TOLERANCE_M = 1e-4
 
 
-def posed(model: mujoco.MjModel, positions: Mapping[str, float]) -> mujoco.MjData:
-    """With coupled joints following."""
-    data = mujoco.MjData(model)
+def posed(
+    model: mujoco.MjModel, positions: Mapping[str, float], data: mujoco.MjData | None = None
+) -> mujoco.MjData:
+    """With coupled joints following. For many poses give `data`, which is slow to make."""
+    data = data or mujoco.MjData(model)
     for name, position in positions.items():
         data.joint(name).qpos = position
     follow_couplings(model, data)
@@ -23,18 +25,13 @@ def posed(model: mujoco.MjModel, positions: Mapping[str, float]) -> mujoco.MjDat
     return data
 
 
-def overlaps(model: mujoco.MjModel, positions: Mapping[str, float]) -> set[tuple[str, str]]:
-    return touching(model, posed(model, positions))
-
-
 def touching(model: mujoco.MjModel, data: mujoco.MjData) -> set[tuple[str, str]]:
     """The pairs of bodies that penetrate each other."""
     mujoco.mj_collision(model, data)
     pairs = set()
-    for contact in data.contact:
-        if contact.dist < -_TOLERANCE_M:
-            a, b = (body_name(model, geom) or "a link" for geom in contact.geom)
-            pairs.add((min(a, b), max(a, b)))
+    for geoms in data.contact.geom[data.contact.dist < -_TOLERANCE_M]:
+        a, b = (body_name(model, geom) or "a link" for geom in geoms)
+        pairs.add((min(a, b), max(a, b)))
     return pairs
 
 
@@ -56,4 +53,5 @@ def home_overlaps(profile: Profile, robot: mujoco.MjSpec) -> list[tuple[str, str
     home = {joint.name: joint.home_rad for joint in profile.arm.joints}
     if gripper := profile.maybe_gripper:
         home[gripper.joint] = gripper.opening[0][0]
-    return sorted(overlaps(with_surroundings(robot, profile.cell).compile(), home))
+    model = with_surroundings(robot, profile.cell).compile()
+    return sorted(touching(model, posed(model, home)))

@@ -39,7 +39,8 @@ def follow_couplings(model: mujoco.MjModel, data: mujoco.MjData) -> None:
     """Put each joint that mimics another where that one has it."""
     coupled = couplings(model)
     followers, leaders = model.jnt_qposadr[[model.eq_obj1id[coupled], model.eq_obj2id[coupled]]]
-    for _ in range(_MAX_MIMIC_CHAIN):
+    is_chain = not set(followers.tolist()).isdisjoint(leaders.tolist())
+    for _ in range(_MAX_MIMIC_CHAIN if is_chain else 1):
         powers = (data.qpos - model.qpos0)[leaders, None] ** np.arange(5)
         moved = (model.eq_data[coupled, :5] * powers).sum(axis=1)
         data.qpos[followers] = model.qpos0[followers] + moved

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import mujoco
 import numpy as np
 
-from hardware_profiles.collisions import overlaps
+from hardware_profiles.collisions import posed, touching
 from hardware_profiles.reach import Reach, pointing_down
 from hardware_profiles.schema import Cell
 from twinloop_types.geometry import Array, Pose, yaw_rotation
@@ -33,11 +33,10 @@ def exclude_overlaps(
     """Links that overlap in nearly every pose were drawn so, and would only jam their joint.
     Returns each such pair that no joint links directly."""
     model, names = spec.copy().compile(), list(ranges_rad)
-    counts = Counter(
-        pair
-        for pose in drawn_poses_rad(list(ranges_rad.values()))
-        for pair in overlaps(model, {**dict(zip(names, pose, strict=True)), **fingers})
-    )
+    data, counts = mujoco.MjData(model), Counter[tuple[str, str]]()
+    for pose in drawn_poses_rad(list(ranges_rad.values())):
+        posed(model, {**dict(zip(names, pose, strict=True)), **fingers}, data)
+        counts.update(touching(model, data))
     always = {pair for pair, count in counts.items() if count >= _ALWAYS * _POSES}
     # MuJoCo spares neighbouring links, but not those next to a base that is fixed.
     first, shaped = model.joint(names[0]).bodyid[0], model.body_geomnum > 0

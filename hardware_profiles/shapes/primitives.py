@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -15,6 +16,11 @@ _SIDES = 64
 
 
 def box_shape(size_m: Sequence[float] | Array) -> Shape:
+    return _box_shape(tuple(map(float, size_m)))
+
+
+@lru_cache(maxsize=128)  # Its symmetries take a while to find, and a pack is loaded for each trial.
+def _box_shape(size_m: tuple[float, ...]) -> Shape:
     (solid,) = box(np.array(size_m)).solids
     surface = hull_surface(solid_points_m(solid))
     return Shape((solid,), surface, *find_symmetries(surface))
