@@ -35,9 +35,10 @@ def _datum(message: PoseStamped, cell: Cell) -> Poses:
     return {cell.datum: pose_from_msg(message.pose)} if cell.datum else {}
 
 
-def _announcements() -> list[Announcement]:
+def _announcements(bystander: bool) -> list[Announcement]:
+    topics = [names.POSES, names.DECLARED] if bystander else [names.POSES]
     return [
-        Announcement(names.POSES, msg.Poses, lambda message, _: poses_from_msg(message)),
+        *(Announcement(each, msg.Poses, lambda heard, _: poses_from_msg(heard)) for each in topics),
         Announcement(names.FIXTURE, PoseStamped, _datum),
         *(each.load() for each in shipped("announcements").values()),
     ]
@@ -49,25 +50,25 @@ class PoseInbox:
     A simulated cell begins afresh, since its plant does.
     """
 
-    def __init__(self, node: Node, profile: Profile, *, keeps: bool = True) -> None:
-        """Only one of a node's inboxes `keeps`: a later one may hear old, latched messages."""
+    def __init__(self, node: Node, profile: Profile, *, bystander: bool = False) -> None:
+        """A `bystander` may come late, so it also hears the cell repeat what was declared."""
         self._profile = profile
-        kept = node.declared if isinstance(node, CellNode) and not node.simulated else {}
-        self._kept = kept if keeps else dict(kept)
+        keeps = isinstance(node, CellNode) and not (node.simulated or bystander)
+        self._kept = node.declared if keeps else {}
         self._earlier = {
             name: pose for name, (basis, pose) in self._kept.items() if basis == self._basis(name)
         }
         self._inboxes = {
-            each.read: Inbox(node, each.message_type, each.topic, _LATCHED)
-            for each in _announcements()
+            each: Inbox(node, each.message_type, each.topic, _LATCHED)
+            for each in _announcements(bystander)
         }
 
     def take(self) -> Poses:
         """What has been declared since the last time. Of two poses, the later stamp wins."""
         heard = [
             each
-            for read, inbox in self._inboxes.items()
-            for each in inbox.read(self._stamped(read))
+            for announcement, inbox in self._inboxes.items()
+            for each in inbox.read(self._stamped(announcement.read))
         ]
         heard.sort(key=lambda each: each[0])
         taken = self._earlier | {name: pose for _, poses in heard for name, pose in poses.items()}
@@ -97,8 +98,10 @@ class PoseInbox:
 class ToldInbox:
     """Keeps `told` up to date, with the scene of the latest goal or trial too."""
 
-    def __init__(self, node: Node, profile: Profile, told: Told, *, keeps: bool = True) -> None:
-        self.told, self._poses = told, PoseInbox(node, profile, keeps=keeps)
+    def __init__(
+        self, node: Node, profile: Profile, told: Told, *, bystander: bool = False
+    ) -> None:
+        self.told, self._poses = told, PoseInbox(node, profile, bystander=bystander)
         self._scenes = Inbox(node, String, names.SCENE, qos.LATCHED)
 
     def poll(self) -> bool:

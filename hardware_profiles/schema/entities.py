@@ -13,6 +13,13 @@ from twinloop_types.entities import ANCHOR, ROBOT, ROPE, TABLE, TOOL, PrintedMar
 MAX_ENTITIES = 64
 MAX_MARKERS = 16
 MARKER_SIDE_M = (0.005, 1.0)
+_LIMITS = {
+    **dict.fromkeys(("x_m", "y_m", "z_m"), (-10.0, 10.0)),
+    "yaw_rad": (-13.0, 13.0),
+    "mass_kg": (1e-4, 500.0),
+    "friction": (1e-4, 10.0),
+}
+"""Beyond these, a value is in the wrong unit, or cannot be simulated."""
 
 
 def _as_range(given: object) -> object:
@@ -154,9 +161,16 @@ def _consistent(specs: dict[str, EntitySpec]) -> dict[str, EntitySpec]:
         shapes = [each for each in (spec.mesh, spec.box_m, spec.cylinder) if each]
         if name in (TOOL, TABLE, ROBOT, ANCHOR):
             raise ValueError(f"{name} is a name that every cell has; choose another")
+        for key, (least, most) in _LIMITS.items():
+            span = getattr(spec, key, None) or getattr(spec.start, key, None)
+            if span and not least <= span[0] <= span[1] <= most:
+                raise ValueError(f"keep {key} of {name} from {least:g} to {most:g}; check its unit")
         if name == ROPE:
-            if spec.model_fields_set != {"start"} or spec.start.frame:
-                raise ValueError("the rope is one of cell.rope; give it only a start, with x_m")
+            if spec.model_fields_set != {"start"} or spec.start.frame or spec.start.z_m:
+                raise ValueError(
+                    "the rope is one of cell.rope, and lies on the table; give it only a start, "
+                    "with x_m, y_m and yaw_rad"
+                )
         elif len(shapes) != 1:
             raise ValueError(f"give {name} one of mesh, box_m and cylinder")
         elif spec.unit and not spec.mesh:

@@ -2,6 +2,7 @@
 
 from typing import Self
 
+from twinloop import msg
 from twinloop.action import Qualify, RunTrial
 
 from hardware_profiles.entities import cell_entities
@@ -13,11 +14,13 @@ from qualification.ros.cell_link import CellLink
 from qualification.ros.operator_desk import OperatorDesk
 from qualification.ros.trial_goal import conduct_trial
 from qualification.ros.waiting import Wait, Waiter
-from twinloop_io.ros import names
+from twinloop_io.ros import names, qos
 from twinloop_io.ros.actions import Goal, serve
+from twinloop_io.ros.entities import MAX_POSES, poses_to_msg
 from twinloop_io.ros.node import CellNode
 from twinloop_io.ros.part import Health, Part
-from twinloop_types.entities import Told
+from twinloop_types.entities import Poses, Told
+from twinloop_types.geometry import Pose
 
 _POLL_S = 0.05
 _BUSY = "The cell is busy."
@@ -34,7 +37,8 @@ class QualificationPart(Part):
 
     def connect(self) -> None:
         node, profile, waiter, self._retiring = self._node, self._profile, self._waiter, False
-        self._poses = PoseInbox(node, profile)
+        self._poses, self._heard = PoseInbox(node, profile), dict[str, Pose | None]()
+        self._declared = node.create_publisher(msg.Poses, names.DECLARED, qos.LATCHED)
         link = CellLink(node, profile, waiter, self._told_by_trials)
         desk = OperatorDesk(node, profile.frame, waiter)
         self._access = CellAccess(node, profile, link, desk, self._told)
@@ -82,8 +86,14 @@ class QualificationPart(Part):
 
     def _poll(self) -> None:
         if poses := self._poses.take():  # What is left unread is dropped when its sender goes.
-            self._told.tell(poses)
-            if not self.busy:  # Then a person has declared them.
-                self._told_by_trials.difference_update(poses)
+            self._hear(poses)
         if self._conducting and next(self._conducting, StopIteration):
             self._conducting = None
+
+    def _hear(self, poses: Poses) -> None:
+        """All are repeated, for a console or a recorder that comes after their senders left."""
+        self._told.tell(poses)
+        if not self.busy:  # Then a person has declared them.
+            self._told_by_trials.difference_update(poses)
+        self._heard = dict([*{**self._heard, **poses}.items()][-MAX_POSES:])
+        self._declared.publish(poses_to_msg(self._heard, self._profile.frame, self._node.now_s))

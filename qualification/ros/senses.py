@@ -37,7 +37,7 @@ class Senses:
         self._ropes = Inbox(node, msg.RopeEstimate, names.ROPE, _QUEUE)
         self._sightings = Inbox(node, msg.Items, names.SIGHTINGS, qos.sensor(1))
         self._looks = node.create_publisher(msg.Look, names.LOOK, qos.reliable(1))
-        self._told = ToldInbox(node, profile, Told(cell_entities(profile.cell)), keeps=False)
+        self._told = ToldInbox(node, profile, Told(cell_entities(profile.cell)), bystander=True)
         self._images = None
         if topic := images and profile.maybe_camera and profile.camera.color_topic:
             kind = message_class(profile.camera.message_types["color"])

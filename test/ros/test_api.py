@@ -5,6 +5,7 @@ import signal
 import pytest
 import twinloop
 
+from hardware_profiles.ros.told import PoseInbox
 from twinloop_io.packages import ROOT
 
 from api_page import run_examples
@@ -33,10 +34,14 @@ def test_the_pages_example_runs(shared_cell, probe, monkeypatch, capsys):
     assert {"grip", "held"} <= {*capsys.readouterr().out.split()}
 
 
-def test_a_declared_pose_outlives_its_sender_and_ctrl_c_cancels(shared_cell, probe, tmp_path):
+def test_a_declared_pose_outlives_its_sender_and_ctrl_c_cancels(
+    shared_cell, probe, profile, tmp_path
+):
     (tmp_path / "pack.yaml").write_text(HOVER)
     probe.twin()
     assert command("declare", "post", "--position=0.48,0.1,0.01")[0] == 0
+    late = PoseInbox(probe, profile, bystander=True)
+    probe.until(lambda: late.take().get("post"), "the cell to repeat the pose to a console")
     with twinloop.connect() as cell:
         assert cell.run(tmp_path).fault is None
         assert cell.state().cell_from_tool.position_m == pytest.approx([0.48, 0.1, 0.21], abs=0.002)

@@ -20,7 +20,7 @@ from support import edited, write_profile
 
 AT_TOP = "[{check: at, with: {entity: brick, frame: plate/top, within_m: 0.005}}]"
 LOOSE = "box_m: [0.02, 0.02, 0.02], mass_kg: 0.1"
-MANY = "".join(f"\n  p{n}: {{{LOOSE}, start: {{x_m: 0, y_m: {n}}}}}" for n in range(65))
+MANY = "".join(f"\n  p{n}: {{{LOOSE}, start: {{x_m: 0, y_m: {n / 10}}}}}" for n in range(65))
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from skill_executor.packs.library import load_pack
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Pose
 
-from support import write_profile
+from support import edited, write_profile
 
 BRICK = "\n  brick: {box_m: [0.04, 0.03, 0.02], mass_kg: 0.1, start: {%s}}"
 
@@ -88,3 +88,21 @@ def test_a_sweep_varies_one_side_of_one_entity_though_another_is_its_alias(pack,
     )
     swept = load_pack(_with_pack_key(pack(scene), "scene.a.box_m.1", "0.05")).scene
     assert (swept["a"].box_m, swept["b"].box_m) == ((0.04, 0.05, 0.02), (0.04, 0.03, 0.02))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("x_m: 0.5", "x_m: [400, 550]", "keep x_m of brick from -10 to 10; check its unit"),
+        ("y_m: 0", "y_m: 0, yaw_rad: [-180, 180]", "keep yaw_rad of brick"),
+        ("mass_kg: 0.1", "mass_kg: 1.0e-30", "keep mass_kg of brick"),
+        (
+            "  brick:",
+            "  rope: {start: {x_m: 0.5, y_m: 0, z_m: 0.1}}\n  brick:",
+            "lies on the table",
+        ),
+    ],
+)
+def test_a_value_that_cannot_be_simulated_is_refused(pack, old, new, cause):
+    with pytest.raises(InputError, match=cause):
+        load_pack(pack(edited(BRICK % "x_m: 0.5, y_m: 0", old, new)))

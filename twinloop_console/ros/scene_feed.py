@@ -29,7 +29,7 @@ _GLIMPSE_S = 5.0
 class SceneFeed:
     def __init__(self, node: Node, drawing: Drawing) -> None:
         self._node, self.drawing, profile = node, drawing, drawing.profile
-        self._told = ToldInbox(node, profile, Told(cell_entities(profile.cell)))
+        self._told = ToldInbox(node, profile, Told(cell_entities(profile.cell)), bystander=True)
         self._boxes = {
             name: Inbox(node, PoseWithCovarianceStamped, f"{names.OBJECTS}/{name}", qos.sensor(1))
             for name in profile.cell.objects

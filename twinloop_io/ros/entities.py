@@ -10,6 +10,9 @@ from twinloop_types.estimates import Look, Sightings
 from twinloop_types.motion import Belief
 from twinloop_types.shapes import Solid
 
+MAX_POSES = 256
+"""In one message."""
+
 
 def poses_to_msg(poses: Poses, frame: str = "", now_s: float = 0.0) -> msg.Poses:
     placed = {name: pose_to_msg(pose) for name, pose in poses.items() if pose}

@@ -8,13 +8,13 @@ from twinloop import msg
 
 from twinloop_io.ros import names, qos
 from twinloop_io.ros.basic import to_seconds
-from twinloop_io.ros.entities import poses_to_msg
+from twinloop_io.ros.entities import MAX_POSES, poses_to_msg
 from twinloop_runtime.ros.client import CELL_S, CellClient
 from twinloop_types.entities import Poses
 from twinloop_types.errors import CellError, InputError
 from twinloop_types.motion import TwinMode
 
-MAX_POSES, FARTHEST_M = 256, 10.0
+FARTHEST_M = 10.0
 _LISTENERS = ("twin", "perception", "executor", "qualification")
 _READ_WITHIN_S = 0.3
 """A node reads in its next tick. What it has not read is dropped when its sender goes."""
