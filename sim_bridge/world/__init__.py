@@ -1,1 +1,1 @@
-"""MuJoCo building blocks. The twin and the plant share this code and no parameters."""
+"""MuJoCo building blocks. The twin and the plant are both built of them."""
