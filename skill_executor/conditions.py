@@ -129,6 +129,12 @@ class Force(Condition):
     min_n: NonNegative = 0.0
     max_n: Positive
 
+    @model_validator(mode="after")
+    def _can_be_met(self) -> Self:
+        if self.min_n >= self.max_n:
+            raise ValueError("min_n must be less than max_n")
+        return self
+
     def sentence(self) -> str:
         what = (
             "The greatest pull on the rope"

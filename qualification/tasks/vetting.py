@@ -12,6 +12,7 @@ from sim_bridge.plant.plant import build_world
 from sim_bridge.plant.scene import Scene
 from sim_bridge.plant.truth import Truth, TruthKeeper
 from skill_executor.packs.bundle import Bundle
+from skill_executor.packs.fit import entity_misfits
 from skill_executor.packs.schema import Pack
 from twinloop_types.entities import ROPE
 from twinloop_types.errors import InputError
@@ -39,6 +40,8 @@ def _vet(pack: Pack, task: Task, profile: Profile) -> None:
     cell = profile.cell
     if not all(map(cell.has, pack.requires.fixtures)):
         return  # It is for a cell with entities of its own.
+    for cause in entity_misfits(pack, profile):
+        raise InputError(f"it {cause}.")
     count = 2 if ROPE in pack.scene else _SEEDS  # A rope takes a second to lay.
     scenes = [task.stage(profile, seed, {}) for seed in range(count)]
     vet_picks(pack, profile, [scene.entities for scene in scenes])

@@ -56,7 +56,7 @@ class TwinModel:
         cell, fitted, contact = self._cell, self._fitted, self._profile.calibration.contact
         return World(
             self._profile,
-            [*self._own, *scene],
+            {each.name: each for each in (*self._own, *scene)}.values(),  # As in `Told`.
             rope=self._compiled,
             # Softer than any tie of the class, so that only a sure overload is predicted.
             tie=Tie(parked(0).position_m, cell.anchor.stiffness_n_m[0] / 2)

@@ -30,7 +30,7 @@ def misfits(pack: Pack, profile: Profile) -> list[str]:
     needs = pack.requires
     causes = [
         *_devices(pack, profile),
-        *_entities(pack, profile),
+        *entity_misfits(pack, profile),
         *_equipment(needs, profile),
         *_robot(needs, profile),
         *_controller(needs, profile),
@@ -100,7 +100,8 @@ def _devices(pack: Pack, profile: Profile) -> Iterator[str]:
     return (f"cannot run, as the profile has no `{key}`" for key in missing_devices(pack, profile))
 
 
-def _entities(pack: Pack, profile: Profile) -> Iterator[str]:
+def entity_misfits(pack: Pack, profile: Profile) -> Iterator[str]:
+    """Each follows the pack's name in a sentence."""
     cell = profile.cell
     for name in filter(cell.has, pack.scene):
         yield f"has an entity {name}, and so has the profile; rename one of them"

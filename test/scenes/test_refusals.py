@@ -8,8 +8,9 @@ import pytest
 from hardware_profiles.loading import load_profile
 from qualification.sweep import _with_pack_key
 from qualification.tasks.loading import task_of
-from qualification.tasks.vetting import first_look
-from skill_executor.packs.library import load_pack
+from qualification.tasks.vetting import first_look, vet
+from sim_bridge.twin.model import TwinModel
+from skill_executor.packs.library import load_pack, open_bundle
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Pose
 
@@ -106,3 +107,21 @@ def test_a_sweep_varies_one_side_of_one_entity_though_another_is_its_alias(pack,
 def test_a_value_that_cannot_be_simulated_is_refused(pack, old, new, cause):
     with pytest.raises(InputError, match=cause):
         load_pack(pack(edited(BRICK % "x_m: 0.5, y_m: 0", old, new)))
+
+
+def test_a_force_that_no_trial_could_meet_is_refused(pack):
+    with pytest.raises(InputError, match="min_n must be less than max_n"):
+        load_pack(pack(success="[{check: force, with: {min_n: 5, max_n: 2}}]"))
+
+
+def test_the_name_of_a_fixture_of_the_cell_is_refused_when_the_pack_is_built(pack, profile):
+    scene = (BRICK % "x_m: 0.5, y_m: 0").replace("brick", "eyelet")
+    with pytest.raises(InputError, match="has an entity eyelet, and so has the profile; rename"):
+        vet(open_bundle(pack(scene)), [profile])
+
+
+def test_a_part_may_have_the_name_of_the_cells_unseen_item(pack, profile):
+    skill = pack((BRICK % "x_m: 0.5, y_m: 0").replace("brick", "item"))
+    world = TwinModel(profile).compile(list(open_bundle(skill).entities.values()))
+    halves_m = world.model.geom_size[world.bodies["item"].owns_geom]
+    assert halves_m.tolist() == [[0.02, 0.015, 0.01]]
