@@ -21,7 +21,7 @@ from hardware_profiles.schema import Profile
 from hardware_profiles.shapes.loading import MESH_SUFFIXES
 from hardware_profiles.shapes.visible import surface_of
 from perception_bridge.objects.poses import apart
-from perception_bridge.observers import FRAMES
+from perception_bridge.observers import frames_for
 from perception_bridge.parts.finder import Finder
 from perception_bridge.parts.fitting import covariance_at, worst_sigma
 from perception_bridge.registrar import Registrar
@@ -148,7 +148,8 @@ def finding(
     for seed in seeds:
         registrar, camera = Registrar(miscalibrated(profile, np.random.default_rng(seed))), None
         for look in looks(case, parts, others, seed):
-            frames, truth = stage.frames(look.poses, seed, FRAMES), look.poses.get(look.wanted.name)
+            frames = stage.frames(look.poses, seed, frames_for([look.wanted]))
+            truth = look.poses.get(look.wanted.name)
             camera = (
                 camera
                 or registrar.updated(registrar.unregistered, frames[0], look.told, links).camera
@@ -180,7 +181,8 @@ def _outcome(
         return ""
     if truth is None:
         return "false"
-    off_m, off_rad = apart(part.shape.symmetry.nearest(seen.pose, truth), truth)
+    off_m = apart(part.shape.exact.nearest(seen.pose, truth), truth)[0]
+    off_rad = apart(part.shape.symmetry.nearest(seen.pose, truth), truth)[1]
     values["covered"].append(off_m < 3 * seen.sigma_m and off_rad < 3 * seen.sigma_rad)
     if off_m > max(WRONG_M, 3 * seen.sigma_m) or off_rad > max(WRONG_RAD, 3 * seen.sigma_rad):
         return "false"

@@ -1,12 +1,13 @@
 """Looks for rigid things, only when asked."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import Executor
 from dataclasses import replace
 from functools import partial
 
 from hardware_profiles.schema import Profile
+from hardware_profiles.shapes.symmetry import origin_shift_m
 from perception_bridge.camera_pose import CameraPose
 from perception_bridge.history import TwinHistory
 from perception_bridge.jobs import Job
@@ -14,14 +15,15 @@ from perception_bridge.parts.observer import PartObserver
 from perception_bridge.registrar import Registration
 from perception_bridge.shots import Observer, Shot
 from twinloop_io.plug_ins import shipped
+from twinloop_types.entities import Entity
 from twinloop_types.estimates import PARTS, Look, Sightings
 from twinloop_types.geometry import Pose
 from twinloop_types.images import RgbdFrame
 
 LOOK_FOR_S = 1.0
 PERIOD_S = 0.125
-FRAMES, _FRAMES_S = 5, 0.26
-"""Parts are found in the average of this many frames, or of those that come in this time."""
+FRAMES, _FRAME_S = 5, 0.065
+"""Parts are found in the average of this many frames, or of those that come in this time each."""
 
 _JITTER_M = 0.002
 """Two registrations of a camera that has not moved place the work area closer than this."""
@@ -34,6 +36,13 @@ def observers_of(profile: Profile) -> dict[str, Observer]:
     }
     made = {name: make(profile) for name, make in makers.items()}
     return {name: observer for name, observer in made.items() if observer}
+
+
+def frames_for(entities: Iterable[Entity]) -> int:
+    """It takes more to tell apart two turns that look almost alike, and that move an origin."""
+    shapes = (each.shape for each in entities)
+    rough = any(origin_shift_m(each.symmetry) > origin_shift_m(each.exact) for each in shapes)
+    return 3 * FRAMES if rough else FRAMES
 
 
 class Looks:
@@ -86,8 +95,11 @@ class Looks:
         """The latest frames since the request, once there are enough."""
         if stamp_s < self._since_s:
             return []
-        self._frames = frames = [*self._frames, (stamp_s, frame)][-FRAMES:]
-        return frames if len(frames) == FRAMES or stamp_s - frames[0][0] > _FRAMES_S else []
+        entities = self._camera.entities
+        count = frames_for(entities[name] for name in self._look.entities if name in entities)
+        self._frames = frames = [*self._frames, (stamp_s, frame)][-count:]
+        enough = len(frames) == count or stamp_s - frames[0][0] > (count - 1) * _FRAME_S
+        return frames if enough else []
 
     def _apart_m(self, one: Pose, other: Pose) -> float:
         middle_m = self._profile.cell.middle_m

@@ -1,6 +1,7 @@
 """From rough guesses to fitted poses, each with what the image has against it."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 
@@ -15,7 +16,7 @@ from perception_bridge.parts.holders import walls
 from perception_bridge.parts.model import Model, Rest
 from perception_bridge.parts.search import Guess
 from perception_bridge.parts.view import View
-from twinloop_types.geometry import Pose
+from twinloop_types.geometry import IDENTITY, Pose, turn_rad
 
 NEAR_M = 0.008
 """How far off a guess, a hint or a told pose may be, and still lead to the thing."""
@@ -28,6 +29,9 @@ _UNMODELLED_PX = 0.1
 """What averaging over pixels does not remove."""
 _AS_GOOD = 0.02
 _UPRIGHT = 0.9
+_RIVAL_CHI2, _RIVAL_SHARE = 12.0, 0.004
+SAME_TURN_RAD = 0.3
+_ROLLS_DEG = range(40, 360, 40), (-20, -10, 10, 20)
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,15 +115,23 @@ def with_look_alikes(
     view: View, model: Model, fits: list[Candidate], fixed: bool
 ) -> list[Candidate]:
     """And the turns of the first that look nearly the same, in case the search has missed one."""
-    best, more = fits[0].pose, []
+    best, apart_m = fits[0].pose, model.radius_m / 2
     aloft = bool(view.heights_m(best.apply(model.surface.vertices_m)).min() > STANDING_M)
-    for turn in model.look_alikes:
-        pose = best @ turn
-        tried = any(model.apart_m(pose, each.pose) < model.radius_m / 2 for each in fits)
-        if not tried and not (fixed and pose.rotation[2, 2] < _UPRIGHT):
-            more.append(candidate(view, model, Guess(pose, 1.0, aloft=aloft), fixed))
-    good = [*fits, *(each for each in more if each and not each.objection)]
-    return sorted(good, key=lambda each: -each.evidence.gain)
+
+    def with_more(poses: Iterable[Pose]) -> list[Candidate]:
+        upright = (each for each in poses if not fixed or each.rotation[2, 2] >= _UPRIGHT)
+        more = (candidate(view, model, Guess(pose, 1.0, aloft=aloft), fixed) for pose in upright)
+        good = [*fits, *(each for each in more if each and not each.objection)]
+        return sorted(good, key=lambda each: -each.evidence.gain)
+
+    turned = (best @ turn for turn in model.look_alikes)
+    fits = with_more(e for e in turned if all(model.apart_m(e, f.pose) >= apart_m for f in fits))
+    if (axis := model.symmetry.axis) and not model.exact.axis:
+        # A fit hardly rolls what is nearly round, and would seem sure of whatever roll it had.
+        for rolls_deg in _ROLLS_DEG:
+            rolls = (Pose.from_rpy((0, 0, 0), (0, 0, math.radians(each))) for each in rolls_deg)
+            fits = with_more([fits[0].pose @ axis @ roll @ axis.inverse() for roll in rolls])
+    return fits
 
 
 def of_one_thing(model: Model, fits: list[Candidate], near: Pose | None) -> list[Candidate]:
@@ -136,6 +148,36 @@ def of_one_thing(model: Model, fits: list[Candidate], near: Pose | None) -> list
         return best
     alike = [each for each in things if each[0].evidence.wrong < best[0].evidence.wrong + _AS_GOOD]
     return min(alike, key=lambda each: _gap_m(each[0].pose, near))
+
+
+def rival_margin(view: View, gain: float) -> float:
+    """By how much a pose's gain may fall short of this, and the image still not rule it out."""
+    return _RIVAL_CHI2 * view.correlation + _RIVAL_SHARE * gain
+
+
+def rivals_of(view: View, model: Model, fits: list[Candidate]) -> list[Candidate]:
+    """Of fits on one thing, the best first: those that the image cannot choose between."""
+
+    def is_turn_of(one: Candidate, other: Candidate) -> bool:
+        turned = model.symmetry.nearest(one.pose, other.pose).rotation
+        return (
+            turn_rad(turned, other.pose.rotation)
+            < SAME_TURN_RAD
+            < turn_rad(one.pose.rotation, other.pose.rotation)
+        )
+
+    gain = fits[0].evidence.gain
+    fits = [each for each in fits if each.evidence.gain > gain - 3 * rival_margin(view, gain)]
+    # A part starts with its z up, so it takes far more to believe that it has been turned over.
+    ups = {each: model.exact.nearest(each.pose, IDENTITY).rotation[2, 2] for each in fits}
+    fits = [e for e in fits if not any(ups[o] > ups[e] + 0.6 and is_turn_of(e, o) for o in fits)]
+    # Two turns of a nearly symmetric shape share most of their errors, so less tells them apart.
+    best = fits[0].evidence.gain
+    return [
+        each
+        for each in fits
+        if each.evidence.gain > best - rival_margin(view, gain / (1 + is_turn_of(each, fits[0])))
+    ]
 
 
 def _is_borne(contacts: Matches) -> bool:

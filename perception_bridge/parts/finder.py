@@ -10,10 +10,13 @@ from perception_bridge.objects.poses import PoseEstimate, apart
 from perception_bridge.parts.alignment import STANDING_M, approach, relocate
 from perception_bridge.parts.candidates import (
     NEAR_M,
+    SAME_TURN_RAD,
     Candidate,
     candidate,
     candidates,
     of_one_thing,
+    rival_margin,
+    rivals_of,
     with_look_alikes,
 )
 from perception_bridge.parts.clusters import behind, clusters, pairs
@@ -31,9 +34,6 @@ from twinloop_types.images import RgbdFrame
 _MOST_SEEDS, _MOST_PIECES = 6, 8
 _MOST_YAWS = 1000
 """Over all rests and pieces, which bounds the time spent on a part that is not there."""
-_RIVAL_CHI2, _RIVAL_SHARE = 12.0, 0.004
-"""A pose is a rival if its chi-square is within this of the best's, plus this share of the gain."""
-_SAME_TURN_RAD = 0.3
 _LEAST_ACROSS_PX = 10
 _UNFITTED_M = 0.001
 _LARGEST_RELOCATED_PX = 60_000
@@ -80,7 +80,7 @@ class Finder:
         """
         view, model, fixed = self._view, model_of(entity.shape), entity.fixed
         if marked := by_markers(view, self._frame, entity):
-            return self._placed(entity.name, marked, np.zeros(2))
+            return self._placed(entity.name, marked.pose, marked.covariance, marked.covariance)
         rests = [model.upright] if fixed else model.rests
         near = hint @ model.entity_from_model if hint else None
         seats = [pose @ frame for each, pose in self._known for frame in each.frames.values()]
@@ -156,44 +156,37 @@ class Finder:
         self, name: str, model: Model, fits: list[Candidate], near: Pose | None
     ) -> Sighting:
         """With a doubt that covers every other pose that fits nearly as well as the best."""
-        gain, inverse = fits[0].evidence.gain, model.entity_from_model.inverse()
-        margin = _RIVAL_CHI2 * self._view.correlation + _RIVAL_SHARE * gain
-
-        def is_rival(fit: Candidate) -> bool:
-            """A turn that counts as none costs nothing if it is wrong, and is given more room."""
-            turned = model.symmetry.nearest(fit.pose, fits[0].pose)
-            counts = turn_rad(turned.rotation, fits[0].pose.rotation) > _SAME_TURN_RAD
-            no_turn = turn_rad(fit.pose.rotation, fits[0].pose.rotation) < _SAME_TURN_RAD
-            return fit.evidence.gain > gain - margin * (1 if counts or no_turn else 3)
-
-        rivals = list(filter(is_rival, fits))
+        rivals, inverse = rivals_of(self._view, model, fits), model.entity_from_model.inverse()
         alike = [model.exact.nearest(each.pose, near or IDENTITY) for each in rivals]
         # The image cannot choose, so take the one that is most as expected: else with its z up.
         tilts = [
             turn_rad(each.rotation, near.rotation)
             if near
             else np.arccos(each.rotation[2, 2].clip(-1, 1))
-            for each in alike
+            for each in (model.symmetry.nearest(pose, near or IDENTITY) for pose in alike)
         ]
         chosen = next(
-            at for at, tilt_rad in enumerate(tilts) if tilt_rad < min(tilts) + _SAME_TURN_RAD
+            at for at, tilt_rad in enumerate(tilts) if tilt_rad < min(tilts) + SAME_TURN_RAD
         )
         pose, covariance = alike[chosen], rivals[chosen].estimate.covariance
-        if axis := model.symmetry.axis:  # A turn about it is no error.
-            along, keep = (pose @ axis).rotation[:, 2], np.eye(6)
-            keep[3:, 3:] -= np.outer(along, along)
-            covariance = keep @ covariance @ keep.T
-        origin = pose @ inverse
-        covariance = covariance_at(PoseEstimate(pose, covariance), origin.position_m)
-        gaps = [apart(model.symmetry.nearest(each, pose) @ inverse, origin) for each in alike]
-        return self._placed(name, PoseEstimate(origin, covariance), np.max(gaps, axis=0) / 2)
+        origin, doubts = pose @ inverse, []
+        # A rough symmetry forgives a turn, but not where that takes the origin.
+        for at, symmetry in enumerate((model.exact, model.symmetry)):
+            keep = np.eye(6)
+            if symmetry.axis:  # A turn about it is no error.
+                along = (pose @ symmetry.axis).rotation[:, 2]
+                keep[3:, 3:] -= np.outer(along, along)
+            own = covariance_at(PoseEstimate(pose, keep @ covariance @ keep.T), origin.position_m)
+            gap = max(apart(symmetry.nearest(each, pose) @ inverse, origin)[at] for each in alike)
+            doubts.append(own + np.eye(6) * (gap / 2) ** 2)
+        return self._placed(name, origin, *doubts)
 
-    def _placed(self, name: str, seen: PoseEstimate, doubts: Array) -> Sighting:
-        """With the camera's error, and with more doubt in metres and radians."""
-        covariance = seen.covariance + covariance_at(self._camera, seen.pose.position_m)
-        sigmas = [worst_sigma(covariance[:3, :3]), worst_sigma(covariance[3:, 3:])]
-        sigma_m, sigma_rad = np.hypot(sigmas, doubts).tolist()
-        return Sighting(name=name, pose=seen.pose, sigma_m=sigma_m, sigma_rad=sigma_rad)
+    def _placed(self, name: str, pose: Pose, for_shift: Array, for_turn: Array) -> Sighting:
+        """From a covariance for each, with the camera's error."""
+        camera = covariance_at(self._camera, pose.position_m)
+        sigma_m = float(worst_sigma((camera + for_shift)[:3, :3]))
+        sigma_rad = float(worst_sigma((camera + for_turn)[3:, 3:]))
+        return Sighting(name=name, pose=pose, sigma_m=sigma_m, sigma_rad=sigma_rad)
 
 
 def _reaches(model: Model, pose: Pose, cluster_m: Array) -> bool:
@@ -210,7 +203,7 @@ def _as_seen(view: View, entity: Entity, pose: Pose) -> Holder | None:
     doubted = evidence.wrong or (entity.fixed and entity.kind != OBSTACLE)
     if doubted and told.depth_m.size < _LARGEST_RELOCATED_PX:
         fit, fitted = relocate(view, model.surface, pose, within_m) or (None, evidence)
-        no_worse = fitted.gain > evidence.gain - _RIVAL_CHI2 - _RIVAL_SHARE * abs(evidence.gain)
+        no_worse = fitted.gain > evidence.gain - rival_margin(view, abs(evidence.gain))
         if fit and no_worse and model.apart_m(fit.pose, pose) < 2 * within_m:
             pose, evidence, off_m = fit.pose, fitted, float(worst_sigma(fit.covariance[:3, :3]))
     if evidence.through >= evidence.expected / 4 > 0:

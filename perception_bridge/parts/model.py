@@ -8,20 +8,19 @@ from scipy.ndimage import distance_transform_edt
 from scipy.spatial import ConvexHull, KDTree
 from scipy.spatial.transform import Rotation
 
-from hardware_profiles.shapes.surfaces import Samples
 from hardware_profiles.shapes.visible import surface_of
 from twinloop_types.entities import Entity
 from twinloop_types.geometry import IDENTITY, Array, Pose, turn_rad, units, yaw_rotation
 from twinloop_types.shapes import Shape, Surface, Symmetry
 
 MAX_RESTS = 12
+TOP_SHARE = 0.98
 _SAMPLES = 30_000
 _VOXELS = 200_000
 _BORDER_M = 0.008
 _SAME_REST_RAD = np.radians(20)
 _SETTLES_RAD = np.radians(12)
 _YAWS = 24
-_EXACT_M, _FACETS_M = 0.00005, 0.0003
 _ALIKE_M, _ALIKE_SHARE, _MOST_ALIKE = 0.001, 0.75, 4
 _SOLE_M, _FLAT_RAD, _LEAST_SOLE = 0.0005, 0.002, 0.03
 _MOST_CORNERS = 600
@@ -37,6 +36,8 @@ class Rest:
     middle_m: float
     """How high the model's origin then is."""
     top_m: float
+    bulk_m: float
+    """The height that nearly all of its surface is below. A thin top may not show in an image."""
     feet_m: Array
     """The outermost points that touch, in the model's frame."""
     flat: bool
@@ -48,35 +49,22 @@ class Model:
     """A shape about its own middle, since a mesh's origin may lie anywhere."""
 
     def __init__(self, shape: Shape) -> None:
-        surface, symmetry = surface_of(shape), shape.symmetry
+        surface = surface_of(shape)
         a, b, c = surface.vertices_m[surface.faces].transpose(1, 0, 2)
         areas = np.linalg.norm(np.cross(b - a, c - a), axis=1)
         # The surface's centroid is a point that every symmetry leaves where it is.
         self.entity_from_model = Pose(np.average(a + b + c, 0, areas) / 3, np.eye(3))
         inverse = self.entity_from_model.inverse()
         self.surface = Surface(inverse.apply(surface.vertices_m), surface.faces)
-        self.symmetry = Symmetry(
-            tuple(inverse @ turn @ self.entity_from_model for turn in symmetry.turns),
-            symmetry.axis and inverse @ symmetry.axis,
+        self.symmetry, self.exact = (
+            Symmetry(
+                tuple(inverse @ turn @ self.entity_from_model for turn in each.turns),
+                each.axis and inverse @ each.axis,
+            )
+            for each in (shape.symmetry, shape.exact)
         )
         self.spacing_m = float(np.sqrt(areas.sum() / 2 / _SAMPLES))
         self.radius_m = float(np.linalg.norm(self.surface.vertices_m, axis=1).max())
-
-    @cached_property
-    def exact(self) -> Symmetry:
-        """The part of its symmetry that no image could contradict. A scan's is only rough."""
-        samples, axis = Samples(self.surface, 4000, every_face=True), self.symmetry.axis
-
-        def off_m(turn: Pose) -> float:
-            points_m = turn.apply(self.samples[0][:300])
-            gaps_m = np.linalg.norm(samples.near_m(points_m, 12) - points_m, axis=1)
-            return float(np.quantile(gaps_m, 0.98))
-
-        spin = Pose.from_rpy((0, 0, 0), (0, 0, 1))
-        is_round = axis is not None and off_m(axis @ spin @ axis.inverse()) < _FACETS_M
-        within_m = _FACETS_M if is_round else _EXACT_M
-        turns = (each for each in self.symmetry.turns[1:] if off_m(each) < within_m)
-        return Symmetry((IDENTITY, *turns), axis if is_round else None)
 
     @cached_property
     def samples(self) -> tuple[Array, Array]:
@@ -212,7 +200,8 @@ class Model:
         points_m, normals = self.samples
         sole = (normals @ down > np.cos(_FLAT_RAD)) & (points_m @ down > -low_m - _SOLE_M)
         flat = bool(sole.mean() > _LEAST_SOLE)
-        return Rest(rotations, float(-low_m), float(high_m - low_m), feet_m, flat)
+        bulk_m = float(np.quantile(points_m[:2000] @ -down, TOP_SHARE) - low_m)
+        return Rest(rotations, float(-low_m), float(high_m - low_m), bulk_m, feet_m, flat)
 
 
 @cache

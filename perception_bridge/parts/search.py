@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from perception_bridge.parts.alignment import closest_matches, spread
 from perception_bridge.parts.fitting import ANY_MOTION, ON_A_PLANE, Matches, best_motion
-from perception_bridge.parts.model import Model, Rest
+from perception_bridge.parts.model import TOP_SHARE, Model, Rest
 from perception_bridge.parts.view import View
 from twinloop_types.geometry import Array, Pose, unit
 
@@ -49,7 +49,7 @@ class Search:
         starts = [
             (rest, 0.0, self._centred(model, rest, cluster_m))
             for rest in rests
-            if abs(top_m - rest.top_m) < _slack_m(rest)
+            if rest.bulk_m - _slack_m(rest) < top_m < rest.top_m + _slack_m(rest)
         ]
         return self._fitted(model, cluster_m, starts, _HOPELESS)
 
@@ -70,7 +70,7 @@ class Search:
         return self._fitted(model, cluster_m, starts, 0.0)
 
     def _top_m(self, cluster_m: Array) -> float:
-        return float(np.quantile(self._view.heights_m(cluster_m), 0.98))
+        return float(np.quantile(self._view.heights_m(cluster_m), TOP_SHARE))
 
     def _centred(self, model: Model, rest: Rest, cluster_m: Array) -> Array:
         """At each yaw, the x and y that put the side that faces the camera on the cluster."""

@@ -54,7 +54,9 @@ class GraspMonitor:
 
     def _take(self, pads: Feeling | None, felt_s: float) -> bool:
         fingers = self._fingers
-        squeezed = pads is not None and pads.squeezed and fingers.apart
+        # The pads may still be pressed when the fingers have just been told to open.
+        opening = fingers.command_m > fingers.gap_m + fingers.tolerance_m
+        squeezed = pads is not None and pads.squeezed and fingers.apart and not opening
         self._squeezed_s = min(self._squeezed_s, felt_s) if squeezed else math.inf
         settled = felt_s - self._squeezed_s >= _GRIP_SETTLE_S and fingers.still
         if not (settled if pads else fingers.blocked):

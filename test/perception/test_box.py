@@ -3,7 +3,6 @@ import json
 import cv2
 import numpy as np
 import pytest
-import typer
 from typer.testing import CliRunner
 
 from benchmarks.object_scenes import CAMERA, Solid, box_scene, film, looking_at, standing
@@ -11,6 +10,7 @@ from hardware_profiles.loading import load_profile
 from perception_bridge.objects.box import boxes_in
 from perception_bridge.objects.box_observer import BoxObserver
 from perception_bridge.objects.poses import apart
+from twinloop_cli.answers import Commands
 from twinloop_cli.commands.perceive import objects
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Pose, yaw_rotation
@@ -79,6 +79,13 @@ def test_a_cube_on_a_block_is_found_but_not_resting():
     assert not box.resting
 
 
+def test_a_cube_is_found_on_another_that_is_turned():
+    top = Solid(Pose(np.array([0.505, 0.0, 0.075]), yaw_rotation(0.7)), CUBE_M)
+    boxes = [each.seen_from(VIEW) for each in search(filmed(cube(0.5, 0.0), top))]
+    (box,) = (each for each in boxes if not each.resting)
+    assert box.pose.position_m == pytest.approx(top.pose.position_m, abs=0.001)
+
+
 def test_the_observer_keeps_names_and_axes_and_drops_what_is_gone(tmp_path):
     size = "size_m: [0.05, 0.05, 0.05]"
     text = f"cell: {{objects: {{a: {{{size}}}, b: {{{size}, near_m: [0.5, -0.1, 0]}}}}}}"
@@ -93,7 +100,7 @@ def test_the_observer_keeps_names_and_axes_and_drops_what_is_gone(tmp_path):
 
 
 def test_the_command(tmp_path):
-    app, truth = typer.Typer(), cube(0.5, 0.0)
+    app, truth = Commands(""), cube(0.5, 0.0)
     app.command()(objects.box)
     depth_mm = filmed(truth).depth_mm
     (tmp_path / "c.yaml").write_text(

@@ -115,6 +115,14 @@ def test_a_rope_that_leaves_is_lost_at_once_and_until_the_next_grasp(hand, chang
     assert hand.feel().purchase is Purchase.HELD
 
 
+def test_pads_still_pressed_as_the_fingers_are_told_to_open_make_no_new_grasp(hand):
+    assert hand.feel(gap_m=0.04, command_m=0.034).purchase is Purchase.HELD
+    assert hand.feel(gap_m=0.04, command_m=0.034, normal_n=0).purchase is Purchase.LOST
+    assert hand.feel(gap_m=0.04, command_m=0.08).purchase is Purchase.NONE
+    assert hand.feel(**OPEN).purchase is Purchase.NONE
+    assert hand.feel().purchase is Purchase.HELD
+
+
 def test_a_box_that_leaves_is_lost_though_the_fingers_stay_wide(any_hand):
     assert any_hand.feel(gap_m=0.04, command_m=0.034).purchase is Purchase.HELD
     gone = any_hand.feel(normal_n=0, gap_m=0.034, command_m=0.034, ticks=1)

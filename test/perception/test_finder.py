@@ -10,12 +10,17 @@ from benchmarks.part_scenes import SEAT, Stage, block_part, own_part, resting
 from hardware_profiles.shapes.primitives import box_shape
 from perception_bridge.objects.poses import PoseEstimate, apart
 from perception_bridge.observers import FRAMES
+from perception_bridge.parts.clusters import clusters
 from perception_bridge.parts.finder import Finder
 from perception_bridge.parts.fitting import covariance_at, worst_sigma
+from perception_bridge.parts.model import model_of
 from perception_bridge.parts.render import render
+from perception_bridge.parts.search import Search
+from perception_bridge.parts.view import view_of
 from perception_bridge.registrar import Registrar
 from twinloop_types.entities import Entity, PrintedMarker
 from twinloop_types.geometry import IDENTITY, Pose
+from twinloop_types.shapes import Symmetry
 
 from support import edited
 
@@ -28,6 +33,8 @@ POCKETED = block_part(
     + [(0, 50, y, y + 8, 0, 20) for y in (0, 22)],
 )
 """A block with a pocket in its top, near one end."""
+PINNED = block_part("pinned", [(0, 50, 0, 40, 0, 30), (24, 27, 18, 21, 0, 50)])
+"""Its highest point is on too few pixels to set the height of its cluster."""
 SLAB = Entity(name="slab", shape=box_shape([0.5, 0.46, 0.015]), fixed=True)
 ON_TOP = Pose(np.array([0, 0, 0.0003]), np.eye(3))
 PLATE = Entity(
@@ -45,7 +52,7 @@ MIDDLE_M = np.array([0.5, -0.1, 0.0])
 
 @pytest.fixture(scope="module")
 def stage(profile):
-    return Stage(profile, [*map(own_part, NAMES), TWIN, LARGER, PLATE, POCKETED, SLAB])
+    return Stage(profile, [*map(own_part, NAMES), TWIN, LARGER, PLATE, POCKETED, PINNED, SLAB])
 
 
 def find(stage, entity, poses, known=(), hint=None, camera_sigma_m=0.0):
@@ -118,6 +125,28 @@ def test_the_doubt_covers_a_feature_that_cannot_be_seen(stage):
         assert apart(seen.pose, truth)[0] < 3 * seen.sigma_m
         doubts_m.append(seen.sigma_m)
     assert doubts_m[0] < 0.001 < 0.02 < doubts_m[1]
+
+
+@pytest.mark.parametrize(("yaw_rad", "hidden"), [(0.9, False), (0.9 + np.pi, False), (0.9, True)])
+def test_a_rough_symmetry_is_told_apart_or_its_origin_is_in_doubt(stage, yaw_rad, hidden):
+    """A half turn about the block's middle moves its origin by 58 mm."""
+    half_turn = Pose.from_rpy((0.05, 0.03, 0), (0, 0, np.pi))
+    part = replace(
+        POCKETED, shape=replace(POCKETED.shape, symmetry=Symmetry((IDENTITY, half_turn)))
+    )
+    truth = Pose.from_rpy((0.5, -0.1, 0.02 * hidden), (np.pi * hidden, 0, yaw_rad))
+    hint = truth @ half_turn
+    seen = find(stage, part, {part.name: truth}, hint=hint)
+    assert apart(seen.pose, truth)[0] < 3 * seen.sigma_m
+    assert (seen.sigma_m > 0.02) == hidden
+
+
+def test_a_thin_top_does_not_hide_which_face_a_part_stands_on(stage):
+    truth, model = IDENTITY.shifted(MIDDLE_M), model_of(PINNED.shape)
+    view = view_of(stage.frames({PINNED.name: truth}, 0, FRAMES), stage.camera, stage.profile.cell)
+    cluster_m = min(clusters(view, stage.profile.cell), key=lambda each: each[:, 2].mean())
+    best = Search(view).whole(model, model.rests, cluster_m)[0]
+    assert apart(best.pose, truth @ model.entity_from_model)[0] < 0.002
 
 
 def test_the_camera_s_doubt_is_in_the_sighting(stage):

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 import pytest
-import typer
 from typer.testing import CliRunner
 
 from perception_bridge.streams import video
 from perception_bridge.touch.gel import GelTracker
 from perception_bridge.touch.gel.events import GelEvents, watch
+from twinloop_cli.answers import Commands
 from twinloop_cli.commands.perceive.slip import slip
 from twinloop_types.errors import InputError
 
@@ -287,7 +287,7 @@ def test_bad_files_are_refused_by_name_and_cause(tmp_path, drop, monkeypatch):
 
 
 def test_the_command_answers_for_good_videos_beside_a_bad_one(tmp_path, drop):
-    app = typer.Typer()
+    app = Commands("")
     app.command()(slip)
     lost = str(saved(tmp_path / "lost.avi", drop).rename(tmp_path / "prise %03d é.avi"))
     held = str(saved(tmp_path / "held.avi", drop[:18]))

@@ -5,7 +5,6 @@ import cv2
 import mujoco
 import numpy as np
 import pytest
-import typer
 from typer.testing import CliRunner
 
 from benchmarks.object_scenes import drawn, film, looking_at, plate
@@ -17,6 +16,7 @@ from perception_bridge.objects.markers import locate_fixture
 from perception_bridge.objects.poses import apart
 from sim_bridge.twin.model import TwinModel
 from sim_bridge.world.raycast import RayCaster
+from twinloop_cli.answers import Commands
 from twinloop_cli.commands.perceive import objects
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Pose
@@ -140,7 +140,7 @@ def test_wrong_markers_are_refused_in_a_profile(tmp_path, old, new, cause):
 
 
 def test_the_command(tmp_path, frame):
-    app = typer.Typer()
+    app = Commands("")
     app.command()(objects.marker)
     cv2.imwrite(str(tmp_path / "c.png"), frame.rgb[..., ::-1])
     cv2.imwrite(str(tmp_path / "d.png"), frame.depth_mm)

@@ -2,10 +2,10 @@ import json
 
 import numpy as np
 import pytest
-import typer
 from PIL import Image, ImageFilter
 from typer.testing import CliRunner
 
+from twinloop_cli.answers import Commands
 from twinloop_cli.commands.perceive.trace import trace
 from twinloop_types.errors import InputError
 
@@ -17,7 +17,7 @@ FULL = np.full_like(ON, 255)
 
 
 def run(*arguments):
-    app = typer.Typer()
+    app = Commands("")
     app.command()(trace)
     result = CliRunner().invoke(app, [*map(str, arguments), "--json"], catch_exceptions=False)
     return json.loads(result.stdout)

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from twinloop_cli.arguments import Force, Json, numbers
+from twinloop_cli.answers import Answer
+from twinloop_cli.arguments import Force, numbers
 from twinloop_cli.commands.perceive.overlays import overlay_file, png
-from twinloop_io.output import answer
 from twinloop_types.errors import InputError
 
 if TYPE_CHECKING:
@@ -31,8 +31,7 @@ def box(
     rectified: Rectified = False,
     overlay: Overlay = None,
     force: Force = False,
-    as_json: Json = False,
-) -> None:
+) -> Answer:
     """Find every box of a known size in a depth image."""
     from hardware_profiles.schema.cell import BOX_SIDE_M
     from perception_bridge.objects import overlay as drawing
@@ -63,8 +62,7 @@ def box(
         for each in boxes
     ]
     document = {"found": bool(boxes), "reason": None if boxes else reason, "boxes": rows}
-    answer(document, "\n".join(lines) or f"Not found: {reason}.", as_json=as_json)
-    raise typer.Exit(0 if boxes else 1)
+    return Answer(document, "\n".join(lines) or f"Not found: {reason}.", 0 if boxes else 1)
 
 
 def marker(
@@ -84,8 +82,7 @@ def marker(
     rectified: Rectified = False,
     overlay: Overlay = None,
     force: Force = False,
-    as_json: Json = False,
-) -> None:
+) -> Answer:
     """Find a fixture by its ArUco or AprilTag markers."""
     from perception_bridge.objects import overlay as drawing
     from perception_bridge.objects.markers import locate_fixture
@@ -119,8 +116,7 @@ def marker(
         text = (
             f"{describe_pose(fixture)}, residual {fixture.residual_px:.2f} px, from markers {ids}"
         )
-    answer(document, text, as_json=as_json)
-    raise typer.Exit(0 if fixture else 1)
+    return Answer(document, text, 0 if fixture else 1)
 
 
 def pose_fields(estimate: "PoseEstimate") -> dict[str, Any]:

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from twinloop_cli.arguments import Force, Json, numbers
+from twinloop_cli.answers import Answer
+from twinloop_cli.arguments import Force, numbers
 from twinloop_cli.commands.perceive.overlays import overlay_file, png
 from twinloop_io.files import writable_folder
-from twinloop_io.output import answer, note
+from twinloop_io.output import note
 from twinloop_io.writing import Output
 from twinloop_types.errors import InputError
 
@@ -54,8 +55,7 @@ def rope(
     ] = False,
     overlay: Annotated[Path | None, typer.Option(help="A PNG to draw the result in.")] = None,
     force: Force = False,
-    as_json: Json = False,
-) -> None:
+) -> Answer:
     """Find a rope's centreline in one frame, in the camera's optical frame."""
     from perception_bridge.rope.overlay import rope_overlay
     from perception_bridge.streams.files import read_frame, read_sized
@@ -75,8 +75,7 @@ def rope(
         raise InputError(f"{depth}: {observer.tracker.scale_doubt}.")
     if picture:
         picture.write(png(rope_overlay(frame, estimate)))
-    answer(_document(estimate), _sentence(estimate), as_json=as_json)
-    raise typer.Exit(0 if estimate.found else 1)
+    return Answer(_document(estimate), _sentence(estimate), 0 if estimate.found else 1)
 
 
 def bag(
@@ -98,8 +97,7 @@ def bag(
         int, typer.Option(min=1, max=MAX_FRAMES, help="Stop after so many.")
     ] = MAX_FRAMES,
     force: Force = False,
-    as_json: Json = False,
-) -> None:
+) -> Answer:
     """Track a rope through a recording, in the camera's optical frame."""
     from hardware_profiles.loading import load_profile
     from perception_bridge.rope.overlay import rope_overlay
@@ -136,13 +134,12 @@ def bag(
     found, more = sum(row["found"] for row in rows), next(recorded, None) is not None
     if not found and (cause := observer.tracker.scale_doubt if rows else bad[0]["problem"]):
         raise InputError(f"{recording}: {cause}.")
-    answer(
+    return Answer(
         {"frames": rows, "found": found, "bad_frames": bad, "stopped_early": more},
         f"The rope was tracked in {found} of {len(rows)} frames; {len(bad)} more were bad."
         + " The bag goes on." * more,
-        as_json=as_json,
+        0 if found else 1,
     )
-    raise typer.Exit(0 if found else 1)
 
 
 def _observer(

@@ -6,15 +6,14 @@ from typing import Annotated, Any
 
 import typer
 
-from twinloop_cli.arguments import Json
-from twinloop_io.output import answer, note
+from twinloop_cli.answers import Answer
+from twinloop_io.output import note
 from twinloop_types.errors import InputError
 
 
 def slip(
     videos: Annotated[list[str], typer.Argument(help="Each is one finger's gel camera.")],
-    as_json: Json = False,
-) -> None:
+) -> Answer:
     """Find where an object first slides, and where it is lost, in marker-gel videos."""
     from perception_bridge.touch.gel.events import watch
 
@@ -35,9 +34,7 @@ def slip(
     if refusals:
         document["error"] = "\n".join(refusals)
         note(document["error"])
-    answer(document, "\n".join(map(_line, results)), as_json=as_json)
-    if refusals:
-        raise typer.Exit(2)
+    return Answer(document, "\n".join(map(_line, results)), 2 if refusals else 0)
 
 
 def _line(result: dict[str, Any]) -> str:

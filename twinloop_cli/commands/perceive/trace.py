@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from twinloop_cli.arguments import Force, Json
-from twinloop_io.output import answer
+from twinloop_cli.answers import Answer
+from twinloop_cli.arguments import Force
 from twinloop_io.writing import Output
 from twinloop_types.errors import InputError
 
@@ -17,8 +17,7 @@ def trace(
     masks: Annotated[list[Path], typer.Argument(help="Images that are nonzero on rope.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the labels.")],
     force: Force = False,
-    as_json: Json = False,
-) -> None:
+) -> Answer:
     """Separate crossing ropes in binary masks: 0 for background, 1 to n for ropes."""
     import cv2
 
@@ -42,7 +41,7 @@ def trace(
     lines = [
         f"{r['labels']}: {r['ropes']} {'rope' if r['ropes'] == 1 else 'ropes'}" for r in results
     ]
-    answer({"masks": results}, "\n".join(lines), as_json=as_json)
+    return Answer({"masks": results}, "\n".join(lines))
 
 
 def _targets(masks: list[Path], out: Path) -> list[Path]:
