@@ -1,7 +1,7 @@
 """Tries a grasp in the twin's physics: the robot's own gripper closes, and the part is loaded."""
 
-import math
-from collections.abc import Generator
+from collections import defaultdict
+from collections.abc import Callable, Generator
 from dataclasses import replace
 
 import mujoco
@@ -20,9 +20,11 @@ from twinloop_types.geometry import Array
 
 SQUEEZE_M = 0.01
 """Past the width that was planned. Fingers that were sent further are slower to open again."""
-_START_M, _ASIDE_M, _HARMLESS_M = 0.006, 0.001, 0.002
+_START_M, _HARMLESS_M = 0.006, 0.002
+_ERRORS_M = np.array([[0, 2, 1], [0, -2, -1], [0, 1, -1], [0, -1, 1], [0, 0, 0]]) / 1000
+"""Of the part, in the tool's frame. A poor grasp may hold by chance at one or two of them."""
 _CLOSING_S, _LOADED_S = 0.2, 0.2
-_ROUNDS, _PER_ROUND, _STEADY_M = 4, 16, 0.006
+_ROUNDS, _PER_ROUND, _FEW, _STEADY_M = 4, 16, 4, 0.006
 _LOAD_M_S2 = 1.5 * 9.81
 _DRAG_S = 0.004
 """While the fingers close, this stands in for the table's friction."""
@@ -44,33 +46,42 @@ class Squeeze:
         self._profile, self._points_m = profile, part.points_m[::20]
 
     def best_of(
-        self, search: GraspSearch, downs: list[Array]
+        self, search: GraspSearch, downs: list[Array], handicap: Callable[[Candidate], float]
     ) -> Generator[None, None, list[Candidate]]:
-        """Searches on until a grasp holds the part steady. The best is first."""
-        tried: list[Candidate] = []
+        """The few best, the best first. It searches on until that one holds the part steady.
+
+        A try can only add to a cost, so it is always the cheapest grasp that is tried next.
+        """
+        grasps: list[Candidate] = []
+        drifts_m: dict[Candidate, list[float]] = defaultdict(list)
+
+        def cost(grasp: Candidate) -> float:
+            drift_m = max(drifts_m[grasp], default=0.0)
+            return grasp.cost + handicap(grasp) + drift_m / _HARMLESS_M
+
+        def untried() -> Candidate | None:
+            grasps.sort(key=cost)
+            return next((e for e in grasps[:_FEW] if len(drifts_m[e]) < len(_ERRORS_M)), None)
+
         for _ in range(_ROUNDS):
             yield from search.batches()
-            for grasp in distinct([*tried, *search.ranked])[len(tried) :][:_PER_ROUND]:
-                tried.append(self.tried(grasp, downs))
+            grasps += distinct([*grasps, *search.ranked])[len(grasps) :][:_PER_ROUND]
+            while grasp := untried():
+                error_m = _ERRORS_M[len(drifts_m[grasp])]
+                drifts_m[grasp].append(self.drift_m(grasp, downs, error_m))
                 yield
-            if not tried or any(each.drift_m < _STEADY_M for each in tried):
+            if not grasps or max(drifts_m[grasps[0]]) < _STEADY_M:
                 break
-        return sorted(tried, key=lambda each: each.cost)
+        return [replace(each, drift_m=max(drifts_m[each])) for each in grasps[:_FEW]]
 
-    def tried(self, grasp: Candidate, downs: list[Array]) -> Candidate:
-        """With its drift, which adds to its cost. `downs` are in the part's frame."""
-        drift_m = max(self._drift_m(grasp, downs, aside_m) for aside_m in (-_ASIDE_M, _ASIDE_M))
-        cost = grasp.cost + 2 * math.log1p(min(drift_m, 1.0) / _HARMLESS_M)
-        return replace(grasp, cost=cost, drift_m=drift_m)
-
-    def _drift_m(self, grasp: Candidate, downs: list[Array], aside_m: float) -> float:
-        """The furthest that a point of the part ends from where it was."""
+    def drift_m(self, grasp: Candidate, downs: list[Array], error_m: Array) -> float:
+        """The furthest that a point of the part moves. `downs` are in its frame."""
         model, data, robot, body = self._model, self._data, self._robot, self._body
         gripper, home_rad = self._profile.gripper, self._profile.arm.per_joint("home_rad")
         mujoco.mj_resetData(model, data)
         robot.place(home_rad, gripper.position(min(grasp.width_m + _START_M, grasp.opening_m)))
         tool = robot.cell_from_tool
-        planned = tool.shifted(aside_m * tool.rotation[:, 1]) @ grasp.part_from_tool.inverse()
+        planned = tool.shifted(tool.rotation @ error_m) @ grasp.part_from_tool.inverse()
         body.place(planned)
         closed = gripper.position(max(grasp.width_m - SQUEEZE_M, 0.0))
         dofs = model.body_dofadr[body.id] + np.arange(6)

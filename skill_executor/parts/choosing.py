@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -22,7 +23,7 @@ from twinloop_types.motion import Grip
 
 MOST_TILT_RAD = 2.0
 """Between pick and place. To turn a part further over takes a second grasp."""
-_LEVEL_RAD = 0.15
+LEVEL_RAD = 0.15
 _STAND_OFF_M = 0.08
 """From a part to the fingertips, at which the camera still sees it under the hand."""
 _OVER_M = 0.02
@@ -30,7 +31,8 @@ _DROOP_RAD = 0.25
 """By which a part may turn between the pads."""
 _HIGHER_M = (0.0, 0.08, 0.2)
 _BESIDE_M = 0.12
-MOST_GOALS, _GRASPS = 4, 6
+_ALIKE_M, _RETRY_COST = 0.008, 2.0
+MOST_GOALS = 4
 HALF_TURN = Pose.from_rpy((0, 0, 0), (0, 0, math.pi))
 
 
@@ -45,7 +47,7 @@ class Choice:
 def approaches(now: Pose, goal: Pose | None) -> list[Array]:
     """In the part's frame. A part that must be tilted is gripped at half the angle, if it can."""
     down = -now.rotation[2]
-    if goal is None or tilt_rad(now, goal) < _LEVEL_RAD:
+    if goal is None or tilt_rad(now, goal) < LEVEL_RAD:
         return [down]
     if tilt_rad(now, goal) > MOST_TILT_RAD:
         return []
@@ -57,16 +59,16 @@ def choose(context: Context, name: str, now: Pose, target: Target | None) -> Wai
     hand, entity = hand_of(context.profile), context.entities[name]
     part = PartModel(entity.shape, *context.job.load_of(entity))
     goals = [*target.poses_now(context, now)[:MOST_GOALS]] if target else [None]
-    squeeze = Squeeze(context.profile, entity, part)
+    squeeze, handicap = Squeeze(context.profile, entity, part), partial(_handicap, context, name)
     refusals: list[Fault] = []
     why = "it would have to be turned over"
     for goal in goals:
         around = site_of(context, name).surroundings([now, goal] if goal else [now])
         for approach in approaches(now, goal):
             search = GraspSearch(hand, part, approach, around)
-            if not (ranked := (yield from squeeze.best_of(search, _downs(now, goal)))):
+            if not (ranked := (yield from squeeze.best_of(search, _downs(now, goal), handicap))):
                 why = search.flaw
-            for grasp in _best(context, name, ranked, now, goal):
+            for grasp in _both_ways(context, ranked, now, goal):
                 if abs(context.twin.gap_command_m - grasp.opening_m) > 0.001:
                     yield from context.do(Grip(grasp.opening_m))
                 for way, rest in _routes(context, name, grasp, now, goal):
@@ -95,7 +97,7 @@ def carrying(
     points_m = tool_from_part.apply(samples_of(context.entities[name].shape).points_m)
     hangs_m = max(-(points_m @ each.rotation[2]).min() for each in (start, end))
     reach_m = float(np.linalg.norm(points_m[:, :2], axis=1).max())
-    if tilt_rad(start, end) > _LEVEL_RAD:
+    if tilt_rad(start, end) > LEVEL_RAD:
         hangs_m = float(np.linalg.norm(points_m, axis=1).max())
     ends_m = np.array([start.position_m, end.position_m])
     low_m, high_m = (
@@ -115,24 +117,25 @@ def carrying(
 
 
 def _downs(now: Pose, goal: Pose | None) -> list[Array]:
-    tilted = [goal] if goal and tilt_rad(now, goal) > _LEVEL_RAD else []
+    tilted = [goal] if goal and tilt_rad(now, goal) > LEVEL_RAD else []
     return [-each.rotation[2] for each in (now, *tilted)]
 
 
-def _best(
-    context: Context, name: str, ranked: list[Candidate], now: Pose, goal: Pose | None
+def _handicap(context: Context, name: str, grasp: Candidate) -> float:
+    """For each time that a grasp like it has been tried."""
+    at = grasp.part_from_tool
+    tried = [each.part_from_tool for of, each in beliefs(context).tried if of == name]
+    return _RETRY_COST * sum(
+        math.dist(at.position_m, each.position_m) < _ALIKE_M
+        and abs(at.rotation[:, 0] @ each.rotation[:, 0]) > 0.98
+        for each in tried
+    )
+
+
+def _both_ways(
+    context: Context, ranked: list[Candidate], now: Pose, goal: Pose | None
 ) -> Iterator[Candidate]:
     """Each with the hand either way round, first the way that winds the wrist less."""
-    tried = [each.part_from_tool for of, each in beliefs(context).tried if of == name]
-
-    def cost(grasp: Candidate) -> float:
-        at = grasp.part_from_tool
-        alike = [
-            math.dist(at.position_m, each.position_m) < 0.003
-            and abs(at.rotation[:, 0] @ each.rotation[:, 0]) > 0.98
-            for each in tried
-        ]
-        return grasp.cost + len([*filter(None, alike)])
 
     def winding_rad(grasp: Candidate) -> float:
         poses = [context.twin.cell_from_tool, now @ grasp.part_from_tool]
@@ -140,7 +143,7 @@ def _best(
         turns_rad = np.diff([heading_rad(each.rotation[:, 0]) for each in poses])
         return float(np.abs(np.cumsum([*map(wrap_rad, turns_rad)])).max())
 
-    for grasp in sorted(ranked, key=cost)[:_GRASPS]:
+    for grasp in ranked:
         turned = replace(grasp, part_from_tool=grasp.part_from_tool @ HALF_TURN)
         yield from sorted([grasp, turned], key=winding_rad)
 

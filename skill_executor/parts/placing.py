@@ -10,7 +10,7 @@ import numpy as np
 from skill_executor.context import Context, Wait
 from skill_executor.grasping.part import samples_of
 from skill_executor.parts.beliefs import SIGMAS, Hold, beliefs, believed_pose, held, look
-from skill_executor.parts.choosing import carrying
+from skill_executor.parts.choosing import LEVEL_RAD, carrying
 from skill_executor.parts.play import play
 from skill_executor.parts.site import site_of
 from skill_executor.parts.touch import MOST_DRIFT_M, UP, carry, leave, lower
@@ -22,7 +22,7 @@ from twinloop_types.motion import Belief, SyncEntities
 _CARRY_SPEED = 0.7
 _SEATED_M, _DEEPER_M = 0.0015, 0.0005
 _SEARCH_STEP_M, _SEARCH_STEPS, _SEARCH_TRIES = (0.0006, 0.0015), 4, 16
-_SHIFTED_M, _MOST_TURN_RAD, _LEAST_SURE_M = 0.0015, 0.6, 0.003
+_SHIFTED_M, _ASKEW_RAD, _LEAST_SURE_M = 0.0015, 0.6, 0.003
 
 
 def put_down(context: Context, name: str, goals: Sequence[Pose], holder: str | None) -> Wait[None]:
@@ -31,8 +31,8 @@ def put_down(context: Context, name: str, goals: Sequence[Pose], holder: str | N
     if not holder:  # Any will do, so take one with nothing under it.
         goals = sorted(goals, key=lambda goal: site.landing(goal).has_rim)
     goal = yield from _bring(context, name, goals)
-    if site.landing(goal).has_rim:
-        yield from _look_in_hand(context, name)
+    # A part that hangs askew must be levelled to enter a pocket. On the table it rights itself.
+    yield from _look_in_hand(context, name, _ASKEW_RAD if site.landing(goal).has_rim else LEVEL_RAD)
     if (short_m := (yield from _seat(context, name, goal, holder))) > _SEATED_M:
         # It would be hard to grip again from where it is stuck.
         back = yield from _bring(context, name, [_hold(context, name).picked_at])
@@ -58,25 +58,26 @@ def _tool_for(context: Context, name: str, part: Pose) -> Pose:
 
 def _bring(context: Context, name: str, goals: Sequence[Pose]) -> Wait[Pose]:
     """To over the first goal that the twin would let it come down towards."""
-    start, site, goal_of = context.twin.cell_from_tool, site_of(context, name), {}
+    start, site, tried = context.twin.cell_from_tool, site_of(context, name), []
     tool_from_part = _hold(context, name).tool_from_part
 
     def routes() -> Iterator[Route]:
-        for goal in goals:
+        # A part that hangs askew cannot be rehearsed down to its place. `lower` feels its way.
+        for comes_down, goal in itertools.product((True, False), goals):
             over_m = site.landing(goal).rim_m + MOST_DRIFT_M
             near = _tool_for(context, name, goal.shifted(over_m * UP))
-            goal_of[near] = goal
-            yield from (
-                [*each, near] for each in carrying(context, name, tool_from_part, start, near)
-            )
+            for way in carrying(context, name, tool_from_part, start, near):
+                tried.append((way, goal))
+                yield [*way, near] if comes_down else way
 
-    *way, near = yield from first_feasible(context, routes())
+    yield from first_feasible(context, routes())
+    way, goal = tried[-1]
     for pose in way:
         yield from carry(context, name, pose, _CARRY_SPEED)
-    return goal_of[near]
+    return goal
 
 
-def _look_in_hand(context: Context, name: str) -> Wait[None]:
+def _look_in_hand(context: Context, name: str, most_rad: float) -> Wait[None]:
     """It may have turned between the pads. If the hand hides it, touch must do."""
     hold, shape = _hold(context, name), context.entities[name].shape
     if not (seen := (yield from look(context, (), [name])).get(name)):
@@ -85,9 +86,9 @@ def _look_in_hand(context: Context, name: str) -> Wait[None]:
     believed = tool @ hold.tool_from_part
     pose, points_m = shape.symmetry.nearest(seen.pose, believed), samples_of(shape).points_m
     moved_m = np.linalg.norm(pose.apply(points_m) - believed.apply(points_m), axis=1).max()
-    plausible = turn_rad(pose.rotation, believed.rotation) < _MOST_TURN_RAD
+    slight = turn_rad(pose.rotation, believed.rotation) < most_rad
     sure = seen.sigma_m < _LEAST_SURE_M and moved_m > max(_SHIFTED_M, (SIGMAS - 1) * seen.sigma_m)
-    if plausible and sure:
+    if slight and sure:
         beliefs(context).hold = replace(hold, tool_from_part=tool.inverse() @ pose)
 
 

@@ -15,7 +15,7 @@ from skill_executor.steps.travel import creep, reach
 from twinloop_types.estimates import Purchase
 from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.geometry import Pose, turn_rad
-from twinloop_types.motion import Belief, Grip, MoveTool, SyncEntities
+from twinloop_types.motion import LEAST_SPEED, Belief, Grip, MoveTool, SyncEntities
 
 UP = np.array([0.0, 0.0, 1.0])
 WIDTH_SLACK_M, MOST_DRIFT_M = 0.007, 0.015
@@ -26,6 +26,7 @@ _LEAST_SWING = 0.08
 """How far the pads come down for each unit that the gap closes, below which nothing wedges."""
 _PURCHASE_S, _FEEL_S, _SETTLE_S = 0.6, 0.06, 0.12
 _LANDING_M_S, _LANDING_M, _HOVER_M = 0.0035, 0.002, 0.0002
+_NEARING_M_S, _BUMP_N = 0.015, 4.0
 _TOUCH_STEP_M, _TOUCH_STEPS = 0.0001, 20
 """Arm and table are stiff: each step past the touch adds about 10 N."""
 _BORNE_N, _LEAST_WEIGHT_N = 2.0, 0.15
@@ -91,7 +92,14 @@ def lower(context: Context, name: str, tool: Pose, heights: Landing) -> Wait[flo
     if (yield from context.rehearse([near, last])):
         # The twin's part may have slipped otherwise than the real one, which is felt for.
         yield from context.do(SyncEntities((Belief(name, None),)))
-    yield from carry(context, name, near, 0.5)
+    over = tool.shifted((heights.rim_m + _LANDING_M + MOST_DRIFT_M) * UP)
+    if context.twin.cell_from_tool.position_m[2] > over.position_m[2]:
+        yield from carry(context, name, over, 0.5)
+    # It may hang lower than was foreseen, and then lands on the way.
+    limit_n = context.contact.wrist_load_n + _BUMP_N
+    nearing = MoveTool(near, _speed(context, _NEARING_M_S))
+    if (yield from creep(context, nearing, lambda: context.contact.wrist_load_n > limit_n)):
+        return _over_rest_m(context, tool, heights)
     yield from feel(context, _SETTLE_S)
     hanging = context.contact
     weighs = hanging.source == "taxels" and hanging.shear_n > _LEAST_WEIGHT_N
@@ -107,14 +115,21 @@ def lower(context: Context, name: str, tool: Pose, heights: Landing) -> Wait[flo
 
     context.may_slip = False  # To the pads, the landing is like a snag.
     hover = tool.shifted((heights.rest_m + _HOVER_M) * UP)
-    speed = min(max(_LANDING_M_S / context.profile.control.tool_speed_m_s, 0.01), 1.0)
-    if not (yield from creep(context, MoveTool(hover, speed), borne)):
+    if not (yield from creep(context, MoveTool(hover, _speed(context, _LANDING_M_S)), borne)):
         for step in range(1, _TOUCH_STEPS):
             yield from feel(context, _SETTLE_S)
             if borne():
                 break
             yield from context.do(MoveTool(hover.shifted(-step * _TOUCH_STEP_M * UP)))
+    return _over_rest_m(context, tool, heights)
+
+
+def _over_rest_m(context: Context, tool: Pose, heights: Landing) -> float:
     return float(context.twin.cell_from_tool.position_m[2] - tool.position_m[2] - heights.rest_m)
+
+
+def _speed(context: Context, speed_m_s: float) -> float:
+    return float(np.clip(speed_m_s / context.profile.control.tool_speed_m_s, LEAST_SPEED, 1))
 
 
 def leave(context: Context) -> Wait[None]:

@@ -86,12 +86,27 @@ def test_a_part_that_no_grasp_fits_has_its_cause(profile, size_m, mass_kg, flaw)
 def test_the_squeeze_keeps_a_light_part_and_drops_a_heavy_one(profile):
     shape = box_shape((0.04, 0.03, 0.04))
     grasp, entity = search(profile, shape, at(z_m=0.02)).ranked[0], Entity(name="a", shape=shape)
-    light, heavy = (
-        Squeeze(profile, entity, PartModel(shape, mass_kg, 0.5)).tried(grasp, [DOWN])
-        for mass_kg in (0.1, 3.0)
+    light_m, heavy_m = (
+        Squeeze(profile, entity, PartModel(shape, kg, 0.5)).drift_m(grasp, [DOWN], np.zeros(3))
+        for kg in (0.1, 3.0)
     )
-    assert light.drift_m < 0.001 < 0.02 < heavy.drift_m
-    assert light.cost < heavy.cost
+    assert light_m < 0.001 < 0.02 < heavy_m
+
+
+def test_a_grasp_that_holds_only_by_chance_is_passed_over(profile, monkeypatch):
+    shape = box_shape((0.04, 0.03, 0.04))
+    found = search(profile, shape, at(z_m=0.02))
+    squeeze = Squeeze(profile, Entity(name="a", shape=shape), PartModel(shape, 0.1, 0.5))
+    monkeypatch.setattr(found, "batches", tuple)
+    lucky, retried, sound = distinct(found.ranked)[:3]
+    monkeypatch.setattr(
+        squeeze, "drift_m", lambda grasp, _, error_m: 0.05 * (grasp is lucky and not error_m.any())
+    )
+
+    def best():
+        yield (yield from squeeze.best_of(found, [DOWN], lambda each: 9.0 * (each is retried)))
+
+    assert [*best()][-1][0].part_from_tool is sound.part_from_tool
 
 
 def test_a_part_lands_on_the_nests_floor_and_may_touch_its_rim_first(shapes):
