@@ -1,6 +1,7 @@
 """Closing on a part, setting it down and leaving it, each by touch."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -27,8 +28,8 @@ _LEAST_SWING = 0.08
 _PURCHASE_S, _FEEL_S, _SETTLE_S = 0.6, 0.06, 0.12
 _LANDING_M_S, _LANDING_M, _HOVER_M = 0.0035, 0.002, 0.0002
 _NEARING_M_S, _BUMP_N = 0.015, 4.0
-_TOUCH_STEP_M, _TOUCH_STEPS = 0.0001, 20
-"""Arm and table are stiff: each step past the touch adds about 10 N."""
+_TOUCH_STEP_M, _TOUCH_STEPS, _RIM_STEPS = 0.0001, 20, 4
+"""Arm and table are stiff: each step past the touch adds up to 20 N."""
 _BORNE_N, _LEAST_WEIGHT_N = 2.0, 0.15
 
 
@@ -114,14 +115,26 @@ def lower(context: Context, name: str, tool: Pose, heights: Landing) -> Wait[flo
         )
 
     context.may_slip = False  # To the pads, the landing is like a snag.
-    hover = tool.shifted((heights.rest_m + _HOVER_M) * UP)
-    if not (yield from creep(context, MoveTool(hover, _speed(context, _LANDING_M_S)), borne)):
-        for step in range(1, _TOUCH_STEPS):
-            yield from feel(context, _SETTLE_S)
-            if borne():
-                break
-            yield from context.do(MoveTool(hover.shifted(-step * _TOUCH_STEP_M * UP)))
+    if not (
+        heights.has_rim and (yield from _touch(context, tool, heights.rim_m, _RIM_STEPS, borne))
+    ):
+        yield from _touch(context, tool, heights.rest_m, _TOUCH_STEPS, borne)
     return _over_rest_m(context, tool, heights)
+
+
+def _touch(
+    context: Context, tool: Pose, height_m: float, steps: int, borne: Callable[[], bool]
+) -> Wait[bool]:
+    """Slowly to just over a height at which the part may land, and through it in steps."""
+    hover = tool.shifted((height_m + _HOVER_M) * UP)
+    if (yield from creep(context, MoveTool(hover, _speed(context, _LANDING_M_S)), borne)):
+        return True
+    for step in range(1, steps + 1):
+        yield from context.do(MoveTool(hover.shifted(-step * _TOUCH_STEP_M * UP)))
+        yield from feel(context, _SETTLE_S)
+        if borne():
+            return True
+    return False
 
 
 def _over_rest_m(context: Context, tool: Pose, heights: Landing) -> float:
