@@ -125,11 +125,12 @@ def _handicap(context: Context, name: str, grasp: Candidate) -> float:
     """For each time that a grasp like it has been tried."""
     at = grasp.part_from_tool
     tried = [each.part_from_tool for of, each in beliefs(context).tried if of == name]
-    return _RETRY_COST * sum(
+    alike = (
         math.dist(at.position_m, each.position_m) < _ALIKE_M
         and abs(at.rotation[:, 0] @ each.rotation[:, 0]) > 0.98
         for each in tried
     )
+    return _RETRY_COST * sum(map(bool, alike))
 
 
 def _both_ways(
