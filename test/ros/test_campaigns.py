@@ -18,9 +18,10 @@ from twinloop_io.ros import qos
 
 from campaigns import brief_pack, brief_rope_pack
 from ros_support import stand_up, twinloop
-from support import COMMAND
+from support import COMMAND, write_profile
 
-SHARED_PROFILE = "control: {commissioning_speed: 1}"
+FULL_SPEED = "control: {commissioning_speed: 1}"
+SHARED_PROFILE = f"camera: null\n{FULL_SPEED}"
 
 
 @pytest.fixture
@@ -103,6 +104,7 @@ def test_with_the_plant_it_runs_alone_and_a_full_disk_holds_the_arm(probe, cell,
 def test_an_operator_sets_up_starts_that_perception_checks_and_gives_a_verdict_of_their_own(
     probe, cell, background, tmp_path
 ):
+    assert twinloop("profile", "use", write_profile(tmp_path, FULL_SPEED))[0] == 0  # With a camera.
     (protocol := tmp_path / "protocol.yaml").write_text(
         "format: 1\nskill: brief\ntrials: 2\nseeds: '1003:1005'\njudge: operator\n"
         "specimens: [{name: red, material: nylon}, {name: old, material: jute}]"
@@ -166,6 +168,7 @@ def test_an_operator_sets_up_starts_that_perception_checks_and_gives_a_verdict_o
     assert [each["score"] for each in found["trials"]] == ["refused", "failure", "failure"]
     assert (refused["seed"], judged["seed"], aborted["seed"]) == (1003, 1003, 1004)
     assert (judged["outcome"], judged["judged_success"]) == ("failed", True)
+    assert judged["recording_complete"]
     assert (judged["operator"], judged["note"]) == ("script", "<b>fine</b>")
     assert (aborted["outcome"], aborted["slices"]["material"]) == ("aborted", "jute")
     assert (found["evidence"], found["sittings"][0]["attestation"]["serial"]) == ("simulation", "0")

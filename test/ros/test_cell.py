@@ -114,13 +114,8 @@ def test_the_plant_speaks_the_drivers_topics_in_real_time(probe, background, pro
     )
 
 
-@pytest.mark.parametrize("side", ["states", "commands"])
-def test_sim_refuses_to_start_beside_a_driver(probe, start, side):
-    commands = []
-    if side == "states":
-        probe.create_publisher(JointState, "/joint_states", 10)
-    else:
-        commands = probe.collect(JointTrajectory, ARM_COMMANDS)
+def test_sim_refuses_to_start_beside_a_driver(probe, start):
+    commands = probe.collect(JointTrajectory, ARM_COMMANDS)
     cell = start()
     probe.until(lambda: cell.poll() is not None, "the refusal")
     assert cell.returncode == 2

@@ -11,7 +11,7 @@ from rclpy.parameter import Parameter
 from sensor_msgs.msg import JointState
 from trajectory_msgs.msg import JointTrajectory
 
-from sim_bridge.ros.company import real_drivers, real_robots
+from sim_bridge.ros.company import UNIDENTIFIED, real_drivers, real_robots
 from twinloop_io.ros.node import CellNode
 
 from ros_support import ARM_COMMANDS, NO_SENSORS, node_command
@@ -57,11 +57,15 @@ def test_controllers_over_the_plant_are_told_from_a_real_robots_of_the_same_name
     probe.until(lambda: found() == ({"controllers"},) * 2, "a second set", 20)
 
 
-def test_the_plant_refuses_a_real_robot_on_other_topics(probe, background, tmp_path):
-    probe.create_publisher(JointState, "/other_cell/franka/joint_states", 1)
+@pytest.mark.parametrize("topic", ["/joint_states", "/other_cell/franka/joint_states"])
+def test_the_plant_refuses_a_real_robot_on_its_own_topic_or_on_another(
+    probe, background, tmp_path, topic
+):
+    probe.create_publisher(JointState, topic, 1)
     plant = background(*node_command("plant", profile=str(write_profile(tmp_path, NO_SENSORS))))
     assert plant.wait(60) == 2
-    assert "has one: probe" in plant.log
+    # On a busy machine, DDS may tell of a publisher before it tells its node's name.
+    assert any(f"has one: {name}." in plant.log for name in ("probe", UNIDENTIFIED))
 
 
 def test_practice_never_commands_a_driver_and_the_twin_ends_with_its_launcher(
