@@ -11,7 +11,8 @@ from rclpy.parameter import Parameter
 from sensor_msgs.msg import JointState
 from trajectory_msgs.msg import JointTrajectory
 
-from sim_bridge.ros.company import UNIDENTIFIED, real_drivers, real_robots
+from sim_bridge.ros.company import real_drivers, real_robots
+from sim_bridge.ros.other_drivers import UNIDENTIFIED
 from twinloop_io.ros.node import CellNode
 
 from ros_support import ARM_COMMANDS, NO_SENSORS, node_command
