@@ -13,7 +13,7 @@ from perception_bridge.objects.poses import PoseEstimate, moved
 from perception_bridge.parts.alignment import Measurement, measure, refine, stretched
 from perception_bridge.parts.candidates import Candidate, vetted
 from perception_bridge.parts.clusters import LEAST_PIXELS, clusters, faces
-from perception_bridge.parts.evidence import weigh
+from perception_bridge.parts.evidence import Evidence, weigh
 from perception_bridge.parts.fitting import ANY_MOTION, ON_A_PLANE
 from perception_bridge.parts.model import Model
 from perception_bridge.parts.view import View, view_without_cell
@@ -24,9 +24,9 @@ from twinloop_types.shapes import Shape
 MOST_PIXELS = 2_100_000
 _MIN_SIDE_PX = 10
 _MOST_FACES, _LEAST_FACE_SHARE = 150, 0.2
-_MIN_SEEN = 1 / 3
+_MIN_SEEN, _HOPELESS = 1 / 3, 0.07
 _MAX_SIGMA_RAD = np.radians(4)
-_MIN_GAP_PX, _RUN_ON_PX = 5.0, 5.0
+_MIN_GAP_PX, _RUN_ON_PX = 5.0, (2.0, 6.0)
 _RESTING_M, _RESTING_CHI2 = 0.0003, 16.0
 _TIE_CHI2 = 9.0
 _TURNS = np.rint(Rotation.create_group("O").as_matrix())
@@ -100,7 +100,9 @@ class BoxFinder:
     def fit(self, pose: Pose) -> BoxEstimate | None:
         """The box within a few pixels of `pose`, if the image leaves no doubt about it."""
         view, size_m = self._view, self._size_m
-        if (free := self._fitted(pose, resting=False)) is None:
+        # It is judged only at the end, since two sides may yet have to be swapped.
+        free = self._fitted(pose, resting=False)
+        if free is None or free.evidence.through >= _HOPELESS * free.evidence.seen:
             return None
         pose, pixel_m = free.pose, view.pixel_m(free.pose.position_m)
         tolerances_m = max(1.25 * pixel_m, 0.0015) + 0.02 * size_m
@@ -122,7 +124,7 @@ class BoxFinder:
             return None
         resting = bool(is_down and self._chi2(free, to_table) < _RESTING_CHI2)
         fit = self._fitted((lowered if resting else pose) @ Pose(np.zeros(3), order[0]), resting)
-        if fit is None or self._runs_on(fit, pixel_m):
+        if fit is None or fit.objection or self._runs_on(fit, pixel_m):
             return None
         residual_m, seen = fit.evidence.residual_m, fit.evidence.seen / fit.evidence.expected
         covariance = fit.estimate.covariance
@@ -154,16 +156,22 @@ class BoxFinder:
     def _fitted(self, pose: Pose, resting: bool) -> Candidate | None:
         view, model = self._view, self._model
         fit = refine(view, model.surface, pose, free=ON_A_PLANE if resting else ANY_MOTION)
-        found = vetted(view, model, fit, fixed=True, level=resting, aloft=True)
-        return found if found and not found.objection else None
+        return vetted(view, model, fit, fixed=True, level=resting, aloft=True)
 
     def _runs_on(self, fit: Candidate, pixel_m: float) -> bool:
         """Whether a box that is longer at any one end is borne out where it differs."""
-        view, before = self._view, fit.evidence
-        for out_m in np.vstack([np.eye(3), -np.eye(3)]) * _RUN_ON_PX * pixel_m:
-            longer = stretched(UNIT_BOX, self._size_m + np.abs(out_m))
-            rendering = view.render(longer, fit.pose.shifted(fit.pose.rotation @ out_m / 2))
-            after = weigh(view, rendering) if rendering else before
-            if after.seen - before.seen > max(LEAST_PIXELS, (after.expected - before.expected) / 2):
+
+        def longer(way: Array, by_px: float) -> Evidence:
+            out_m = way * by_px * pixel_m
+            surface = stretched(UNIT_BOX, self._size_m + np.abs(out_m))
+            rendering = self._view.render(surface, fit.pose.shifted(fit.pose.rotation @ out_m / 2))
+            return weigh(self._view, rendering) if rendering else fit.evidence
+
+        # Its first pixels are left out, since whatever it stands on passes for its wall there.
+        for way in np.vstack([np.eye(3), -np.eye(3)]):
+            near, far = (longer(way, by_px) for by_px in _RUN_ON_PX)
+            gap = far.through - fit.evidence.through  # Between it and a neighbour.
+            least = max(LEAST_PIXELS / 2, (far.expected - near.expected) / 4, 2 * gap)
+            if far.seen - near.seen > least:
                 return True
         return False

@@ -69,4 +69,6 @@ def _cornered(
     )
     # Free space around it counts for it, or it could lie across two tops of one height.
     scores = on.mean(axis=1) - 2 * free(inside_m) + free(RIM * (size_m + 6 * pixels_m)) / 2
-    return (middles_m @ axes.mT)[:, 0], scores
+    middles_m = (middles_m @ axes.mT)[:, 0]
+    sunk = np.abs(view.up @ axes) @ size_m / 2 - view.heights_m(middles_m) > 3 * pixel_m
+    return middles_m, scores - sunk
