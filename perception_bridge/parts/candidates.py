@@ -171,13 +171,8 @@ def rivals_of(view: View, model: Model, fits: list[Candidate]) -> list[Candidate
     # A part starts with its z up, so it takes far more to believe that it has been turned over.
     ups = {each: model.exact.nearest(each.pose, IDENTITY).rotation[2, 2] for each in fits}
     fits = [e for e in fits if not any(ups[o] > ups[e] + 0.6 and is_turn_of(e, o) for o in fits)]
-    # Two turns of a nearly symmetric shape share most of their errors, so less tells them apart.
-    best = fits[0].evidence.gain
-    return [
-        each
-        for each in fits
-        if each.evidence.gain > best - rival_margin(view, gain / (1 + is_turn_of(each, fits[0])))
-    ]
+    least = fits[0].evidence.gain - rival_margin(view, gain)
+    return [each for each in fits if each.evidence.gain > least]
 
 
 def _is_borne(contacts: Matches) -> bool:
