@@ -23,6 +23,7 @@ MOST_PIECES = 256
 _MACHINED = ((0, 0.00002), (16, 0.00005), (32, 0.0001), (40, 0.0002))
 _FREE_FORM = ((0, 0.0002), (8, 0.0005), (16, 0.001), (32, 0.002))
 """From this many pieces on, this much excess will do."""
+_GROSS_M = 0.006
 _ON_PLANE_M = 2e-7
 _THINNEST_M = 1e-5
 _WITNESSES = 300
@@ -75,8 +76,8 @@ def convex_pieces(surface: Surface) -> tuple[Solid, ...]:
         cell = max(coarse, key=lambda each: each.urgency() if scarce else each.worst_m)
         cells.remove(cell)
         plane = _best_plane(cell, allowed_m)
-        if not machined:  # Cuts along a curved surface would only peel it.
-            plane = _tightest(cell, np.vstack([plane, _slices(cell, cell.piece_m, 5)]))
+        if not machined and cell.worst_m > _GROSS_M:  # A cut along its surface may only peel it.
+            plane = _tightest(cell, np.vstack([plane, _slices(cell, cell.piece_m, 3)]))
         cells += _half(whole_m, cell, plane) + _half(whole_m, cell, -plane)
     pieces = [(few_corners(cell.piece_m, finest_m / 2), cell.middles) for cell in cells]
     pieces_m = _merged(pieces, spread + middles, allowed_m)
@@ -178,13 +179,11 @@ def _best_plane(cell: _Cell, allowed_m: float) -> Array:
 
 def _tightest(cell: _Cell, planes: Array) -> Array:
     """The one whose two halves have the smallest hulls; of equals, the one that halves best."""
-    middles_m = np.random.default_rng(0).permutation(cell.middles.points_m)[:_WITNESSES]
-    points_m = np.concatenate([middles_m, cell.piece_m])
 
     def bulk(plane: Array) -> float:
-        behind = _heights_m(points_m, plane) < 0
+        halves_m = (_clipped(cell.triangles_m, cell.middles.normals, s * plane)[0] for s in (1, -1))
         try:
-            return sum(convex_hull(points_m[side]).volume ** 1.2 for side in (behind, ~behind))
+            return sum(convex_hull(each_m.reshape(-1, 3)).volume ** 1.2 for each_m in halves_m)
         except (QhullError, ValueError):  # One half is next to nothing.
             return math.inf
 

@@ -27,9 +27,9 @@ def find_symmetries(surface: Surface) -> tuple[Symmetry, Symmetry]:
 
 
 def origin_shift_m(symmetry: Symmetry) -> float:
-    """How far a turn that leaves z up can move the origin. Under 5 mm counts as none."""
+    """How far a roll, or a turn that leaves z up, can move the origin. Under 5 mm is none."""
     shifts_m = [each.position_m for each in symmetry.turns if each.rotation[2, 2] > 0.9]
-    if (axis := symmetry.axis) and abs(axis.rotation[2, 2]) > 0.9:
+    if axis := symmetry.axis:
         shifts_m.append(2 * axis.inverse().position_m[:2])
     most_m = max(float(np.linalg.norm(each_m)) for each_m in shifts_m)
     return most_m if most_m > 0.005 else 0.0

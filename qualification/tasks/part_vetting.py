@@ -54,7 +54,7 @@ def doubts(pack: Pack, entities: Entities) -> Iterator[str]:
             yield (
                 f"{name}: it looks much the same after a turn that moves its origin by "
                 f"{shift_m * 1e3:.0f} mm, so the camera may not tell where that is. Export the "
-                "mesh with its origin under its middle."
+                "mesh with its origin at its middle."
             )
     for step in steps_in(next(pack.extreme_plans()).procedure):
         if isinstance(step, Place) and {step.entity, step.holder} <= entities.keys():

@@ -136,12 +136,13 @@ def _mesh(role: str, path: Path, unit: str | None, notes: list[str]) -> _Mesh:
     if not (topples or outside or (role == "part" and origin_shift_m(shape.symmetry))):
         return _Mesh(role + suffix, content, unit, surface)
     laid = "It would not rest as it is drawn, so the copy lies on its side. " if topples else ""
-    notes.append(f"{path}: {laid}The copy's origin is moved to under its middle.")
+    notes.append(f"{path}: {laid}The copy's origin is moved to its middle.")
     down = resting_normals(shape)[0] if topples else _DOWN
     turn = Pose(np.zeros(3), Rotation.align_vectors(_DOWN, down)[0].as_matrix())
-    foot_m = turn.apply(centre_of_mass_m(shape))
-    foot_m[2] = turn.apply(surface.vertices_m)[:, 2].min()
-    surface = placed(surface, turn.shifted(-foot_m))
+    origin_m = turn.apply(centre_of_mass_m(shape))
+    if not shape.symmetry.axis:  # Or a roll would move it.
+        origin_m[2] = turn.apply(surface.vertices_m)[:, 2].min()
+    surface = placed(surface, turn.shifted(-origin_m))
     stl = trimesh.Trimesh(1e3 * surface.vertices_m, surface.faces).export(file_type="stl")
     return _Mesh(f"{role}.stl", stl, "mm", surface)
 
