@@ -131,7 +131,8 @@ def _panel(axes: Axes, profile: Profile, start: SeedStart) -> None:
     ):
         _entity(axes, entity)
         if len(scene.entities) <= _MOST_LABELS:
-            top_m = entity.placed.position_m[0], _corners_m(entity)[:, 1].max()
+            xs_m, ys_m, _ = _corners_m(entity).T
+            top_m = (xs_m.min() + xs_m.max()) / 2, ys_m.max()
             axes.annotate(
                 entity.name, top_m, (0, 3), textcoords="offset points", ha="center", size=7
             )

@@ -9,6 +9,7 @@ from hardware_profiles.documents import NOT_A_FLAG, Section
 from hardware_profiles.schema.entities import Entities, Obstacle
 from hardware_profiles.schema.equipment import Equipment
 from hardware_profiles.schema.values import (
+    Color,
     NonNegative,
     Number,
     Placement,
@@ -17,6 +18,7 @@ from hardware_profiles.schema.values import (
     Range,
     Vector,
     declared,
+    in_words,
 )
 from twinloop_io.plug_ins import shipped
 from twinloop_types.entities import ANCHOR, ROPE
@@ -29,11 +31,15 @@ EvidenceLevel = Literal["none", "simulation", "hil", "hardware"]
 """From the weakest to the strongest."""
 
 _BoxSide = Annotated[float, Field(ge=BOX_SIDE_M[0], le=BOX_SIDE_M[1]), NOT_A_FLAG]
-_TopicWord = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9]*(_[A-Za-z0-9]+)*$", max_length=60)]
+_TopicWord = Annotated[
+    str,
+    Field(pattern=r"^[A-Za-z][A-Za-z0-9]*(_[A-Za-z0-9]+)*$", max_length=60),
+    in_words("up to 60 letters, digits and single _, starting with a letter"),
+]
 
 
 class RopeClass(Section):
-    color: str = Field(default="#E8581C", pattern=r"^#[0-9A-Fa-f]{6}$")
+    color: Color = "#E8581C"
     length_m: PositiveRange = (0.4, 0.6)
     diameter_m: PositiveRange = (0.005, 0.008)
     modulus_pa: PositiveRange = (1e6, 20e6)

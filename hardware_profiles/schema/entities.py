@@ -7,7 +7,15 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from hardware_profiles.documents import NOT_A_FLAG, Section
-from hardware_profiles.schema.values import NonNegative, Placement, Positive, PositiveRange, Range
+from hardware_profiles.schema.values import (
+    Color,
+    NonNegative,
+    Placement,
+    Positive,
+    PositiveRange,
+    Range,
+    in_words,
+)
 from twinloop_types.entities import ANCHOR, ROBOT, ROPE, TABLE, TOOL, PrintedMarker
 
 MAX_ENTITIES = 64
@@ -31,8 +39,16 @@ Span = Annotated[Range, BeforeValidator(_as_range, json_schema_input_type=Range 
 PositiveSpan = Annotated[
     PositiveRange, BeforeValidator(_as_range, json_schema_input_type=Range | float)
 ]
-EntityName = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_]{0,39}$")]
-FrameName = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_]{0,39}(/\w{1,40})?$")]
+EntityName = Annotated[
+    str,
+    Field(pattern=r"^[A-Za-z][A-Za-z0-9_]{0,39}$"),
+    in_words("a letter, and then up to 39 letters, digits and _"),
+]
+FrameName = Annotated[
+    str,
+    Field(pattern=r"^[A-Za-z][A-Za-z0-9_]{0,39}(/\w{1,40})?$"),
+    in_words("ENTITY or ENTITY/FRAME"),
+]
 """An entity's own frame, or ENTITY/FRAME."""
 _Side = Annotated[float, Field(ge=0.001, le=3), NOT_A_FLAG]
 Unit = Literal["m", "cm", "mm", "in"]
@@ -140,7 +156,7 @@ class EntitySpec(Section):
     """About its centre."""
     cylinder: CylinderSpec | None = None
     """Upright, about its centre."""
-    color: str = Field(default="#8A8F98", pattern=r"^#[0-9A-Fa-f]{6}$")
+    color: Color = "#8A8F98"
     fixed: bool = False
     mass_kg: PositiveSpan | None = None
     """Needed for a loose part."""
@@ -149,9 +165,10 @@ class EntitySpec(Section):
     start: StartSpec
     told_within: ToldWithin | None = None
     """The skill is told the pose, wrong by up to this. Without it, only the cameras can find it."""
-    frames: dict[Annotated[str, Field(pattern=r"^\w{1,40}$")], Placement] = Field(
-        default_factory=dict, max_length=256
-    )
+    frames: dict[
+        Annotated[str, Field(pattern=r"^\w{1,40}$"), in_words("up to 40 letters, digits and _")],
+        Placement,
+    ] = Field(default_factory=dict, max_length=256)
     markers: Markers = ()
     """Printed on it, in its frame."""
 

@@ -1,8 +1,10 @@
 """The kinds of value that a profile is made of."""
 
+from collections.abc import Callable
 from typing import Annotated, Literal, TypeVar
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, ValidationError, WrapValidator
+from pydantic_core import PydanticCustomError
 
 from hardware_profiles.documents import NOT_A_FLAG, Section
 from twinloop_types.errors import InputError
@@ -17,6 +19,19 @@ def _ordered(bounds: tuple[float, float]) -> tuple[float, float]:
     return bounds
 
 
+def in_words(form: str) -> WrapValidator:
+    """Follows a pattern, which would otherwise be quoted to the user as it is."""
+
+    def validate(value: object, handler: Callable[[object], str]) -> str:
+        try:
+            return handler(value)
+        except ValidationError as error:
+            raise PydanticCustomError("form", "write {form}", {"form": form}) from error
+
+    return WrapValidator(validate)
+
+
+Color = Annotated[str, Field(pattern=r"^#[0-9A-Fa-f]{6}$"), in_words('"#RRGGBB", in quotes')]
 Number = Annotated[float, NOT_A_FLAG]
 Positive = Annotated[float, Field(gt=0), NOT_A_FLAG]
 NonNegative = Annotated[float, Field(ge=0), NOT_A_FLAG]
@@ -27,6 +42,7 @@ PositiveRange = Annotated[tuple[Positive, Positive], AfterValidator(_ordered)]
 Topic = Annotated[
     str,
     Field(pattern=r"^/?[A-Za-z_][A-Za-z0-9_]*(/[A-Za-z_][A-Za-z0-9_]*)*$", max_length=200),
+    in_words("names of letters, digits and _, joined by /, in at most 200 characters"),
     # Always relative, so that no topic can escape the cell's namespace.
     AfterValidator(lambda name: name.lstrip("/")),
 ]

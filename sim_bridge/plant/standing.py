@@ -58,9 +58,11 @@ def draw_entities(
         if not (overlap := next(filter(None, map(stand, range(1, len(names) + 1))), "")):
             break
     else:
+        largest = max(entities.values(), key=lambda each: each.size_m.max())
         raise NoRoomError(
             f"Seed {scene.seed}: however they are drawn, the starts overlap: {overlap}. "
-            "Move their `start`s apart, or widen them."
+            f"Move their `start`s apart, or widen them. If the {largest.name} is not meant to be "
+            f"{largest.size_m.max() * 1e3:.0f} mm long, correct its size or its `unit`."
         )
     for name in names:
         entity, start, told = placed[name], specs[name].start, None

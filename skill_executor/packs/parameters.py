@@ -8,12 +8,17 @@ from pydantic import Field, model_validator
 
 from hardware_profiles.documents import Section
 from hardware_profiles.schema import Range
+from hardware_profiles.schema.values import in_words
 
 MAX_CHOICES = 16
 
 Value = bool | int | float | str
 Values = Mapping[str, Value]
-Name = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]{0,63}$")]
+Name = Annotated[
+    str,
+    Field(pattern=r"^[a-z][a-z0-9_]{0,63}$"),
+    in_words("a lower-case letter, and then up to 63 of those, digits and _"),
+]
 
 _FLAGS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(
     ("false", "no", "off", "0"), False

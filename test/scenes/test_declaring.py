@@ -26,6 +26,12 @@ MANY = "".join(f"\n  p{n}: {{{LOOSE}, start: {{x_m: 0, y_m: {n / 10}}}}}" for n 
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
+        ("  brick:", "  my brick:", "is 'my brick'; write a letter, and then up to 39"),
+        (
+            "    fixed: true",
+            "    fixed: true\n    color: red",
+            'write "#RRGGBB", in quotes',
+        ),
         ("    mass_kg: [0.05, 0.1]\n", "", "give brick a mass_kg, or `fixed: true`"),
         ("    box_m: [0.04, 0.03, 0.02]\n", "", "one of mesh, box_m and cylinder"),
         ("[0.04, 0.03, 0.02]", "[40, 30, 20]", "box_m.0 is 40"),
@@ -89,7 +95,8 @@ def test_building_refuses_starts_that_overlap_and_a_goal_met_at_the_start(pack, 
         return answer["error"]
 
     crowded = pack.scene.replace("[0.4, 0.5]", "[0.44, 0.45]").replace("[-0.2, 0.0]", "0")
-    assert "the starts overlap: plate with brick" in refusal(scene=crowded)
+    assert "the starts overlap: plate with brick" in (overlap := refusal(scene=crowded))
+    assert "plate is not meant to be 100 mm long" in overlap
     start = "{x_m: [0.4, 0.5], y_m: [-0.2, 0.0], yaw_rad: [-3, 3]}"
     seated = edited(pack.scene, start, "{frame: plate/top}")
     assert "`success` holds at the start" in refusal(scene=seated, success=AT_TOP)
