@@ -1,5 +1,6 @@
 """Steps that make a rope show its material, for `twinloop calibrate rope` to read from a bag."""
 
+from itertools import chain
 from typing import Annotated, Literal
 
 import numpy as np
@@ -30,6 +31,8 @@ _FIRST_SQUEEZE_M = 0.003
 _EASES, _FEEL_S = 60, 0.3
 _EASE_SHARE = 0.12
 _SLIPPED_SHARE = 0.55
+_SLIPPING_SHARES, _SLIPPING_S = (0.3, 0.65), 0.12
+"""The felt pull passes through these even if the rope snaps loose, but in half that time."""
 _LEAST_GRIP_N, _LEAST_PULL_N = 0.3, 1.0
 
 
@@ -95,6 +98,11 @@ def _middle_of_table_m(context: Context) -> Array:
     return np.array([np.mean(cell.work_x_m), np.mean(cell.work_y_m), cell.table_height_m])
 
 
+def _is_slipping(context: Context, pull_n: float) -> bool:
+    contact, (least, most) = context.contact, _SLIPPING_SHARES
+    return least < contact.shear_n / pull_n < most and contact.normal_n > _LEAST_GRIP_N
+
+
 class EaseToSlip(CameraStep):
     """Ease the grip on a taut, tied rope, little by little, until about half the pull is gone.
 
@@ -109,16 +117,16 @@ class EaseToSlip(CameraStep):
         if not pull_n > _LEAST_PULL_N:
             raise FaultError(FaultCode.NOT_VERIFIED, f"the rope is not taut: {pull_n:.1f} N")
         slips_n = pull_n / (2 * context.profile.cell.rope.pad_friction[0])
-        gap_m, step_m, slipped = max(context.twin.gap_m - _FIRST_SQUEEZE_M, 0.0), 0.0, False
+        gap_m, step_m, slipping_s = max(context.twin.gap_m - _FIRST_SQUEEZE_M, 0.0), 0.0, 0.0
         for _ in range(_EASES):
-            yield from context.do(Grip(gap_m))
-            yield from context.pause(_FEEL_S)
+            for _ in chain(context.do(Grip(gap_m)), context.pause(_FEEL_S)):
+                before_s = context.now_s
+                yield
+                slipping_s += (context.now_s - before_s) * _is_slipping(context, pull_n)
             last_n, grip_n = grip_n, context.contact.normal_n
-            left = context.contact.shear_n / pull_n
-            slipped |= left < 1 - _EASE_SHARE and grip_n > _LEAST_GRIP_N
-            if left < _SLIPPED_SHARE:
-                if not slipped:
-                    message = "the gripper went from holding to open in one step"
+            if context.contact.shear_n < _SLIPPED_SHARE * pull_n:
+                if slipping_s < _SLIPPING_S:
+                    message = "the rope went from held to free at once, and did not slide"
                     raise FaultError(FaultCode.GRASP_SLIPPED, message)
                 context.memory["probed"] = True
                 return
