@@ -20,7 +20,7 @@ _STAGES = (
     (300, ANY_MOTION, (0.002, 0.001, 0.001), 20),
 )
 """The points that are used, the freedom, the slack of each step, and the guesses that go on."""
-_HOPELESS = 0.3
+_HOPELESS, _NEARLY_AS_GOOD = 0.3, 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,7 +116,7 @@ class Search:
                 positions_m = positions_m + motions[:, :3]
                 rotations = Rotation.from_rotvec(motions[:, 3:]).as_matrix() @ rotations
             scores = self._scores(model, rotations, positions_m, seen_m, slack_m)
-            best = np.argsort(-scores, kind="stable")[:going_on]
+            best = survivors(scores, origins, going_on)
             rotations, positions_m, origins = rotations[best], positions_m[best], origins[best]
             if (scores := scores[best])[0] < least:
                 return []
@@ -147,6 +147,14 @@ class Search:
             np.ravel_multi_index((rows, columns), self._free_m.shape, "clip")
         )
         return on - 2 * (free_m - optical_m[..., 2] > slack_m).mean(axis=1)
+
+
+def survivors(scores: Array, starts: Array, most: int) -> np.ndarray:
+    """The best first. Many yaws of one start settle on one pose, and must not crowd out another."""
+    ranked = np.argsort(-scores, kind="stable")
+    favoured = scores[ranked]
+    favoured[np.unique(starts[ranked], return_index=True)[1]] += _NEARLY_AS_GOOD
+    return ranked[np.sort(np.argsort(-favoured, kind="stable")[:most])]
 
 
 def _slack_m(rest: Rest) -> float:

@@ -15,7 +15,7 @@ from perception_bridge.parts.finder import Finder
 from perception_bridge.parts.fitting import covariance_at, worst_sigma
 from perception_bridge.parts.model import model_of
 from perception_bridge.parts.render import render
-from perception_bridge.parts.search import Search
+from perception_bridge.parts.search import Search, survivors
 from perception_bridge.parts.view import view_of
 from perception_bridge.registrar import Registrar
 from twinloop_types.entities import Entity, PrintedMarker
@@ -139,6 +139,11 @@ def test_a_rough_symmetry_is_told_apart_or_its_origin_is_in_doubt(stage, yaw_rad
     seen = find(stage, part, {part.name: truth}, hint=hint)
     assert apart(seen.pose, truth)[0] < 3 * seen.sigma_m
     assert (seen.sigma_m > 0.02) == hidden
+
+
+def test_copies_of_one_guess_do_not_crowd_out_another_way_of_lying():
+    scores, starts = np.array([0.9, 0.95, 0.96, 0.97, 0.5, 0.89]), np.array([0, 1, 1, 1, 2, 0])
+    assert survivors(scores, starts, 3).tolist() == [3, 2, 0]
 
 
 def test_a_thin_top_does_not_hide_which_face_a_part_stands_on(stage):
