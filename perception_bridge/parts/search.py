@@ -149,7 +149,7 @@ class Search:
         return on - 2 * (free_m - optical_m[..., 2] > slack_m).mean(axis=1)
 
 
-def survivors(scores: Array, starts: Array, most: int) -> np.ndarray:
+def survivors(scores: Array, starts: np.ndarray, most: int) -> np.ndarray:
     """The best first. Many yaws of one start settle on one pose, and must not crowd out another."""
     ranked = np.argsort(-scores, kind="stable")
     favoured = scores[ranked]
