@@ -119,7 +119,7 @@ def resting(shape: Shape, drop: int) -> Pose:
     vertices_m = surface_of(shape).vertices_m
     data.qpos[2:] = -turn.apply(vertices_m)[:, 2].min(), *np.roll(turn.as_quat(), 1)
     mujoco.mj_step(model, data, 1000)
-    pose = Pose.from_quat([0, 0, 0], np.roll(data.qpos[3:], -1).tolist())
+    pose = Pose.from_wxyz([0, 0, 0], data.qpos[3:])
     low_m, high_m = (each(pose.apply(vertices_m), axis=0) for each in (np.min, np.max))
     return pose.shifted(-np.append((low_m + high_m)[:2] / 2, low_m[2]))
 

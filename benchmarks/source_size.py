@@ -37,7 +37,6 @@ _NEW = (
     # The API, and the commands `new`, `scene`, `declare` and `compare`.
     "qualification/statistics/regression.py",
     "twinloop/",
-    "twinloop_cli/commands/compare.py",
     "twinloop_cli/commands/start.py",
     "twinloop_runtime/new_pack/",
     "twinloop_runtime/ros/declaring.py",

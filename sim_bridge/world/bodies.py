@@ -108,7 +108,7 @@ class Body:
         )
         if not np.isfinite(qpos).all():
             return IDENTITY  # The world is unhealthy, and says so.
-        return Pose.from_quat(qpos[:3], np.roll(qpos[3:], -1))
+        return Pose.from_wxyz(qpos[:3], qpos[3:])
 
     def place(self, pose: Pose) -> None:
         """At rest. For resynchronizing a twin, or checking a path in its copy."""

@@ -116,7 +116,7 @@ def _placed(spec: mujoco.MjSpec) -> list[Outline]:
 
 
 def _solid(model: mujoco.MjModel, geom: int, position_m: Any, quat_wxyz: Any) -> Outline:
-    pose = Pose.from_quat(position_m, np.roll(quat_wxyz, -1).tolist())
+    pose = Pose.from_wxyz(position_m, quat_wxyz)
     kind, size_m, material = (
         _GEOM(model.geom_type[geom]),
         model.geom_size[geom],
