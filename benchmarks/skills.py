@@ -22,6 +22,7 @@ from hardware_profiles.schema import Profile
 from qualification.batch import run_trials_on
 from qualification.host import LocalCell
 from qualification.trial import TrialSpec
+from sim_bridge.plant.errors import WORKSHOP, PlantSpec
 from sim_bridge.twin.paths import Path as ArmPath
 from sim_bridge.twin.planner import Planner
 from skill_executor.packs.library import shipped_pack, shipped_skills
@@ -87,11 +88,14 @@ def logged_trials(
     skill: str,
     fault: str,
     host: type[LocalCell] = LocalCell,
+    plant: PlantSpec = WORKSHOP,
 ) -> list[Trial]:
     """One for each seed. Those that the log has under `arm` are not run again."""
     lines = options.log.read_text().splitlines() if options.log and options.log.exists() else []
     done = {trial["seed"]: trial for trial in map(json.loads, lines) if trial["arm"] == arm}
-    specs = [TrialSpec(skill, seed, fault) for seed in options.seeds if seed not in done]
+    specs = [
+        TrialSpec(skill, seed, fault, plant=plant) for seed in options.seeds if seed not in done
+    ]
     with open_pool(min(options.workers, len(specs))) as pool:
         for trial in run_trials_on(pool, profile, specs, host=host):
             done[trial["seed"]] = trial

@@ -55,10 +55,30 @@ def fit_into_cell(profile: Profile, spec: mujoco.MjSpec) -> None:
         _move(body, profile.cell.base_pose.pose @ local_pose(model.body(body.name)))
     site = spec.site(profile.arm.tool_site)
     _move(site, local_pose(model.site(site.name)) @ tool.pose)
+    if tool.extension_m:
+        extend_hand(profile, spec, tool.extension_m)
     if tool.payload_kg:
         payload = site.parent.add_body(name="payload", pos=site.pos, explicitinertial=True)
         payload.mass, payload.ipos = tool.payload_kg, [0, 0, 0]
         payload.inertia = [tool.payload_kg * _PAYLOAD_GYRATION_M**2] * 3
+
+
+def extend_hand(profile: Profile, spec: mujoco.MjSpec, by_m: float) -> None:
+    """Move all that the last link carries along the axis of the tool's site."""
+    model = spec.copy().compile()
+    mujoco.mj_kinematics(model, data := mujoco.MjData(model))
+    link, site = last_link(profile, model), spec.site(profile.arm.tool_site)
+    along = data.xmat[link].reshape(3, 3).T @ data.site(site.name).xmat[2::3]
+    bodies = spec.bodies
+    for child in np.flatnonzero(model.body_parentid == link).tolist():
+        _move(bodies[child], local_pose(model.body(child)).shifted(by_m * along))
+    if model.site(site.name).bodyid[0] == link:
+        _move(site, local_pose(model.site(site.name)).shifted(by_m * along))
+
+
+def last_link(profile: Profile, model: mujoco.MjModel) -> int:
+    """The body that the arm's last joint moves."""
+    return max(int(model.joint(name).bodyid[0]) for name in profile.arm.names)
 
 
 def local_pose(element: Any) -> Pose:

@@ -34,7 +34,7 @@ class LocalTrial:
     ) -> None:
         """A `copy` of the pack is run in its place, and the record still names the original."""
         self._staged_s, skill = time.perf_counter(), load_for_plant(copy or spec.skill, profile)
-        self.cell = host(profile, spec.seed, spec.fault, skill.task, spec.parameters)
+        self.cell = host(profile, spec.seed, spec.fault, skill.task, spec.parameters, spec.plant)
         self.trial = PlantTrial(spec, skill, self.cell.goal, profile, self.cell.plant.truth())
 
     @property

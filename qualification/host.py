@@ -9,6 +9,7 @@ from qualification.recording import Recorder
 from qualification.runner import Turn
 from qualification.tasks.loading import IDLE_TASK, task_named
 from qualification.tasks.task import Task
+from sim_bridge.plant.errors import IDEAL, PlantSpec
 from sim_bridge.plant.faults import NO_FAULT
 from sim_bridge.plant.plant import Plant, Readings
 from sim_bridge.plant.truth import Truth
@@ -37,9 +38,10 @@ class LocalCell:
         fault: str = NO_FAULT,
         task: Task | str = IDLE_TASK,
         given: Mapping[str, str] | None = None,
+        plant: PlantSpec = IDEAL,
     ) -> None:
         task = task_named(task) if isinstance(task, str) else task
-        self.scene = scene = task.stage(profile, seed, given or {})
+        self.scene = scene = task.stage(profile, seed, given or {}, plant)
         self.goal = scene.goal
         self.plant = Plant(profile, scene, task.fault(fault), task.INJECTOR)
         self.twin = make_twin(profile)

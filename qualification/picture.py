@@ -12,7 +12,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from hardware_profiles.schema import Profile
 from qualification.tasks.loading import task_of
-from sim_bridge.plant.plant import build_world
+from sim_bridge.plant.building import build_world
 from sim_bridge.world.cell import World
 from sim_bridge.world.raycast import RayCaster
 from twinloop_types.geometry import Array, Pose, unit

@@ -14,6 +14,7 @@ from hardware_profiles.schema import Profile
 from qualification.judge import Goal, Judge
 from qualification.recording import Recorder, new_recording
 from qualification.tasks.loading import LoadedSkill
+from sim_bridge.plant.errors import IDEAL, PlantSpec
 from sim_bridge.plant.faults import NO_FAULT
 from sim_bridge.plant.truth import Truth
 from sim_bridge.world.outlines import listed
@@ -32,6 +33,7 @@ class TrialSpec:
     parameters: Mapping[str, str] = field(default_factory=dict)
     failed_gates: tuple[str, ...] = ()
     """Those in spite of which the user has asked for it."""
+    plant: PlantSpec = IDEAL
 
 
 class Trial:
@@ -105,6 +107,7 @@ class PlantTrial(Trial):
             "skill": self.spec.skill,
             "profile": self._profile_name,
             "evidence": "simulation",
+            "plant": self.spec.plant.name,
             "failed_gates": list(self.spec.failed_gates),
             "seed": self.spec.seed,
             "injected_fault": self.spec.fault,

@@ -4,6 +4,7 @@ prepare_libraries()
 
 import json  # noqa: E402
 import sys  # noqa: E402
+from copy import deepcopy  # noqa: E402
 from functools import cache  # noqa: E402
 from pathlib import Path  # noqa: E402
 
@@ -54,7 +55,7 @@ def ropes_settle_once():
         key = cell.model_dump_json(), material, friction, points_m.tobytes()
         if key not in settled:
             settled[key] = settle(cell, material, friction, points_m)
-        return settled[key].copy()
+        return deepcopy(settled[key])
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(laying, "_settle", remembered)

@@ -65,9 +65,9 @@ if TYPE_CHECKING:
     from sim_bridge.plant.faults import Injector as Injector
     from sim_bridge.plant.scene import NoRoomError as NoRoomError
     from sim_bridge.plant.scene import Scene as Scene
-    from sim_bridge.plant.scene import Stream as Stream
-    from sim_bridge.plant.scene import random_stream as random_stream
     from sim_bridge.plant.scene import told_error as told_error
+    from sim_bridge.plant.streams import Stream as Stream
+    from sim_bridge.plant.streams import random_stream as random_stream
     from sim_bridge.plant.truth import EntityState as EntityState
     from sim_bridge.plant.truth import Truth as Truth
     from skill_executor.context import Context as Context

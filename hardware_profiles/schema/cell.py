@@ -1,5 +1,6 @@
 """What surrounds the robot. Positions are in the cell's frame, whose z is up."""
 
+import math
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 import numpy as np
@@ -22,7 +23,7 @@ from hardware_profiles.schema.values import (
 )
 from twinloop_io.plug_ins import shipped
 from twinloop_types.entities import ANCHOR, ROPE
-from twinloop_types.geometry import Array, Mask
+from twinloop_types.geometry import Array, Mask, Pose
 
 MAX_OBJECTS = 8
 BOX_SIDE_M = (0.01, 1.0)
@@ -31,6 +32,7 @@ EvidenceLevel = Literal["none", "simulation", "hil", "hardware"]
 """From the weakest to the strongest."""
 
 _BoxSide = Annotated[float, Field(ge=BOX_SIDE_M[0], le=BOX_SIDE_M[1]), NOT_A_FLAG]
+_Slope = Annotated[float, Field(ge=-0.05, le=0.05), NOT_A_FLAG]
 _TopicWord = Annotated[
     str,
     Field(pattern=r"^[A-Za-z][A-Za-z0-9]*(_[A-Za-z0-9]+)*$", max_length=60),
@@ -81,6 +83,8 @@ class Tool(Placement):
     """The tool's frame, from the model's tool site, and what it carries there."""
 
     payload_kg: NonNegative = 0.0
+    extension_m: Annotated[float, Field(ge=-0.05, le=0.05), NOT_A_FLAG] | None = None
+    """How much further from the flange the whole hand stands than the model says."""
 
 
 class Cell(Section):
@@ -93,6 +97,9 @@ class Cell(Section):
     base_pose: Placement = Placement()
     tool: Tool = Tool()
     table_height_m: Number
+    """At the middle of the work area."""
+    table_slope: tuple[_Slope, _Slope] | None = None
+    """Its rise for each metre along x, and along y."""
     work_x_m: Range
     work_y_m: Range
     obstacles: dict[str, Obstacle] = Field(default_factory=dict, max_length=100)
@@ -130,6 +137,15 @@ class Cell(Section):
     def middle_m(self) -> Array:
         """Of the work area, on the table."""
         return np.append(np.mean([self.work_x_m, self.work_y_m], axis=1), self.table_height_m)
+
+    def tilted(self, slope: Array) -> Pose:
+        """What takes a level table, and all that stands on it, to one of that slope."""
+        turn = Pose.from_rpy((0, 0, 0), (math.atan(slope[1]), -math.atan(slope[0]), 0)).rotation
+        return Pose(self.middle_m - turn @ self.middle_m, turn)
+
+    @property
+    def slope(self) -> Array:
+        return np.array(self.table_slope or (0.0, 0.0))
 
     def has(self, name: str) -> bool:
         """Whether a section or an entity of this name is declared."""

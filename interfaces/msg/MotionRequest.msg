@@ -7,13 +7,16 @@ uint8 SYNC_ENTITIES=5
 uint8 REHEARSE=6
 uint8 PUSH_AGAINST=7
 uint8 LOAD_SCENE=8
+uint8 PROBE=9
+uint8 FORGET_TOUCH=10
 
 uint64 id  # Above the request_id of the latest TwinState.
 uint8 kind
 float64 lease_s  # If not 0, the motion halts unless this message is repeated within this time.
-geometry_msgs/Pose tool  # MOVE_TOOL and PUSH_AGAINST, in the base frame.
+geometry_msgs/Pose tool  # MOVE_TOOL, PUSH_AGAINST and PROBE, in the base frame.
 float64[] joints_rad     # MOVE_JOINTS, in the profile's order.
 float64 speed            # Every move: 0.01 to 1, of the profile's working speeds.
+bool throughout          # PROBE: contact may come anywhere, so all of it is slow.
 float64 gap_m            # GRIP.
 geometry_msgs/Pose[<=16] route  # REHEARSE: the tool's poses in turn. Nothing moves.
 Belief[] beliefs         # SYNC_ENTITIES.

@@ -14,3 +14,7 @@ geometry_msgs/Point[] rope_points  # The twin's rope; empty until synchronized.
 float64 rope_error_m               # Mean distance to the seen rope; NaN when not measured.
 Fault hindrance  # Why the arm may not move now, though nothing is latched.
 string scene     # The digest of the pack's scene that the twin has; empty for none.
+geometry_msgs/Pose correction  # Takes the tool to where it is over a table that is as declared.
+float64 doubt_m  # How far the table under the tool may still be from there.
+float64 felt_m   # How much higher than declared the table was last felt to be; NaN until then.
+bool touched     # The last request ended on contact.

@@ -16,15 +16,18 @@ from qualification.tasks.measures import rope_report
 from qualification.tasks.task import Aim, Given, Task, goal_of
 from sim_bridge.plant import faults
 from sim_bridge.plant.faults import GRASP_FAULTS, JAWS_OPEN, NO_FAULT, NO_MOTION, ROPE_FAULTS
-from sim_bridge.plant.scene import Scene, Stream, random_stream
+from sim_bridge.plant.scene import Scene
+from sim_bridge.plant.streams import Stream, random_stream
 from sim_bridge.plant.truth import Truth
-from skill_executor.conditions import At, Condition, Released
+from sim_bridge.plant.workshop import filled_m
+from skill_executor.conditions import At, Released
 from skill_executor.packs.parameters import Parameter
+from skill_executor.packs.plan import Plan, steps_in
 from skill_executor.packs.schema import Pack
 from twinloop_io.plug_ins import names_offered
 from twinloop_types.entities import ROPE, TOOL, Entity
 from twinloop_types.errors import InputError
-from twinloop_types.geometry import IDENTITY, heading_rad, wrap_rad
+from twinloop_types.geometry import IDENTITY, Array, heading_rad, wrap_rad
 
 
 class DeclaredTask(Task):
@@ -45,7 +48,7 @@ class DeclaredTask(Task):
         if why := self.unjudged():
             raise InputError(why)
         entities = {**{each.name: each for each in cell_entities(cell)}, **self.entities}
-        conditions = self._success(goal)
+        conditions = self._plan(goal).success
         for reference in self._named():
             name, _, frame = reference.partition("/")
             if name not in (*start.entities, TOOL, ROPE):
@@ -61,6 +64,23 @@ class DeclaredTask(Task):
                     "is fixed. To limit a touch on a fixture, use `force`."
                 )
         return Conditions(start, cell, goal, conditions, entities)
+
+    def needs_clear_m(self, cell: Cell, scene: Scene) -> Array | None:
+        """Wherever the pack names a place. A job with nothing loose need not use the camera."""
+        if not (self._subject() or len(scene.rope_points_m)):
+            return None
+        plan = self._plan(scene.goal)
+        places_m = [
+            frame.apply(np.array(place_m))[:2]
+            for each in (*steps_in(plan.procedure), *plan.success)
+            if (place_m := getattr(each, "position_m", None)) is not None
+            for name in [getattr(each, "frame", None)]
+            if (frame := frame_pose(name, scene.entities) if name else IDENTITY)
+        ]
+        if not len(scene.rope_points_m):
+            return np.reshape(places_m, (-1, 2))
+        places_m += [each.placed.position_m[:2] for each in scene.entities.values()]
+        return filled_m(np.vstack([scene.rope_points_m[:, :2], *places_m]))
 
     def faults(self) -> tuple[str, ...]:
         loose, rope = self._subject(), ROPE in self.pack.scene
@@ -109,14 +129,14 @@ class DeclaredTask(Task):
         return {factor: each[-1 if upper[factor] else 0] for factor, each in labels.items()}
 
     def sentences(self, goal: Goal) -> list[str]:
-        return [each.sentence() for each in self._success(goal)]
+        return [each.sentence() for each in self._plan(goal).success]
 
     def report(self, start: Truth, end: Truth, goal: Goal) -> dict[str, Any]:
         return rope_report(start, end) if len(start.rope_points_m) else {}
 
     def aim(self, start: Truth, goal: Goal) -> Aim | None:
         known = {name: each.at(start.entities[name].pose) for name, each in self.entities.items()}
-        for each in self._success(goal):
+        for each in self._plan(goal).success:
             if not (isinstance(each, At) and each.entity in known):
                 continue
             if not each.frame or each.frame.partition("/")[0] in known:
@@ -137,9 +157,9 @@ class DeclaredTask(Task):
             else None
         )
 
-    def _success(self, goal: Goal) -> list[Condition]:
+    def _plan(self, goal: Goal) -> Plan:
         given = {name: text for name, text in goal.items() if name in self.pack.parameters}
-        return self.pack.plan(self.pack.bind(given)).success
+        return self.pack.plan(self.pack.bind(given))
 
     def _named(self) -> list[str]:
         references = next(self.pack.extreme_plans()).references

@@ -11,6 +11,7 @@ from qualification.judge import Criterion, Goal
 from qualification.tasks.declared import DeclaredTask
 from qualification.tasks.pack_scene import PackScene
 from qualification.tasks.task import Task
+from sim_bridge.plant.errors import IDEAL, PlantSpec
 from sim_bridge.plant.faults import CONTROLS
 from sim_bridge.plant.scene import Scene
 from sim_bridge.plant.truth import Truth
@@ -81,10 +82,10 @@ def load_for_plant(skill: str, profile: Profile) -> LoadedSkill:
     return loaded
 
 
-def idle_scene(profile: Profile, seed: int) -> tuple[Task, Scene]:
+def idle_scene(profile: Profile, seed: int, plant: PlantSpec = IDEAL) -> tuple[Task, Scene]:
     """For a cell that has not been asked for any. All is where the profile says."""
     task = task_named(IDLE_TASK) if IDLE_TASK in shipped("tasks") else _Idle(name="an empty cell")
-    return task, task.as_declared(profile, seed)
+    return task, task.as_declared(profile, seed, plant)
 
 
 class _Idle(Task):

@@ -9,8 +9,9 @@ from hardware_profiles.schema import Cell
 from hardware_profiles.schema.entities import EntitySpec, StartSpec
 from hardware_profiles.shapes.visible import surface_of
 from sim_bridge.plant.laying import lay_rope
-from sim_bridge.plant.scene import NoRoomError, Scene, Stream, random_stream
+from sim_bridge.plant.scene import NoRoomError, Scene
 from sim_bridge.plant.standing import draw_entities
+from sim_bridge.plant.streams import Stream, random_stream
 from skill_executor.packs.schema import Surfaces
 from twinloop_types.entities import ROPE, Entity, Poses
 from twinloop_types.geometry import Array
@@ -31,7 +32,7 @@ class PackScene:
             return scene
         scene = draw_entities(cell, scene, self.specs, self.entities, pinned=pinned)
         if ROPE in self.specs:
-            return replace(scene, rope_points_m=_laid(cell, scene, self.specs[ROPE].start))
+            return _laid(cell, scene, self.specs[ROPE].start)
         return self._with_pads(scene)
 
     def finish(self, scene: Scene) -> Scene:
@@ -43,7 +44,7 @@ class PackScene:
         return replace(scene, pad_friction=pads)
 
 
-def _laid(cell: Cell, scene: Scene, start: StartSpec) -> Array:
+def _laid(cell: Cell, scene: Scene, start: StartSpec) -> Scene:
     def tip(random: np.random.Generator) -> tuple[Array, float]:
         spans = start.x_m, start.y_m, start.yaw_rad
         x_m, y_m, yaw_rad = (random.uniform(*span) for span in spans if span)
@@ -61,9 +62,9 @@ def _laid(cell: Cell, scene: Scene, start: StartSpec) -> Array:
                 return False
         return True
 
-    if (points_m := lay_rope(cell, scene, tip, is_clear)) is None:
+    if (laid := lay_rope(cell, scene, tip, is_clear)) is None:
         raise NoRoomError(
             f"Seed {scene.seed}: no room for a {scene.rope.length_m:.2f} m rope in the work area. "
             "Move its `start`, or widen cell.work_x_m and cell.work_y_m."
         )
-    return points_m
+    return laid

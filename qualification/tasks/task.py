@@ -17,10 +17,13 @@ from qualification.judge import Criterion, Goal
 from qualification.tasks.pack_scene import PackScene
 from qualification.tasks.starts import Start
 from sim_bridge.plant import faults
+from sim_bridge.plant.errors import IDEAL, PlantSpec
 from sim_bridge.plant.faults import GRASP_FAULTS, NO_FAULT, Injector
-from sim_bridge.plant.scene import Scene, Stream, draw_cell
+from sim_bridge.plant.scene import Scene, draw_cell
 from sim_bridge.plant.standing import draw_entities
+from sim_bridge.plant.streams import Stream
 from sim_bridge.plant.truth import Truth
+from sim_bridge.plant.workshop import on_true_table, told_as_declared, with_objects
 from twinloop_types.entities import Poses, Told
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Array
@@ -63,18 +66,36 @@ class Task(Section):
     @abstractmethod
     def criterion(self, start: Truth, cell: Cell, goal: Goal) -> Criterion: ...
 
-    def stage(self, profile: Profile, seed: int, given: Given) -> Scene:
+    def needs_clear_m(self, cell: Cell, scene: Scene) -> Array | None:
+        """Places, in x and y, that undeclared objects must keep clear of, as they do of entities.
+
+        With None, a workshop stands none.
+        """
+        return None
+
+    def stage(self, profile: Profile, seed: int, given: Given, plant: PlantSpec = IDEAL) -> Scene:
         """Raises NoRoomError if this seed has no start."""
-        return self._staged(profile, seed, given, {})
+        built = plant.profile or profile
+        scene = self._staged(built, seed, given, {}, plant)
+        if scene.errors["objects"] and built.maybe_camera:
+            needed_m = self.needs_clear_m(built.cell, scene)
+            scene = scene if needed_m is None else with_objects(built.cell, scene, needed_m)
+        return told_as_declared(profile, on_true_table(built.cell, scene))
 
     def with_scene(self, scene: PackScene) -> Self:
         """For the loader."""
         self._scene = scene
         return self
 
-    def as_declared(self, profile: Profile, seed: int) -> Scene:
+    def as_declared(self, profile: Profile, seed: int, plant: PlantSpec = IDEAL) -> Scene:
         """A scene whose fixtures are where the profile says, so that nobody need be told."""
-        return bare_scene(profile, seed, self.table_friction)
+        built = plant.profile or profile
+        scene = self.draw_declared(built, bare_scene(built, seed, self.table_friction, plant))
+        return told_as_declared(profile, on_true_table(built.cell, scene))
+
+    def draw_declared(self, profile: Profile, scene: Scene) -> Scene:
+        """What `as_declared` has besides the profile's entities."""
+        return scene
 
     def faults(self) -> tuple[str, ...]:
         parts = any(not each.fixed for each in self._scene.entities.values())
@@ -112,7 +133,7 @@ class Task(Section):
         """The scene as an operator is to set it up, around the fixtures that the cell has."""
         pinned = {each.name: each.pose for each in told.fixtures}
         if pinned.keys() & self._scene.entities.keys():
-            scene = self._staged(profile, scene.seed, scene.goal, pinned)
+            scene = self._staged(profile, scene.seed, scene.goal, pinned, IDEAL)
         return Start(scene, told)
 
     def operator_needs(self, parameters: Collection[str]) -> list[str]:
@@ -138,15 +159,19 @@ class Task(Section):
         """What the robot's model lacks for it. Each follows a skill's name in a sentence."""
         return []
 
-    def _staged(self, profile: Profile, seed: int, given: Given, pinned: Poses) -> Scene:
-        scene = bare_scene(profile, seed, self.table_friction)
+    def _staged(
+        self, profile: Profile, seed: int, given: Given, pinned: Poses, plant: PlantSpec
+    ) -> Scene:
+        scene = bare_scene(profile, seed, self.table_friction, plant)
         scene = self._scene.stand(profile.cell, scene, pinned)
         return self._scene.finish(self.draw(profile, scene, given))
 
 
-def bare_scene(profile: Profile, seed: int, table_friction: tuple[float, float]) -> Scene:
+def bare_scene(
+    profile: Profile, seed: int, table_friction: tuple[float, float], plant: PlantSpec = IDEAL
+) -> Scene:
     """With only what the profile stands in the cell."""
-    cell, scene = profile.cell, draw_cell(profile, seed, table_friction)
+    cell, scene = profile.cell, draw_cell(profile, seed, table_friction, plant)
     own = shaped(cell.entities, read_mesh)
     return replace(draw_entities(cell, scene, cell.entities, own, Stream.CELL), subject=None)
 

@@ -8,7 +8,7 @@ from hardware_profiles.schema import Profile
 from qualification.tasks.loading import task_for
 from qualification.tasks.part_vetting import vet_picks
 from qualification.tasks.task import Task
-from sim_bridge.plant.plant import build_world
+from sim_bridge.plant.building import build_world
 from sim_bridge.plant.scene import Scene
 from sim_bridge.plant.truth import Truth, TruthKeeper
 from skill_executor.packs.bundle import Bundle

@@ -1,13 +1,15 @@
 """The plant's RGB-D camera: off its calibration, noisy and late."""
 
 from bisect import insort
+from dataclasses import replace
 
 import cv2
 import numpy as np
 
 from hardware_profiles.schema import Camera
 from sim_bridge.plant.camera_artefacts import ColorArtefacts, DepthArtefacts
-from sim_bridge.plant.scene import Scene, Stream, random_stream
+from sim_bridge.plant.scene import Scene
+from sim_bridge.plant.streams import Stream, random_stream
 from sim_bridge.world.cell import World
 from sim_bridge.world.raycast import RayCaster
 from twinloop_types.geometry import Array
@@ -18,14 +20,19 @@ _HIDDEN_M = 0.03
 
 class PlantCamera:
     def __init__(self, camera: Camera, scene: Scene, world: World) -> None:
-        self._intrinsics, self._declared = camera.intrinsics, camera.artefacts
+        self.reported_lens = lens = camera.intrinsics
+        """As calibrated, which is all that a driver knows."""
+        errors, self._declared = scene.errors, camera.artefacts
+        if longer := errors["focal_length"]:
+            lens = replace(lens, fx_px=lens.fx_px * (1 + longer), fy_px=lens.fy_px * (1 + longer))
+        self._intrinsics = lens
         self._caster = RayCaster(world.model, world.data, scene.cell_from_camera, self._intrinsics)
         self._camera_from_cell = scene.cell_from_camera.inverse()
         self._random = random = random_stream(scene.seed, Stream.IMAGES)
         # Streams of their own, so that declaring one artefact leaves the others' draws alone.
         for_color, for_depth, self._for_dropout = random.spawn(3)
         self._color = ColorArtefacts(camera, random, for_color)
-        self._depth = DepthArtefacts(camera, random, for_depth)
+        self._depth = DepthArtefacts(camera, random, for_depth, errors)
         self._in_flight: list[tuple[float, RgbdFrame]] = []
         self._to_lose = 0
 
@@ -39,7 +46,7 @@ class PlantCamera:
         due_s = now_s + self._random.uniform(*self._declared.delay_s)
         if self._in_flight and not self._declared.overtaking:
             due_s = max(due_s, self._in_flight[-1][0])
-        frame = RgbdFrame(now_s, rgb, depth_mm, self._intrinsics)
+        frame = RgbdFrame(now_s, rgb, depth_mm, self.reported_lens)
         insort(self._in_flight, (due_s, frame), key=lambda flight: flight[0])
 
     def deliver(self, now_s: float) -> RgbdFrame | None:

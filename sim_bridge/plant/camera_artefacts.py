@@ -5,6 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hardware_profiles.schema import Camera
+from sim_bridge.plant.errors import Errors
 from twinloop_types.geometry import Array
 
 _EDGE_M = 0.004
@@ -60,8 +61,15 @@ class DepthArtefacts:
     """Edges, shadows, noise and holes. `noise` draws white noise and single holes alone."""
 
     def __init__(
-        self, camera: Camera, noise: np.random.Generator, random: np.random.Generator
+        self,
+        camera: Camera,
+        noise: np.random.Generator,
+        random: np.random.Generator,
+        wrong: Errors | None = None,
     ) -> None:
+        wrong = wrong or Errors()
+        self._scale = 1 + wrong["depth_scale"]
+        self._warp_at_1m_m = _warp(camera, wrong) if wrong["depth_warp"] else None
         self._declared = declared = camera.artefacts
         self._random, self._fx_px = random, camera.calibration.fx_px
         shape = (2 * camera.calibration.height_px, camera.calibration.width_px)
@@ -69,6 +77,7 @@ class DepthArtefacts:
         if declared.depth_noise_grain_px and camera.depth_noise_at_1m_m:
             errors = _smoothed(errors, declared.depth_noise_grain_px)
             errors *= camera.depth_noise_at_1m_m / errors.std()
+        errors *= wrong["depth_noise"]
         errors[noise.random(shape) < declared.hole_share] = np.nan
         if declared.patch_share:
             field = _smoothed(random.standard_normal(shape, np.float32), declared.patch_px / 2)
@@ -83,7 +92,10 @@ class DepthArtefacts:
             if declared.edge_hole_share or declared.flying_share:
                 self._spoil_edges(depth_m)
             # A stereo camera's error grows with the square of the range.
-            depth_mm = depth_m * (1 + depth_m * self._errors.window(depth_m)) * 1e3 + 0.5
+            at_1m_m = self._errors.window(depth_m)
+            if self._warp_at_1m_m is not None:
+                at_1m_m = at_1m_m + self._warp_at_1m_m
+            depth_mm = depth_m * (self._scale + depth_m * at_1m_m) * 1e3 + 0.5
         depth_mm[~((depth_mm > 0) & (depth_mm < 2**16))] = 0
         if shadow is not None:
             depth_mm[shadow] = 0
@@ -106,6 +118,20 @@ class DepthArtefacts:
         flying_m = near_m + between * (far_m - near_m)
         spoiled_m = np.where(flies < self._declared.flying_share, flying_m, depth_m[rows, columns])
         depth_m[rows, columns] = np.where(lost < self._declared.edge_hole_share, np.nan, spoiled_m)
+
+
+def _warp(camera: Camera, wrong: Errors) -> np.ndarray:
+    """A few waves, each with up to one period across the image."""
+    lens, random = camera.calibration, wrong.pattern("depth_warp")
+    down, across = np.ogrid[0 : 1 : lens.height_px * 1j, 0 : 1 : lens.width_px * 1j]
+    waves = np.sum(
+        [
+            np.cos(2 * np.pi * (down * rows + across * columns + phase))
+            for rows, columns, phase in random.uniform(-1, 1, (3, 3))
+        ],
+        axis=0,
+    )
+    return np.float32(wrong["depth_warp"] / np.abs(waves).max()) * waves.astype(np.float32)
 
 
 def _smoothed(values: np.ndarray, sigma_px: float) -> np.ndarray:

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from hardware_profiles.schema import Cell
-from sim_bridge.plant.scene import Scene, Stream, random_stream
+from sim_bridge.plant.scene import Scene
+from sim_bridge.plant.streams import Stream, random_stream
 from sim_bridge.world.cell import TIMESTEP_S, World
-from sim_bridge.world.rope import SEGMENTS
 from twinloop_types import polyline
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Array, unit, yaw_rotation
@@ -31,7 +31,8 @@ _SHOVE_M = (0.03, 0.05)
 _SHOVE_FROM_M = 0.15
 _SNATCH_M = 0.11
 _SNAG_N = (1.2, 1.8)
-_SNAGGED = slice(6, 20)
+_SNAGGED = (0.24, 0.8)
+"""The stretch, in shares of the rope from its tip."""
 _HAND_RAD_S, _HAND_M_S2 = 150.0, 60.0
 
 
@@ -98,7 +99,8 @@ class Injector:
         """A stretch drags as if a weight lay on it, until the fingers let go."""
         yield from self._carried_for(0.0)
         self.begun, world = True, self._world
-        bodies = np.arange(world.model.nbody)[world.rope.bodies][_SNAGGED]
+        bodies = np.arange(world.model.nbody)[world.rope.bodies]
+        bodies = bodies[slice(*(round(share * len(bodies)) for share in _SNAGGED))]
         most_n = self._random.uniform(*_SNAG_N) / len(bodies)
         stiffness_n_m = world.model.body_mass[bodies[0]] * _HAND_RAD_S**2
         stuck_m = last_m = world.data.xpos[bodies]
@@ -139,7 +141,7 @@ class Injector:
         world, bodies, part = self._world, self._bodies(), self._part
         masses_kg = world.model.body_mass[bodies, None]
         if self._scene.tie and not part:
-            masses_kg = masses_kg * (np.arange(SEGMENTS) < SEGMENTS // 2)[:, None]
+            masses_kg = masses_kg * (np.arange(len(masses_kg)) < len(masses_kg) // 2)[:, None]
         self.begun, last_m = True, self._places_m()
         for phase in np.linspace(0, 1.2, round(1.2 * duration_s / TIMESTEP_S)).clip(max=1):
             places_m = self._places_m()

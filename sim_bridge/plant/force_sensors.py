@@ -5,8 +5,10 @@ import math
 import mujoco
 import numpy as np
 
-from hardware_profiles.schema import TouchSensor, WristSensor
-from sim_bridge.plant.scene import Stream, random_stream
+from hardware_profiles.mounting import mounted_spec
+from hardware_profiles.schema import Profile, TouchSensor, WristSensor
+from sim_bridge.plant.errors import Errors
+from sim_bridge.plant.streams import Stream, random_stream
 from sim_bridge.world.cell import World
 from twinloop_types.geometry import Array, unit
 from twinloop_types.signals import Touch, Wrench
@@ -63,6 +65,17 @@ class PlantWrist:
         self._unturned_n = self._posture_n @ self._axes.reshape(3, 3)
         self._site_from_message = sensor.site_from_message
         self._zeroes = sensor.zeroed_at_program_start
+        self._undeclared: tuple[float, Array, Array] | None = None
+
+    def misjudge(self, declared: Profile, errors: Errors) -> None:
+        """The driver takes out only the declared tool's weight, and errs with the joints too."""
+        if self._known_weight_n.any() and declared.maybe_wrist:
+            model = mounted_spec(declared).compile()
+            known_kg = model.body_subtreemass[model.site(declared.wrist.site).bodyid[0]]
+            self._known_weight_n = self._world.model.opt.gravity * known_kg
+        random = errors.pattern("wrench")
+        turns = random.choice([-1, 0, 1], (3, len(declared.arm.joints)))
+        self._undeclared = errors["wrench"] / math.sqrt(3), turns, random.uniform(0, math.tau, 3)
 
     def start_program(self) -> None:
         if self._zeroes:
@@ -79,6 +92,9 @@ class PlantWrist:
         turning_n = (self._posture_n - self._known_weight_n) @ self._axes.reshape(3, 3)
         # MuJoCo reports what the arm applies to the tool; a driver reports the opposite.
         values_n[:3] += turning_n - self._unturned_n - self._force
+        if self._undeclared:
+            most_n, turns, phases_rad = self._undeclared
+            values_n[:3] += most_n * np.sin(turns @ self._world.robot.positions_rad + phases_rad)
         values_n[3:] -= self._torque / _TORQUE_PER_FORCE_M
         return values_n
 

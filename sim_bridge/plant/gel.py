@@ -9,7 +9,7 @@ import numpy as np
 
 from hardware_profiles.schema import GelSensor
 from sim_bridge.plant.force_sensors import pad_contacts
-from sim_bridge.plant.scene import Stream, random_stream
+from sim_bridge.plant.streams import Stream, random_stream
 from sim_bridge.world.cell import World
 from twinloop_types.geometry import Array
 from twinloop_types.signals import GelFrame

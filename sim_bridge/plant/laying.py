@@ -1,12 +1,14 @@
 """Lays a scene's rope on the table, in a curve that it keeps."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import mujoco
 import numpy as np
 
 from hardware_profiles.schema import Cell
-from sim_bridge.plant.scene import Scene, Stream, random_stream
+from sim_bridge.plant.scene import Scene
+from sim_bridge.plant.streams import Stream, random_stream
 from sim_bridge.world.cell import TIMESTEP_S, add_table, set_physics
 from sim_bridge.world.health import trouble
 from sim_bridge.world.rope import SEGMENTS, Rope, RopeMaterial, add_rope
@@ -24,7 +26,7 @@ def lay_rope(
     scene: Scene,
     tip: Callable[[np.random.Generator], tuple[Array, float]],
     fits: Callable[[Array], bool],
-) -> Array | None:
+) -> Scene | None:
     """None if there is no room. `tip` draws a place for the tip, and its heading.
 
     A curve relaxes first and is placed afterwards, so the drawn heading is the real one.
@@ -32,7 +34,7 @@ def lay_rope(
     rope, friction = scene.rope, scene.table_friction
     random = random_stream(scene.seed, Stream.CURVE)
     for attempt in range(_CURVES):
-        curve_m = _settle(cell, rope, friction, _random_curve(cell, rope, random))
+        curve_m, twists_rad = _settle(cell, rope, friction, _random_curve(cell, rope, random))
         straight = np.linalg.norm(curve_m[0] - curve_m[-1]) > _STRAIGHT * rope.length_m
         if _doubles_back(curve_m) or (straight and attempt < _STRAIGHT_REDRAWS):
             continue
@@ -42,7 +44,7 @@ def lay_rope(
             turn = yaw_rotation(heading - heading_rad(curve_m[0] - curve_m[1]))
             points_m = Pose(tip_m * [1, 1, 0], turn).apply(from_tip_m)
             if cell.in_work_area(points_m).all() and fits(points_m):
-                return points_m
+                return replace(scene, rope_points_m=points_m, rope_twists_rad=twists_rad)
     return None
 
 
@@ -58,7 +60,9 @@ def _random_curve(cell: Cell, rope: RopeMaterial, random: np.random.Generator) -
     return points_m
 
 
-def _settle(cell: Cell, material: RopeMaterial, friction: float, points_m: Array) -> Array:
+def _settle(
+    cell: Cell, material: RopeMaterial, friction: float, points_m: Array
+) -> tuple[Array, Array | None]:
     spec = mujoco.MjSpec()
     add_table(spec, cell, friction)
     add_rope(spec, material, cell.rope.rgb)
@@ -74,10 +78,11 @@ def _settle(cell: Cell, material: RopeMaterial, friction: float, points_m: Array
         data.qvel *= min(1.0, 0.92 + 0.16 * step / steps)
     if cause := trouble(data):
         raise InputError(f"The rope cannot be laid: {cause}. Check cell.rope with `backend check`.")
-    return rope.points_m()
+    has_set = material.set_curve_rad_m or material.set_twist_rad_m
+    return rope.points_m(), rope.twists_rad() if has_set else None
 
 
 def _doubles_back(points_m: Array) -> bool:
     """Whether stretches far apart along the rope lie within 40 mm of each other."""
-    first, second = np.triu_indices(len(points_m), k=5)
+    first, second = np.triu_indices(len(points_m), k=(len(points_m) - 1) // 5)
     return bool(np.linalg.norm(points_m[first] - points_m[second], axis=1).min() < 0.04)

@@ -4,7 +4,7 @@ from collections import deque
 from typing import Generic, TypeVar
 
 from hardware_profiles.schema import ContactSensor
-from sim_bridge.plant.scene import Stream, random_stream
+from sim_bridge.plant.streams import Stream, random_stream
 
 T = TypeVar("T")
 

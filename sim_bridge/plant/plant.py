@@ -7,16 +7,17 @@ import numpy as np
 
 from hardware_profiles.schema import Profile
 from sim_bridge.plant.actuators import PlantActuators, servo_gain
+from sim_bridge.plant.building import build_world, per_joint
 from sim_bridge.plant.camera import PlantCamera
 from sim_bridge.plant.faults import JAWS_OPEN, NO_FAULT, NO_MOTION, Injector
 from sim_bridge.plant.force_sensors import PlantTouch, PlantWrist
 from sim_bridge.plant.gel import PlantGel
 from sim_bridge.plant.link import Link
-from sim_bridge.plant.scene import Scene, Stream
+from sim_bridge.plant.scene import Scene
+from sim_bridge.plant.streams import Stream
 from sim_bridge.plant.trajectory_controller import TrajectoryController, rejection
 from sim_bridge.plant.truth import Truth, TruthKeeper
-from sim_bridge.world.cell import TIMESTEP_S, World
-from sim_bridge.world.robot import open_position
+from sim_bridge.world.cell import TIMESTEP_S
 from sim_bridge.world.turns import shifted, whole_turns_rad
 from twinloop_types.geometry import Array
 from twinloop_types.images import RgbdFrame
@@ -36,22 +37,6 @@ class Readings:
     frame: RgbdFrame | None = None
 
 
-def build_world(profile: Profile, scene: Scene) -> World:
-    world = World(
-        profile,
-        scene.entities.values(),
-        rope=scene.rope if len(scene.rope_points_m) else None,
-        tie=scene.tie,
-        pad_friction=scene.pad_friction,
-        table_friction=scene.table_friction,
-        table_contact=scene.table_contact,
-    )
-    if world.maybe_rope:
-        world.rope.lay(scene.rope_points_m)
-    world.robot.place(profile.arm.per_joint("home_rad"), open_position(profile))
-    return world
-
-
 class Plant:
     def __init__(
         self,
@@ -60,11 +45,13 @@ class Plant:
         fault: str = NO_FAULT,
         injector: type[Injector] = Injector,
     ) -> None:
+        """`profile` is the declared one. The scene says how the plant differs from it."""
         self.speed_scaling = 1.0
         """The teach pendant's slider, from 0 to 1."""
         self.program_running = True
         """False after a protective stop or a reflex. The controller keeps its old trajectory."""
         self.world = world = build_world(profile, scene)
+        declared, profile = profile, scene.plant.profile or profile
         self._profile, self._scene, self._fault = profile, scene, fault
         self._names = profile.arm.names
         self._servo_rad = world.robot.positions_rad
@@ -75,9 +62,14 @@ class Plant:
         self._grip_n = profile.gripper.force_n if profile.maybe_gripper else math.nan
         self._cycles = max(round(profile.arm.state_rate_hz * TIMESTEP_S), 1)
         self._deadband_rad = profile.arm.per_joint("deadband_rad")
-        self._dragged_rad = self._servo_rad
+        self._dragged_rad = self._geared_rad = self._servo_rad
+        self._play_rad = per_joint(profile, scene.errors, "backlash", 0.0) / 2
         self._camera = PlantCamera(profile.camera, scene, world) if profile.maybe_camera else None
+        if self._camera and declared.maybe_camera:
+            self._camera.reported_lens = declared.camera.intrinsics
         self._wrist = PlantWrist(profile.wrist, scene.seed, world) if profile.maybe_wrist else None
+        if self._wrist and (scene.errors or scene.plant.profile):
+            self._wrist.misjudge(declared, scene.errors)
         self._touch = PlantTouch(profile.touch, scene.seed, world) if profile.maybe_touch else None
         self._gel = PlantGel(profile.gel, scene.seed, world) if profile.maybe_gel else None
         self._wrenches: Link[Wrench] = Link(scene.seed, Stream.WRIST_LINK)
@@ -104,7 +96,7 @@ class Plant:
         turns_rad = whole_turns_rad(self._profile, robot.positions_rad - first_rad)
         on_our_turn = shifted(trajectory, turns_rad[np.argsort(order)])
         return self._controller.receive(
-            on_our_turn, robot.positions_rad, robot.velocities_rad_s, now_s
+            on_our_turn, self._encoders_rad, robot.velocities_rad_s, now_s
         )
 
     def command_positions(self, positions_rad: Array) -> None:
@@ -144,14 +136,15 @@ class Plant:
         elif self.program_running:
             target_rad = self._against_friction(setpoint_rad)
             self._servo_rad = self._servo_rad + self._servo_gain * (target_rad - self._servo_rad)
-        robot.drive(self._servo_rad, self._finger_target)
+        self._geared_rad = _trailing(self._geared_rad, self._servo_rad, self._play_rad)
+        robot.drive(self._geared_rad, self._finger_target)
         self.world.step()
         self._injector.step()
         self._steps += 1
         self._truth.step()
         readings = Readings(frame=self._camera.deliver(now_s) if self._camera else None)
         if self._due(profile.arm.state_rate_hz):
-            wrapped_rad = robot.positions_rad - whole_turns_rad(profile, robot.positions_rad)
+            wrapped_rad = self._encoders_rad - whole_turns_rad(profile, self._encoders_rad)
             readings.joints.append(JointSample(self._names, wrapped_rad, robot.velocities_rad_s))
         if profile.maybe_gripper and self._due(profile.gripper.state_rate_hz):
             readings.joints.append(self._finger_sample())
@@ -170,6 +163,11 @@ class Plant:
         return self._truth.truth(self._steps * TIMESTEP_S, fault_begun=self._injector.begun)
 
     @property
+    def _encoders_rad(self) -> Array:
+        """They are on the motors' side of the backlash."""
+        return self.world.robot.positions_rad + (self._servo_rad - self._geared_rad)
+
+    @property
     def _deaf(self) -> bool:
         starting = self._steps * TIMESTEP_S < self._profile.arm.quirks.deaf_for_s
         return starting or self._fault == NO_MOTION
@@ -184,10 +182,7 @@ class Plant:
 
     def _against_friction(self, setpoint_rad: Array) -> Array:
         """A joint stays where it is until its setpoint is a deadband away."""
-        band_rad = self._deadband_rad
-        self._dragged_rad = setpoint_rad + (self._dragged_rad - setpoint_rad).clip(
-            -band_rad, band_rad
-        )
+        self._dragged_rad = _trailing(self._dragged_rad, setpoint_rad, self._deadband_rad)
         return self._dragged_rad
 
     def _due(self, rate_hz: float) -> bool:
@@ -210,3 +205,7 @@ class Plant:
         step = gripper.stroke / gripper.steps
         position = np.rint(self.world.robot.finger_position / step) * step
         return JointSample((gripper.joint,), np.array([position]), np.zeros(1))
+
+
+def _trailing(last_rad: Array, leader_rad: Array, slack_rad: Array) -> Array:
+    return leader_rad + (last_rad - leader_rad).clip(-slack_rad, slack_rad)

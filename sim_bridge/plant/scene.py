@@ -1,18 +1,15 @@
-"""A scene: all that is true of one trial, hidden values included, and what the skill is told.
-
-Reported figures rest on these draws. Each concern has its own random stream, so a new hidden
-value belongs in a new stream, where it leaves the existing scenes as they are.
-"""
+"""A scene: all that is true of one trial, hidden values included, and what the skill is told."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from enum import IntEnum
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from hardware_profiles.entities import cell_entities
 from hardware_profiles.schema import Profile
+from sim_bridge.plant.errors import IDEAL, Errors, PlantSpec
+from sim_bridge.plant.streams import Stream, random_stream
 from sim_bridge.world.anchor import Tie
 from sim_bridge.world.calibrated_rope import calibrated
 from sim_bridge.world.rope import RopeMaterial
@@ -23,39 +20,12 @@ from twinloop_types.geometry import IDENTITY, Array, Pose, unit, yaw_rotation
 CAMERA_ERROR_M = (0.002, 0.005)
 CAMERA_ERROR_RAD = np.radians(0.5)
 SERVO_LAG_S = (0.02, 0.06)
+FINE_SEGMENTS = 32
+"""Of a rope that has a set: more than the twin's."""
 
 
 class NoRoomError(InputError):
     """One seed's start does not fit on the table."""
-
-
-class Stream(IntEnum):
-    ROPE = 1
-    FIXTURE = 2
-    CURVE = 3
-    HARDWARE = 4
-    IMAGES = 5
-    WRIST = 6
-    TOUCH = 7
-    FAULT = 8
-    TASK = 9
-    GOAL = 10
-    ACTUATORS = 11
-    CALIBRATED_ROPE = 12
-    CONTACT = 13
-    DAMPING = 14
-    WRIST_DRIFT = 20
-    TOUCH_DRIFT = 21
-    WRIST_LINK = 22
-    TOUCH_LINK = 23
-    GEL = 24
-    ENTITIES = 25
-    CELL = 26
-    PADS = 27
-
-
-def random_stream(seed: int, stream: Stream) -> np.random.Generator:
-    return np.random.default_rng([seed, stream])
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -71,6 +41,8 @@ class Scene:
     rope: RopeMaterial
     rope_points_m: Array = field(default_factory=lambda: np.empty((0, 3)))
     """At rest on the table, tip first. Empty if the scene has no rope."""
+    rope_twists_rad: Array | None = None
+    """Of each segment, for a rope that has a set."""
     tie: Tie | None = None
     pad_friction: float
     table_friction: float
@@ -80,6 +52,10 @@ class Scene:
     servo_lag_s: float
     actuators: Mapping[str, float] = field(default_factory=dict)
     """Parameters as in an actuator calibration. If there are any, they replace `servo_lag_s`."""
+    errors: Errors = field(default_factory=Errors)
+    plant: PlantSpec = IDEAL
+    table_moved: Pose = IDENTITY
+    """From a level table at the plant's profile's height to the true one."""
 
     def with_entity(self, entity: Entity, told: Pose | None = None) -> "Scene":
         """The first loose one is the subject."""
@@ -97,7 +73,9 @@ class Scene:
         return self.entities[name].at(self.told[name]).placed
 
 
-def draw_cell(profile: Profile, seed: int, table_friction: tuple[float, float]) -> Scene:
+def draw_cell(
+    profile: Profile, seed: int, table_friction: tuple[float, float], plant: PlantSpec = IDEAL
+) -> Scene:
     """What every task shares: the obstacles, the hardware's errors, and a rope that is not laid."""
     rope_class = profile.cell.rope
     random = random_stream(seed, Stream.ROPE)
@@ -112,6 +90,16 @@ def draw_cell(profile: Profile, seed: int, table_friction: tuple[float, float]) 
     if fitted := profile.calibration.rope:
         values = fitted.draw(random_stream(seed, Stream.CALIBRATED_ROPE))
         rope, pad_friction = calibrated(rope, values), values["pad_friction"]
+    errors = plant.draw(seed)
+    if errors["rope_curve"] or errors["rope_twist"]:
+        rope = replace(
+            rope,
+            segments=FINE_SEGMENTS,
+            set_curve_rad_m=errors["rope_curve"],
+            set_twist_rad_m=errors["rope_twist"],
+            # As of a round rod whose volume is constant.
+            twist_stiffness_nm2=rope.twist_stiffness_nm2 or 2 / 3 * rope.bending_stiffness_nm2,
+        )
 
     random = random_stream(seed, Stream.HARDWARE)
     mounting_error = Pose(
@@ -127,11 +115,13 @@ def draw_cell(profile: Profile, seed: int, table_friction: tuple[float, float]) 
         told={each.name: None for each in own if each.kind != OBSTACLE},
         rope=rope,
         pad_friction=pad_friction,
-        table_friction=friction,
+        table_friction=min(friction, errors["table_friction"]),
         table_contact=contact.draw(random_stream(seed, Stream.CONTACT)) if contact else {},
         cell_from_camera=camera @ mounting_error,
         servo_lag_s=random.uniform(*SERVO_LAG_S),
         actuators=actuator.draw(random_stream(seed, Stream.ACTUATORS)) if actuator else {},
+        errors=errors,
+        plant=plant,
     )
 
 

@@ -10,7 +10,8 @@ from hardware_profiles.bodies import PREFIX, add_entity, body_name
 from hardware_profiles.entities import frame_pose, start_pose
 from hardware_profiles.schema import Cell
 from hardware_profiles.schema.entities import EntitySpec
-from sim_bridge.plant.scene import NoRoomError, Scene, Stream, random_stream, told_error
+from sim_bridge.plant.scene import NoRoomError, Scene, told_error
+from sim_bridge.plant.streams import Stream, random_stream
 from twinloop_io.entities import unseen
 from twinloop_types.entities import Entity, Poses
 from twinloop_types.geometry import IDENTITY, Pose

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import mujoco
 import numpy as np
 
+from hardware_profiles.mounting import local_pose
 from sim_bridge.plant.scene import Scene
 from sim_bridge.world.anchor import anchor_pull_n
 from sim_bridge.world.bodies import Body
@@ -40,10 +41,14 @@ class EntityState:
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Truth:
     seed: int
+    plant: str
+    """Its name."""
     scene_s: float
     """Simulated time since the scene was staged."""
     entities: Mapping[str, EntityState]
     cell_from_tool: Pose
+    table: Pose
+    """A frame on its surface, whose z is its normal."""
     peak_contact_n: float
     """Over any 20 ms so far, between the robot or what it holds and anything fixed."""
     rope_points_m: Array
@@ -58,6 +63,10 @@ class Truth:
     """The whole configuration, from which a picture can be drawn."""
     fault_begun: bool = False
     """The injected fault has begun to act. Most wait for a moment that a trial may never reach."""
+
+    def heights_m(self, points_m: Array) -> Array:
+        """Above the table."""
+        return (points_m - self.table.position_m) @ self.table.rotation[:, 2]
 
 
 class TruthKeeper:
@@ -78,6 +87,7 @@ class TruthKeeper:
             for name, each in scene.entities.items()
             if each.fixed
         }
+        self._table = local_pose(model.geom(TABLE))
         self._handled: set[str] = set()
         self._moved = world.robot.owns_geom
         steps = round(_CONTACT_WINDOW_S / TIMESTEP_S)
@@ -106,9 +116,11 @@ class TruthKeeper:
         world, robot, rope = self._world, self._world.robot, self._world.maybe_rope
         return Truth(
             seed=self._scene.seed,
+            plant=self._scene.plant.name,
             scene_s=scene_s,
             entities=self._fixtures | {body.entity.name: self._state(body) for body in world.loose},
             cell_from_tool=robot.cell_from_tool,
+            table=self._table,
             peak_contact_n=self._peak_contact_n,
             rope_points_m=rope.points_m() if rope else np.empty((0, 3)),
             robot_touches_rope=bool(rope and robot.owns_geom[world.geoms_on_rope()[0]].any()),

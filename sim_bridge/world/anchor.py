@@ -8,7 +8,7 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
-from sim_bridge.world.rope import SEGMENTS, RopeMaterial
+from sim_bridge.world.rope import RopeMaterial
 from twinloop_types.geometry import Array
 
 _MASS_KG = 0.02
@@ -43,8 +43,8 @@ def add_anchor(
         contype=0,
         conaffinity=0,
     )
-    end = spec.body(f"rope_{SEGMENTS - 1}")
-    end.add_site(name="rope_end", pos=[rope.length_m / SEGMENTS / 2, 0, 0])
+    end = spec.body(f"rope_{rope.segments - 1}")
+    end.add_site(name="rope_end", pos=[rope.length_m / rope.segments / 2, 0, 0])
     spec.add_equality(
         name="tie",
         type=mujoco.mjtEq.mjEQ_CONNECT,

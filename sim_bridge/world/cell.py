@@ -17,6 +17,7 @@ from sim_bridge.world.health import log_warnings, overflow_as_warning, trouble
 from sim_bridge.world.robot import Robot, robot_spec
 from sim_bridge.world.rope import Rope, RopeMaterial, add_rope
 from twinloop_types.entities import Entity
+from twinloop_types.geometry import IDENTITY, Pose
 
 TIMESTEP_S = 0.002
 """Of `World.step`. The profile may divide it into several of the solver's."""
@@ -71,18 +72,21 @@ def set_physics(spec: mujoco.MjSpec, physics: Physics = _DEFAULT_PHYSICS) -> Non
             geom.solimp = SOLIMP
 
 
-def add_table(spec: mujoco.MjSpec, cell: Cell, friction: float) -> None:
+def add_table(spec: mujoco.MjSpec, cell: Cell, friction: float, moved: Pose = IDENTITY) -> None:
     """An endless plane for contact; its size only bounds what a camera sees."""
     half_sizes_m = [np.ptp(span) / 2 + _TABLE_BORDER_M for span in (cell.work_x_m, cell.work_y_m)]
     spec.worldbody.add_geom(
         name="table",
         type=mujoco.mjtGeom.mjGEOM_PLANE,
-        pos=[np.mean(cell.work_x_m), np.mean(cell.work_y_m), cell.table_height_m],
+        pos=moved.apply(cell.middle_m),
+        quat=moved.quat_wxyz,
         size=[*half_sizes_m, 0.1],
         rgba=[0.8, 0.8, 0.77, 1],
         friction=[friction, 0, 0],
         priority=1,
     )
+    # It is the robot that is out of level: with no rolling friction, round things would roll away.
+    spec.option.gravity = moved.rotation @ spec.option.gravity
 
 
 class World:
@@ -96,15 +100,20 @@ class World:
         pad_friction: float,
         table_friction: float,
         table_contact: Values | None = None,
+        table_moved: Pose = IDENTITY,
+        robot: mujoco.MjSpec | None = None,
     ) -> None:
+        """`robot` is for one that is not quite the profile's `cell_spec`."""
         self._profile, self._has_rope = profile, bool(rope)
         self._entities = [each for each in entities if each.shape.solids]
-        spec = cell_spec(profile)
-        add_table(spec, profile.cell, table_friction)
+        spec = robot or cell_spec(profile)
+        add_table(spec, profile.cell, table_friction, table_moved)
         # The bodies' order decides round-off, and so whether a recorded trial replays bit for bit.
         later = [each for each in self._entities if not each.fixed][1:]
         for entity in (each for each in self._entities if each not in later):
-            add_entity(spec, entity, profile.cell.table_height_m)
+            under_m = (entity.pose or IDENTITY).position_m * [1, 1, 0]
+            under_m[2] = profile.cell.table_height_m
+            add_entity(spec, entity, table_moved.apply(under_m)[2])
         if rope:
             add_rope(spec, rope, profile.cell.rope.rgb)
         if rope and tie:

@@ -26,6 +26,10 @@ class RopeMaterial:
     """GJ: torque over twist a metre. With it, each joint is a ball joint of three hinges."""
     axial_stiffness_n: float | None = None
     """EA: tension over strain. With it, each joint also slides, by that linear law."""
+    set_curve_rad_m: float = 0.0
+    set_twist_rad_m: float = 0.0
+    """With the one above, the helix that it takes when unloaded, as if from a reel."""
+    segments: int = SEGMENTS
 
     @property
     def bending_stiffness_nm2(self) -> float:
@@ -48,22 +52,26 @@ def _joints(material: RopeMaterial) -> list[tuple[mujoco.mjtJoint, list[int], fl
 
 
 def add_rope(
-    spec: mujoco.MjSpec, material: RopeMaterial, rgb: tuple[int, int, int], segments: int = SEGMENTS
+    spec: mujoco.MjSpec, material: RopeMaterial, rgb: tuple[int, int, int], segments: int = 0
 ) -> None:
     """Each segment's frame is at its centre, with x along the rope."""
+    segments = segments or material.segments
     segment_m = material.length_m / segments
+    sets = segment_m * np.array([material.set_curve_rad_m, 0, material.set_twist_rad_m, 0])
+    sets = np.degrees(sets) if spec.compiler.degree else sets
     body = spec.worldbody.add_body(name="rope_0")
     body.add_joint(type=mujoco.mjtJoint.mjJNT_FREE, armature=0)
     for index in range(segments):
         if index:
             body = body.add_body(name=f"rope_{index}", pos=[segment_m, 0, 0])
-            for kind, axis, rigidity in _joints(material):
+            for (kind, axis, rigidity), rest in zip(_joints(material), sets, strict=False):
                 stiffness = rigidity / segment_m
                 body.add_joint(
                     type=kind,
                     pos=[-segment_m / 2, 0, 0],
                     axis=axis,
                     stiffness=stiffness,
+                    springref=rest,
                     damping=material.damping_s * stiffness,
                     armature=0,
                 )
@@ -109,16 +117,24 @@ class Rope:
         centres_m, halves_m = self.centres_m(), self.directions() * self.segment_m / 2
         return np.vstack([centres_m - halves_m, centres_m[-1] + halves_m[-1]])
 
-    def lay(self, points_m: Array) -> None:
-        """Put the rope, at rest, untwisted and unstretched, along a curve."""
+    def twists_rad(self) -> Array:
+        """Of a rope that twists: each segment's from the one before, and the first's from level."""
+        first = self._data.xmat[self.bodies.start].reshape(3, 3)
+        rolled = _bend(np.eye(3), first[:, 0])[0].T @ first
+        joints_rad = self._data.qpos[self._qpos][7:].reshape(-1, self._joints_each)
+        return np.append(np.arctan2(rolled[2, 1], rolled[1, 1]), joints_rad[:, 2])
+
+    def lay(self, points_m: Array, twists_rad: Array | None = None) -> None:
+        """Put the rope, at rest and unstretched, along a curve. By default it is untwisted."""
         nodes_m = polyline.resample(points_m, self._segments + 1)
+        first_rad, *others_rad = np.zeros(self._segments) if twists_rad is None else twists_rad
         directions = [unit(edge) for edge in np.diff(nodes_m, axis=0)]
-        frame, _ = _bend(np.eye(3), directions[0])
+        frame, _ = _bend(np.eye(3), directions[0], first_rad)
         root = Pose(nodes_m[0] + directions[0] * self.segment_m / 2, frame)
         qpos = [*root.position_m, *root.quat_wxyz]
-        for direction in directions[1:]:
-            frame, angles_rad = _bend(frame, direction)
-            qpos.extend([*angles_rad, 0.0, 0.0][: self._joints_each])
+        for direction, twist_rad in zip(directions[1:], others_rad, strict=True):
+            frame, angles_rad = _bend(frame, direction, twist_rad)
+            qpos.extend([*angles_rad, twist_rad, 0.0][: self._joints_each])
         self._data.qpos[self._qpos] = qpos
         self._data.qvel[self._dofs] = 0
         self._data.qacc_warmstart[self._dofs] = 0
@@ -146,8 +162,8 @@ class Rope:
         mujoco.mj_setConst(model, mujoco.MjData(model))
 
 
-def _bend(frame: Array, direction: Array) -> tuple[Array, tuple[float, float]]:
+def _bend(frame: Array, direction: Array, roll: float = 0.0) -> tuple[Array, tuple[float, float]]:
     """The yaw and pitch that turn a frame's x onto a direction, and the frame that results."""
     x, y, z = frame.T @ direction
     yaw, pitch = float(np.arctan2(y, x)), float(-np.arcsin(np.clip(z, -1, 1)))
-    return frame @ Pose.from_rpy((0, 0, 0), (0, pitch, yaw)).rotation, (yaw, pitch)
+    return frame @ Pose.from_rpy((0, 0, 0), (roll, pitch, yaw)).rotation, (yaw, pitch)

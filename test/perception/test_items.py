@@ -11,8 +11,8 @@ from perception_bridge.registrar import Registration
 from perception_bridge.shots import Shot
 from qualification.host import LocalCell
 from qualification.tasks.loading import task_named
+from sim_bridge.plant.building import build_world
 from sim_bridge.plant.camera import PlantCamera
-from sim_bridge.plant.plant import build_world
 from twinloop_tasks.common.equipment import ITEM, STRUCK, ItemKind
 from twinloop_tasks.common.items.item import CUBES, ITEMS, Item, ItemsEstimate
 from twinloop_tasks.common.items.observer import ItemObserver

@@ -10,6 +10,7 @@ import pytest
 from hardware_profiles.loading import load_profile
 from hardware_profiles.schema import Camera
 from sim_bridge.plant.camera import PlantCamera
+from sim_bridge.plant.errors import Errors
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Pose
 
@@ -34,7 +35,9 @@ def film(profile):
         model = mujoco.MjModel.from_xml_string(WORLD)
         world = SimpleNamespace(model=model, data=mujoco.MjData(model))
         mujoco.mj_forward(model, world.data)
-        scene = SimpleNamespace(seed=SEED, cell_from_camera=Pose(np.zeros(3), np.eye(3)))
+        scene = SimpleNamespace(
+            seed=SEED, errors=Errors(), cell_from_camera=Pose(np.zeros(3), np.eye(3))
+        )
         camera, arrived = PlantCamera(Camera(**declared), scene, world), []
         for step in range(10 * count + 100):
             if step % 10 == 0 and step < 10 * count:

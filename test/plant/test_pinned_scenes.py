@@ -11,7 +11,7 @@ import pytest
 
 from hardware_profiles.loading import load_profile
 from qualification.tasks.loading import task_named
-from sim_bridge.plant.plant import build_world
+from sim_bridge.plant.building import build_world
 
 PINS = [
     pytest.param(path.stem, pin, marks=pytest.mark.task(path.stem), id=f"{path.stem}-{pin['seed']}")

@@ -9,8 +9,8 @@ from std_msgs.msg import Header
 from twinloop.msg import Items, RopeEstimate
 
 from qualification.tasks.loading import task_named
+from sim_bridge.plant.building import build_world
 from sim_bridge.plant.camera import PlantCamera
-from sim_bridge.plant.plant import build_world
 from twinloop_io.ros import images
 from twinloop_io.ros.entities import sightings_from_msg
 from twinloop_tasks.common.items.item import ItemsEstimate

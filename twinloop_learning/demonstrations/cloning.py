@@ -9,7 +9,7 @@ import numpy as np
 from hardware_profiles.schema import Profile
 from qualification.ledger.chain import Ledger
 from qualification.ledger.files import file_hash
-from sim_bridge.plant.scene import Stream, random_stream
+from sim_bridge.plant.streams import Stream, random_stream
 from skill_executor.learned.interface import PolicyInterface
 from twinloop_learning.demonstrations import stored
 from twinloop_learning.demonstrations.demonstration import Demonstration, Glimpse, Track

@@ -18,7 +18,7 @@ from qualification.tasks.loading import task_named
 from sim_bridge.batch.backends import open_batch
 from sim_bridge.batch.interface import STATE, Batch, DivergedError, state_of
 from sim_bridge.plant.actuators import servo_tape_rad
-from sim_bridge.plant.plant import build_world
+from sim_bridge.plant.building import build_world
 from sim_bridge.plant.scene import NoRoomError
 from sim_bridge.twin.kinematics import Kinematics
 from sim_bridge.twin.paths import ToolPath

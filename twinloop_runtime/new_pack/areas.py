@@ -11,7 +11,7 @@ from hardware_profiles.reach import arm_reach, pointing_down
 from hardware_profiles.schema import Profile
 from hardware_profiles.shapes.visible import placed, surface_of
 from qualification.tasks.task import bare_scene
-from sim_bridge.plant.plant import build_world
+from sim_bridge.plant.building import build_world
 from sim_bridge.world.robot import robot_spec
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Array, Mask, heading_rad

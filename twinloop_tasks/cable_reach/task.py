@@ -9,7 +9,8 @@ from hardware_profiles.schema import Cell, Profile
 from hardware_profiles.schema.values import PositiveRange
 from qualification.judge import Criterion, Goal
 from qualification.tasks.task import Aim, Given, goal_of
-from sim_bridge.plant.scene import NoRoomError, Scene, Stream, random_stream
+from sim_bridge.plant.scene import NoRoomError, Scene
+from sim_bridge.plant.streams import Stream, random_stream
 from sim_bridge.plant.truth import Truth
 from twinloop_tasks.common.staging.pulling import PullingTask
 from twinloop_tasks.common.staging.task import PLACES, is_clear, targets_in

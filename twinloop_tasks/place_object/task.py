@@ -14,7 +14,8 @@ from qualification.tasks.starts import Start
 from qualification.tasks.task import Given
 from sim_bridge.plant import faults
 from sim_bridge.plant.faults import GRASP_FAULTS
-from sim_bridge.plant.scene import Scene, Stream, random_stream
+from sim_bridge.plant.scene import Scene
+from sim_bridge.plant.streams import Stream, random_stream
 from sim_bridge.plant.truth import Truth
 from twinloop_tasks.common.equipment import ITEM, ItemClass, ItemKind
 from twinloop_tasks.common.items.item import ITEMS, Item

@@ -10,7 +10,8 @@ from hardware_profiles.schema.values import PositiveRange
 from qualification.judge import Criterion, Goal
 from qualification.tasks.measures import let_go
 from qualification.tasks.task import Given, goal_of
-from sim_bridge.plant.scene import Scene, Stream, random_stream
+from sim_bridge.plant.scene import Scene
+from sim_bridge.plant.streams import Stream, random_stream
 from sim_bridge.plant.truth import Truth
 from twinloop_tasks.common.staging.pulling import PullingTask
 from twinloop_tasks.common.staging.ropes import LIFTED_M
@@ -26,7 +27,7 @@ class Probed(Criterion):
     def objection(self, truth: Truth, ended: Truth) -> str | None:
         if not self._probed:
             return self._NOT_PROBED
-        if not np.median(truth.rope_points_m[:, 2]) < self.cell.table_height_m + LIFTED_M:
+        if not np.median(truth.heights_m(truth.rope_points_m)) < LIFTED_M:
             return "the rope does not lie on the table"
         return let_go(truth)
 
@@ -36,7 +37,7 @@ class Hung(Probed):
     _touched_s = math.inf
 
     def witness(self, truth: Truth) -> None:
-        if not truth.rope_points_m[:, 2].min() > self.cell.table_height_m + LIFTED_M:
+        if not truth.heights_m(truth.rope_points_m).min() > LIFTED_M:
             self._touched_s = truth.scene_s
         self._probed |= truth.scene_s - self._touched_s >= HUNG_S
 

@@ -8,11 +8,12 @@ from hardware_profiles.schema import Cell, Profile
 from qualification.judge import Criterion, Goal
 from qualification.tasks.measures import let_go
 from qualification.tasks.task import Given
-from sim_bridge.plant.scene import Scene, Stream, random_stream
+from sim_bridge.plant.scene import Scene
+from sim_bridge.plant.streams import Stream, random_stream
 from sim_bridge.plant.truth import Truth
 from twinloop_tasks.common.layout import work_frame
 from twinloop_tasks.common.staging.pulling import PullingTask
-from twinloop_types.geometry import heading_rad
+from twinloop_types.geometry import Array, heading_rad, unit, yaw_rotation
 
 TENSION_SHARE, TENSION_N = 0.1, 0.2
 """The tension may be off by the greater of these."""
@@ -47,6 +48,13 @@ class Drawn(Criterion):
 class PullRope(PullingTask):
     def draw(self, profile: Profile, scene: Scene, given: Given) -> Scene:
         return self.pulling(profile.cell, scene, random_stream(scene.seed, Stream.TASK), given)
+
+    def drawn_to_m(self, cell: Cell, scene: Scene) -> Array:
+        tip_m, tail_m = scene.rope_points_m[[0, -1]]
+        if scene.tie:
+            return tail_m + scene.rope.length_m * unit(tip_m - tail_m)
+        way = yaw_rotation(float(scene.goal["heading_rad"]))[:, 0]
+        return tip_m + float(scene.goal["distance_m"]) * way
 
     def criterion(self, start: Truth, cell: Cell, goal: Goal) -> Criterion:
         return (Tensioned if goal.get("mode") == "tension" else Drawn)(start, cell, goal)

@@ -13,8 +13,10 @@ from qualification.judge import Criterion, Goal
 from qualification.tasks.starts import Start
 from qualification.tasks.task import Given
 from sim_bridge.plant.faults import Injector, until
-from sim_bridge.plant.scene import NoRoomError, Scene, Stream, random_stream
+from sim_bridge.plant.scene import NoRoomError, Scene
+from sim_bridge.plant.streams import Stream, random_stream
 from sim_bridge.plant.truth import Truth
+from sim_bridge.plant.workshop import filled_m
 from sim_bridge.world.cell import TIMESTEP_S
 from sim_bridge.world.outlines import listed
 from twinloop_tasks.common.equipment import ITEM, STRUCK, ItemClass, ItemKind
@@ -28,7 +30,7 @@ from twinloop_tasks.common.staging.items import (
 )
 from twinloop_tasks.common.staging.task import PLACES, is_clear, span
 from twinloop_types.entities import TABLE, Told
-from twinloop_types.geometry import Array, Pose, yaw_rotation
+from twinloop_types.geometry import Array, Pose, unit, yaw_rotation
 
 PUSHED_M = 0.02
 AIRBORNE_M = 0.003
@@ -50,8 +52,8 @@ class Pushed(Criterion):
 
     def witness(self, truth: Truth) -> None:
         for cube in (truth.entities[ITEM], truth.entities[STRUCK]):
-            lowest_m = cube.pose.position_m[2] - np.abs(cube.pose.rotation[2]) @ cube.size_m / 2
-            airborne = lowest_m - self.cell.table_height_m >= AIRBORNE_M
+            down_m = np.abs(truth.table.rotation[:, 2] @ cube.pose.rotation) @ cube.size_m / 2
+            airborne = float(truth.heights_m(cube.pose.position_m)) - down_m >= AIRBORNE_M
             self._lifted |= airborne and TABLE not in cube.touching
 
     def objection(self, truth: Truth, ended: Truth) -> str | None:
@@ -98,6 +100,11 @@ class PushObject(ItemTask):
             f"Seed {scene.seed}: no room for two cubes in line with the target. Choose a target "
             "further from the eyelet and the edges, or widen cell.work_x_m and cell.work_y_m."
         )
+
+    def needs_clear_m(self, cell: Cell, scene: Scene) -> Array:
+        first_m, struck_m = (scene.pose(name).position_m[:2] for name in (ITEM, STRUCK))
+        behind_m = first_m - _HAND_M * unit(struck_m - first_m)
+        return filled_m(np.array([behind_m, struck_m, target_m(scene.goal)]))
 
     def criterion(self, start: Truth, cell: Cell, goal: Goal) -> Criterion:
         return Pushed(start, cell, goal)

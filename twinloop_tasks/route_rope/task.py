@@ -10,7 +10,8 @@ from qualification.judge import Criterion, Goal
 from qualification.tasks.measures import crossings, let_go
 from qualification.tasks.starts import Start
 from qualification.tasks.task import Given
-from sim_bridge.plant.scene import Scene, Stream, random_stream
+from sim_bridge.plant.scene import Scene
+from sim_bridge.plant.streams import Stream, random_stream
 from sim_bridge.plant.truth import Truth
 from twinloop_tasks.common.equipment import Clips
 from twinloop_tasks.common.layout import Layout, work_frame
@@ -19,9 +20,10 @@ from twinloop_tasks.common.staging.ropes import RopeTask, true_clips
 from twinloop_tasks.common.staging.task import is_clear
 from twinloop_types.entities import Told
 from twinloop_types.errors import InputError
-from twinloop_types.geometry import Pose, yaw_rotation
+from twinloop_types.geometry import Array, Pose, yaw_rotation
 
 PAST_CLIPS_M = 0.02
+_BEYOND_M = 0.15
 
 
 class Routed(Criterion):
@@ -72,6 +74,10 @@ class RouteRope(RopeTask):
         for number, pose in enumerate(poses, 1):
             scene = scene.with_entity(clips.entity(number, pose), pose @ self.told_error(random))
         return self.laid(cell, scene, line, partial(is_clear, scene))
+
+    def drawn_to_m(self, cell: Cell, scene: Scene) -> Array:
+        clips = Layout.of({name: each.pose for name, each in scene.entities.items()}.get).clips
+        return np.vstack([clip.apply(np.array([[0, 0, 0], [_BEYOND_M, 0, 0]])) for clip in clips])
 
     def criterion(self, start: Truth, cell: Cell, goal: Goal) -> Criterion:
         return Routed(start, cell, goal)

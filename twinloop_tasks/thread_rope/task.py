@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import ClassVar
 
+import numpy as np
+
 from hardware_profiles.schema import Cell, Profile
 from hardware_profiles.schema.values import NonNegative
 from qualification.judge import Criterion, Goal
@@ -17,7 +19,9 @@ from twinloop_tasks.common.staging.rope_starts import StartBefore
 from twinloop_tasks.common.staging.ropes import RopeTask
 from twinloop_tasks.thread_rope.clearance import EACH_SIDE_M
 from twinloop_types.entities import Told
+from twinloop_types.geometry import Array
 
+_FURTHEST_PULL_M = 0.2
 _DEFLECTION_M, _OVERHANG_M = 0.03, 0.046
 
 
@@ -70,8 +74,11 @@ class ThreadRope(RopeTask):
         scene = self.with_eyelet(cell, scene, self.eyelet_area_m, self.eyelet_turn_deg)
         return self.laid(cell, scene, scene.pose(EYELET), lambda _: True)
 
-    def as_declared(self, profile: Profile, seed: int) -> Scene:
-        scene = self.with_eyelet(profile.cell, super().as_declared(profile, seed))
+    def drawn_to_m(self, cell: Cell, scene: Scene) -> Array:
+        return scene.pose(EYELET).apply(np.array([_FURTHEST_PULL_M, 0, 0]))
+
+    def draw_declared(self, profile: Profile, scene: Scene) -> Scene:
+        scene = self.with_eyelet(profile.cell, scene)
         if EYELET not in scene.entities:
             return scene
         return self.laid(profile.cell, scene, scene.pose(EYELET), lambda _: True)

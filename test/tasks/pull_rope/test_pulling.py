@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from qualification.tasks.loading import task_named
-from sim_bridge.plant.plant import build_world
+from sim_bridge.plant.building import build_world
 from sim_bridge.world.anchor import anchor_pull_n
 from twinloop_tasks.pull_rope.task import Drawn, Tensioned
 from twinloop_types.entities import ANCHOR

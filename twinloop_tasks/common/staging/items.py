@@ -64,6 +64,9 @@ class ItemTask(ShippedTask):
         drawn = zip(_TARGET, self.somewhere(cell, scene, random), strict=False)
         return replace(scene, goal=goal_of(dict(drawn), given))
 
+    def needs_clear_m(self, cell: Cell, scene: Scene) -> Array:
+        return target_m(scene.goal)[None]
+
     def drawn_parameters(self) -> set[str]:
         return {*_TARGET}
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any, ClassVar
 
 import mujoco
@@ -19,13 +18,14 @@ from sim_bridge.plant.faults import GRASP_FAULTS, ROPE_FAULTS
 from sim_bridge.plant.laying import lay_rope
 from sim_bridge.plant.scene import NoRoomError, Scene
 from sim_bridge.plant.truth import Truth
+from sim_bridge.plant.workshop import filled_m
 from sim_bridge.world.outlines import listed
 from skill_executor.steps.handling import OPEN_GAP_M
 from twinloop_tasks.common.equipment import EYELET
 from twinloop_tasks.common.layout import Layout, work_frame
 from twinloop_tasks.common.ropes.gripping import TABLE_CLEARANCE_M
 from twinloop_tasks.common.staging.task import ShippedTask, span
-from twinloop_types.geometry import Array, Pose, heading_rad, wrap_rad
+from twinloop_types.geometry import Array, Pose, heading_rad, wrap_rad, yaw_rotation
 
 _TURNED_RAD = np.radians(30)
 _EYELET_ASIDE_M = np.array([0.0, -0.25, 0.0])
@@ -57,12 +57,12 @@ class RopeTask(ShippedTask):
             return furthest_m <= -self.tip_ahead_m[0] / 2 and fits(points_m)
 
         inside = cell.in_work_area(ahead.position_m[None])[0]
-        if not inside or (points_m := lay_rope(cell, scene, tip, is_before)) is None:
+        if not inside or (laid := lay_rope(cell, scene, tip, is_before)) is None:
             raise NoRoomError(
                 f"Seed {scene.seed}: no room for a {scene.rope.length_m:.2f} m rope. In the "
                 "profile, widen cell.work_x_m and cell.work_y_m, or move cell.eyelet if it has one."
             )
-        return replace(scene, rope_points_m=points_m)
+        return laid
 
     def with_eyelet_aside(self, cell: Cell, scene: Scene) -> Scene:
         """Out of the rope's way."""
@@ -71,6 +71,15 @@ class RopeTask(ShippedTask):
             return scene
         told = scene.told_pose(EYELET).shifted(aside_m)
         return scene.with_entity(eyelet.at(eyelet.placed.shifted(aside_m)), told)
+
+    def needs_clear_m(self, cell: Cell, scene: Scene) -> Array:
+        """The rope is dragged over all that lies between it and where it goes."""
+        return filled_m(np.vstack([scene.rope_points_m, self.drawn_to_m(cell, scene)])[:, :2])
+
+    def drawn_to_m(self, cell: Cell, scene: Scene) -> Array:
+        """Places that the rope may be taken to. By default, half its length around its tip."""
+        ways = [yaw_rotation(turn_rad)[:, 0] for turn_rad in np.linspace(0, math.tau, 8)]
+        return scene.rope_points_m[0] + scene.rope.length_m / 2 * np.array(ways)
 
     def slice_labels(self, cell: Cell) -> dict[str, list[str]]:
         softest_pa, stiffest_pa = cell.rope.modulus_pa

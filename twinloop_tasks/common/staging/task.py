@@ -5,7 +5,8 @@ import numpy as np
 from hardware_profiles.schema import Cell
 from hardware_profiles.schema.values import NonNegative, Vector
 from qualification.tasks.task import Task
-from sim_bridge.plant.scene import Scene, Stream, random_stream, told_error
+from sim_bridge.plant.scene import Scene, told_error
+from sim_bridge.plant.streams import Stream, random_stream
 from twinloop_tasks.common.equipment import EYELET, Eyelet
 from twinloop_tasks.common.layout import work_frame
 from twinloop_types.geometry import Array, Pose, yaw_rotation
