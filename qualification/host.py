@@ -93,7 +93,7 @@ class LocalCell:
         context.latest_twin = state = self.simulate_twin()
         if contact := self.contact_observer.update(state, now_s):
             context.latest_contact = contact
-            self.twin.wrist.observe(contact, now_s)
+            self.twin.observe_contact(contact, now_s)
         for request in self.executor.tick(now_s):
             self.twin.request(request, now_s)
         if self.vision:
@@ -118,6 +118,7 @@ class LocalCell:
             self.twin.feedback.observe_speed_scaling(readings.speed_scaling_percent, now_s)
         if readings.wrench:
             self.contact_observer.observe_wrench(readings.wrench, now_s)
+            self.twin.touch.observe(readings.wrench, now_s)
         if readings.touch:
             self.contact_observer.observe_touch(readings.touch, now_s)
         if readings.frame and self.vision and readings.frame.stamp_s > self._frame_s:

@@ -74,15 +74,20 @@ class Context:
         """Slows every move."""
         self._expected_m: Array | None = None
         self._look: Look | None = None
+        self._corrected: tuple[TwinState, TwinState] | None = None
         self._scene_is_new = False
         self._request_id = 0
         self._disturbed_s = math.inf
 
     @property
     def twin(self) -> TwinState:
+        """With the tool where it is over a table that is as declared, as all that is seen is."""
         if self.latest_twin is None or self.now_s - self.latest_twin.stamp_s > STALE_S:
             raise FaultError(FaultCode.NOT_READY, "the twin is not reporting its state")
-        return self.latest_twin
+        if self._corrected is None or self._corrected[0] is not self.latest_twin:
+            tool = self.latest_twin.correction @ self.latest_twin.cell_from_tool
+            self._corrected = self.latest_twin, replace(self.latest_twin, cell_from_tool=tool)
+        return self._corrected[1]
 
     @property
     def entities(self) -> Mapping[str, Entity]:
@@ -158,6 +163,10 @@ class Context:
         if isinstance(command, MoveTool | MoveJoints) and self.speed_scale < 1:
             slowed = max(command.speed * self.speed_scale, min(command.speed, LEAST_SPEED))
             command = replace(command, speed=slowed)
+        if isinstance(command, MoveTool):
+            command = replace(command, cell_from_tool=self._uncorrected(command.cell_from_tool))
+        elif isinstance(command, Rehearse):
+            command = Rehearse(tuple(map(self._uncorrected, command.route)))
         known = self.latest_twin.request_id if self.latest_twin else 0
         self._request_id = sent = max(self._request_id, known) + 1
         name, sent_s, repeat_s = type(command).__name__, self.now_s, self.now_s
@@ -261,6 +270,9 @@ class Context:
         raise FaultError(
             FaultCode.ROPE_NOT_SEEN, f"{waited} the camera to see a {color} rope: {rope.lost}"
         )
+
+    def _uncorrected(self, tool: Pose) -> Pose:
+        return self.latest_twin.correction.inverse() @ tool if self.latest_twin else tool
 
     def _no_image(self, kind: str) -> FaultError:
         topic = self.profile.camera.depth_topic or self.profile.camera.cloud_topic

@@ -11,10 +11,11 @@ from skill_executor.context import Context, Wait
 from skill_executor.guards import ask, crash
 from skill_executor.job import Job
 from skill_executor.packs.plan import steps_in
+from skill_executor.steps.feeling import table_seems
 from skill_executor.tree import Journal, build_tree
 from twinloop_types.faults import Fault, FaultCode, FaultError
 from twinloop_types.geometry import Array
-from twinloop_types.motion import Grip, Halt, MoveJoints, TwinMode
+from twinloop_types.motion import ForgetTouch, Grip, Halt, MoveJoints, TwinMode
 from twinloop_types.outcomes import Outcome, Progress, SkillResult
 
 READY_S = 10.0
@@ -73,6 +74,8 @@ class Run(ABC):
                 yield from self._context.do(Halt())
             except FaultError as error:  # The stop is unconfirmed, so this is no clean cancel.
                 outcome, fault = Outcome.FAILED, fault or error.fault
+        if fault and fault.code.recoverable and (sign := table_seems(self._context)):
+            fault = Fault(fault.code, f"{fault.message}; {sign}")
         self.result = SkillResult(outcome, fault, tuple(self._journal.recoveries), self._elapsed_s)
 
     def _wait_for_cell(self) -> Wait[Fault | None]:
@@ -146,6 +149,8 @@ class SkillRun(Run):
         self._tree.stop(Status.INVALID)
 
     def _attempt(self) -> Wait[None]:
+        if not (math.isnan(self._context.twin.felt_m) or self._context.gripping):
+            yield from self._context.do(ForgetTouch())  # Anything may have changed since.
         yield from self._context.load_scene(self._entities)
         self._objections = self._undeclared() or (yield from self._unmet_preconditions())
         while not self._objections:

@@ -15,6 +15,9 @@ TOOL, TABLE, ROBOT, ROPE, ANCHOR = "tool", "table", "robot", "rope", "anchor"
 OBSTACLE = "obstacle"
 """The kind of a fixture that is only there to be kept clear of."""
 
+UNDECLARED, MOST_UNDECLARED = "undeclared obstacle {}", 12
+"""The twin's boxes, from 1, for what is seen and was not declared."""
+
 Poses: TypeAlias = Mapping[str, Pose | None]
 """By entity. None is for one that is put away, or whose pose is not known."""
 

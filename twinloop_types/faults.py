@@ -27,6 +27,7 @@ class FaultCode(StrEnum):
     WOULD_OVERLOAD = "would_overload"
     WOULD_MISS = "would_miss"
     CONDITION_BROKEN = "condition_broken"
+    UNEXPECTED_CONTACT = "unexpected_contact"
 
     # The supervisor latches these until `resume`.
     STOPPED = "stopped"
@@ -79,6 +80,7 @@ BROADER = {
     FaultCode.OBJECT_MOVED: FaultCode.GRASP_MISSED,
     FaultCode.TIP_HIDDEN: FaultCode.TIP_NOT_ALIGNED,
     FaultCode.WOULD_OVERLOAD: FaultCode.SNAGGED,
+    FaultCode.UNEXPECTED_CONTACT: FaultCode.GRASP_MISSED,
 }
 """A pack with no recovery for the first uses its recovery for the second."""
 

@@ -1,12 +1,13 @@
 """What a skill may ask of the twin, and what the twin reports back."""
 
+import math
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import TypeAlias
 
 from twinloop_types.entities import Entity
 from twinloop_types.faults import Fault
-from twinloop_types.geometry import Array, Pose
+from twinloop_types.geometry import IDENTITY, Array, Pose
 from twinloop_types.shapes import Solid
 
 LEAST_SPEED = 0.01
@@ -29,6 +30,19 @@ class PushAgainst(MoveTool):
     against: str
     stop_m: Array
     """x and y. It is refused unless, in the twin, the second entity stops near there."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Probe(MoveTool):
+    """A line that is meant to end on contact, and so may lead into a surface."""
+
+    throughout: bool = False
+    """Contact may come anywhere, and not only where the twin expects, so all of it is slow."""
+
+
+@dataclass(frozen=True)
+class ForgetTouch:
+    """Doubt the table again, as if it had never been felt."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +103,15 @@ class Rehearse:
 
 
 Command: TypeAlias = (
-    MoveTool | MoveJoints | Grip | Halt | SyncRope | SyncEntities | LoadScene | Rehearse
+    MoveTool
+    | MoveJoints
+    | Grip
+    | Halt
+    | ForgetTouch
+    | SyncRope
+    | SyncEntities
+    | LoadScene
+    | Rehearse
 )
 
 
@@ -139,3 +161,11 @@ class TwinState:
     """Why the arm may not move now, though nothing is latched."""
     scene: str = ""
     """The digest of the pack's scene that the twin has, if any."""
+    correction: Pose = IDENTITY
+    """Takes the tool to where it is over a table that is as declared."""
+    doubt_m: float = 0.0
+    """How far the table under the tool may still be from there."""
+    felt_m: float = math.nan
+    """How much higher than declared the table was last felt to be."""
+    touched: bool = False
+    """The last request ended on contact."""

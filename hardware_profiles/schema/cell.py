@@ -100,6 +100,8 @@ class Cell(Section):
     """At the middle of the work area."""
     table_slope: tuple[_Slope, _Slope] | None = None
     """Its rise for each metre along x, and along y."""
+    table_within_m: Annotated[float, Field(ge=0.0005, le=0.05), NOT_A_FLAG] = 0.01
+    """How much sooner or later than declared the fingertips may meet it, whatever the cause."""
     work_x_m: Range
     work_y_m: Range
     obstacles: dict[str, Obstacle] = Field(default_factory=dict, max_length=100)

@@ -5,9 +5,11 @@ from dataclasses import replace
 from typing import Self
 
 import numpy as np
+from geometry_msgs.msg import WrenchStamped
 from std_srvs.srv import Trigger
 from twinloop import msg
 
+from hardware_profiles.ros.qos import qos_for
 from hardware_profiles.ros.told import PoseInbox
 from hardware_profiles.schema import Profile
 from sim_bridge.ros.display import Display
@@ -15,7 +17,7 @@ from sim_bridge.ros.drivers import playable
 from sim_bridge.ros.robot_link import RobotLink
 from sim_bridge.twin.shadow import make_twin
 from sim_bridge.twin.strain_file import StrainFile
-from twinloop_io.ros import messages, names, qos
+from twinloop_io.ros import messages, names, qos, signals
 from twinloop_io.ros.node import COMPLAIN_EVERY_S, CellNode
 from twinloop_io.ros.part import Health, Part
 from twinloop_types import holds
@@ -23,6 +25,8 @@ from twinloop_types.errors import InputError
 from twinloop_types.faults import Fault, FaultCode
 from twinloop_types.geometry import Array
 from twinloop_types.motion import TwinMode, TwinState
+
+_WRENCH_QUEUE = 4
 
 
 class TwinPart(Part):
@@ -49,6 +53,10 @@ class TwinPart(Part):
         self._requests = node.inbox(msg.MotionRequest, names.MOTION, qos.reliable(8))
         self._rope = node.inbox(msg.RopeEstimate, names.ROPE, qos.sensor(1))
         self._contact = node.inbox(msg.ContactEstimate, names.CONTACT, qos.sensor(1))
+        self._wrenches = None
+        if wrist := self._profile.maybe_wrist:
+            newest = qos_for(self._profile, wrist.topic, qos.sensor(_WRENCH_QUEUE))
+            self._wrenches = node.inbox(WrenchStamped, wrist.topic, newest)
         self._states = node.create_publisher(msg.TwinState, names.TWIN_STATE, qos.reliable(1))
         node.create_service(Trigger, names.STOP, self._stop)
         node.create_service(Trigger, names.RESUME, self._resume)
@@ -62,7 +70,10 @@ class TwinPart(Part):
         twin = self._twin
         self._robot.read(now_s)
         for contact in self._contact.read(messages.contact_from_msg):
-            twin.wrist.observe(contact, now_s)
+            twin.observe_contact(contact, now_s)
+        if self._wrenches and twin.feeling:
+            for wrench in self._wrenches.read(signals.wrench_from_msg):
+                twin.touch.observe(wrench, now_s)
         for request in self._requests.read(messages.request_from_msg):
             twin.request(request, now_s)
         twin.tick(now_s)

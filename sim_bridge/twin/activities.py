@@ -28,7 +28,7 @@ class Rehearsal:
     """Nothing moves meanwhile."""
 
     checks: Iterator[None]
-    then: "Travel | None"
+    """They may end with the motion that is to follow."""
 
 
 class Travel:
@@ -70,7 +70,11 @@ class Travel:
     @property
     def overrun_s(self) -> float:
         """Time since the robot was sent the path's end; negative before it."""
-        return (self._replay_s if self.stepwise else self._time_s) - self._path.duration_s
+        return self._robot_s - self._path.duration_s
+
+    @property
+    def _robot_s(self) -> float:
+        return self._replay_s if self.stepwise else self._time_s
 
 
 class FingerMove:

@@ -3,8 +3,10 @@
 import mujoco
 import numpy as np
 
+from hardware_profiles.primitives import box
 from sim_bridge.world.bodies import Body
 from sim_bridge.world.cell import World
+from twinloop_types.entities import MOST_UNDECLARED, OBSTACLE, UNDECLARED, Entity
 from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.geometry import Array, Pose
 from twinloop_types.motion import Belief
@@ -17,6 +19,20 @@ PARKING_M = 20.0
 def parked(bay: int) -> Pose:
     """Fixtures share bay 0, since they cannot touch each other."""
     return Pose(np.array([PARKING_M, bay, 1.0]), np.eye(3))
+
+
+def undeclared() -> list[Entity]:
+    """Boxes that take the sizes and the places of whatever else is seen."""
+    return [
+        Entity(
+            name=UNDECLARED.format(number),
+            shape=box(np.ones(3)),
+            fixed=True,
+            told_within=None,
+            kind=OBSTACLE,
+        )
+        for number in range(1, MOST_UNDECLARED + 1)
+    ]
 
 
 class TwinEntity:
@@ -49,12 +65,15 @@ class TwinEntity:
 
     def _resize(self, solid: Solid, *, tumbles: bool) -> None:
         model, geom, halves_m = self._world.model, self._geoms[0], _halves_m(solid)
-        squares_m2 = (2 * halves_m) ** 2
-        solid_kgm2 = model.body_mass[self._body.id] * (squares_m2.sum() - squares_m2) / 12
-        self._set_inertia(solid_kgm2 if tumbles else self._compiled_kgm2)
         box, kinds = solid.kind == "box", mujoco.mjtGeom
         model.geom_type[geom] = kinds.mjGEOM_BOX if box else kinds.mjGEOM_CYLINDER
         model.geom_size[geom], model.geom_aabb[geom, 3:] = solid.size_m, halves_m
+        model.geom_rbound[geom] = np.linalg.norm(halves_m)
+        if self._body.entity.fixed:
+            return
+        squares_m2 = (2 * halves_m) ** 2
+        solid_kgm2 = model.body_mass[self._body.id] * (squares_m2.sum() - squares_m2) / 12
+        self._set_inertia(solid_kgm2 if tumbles else self._compiled_kgm2)
 
     def _set_inertia(self, inertia_kgm2: Array) -> None:
         """MuJoCo steps a lone free body by constants that it derived when it was compiled."""

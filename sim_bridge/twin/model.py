@@ -7,10 +7,13 @@ import mujoco
 import numpy as np
 
 from hardware_profiles.entities import cell_entities
+from hardware_profiles.mounting import local_pose
 from hardware_profiles.schema import Profile
+from sim_bridge.twin.clearances import Clearances
 from sim_bridge.twin.contacts import Contacts
-from sim_bridge.twin.entities import PARKING_M, TwinEntity, parked
+from sim_bridge.twin.entities import PARKING_M, TwinEntity, parked, undeclared
 from sim_bridge.twin.rope_belief import TABLE_FRICTION, believed_material, without_end_caps
+from sim_bridge.twin.table import TableBelief
 from sim_bridge.world.anchor import Tie, tie, untie
 from sim_bridge.world.calibrated_rope import calibrated
 from sim_bridge.world.cell import TIMESTEP_S, World
@@ -26,6 +29,7 @@ from twinloop_types.geometry import Array
 from twinloop_types.motion import Belief, LoadScene
 
 _TIED_M = 0.03
+_CLEAR_M = 0.0001
 _PULL_RAD_S = 60.0
 """The natural frequency of the springs that correct the rope."""
 _PULL_REACH_M = 0.01
@@ -46,7 +50,8 @@ class TwinModel:
         if fitted:
             self._material = calibrated(self._material, fitted.best)
         self._profile, self._compiled = profile, self._material
-        self._own = unseen(cell_entities(cell))
+        self._own = (*unseen(cell_entities(cell)), *undeclared())
+        self.table = TableBelief(cell)
         self.told = Told(self._own)
         self._take(self.compile(()), "")
         self.reset(profile.arm.per_joint("home_rad"), open_position(profile))
@@ -84,6 +89,36 @@ class TwinModel:
             for name, body in world.bodies.items()
         }
         self._stand(self.entities)
+        self._scratch = mujoco.MjData(world.model)
+        self._base = world.model.body(world.robot.root)
+        self._mounted = local_pose(self._base)
+        self._mount()
+
+    def clearances(self) -> Clearances:
+        return Clearances(self.world, self._scratch)
+
+    def feel_table(self, positions_rad: Array) -> None:
+        """The robot has met it in this pose."""
+        clear_m = (gaps := self.clearances()).over_table_m(positions_rad)
+        self.table.feel(gaps.tool_m, clear_m)
+        self._remount()
+
+    def forget_touch(self, positions_rad: Array) -> None:
+        self.table.forget(self.clearances().over_table_m(positions_rad) - _CLEAR_M)
+        self._remount()
+
+    def _mount(self) -> None:
+        pose = self.table.correction @ self._mounted
+        self._base.pos, self._base.quat = pose.position_m, pose.quat_wxyz
+
+    def _remount(self) -> None:
+        """What the fingers hold goes with them."""
+        held, before_m = self.world.held(), self._base.pos.copy()
+        self._mount()
+        for body in held:
+            body.place(body.pose.shifted(self._base.pos - before_m))
+        with overflow_as_warning(self.world.data):
+            mujoco.mj_forward(self.world.model, self.world.data)
 
     @property
     def healthy(self) -> bool:

@@ -1,7 +1,8 @@
 """Rest-to-rest paths for the twin's arm, as joint setpoints over the path's own time."""
 
+import math
+from abc import ABC, abstractmethod
 from itertools import pairwise
-from typing import Protocol
 
 import numpy as np
 import ruckig
@@ -24,15 +25,60 @@ _SWEEP_RAD = 0.01
 """At full reach, the tool moves about 10 mm in this."""
 
 
-class Path(Protocol):
-    duration_s: float
+_Limit = tuple[float, float, float]
+"""A distance, and the greatest speed and acceleration over it."""
+
+
+class Path(ABC):
     knots_rad: list[Array]
-    """Poses between which the path is nearly straight in the joints."""
+    """Poses at even shares of the way, between which the path is nearly straight in the joints."""
+
+    def __init__(self, limits: list[_Limit]) -> None:
+        self._limits = limits
+        self.slow([], 0.0, 0.0)
+
+    def slow(
+        self, stretches: list[tuple[float, float, float]], before_s: float, after_s: float
+    ) -> list[tuple[float, float]]:
+        """Times it anew, and returns when each stretch begins and ends.
+
+        Each is from one share to another, at most so many shares a second. The path rests for
+        `before_s` before one, and for `after_s` after whatever leads up to it, and after it.
+        """
+        self._legs: list[tuple[float, float, float, _Timing]] = []
+        self.duration_s, spans_s, share = 0.0, [], 0.0
+
+        def go(end: float, rate: float = math.inf) -> None:
+            limits = [(whole * (end - share), v, a) for whole, v, a in self._limits]
+            timing = _Timing([*limits, (1.0, rate / (end - share), math.inf)])
+            self._legs.append((self.duration_s, share, end, timing))
+            self.duration_s += timing.duration_s
+
+        for start, end, rate in stretches:
+            if start > share:
+                go(start)
+                self.duration_s += after_s
+            share, self.duration_s = start, self.duration_s + before_s
+            go(end, rate)
+            spans_s.append((self._legs[-1][0], self.duration_s))
+            share, self.duration_s = end, self.duration_s + after_s
+        if share < 1:
+            go(1.0)
+        return spans_s
 
     def share(self, time_s: float) -> float:
-        """Of the way, from 0 to 1. The knots are at even shares."""
+        """Of the way, from 0 to 1."""
+        for start_s, start, end, timing in reversed(self._legs):
+            if time_s >= start_s:
+                return start + (end - start) * timing.at(time_s - start_s)
+        return 0.0
 
-    def setpoint_rad(self, time_s: float) -> Array: ...
+    @abstractmethod
+    def near_rad(self, share: float) -> Array:
+        """The pose there, to a small fraction of a millimetre."""
+
+    def setpoint_rad(self, time_s: float) -> Array:
+        return self.near_rad(self.share(time_s))
 
 
 def sweep(knots_rad: list[Array]) -> list[Array]:
@@ -45,9 +91,9 @@ def sweep(knots_rad: list[Array]) -> list[Array]:
 
 
 class _Timing:
-    """Progress from 0 to 1. Each limit is (distance, greatest speed, greatest acceleration)."""
+    """Progress from 0 to 1."""
 
-    def __init__(self, limits: list[tuple[float, float, float]]) -> None:
+    def __init__(self, limits: list[_Limit]) -> None:
         request = ruckig.InputParameter(1)
         acceleration = min(most / max(distance, 1e-4) for distance, _, most in limits)
         request.current_position, request.target_position = [0.0], [1.0]
@@ -61,9 +107,7 @@ class _Timing:
         return float(self._curve.at_time(min(time_s, self.duration_s))[0][0])
 
 
-def _joint_limits(
-    profile: Profile, travel_rad: Array, speed_rad_s: float
-) -> list[tuple[float, float, float]]:
+def _joint_limits(profile: Profile, travel_rad: Array, speed_rad_s: float) -> list[_Limit]:
     return [
         (
             abs(distance_rad),
@@ -79,7 +123,7 @@ def _check_speed(speed: float) -> None:
         raise FaultError(FaultCode.BAD_GOAL, f"speed is {speed}; give a fraction from 0.01 to 1")
 
 
-class JointPath:
+class JointPath(Path):
     def __init__(self, profile: Profile, start_rad: Array, move: MoveJoints) -> None:
         _check_speed(move.speed)
         joints = profile.arm.joints
@@ -98,17 +142,13 @@ class JointPath:
         self._start_rad, self._travel_rad = start_rad, goal_rad - start_rad
         self.knots_rad = [start_rad, goal_rad]
         speed_rad_s = move.speed * profile.control.joint_speed_rad_s
-        self._timing = _Timing(_joint_limits(profile, self._travel_rad, speed_rad_s))
-        self.duration_s = self._timing.duration_s
+        super().__init__(_joint_limits(profile, self._travel_rad, speed_rad_s))
 
-    def share(self, time_s: float) -> float:
-        return self._timing.at(time_s)
-
-    def setpoint_rad(self, time_s: float) -> Array:
-        return self._start_rad + self.share(time_s) * self._travel_rad
+    def near_rad(self, share: float) -> Array:
+        return self._start_rad + share * self._travel_rad
 
 
-class ToolPath:
+class ToolPath(Path):
     """A straight line, turning about one axis."""
 
     def __init__(
@@ -138,16 +178,15 @@ class ToolPath:
             control.tool_acceleration_m_s2,
         )
         joints = _joint_limits(profile, travel_rad, move.speed * control.joint_speed_rad_s)
-        self._timing = _Timing([line, *joints])
-        self.duration_s = self._timing.duration_s
+        super().__init__([line, *joints])
 
-    def share(self, time_s: float) -> float:
-        return self._timing.at(time_s)
+    def near_rad(self, share: float) -> Array:
+        return np.asarray(self._guess_rad(share))
 
     def setpoint_rad(self, time_s: float) -> Array:
         share = self.share(time_s)
         # From the spline through the knots, the pose is usually exact enough already.
-        next_rad = self._kinematics.inverse(self._pose(share), self._guess_rad(share))
+        next_rad = self._kinematics.inverse(self._pose(share), self.near_rad(share))
         if np.abs(next_rad - self._last_rad).max() > _MAX_JUMP_RAD:
             raise FaultError(FaultCode.UNREACHABLE, "the line passes too near a singular pose")
         self._last_rad = next_rad

@@ -1,17 +1,20 @@
 """Turns a requested move into a path that the profile and the twin allow."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 
 import numpy as np
 
 from hardware_profiles.schema import Profile
+from sim_bridge.twin.activities import Travel
+from sim_bridge.twin.approach import approach_of
+from sim_bridge.twin.guarded import GuardedTravel
 from sim_bridge.twin.kinematics import Kinematics
 from sim_bridge.twin.model import TwinModel
 from sim_bridge.twin.paths import JointPath, Path, ToolPath, sweep
 from sim_bridge.twin.rehearsal import try_poses, try_pull, try_push
 from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.geometry import Array, Pose
-from twinloop_types.motion import MAX_ROUTE, MoveJoints, MoveTool, PushAgainst
+from twinloop_types.motion import MAX_ROUTE, MoveJoints, MoveTool, Probe, PushAgainst
 
 _WORKSPACE_STRIDE = 3
 
@@ -26,6 +29,27 @@ class Planner:
         if isinstance(move, MoveJoints):
             return JointPath(self._profile, start_rad, move)
         return ToolPath(self._profile, self._kinematics, start_rad, move)
+
+    def prepare(
+        self, move: MoveJoints | MoveTool, path: Path, finger_position: float
+    ) -> Generator[None, None, Travel]:
+        """Rehearses it, and slows it where it may meet a surface."""
+        control = self._profile.control
+        stepwise = control.mode == "step"
+        if isinstance(move, PushAgainst):  # Its speed is what was planned.
+            yield from self.rehearse_push(path, finger_position, move)
+            return Travel(move, path, stepwise=stepwise)
+        if not isinstance(move, Probe):
+            yield from self.rehearse(path, finger_position)
+        approach = yield from approach_of(self._model, path)
+        if isinstance(move, Probe):
+            clear = MoveTool(self._kinematics.forward(path.near_rad(approach.clear)), move.speed)
+            yield from self.rehearse(self.plan(path.knots_rad[0], clear), finger_position)
+        elif not approach.stretches:
+            return Travel(move, path, stepwise=stepwise)
+        return GuardedTravel(
+            move, path, approach, self._kinematics, control.touch_speed_m_s, stepwise=stepwise
+        )
 
     def rehearse(self, path: Path, finger_position: float) -> Iterator[None]:
         self._check(sweep(path.knots_rad))

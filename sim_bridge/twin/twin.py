@@ -12,6 +12,7 @@ from hardware_profiles.schema import Profile
 from sim_bridge.twin.activities import FingerMove, Rehearsal, Travel
 from sim_bridge.twin.fingers import FingerOrder, Fingers
 from sim_bridge.twin.forecast import TimedFeedback
+from sim_bridge.twin.guarded import GuardedTravel
 from sim_bridge.twin.kinematics import Kinematics
 from sim_bridge.twin.leash import Leash
 from sim_bridge.twin.model import TwinModel
@@ -19,18 +20,20 @@ from sim_bridge.twin.planner import Planner
 from sim_bridge.twin.rope_watch import RopeWatch
 from sim_bridge.twin.stream import ArmStream
 from sim_bridge.twin.supervisor import MotionSupervisor
+from sim_bridge.twin.touch_sense import TouchSense
 from sim_bridge.twin.wrist_watch import WristWatch
-from twinloop_types.estimates import RopeEstimate
+from twinloop_types.estimates import ContactEstimate, RopeEstimate
 from twinloop_types.faults import Fault, FaultCode, FaultError
+from twinloop_types.geometry import Array
 from twinloop_types.motion import (
     Command,
+    ForgetTouch,
     Grip,
     Halt,
     LoadScene,
     MotionRequest,
     MoveJoints,
     MoveTool,
-    PushAgainst,
     Rehearse,
     SyncEntities,
     SyncRope,
@@ -56,6 +59,7 @@ class Twin:
     def __init__(self, profile: Profile, *, external: bool = False) -> None:
         self.feedback = TimedFeedback(profile)
         self.wrist = WristWatch(profile)
+        self.touch = TouchSense(profile)
         self.model = TwinModel(profile)
         self.compiler: concurrent.futures.Executor | None = None
         """Where a scene is compiled, if a tick must not wait for that."""
@@ -74,13 +78,22 @@ class Twin:
         self._postponed: MoveJoints | MoveTool | None = None
         self._fault: Fault | None = None
         self._refusal: Fault | None = None
-        self._request_id = 0
+        self._request_id, self._touched = 0, False
         self._unsimulated_s = 0.0
         self._now_s = self._lease_ends_s = self._braking_s = math.inf
 
     @property
     def fault(self) -> Fault | None:
         return self._fault
+
+    @property
+    def feeling(self) -> bool:
+        """Only then does `touch` need the wrist's readings."""
+        return isinstance(self._activity, GuardedTravel) and self._activity.feeling
+
+    def observe_contact(self, contact: ContactEstimate, now_s: float) -> None:
+        self.wrist.observe(contact, now_s)
+        self.touch.pads = contact
 
     def observe_rope(self, estimate: RopeEstimate) -> None:
         self._rope.observe(estimate)
@@ -90,7 +103,7 @@ class Twin:
         if request.id >= self._request_id:
             self._lease_ends_s = now_s + (request.lease_s or math.inf)
         if request.id > self._request_id:
-            self._request_id, self._refusal = request.id, None
+            self._request_id, self._refusal, self._touched = request.id, None, False
         elif not isinstance(request.command, Halt):
             return
         try:
@@ -121,6 +134,7 @@ class Twin:
         else:
             self._fingers.resynchronize(now_s)
             self.model.reset(self._setpoint_rad, self._fingers.target)
+        self.model.forget_touch(self._setpoint_rad)
         self._stream.restart(self._setpoint_rad)
         self._fault, self._rope.error_m = None, math.nan
         self._finish(now_s)
@@ -198,7 +212,7 @@ class Twin:
                 self._brake()
             elif self._stream.let_go:  # Stop sending, and see whether the arm arrives.
                 self._brake()
-                self._postponed = travel.move
+                self._postponed = None if self._touched else travel.move
 
     def _begin(self, command: Command, now_s: float) -> None:
         if isinstance(command, Halt):
@@ -215,17 +229,19 @@ class Twin:
         if isinstance(command, SyncEntities):
             self.model.synchronize(command.beliefs)
             return
+        if isinstance(command, ForgetTouch):
+            self.model.forget_touch(self._setpoint_rad)
+            return
         if isinstance(command, LoadScene):
-            self._start(Rehearsal(self._load(command), None))
+            self._start(Rehearsal(self._load(command)))
             return
         self._take_up_drift()
         self.model.contacts.allow(self.model.world.data)
         if isinstance(command, Grip):
             self._start(self._fingers.begin(command, now_s))
+            self.model.table.gripped_at_m = self._supervisor.cell_from_tool.position_m
         elif isinstance(command, Rehearse):
-            self._start(
-                Rehearsal(self.planner.rehearse_route(self._setpoint_rad, command.route), None)
-            )
+            self._start(Rehearsal(self.planner.rehearse_route(self._setpoint_rad, command.route)))
         else:
             self._start(self._rehearsal_of(command, now_s))
 
@@ -252,11 +268,7 @@ class Twin:
         # Only a skill that has seen the rope tightens it, in straight steps and by feel.
         if isinstance(move, MoveJoints) or not self.model.rope_known:
             self._leash.check_tie(path, self.model.anchor_m, self._gap_m(now_s))
-        if isinstance(move, PushAgainst):
-            checks = self.planner.rehearse_push(path, self._fingers.target, move)
-        else:
-            checks = self.planner.rehearse(path, self._fingers.target)
-        return Rehearsal(checks, Travel(move, path, stepwise=self._profile.control.mode == "step"))
+        return Rehearsal(self.planner.prepare(move, path, self._fingers.target))
 
     def _start(self, activity: Rehearsal | Travel | FingerMove) -> None:
         self._activity, self._mode = activity, TwinMode.MOVING
@@ -271,9 +283,9 @@ class Twin:
         except FaultError as error:
             self._refusal = error.fault
             self._finish(self._now_s)
-        except StopIteration:
-            if rehearsal.then:
-                self._start(rehearsal.then)
+        except StopIteration as stop:
+            if stop.value:
+                self._start(stop.value)
             else:
                 self._finish(self._now_s)
 
@@ -296,25 +308,46 @@ class Twin:
         elif self._mode is TwinMode.BRAKING:
             self._setpoint_rad = self._stream.command_rad
         if self.model.healthy:
-            self.model.advance(self._setpoint_rad, self._fingers.target, elapsed_s)
+            self.model.advance(self._twin_setpoint_rad, self._fingers.target, elapsed_s)
         if not self.model.healthy:
             self.stop(Fault(FaultCode.TWIN_UNSTABLE, "the twin's simulation went unstable"))
         elif self._activity and (collision := self.model.contacts.collision(self.model.world.data)):
             self.stop(Fault(FaultCode.TWIN_COLLISION, f"in the twin, {collision}"))
 
+    @property
+    def _twin_setpoint_rad(self) -> Array:
+        travel = self._activity
+        return (
+            travel.twin_setpoint_rad() if isinstance(travel, GuardedTravel) else self._setpoint_rad
+        )
+
     def _lead(self, travel: Travel, now_s: float) -> None:
         robot, settled_rad = self.model.robot, self._profile.control.settled_rad
+        measured_rad = self.feedback.positions_rad
+        if isinstance(travel, GuardedTravel):
+            tool, command_rad = self._supervisor.cell_from_tool, self._stream.command_rad
+            try:
+                travel.feel(self.touch, measured_rad, tool, command_rad, now_s)
+            except FaultError as error:
+                self._refusal = error.fault
+                self._brake()
+                return
         if target := travel.target(robot.positions_rad, robot.velocities_rad_s):
             self._stream.follow(*target)
-        measured_rad = self.feedback.positions_rad
         arm_short_rad = self._stream.sync.short_rad(self._setpoint_rad, measured_rad).max()
-        twin_short_rad = np.abs(self._setpoint_rad - robot.positions_rad).max()
+        twin_short_rad = np.abs(self._twin_setpoint_rad - robot.positions_rad).max()
         if travel.overrun_s >= 0 and arm_short_rad <= settled_rad:
             travel.arrived_s = now_s if travel.arrived_s is None else travel.arrived_s
             if not (travel.stepwise and self._rope.awaits_image(travel.arrived_s, now_s)):
+                self._conclude()
                 self._finish(now_s)
         elif travel.overrun_s > _BLOCKED_S and twin_short_rad > settled_rad / 2:
             self.stop(Fault(FaultCode.TWIN_COLLISION, "in the twin, something blocks the arm"))
+
+    def _conclude(self) -> None:
+        if isinstance(travel := self._activity, GuardedTravel) and self.model.healthy:
+            fault = travel.conclude(self.model, empty_handed=self.touch.empty_handed)
+            self._refusal, self._touched = self._refusal or fault, travel.touch is not None
 
     def _grip(self, move: FingerMove, now_s: float) -> None:
         try:
@@ -326,6 +359,7 @@ class Twin:
 
     def _brake(self) -> None:
         """Fingers that are moving stop where they are. A grip that is made is kept."""
+        self._conclude()
         if isinstance(self._activity, FingerMove):
             self._fingers.hold(self._now_s)
         if isinstance(self._activity, Travel) and self._activity.stepwise:
@@ -377,4 +411,8 @@ class Twin:
             rope_error_m=self._rope.error_m,
             hindrance=self.wrist.hindrance(now_s),
             scene=self.model.scene,
+            correction=self.model.table.correction,
+            doubt_m=self.model.table.doubt_m(self._supervisor.cell_from_tool.position_m),
+            felt_m=self.model.table.felt_m,
+            touched=self._touched,
         )

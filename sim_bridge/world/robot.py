@@ -52,8 +52,8 @@ class Robot:
         self.dofs = np.array([model.joint(name).dofadr[0] for name in names])
         self.pads = [model.geom(name).id for name in gripper.pad_geoms] if gripper else []
         self.tool_site = model.site(profile.arm.tool_site).id
-        root = model.body_rootid[model.site_bodyid[self.tool_site]]
-        self.owns_geom = model.body_rootid[model.geom_bodyid] == root
+        self.root = int(model.body_rootid[model.site_bodyid[self.tool_site]])
+        self.owns_geom = model.body_rootid[model.geom_bodyid] == self.root
         self.servos = np.array([model.actuator(name).id for name in names])
         self._finger = gripper and model.joint(gripper.joint)
         if gripper:

@@ -52,7 +52,10 @@ class MoveTo(Step):
 
     def run(self, context: Context) -> Wait[None]:
         given = Pose.from_rpy(self.position_m, self.rpy_rad or (0, 0, 0))
-        goal = declared_pose(context, self.frame) @ given
+        # A fixture stands on the table, but the cell's frame is the robot's.
+        goal = (
+            declared_pose(context, self.frame) if self.frame else context.twin.correction
+        ) @ given
         rotation = goal.rotation if self.rpy_rad else context.twin.cell_from_tool.rotation
         yield from travel(context, Pose(goal.position_m, rotation), self.speed)
 

@@ -14,12 +14,14 @@ from twinloop_io.ros.entities import belief_from_msg, belief_to_msg
 from twinloop_io.ros.records import from_msg, to_msg
 from twinloop_types.estimates import ContactEstimate, Purchase, RopeEstimate, RopeSize
 from twinloop_types.motion import (
+    ForgetTouch,
     Grip,
     Halt,
     LoadScene,
     MotionRequest,
     MoveJoints,
     MoveTool,
+    Probe,
     PushAgainst,
     Rehearse,
     SyncEntities,
@@ -31,7 +33,9 @@ from twinloop_types.outcomes import Outcome, Progress, Purpose, Recovery, SkillR
 
 _COMMANDS: dict[int, Any] = {
     msg.MotionRequest.HALT: Halt,
-    msg.MotionRequest.PUSH_AGAINST: PushAgainst,  # Before MoveTool, of which it is a kind.
+    msg.MotionRequest.PUSH_AGAINST: PushAgainst,  # Before MoveTool, of which they are kinds.
+    msg.MotionRequest.PROBE: Probe,
+    msg.MotionRequest.FORGET_TOUCH: ForgetTouch,
     msg.MotionRequest.MOVE_TOOL: MoveTool,
     msg.MotionRequest.MOVE_JOINTS: MoveJoints,
     msg.MotionRequest.GRIP: Grip,

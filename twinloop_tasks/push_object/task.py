@@ -53,7 +53,7 @@ class Pushed(Criterion):
     def witness(self, truth: Truth) -> None:
         for cube in (truth.entities[ITEM], truth.entities[STRUCK]):
             down_m = np.abs(truth.table.rotation[:, 2] @ cube.pose.rotation) @ cube.size_m / 2
-            airborne = float(truth.heights_m(cube.pose.position_m)) - down_m >= AIRBORNE_M
+            airborne = float(truth.heights_m(cube.pose.position_m) - down_m) >= AIRBORNE_M
             self._lifted |= airborne and TABLE not in cube.touching
 
     def objection(self, truth: Truth, ended: Truth) -> str | None:

@@ -6,6 +6,7 @@ import numpy as np
 
 from skill_executor.context import STALE_S, Context, Wait
 from skill_executor.steps import travel
+from skill_executor.steps.feeling import come_down
 from skill_executor.steps.grasp_feel import confirm_grasp
 from skill_executor.steps.handling import OPEN_GAP_M
 from twinloop_tasks.common.layout import cell_from_eyelet
@@ -13,7 +14,7 @@ from twinloop_types import polyline
 from twinloop_types.estimates import RopeEstimate
 from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.geometry import Array, Pose, heading_rad
-from twinloop_types.motion import Grip, MoveTool
+from twinloop_types.motion import Grip
 
 TABLE_CLEARANCE_M = 0.0008
 _BELOW_ROPE_M = 0.008
@@ -52,7 +53,7 @@ def grip_from_above(context: Context, places: Sequence[Place]) -> Wait[None]:
     *approach, grasp = yield from travel.first_feasible(context, _routes(context, places))
     yield from travel.follow(context, approach)
     grasp = grasp.shifted(_crept_m(context, aimed_at, grasp))
-    yield from context.do(MoveTool(grasp, _DESCENT_SPEED))
+    grasp = yield from come_down(context, grasp, 0.0, _DESCENT_SPEED)
     if grasp.position_m[2] < context.profile.cell.table_height_m + _BELOW_ROPE_M:
         yield from _close_gently(context, aimed_at.size.diameter_m)
     yield from context.do(Grip(0.0))

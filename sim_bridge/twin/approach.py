@@ -1,0 +1,92 @@
+"""Finds where a path closes on a surface that may be nearer than the twin believes."""
+
+import math
+from collections.abc import Generator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from sim_bridge.twin.clearances import REACH_M, Clearance
+from sim_bridge.twin.model import TwinModel
+from sim_bridge.twin.paths import Path
+from twinloop_types.entities import TABLE
+from twinloop_types.geometry import Array
+
+_ASIDE_M = 0.002
+"""How far the joints' errors put the tool to one side, and how well an untold thing is seen."""
+_LEAST_STEP_M, _STEPS_NEAR = 0.0005, 40
+_GLANCING = 0.1
+"""Of the path's speed. A stretch that closes more slowly is timed apart from a steeper one."""
+_TRIFLE_M = 0.00005
+_SHORT_M = 0.0003
+_QUERIES_A_TICK = 1000
+
+
+@dataclass
+class Stretch:
+    start: float
+    end: float
+    """Shares of the path."""
+    closing_m: float
+    """At its steepest, for a whole share."""
+    normals: list[Array]
+    closed_m: float = 0.0
+
+
+@dataclass
+class Approach:
+    stretches: list[Stretch] = field(default_factory=list)
+    clear: float = 1.0
+    """The share of the path that the twin could go without touching anything fixed."""
+
+
+def approach_of(model: TwinModel, path: Path) -> Generator[None, None, Approach]:
+    """It strides as far as the nearest surface allows, and yields when a tick's time is used."""
+    gaps, found = model.clearances(), Approach()
+    length_m = max(8 * gaps.furthest_m([*map(path.near_rad, np.linspace(0, 1, 9))]), 1e-6)
+    share, last_share, ticks, steep = 0.0, 0.0, 1, False
+    before_m: dict[tuple[int, int], float] = {}
+    while True:
+        near = gaps.at(path.near_rad(share))
+        within_m = {
+            key: _doubt_m(model, each, gaps.tool_m) - each.gap_m for key, each in near.items()
+        }
+        closing = {
+            key: now_m - before_m[key]
+            for key, now_m in within_m.items()
+            if now_m > max(before_m.get(key, math.inf), 0) + 1e-7
+        }
+        if closing:
+            closed_m, last = max(closing.values()), next(reversed(found.stretches), None)
+            closing_m = closed_m / (share - last_share)
+            was_steep, steep = steep, closing_m > _GLANCING * length_m
+            if not (last and last.end == last_share and steep == was_steep):
+                found.stretches.append(last := Stretch(last_share, share, 0.0, []))
+            last.end, last.closing_m = share, max(last.closing_m, closing_m)
+            last.closed_m += closed_m
+            last.normals += [near[key].normal for key in closing]
+            if found.clear == 1 and (gap_m := min(near[key].gap_m for key in closing)) < _SHORT_M:
+                found.clear = max(share - (_SHORT_M - gap_m) / closing_m, 0.0)
+        if share == 1:
+            break
+        stride_m = min((-each for each in within_m.values() if each <= 0), default=REACH_M / 2)
+        if max(within_m.values(), default=0) > 0:
+            stride_m = min(stride_m, length_m / _STEPS_NEAR)
+        stride_m = float(np.clip(stride_m, _LEAST_STEP_M, REACH_M / 2))
+        before_m, last_share, share = within_m, share, min(share + stride_m / length_m, 1.0)
+        if gaps.queries > ticks * _QUERIES_A_TICK:
+            ticks += 1
+            yield
+    found.stretches = [each for each in found.stretches if each.closed_m > _TRIFLE_M]
+    return found
+
+
+def _doubt_m(model: TwinModel, near: Clearance, tool_m: Array) -> float:
+    """A fixture stands on the table, and so shares its doubt."""
+    table = model.table
+    up_m = table.held_doubt_m(tool_m) if near.held else table.doubt_m(tool_m)
+    if near.surface == TABLE:
+        return up_m
+    told = model.world.bodies[near.surface].entity.told_within
+    aside_m = _ASIDE_M + (told[0] if told else _ASIDE_M)
+    return math.hypot(aside_m * math.hypot(*near.normal[:2]), max(aside_m, up_m) * near.normal[2])

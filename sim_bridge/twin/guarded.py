@@ -1,0 +1,178 @@
+"""A motion that is slow where it may meet a surface, and backs off when it does."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from sim_bridge.twin.activities import Travel
+from sim_bridge.twin.approach import Approach, Stretch
+from sim_bridge.twin.clearances import Clearance
+from sim_bridge.twin.kinematics import Kinematics
+from sim_bridge.twin.model import TwinModel
+from sim_bridge.twin.paths import Path
+from sim_bridge.twin.touch_sense import TouchSense
+from twinloop_types.entities import TABLE
+from twinloop_types.faults import Fault, FaultCode
+from twinloop_types.geometry import Array, Pose, unit
+from twinloop_types.motion import MoveJoints, MoveTool, Probe
+
+_CATCH_UP_S = 0.35
+"""The arm trails its path, so it is given this long before and after a slow stretch."""
+_LISTEN_S = 0.12
+_RECOIL_M, _RECOIL_S = 0.001, 0.08
+"""The command filter closes a share of its error each period, so a longer step turns it sooner."""
+_BACK_OFF_M, _BACK_OFF_S = 0.0001, 0.35
+_FACING = 0.5
+
+
+class Touch(NamedTuple):
+    positions_rad: Array
+    push: Array
+    """The way in which the surface pushed."""
+
+
+class GuardedTravel(Travel):
+    def __init__(
+        self,
+        move: MoveJoints | MoveTool,
+        path: Path,
+        approach: Approach,
+        kinematics: Kinematics,
+        speed_m_s: float,
+        *,
+        stepwise: bool,
+    ) -> None:
+        super().__init__(move, path, stepwise=stepwise)
+        self._kinematics, self._stretches = kinematics, approach.stretches
+        self._twin_share = approach.clear if isinstance(move, Probe) else 1.0
+        if isinstance(move, Probe):
+            self._end_slowly(move)
+        self._spans_s = path.slow(
+            [(each.start, each.end, speed_m_s / each.closing_m) for each in self._stretches],
+            _LISTEN_S,
+            _CATCH_UP_S,
+        )
+        self.touch: Touch | None = None
+        self._watched: Stretch | None = None
+        self._normals: Array = np.empty((0, 3))
+        self._since_touch_s, self._touch_share, self._closing_m = 0.0, 0.0, 1.0
+        self._wanted_rad = path.knots_rad[0]
+
+    @property
+    def feeling(self) -> bool:
+        return self._stretch() is not None
+
+    @property
+    def _overtaken(self) -> bool:
+        """The robot has gone further than the twin's arm could."""
+        share = self._touch_share if self.touch else self._path.share(self._time_s)
+        return share > self._twin_share
+
+    def feel(
+        self, sense: TouchSense, measured_rad: Array, tool: Pose, command_rad: Array, now_s: float
+    ) -> None:
+        """Once a tick. Raises FaultError if nothing could feel a surface."""
+        if not (found := self._stretch()):
+            return
+        stretch, start_s = found
+        if stretch is not self._watched:
+            self._watched, self._normals = stretch, np.array(stretch.normals)
+            sense.begin()
+        command_m = self._kinematics.forward(command_rad).position_m
+        if self._robot_s <= start_s:
+            sense.rest(tool, command_m, self._normals, now_s)
+        elif (push := sense.push(tool, command_m, self._normals, now_s)) is not None:
+            self.touch, self._closing_m = Touch(measured_rad, push), stretch.closing_m
+            self._touch_share = self._share_of(tool.position_m)
+
+    def advance(self, paced_s: float) -> Array:
+        if not self.touch:
+            self._wanted_rad = super().advance(paced_s)
+            return self._wanted_rad
+        self._since_touch_s += paced_s
+        self._wanted_rad = self._backed_off_rad()
+        return self._wanted_rad
+
+    def twin_setpoint_rad(self) -> Array:
+        return self._path.near_rad(self._twin_share) if self._overtaken else self._wanted_rad
+
+    def target(self, twin_rad: Array, twin_rad_s: Array) -> tuple[Array, Array] | None:
+        """The robot leaves the twin to back off, and to go on where the twin's surface is."""
+        if self.touch:
+            return self._backed_off_rad(), 0 * twin_rad_s
+        followed = super().target(twin_rad, twin_rad_s)
+        if followed is None or self._twin_share == 1 or self._robot_s < self._spans_s[-1][0]:
+            return followed
+        now_rad, next_rad = (
+            self._path.near_rad(self._path.share(self._robot_s + ahead_s)) for ahead_s in (0, 0.01)
+        )
+        return now_rad, (next_rad - now_rad) / 0.01
+
+    def conclude(self, model: TwinModel, *, empty_handed: bool) -> Fault | None:
+        """Corrects the twin by what was felt, or not felt. Only a probe's touch is no fault."""
+        gaps, fault = model.clearances(), None
+        if self.touch:
+            near = gaps.at(self.touch.positions_rad).values()
+            facing = [each for each in near if each.normal @ self.touch.push > _FACING]
+            met = min(facing, key=lambda each: each.gap_m, default=None)
+            fault = None if isinstance(self.move, Probe) else _unexpected(met, gaps.tool_m)
+            if met and met.surface == TABLE and empty_handed and not met.held:
+                model.feel_table(self.touch.positions_rad)
+        if self._overtaken and model.clearances().over_table_m(self._wanted_rad) < 0:
+            model.forget_touch(self._wanted_rad)
+        if self._overtaken or (self.touch and self.stepwise):
+            model.put_arm_back(self._wanted_rad)
+        return fault
+
+    @property
+    def overrun_s(self) -> float:
+        return self._since_touch_s - _BACK_OFF_S if self.touch else super().overrun_s
+
+    def _stretch(self) -> tuple[Stretch, float] | None:
+        """The one that the robot is in or about to enter, and when that begins."""
+        spans = zip(self._stretches, self._spans_s, strict=True)
+        for stretch, (start_s, end_s) in () if self.touch else spans:
+            if start_s - _LISTEN_S <= self._robot_s < end_s + _CATCH_UP_S:
+                return stretch, start_s
+        return None
+
+    def _end_slowly(self, probe: Probe) -> None:
+        """A probe goes on past what the twin expects, where nothing says what is near."""
+        start_m = self._kinematics.forward(self._path.knots_rad[0]).position_m
+        line_m = probe.cell_from_tool.position_m - start_m
+        kept = [each for each in self._stretches if each.start <= self._twin_share]
+        if probe.throughout or not kept:
+            kept = [Stretch(0.0, 1.0, 1e-6, [])]
+        last = kept[-1]
+        last.end, last.closing_m = 1.0, max(last.closing_m, math.hypot(*line_m))
+        last.normals.append(-unit(line_m))
+        self._stretches = kept
+
+    def _share_of(self, tool_m: Array) -> float:
+        """Of the tool's place along the path, a little behind the setpoint's."""
+        share = self._path.share(self._robot_s)
+        step = min(share, _RECOIL_M / self._closing_m)
+        here_m, before_m = (
+            self._kinematics.forward(self._path.near_rad(each)).position_m
+            for each in (share, share - step)
+        )
+        way_m = here_m - before_m
+        return share - step * float(
+            np.clip((here_m - tool_m) @ way_m / (way_m @ way_m + 1e-18), 0, 1)
+        )
+
+    def _backed_off_rad(self) -> Array:
+        back_m = _RECOIL_M if self._since_touch_s < _RECOIL_S else _BACK_OFF_M
+        return self._path.near_rad(max(self._touch_share - back_m / self._closing_m, 0.0))
+
+
+def _unexpected(met: Clearance | None, tool_m: Array) -> Fault:
+    place = f"with the tool at {np.array2string(tool_m, precision=3)} m"
+    if met is None:
+        return Fault(FaultCode.UNEXPECTED_CONTACT, f"the robot met something undeclared, {place}")
+    return Fault(
+        FaultCode.UNEXPECTED_CONTACT,
+        f"the {met.held or 'robot'} met the {met.surface} {met.gap_m * 1e3:.1f} mm sooner than the "
+        f"twin expected, {place}",
+    )

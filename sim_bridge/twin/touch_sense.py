@@ -1,0 +1,92 @@
+"""Tells the moment of contact: by the wrist, or with none by the pads and the joints' lag.
+
+The twin reads the wrist itself. Against a stiff table, each period of delay adds several newtons.
+"""
+
+import math
+from collections import deque
+
+import numpy as np
+
+from hardware_profiles.schema import Profile
+from twinloop_types.estimates import ContactEstimate, Purchase
+from twinloop_types.faults import FaultCode, FaultError
+from twinloop_types.geometry import Array, Pose, unit
+from twinloop_types.signals import Wrench
+
+_GRAVITY_M_S2 = np.array([0.0, 0.0, -9.81])
+_NEWEST_S = 0.008
+_SIGMAS = 6.0
+_SILENT_S = 0.1
+_LAG_TICKS = 2
+_KEEPS_UP, _HELD_BACK = 0.8, 0.5
+"""Shares of the commanded advance."""
+_RUN_UP_M = 0.0003
+_LEVER_M = 0.6
+
+
+class TouchSense:
+    def __init__(self, profile: Profile) -> None:
+        self._profile, self._wrist = profile, profile.maybe_wrist
+        rate_hz = self._wrist.rate_hz if self._wrist else 1.0
+        self._newest: deque[Array] = deque(maxlen=math.ceil(_NEWEST_S * rate_hz))
+        self._silent_s, self._heard_s = _SILENT_S + 3 / rate_hz, -math.inf
+        self._run_up_m = _RUN_UP_M + 2 * _LEVER_M * profile.arm.per_joint("deadband_rad").max()
+        self.pads: ContactEstimate | None = None
+        self.begin()
+
+    @property
+    def empty_handed(self) -> bool:
+        return self.pads is None or self.pads.purchase is Purchase.NONE
+
+    def observe(self, wrench: Wrench, now_s: float) -> None:
+        if np.isfinite(wrench.force_n).all():
+            self._newest.append(wrench.force_n)
+            self._heard_s = now_s
+
+    def begin(self) -> None:
+        self._resting_n: list[Array] = []
+        self._resting_m: list[float] = []
+        self._advances_m: deque[Array] = deque(maxlen=_LAG_TICKS + 1)
+        self._keeps_up, self._lag_m, self._shear_n = False, 0.0, math.nan
+
+    def rest(self, tool: Pose, command_m: Array, normals: Array, now_s: float) -> None:
+        """Each tick before the robot sets off: learns what no contact feels like, and its noise."""
+        if self._wrist and now_s - self._heard_s < self._silent_s:
+            self._resting_n.append(self._force_n(tool))
+        self._resting_m.append(float(tool.position_m @ normals[-1]))
+        self._lag_m = float((tool.position_m - command_m) @ normals[-1])
+        self._shear_n = self.pads.shear_n if self.pads else math.nan
+
+    def push(self, tool: Pose, command_m: Array, normals: Array, now_s: float) -> Array | None:
+        """The way in which a surface has begun to push, if one has. It may be any of `normals`."""
+        least_n = self._profile.control.touch_n
+        if not self._wrist:
+            sheared = self.pads and self.pads.shear_n > self._shear_n + least_n / 2
+            return normals[-1] if self._lags(tool, command_m, normals[-1]) or sheared else None
+        if now_s - self._heard_s > self._silent_s or not self._resting_n:
+            message = f"nothing would feel the surface, since {self._wrist.topic} is silent"
+            raise FaultError(FaultCode.SENSOR_STALE, message)
+        rise_n = self._force_n(tool) - np.mean(self._resting_n, axis=0)
+        # Half the mean square of the differences, so that an arm that still settles is no noise.
+        changes_n = np.diff(self._resting_n, axis=0, prepend=[self._resting_n[0]])
+        noise_n = math.sqrt(np.square(changes_n).mean() / 2)
+        return unit(rise_n) if (normals @ rise_n).max() > max(least_n, _SIGMAS * noise_n) else None
+
+    def _force_n(self, tool: Pose) -> Array:
+        wrist, carried = self._profile.wrist, self._profile.cell.tool
+        cell_from_site = tool.rotation @ carried.pose.rotation.T
+        mass_kg = wrist.tool_mass_kg and wrist.tool_mass_kg + carried.payload_kg
+        force_n = wrist.site_from_message @ np.mean(self._newest, axis=0)
+        return cell_from_site @ force_n - mass_kg * _GRAVITY_M_S2
+
+    def _lags(self, tool: Pose, command_m: Array, normal: Array) -> bool:
+        """Friction holds the joints back at first, so they must have been seen to keep up."""
+        self._advances_m.append(now_m := -np.array([tool.position_m, command_m]) @ normal)
+        moved_m, wanted_m = now_m - self._advances_m[0]
+        control, noise_m = self._profile.control, float(np.std(np.diff(self._resting_m or [0, 0])))
+        if wanted_m > control.touch_speed_m_s * control.period_s / 2:
+            if self._keeps_up and moved_m + 3 * noise_m < _HELD_BACK * wanted_m:
+                return True
+            self._keeps_up |= moved_m > _KEEPS_UP * wanted_m
+        return bool(now_m[1] - now_m[0] - self._lag_m > self._run_up_m)
