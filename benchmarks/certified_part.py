@@ -14,13 +14,13 @@ from pathlib import Path
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from benchmarks.parts import BRACKET, without_eyelet
+from benchmarks.skills import add_plant_option
+from qualification.campaigns.campaign import TRIAL_FILE
 from qualification.campaigns.certificates import certify
 from qualification.campaigns.record import records
 from qualification.ledger.chain import Ledger
 from twinloop_runtime.campaigns import resume_campaign, run_campaign
 from twinloop_types.seeds import seed_range
-
-_NAME = "bracket"
 
 
 def main() -> None:
@@ -29,24 +29,31 @@ def main() -> None:
     parser.add_argument("--home", required=True, type=Path)
     parser.add_argument("--workers", default=os.cpu_count(), type=int)
     parser.add_argument("--profile", default="ur5e_2f85")
+    add_plant_option(parser)
     options = parser.parse_args()
     options.home.mkdir(parents=True, exist_ok=True)
     os.environ["TWINLOOP_HOME"] = str(options.home.absolute())
-    if _NAME in records(Ledger().read()):
-        status = resume_campaign(_NAME, workers=options.workers)
+    name = f"bracket-{Path(options.plant).stem}"
+    if name in records(Ledger().read()):
+        status = resume_campaign(name, workers=options.workers)
     else:
         without_eyelet(options.profile, options.home)
         status = run_campaign(
-            _NAME,
+            name,
             BRACKET,
             profile=options.home / "profile.yaml",
+            plant=options.plant,
             trials=len(options.seeds),
             seeds=options.seeds,
             workers=options.workers,
         )
     trials = status["trials"]
-    bundle, _ = certify(Ledger(), _NAME, Ed25519PrivateKey.generate())
-    figures = {key: status[key] for key in ("verdict", "successes", "counted", "lower_bound")} | {
+    bundle, _ = certify(Ledger(), name, Ed25519PrivateKey.generate())
+    kept = (Path(each["recording"], TRIAL_FILE) for each in trials if each["judged"])
+    forces_n = [json.loads(path.read_bytes())["truth"]["peak_contact_n"] for path in kept]
+    shown = ("plant", "verdict", "successes", "counted", "lower_bound")
+    figures = {key: status[key] for key in shown} | {
+        "greatest_peak_contact_n": max(forces_n, default=None),
         "false_successes": sum(
             each["outcome"] == "succeeded" and not each["judged_success"] for each in trials
         ),

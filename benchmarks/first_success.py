@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from twinloop_runtime.table import DEFAULT_PROFILE, TWINLOOP
+from twinloop_runtime.table import DEFAULT_PLANT, DEFAULT_PROFILE, TWINLOOP
 
 EXAMPLE = Path(__file__).parents[1] / "examples/load_bracket"
 BARE_PROFILE = "format: 1\nextends: {}\ncell: {{eyelet: null}}\n"
@@ -25,6 +25,7 @@ def main() -> None:
     parser.add_argument("--into", type=Path)
     parser.add_argument("--unit", default="mm")
     parser.add_argument("--profile", default=DEFAULT_PROFILE)
+    parser.add_argument("--plant", default=DEFAULT_PLANT, metavar="ideal|workshop|FILE")
     parser.add_argument("--seed", type=int, default=0, help="The first to try.")
     options = parser.parse_args()
     mesh = options.mesh or EXAMPLE / "bracket.stl"
@@ -44,12 +45,18 @@ def main() -> None:
 
         run("new", "--mesh", mesh, "--unit", options.unit, *["--into", into] * bool(into))
         run("scene", "--out", f"{folder}/starts.png")
+        forces_n = []
         for seed in range(options.seed, options.seed + _MOST_SEEDS):
-            (trial,) = run("trials", f"--seeds={seed}:{seed + 1}")["trials"]
+            (trial,) = run("trials", f"--seeds={seed}:{seed + 1}", "--plant", options.plant)[
+                "trials"
+            ]
+            forces_n.append(trial["truth"]["peak_contact_n"])
             if succeeded := trial["outcome"] == "succeeded" and trial["judged_success"]:
                 break
         found = {
+            "plant": options.plant,
             "succeeded": succeeded,
+            "greatest_peak_contact_n": max(forces_n),
             "trials": seed - options.seed + 1,
             "yaml_lines": len((pack / "pack.yaml").read_text().splitlines()),
             "wall_s": times_s | {"all": round(sum(times_s.values()), 1)},

@@ -19,7 +19,7 @@ from typing import Any
 import numpy as np
 import yaml
 
-from benchmarks.skills import logged_trials, summarize
+from benchmarks.skills import add_plant_option, logged_trials, summarize
 from hardware_profiles.loading import load_profile
 from hardware_profiles.schema import Profile
 from hardware_profiles.shapes.balance import corners_m
@@ -77,6 +77,7 @@ def main() -> None:
     parser.add_argument("--seeds", required=True, type=seed_range)
     parser.add_argument("--workers", default=os.cpu_count(), type=int)
     parser.add_argument("--profile", default="ur5e_2f85")
+    add_plant_option(parser)
     parser.add_argument("--fault", default="none")
     parser.add_argument("--meshes", type=Path, help="A folder of meshes.")
     parser.add_argument("--only", nargs="+", help="The names of some of them, with no suffix.")
@@ -98,14 +99,13 @@ def main() -> None:
             forces_n = [trial["truth"]["peak_contact_n"] for trial in trials]
             figures = summarize(trials) | {
                 "median_peak_contact_n": round(float(np.median(forces_n)), 1),
-                "greatest_peak_contact_n": round(max(forces_n), 1),
             }
             if options.meshes:  # The judge forgives a turn that leaves the part looking the same.
                 ends_m = (trial["truth"]["entities"]["part"]["position_m"] for trial in trials)
                 figures["origin_at_its_place"] = sum(
                     math.dist(end_m[:2], _PLACE_M) <= WITHIN_M for end_m in ends_m
                 )
-            print(json.dumps({"pack": pack.name, **figures}), flush=True)
+            print(json.dumps({"pack": pack.name, "plant": options.plant, **figures}), flush=True)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
 """A skill's success on held-out seeds: python -m benchmarks.skills SKILL --seeds A:B
 
+With --without, the faults take the seeds in turn, each seed is run with and without that, and the
+pairs are tested exactly.
 Seeds below 100000 are for development and tests, and must not be reported.
 """
 
@@ -21,8 +23,10 @@ from hardware_profiles.loading import load_profile
 from hardware_profiles.schema import Profile
 from qualification.batch import run_trials_on
 from qualification.host import LocalCell
+from qualification.plants import load_plant
+from qualification.statistics.comparison import compare
 from qualification.trial import TrialSpec
-from sim_bridge.plant.errors import WORKSHOP, PlantSpec
+from sim_bridge.plant.errors import WORKSHOP
 from sim_bridge.twin.paths import Path as ArmPath
 from sim_bridge.twin.planner import Planner
 from skill_executor.packs.library import shipped_pack, shipped_skills
@@ -77,6 +81,7 @@ def summarize(trials: list[Trial]) -> dict[str, Any]:
         "met_but_not_claimed": sum(t["judged_success"] and not succeeded(t) for t in trials),
         "failures": {t["seed"]: t["fault"] or "judge" for t in trials if not succeeded(t)},
         "recoveries": Counter(each["fault"] for trial in trials for each in trial["recoveries"]),
+        "greatest_peak_contact_n": round(max(t["truth"]["peak_contact_n"] for t in trials), 1),
         "median_sim_s": float(np.median([trial["sim_s"] for trial in trials])),
     }
 
@@ -88,9 +93,9 @@ def logged_trials(
     skill: str,
     fault: str,
     host: type[LocalCell] = LocalCell,
-    plant: PlantSpec = WORKSHOP,
 ) -> list[Trial]:
-    """One for each seed. Those that the log has under `arm` are not run again."""
+    """One for each seed. Those that the log has under `arm` and this plant are not run again."""
+    plant, arm = load_plant(options.plant, profile), [*arm, options.plant]
     lines = options.log.read_text().splitlines() if options.log and options.log.exists() else []
     done = {trial["seed"]: trial for trial in map(json.loads, lines) if trial["arm"] == arm}
     specs = [
@@ -105,10 +110,29 @@ def logged_trials(
     return [done[seed] for seed in options.seeds]
 
 
-def measure(options: argparse.Namespace, skill: str, fault: str) -> list[Trial]:
-    arm = [options.skill, options.profile.name, fault, options.without]
-    host = WithoutForesight if options.without == "foresight" else LocalCell
+def add_plant_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--plant", default=WORKSHOP.name, metavar="ideal|workshop|FILE")
+
+
+def measure(
+    options: argparse.Namespace, skill: str, fault: str, without: str | None = None
+) -> list[Trial]:
+    arm = [options.skill, options.profile.name, fault, without]
+    host = WithoutForesight if without == "foresight" else LocalCell
     return logged_trials(options, arm, options.profile, skill, fault, host)
+
+
+def paired(whole: list[Trial], lacking: list[Trial]) -> dict[str, Any]:
+    """The exact two-sided sign test, on the pairs in which only one of the two succeeded."""
+    found = compare(*(dict(enumerate(map(succeeded, each))) for each in (whole, lacking)))
+    return {
+        "pairs": found.pairs,
+        "both": found.both,
+        "neither": found.neither,
+        "only_with": found.only_a,
+        "only_without": found.only_b,
+        "p_value": float(f"{found.p_value:.3g}"),
+    }
 
 
 def main() -> None:
@@ -117,17 +141,31 @@ def main() -> None:
     parser.add_argument("--seeds", required=True, type=seed_range)
     parser.add_argument("--workers", default=os.cpu_count(), type=int)
     parser.add_argument("--profile", default="ur5e_2f85", type=load_profile)
+    add_plant_option(parser)
     parser.add_argument("--faults", default=["none"], nargs="+")
     parser.add_argument("--without", choices=["recoveries", "foresight"])
     parser.add_argument("--log", type=Path, help="Keeps each trial, and resumes from them.")
-    options = parser.parse_args()
+    options, arms = parser.parse_args(), (list[Trial](), list[Trial]())
     with tempfile.TemporaryDirectory() as folder:
-        skill = options.skill
+        lesser = options.skill
         if options.without == "recoveries":
-            skill = without_recoveries(skill, Path(folder))
-        for fault in options.faults:
-            summary = summarize(measure(options, skill, fault))
-            print(json.dumps({"fault": fault, **summary}), flush=True)
+            lesser = without_recoveries(lesser, Path(folder))
+        # Each fault has seeds of its own, so that the pairs of all of them are independent.
+        seeds, count = options.seeds, len(options.faults) if options.without else 1
+        if len(seeds) < count:
+            parser.error("with --without, the faults share out the seeds; give more seeds")
+        for number, fault in enumerate(options.faults):
+            options.seeds = seeds[number % count :: count]
+            whole = measure(options, options.skill, fault)
+            figures = summarize(whole)
+            if options.without:
+                lacking = measure(options, lesser, fault, options.without)
+                figures = {"with": figures, "without": summarize(lacking)} | paired(whole, lacking)
+                arms[0].extend(whole)
+                arms[1].extend(lacking)
+            print(json.dumps({"fault": fault, "plant": options.plant, **figures}), flush=True)
+    if count > 1:
+        print(json.dumps({"fault": "all", "plant": options.plant, **paired(*arms)}))
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from benchmarks.skills import measure, summarize
+from benchmarks.skills import add_plant_option, measure, summarize
 from hardware_profiles.fingerprint import fingerprint
 from hardware_profiles.loading import load_profile
 from twinloop_types.seeds import seed_range
@@ -55,12 +55,13 @@ def main() -> None:
     parser.add_argument("--out", required=True, type=Path)
     parser.add_argument("--skills", default=SKILLS, nargs="+")
     parser.add_argument("--workers", default=os.cpu_count(), type=int)
+    add_plant_option(parser)
     options = parser.parse_args()
     for name, words in descriptions(options).items():
         file = options.out / f"{name}.yaml"
         twinloop("profile", "new", *words, "--cell-from", "ur5e_2f85", "--out", file, "--force")
         twinloop("profile", "check", file)
-        options.profile, options.without = load_profile(str(file)), None
+        options.profile = load_profile(str(file))
         options.log = options.out / f"{name}-{fingerprint(options.profile)[:12]}.jsonl"
         for skill in options.skills:
             options.skill = skill

@@ -34,6 +34,7 @@ def _nodes(context: LaunchContext) -> list[ExecuteProcess]:
         seed=checked_seed(chosen["seed"]),
         fault=chosen["fault"],
         scene=chosen["scene"],
+        plant=chosen["plant"],
         serial=chosen["serial"],
         share=share,
     )
@@ -74,6 +75,7 @@ def generate_launch_description() -> LaunchDescription:
         ("use_sim_time", "false", _BOOLEANS, "Take time from /clock."),
         ("clock", "real", CLOCKS, "Real time, or lockstep on /clock."),
         ("scene", "", None, "The skill whose scene the plant stands."),
+        ("plant", "", None, "ideal, workshop, or a profile to build the plant from."),
         ("seed", "0", None, "The plant's scene."),
         ("fault", "none", None, "A fault to inject into that scene."),
         ("console", "false", _BOOLEANS, "Also serve the console."),

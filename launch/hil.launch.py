@@ -50,7 +50,9 @@ def _rig(context: LaunchContext) -> list[Action]:
     path = Path(folder, "plant.yaml")
     path.write_text(json.dumps(plant_profile(profile_reference(chosen["profile"]))))
     seed = checked_seed(chosen["seed"])
-    spec, *_ = cell_nodes(profile=str(path), robot="sim", use_sim_time=use_sim_time, seed=seed)
+    spec, *_ = cell_nodes(
+        profile=str(path), robot="sim", use_sim_time=use_sim_time, seed=seed, plant=chosen["plant"]
+    )
     plant = _node(
         "twinloop", "node", exec_name="plant", arguments=["plant"], parameters=[spec.parameters]
     )
@@ -103,6 +105,7 @@ def _spawner(*words: str, **more: Any) -> Node:
 def generate_launch_description() -> LaunchDescription:
     arguments = [
         ("profile", DEFAULT_PROFILE, None, "The cell's: a UR with a 2F-85."),
+        ("plant", "", None, "ideal, workshop, or a profile to build the plant from."),
         ("seed", "0", None, "The plant's scene."),
         ("use_sim_time", "false", ("true", "false", "True", "False"), "Take the plant's /clock."),
     ]

@@ -14,11 +14,18 @@ from hardware_profiles.schema import Profile
 from hardware_profiles.writing import profile_yaml
 from qualification.host import LocalCell
 from qualification.ledger.files import PROFILE_FILE
-from qualification.portable import PortablePack, PortableProfile, files_in, write_files
+from qualification.portable import (
+    PortablePack,
+    PortablePlant,
+    PortableProfile,
+    files_in,
+    write_files,
+)
 from qualification.recording import Recorder
 from qualification.runner import conduct
 from qualification.tasks.loading import load_for_plant
 from qualification.trial import PlantTrial, TrialSpec, record_path
+from sim_bridge.plant.errors import PlantSpec
 from sim_bridge.plant.truth import Truth
 from twinloop_io.files import writable_folder, write_atomically
 from twinloop_types.errors import InputError
@@ -30,11 +37,17 @@ class LocalTrial:
     """Staged when it is made."""
 
     def __init__(
-        self, profile: Profile, spec: TrialSpec, host: type[LocalCell] = LocalCell, copy: str = ""
+        self,
+        profile: Profile,
+        spec: TrialSpec,
+        host: type[LocalCell] = LocalCell,
+        copy: str = "",
+        plant: PlantSpec | None = None,
     ) -> None:
-        """A `copy` of the pack is run in its place, and the record still names the original."""
+        """Copies of the pack and the `plant` run in their place. The record names the originals."""
+        plant = plant or spec.plant
         self._staged_s, skill = time.perf_counter(), load_for_plant(copy or spec.skill, profile)
-        self.cell = host(profile, spec.seed, spec.fault, skill.task, spec.parameters, spec.plant)
+        self.cell = host(profile, spec.seed, spec.fault, skill.task, spec.parameters, plant)
         self.trial = PlantTrial(spec, skill, self.cell.goal, profile, self.cell.plant.truth())
 
     @property
@@ -44,6 +57,7 @@ class LocalTrial:
     def ticks(self, recorder: Recorder | None = None) -> Iterator[Truth]:
         """Runs it to its end."""
         if recorder:
+            recorder.plant(self.cell.scene)
             recorder.fixtures(self.cell.executor.context.told.pose, "given")
         for _ in conduct(self.cell, self.trial, recorder):
             yield self.trial.latest
@@ -71,13 +85,18 @@ class TrialJob:
 
     profile: PortableProfile
     pack: PortablePack
+    plant: PortablePlant
     spec: TrialSpec
     host: type[LocalCell] = LocalCell
 
     @contextmanager
     def staged(self) -> Iterator[LocalTrial]:
-        with self.profile.opened() as profile, self.pack.opened() as copy:
-            yield LocalTrial(profile, self.spec, self.host, copy)
+        with (
+            self.profile.opened() as profile,
+            self.pack.opened() as copy,
+            self.plant.opened() as plant,
+        ):
+            yield LocalTrial(profile, self.spec, self.host, copy, plant)
 
     def run(self, folder: Path | None, bags: Path | None) -> dict[str, Any]:
         with self.staged() as staged:
@@ -114,9 +133,15 @@ def run_trials_on(
 def jobs_for(
     profile: Profile, specs: Iterable[TrialSpec], host: type[LocalCell] = LocalCell
 ) -> list[TrialJob]:
-    """The packs and the robot's model are read once, by this call."""
+    """The packs and the models are read once, by this call."""
     portable, pack_of = PortableProfile.of(profile), cache(PortablePack.of)
-    return [TrialJob(portable, pack_of(spec.skill), spec, host) for spec in specs]
+    specs = list(specs)
+    plants = {id(spec.plant): spec.plant for spec in specs}
+    plant_of = {key: PortablePlant.of(plant) for key, plant in plants.items()}
+    return [
+        TrialJob(portable, pack_of(spec.skill), plant_of[id(spec.plant)], spec, host)
+        for spec in specs
+    ]
 
 
 def run_jobs(

@@ -12,6 +12,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from hardware_profiles.schema import Profile
 from qualification.tasks.loading import task_of
+from qualification.trial import recorded_plant
 from sim_bridge.plant.building import build_world
 from sim_bridge.world.cell import World
 from sim_bridge.world.raycast import RayCaster
@@ -44,7 +45,8 @@ class _View:
 def draw_trial(profile: Profile, record_path: Path) -> tuple[bytes, bytes]:
     """The animation as a GIF, at twice the real speed, and the sheet as a PNG."""
     record = json.loads(record_path.read_bytes())
-    scene = task_of(record["skill"]).stage(profile, record["seed"], record["parameters"])
+    plant = recorded_plant(record, profile)
+    scene = task_of(record["skill"]).stage(profile, record["seed"], record["parameters"], plant)
     world, watched = (
         build_world(profile, scene),
         scene.pose(scene.subject or profile.cell.datum or ""),
@@ -61,7 +63,8 @@ def draw_trial(profile: Profile, record_path: Path) -> tuple[bytes, bytes]:
         world.data.qpos[:] = trace[index]["qpos"]
         mujoco.mj_kinematics(world.model, world.data)
         pixels = np.hstack([view.draw() for view in views])
-        return _captioned(pixels, trace[index], record if index == len(trace) - 1 else None)
+        verdict = record if index == len(trace) - 1 else None
+        return _captioned(pixels, trace[index], plant.name, verdict)
 
     last = len(trace) - 1
     frames = [frame(index) for index in (*range(0, last, _FRAME_STRIDE), last)]
@@ -89,7 +92,7 @@ def _key_moments(trace: list[dict[str, Any]]) -> list[int]:
 
 
 def _captioned(
-    pixels: np.ndarray, sample: dict[str, Any], verdict: dict[str, Any] | None
+    pixels: np.ndarray, sample: dict[str, Any], plant: str, verdict: dict[str, Any] | None
 ) -> Image.Image:
     image = Image.new("RGB", (pixels.shape[1], _HEIGHT_PX + _BAR_PX), _PAPER)
     image.paste(Image.fromarray(pixels))
@@ -97,7 +100,7 @@ def _captioned(
     pen.line([(_WIDE_PX, 0), (_WIDE_PX, _HEIGHT_PX)], _PAPER, 2)
     pen.text((12, middle_px), f"{sample['time_s']:.1f} s", _INK, font, "lm")
     pen.text((76, middle_px), sample["step"], _INK, font, "lm")
-    pen.text((image.width - 12, middle_px), "simulation", (150, 155, 165), font, "rm")
+    pen.text((image.width - 12, middle_px), f"simulated {plant}", (150, 155, 165), font, "rm")
     if verdict:
         good = verdict["judged_success"]
         text = "threaded" if good else f"not threaded: {verdict['fault'] or verdict['outcome']}"

@@ -4,8 +4,8 @@ import os
 import platform
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -15,6 +15,7 @@ from hardware_profiles.entities import mesh_files, with_meshes
 from hardware_profiles.model_files import model_digest, read_bytes, read_xml
 from hardware_profiles.schema import Profile
 from hardware_profiles.shapes.loading import MESH_SUFFIXES
+from sim_bridge.plant.errors import PlantSpec
 from skill_executor.packs.library import library, load_pack, resolve
 from skill_executor.packs.manifest import Dependency, dependencies_of
 from skill_executor.packs.members import PACK_FILE
@@ -86,6 +87,22 @@ class PortableProfile:
             yield self.profile.model_copy(
                 update={"model": model, "cell": with_meshes(cell, meshes)}
             )
+
+
+@dataclass(frozen=True)
+class PortablePlant:
+    plant: PlantSpec
+    built_from: PortableProfile | None
+
+    @classmethod
+    def of(cls, plant: PlantSpec) -> Self:
+        return cls(plant, PortableProfile.of(plant.profile) if plant.profile else None)
+
+    @contextmanager
+    def opened(self) -> Iterator[PlantSpec]:
+        """The plant, with its model on this machine."""
+        with self.built_from.opened() if self.built_from else nullcontext() as profile:
+            yield replace(self.plant, profile=profile)
 
 
 def map_with_profile(

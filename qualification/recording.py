@@ -6,7 +6,7 @@ Its topics are under /twinloop/trial, so that playing it beside a live cell move
 import json
 import math
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from itertools import zip_longest
 from pathlib import Path
@@ -17,11 +17,13 @@ import numpy as np
 from numpy.typing import NDArray
 from rosbags.rosbag2 import CompressionFormat, CompressionMode, Reader, StoragePlugin, Writer
 
+from hardware_profiles.entities import cell_entities
 from hardware_profiles.schema import Profile
 from hardware_profiles.writing import profile_yaml
 from qualification.fixtures_event import fixtures_event, fixtures_in
 from qualification.ledger.files import PROFILE_FILE
 from qualification.tasks.task import Aim
+from sim_bridge.plant.scene import Scene
 from sim_bridge.plant.truth import EntityState, Truth
 from sim_bridge.world.outlines import entity_solids, listed, pose_row
 from twinloop_io.bags import TRIAL_PREFIX, typestore
@@ -59,6 +61,7 @@ class Recorder:
         self._said: dict[tuple[str, str], object] = {}
         self._seen: dict[str, Sighting] = {}
         self._last_s: dict[str, float] = {}
+        self._scenery: set[str] = set()
         self._writer = Writer(folder, version=8, storage_plugin=StoragePlugin.MCAP)
         self._writer.set_compression(CompressionMode.STORAGE, CompressionFormat.ZSTD)
         with self._writing():
@@ -71,10 +74,26 @@ class Recorder:
     def fixtures(self, pose_of: Callable[[str], Pose | None], topic: str = "events") -> None:
         self._say(topic, "fixtures", fixtures_event(pose_of))
 
+    def plant(self, scene: Scene) -> None:
+        """Which it is, with the table, the obstacles and the shapes that the profile may lack."""
+        cell = (scene.plant.profile or self._profile).cell
+        own = {each.name for each in cell_entities(cell) if each.kind != OBSTACLE}
+        entities = scene.entities
+        self._scenery = {n for n, each in entities.items() if each.fixed} - {*scene.told, *own}
+        unlike = cell.entities if scene.plant.profile else ()
+        values = {
+            "name": scene.plant.name,
+            "errors": dict(scene.errors.amounts),
+            "table_height_m": cell.table_height_m + scene.errors["table_height"],
+            "obstacles": entity_solids(entities[name] for name in sorted(self._scenery)),
+            "solids": {n: entity_solids([entities[n].at(None)]) for n in unlike if n in entities},
+        }
+        self._say("plant/setting", "plant", values)
+
     def aim(self, aim: Aim | None, start: Truth) -> None:
         """With the place of its entity among the plant's `items`."""
         if aim:
-            names = [*_besides_fixtures(start)]
+            names = [*_besides_fixtures(start, self._scenery)]
             index = names.index(aim.entity) if aim.entity in names else None
             more = {"target_m": listed(aim.target_m, 6), "index": index}
             self._say("task", "aim", aim._asdict() | more)
@@ -148,7 +167,7 @@ class Recorder:
             self._write("plant/rope", self._cloud(truth.rope_points_m, self.now_s))
             others = (
                 Sighting(name=each.kind or name, pose=each.pose, size_m=each.size_m)
-                for name, each in _besides_fixtures(truth).items()
+                for name, each in _besides_fixtures(truth, self._scenery).items()
             )
             self._items(others, "plant/events")
 
@@ -226,14 +245,14 @@ class Recorder:
             ) from error
 
 
-def _besides_fixtures(truth: Truth) -> dict[str, EntityState]:
-    """The entities that neither the profile's obstacles nor the `fixtures` event place."""
+def _besides_fixtures(truth: Truth, scenery: Collection[str]) -> dict[str, EntityState]:
+    """The entities that are no obstacles, and that the `fixtures` event does not place."""
     poses = {name: each.pose for name, each in truth.entities.items()}
     fixtures = fixtures_in(fixtures_event(poses.get))
     return {
         name: each
         for name, each in truth.entities.items()
-        if name not in fixtures and each.kind != OBSTACLE
+        if name not in fixtures and name not in scenery and each.kind != OBSTACLE
     }
 
 

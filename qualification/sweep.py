@@ -18,6 +18,7 @@ from hardware_profiles.documents import read_source, validated
 from hardware_profiles.schema import Profile
 from qualification.batch import jobs_for, run_jobs
 from qualification.gating import waived_gates
+from qualification.plants import load_plant
 from qualification.tasks.loading import load_for_plant
 from qualification.trial import TrialSpec
 from sim_bridge.plant.faults import NO_FAULT
@@ -35,7 +36,7 @@ MAX_VALUES = 100
 _OF_PACK = ("scene", "surfaces", "task_ranges")
 COLUMNS = (
     *("factor", "value", "seed", "success", "outcome", "fault", "judged_success", "evidence"),
-    "gates_passed",
+    *("gates_passed", "plant"),
 )
 
 
@@ -78,6 +79,8 @@ def settings_for(
             skill = load_for_plant(spec.skill, profile)
         elif "." in factor:
             own = _with_key(profile, factor, value)
+            if built := base.plant.profile:  # It stays as it is, so it may no longer suit.
+                spec = replace(base, plant=load_plant(built, own))
         else:
             spec = replace(base, parameters={**base.parameters, factor: value})
         meaning = own, skill.pack, spec.fault, pack.bind(spec.parameters, partly=True)
@@ -85,14 +88,14 @@ def settings_for(
             raise InputError(f"--values has {value} twice. Give each value once.")
         seen.append(meaning)
         skill.task.fault(spec.fault)
-        skill.task.stage(own, spec.seed, spec.parameters)
+        skill.task.stage(own, spec.seed, spec.parameters, spec.plant)
         settings.append(Setting(factor, value, own, spec))
     return [_gated(each, ignore=ignore_gates) for each in settings]
 
 
 def _gated(setting: Setting, *, ignore: bool) -> Setting:
     place = f"{setting.profile.name}, with {setting.factor}={setting.value}"
-    failed = waived_gates(setting.profile, place, ignore=ignore)
+    failed = waived_gates(setting.profile, place, setting.spec.plant, ignore=ignore)
     return replace(setting, spec=replace(setting.spec, failed_gates=failed))
 
 
@@ -117,7 +120,7 @@ def run_sweep(
         setting = settings[index // len(seeds)]
         success = trial["outcome"] == "succeeded" and trial["judged_success"]
         row = trial | {"factor": setting.factor, "value": setting.value, "success": success}
-        row["gates_passed"] = not setting.spec.failed_gates
+        row |= {"gates_passed": not setting.spec.failed_gates, "plant": setting.spec.plant.name}
         rows.append({column: row[column] for column in COLUMNS})
         if out:  # An interrupted sweep keeps what it has run.
             write_rows(out, rows)

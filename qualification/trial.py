@@ -11,15 +11,18 @@ from typing import Any
 import numpy as np
 
 from hardware_profiles.schema import Profile
+from hardware_profiles.writing import profile_yaml
 from qualification.judge import Goal, Judge
+from qualification.plants import load_plant
 from qualification.recording import Recorder, new_recording
 from qualification.tasks.loading import LoadedSkill
-from sim_bridge.plant.errors import IDEAL, PlantSpec
+from sim_bridge.plant.errors import ERROR_KINDS, IDEAL, PlantSpec
 from sim_bridge.plant.faults import NO_FAULT
 from sim_bridge.plant.truth import Truth
 from sim_bridge.world.outlines import listed
 from twinloop_io.files import write_atomically
 from twinloop_types.outcomes import Progress, SkillResult
+from twinloop_workers.scratch import scratch_folder
 
 RECORD_FORMAT = 1
 _TRACE_PERIOD_S = 0.1
@@ -137,6 +140,7 @@ class PlantTrial(Trial):
             "entities": entities,
             "tool_position_m": listed(end.cell_from_tool.position_m, 6),
             "peak_contact_n": listed(end.peak_contact_n, 3),
+            "plant_errors": dict(self.spec.plant.draw(self.spec.seed).amounts),
         }
 
     def announce(self, folder: Path) -> Path:
@@ -154,7 +158,23 @@ class PlantTrial(Trial):
 
     def save(self, path: Path, wall_s: float) -> None:
         record = {"format": RECORD_FORMAT, **self.summary(wall_s), "trace": self._trace}
+        if built := self.spec.plant.profile:
+            record["plant_profile"] = profile_yaml(built)
         write_atomically(path, json.dumps(record, allow_nan=False).encode())
+
+
+def recorded_plant(record: Mapping[str, Any], declared: Profile) -> PlantSpec:
+    """With the errors that it drew, whatever a plant of that name would draw today."""
+    errors = record["truth"].get("plant_errors", {})
+    ranges = {kind: (float(amount), float(amount)) for kind, amount in errors.items()}
+    if not (ranges.keys() <= ERROR_KINDS.keys() and np.isfinite([*ranges.values()]).all()):
+        raise ValueError("not a plant's errors")
+    built = None
+    if text := record.get("plant_profile"):
+        with scratch_folder() as folder:
+            write_atomically(path := folder / "plant_profile", text.encode())
+            built = load_plant(path, declared).profile
+    return PlantSpec(str(record.get("plant", IDEAL.name)), ranges, built)
 
 
 def record_path(folder: Path, seed: int) -> Path:

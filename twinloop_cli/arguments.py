@@ -5,13 +5,13 @@ import math
 import os
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from twinloop_io.files import writable_folder
 from twinloop_io.output import note
-from twinloop_runtime.table import FAULTS, checked_namespace
+from twinloop_runtime.table import FAULTS, PLANTS, checked_namespace
 from twinloop_types.errors import InputError
 from twinloop_types.seeds import MAX_SEED
 
@@ -35,6 +35,10 @@ Force = Annotated[
 ProfileName = Annotated[
     str,
     typer.Option("--profile", help="A shipped name or a YAML file.", autocompletion=_profile_names),
+]
+PLANT_OPTION: dict[str, Any] = {"metavar": "ideal|workshop|FILE", "autocompletion": lambda: PLANTS}
+PlantName = Annotated[
+    str, typer.Option(help="What is simulated. FILE is a profile of its own.", **PLANT_OPTION)
 ]
 Skill = Annotated[
     str,

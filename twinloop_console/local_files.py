@@ -106,6 +106,7 @@ def protocol_of(order: orders.Campaign) -> tuple[str, str | None]:
                 None if order.protocol is None else path,
                 "the form",
                 skill=order.skill and known_skill(order.skill),
+                plant=order.plant,
                 trials=order.trials,
                 seeds=order.seeds,
                 threshold=order.threshold,

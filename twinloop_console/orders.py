@@ -58,6 +58,7 @@ class Campaign(Order):
     trials: int | None = None
     threshold: float | None = None
     seeds: Text | None = None
+    plant: Literal["ideal", "workshop"] | None = None
     parameters: Values = Field(default_factory=dict)
     protocol: str | None = None
     """The text of a protocol file."""

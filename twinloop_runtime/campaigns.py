@@ -29,6 +29,7 @@ def run_campaign(
     skill: str | Path | None = None,
     *,
     profile: str | Path | None = None,
+    plant: str | Path | None = None,
     trials: int | None = None,
     seeds: range | None = None,
     threshold: float | None = None,
@@ -39,13 +40,15 @@ def run_campaign(
     log: Log = lambda _: None,
 ) -> dict[str, Any]:
     """Freezes a protocol in the ledger, runs its trials in simulation, and returns the status."""
-    if isinstance(profile, Profile):  # The ledger watches the file, to tell when evidence lapses.
+    # The ledger watches the file, to tell when evidence lapses.
+    if isinstance(profile, Profile) or isinstance(plant, Profile):
         raise InputError("A campaign takes a profile's name or its file, and not a loaded one.")
     plan = protocol_from(
         Path(protocol) if protocol else None,
         "run_campaign",
         skill=str(skill) if skill else None,
         profile=str(profile) if profile else None,
+        plant=str(plant) if plant else None,
         trials=trials,
         seeds=None if seeds is None else spelled(checked_seeds(seeds)),
         threshold=threshold,
@@ -60,6 +63,7 @@ def run_protocol(
     name: str, plan: Protocol, workers: int, ray: str | None, log: Log
 ) -> dict[str, Any]:
     name, plan = freezing.checked_name(name), freezing.settled(plan, "plant")
+    plan = freezing.with_plant(plan) if plan.judge == "plant" else plan
     plan = plan.model_copy(update={"profile": plan.profile or DEFAULT_PROFILE})
     opening = begin(Ledger(), name, plan, load_profile(str(plan.profile)), "process")
     return _run(opening, workers, ray, log)
@@ -83,7 +87,8 @@ def _run(
     # The pool comes first, so that a cluster which is refused costs no name and no trial.
     with open_pool(workers, ray) as pool, stop_requests() as stop, opening as campaign:
         name, scoring, protocol = campaign.frozen.name, campaign.scoring, campaign.protocol
-        log(f"{name} is frozen, on seeds {protocol.seeds}, as {campaign.record.protocol_hash}.")
+        where = f"seeds {protocol.seeds} and the plant {campaign.frozen.plant}"
+        log(f"{name} is frozen, on {where}, as {campaign.record.protocol_hash}.")
         try:
             for attempt in run_on(pool, campaign, stop.is_set):
                 line = trial_line(trial_json(campaign.ledger, attempt, scoring.scores[-1]))

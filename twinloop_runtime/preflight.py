@@ -21,7 +21,11 @@ def _refusal(node: NodeSpec) -> str | None:
 
     given = {name: str(value) for name, value in node.parameters.items()}
     try:
-        robot_spec(load_profile(given["profile"]))
+        robot_spec(profile := load_profile(given["profile"]))
+        if given.get("plant"):
+            from qualification.plants import load_plant
+
+            load_plant(given["plant"], profile)
         if given.get("scene"):
             from qualification.tasks.loading import task_of
 

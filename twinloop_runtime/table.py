@@ -1,5 +1,6 @@
 """The processes that make up a cell. `twinloop up` and the launch file both start these."""
 
+import os
 import re
 import sys
 from dataclasses import dataclass
@@ -16,7 +17,11 @@ FAULTS = (
     *("none", "slip", "jaws_open", "no_motion", "missed_grasp", "missed_bore", "snag"),
     *("hidden_tip", "moved_object", "sensor_dropout"),
 )
+PLANTS = ("ideal", "workshop")
+"""Any other is built from a profile's file."""
 DEFAULT_PROFILE = "ur5e_2f85"
+DEFAULT_PLANT = "workshop"
+"""Of trials and campaigns. A cell that is not asked for one starts on the ideal plant."""
 TWINLOOP = (sys.executable, "-P", "-m", "twinloop_cli.main")
 """The command. -P keeps the working folder off the path, where it could shadow a package."""
 ENDS_WITH_LAUNCH = "setpriv --pdeathsig TERM"
@@ -71,6 +76,7 @@ def cell_nodes(
     seed: int = 0,
     fault: str = "none",
     scene: str = "",
+    plant: str = "",
     serial: str = "",
     share: bool = False,
 ) -> list[NodeSpec]:
@@ -87,16 +93,22 @@ def cell_nodes(
     shared: Parameters = {"profile": profile, "robot": robot, "mode": mode, "clock": clock}
     shared |= {"use_sim_time": use_sim_time, "share_graph_with_real_robot": share, "serial": serial}
     if robot != "sim":
+        if plant:
+            raise InputError(
+                f"plant is {plant!r:.200}, and with robot {robot} the cell simulates none. "
+                "Leave it out, use robot sim, or give it to `twinloop plant`."
+            )
         if clock != "real" or fault != "none" or scene:
             raise InputError(
                 "Lockstep, a scene and injected faults need the plant in the cell. Use robot sim."
             )
         return [NodeSpec(role, shared) for role in PARTS if role != "plant"]
-    plant = {
+    own = {
         **shared,
         "seed": seed,
         "fault": fault,
         "scene": scene,
+        "plant": os.path.abspath(plant) if plant not in PLANTS and os.path.isfile(plant) else plant,
         "peers": ["twin", "perception", "executor"],
     }
-    return [NodeSpec(role, plant if role == "plant" else shared) for role in PARTS]
+    return [NodeSpec(role, own if role == "plant" else shared) for role in PARTS]

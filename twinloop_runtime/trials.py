@@ -9,13 +9,14 @@ from hardware_profiles.loading import load_profile
 from hardware_profiles.schema import Profile
 from qualification.batch import run_trials_on
 from qualification.gating import waived_gates
+from qualification.plants import load_plant
 from qualification.statistics.regression import RegressionTest, check_rule, regression_test
 from qualification.tasks.loading import load_for_plant, load_skill
 from qualification.trial import TrialSpec
 from skill_executor.packs.library import resolve
 from twinloop_io.entities import scene_digest
 from twinloop_io.files import writable_folder
-from twinloop_runtime.table import DEFAULT_PROFILE
+from twinloop_runtime.table import DEFAULT_PLANT, DEFAULT_PROFILE
 from twinloop_types.errors import InputError
 from twinloop_types.outcomes import Outcome
 from twinloop_types.seeds import checked_seeds
@@ -68,6 +69,7 @@ def run_trials(
     seeds: range = range(10),
     *,
     profile: Profile | str | Path = DEFAULT_PROFILE,
+    plant: Profile | str | Path = DEFAULT_PLANT,
     parameters: Mapping[str, object] | None = None,
     fault: str = "none",
     workers: int = 1,
@@ -78,7 +80,7 @@ def run_trials(
     on_trial: OnTrial = lambda _: None,
 ) -> list[TrialResult]:
     """Runs a trial for each seed, in order. `out` keeps their records, and `record` their bags."""
-    loaded, specs = _planned([skill], seeds, profile, parameters, fault, ignore_gates)
+    loaded, specs = _planned([skill], seeds, profile, plant, parameters, fault, ignore_gates)
     folder = writable_folder(Path(out)) if out else None
     return _run(loaded, specs, workers, ray, on_trial, folder, Path(record) if record else None)
 
@@ -89,6 +91,7 @@ def compare(
     seeds: range = range(30),
     *,
     profile: Profile | str | Path = DEFAULT_PROFILE,
+    plant: Profile | str | Path = DEFAULT_PLANT,
     parameters: Mapping[str, object] | None = None,
     fault: str = "none",
     confidence: float = 0.95,
@@ -101,7 +104,7 @@ def compare(
     """Runs both versions on each seed, and tests whether the new one is a regression."""
     check_rule(confidence, max_lost)
     _require_same_trials(str(old), str(new))
-    loaded, specs = _planned([old, new], seeds, profile, parameters, fault, ignore_gates)
+    loaded, specs = _planned([old, new], seeds, profile, plant, parameters, fault, ignore_gates)
     trials = _run(loaded, specs, workers, ray, on_trial)
     olds, news = trials[::2], trials[1::2]
     test = regression_test(
@@ -144,6 +147,7 @@ def _planned(
     skills: Sequence[str | Path],
     seeds: range,
     profile: Profile | str | Path,
+    plant: Profile | str | Path,
     parameters: Mapping[str, object] | None,
     fault: str,
     ignore_gates: bool,
@@ -156,9 +160,10 @@ def _planned(
         pack.bind(given, partly=True)
         fault = task.fault(fault)
     place = loaded.name if loaded is profile else str(profile)
-    failed = waived_gates(loaded, place, ignore=ignore_gates)
+    built = load_plant(plant, loaded)
+    failed = waived_gates(loaded, place, built, ignore=ignore_gates)
     return loaded, [
-        TrialSpec(skill, seed, fault, given, failed) for seed in seeds for skill in found
+        TrialSpec(skill, seed, fault, given, failed, built) for seed in seeds for skill in found
     ]
 
 

@@ -7,7 +7,7 @@ from hardware_profiles.fingerprint import differences, fingerprint
 from hardware_profiles.loading import load_profile
 from hardware_profiles.schema import Profile
 from qualification.campaigns.protocol import Protocol, least_bridge_trials
-from qualification.campaigns.record import Frozen, Record, named, record_of
+from qualification.campaigns.record import Frozen, Record, frozen_plant_reference, named, record_of
 from qualification.campaigns.scoring import Scoring
 from qualification.campaigns.setbacks import setback_of
 from qualification.ledger.chain import Ledger
@@ -22,8 +22,11 @@ from twinloop_types.text import listed
 
 def completed(ledger: Ledger, given: Mapping[str, Any]) -> dict[str, Any]:
     """A bridge's protocol, with whatever it does not give taken from the full campaign's."""
-    full = record_of(ledger, str(given["bridges"])).frozen.protocol
+    frozen = record_of(ledger, str(given["bridges"])).frozen
+    full = frozen.protocol
     taken = full.model_dump(mode="json", exclude={"trials", "seeds", "sequential"})
+    if full.judge == "plant":
+        taken["plant"] = frozen_plant_reference(ledger, frozen)
     taken["thresholds"]["slice_success"] = None
     taken["max_excluded"] = min(full.max_excluded, 1)
     values = taken | dict(given)
@@ -114,6 +117,9 @@ def _departures(ledger: Ledger, full: Record, plan: Frozen, profile: Profile) ->
     intact = pack.manifest.hash_with(full.frozen.steps) == full.frozen.pack_hash
     if not intact or pack.pack_hash != plan.pack_hash:
         causes.append("the pack's files have changed")
+    plants = [each.plant_fingerprint or each.plant for each in (full.frozen, plan)]
+    if full.frozen.plant and plants[0] != plants[1]:
+        causes.append(f"it ran on another plant, {full.frozen.plant}")
     then = load_profile(str(folder / PROFILE_FILE))
     if fingerprint(then) != plan.profile_fingerprint:
         keys = [each["key"] for each in differences(then, profile) if each["key"] != "name"]

@@ -3,7 +3,8 @@
 import shutil
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from qualification.campaigns import freezing, setbacks
 from qualification.campaigns.attestation import Standing
 from qualification.campaigns.locks import locked
 from qualification.campaigns.protocol import Protocol, Specimen
-from qualification.campaigns.record import Attempt, Host, Record, record_of
+from qualification.campaigns.record import Attempt, Host, Record, frozen_plant_reference, record_of
 from qualification.campaigns.scoring import Scoring
 from qualification.ledger.chain import Ledger
 from qualification.ledger.files import (
@@ -26,10 +27,12 @@ from qualification.ledger.files import (
     recording_folder,
     sealed,
 )
+from qualification.plants import NAMED_PLANTS, load_plant
 from qualification.portable import write_files
 from qualification.recording import Recorder
 from qualification.tasks.loading import LoadedSkill, load_skill
 from qualification.trial import PlantTrial, TrialSpec
+from sim_bridge.plant.errors import IDEAL, PlantSpec
 from skill_executor.packs.bundle import Bundle
 from skill_executor.packs.certificate import rank, same_serial
 from skill_executor.packs.library import open_bundle
@@ -129,6 +132,11 @@ class Campaign:
         self._evidence = standing.evidence
         self._append(("sitting", {**standing.to_json(), "software": versions()}))
 
+    @cached_property
+    def spec(self) -> TrialSpec:
+        """Of every trial, but for its seed."""
+        return frozen_spec(self.ledger, self.record, 0)
+
     def next_draw(self) -> Draw | None:
         """None once the campaign is over."""
         if (seed := self.scoring.next_seed) is None:
@@ -145,7 +153,7 @@ class Campaign:
                 "than its folder. Restore the whole folder from one copy."
             )
         self._check_software()
-        spec, specimens = frozen_spec(self.ledger, self.record, seed), self.protocol.specimens
+        spec, specimens = replace(self.spec, seed=seed), self.protocol.specimens
         turn = self.scoring.starts_used
         return Draw(spec, specimens[turn % len(specimens)] if specimens else None)
 
@@ -240,14 +248,21 @@ def begin(
     host: Host,
     *,
     external: bool = False,
+    running_plant: str | None = None,
 ) -> Iterator[Campaign]:
-    """Freezes the protocol, whose judge is settled."""
+    """Freezes the protocol, which is settled. An operator's trials are on the `running_plant`."""
     if not protocol.skill:
         raise InputError("The protocol names no skill. Give one.")
     bundle = open_bundle(protocol.skill)
+    if protocol.judge == "plant":
+        plant: PlantSpec | None = load_plant(protocol.plant or IDEAL.name, profile)
+    else:
+        plant = PlantSpec(running_plant) if running_plant else None
     with locked(ledger, freezing.checked_name(name)):
-        plan = freezing.frozen(name, protocol, bundle, profile, host, ledger, external=external)
-        plan = freezing.with_copies(plan, bundle, profile, ledger)
+        plan = freezing.frozen(
+            name, protocol, bundle, profile, host, ledger, external=external, plant=plant
+        )
+        plan = freezing.with_copies(plan, bundle, profile, ledger, plant)
         (entry,) = ledger.append(name, [("campaign", plan.model_dump(mode="json"))])
         yield Campaign(ledger, Record.begun(entry))
 
@@ -278,7 +293,21 @@ def frozen_skill(ledger: Ledger, record: Record) -> LoadedSkill:
 
 def frozen_spec(ledger: Ledger, record: Record, seed: int) -> TrialSpec:
     path, protocol = campaign_folder(ledger, record.frozen.name) / PACK_FILE, record.frozen.protocol
-    return TrialSpec(str(path), seed, protocol.fault, protocol.given)
+    return TrialSpec(str(path), seed, protocol.fault, protocol.given, plant=_plant(ledger, record))
+
+
+def _plant(ledger: Ledger, record: Record) -> PlantSpec:
+    frozen = record.frozen
+    reference = frozen_plant_reference(ledger, frozen)
+    if not frozen.plant_fingerprint:
+        return NAMED_PLANTS[reference]
+    built = load_profile(reference)
+    if fingerprint(built) != frozen.plant_fingerprint:
+        raise InputError(
+            f"{reference}: it or its model has changed since {frozen.name} was frozen. Restore "
+            "them, or start a new campaign."
+        )
+    return PlantSpec(str(frozen.plant), profile=built)
 
 
 def frozen_profile(ledger: Ledger, record: Record) -> Profile:

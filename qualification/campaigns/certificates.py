@@ -16,6 +16,7 @@ from qualification.campaigns.status import status, summary
 from qualification.ledger.audit import audit
 from qualification.ledger.chain import Ledger
 from qualification.tasks.loading import task_for
+from sim_bridge.plant.errors import PlantSpec
 from sim_bridge.plant.faults import NO_FAULT
 from skill_executor.packs import library
 from skill_executor.packs.bundle import Bundle, with_evidence
@@ -45,7 +46,7 @@ def certify(ledger: Ledger, name: str, key: Ed25519PrivateKey) -> tuple[Bundle, 
             raise InputError(f"{ledger.path}: {problems[0]}. Run `twinloop ledger verify`.")
         record, file = campaign.record, f"{EVIDENCE_FOLDER}{name}.json"
         carrier = frozen_bundle(ledger, record)
-        ranges = _ranges(record, carrier, frozen_profile(ledger, record))
+        ranges = _ranges(record, carrier, frozen_profile(ledger, record), campaign.spec.plant)
         content = sign_certificate(_claim(record, report, ranges), key)
         if not (exhibit := read_exhibit(file, content)).certificate:
             raise InputError(
@@ -120,14 +121,16 @@ def resting_on(
     }
 
 
-def _ranges(record: Record, bundle: Bundle, profile: Profile) -> dict[str, tuple[float, float]]:
+def _ranges(
+    record: Record, bundle: Bundle, profile: Profile, plant: PlantSpec
+) -> dict[str, tuple[float, float]]:
     """Of the numbers that scenes draw. If the task states none for one, what its trials drew."""
     task, given = task_for(bundle.pack, bundle.entities), record.frozen.protocol.given
     ranges = task.drawn_ranges(profile.cell)
     numbers = {name for name, each in bundle.pack.parameters.items() if each.range}
     unstated = sorted((task.drawn_parameters() & numbers) - {*ranges, *given})
     seeds = [each.seed or 0 for each in record.attempts if each.outcome != "refused"]
-    goals = [task.stage(profile, seed, given).goal for seed in seeds] if unstated else []
+    goals = [task.stage(profile, seed, given, plant).goal for seed in seeds] if unstated else []
     drawn = {name: [float(goal[name]) for goal in goals if name in goal] for name in unstated}
     return ranges | {name: (min(each), max(each)) for name, each in drawn.items() if each}
 
@@ -144,6 +147,7 @@ def _claim(
         "skill",
         "task",
         "profile",
+        "plant_fingerprint",
         "host",
         "seeds_drawn",
         "reasons",
@@ -154,6 +158,7 @@ def _claim(
     return Certificate(
         pack_hash=report["pack_hash"],
         profile_fingerprint=report["profile_fingerprint"],
+        plant=record.frozen.plant,
         software=record.frozen.software,
         level=report["evidence"],
         serial=record.serial if report["evidence"] == "hardware" else "",

@@ -12,9 +12,10 @@ from qualification.campaigns.record import Frozen, Host, records
 from qualification.campaigns.slices import slice_labels
 from qualification.gating import failed_gates
 from qualification.ledger.chain import Ledger
-from qualification.ledger.files import PACK_FILE, PROFILE_FILE, campaign_folder, sealed
+from qualification.ledger.files import PACK_FILE, PLANT_FILE, PROFILE_FILE, campaign_folder, sealed
 from qualification.tasks.loading import task_for
-from qualification.tasks.task import Task
+from qualification.tasks.task import Given, Task
+from sim_bridge.plant.errors import IDEAL, WORKSHOP, PlantSpec
 from skill_executor.packs.bundle import Bundle
 from skill_executor.packs.fit import misfits, require_devices, unguarded
 from skill_executor.packs.parameters import Value
@@ -42,6 +43,11 @@ def settled(protocol: Protocol, judge: JudgeKind) -> Protocol:
     return validated(values, Protocol, lambda _: "the protocol")
 
 
+def with_plant(protocol: Protocol, plant: str = "") -> Protocol:
+    """Its own; or else this one; or else the workshop."""
+    return protocol.model_copy(update={"plant": protocol.plant or plant or WORKSHOP.name})
+
+
 def frozen(
     name: str,
     protocol: Protocol,
@@ -51,8 +57,9 @@ def frozen(
     ledger: Ledger,
     *,
     external: bool = False,
+    plant: PlantSpec | None = None,
 ) -> Frozen:
-    """Nothing is written yet. The refusal gives every cause."""
+    """Nothing is written yet. The refusal gives every cause. A real robot has no `plant`."""
     entries = ledger.read()
     if any(entry.campaign == name for entry in entries):
         raise InputError(
@@ -71,7 +78,7 @@ def frozen(
         causes.append("a bridge draws its own seeds, which nobody can have tried; remove seeds")
     simulated = protocol.judge == "plant" or not (external or host == "imported")
     if simulated and not causes:  # Its verdict would rest on false physics.
-        causes = [failure.rstrip(".") for failure in failed_gates(profile)]
+        causes = [failure.rstrip(".") for failure in failed_gates(profile, plant or IDEAL)]
     spent = [held_out.spent_specimen(each.name, used) for each in protocol.specimens]
     spent.append(protocol.seeds and held_out.spent_seeds(seeds_from(protocol.seeds), used))
     causes += [f"{cause}; choose others" for cause in spent if cause]
@@ -92,7 +99,9 @@ def frozen(
         steps=bundle.dependencies,
         profile=profile.name,
         profile_fingerprint=fingerprint(profile),
-        parameters=_held_parameters(protocol, pack, task),
+        plant=plant.name if plant else None,
+        plant_fingerprint=fingerprint(plant.profile) if plant and plant.profile else None,
+        parameters=held_parameters(protocol.given, pack, task),
         slices=slice_labels(protocol, task, profile),
         files={},
         software=None if host == "imported" else _software(protocol, bundle, profile, host),
@@ -106,11 +115,15 @@ def frozen(
     return plan
 
 
-def with_copies(plan: Frozen, bundle: Bundle, profile: Profile, ledger: Ledger) -> Frozen:
+def with_copies(
+    plan: Frozen, bundle: Bundle, profile: Profile, ledger: Ledger, plant: PlantSpec | None = None
+) -> Frozen:
     """Trials run from these copies, so that no later edit can reach the campaign."""
     folder = writable_folder(campaign_folder(ledger, plan.name))
     copies = {folder / PACK_FILE: bundle.archive}
     copies[folder / PROFILE_FILE] = profile_yaml(profile).encode()
+    if plant and plant.profile:
+        copies[folder / PLANT_FILE] = profile_yaml(plant.profile).encode()
     for path, content in copies.items():
         write_atomically(path, content)
     return plan.model_copy(update={"files": sealed(ledger, [*copies])})
@@ -124,9 +137,10 @@ def _software(protocol: Protocol, bundle: Bundle, profile: Profile, host: Host) 
     return installed.on_disk(setting)
 
 
-def _held_parameters(protocol: Protocol, pack: Pack, task: Task) -> dict[str, Value]:
-    values = pack.bind(protocol.given, partly=True)
-    varied = task.drawn_parameters() - protocol.parameters.keys()
+def held_parameters(given: Given, pack: Pack, task: Task) -> dict[str, Value]:
+    """Those that no start varies, whether given or by default."""
+    values = pack.bind(given, partly=True)
+    varied = task.drawn_parameters() - given.keys()
     if missing := pack.parameters.keys() - values.keys() - varied:
         raise InputError(f"{min(missing)} has no default. Give it under `parameters`.")
     return {name: value for name, value in values.items() if name not in varied}

@@ -36,7 +36,7 @@ def already_run(plan: Frozen, entries: Iterable[Entry]) -> Uses:
 
     def setting(each: Frozen) -> tuple[object, ...]:
         how = each.protocol.judge, each.protocol.fault, each.parameters, each.host
-        return each.pack_hash, each.profile_fingerprint, *how
+        return each.pack_hash, each.profile_fingerprint, each.plant_fingerprint or each.plant, *how
 
     found = []
     for name, record in records(entries).items() if plan.protocol.judge == "plant" else ():

@@ -21,8 +21,9 @@ from qualification.campaigns.record import Attempt, Record
 from qualification.campaigns.slices import slices_of
 from qualification.judge import MET_AT_START
 from qualification.ledger.chain import Ledger
-from qualification.portable import PortableProfile
+from qualification.portable import PortablePlant, PortableProfile
 from qualification.recording import Recorder, first_difference
+from sim_bridge.plant.errors import PlantSpec
 from sim_bridge.plant.scene import NoRoomError
 from twinloop_types.errors import InputError
 
@@ -33,18 +34,21 @@ def run_locally(
     """Each attempt, once it is on disk. `stopping` aborts the one under way."""
     if campaign.scoring.next_seed is None:
         return
-    with PortableProfile.of(frozen_profile(campaign.ledger, campaign.record)).opened() as profile:
+    with (
+        PortableProfile.of(frozen_profile(campaign.ledger, campaign.record)).opened() as profile,
+        PortablePlant.of(campaign.spec.plant).opened() as plant,
+    ):
         campaign.start_or_resume(IN_PROCESS, profile)
         while draw := campaign.next_draw():
-            _attempt(campaign, profile, draw, stopping)
+            _attempt(campaign, profile, plant, draw, stopping)
             yield campaign.record.attempts[-1]
 
 
 def _attempt(
-    campaign: Campaign, profile: Profile, draw: Draw, stopping: Callable[[], bool]
+    campaign: Campaign, profile: Profile, plant: PlantSpec, draw: Draw, stopping: Callable[[], bool]
 ) -> None:
     try:
-        staged = LocalTrial(profile, draw.spec)
+        staged = LocalTrial(profile, draw.spec, plant=plant)
     except NoRoomError as error:
         return campaign.refuse(draw, str(error))
     if stopping():
@@ -81,6 +85,7 @@ def replay(ledger: Ledger, record: Record, number: int) -> dict[str, Any]:
         "same_outcome": (again.ending["outcome"], again.ending["judged_success"])
         == (attempt.outcome, attempt.judged_success),
         "host": frozen.host,
+        "plant": frozen.plant,
         **again.ending,
     }
 

@@ -10,6 +10,7 @@ from qualification.campaigns import bridging
 from qualification.campaigns.attestation import Attestation
 from qualification.campaigns.protocol import Protocol
 from qualification.ledger.chain import Ledger
+from qualification.plants import NAMED_PLANTS, plant_reference
 from qualification.statistics.bounds import least_trials
 from skill_executor.packs.keys import read_private_key
 from skill_executor.packs.library import resolve
@@ -23,6 +24,7 @@ def protocol_from(
     *,
     skill: str | None = None,
     profile: str | None = None,
+    plant: str | None = None,
     trials: int | None = None,
     seeds: str | None = None,
     threshold: float | None = None,
@@ -39,6 +41,7 @@ def protocol_from(
     options: dict[tuple[str, ...], Any] = {
         ("skill",): skill and find_skill(skill),
         ("profile",): profile and profile_reference(profile),
+        ("plant",): plant and plant_reference(plant),
         ("trials",): trials,
         ("seeds",): seeds,
         ("bridges",): bridges,
@@ -49,8 +52,11 @@ def protocol_from(
     values: dict[str, Any] = source.content if source else {"format": 1}
     if path and source:
         check_format(source, Protocol)
-        for key, located in (("skill", find_skill), ("profile", profile_reference)):
-            if isinstance(values.get(key), str):  # A path is from the file's folder.
+        finders = {"skill": find_skill, "profile": profile_reference, "plant": plant_reference}
+        for key, located in finders.items():
+            is_text = isinstance(values.get(key), str)
+            if is_text and not (key == "plant" and values[key] in NAMED_PLANTS):
+                # A path is from the file's folder.
                 beside = path.parent / values[key]
                 values[key] = located(str(beside) if beside.exists() else values[key])
     for (*sections, key), given in options.items():

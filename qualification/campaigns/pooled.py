@@ -18,9 +18,10 @@ from qualification.campaigns.record import Attempt
 from qualification.campaigns.slices import slices_of
 from qualification.judge import MET_AT_START
 from qualification.ledger.files import recording_folder
-from qualification.portable import PortablePack, PortableProfile, files_in
+from qualification.portable import PortablePack, PortablePlant, PortableProfile, files_in
 from qualification.recording import Recorder
 from qualification.tasks.loading import task_of
+from sim_bridge.plant.errors import PlantSpec
 from sim_bridge.plant.scene import NoRoomError
 from twinloop_workers.pool import InProcess, Pool
 from twinloop_workers.scratch import scratch_folder
@@ -36,15 +37,16 @@ def run_on(
         yield from run_locally(campaign, stopping)
         return
     portable = PortableProfile.of(frozen_profile(campaign.ledger, campaign.record))
-    with portable.opened() as profile:
+    portable_plant = PortablePlant.of(campaign.spec.plant)
+    with portable.opened() as profile, portable_plant.opened() as plant:
         campaign.start_or_resume(_ON_WORKERS, profile)
         while draw := campaign.next_draw():  # Again, to make up for starts that were refused.
-            first = TrialJob(portable, PortablePack.of(draw.spec.skill), draw.spec)
+            first = TrialJob(portable, PortablePack.of(draw.spec.skill), portable_plant, draw.spec)
             seeds, number = campaign.scoring.coming_seeds, len(campaign.record.attempts) + 1
             jobs = _handed_out(campaign, first, seeds, number)
             with closing(pool.map(_played, jobs, stopping)) as results:
                 while (draw := campaign.next_draw()) and draw.spec.seed in seeds:
-                    slices = _slices(campaign, profile, draw)
+                    slices = _slices(campaign, profile, plant, draw)
                     if stopping():
                         raise KeyboardInterrupt
                     campaign.receive(draw, slices, partial(next, results))
@@ -61,10 +63,10 @@ def _handed_out(
         yield name, replace(like, spec=replace(like.spec, seed=seed))
 
 
-def _slices(campaign: Campaign, profile: Profile, draw: Draw) -> dict[str, str]:
+def _slices(campaign: Campaign, profile: Profile, plant: PlantSpec, draw: Draw) -> dict[str, str]:
     task = task_of(draw.spec.skill)
     try:
-        scene = task.stage(profile, draw.spec.seed, draw.spec.parameters)
+        scene = task.stage(profile, draw.spec.seed, draw.spec.parameters, plant)
     except NoRoomError:  # Its worker will say so.
         return {}
     return slices_of(campaign.protocol, task, profile, scene)

@@ -57,6 +57,8 @@ class Protocol(Document):
     """A full campaign, whose rate this one carries over if every trial succeeds."""
     skill: str | None = None
     profile: str | None = None
+    plant: Annotated[str, Field(min_length=1)] | None = None
+    """ideal, workshop or a profile's file, if the plant is the judge."""
     parameters: dict[str, Value] = Field(default_factory=dict)
     trials: Annotated[int, Field(ge=1, le=MAX_TRIALS), NOT_A_FLAG]
     """How many count; with a sequential rule, the most."""
@@ -129,6 +131,8 @@ class Protocol(Document):
             ),
             "the plant draws its own materials; remove specimens, or judge by an operator on a "
             "cell": names and self.judge == "plant",
+            "a real robot has no plant, and an operator takes a simulated cell as it was started; "
+            "remove plant, or give it to `up`": self.judge == "operator" and self.plant,
             "only the plant can inject a fault; remove fault": (
                 self.judge == "operator" and self.fault != NO_FAULT
             ),

@@ -5,10 +5,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from pydantic import model_validator
+
 from hardware_profiles.documents import Section
 from hardware_profiles.schema.cell import EvidenceLevel
 from qualification.campaigns.protocol import Protocol
 from qualification.ledger.chain import Entry, Ledger
+from qualification.ledger.files import PLANT_FILE, campaign_folder
+from sim_bridge.plant.errors import IDEAL
 from skill_executor.packs.certificate import Bridge, Certificate, rank
 from skill_executor.packs.manifest import Dependency
 from skill_executor.packs.parameters import Value
@@ -32,6 +36,10 @@ class Frozen(Section):
     steps: tuple[Dependency, ...]
     profile: str
     profile_fingerprint: str
+    plant: str | None
+    """Its name. None for a real robot, and for trials that were imported."""
+    plant_fingerprint: str | None = None
+    """Of the profile that it is built from, if that is its own."""
     parameters: dict[str, Value]
     """Those that no start varies, whether given or by default."""
     slices: dict[str, tuple[str, ...]]
@@ -39,6 +47,13 @@ class Frozen(Section):
     software: Software | None = None
     """That acts in its trials. Unknown if they were imported, or ran before it was recorded."""
     bridge: Bridge | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _names_its_plant(cls, values: dict[str, Any]) -> dict[str, Any]:
+        """A row that names none is from when every plant was ideal."""
+        judge = dict(values["protocol"]).get("judge")
+        return {"plant": IDEAL.name if judge == "plant" else None} | values
 
 
 @dataclass(slots=True, kw_only=True)
@@ -167,3 +182,10 @@ def named(known: dict[str, Record], name: str, ledger: Ledger) -> Record:
         latest = ", ".join([*known][-10:]) or "none"
         raise InputError(f"{ledger.path}: no campaign {name!r:.80}. The latest are: {latest}.")
     return known[name]
+
+
+def frozen_plant_reference(ledger: Ledger, frozen: Frozen) -> str:
+    """Its name, or its copy. An operator's starts are drawn as if nothing differed."""
+    if frozen.plant_fingerprint:
+        return str((campaign_folder(ledger, frozen.name) / PLANT_FILE).absolute())
+    return frozen.protocol.plant or IDEAL.name

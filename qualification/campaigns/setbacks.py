@@ -18,8 +18,9 @@ def setback_of(record: Record, scoring: Scoring) -> Setback | None:
     if frozen.protocol.fault != NO_FAULT or not (refuted or successes < judged):
         return None
     what = "is not_qualified" if refuted else f"succeeded in only {successes} of {judged} trials"
+    where = f" on the plant {frozen.plant}" if frozen.plant else ""
     return Setback(
-        cause=f"the later campaign {frozen.name} {what}",
+        cause=f"the later campaign {frozen.name} {what}{where}",
         time=record.attempts[-1].started,
         pack_hash=frozen.pack_hash,
         profile_fingerprint=frozen.profile_fingerprint,

@@ -147,6 +147,7 @@ def _headline(record: Record, scoring: Scoring, running: bool) -> dict[str, Any]
         "state": "finished" if scoring.next_seed is None else unfinished,
         "skill": frozen.skill,
         "profile": frozen.profile,
+        "plant": frozen.plant,
         "frozen_at": record.frozen_at,
         "successes": scoring.successes,
         "counted": scoring.counted,

@@ -8,7 +8,7 @@ from qualification.ledger.chain import Ledger
 from twinloop_io.files import sync_folder
 from twinloop_types.errors import InputError
 
-PACK_FILE, PROFILE_FILE = "pack.zip", "profile.yaml"
+PACK_FILE, PROFILE_FILE, PLANT_FILE = "pack.zip", "profile.yaml", "plant.yaml"
 
 
 def campaign_folder(ledger: Ledger, name: str) -> Path:

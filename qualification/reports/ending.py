@@ -87,7 +87,8 @@ def _setting(trial: Json, profile: str) -> Iterator[str]:
     elif trial["simulated"]:
         yield "In simulation."
     seed = "" if trial.get("seed") is None else f", seed {trial['seed']}"
-    yield f"Profile {profile}{seed}."
+    plant = f", plant {trial['plant']}" if trial.get("plant") else ""
+    yield f"Profile {profile}{plant}{seed}."
     if (fault := trial.get("injected_fault", "none")) != "none":
         if trial["injected_s"] is not None:
             yield f"The fault {fault} was injected at {trial['injected_s']:.1f} s."

@@ -16,7 +16,7 @@ _COLUMNS = (
     *("campaign", "number", "seed", "success", "score", "outcome", "judged_success", "cause"),
     *("fault", "message", "judge_objection", "recoveries", "completion_s", "peak_force_n"),
     *("material", "start", "specimen", "evidence", "imported", "operator", "note"),
-    *("started", "ended", "injected_fault"),
+    *("started", "ended", "injected_fault", "plant"),
 )
 _NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
@@ -37,6 +37,7 @@ def as_csv(status: Status) -> bytes:
         row["recoveries"] = len(trial["recoveries"]) if ended else None
         row["judged_success"] = trial["judged_success"] if trial["judged"] else None
         row["injected_fault"] = None if status["imported"] else status["injected_fault"]
+        row["plant"] = status["plant"]
         writer.writerow(_cell(row.get(column)) for column in _COLUMNS)
     # Without the mark, Excel reads UTF-8 as its own code page.
     return text.getvalue().encode("ascii" if text.getvalue().isascii() else "utf-8-sig")
@@ -48,7 +49,7 @@ def as_junit(status: Status) -> bytes:
     suite = _element(root, "testsuite", name=status["name"], timestamp=status["frozen_at"][:19])
     properties = _element(suite, "properties")
     known = () if status["imported"] else ("pack_hash", "profile_fingerprint", "injected_fault")
-    for key in ("verdict", "evidence", "imported", *known):
+    for key in ("verdict", "evidence", "imported", *known, *["plant"] * bool(status["plant"])):
         _element(properties, "property", name=key, value=status[key])
     for reason in status["lapsed"]:
         _element(properties, "property", name="lapsed", value=reason)

@@ -15,6 +15,7 @@ from hardware_profiles.schema import Profile
 from qualification.fixtures_event import fixtures_in
 from qualification.reports.aim import aim
 from qualification.reports.trial_bag import TrialBag
+from sim_bridge.plant.errors import IDEAL
 from sim_bridge.world.outlines import RobotOutline, entity_solids, listed, scenery, sighted
 from twinloop_types import polyline
 from twinloop_types.entities import OBSTACLE, Sighting
@@ -43,7 +44,8 @@ def packed_replay(
         injections = bag.events("fault", "plant/fault")
         ending = {
             "outcome": "aborted",
-            "simulated": bool(bag.timed("plant/rope")),
+            "simulated": (simulated := bool(bag.timed("plant/rope"))),
+            "plant": _plant(bag).get("name", IDEAL.name if simulated else None),
             "injection_recorded": bool(injections),
             "injected_s": next((time_s for time_s, event in injections if event["begun"]), None),
             **ending,
@@ -143,13 +145,22 @@ def _truest(bag: TrialBag, kind: str) -> list[tuple[float, dict[str, Any]]]:
     return bag.events(kind, "plant/events") or bag.events(kind)
 
 
+def _plant(bag: TrialBag) -> dict[str, Any]:
+    """Empty for a real robot, and in a bag from when every plant was as its profile."""
+    return next((event for _, event in bag.events("plant", "plant/setting")), {})
+
+
 def _scenery(bag: TrialBag, profile: Profile) -> dict[str, Any]:
     """Fixtures are drawn only where the bag puts them, since a scene may have moved them."""
     said = _truest(bag, "fixtures")
     poses = fixtures_in(said[-1][1]) if said else {}
     own = cell_entities(profile.cell)
     placed = [each.at(poses[each.name]) for each in own if each.name in poses]
-    return scenery(profile.cell, [*(each for each in own if each.kind == OBSTACLE), *placed])
+    if not (plant := _plant(bag)):
+        return scenery(profile.cell, [*(each for each in own if each.kind == OBSTACLE), *placed])
+    cell = profile.cell.model_copy(update={"table_height_m": float(plant["table_height_m"])})
+    drawn = scenery(cell, placed)
+    return drawn | {"solids": [*plant["obstacles"], *drawn["solids"]]}
 
 
 def _items(bag: TrialBag, profile: Profile, aimed: int | None) -> dict[str, Any]:
@@ -168,7 +179,7 @@ def _items(bag: TrialBag, profile: Profile, aimed: int | None) -> dict[str, Any]
         name: each
         for _, event in bag.events("shapes", "task")
         for name, each in event["solids"].items()
-    }
+    } | _plant(bag).get("solids", {})
     own, solids = {each.name: each for each in cell_entities(profile.cell)}, []
     for marked, name, *size_m in kinds:
         entity = sighted(Sighting(name=name, pose=IDENTITY, size_m=np.array(size_m)), own)

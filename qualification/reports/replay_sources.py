@@ -20,7 +20,7 @@ from qualification.ledger.files import PROFILE_FILE, recording_folder
 from qualification.reports.ending import heading, rerun
 from qualification.reports.page import render
 from qualification.reports.replay import packed_replay
-from qualification.trial import RECORD_FORMAT, TrialSpec
+from qualification.trial import RECORD_FORMAT, TrialSpec, recorded_plant
 from twinloop_io.files import read_start
 from twinloop_types.errors import InputError
 from twinloop_types.seeds import MAX_SEED
@@ -70,6 +70,7 @@ def _about(record: Record, number: int) -> dict[str, Any]:
     return {name: getattr(attempt, name) for name in _OF_ATTEMPT} | {
         "campaign": frozen.name,
         "skill": frozen.skill,
+        "plant": frozen.plant,
         "injected_fault": frozen.protocol.fault,
         "judge": frozen.protocol.judge,
         "thresholds": frozen.protocol.thresholds.model_dump(),
@@ -117,7 +118,13 @@ def of_record(path: Path, profile: Profile | None) -> bytes:
         if (bag / "metadata.yaml").is_file():
             return of_bag(bag, profile, about)
     profile = profile or load_profile(name)
-    spec = replace(spec, failed_gates=failed_gates(profile))
+    try:
+        plant = recorded_plant(record, profile)
+    except (AttributeError, TypeError, ValueError) as error:
+        raise InputError(
+            f"{path}: its plant is damaged. Give a record that twinloop wrote."
+        ) from error
+    spec = replace(spec, failed_gates=failed_gates(profile, plant), plant=plant)
     with tempfile.TemporaryDirectory() as scratch:
         again = run_trial(profile, spec, bags=Path(scratch))
         return of_bag(bag_of(spec, Path(scratch)), profile, {"rerun": rerun(record, again)})

@@ -4,6 +4,7 @@ from typing import Any
 
 from hardware_profiles.schema import Profile
 from qualification.tasks.task import Task
+from sim_bridge.plant.errors import IDEAL, WORKSHOP
 from sim_bridge.plant.faults import CONTROLS, NO_FAULT
 
 _BY_LEVEL = {
@@ -29,7 +30,10 @@ def untested(status: dict[str, Any], profile: Profile | None, task: Task | None)
         lines.append(f"Its remaining trials: it is {status['state']}.")
     if status["parameters"]:
         lines.append(f"Other values of {', '.join(status['parameters'])}.")
-    lines.append(f"Starts unlike the {status['task']} scenes, such as a cluttered table.")
+    lines += _beyond_its_plant(status["plant"])
+    strays = status["plant"] == WORKSHOP.name
+    clutter = "undeclared objects close to the work" if strays else "a cluttered table"
+    lines.append(f"Starts unlike the {status['task']} scenes, such as {clutter}.")
     if specimens := [each["name"] for each in protocol["specimens"]]:
         lines.append(f"Specimens other than {', '.join(specimens)}.")
     elif profile and task and protocol["judge"] == "plant":
@@ -53,6 +57,17 @@ def untested(status: dict[str, Any], profile: Profile | None, task: Task | None)
     elif not protocol["thresholds"]["peak_force_n"]:
         lines.append("A limit on force: it was measured, and the protocol sets none.")
     return [*lines, safety]
+
+
+def _beyond_its_plant(plant: str | None) -> list[str]:
+    if plant == IDEAL.name:
+        return [
+            "A cell that is not as declared: this plant has the twin's own table, kinematics, "
+            "lens and rope model, and no real cell does."
+        ]
+    if plant == WORKSHOP.name:
+        return ["A cell whose errors are larger than the workshop's, or of other kinds."]
+    return [f"A cell that differs from the profile otherwise than {plant} does."] if plant else []
 
 
 def _beyond_its_level(status: dict[str, Any]) -> str:

@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+from sim_bridge.plant.errors import IDEAL, WORKSHOP
+
 NOT_RECORDED = "not recorded"
 _RATES = {
     "false_success": "False successes",
@@ -24,6 +26,7 @@ def headline(status: dict[str, Any]) -> str:
     """Of a status or a summary."""
     marks = {
         status["evidence"]: True,
+        f"plant {status['plant']}": status["plant"],
         "imported": status["imported"],
         f"injection of {status['injected_fault']}": status["injected_fault"] != "none",
         status["state"]: status["state"] != "finished",
@@ -57,6 +60,18 @@ def claim(status: dict[str, Any]) -> str:
 
 def evidence(status: dict[str, Any]) -> str:
     return f"It counts as {status['evidence']} evidence: {status['evidence_reason']}."
+
+
+def plant(status: dict[str, Any]) -> str:
+    """How it differs from the profile."""
+    if status["plant"] == IDEAL.name:
+        return "its table, kinematics, lens and rope model are exactly as the profile declares"
+    if status["plant"] == WORKSHOP.name:
+        return "each seed draws its own errors of the table, the arm, the sensors and the rope"
+    own = status["plant_fingerprint"]
+    return "it is built from a profile of its own" + (
+        f", with the fingerprint {own}" if own else ""
+    )
 
 
 def rates(status: dict[str, Any]) -> list[tuple[str, str, str]]:

@@ -2,7 +2,7 @@
 
 import json
 import time
-from contextlib import ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
 from pathlib import Path
 
 from twinloop.action import Qualify
@@ -61,10 +61,7 @@ class CampaignGoal:
             senses = stack.enter_context(Senses(access.node, access.profile))
             if protocol := self._protocol():  # The cell comes first, so a refusal costs no name.
                 standing = yield from standing_of(access, senses, protocol.judge, attestation)
-                ledger, external = self._ledger, not access.node.simulated
-                campaign = stack.enter_context(
-                    begin(ledger, self._name, protocol, access.profile, "cell", external=external)
-                )
+                campaign = stack.enter_context((yield from self._beginning(protocol)))
             else:
                 campaign = stack.enter_context(reopen(self._ledger, self._name))
                 if campaign.frozen.host != "cell":
@@ -82,6 +79,21 @@ class CampaignGoal:
                 access.link.abandon(hold=True)
                 raise
             access.link.open_trial("")
+
+    def _beginning(self, protocol: Protocol) -> Wait[AbstractContextManager[Campaign]]:
+        """A protocol that names no plant takes the one that the cell was asked for, if any."""
+        access, link = self._access, self._access.link
+        if protocol.judge == "plant":
+            protocol = freezing.with_plant(protocol, (yield from link.plant_asked_for()))
+        return begin(
+            self._ledger,
+            self._name,
+            protocol,
+            access.profile,
+            "cell",
+            external=not access.node.simulated,
+            running_plant=(yield from link.running_plant()),
+        )
 
     def _check_cell(self) -> None:
         """What would have the executor reject the first trial, and so cost the campaign one."""

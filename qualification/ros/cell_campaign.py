@@ -14,6 +14,7 @@ from hardware_profiles.schema import Profile
 from qualification.campaigns.attestation import Standing, Surroundings, standing
 from qualification.campaigns.campaign import Campaign, Draw, OpenTrial, frozen_bundle, frozen_skill
 from qualification.campaigns.protocol import JudgeKind
+from qualification.campaigns.record import frozen_plant_reference
 from qualification.campaigns.slices import slices_of
 from qualification.judge import MET_AT_START
 from qualification.ros.cell_link import TARE_S, CellLink, RosCell, heed_stop
@@ -102,7 +103,8 @@ class CellCampaign:
         self._report()
         while draw := campaign.next_draw():
             try:
-                scene = self._task.stage(self._profile, draw.spec.seed, draw.spec.parameters)
+                spec = draw.spec
+                scene = self._task.stage(self._profile, spec.seed, spec.parameters, spec.plant)
             except NoRoomError as error:
                 campaign.refuse(draw, str(error))
             else:
@@ -115,13 +117,15 @@ class CellCampaign:
             yield from link.hold(self._senses)
             yield from self._go_home()
         link.open_trial(self._campaign.frozen.pack_hash)
-        start, goal = yield from link.set_scene(self._senses, draw.spec)
+        plant = frozen_plant_reference(self._campaign.ledger, self._campaign.frozen)
+        start, goal = yield from link.set_scene(self._senses, draw.spec, plant)
         trial = PlantTrial(draw.spec, self._skill, goal, self._profile, start)
         if trial.judge.met_at_start:
             self._campaign.refuse(draw, MET_AT_START)
             return
         with self._attempt(draw, scene) as record:
             started_s = time.monotonic()
+            record.recorder.plant(scene)
             yield from conduct(RosCell(link, self._senses, of_plant=True), trial, record.recorder)
             record.conclude_judged(trial, time.monotonic() - started_s)
 
@@ -135,6 +139,12 @@ class CellCampaign:
             yield from self._go_home()
             yield from link.hold(self._senses)
         yield from self._set_up(draw, scene)
+        frozen = self._campaign.frozen
+        if frozen.plant and (running := (yield from link.running_plant())) != frozen.plant:
+            raise CellError(
+                f"{frozen.name} began on the plant {frozen.plant}, and the cell now has "
+                f"{running or 'none'}. Start the cell as it was, and resume."
+            )
         link.open_trial(self._campaign.frozen.pack_hash)
         yield from link.resume()
         tared_s = self._node.now_s + TARE_S

@@ -4,6 +4,7 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from rcl_interfaces.srv import GetParameters
 from rclpy.action import ActionClient
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
@@ -93,6 +94,9 @@ class CellLink:
         """The entities whose poses trials have declared, and nobody else need have."""
         self._open_trial = node.create_publisher(String, names.OPEN_TRIAL, qos.LATCHED)
         self._stage = node.create_client(StageScene, names.STAGE_SCENE)
+        self._plant_settings = node.create_client(
+            GetParameters, f"{names.node_name('plant')}/get_parameters"
+        )
         self._stop = node.create_client(Trigger, names.CAMPAIGN_HOLD)
         self._release = node.create_client(Trigger, names.CAMPAIGN_RELEASE)
         self.skills = ActionClient(node, ExecuteSkill, names.EXECUTE_SKILL)
@@ -107,6 +111,21 @@ class CellLink:
             yield from self.waiter.until(client.service_is_ready, START_S, f"the {owner} to start")
         for action in (self.skills, self._moves):
             yield from self.waiter.until(action.server_is_ready, START_S, "the executor to start")
+
+    def plant_asked_for(self) -> Wait[str]:
+        """As the plant's node was given it when it started. Empty if none was."""
+        client = self._plant_settings
+        yield from self.waiter.until(client.service_is_ready, START_S, "the plant to start")
+        asked = client.call_async(GetParameters.Request(names=["plant"]))
+        reply = yield from self.waiter.reply(asked, "the plant's settings")
+        return "".join(each.string_value for each in reply.values)
+
+    def running_plant(self) -> Wait[str | None]:
+        """Its name, if one stands in for the robot."""
+        if not self._node.count_publishers(self._node.resolve_topic_name(names.PLANT_TRUTH)):
+            return None
+        list(self._truths.drain())
+        return str((yield from self.next_truths(START_S))[-1].plant)
 
     def surroundings(self) -> Surroundings:
         node = self._node
@@ -184,8 +203,13 @@ class CellLink:
         """To perception, which can then look for them before the goal begins."""
         self._scenes.publish(String(data=entities_to_json(entities)))
 
-    def set_scene(self, senses: Senses, spec: TrialSpec) -> Wait[tuple[Truth, dict[str, str]]]:
-        """Staging moves the plant's arm, so the twin is held meanwhile and resynchronized after."""
+    def set_scene(
+        self, senses: Senses, spec: TrialSpec, plant: str
+    ) -> Wait[tuple[Truth, dict[str, str]]]:
+        """Staging moves the plant's arm, so the twin is held meanwhile and resynchronized after.
+
+        `plant` is the name or the file of the spec's.
+        """
         yield from self.hold(senses)
         yield from self._truth_after(0.0, _HOLD_S)
         heed_stop(senses)
@@ -193,6 +217,7 @@ class CellLink:
             seed=spec.seed,
             fault=spec.fault,
             skill=spec.skill,
+            plant=plant,
             parameters=messages.parameters_to_msg(spec.parameters),
         )
         staged = yield from self.waiter.reply(self._stage.call_async(request), "the plant to stage")
@@ -201,6 +226,8 @@ class CellLink:
         self.declared |= {*staged.told.names}
         self._poses.publish(staged.told)
         start = yield from self._truth_after(to_seconds(staged.told.header.stamp), _SETTLE_S)
+        if start.plant != spec.plant.name:
+            raise CellError(f"The plant {spec.plant.name} was asked for, and {start.plant} runs.")
         yield from self.resume()
         yield from self._truth_after(0.0, TARE_S)
         return start, messages.parameters_from_msg(staged.parameters)

@@ -3,7 +3,9 @@
 from collections.abc import Callable, Mapping
 from functools import partial
 
+from qualification.plants import load_plant
 from qualification.tasks.loading import idle_scene, task_of
+from sim_bridge.plant.errors import IDEAL
 from sim_bridge.plant.plant import Plant
 from sim_bridge.plant.scene import Scene
 from sim_bridge.ros.plant_part import PlantPart
@@ -11,12 +13,13 @@ from sim_bridge.ros.plant_part import PlantPart
 
 class StagedPlantPart(PlantPart):
     def staged(
-        self, skill: str, seed: int, fault: str, given: Mapping[str, str]
+        self, skill: str, seed: int, fault: str, given: Mapping[str, str], plant: str
     ) -> tuple[Scene, Callable[[], Plant]]:
         profile = self._profile
+        spec = load_plant(plant or IDEAL.name, profile)
         if skill:
             task = task_of(skill)
-            scene = task.stage(profile, seed, given)
+            scene = task.stage(profile, seed, given, spec)
         else:
-            task, scene = idle_scene(profile, seed)
+            task, scene = idle_scene(profile, seed, spec)
         return scene, partial(Plant, profile, scene, task.fault(fault), task.INJECTOR)

@@ -8,12 +8,14 @@ from twinloop.action import RunTrial
 
 from hardware_profiles.schema import Profile
 from qualification.gating import require_gates
+from qualification.plants import load_plant
 from qualification.ros.cell_link import CellLink, RosCell
 from qualification.ros.senses import Senses
 from qualification.ros.waiting import Wait
 from qualification.runner import conduct
 from qualification.tasks.loading import load_for_plant
 from qualification.trial import PlantTrial, Trial, TrialSpec
+from sim_bridge.plant.errors import IDEAL
 from twinloop_io.files import home, writable_folder
 from twinloop_io.ros import messages
 from twinloop_io.ros.actions import Goal
@@ -27,17 +29,21 @@ def conduct_trial(node: CellNode, link: CellLink, profile: Profile, goal: Goal) 
     try:
         parameters = messages.parameters_from_msg(request.parameters)
         skill = load_for_plant(request.skill, profile)
-        require_gates(profile)
         skill.pack.bind(parameters, partly=True)
-        spec = TrialSpec(request.skill, request.seed, skill.task.fault(request.fault), parameters)
+        fault = skill.task.fault(request.fault)
         folder = writable_folder(home() / "trials")
         yield from link.started(plant=True)
+        named = request.plant or (yield from link.plant_asked_for()) or IDEAL.name
+        require_gates(profile, plant=(plant := load_plant(named, profile)))
+        spec = TrialSpec(request.skill, request.seed, fault, parameters, plant=plant)
+        scene = skill.task.stage(profile, spec.seed, parameters, plant)
         with Senses(node, profile, images=False) as senses:
-            start, drawn = yield from link.set_scene(senses, spec)
+            start, drawn = yield from link.set_scene(senses, spec, named)
             trial = PlantTrial(spec, skill, drawn, profile, start)
             record = trial, trial.announce(folder)
             senses.listen()
             with trial.recording(record[1].with_suffix(""), profile) as recorder:
+                recorder.plant(scene)
                 turns = conduct(RosCell(link, senses, of_plant=True), trial, recorder)
                 yield from _follow(turns, link, trial, goal)
     except (InputError, CellError) as error:

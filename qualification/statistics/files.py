@@ -25,6 +25,12 @@ def read_outcomes(path: Path) -> tuple[dict[int, bool], list[int]]:
     return _by_seed(rows), skipped
 
 
+def read_plants(path: Path) -> list[str]:
+    """Those that its rows name."""
+    rows = read_table(path, ["success"], ["plant"])
+    return sorted({row.text("plant") for row in rows if row.has("plant")})
+
+
 def read_sweep(path: Path, column: str) -> tuple[dict[str, dict[int, bool]], list[int]]:
     """The same for each value in a column, in order of appearance."""
     rows, skipped = read_counted(path, [column, "seed"])

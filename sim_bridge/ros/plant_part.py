@@ -49,14 +49,15 @@ class PlantPart(Part):
         seed = node.setting("seed", 0, "The scene until another is staged.")
         fault = node.setting("fault", NO_FAULT, "Injected into that scene.")
         skill = node.setting("scene", "", "The skill whose task draws that scene.")
-        self._scene, self._new_plant = self.staged(skill, seed, fault, {})
+        self._started_with = node.setting("plant", "", "ideal, workshop or a profile's file.")
+        self._scene, self._new_plant = self.staged(skill, seed, fault, {}, self._started_with)
         self._announced = self._scene.told if skill else {}
         self._reset()
         self._clock = PlantClock(node)
 
     @abstractmethod
     def staged(
-        self, skill: str, seed: int, fault: str, given: Mapping[str, str]
+        self, skill: str, seed: int, fault: str, given: Mapping[str, str], plant: str
     ) -> tuple[Scene, Callable[[], Plant]]:
         """A scene, and what makes a plant of it. With no skill, all is where the profile says."""
 
@@ -130,7 +131,8 @@ class PlantPart(Part):
     ) -> StageScene.Response:
         try:
             given = parameters_from_msg(request.parameters)
-            scene, new_plant = self.staged(request.skill, request.seed, request.fault, given)
+            plant = request.plant or self._started_with
+            scene, new_plant = self.staged(request.skill, request.seed, request.fault, given, plant)
             self._plant = new_plant()
         except InputError as error:
             response.error = str(error)

@@ -36,6 +36,8 @@ class Certificate(Document):
     format: int = 1
     pack_hash: Hex32
     profile_fingerprint: Hex32
+    plant: str | None = Field(None, max_length=200)
+    """That stood in for the robot, if one did."""
     software: Software | None = None
     """That acted. Without it, it has lapsed."""
     level: EvidenceLevel
@@ -62,6 +64,15 @@ class Certificate(Document):
     """When its last trial ended, in ISO 8601 and UTC."""
     campaign: dict[str, JsonValue] = Field(default_factory=dict)
     """For the reader: the protocol, the counts and where in its ledger the campaign is."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _names_its_plant(cls, values: Any) -> Any:
+        """One that names none is from when every plant was ideal."""
+        match values:
+            case {"campaign": {"protocol": {"judge": "plant"}}}:
+                return {"plant": "ideal"} | values
+        return values
 
     @field_validator("level", mode="before")
     @classmethod

@@ -27,7 +27,7 @@ def test_the_pages_examples_run_and_its_classes_make_a_trial(monkeypatch, tmp_pa
         "format: 3\nname: up\ngoal: Rise.\nprocedure: [{step: lift, with: {by_m: 0.25}}]\n"
         "verifier: {check: above, with: {z_m: 0.45}}\ntimeout_s: 20\n"
     )
-    (trial,) = twinloop.run_trials(tmp_path, range(1))
+    (trial,) = twinloop.run_trials(tmp_path, range(1), plant="ideal")
     assert trial.success, trial
 
 

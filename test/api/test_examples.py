@@ -29,7 +29,7 @@ def test_the_waypoint_job_needs_no_camera_and_a_version_that_stops_short_is_a_re
         "--profile",
         write_profile(tmp_path, ARM_AND_GRIPPER),
     )
-    status, found = command("compare", EXAMPLES / "waypoints", tmp_path, *words)
+    status, found = command("compare", EXAMPLES / "waypoints", tmp_path, *words, "--plant=ideal")
     assert (status, found["lost"], found["new"][0]["fault"]) == (1, [1000], "not_verified")
     (tmp_path / "pack.yaml").write_text(edited(text, "within_m: 0.002", "within_m: 0.02"))
     assert "differ in success" in command("compare", EXAMPLES / "waypoints", tmp_path)[1]["error"]
@@ -37,7 +37,7 @@ def test_the_waypoint_job_needs_no_camera_and_a_version_that_stops_short_is_a_re
 
 def test_the_bracket_ends_in_its_nest(command, tmp_path):
     words = "--seeds=1000:1001", "--profile", write_profile(tmp_path, "cell: {eyelet: null}")
-    (trial,) = command("trials", EXAMPLES / "load_bracket", *words)[1]["trials"]
+    (trial,) = command("trials", EXAMPLES / "load_bracket", *words, "--plant=ideal")[1]["trials"]
     bracket, nest = (trial["truth"]["entities"][name] for name in ("bracket", "nest"))
     seat_m = Pose.from_quat(nest["position_m"], nest["quat_xyzw"]).apply(np.array([0, 0, 0.004]))
     assert (trial["outcome"], trial["judged_success"]) == ("succeeded", True)
@@ -63,5 +63,5 @@ def test_the_python_task_is_installed_apart_and_judges_the_order(command, tmp_pa
     text = (copy / "pack/pack.yaml").read_text()
     (wrong / "pack.yaml").write_text(edited(text, "[post_a, post_b,", "[post_b, post_a,"))
     words = "--seeds=1000:1001", "--profile", write_profile(tmp_path, ARM_AND_GRIPPER)
-    status, found, _ = twinloop("compare", copy / "pack", wrong, *words)
+    status, found, _ = twinloop("compare", copy / "pack", wrong, *words, "--plant=ideal")
     assert (status, found["old_successes"], found["new_false_successes"]) == (1, 1, [1000])

@@ -84,7 +84,9 @@ def test_a_name_is_plain_and_is_used_once(campaign, command, pack, name, cause):
 
 def test_the_plant_is_not_asked_to_repeat_what_it_has_shown(campaign, refusal):
     campaign("SSF", "first", seeds="1000:1010")
-    assert "1000:1002 were used for the campaign first" in refusal("trials: 2\nseeds: '1000:1002'")
+    assert "1000:1002 were used for the campaign first" in refusal(
+        "trials: 2\nseeds: '1000:1002'\nplant: ideal"
+    )
     assert campaign("S", "paired", seeds="1000:1002", fault="slip")["counted"] == 1
 
 

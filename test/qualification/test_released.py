@@ -76,7 +76,7 @@ def test_its_profile_has_the_fingerprint_that_was_frozen():
 
 
 def test_its_campaign_can_be_bridged(command, key, state_folder, monkeypatch):
-    monkeypatch.setattr("qualification.campaigns.freezing.failed_gates", lambda _: ())
+    monkeypatch.setattr("qualification.campaigns.freezing.failed_gates", lambda *_: ())
     profile = load_profile(str(state_folder / "ledger/campaigns/full/profile.yaml"))
     values = bridging.completed(Ledger(), {"bridges": "full"})
     scripted(profile, values.pop("skill"), "SSS", "short", **values)

@@ -28,7 +28,17 @@ from support import COMMAND, write_profile
 
 
 def start(pack, seeds, *more):
-    return ["qualify", "start", pack, "--seeds", seeds, "--name", "one", *map(str, more)]
+    return [
+        "qualify",
+        "start",
+        pack,
+        "--seeds",
+        seeds,
+        "--name",
+        "one",
+        "--plant=ideal",
+        *map(str, more),
+    ]
 
 
 def outcomes(document):

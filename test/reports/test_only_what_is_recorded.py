@@ -146,7 +146,7 @@ def test_a_reports_header_tells_of_a_fault_and_of_a_lapse(profile, pack, page):
     scripted(profile, pack, "S", "plain", **passing)
     report = page("qualify", "report", "plain")
     assert (report.tone, "fault" in report.header) == ("qualified", False)
-    assert "one qualified simulation, injection of slip" in report.text
+    assert "one qualified simulation, plant ideal, injection of slip" in report.text
     Path(pack, "README").write_text("Another pack now.")
     report = page("qualify", "report", "plain")
     assert (report.tone, "since lapsed" in report.header) == ("", True)

@@ -83,7 +83,16 @@ def test_a_report_opens_with_its_failures_replay_and_prints(
 ):
     pack = brief_pack(tmp_path / "pack")
     command(
-        "qualify", "start", pack, "--trials", 2, "--seeds", f"{SEED}:{SEED + 5}", "--name", "real"
+        "qualify",
+        "start",
+        pack,
+        "--trials",
+        2,
+        "--seeds",
+        f"{SEED}:{SEED + 5}",
+        "--name",
+        "real",
+        "--plant=ideal",
     )
     (second,) = state_folder.glob("ledger/campaigns/real/000002/*.mcap")
     second.write_bytes(second.read_bytes() + b" ")
@@ -121,7 +130,7 @@ def test_a_report_opens_with_its_failures_replay_and_prints(
 
 def test_a_record_with_no_bag_is_run_again_and_says_if_it_differs(command, tmp_path):
     pack, out = brief_pack(tmp_path / "<b>pack"), tmp_path / "a.html"
-    command("trials", pack, "--seeds", f"{SEED}:{SEED + 1}", "--out", tmp_path)
+    command("trials", pack, "--seeds", f"{SEED}:{SEED + 1}", "--out", tmp_path, "--plant=ideal")
     (path,) = tmp_path.glob("*.json")
     command("replay", path, "--out", out)
     assert "ended exactly as its record says" in out.read_text()

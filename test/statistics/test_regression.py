@@ -44,6 +44,7 @@ def compared(command, monkeypatch):
                 yield {
                     **dict.fromkeys(("fault", "judge_objection", "failed_gates"), ()),
                     "skill": spec.skill,
+                    "plant": spec.plant.name,
                     "seed": spec.seed,
                     "outcome": "failed" if letter == "F" else "succeeded",
                     "judged_success": letter == "S",

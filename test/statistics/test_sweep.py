@@ -76,6 +76,7 @@ def test_the_command_runs_each_value_on_each_seed(command, base, tmp_path):
         "sweep",
         base.skill,
         "--factor=pause_s",
+        "--plant=ideal",
         "--values=1,2",
         "--seeds=1000:1002",
         "--out",

@@ -61,7 +61,7 @@ def test_a_trial_needs_none_of_its_files_and_brings_back_its_own(pool, profile, 
 
 def test_the_command_gives_its_workers_trials_in_the_order_of_their_seeds(command, tmp_path):
     words = "trials", brief_pack(tmp_path / "brief"), "--seeds", "1000:1002", "--workers", 2
-    status, document = command(*words)
+    status, document = command(*words, "--plant=ideal")
     assert status == 0
     assert [(each["seed"], each["fault"]) for each in document["trials"]] == [
         (1000, "timed_out"),

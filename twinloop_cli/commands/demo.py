@@ -9,15 +9,16 @@ from typing import Annotated
 import typer
 
 from twinloop_cli.answers import Answer
-from twinloop_cli.arguments import Force, Seed
+from twinloop_cli.arguments import Force, PlantName, Seed
 from twinloop_cli.printing import ProgressLines, describe
 from twinloop_console.beside import console_beside
 from twinloop_io.files import home, writable_folder
 from twinloop_io.output import note
 from twinloop_io.writing import Output
 from twinloop_runtime.isolation import private_graph, require_ros
+from twinloop_runtime.preflight import check_nodes
 from twinloop_runtime.processes import CellProcesses, stop_requests
-from twinloop_runtime.table import DEFAULT_PROFILE, cell_nodes
+from twinloop_runtime.table import DEFAULT_PLANT, DEFAULT_PROFILE, cell_nodes
 
 _SEED = 1003
 _START_S = 90.0
@@ -28,6 +29,7 @@ def demo(
         Path | None, typer.Option(help="For the pictures and the record. [default: state folder]")
     ] = None,
     seed: Seed = _SEED,
+    plant: PlantName = DEFAULT_PLANT,
     console: Annotated[bool, typer.Option("--console", help="Watch it in a browser.")] = False,
     force: Force = False,
 ) -> Answer:
@@ -41,7 +43,8 @@ def demo(
     writable_folder(home() / "trials")
     with private_graph() as namespace, stop_requests() as stop:
         require_ros()
-        nodes = cell_nodes(profile=DEFAULT_PROFILE, robot="sim", clock="lockstep")
+        nodes = cell_nodes(profile=DEFAULT_PROFILE, robot="sim", clock="lockstep", plant=plant)
+        check_nodes(nodes)
         note(f"Starting {', '.join(node.role for node in nodes)} on a private ROS 2 graph.")
         with (
             CellProcesses(nodes, namespace, log_level="error") as processes,
@@ -57,7 +60,7 @@ def demo(
                 processes.check()
 
             with connect(namespace, watch) as cell:
-                note(f"Staging seed {seed}. The first grasp will be made to slip.")
+                note(f"Staging seed {seed} on {plant}. The first grasp will be made to slip.")
                 trial, record = cell.run_trial(
                     "thread_rope", seed, "slip", ProgressLines(), _START_S
                 )

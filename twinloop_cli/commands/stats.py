@@ -121,7 +121,7 @@ def plan(
 def compare(a: Outcomes, b: Outcomes, plot: Plot = None, force: Force = False) -> Answer:
     """Whether two variants differ, by the exact sign test on the seeds that they share."""
     from qualification.statistics import comparison
-    from qualification.statistics.files import read_outcomes
+    from qualification.statistics.files import read_outcomes, read_plants
 
     (first, skipped_a), (second, skipped_b) = read_outcomes(a), read_outcomes(b)
     result = comparison.compare(first, second)
@@ -132,7 +132,9 @@ def compare(a: Outcomes, b: Outcomes, plot: Plot = None, force: Force = False) -
 
         picture = Output(plot, force=force, inputs=(a, b))
         picture.write(plots.comparison(result, str(a), str(b), plot.suffix))
+    plants = read_plants(a), read_plants(b)
     lines = [
+        *_other_plants(a, b, *plants),
         f"Of {result.pairs} shared seeds, {result.only_a} succeeded only in {a}, {result.only_b} "
         f"only in {b}, {result.both} in both and {result.neither} in neither.",
         f"Exact two-sided sign test: p = {result.p_value:.3g}.",
@@ -142,7 +144,8 @@ def compare(a: Outcomes, b: Outcomes, plot: Plot = None, force: Force = False) -
         *_skipped(b, skipped_b),
     ]
     return Answer(
-        {**asdict(result), "skipped_lines_a": skipped_a, "skipped_lines_b": skipped_b},
+        {**asdict(result), "skipped_lines_a": skipped_a, "skipped_lines_b": skipped_b}
+        | {"plants_a": plants[0], "plants_b": plants[1]},
         "\n".join(lines),
     )
 
@@ -227,13 +230,15 @@ def sweep(
     force: Force = False,
 ) -> Answer:
     """Bounds for each value of a factor, and a paired test of each against the first."""
-    from qualification.statistics.files import read_sweep
+    from qualification.statistics.files import read_plants, read_sweep
 
     outcomes, skipped = read_sweep(file, by)
     picture = Output(plot, force=force, inputs=[file]) if plot else None
     document, text = sweep_answer(outcomes, confidence, by, picture)
-    text = "\n".join([text, *_skipped(file, skipped)])
-    return Answer({**document, "skipped_lines": skipped}, text)
+    plants = read_plants(file)
+    mixed = [f"Its trials ran on different plants: {listed(plants)}."] * (len(plants) > 1)
+    text = "\n".join([*mixed, text, *_skipped(file, skipped)])
+    return Answer({**document, "skipped_lines": skipped, "plants": plants}, text)
 
 
 def sweep_answer(
@@ -305,6 +310,13 @@ def _agreement(result: "Agreement") -> str:
 
 def _listed(what: str, numbers: Sequence[int]) -> list[str]:
     return [f"{what}: {listed(numbers, 10)}."] if numbers else []
+
+
+def _other_plants(a: Path, b: Path, of_a: list[str], of_b: list[str]) -> list[str]:
+    if of_a == of_b:
+        return []
+    first, second = (f"the plant {listed(each)}" if each else "none named" for each in (of_a, of_b))
+    return [f"The plants differ, which may explain any difference: {a} has {first}, {b} {second}."]
 
 
 def _skipped(path: Path, lines: Sequence[int]) -> list[str]:

@@ -40,17 +40,19 @@ def sweep(
     if out and os.path.exists(out) and not (force and out.is_file()):
         raise InputError(f"{out} exists. Choose another name, or replace a file with --force.")
     if out:
-        Output(out, force=force, inputs=(options.profile, skill))
+        Output(out, force=force, inputs=(options.profile, options.plant, skill))
     picture = Output(plot, force=force) if plot else None
     from hardware_profiles.loading import load_profile
+    from qualification.plants import load_plant
     from qualification.statistics.bounds import check_confidence
     from qualification.sweep import run_sweep, settings_for
     from qualification.trial import TrialSpec
     from twinloop_workers.pool import open_pool
 
     check_confidence(confidence)
-    base = TrialSpec(chosen_skill(skill), chosen[0], options.fault, parameter_pairs(options.param))
-    profile = load_profile(options.profile)
+    skill, parameters = chosen_skill(skill), parameter_pairs(options.param)
+    plant = load_plant(options.plant, profile := load_profile(options.profile))
+    base = TrialSpec(skill, chosen[0], options.fault, parameters, plant=plant)
     settings = settings_for(profile, base, factor, given, ignore_gates=options.ignore_gates)
     failed = [
         f"{factor}={each.value}: {gate}" for each in settings for gate in each.spec.failed_gates
@@ -69,9 +71,10 @@ def sweep(
         {
             "factor": factor,
             "evidence": "simulation",
+            "plant": plant.name,
             "failed_gates": failed,
             **document,
             "trials": rows,
         },
-        f"{factor}, in simulation:\n{text}{gates_caveat(failed)}",
+        f"{factor}, in simulation, on the plant {plant.name}:\n{text}{gates_caveat(failed)}",
     )

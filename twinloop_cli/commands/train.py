@@ -107,7 +107,7 @@ def _described(result: dict[str, Any]) -> str:
     audits = f"{result['audits_agreeing']} of {result['audits']} finer-step audits agreed.\n"
     return (
         f"{result['name']} succeeded in {result['eval_success_rate']:.0%} of {trials} held-out "
-        f"trials in simulation (at least {result['eval_lower_bound']:.0%}), and the "
+        f"trials on the ideal plant (at least {result['eval_lower_bound']:.0%}), and the "
         f"{result['baseline']} one in {result['baseline_success_rate']:.0%}.\n"
         f"{audits if result['audits'] else ''}"
         f"Pack: {result['file']}. It has no certificate until `twinloop qualify` gives it one."

@@ -13,6 +13,7 @@ from twinloop_cli.arguments import (
     Confidence,
     FaultName,
     Parameters,
+    PlantName,
     ProfileName,
     RayAddress,
     Seeds,
@@ -22,7 +23,7 @@ from twinloop_cli.arguments import (
     parameter_pairs,
 )
 from twinloop_cli.printing import describe, gates_caveat, trial_lines
-from twinloop_runtime.table import DEFAULT_PROFILE
+from twinloop_runtime.table import DEFAULT_PLANT, DEFAULT_PROFILE
 from twinloop_types.seeds import seed_range
 
 if TYPE_CHECKING:
@@ -36,6 +37,7 @@ class TrialOptions:
     """What every command that runs simulated trials takes."""
 
     profile: ProfileName = DEFAULT_PROFILE
+    plant: PlantName = DEFAULT_PLANT
     fault: FaultName = "none"
     param: Parameters = None
     workers: Workers = 1
@@ -69,18 +71,19 @@ def trials(
     done = run_trials(skill, chosen, out=out, record=record, on_trial=show, **options.keywords())
     successes = sum(trial.judged_success for trial in done)
     false = sum(trial.false_success for trial in done)
-    failed = done[0].summary["failed_gates"]
+    failed, plant = done[0].summary["failed_gates"], done[0].summary["plant"]
     wall_s = round(time.monotonic() - started_s, 3)
     return Answer(
         {
             "trials": [trial.summary for trial in done],
+            "plant": plant,
             "judged_successes": successes,
             "false_successes": false,
             "failed_gates": failed,
             "wall_s": wall_s,
         },
-        f"{successes} of {len(done)} succeeded in simulation, with {false} false claims of success "
-        f"({wall_s:.0f} s).{gates_caveat(failed)}",
+        f"{successes} of {len(done)} succeeded in simulation, on the plant {plant}, with {false} "
+        f"false claims of success ({wall_s:.0f} s).{gates_caveat(failed)}",
     )
 
 
@@ -111,6 +114,7 @@ def compare(
     document = {
         "regression": found.regression,
         "evidence": "simulation",
+        "plant": found.old[0].summary["plant"],
         "failed_gates": failed,
         **vars(found),
         "old": [trial.summary for trial in found.old],
@@ -127,9 +131,10 @@ def _lines(found: "Comparison") -> list[str]:
     )
     lines = [
         verdict,
-        f"Of {found.pairs} seeds in simulation, the old version succeeded on {found.old_successes} "
-        f"and the new on {found.new_successes}: {len(found.lost)} lost and {len(found.gained)} "
-        f"gained. Exact one-sided sign test: p = {found.p_value:.3g}.",
+        f"Of {found.pairs} seeds in simulation, on the plant {found.old[0].summary['plant']}, the "
+        f"old version succeeded on {found.old_successes} and the new on {found.new_successes}: "
+        f"{len(found.lost)} lost and {len(found.gained)} gained. "
+        f"Exact one-sided sign test: p = {found.p_value:.3g}.",
     ]
     differing = {*found.lost, *found.gained, *found.new_false_successes}
     pairs = [pair for pair in zip(found.old, found.new, strict=True) if pair[0].seed in differing]

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from twinloop_cli.answers import Answer
-from twinloop_cli.arguments import FaultName, Namespace, ProfileName, Seed
+from twinloop_cli.arguments import PLANT_OPTION, FaultName, Namespace, ProfileName, Seed
 from twinloop_console.beside import console_beside
 from twinloop_io.output import note
 from twinloop_runtime.isolation import claim_graph, require_ros
@@ -26,6 +26,9 @@ class Simulated:
     )
     scene: Annotated[
         str, typer.Option(metavar="SKILL", help="Stand this skill's scene in the plant.")
+    ] = ""
+    plant: Annotated[
+        str, typer.Option(help="What is simulated. [default: ideal]", **PLANT_OPTION)
     ] = ""
     seed: Seed = 0
     fault: FaultName = "none"

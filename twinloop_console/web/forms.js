@@ -61,9 +61,9 @@ async function refresh(installed) {
 onPress("run", async ({ commission }) => void (await command("run", { ...toRun.values, commission: commission.checked })));
 
 campaignForm.elements.protocol.addEventListener("change", ({ target }) => (campaignForm.querySelector("fieldset").disabled = target.files.length > 0));
-onPress("start", async ({ campaign, protocol: { files: [file] }, trials, threshold, seeds }) => {
+onPress("start", async ({ campaign, protocol: { files: [file] }, trials, threshold, seeds, plant }) => {
   if (file?.size > MAX_PROTOCOL_BYTES) throw new Error(`${file.name} is larger than 256 KiB. Is it the right file?`);
-  const plan = file ? { protocol: await file.text() } : { ...toQualify.values, trials: trials.valueAsNumber, threshold: threshold.valueAsNumber, seeds: seeds.value || null };
+  const plan = file ? { protocol: await file.text() } : { ...toQualify.values, trials: trials.valueAsNumber, threshold: threshold.valueAsNumber, seeds: seeds.value || null, plant: plant.value || null };
   return conduct({ name: campaign.value, ...plan });
 });
 

@@ -7,6 +7,7 @@ from qualification.batch import run_trials_on
 from qualification.statistics.bounds import lower_bound
 from qualification.statistics.comparison import compare
 from qualification.trial import TrialSpec
+from sim_bridge.plant.errors import IDEAL
 from skill_executor.packs.bundle import Bundle
 from twinloop_io.files import write_atomically
 from twinloop_learning.training.run_folder import Json, RunFolder
@@ -24,7 +25,7 @@ def evaluate(
     pool: Pool,
     report: Callable[[str], None],
 ) -> dict[str, list[Json]]:
-    """Each trial is kept as it ends, and none is run twice."""
+    """On the ideal plant, as practice is. Each trial is kept as it ends, and none is run twice."""
     hashes = {name: bundle.pack_hash for name, bundle in packs.items()}
     kept = folder.read("evaluation") or {"packs": hashes, "trials": {name: [] for name in packs}}
     if kept.get("packs") != hashes:
@@ -50,6 +51,7 @@ def summary(trained: Sequence[Json], baseline: Sequence[Json]) -> Json:
     ours, theirs = ({each["seed"]: each["success"] for each in run} for run in (trained, baseline))
     paired = compare(ours, theirs)
     return {
+        "plant": IDEAL.name,
         "eval_success_rate": sum(ours.values()) / len(ours),
         "eval_lower_bound": lower_bound(sum(ours.values()), len(ours)),
         "baseline_success_rate": sum(theirs.values()) / len(theirs),

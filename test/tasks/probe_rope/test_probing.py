@@ -16,9 +16,9 @@ from support import SEED
 def test_a_probed_rope_is_calibrated_and_kept_out_of_campaigns(profile, command, tmp_path):
     for mode in ("shape", "slip"):
         options = "--seeds", f"{SEED}:{SEED + 1}", "--param", f"mode={mode}"
-        (trial,) = command("trials", "probe_rope", *options, "--record", tmp_path / mode)[1][
-            "trials"
-        ]
+        (trial,) = command(
+            "trials", "probe_rope", "--plant=ideal", *options, "--record", tmp_path / mode
+        )[1]["trials"]
         assert (trial["outcome"], trial["judged_success"]) == ("succeeded", True)
     bags = [tmp_path / mode / f"seed{SEED}" for mode in ("shape", "slip")]
     status, fit = command(

@@ -14,7 +14,9 @@ from support import assert_threaded, twinloop
 def slipped(tmp_path_factory):
     folder = tmp_path_factory.mktemp("records")
     options = ["--seeds", "1007:1008", "--fault", "slip", "--out", folder]
-    status, document, _ = twinloop("trials", "thread_rope", "--profile", "ur5e_2f85", *options)
+    status, document, _ = twinloop(
+        "trials", "thread_rope", "--profile", "ur5e_2f85", "--plant=ideal", *options
+    )
     assert status == 0
     (trial,) = document["trials"]
     return trial, folder
@@ -42,7 +44,7 @@ def test_each_record_has_its_version_its_trial_and_a_trace(slipped):
 
 def test_open_jaws_thread_nothing_and_the_command_still_exits_0(command):
     status, document = command(
-        "trials", "thread_rope", "--seeds", "1000:1001", "--fault", "jaws_open"
+        "trials", "thread_rope", "--seeds", "1000:1001", "--fault", "jaws_open", "--plant=ideal"
     )
     (trial,) = document["trials"]
     assert (status, trial["outcome"], trial["fault"]) == (0, "failed", "grasp_missed")

@@ -109,7 +109,8 @@ def certify(
         paths.append(str(certificates.install(bundle)))
     for caveat in certificates.caveats(Ledger(), name, bundle, key):
         note(caveat)
-    text = f"Signed {name} as {issued['verdict']} ({issued['level']}), in {' and '.join(paths)}."
+    level = issued["level"] + (f", plant {issued['plant']}" if issued["plant"] else "")
+    text = f"Signed {name} as {issued['verdict']} ({level}), in {' and '.join(paths)}."
     text += f"\n{issued['campaign']['statement']}" if issued["bridge"] else ""
     return Answer({"certificate": issued, "paths": paths}, text)
 
@@ -143,5 +144,5 @@ def _status(name: str) -> dict[str, Any]:
 
 def _write(out: Output, content: bytes, document: dict[str, Any]) -> Answer:
     out.write(content)
-    shown = {key: document[key] for key in ("name", "verdict", "evidence")}
+    shown = {key: document[key] for key in ("name", "verdict", "evidence", "plant")}
     return Answer({**shown, "file": str(out.path)}, f"Wrote {out.path}.")

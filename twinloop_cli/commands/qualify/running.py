@@ -9,6 +9,7 @@ import typer
 
 from twinloop_cli.answers import Answer
 from twinloop_cli.arguments import (
+    PLANT_OPTION,
     Namespace,
     Parameters,
     RayAddress,
@@ -75,6 +76,13 @@ def start(
     where: Where,
     skill: Annotated[str | None, typer.Argument(help="A name, or a pack's folder or zip.")] = None,
     profile: Annotated[str | None, typer.Option(help="A shipped name or a YAML file.")] = None,
+    plant: Annotated[
+        str | None,
+        typer.Option(
+            help="What is simulated. [default: workshop, or what the cell was started with]",
+            **PLANT_OPTION,
+        ),
+    ] = None,
     trials: Annotated[int | None, typer.Option(min=1, max=MAX_TRIALS, help="How many.")] = None,
     seeds: Annotated[str | None, typer.Option(metavar="A:B", help="Else drawn afresh.")] = None,
     threshold: Annotated[float | None, typer.Option(help="To be shown. [default: 0.9]")] = None,
@@ -96,6 +104,7 @@ def start(
         "the command line",
         skill=skill,
         profile=profile,
+        plant=plant,
         trials=trials,
         seeds=seeds,
         threshold=threshold,
