@@ -142,7 +142,7 @@ def finding(
     stage: Stage, case: str, parts: list[Entity], others: list[Entity], seeds: range
 ) -> None:
     profile, arm = stage.profile, stage.arm()
-    links = arm.surface()
+    links = arm.links()
     values: dict[str, list[float]] = defaultdict(list)
     counts = dict.fromkeys(("looks", "present", "found", "false", "ambiguous"), 0)
     for seed in seeds:
@@ -152,7 +152,7 @@ def finding(
             truth = look.poses.get(look.wanted.name)
             camera = (
                 camera
-                or registrar.updated(registrar.unregistered, frames[0], look.told, links).camera
+                or registrar.updated(registrar.unregistered, frames[:1], look.told, links).camera
             )
             started_s = time.process_time()
             seen = Finder(frames, camera, profile.cell, look.told, arm.contains).find(
@@ -197,7 +197,7 @@ def _outcome(
 def registering(stage: Stage, seeds: range) -> None:
     """The error is that of a point of the work area, as the registered camera places it."""
     profile, nest = stage.profile, replace(own_part("nest"), told_within=(0.001, 0.01))
-    links = stage.arm().surface()
+    links = stage.arm().links()
     for case, arm, moved_m in (
         ("arm", links, None),
         ("fixture", None, 0.0),
@@ -212,7 +212,7 @@ def registering(stage: Stage, seeds: range) -> None:
             fixtures = [] if moved_m is None else [told(nest, at, random)]
             poses = {} if moved_m is None else {"nest": at.shifted(np.array([0, moved_m, 0]))}
             frame, started_s = stage.frames(poses, seed, 1)[0], time.process_time()
-            done = registrar.updated(registrar.unregistered, frame, fixtures, arm)
+            done = registrar.updated(registrar.unregistered, [frame], fixtures, arm)
             values["cpu_s"].append(time.process_time() - started_s)
             values["registered"].append(not done.problem)
             values["noticed"].append(bool(done.misplaced))

@@ -1,12 +1,13 @@
 """The robot as a camera sees it: which points are its own, and its links as triangles."""
 
 import math
+from dataclasses import dataclass
 from functools import cached_property
 
 import mujoco
 import numpy as np
 
-from hardware_profiles.mounting import follow_couplings, mounted_spec
+from hardware_profiles.mounting import follow_couplings, last_link, mounted_spec
 from hardware_profiles.schema import Profile
 from hardware_profiles.shapes.visible import joined, placed, solid_surface
 from twinloop_types.geometry import IDENTITY, Array, Mask, Pose
@@ -15,6 +16,18 @@ from twinloop_types.shapes import Solid, Surface
 _MARGIN_M = 0.005
 """For the errors of calibration, timing and depth."""
 _ROUND = {mujoco.mjtGeom.mjGEOM_SPHERE, mujoco.mjtGeom.mjGEOM_CAPSULE}
+HAND = 0
+"""The last link and all that it carries, as one link."""
+
+
+@dataclass(frozen=True, eq=False)
+class Links:
+    """The arm at one posture, in the robot's frame."""
+
+    surface: Surface
+    of_face: np.ndarray
+    """Which link each triangle is of."""
+    tool: Pose
 
 
 class ArmShape:
@@ -22,7 +35,11 @@ class ArmShape:
         self._model = model = mounted_spec(profile).compile()
         self._data = mujoco.MjData(model)
         self._qpos = [model.joint(name).qposadr[0] for name in profile.arm.names]
-        self._gripper = profile.maybe_gripper
+        self._gripper, self._tool = profile.maybe_gripper, profile.arm.tool_site
+        self._link_of_body = links = model.body_weldid + 1
+        links[last_link(profile, model)] = HAND
+        for body in range(1, model.nbody):
+            links[body] *= links[model.body_parentid[body]] != HAND
         self._geoms = geoms = np.flatnonzero(model.geom_bodyid > 0)
         self._is_cylinder = model.geom_type[geoms] == mujoco.mjtGeom.mjGEOM_CYLINDER
         is_round = [mujoco.mjtGeom(kind) in _ROUND for kind in model.geom_type[geoms]]
@@ -30,24 +47,29 @@ class ArmShape:
         self._cores_m = model.geom_aabb[geoms, 3:] - self._rounding_m[:, None]
         self._reach_m = np.linalg.norm(self._cores_m, axis=1) + self._rounding_m + _MARGIN_M
 
-    def place(self, joints_rad: Array, gap_m: float, camera_from_cell: Pose = IDENTITY) -> None:
+    def place(self, joints_rad: Array, gap_m: float, seen_from_robot: Pose = IDENTITY) -> None:
+        """`seen_from_robot` gives the frame of the points that `contains` takes."""
         model, data, geoms = self._model, self._data, self._geoms
         data.qpos[self._qpos] = joints_rad
         if self._gripper and not math.isnan(gap_m):
             data.joint(self._gripper.joint).qpos = self._gripper.position(gap_m)
         follow_couplings(model, data)
         mujoco.mj_kinematics(model, data)
-        self._axes = camera_from_cell.rotation @ data.geom_xmat[geoms].reshape(-1, 3, 3)
+        self._axes = seen_from_robot.rotation @ data.geom_xmat[geoms].reshape(-1, 3, 3)
         offsets_m = np.einsum("gij,gj->gi", self._axes, model.geom_aabb[geoms, :3])
-        self._centres_m = camera_from_cell.apply(data.geom_xpos[geoms]) + offsets_m
+        self._centres_m = seen_from_robot.apply(data.geom_xpos[geoms]) + offsets_m
 
-    def surface(self) -> Surface:
-        """As it was last placed, in the cell's frame."""
-        data = self._data
-        return joined(
+    def links(self) -> Links:
+        """As it was last placed."""
+        data, surfaces = self._data, self._surfaces
+        surface = joined(
             placed(surface, Pose(data.geom_xpos[geom], data.geom_xmat[geom].reshape(3, 3)))
-            for geom, surface in self._surfaces.items()
+            for geom, surface in surfaces.items()
         )
+        links = self._link_of_body[self._model.geom_bodyid[list(surfaces)]]
+        site = data.site(self._tool)
+        tool = Pose(site.xpos.copy(), site.xmat.reshape(3, 3).copy())
+        return Links(surface, links.repeat([len(each.faces) for each in surfaces.values()]), tool)
 
     @cached_property
     def _surfaces(self) -> dict[int, Surface]:

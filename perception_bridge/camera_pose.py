@@ -1,12 +1,8 @@
-"""Where the camera is: as calibrated, then registered on the table and on what stands there.
-
-A cell with a datum registers it on that alone, so that all is seen in the datum's frame. Any other
-cell, and any pack with a scene of its own, registers it on the arm and the told fixtures.
-"""
+"""Where the camera is: as calibrated, and then registered again and again as frames come."""
 
 import math
+from collections import deque
 from concurrent.futures import Executor
-from dataclasses import replace
 from functools import cached_property
 
 import cv2
@@ -16,10 +12,9 @@ from numpy.typing import NDArray
 from hardware_profiles.entities import cell_entities
 from hardware_profiles.schema import Profile
 from perception_bridge.arm import ArmShape
-from perception_bridge.datum import register
+from perception_bridge.datum import Datum
 from perception_bridge.history import TwinHistory
 from perception_bridge.jobs import Job
-from perception_bridge.objects.poses import PoseEstimate
 from perception_bridge.parts.fitting import covariance_at, worst_sigma
 from perception_bridge.registrar import Registrar, Registration
 from perception_bridge.streams.clock import Exposure
@@ -29,17 +24,9 @@ from twinloop_types.images import RgbdFrame
 from twinloop_types.motion import TwinState
 
 _REGISTER_EVERY_S, _RETRY_S = 2.0, 0.4
-_MAX_MISSES = 3
+_MAX_MISSES, _FRAMES = 3, 5
 _TOOL_CLEARANCE_M = 0.15
 """Nearer than this, the fingers could be taken for the datum."""
-_REGISTERED = (0.0008, 0.003)
-_CALIBRATED = (0.005, 0.003)
-"""The pose's error on each axis: metres at the datum, and radians about it.
-
-Registration inherits the 2 mm to which the datum is declared, and cannot correct the yaw.
-"""
-_ON_DATUM = np.diag([0.0012, 0.0012, 0.0005, 0.001, 0.001, 0.005]) ** 2
-"""The same for rigid things, which may stand far from it, with the yaw told apart."""
 _SCALES = (0.7, 1.4)
 _LEAST_PROBES = 12
 
@@ -67,6 +54,7 @@ class CameraPose:
             0,
             now_s,
         )
+        self._sights, self._recent = 0, deque[tuple[float, RgbdFrame]](maxlen=_FRAMES)
         self._job.forget()
 
     @property
@@ -79,11 +67,7 @@ class CameraPose:
 
     def sigma_m(self, points_m: Array) -> Array:
         """What the pose's own error adds to that of points in the cell's frame."""
-        if self._datum is None:
-            return worst_sigma(covariance_at(self.registration.camera, points_m)[:, :3, :3])
-        shift_m, turn_rad = _REGISTERED if self.registered else _CALIBRATED
-        arms_m = np.linalg.norm(points_m - self._datum.placed.position_m, axis=1)
-        return np.hypot(shift_m, turn_rad * arms_m)
+        return worst_sigma(covariance_at(self.registration.camera, points_m)[:, :3, :3])
 
     def refresh(self, from_s: float) -> None:
         """Has it checked against the first frame from then on that will do."""
@@ -111,12 +95,15 @@ class CameraPose:
         self, frame: RgbdFrame, rope: NDArray[np.uint8], history: TwinHistory, exposure: Exposure
     ) -> None:
         twin, stamp_s = history.state_at(exposure.likely_s), exposure.earliest_s
+        self._recent.append((stamp_s, frame))
         if stamp_s >= self._register_at_s and not self._job.busy:
-            still = history.still_since(stamp_s)
-            if self._datum and twin:
-                self._on_datum(self._datum, frame, rope, twin, stamp_s)
-            elif not self._datum and (still or not twin or not self.registered):
-                self._on_landmarks(frame, twin if still else None, stamp_s)
+            # While the arm moves, a sight of the other landmarks adds little.
+            overdue = self._datum and stamp_s >= self._register_at_s + _REGISTER_EVERY_S
+            first = not self.registered or self._sights == 1
+            datum = self._datum and twin and self._in_view(self._datum, twin, rope)
+            wanted = first or overdue or not twin or history.still_since(stamp_s)
+            if wanted and (datum or not self._datum):
+                self._start(history, twin, datum)
         if done := self._job.take():
             self._misses = self._misses + 1 if done.problem else 0
             if not (self.registered and 0 < self._misses < _MAX_MISSES):
@@ -124,47 +111,30 @@ class CameraPose:
             if done.problem:
                 self.refresh(stamp_s + _RETRY_S)
 
-    def _on_landmarks(self, frame: RgbdFrame, twin: TwinState | None, stamp_s: float) -> None:
-        before, fixtures = self.registration, self._fixtures
+    def _start(self, history: TwinHistory, twin: TwinState | None, datum: Datum | None) -> None:
+        before, fixtures, stamp_s = self.registration, self._fixtures, self._recent[-1][0]
+        recent = [each for each in self._recent if each[0] > stamp_s - _RETRY_S]
+        at_rest = [frame for taken_s, frame in recent if twin and history.still_since(taken_s)]
 
         def work() -> Registration:
-            if twin:
+            if twin and at_rest:
                 self._arm.place(twin.measured_rad, twin.gap_m)
-            return self._registrar.updated(
-                before, frame, fixtures, self._arm.surface() if twin else None
-            )
+            arm = self._arm.links() if at_rest else None
+            frames = at_rest or [frame for _, frame in recent]
+            return self._registrar.updated(before, frames, fixtures, arm, datum)
 
-        self._register_at_s = stamp_s + (_REGISTER_EVERY_S if twin else _RETRY_S)
+        # The first is made at once, of one frame, and is soon bettered.
+        self._sights += 1
+        settled = self._sights > 1 and (at_rest or datum)
+        self._register_at_s = stamp_s + (_REGISTER_EVERY_S if settled else _RETRY_S)
         self._job.start(work)
 
     @cached_property
     def _arm(self) -> ArmShape:
         return ArmShape(self._profile)
 
-    def _on_datum(
-        self,
-        datum: Entity,
-        frame: RgbdFrame,
-        rope: NDArray[np.uint8],
-        twin: TwinState,
-        stamp_s: float,
-    ) -> None:
-        datum_m = datum.placed.position_m
-        if np.linalg.norm(twin.cell_from_tool.position_m - datum_m) < _TOOL_CLEARANCE_M:
-            return
-        usable = (cv2.dilate(rope, np.ones((3, 3), np.uint8)) == 0) & (frame.depth_mm > 0)
-        corrected = register(frame, usable, self._calibrated, self._profile.cell, datum)
+    def _in_view(self, datum: Entity, twin: TwinState, rope: NDArray[np.uint8]) -> Datum | None:
+        if math.dist(twin.cell_from_tool.position_m, datum.placed.position_m) < _TOOL_CLEARANCE_M:
+            return None
         at_home = np.allclose(twin.measured_rad, self._profile.arm.per_joint("home_rad"), atol=0.05)
-        if corrected:
-            covariance = covariance_at(PoseEstimate(datum.placed, _ON_DATUM), corrected.position_m)
-            self.registration, self._misses = (
-                Registration(PoseEstimate(corrected, covariance), "", without_fixtures=corrected),
-                0,
-            )
-        else:
-            self._misses += at_home  # The arm hides nothing from there, so something has moved.
-            if self._misses >= _MAX_MISSES or not self.registered:
-                problem = f"the table or the {datum.name} is not seen where it is declared"
-                self.registration = replace(self.registration, problem=problem)
-        if corrected or (self.registered and not at_home):
-            self._register_at_s = stamp_s + _REGISTER_EVERY_S
+        return Datum(datum, cv2.dilate(rope, np.ones((3, 3), np.uint8)) == 0, bool(at_home))

@@ -1,114 +1,93 @@
-"""What the table, the arm and a fixture each say about the error of a camera's calibrated pose."""
+"""What the table and a fixture each say about the camera's errors."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from perception_bridge.objects.depth import MAD_TO_SIGMA
-from perception_bridge.objects.poses import PoseEstimate, motion_between, moved
-from perception_bridge.parts.alignment import approach, refine, relocate
+from perception_bridge.cell_errors import CellErrors, Clue
+from perception_bridge.objects.poses import PoseEstimate, motion_between
+from perception_bridge.parts.alignment import relocate
 from perception_bridge.parts.evidence import weigh
-from perception_bridge.parts.fitting import covariance_at, lever
+from perception_bridge.parts.fitting import covariance_at
 from perception_bridge.parts.marked import by_markers
 from perception_bridge.parts.model import model_of, told_off_m
-from perception_bridge.parts.view import MAX_ERROR_M, View, smoothed
+from perception_bridge.parts.view import MAX_ERROR_M, View
 from twinloop_types.entities import Entity
-from twinloop_types.geometry import IDENTITY, Array, Pose
+from twinloop_types.geometry import Array, Pose
 from twinloop_types.images import RgbdFrame
 from twinloop_types.shapes import Surface
 
-_TABLE_SIGMAS = np.array([10.0, 10.0, 0.001, 0.0015, 0.0015, 10.0])
-"""How well a table is declared: its height and its slope. It says nothing of x, y and yaw."""
-_ARM_SIGMA_M, _ARM_REACH_M = 0.0005, 0.5
-"""How well a robot's links are where its joints say, and over what length that tilts it."""
-_LEAST_ARM_PIXELS = 500
+REACH_SIGMA_M = 0.0006
+"""Between a place in the cell and where the tool goes when it is sent there, on each axis."""
+_TABLE_SIGMA_M = 0.0001
+_TABLE_POINTS_M = 0.3 * np.array([[1, 0, 0], [-0.5, 0.87, 0], [-0.5, -0.87, 0]])
 _CLOSELY_TOLD_M = 0.005
 
 
 @dataclass(frozen=True, eq=False)
-class Correction:
-    """The motion from where a landmark is seen to where it is declared, about a pivot on it."""
+class Landmark:
+    """A fixture, as it was last seen."""
 
-    pivot_m: Array
-    motion: Array
-    covariance: Array
-    """Of the sight of it and of its declaration together."""
+    clue: Clue
+    told: Pose
+    seen: Pose
+    """In the seen frame."""
+    frames: int = 1
+    """How many it is the mean of."""
 
-    @property
-    def as_pose(self) -> Pose:
-        pivot = IDENTITY.shifted(self.pivot_m)
-        return moved(pivot, self.motion) @ pivot.inverse()
-
-    def about(self, pivot_m: Array) -> "Correction":
-        matrix = lever(pivot_m - self.pivot_m)
-        return Correction(pivot_m, matrix @ self.motion, matrix @ self.covariance @ matrix.T)
+    def off(self, errors: CellErrors) -> Array:
+        """The motion from where it was told to be."""
+        return motion_between(errors.seen_pose(self.told), self.seen)
 
 
-def by_table(view: View, middle_m: Array) -> Correction:
-    """`middle_m` is a point of the declared table."""
-    motion = np.r_[0, 0, view.heights_m(middle_m), np.cross(view.up, [0, 0, 1])]
-    return Correction(middle_m, motion, np.diag(_TABLE_SIGMAS**2))
-
-
-def by_arm(view: View, arm: Surface, seen_from_cell: Pose) -> Correction | None:
-    """`seen_from_cell` is a guess at the camera's error. None if too little of the arm is seen."""
-    rendering = view.render(arm, seen_from_cell)
-    if rendering is None or (on := np.isfinite(rendering.depth_m)).sum() < _LEAST_ARM_PIXELS:
-        return None
-    middle_m = view.points_m(rendering.window, on, rendering.depth_m).mean(axis=0)
-    declared = Pose(seen_from_cell.inverse().apply(middle_m), np.eye(3))
-    arm = Surface(arm.vertices_m - declared.position_m, arm.faces)
-    near = approach(view, arm, seen_from_cell @ declared, MAX_ERROR_M)
-    seen = refine(view, arm, near) if near else None
-    if seen is None or (rendering := view.render(arm, seen.pose)) is None:
-        return None
-    # A model of a few primitives, or of hulls, is only so much like the robot.
-    depth_m = view.depth_m[rendering.window]
-    if (on := np.isfinite(depth_m - rendering.depth_m)).sum() < _LEAST_ARM_PIXELS:
-        return None
-    misfit_m = MAD_TO_SIGMA * np.median(np.abs(smoothed(depth_m - rendering.depth_m)[on]))
-    noise_m = view.smooth_noise_at_1m_m * np.median(depth_m[on]) ** 2
-    sigma_m = np.sqrt(max(misfit_m**2 - noise_m**2, _ARM_SIGMA_M**2))
-    return _correction(seen, declared, np.repeat([sigma_m, sigma_m / _ARM_REACH_M], 3))
+def by_table(view: View, guess: CellErrors) -> Clue:
+    level_m = guess.cell.middle_m + _TABLE_POINTS_M
+    return guess.clue(
+        lambda errors: view.heights_m(errors.seen_from_level(level_m)),
+        _TABLE_SIGMA_M**2 * np.eye(3),
+    )
 
 
 def by_fixture(
-    view: View, frame: RgbdFrame, fixture: Entity, seen_from_cell: Pose
-) -> Correction | None:
-    """By its markers if they are in sight, and otherwise by its shape."""
+    view: View, corrected: RgbdFrame | None, fixture: Entity, guess: CellErrors
+) -> Landmark | None:
+    """By its markers if they are in sight, in a frame that `guess` has corrected; else by shape."""
     assert fixture.told_within
-    model = model_of(fixture.shape)
-    told = fixture.placed @ model.entity_from_model
-    if seen := by_markers(view, frame, fixture):
-        pose = seen.pose @ model.entity_from_model
-        seen = PoseEstimate(pose, covariance_at(seen, pose.position_m))
+    told = fixture.placed @ model_of(fixture.shape).entity_from_model
+    if marked := corrected and by_markers(guess.level_from_camera, corrected, fixture):
+        pose = marked.pose @ fixture.placed.inverse() @ told
+        seen = PoseEstimate(guess.seen_pose(pose), covariance_at(marked, pose.position_m))
     else:
-        fit = relocate(
-            view, model.surface, seen_from_cell @ told, MAX_ERROR_M + told_off_m(fixture)
-        )
+        surface, start = _as_seen(fixture, guess)
+        fit = relocate(view, surface, start, MAX_ERROR_M + told_off_m(fixture))
         if fit is None or fit[1].objection(fixed=True):
             return None
         # Its height and its tilt may have been taken from the table, which must not count twice.
-        unsure = np.diag([0, 0, 1, 1, 1, 0])
-        seen = PoseEstimate(model.symmetry.nearest(fit[0].pose, told), fit[0].covariance + unsure)
-    # It stands on the table, and shares its error. It was told by its origin, not its middle.
-    sigmas = np.hypot(np.repeat(fixture.told_within, 3) / 2, _TABLE_SIGMAS * [0, 0, 1, 1, 1, 0])
+        seen = PoseEstimate(fit[0].pose, fit[0].covariance + np.diag([0, 0, 1, 1, 1, 0]))
+    # It was told by its origin, not its middle.
+    sigmas = np.hypot(np.repeat(fixture.told_within, 3) / 2, np.repeat([REACH_SIGMA_M, 0.001], 3))
     doubt = covariance_at(PoseEstimate(fixture.placed, np.diag(sigmas**2)), told.position_m)
-    return _correction(replace(seen, covariance=seen.covariance + doubt), told, np.zeros(6))
+    clue = guess.clue(
+        lambda errors: motion_between(errors.seen_pose(told), seen.pose), seen.covariance + doubt
+    )
+    return Landmark(clue, told, seen.pose)
 
 
-def is_missing(view: View, fixture: Entity, seen_from_cell: Pose) -> bool:
+def is_missing(view: View, fixture: Entity, errors: CellErrors) -> bool:
     """Whether the camera sees through much of the place where it is told to be."""
     if told_off_m(fixture) > _CLOSELY_TOLD_M:
         return False
-    model = model_of(fixture.shape)
-    rendering = view.render(
-        model.surface, seen_from_cell @ fixture.placed @ model.entity_from_model
-    )
+    rendering = view.render(*_as_seen(fixture, errors))
     evidence = rendering and weigh(view, rendering)
     return bool(evidence and evidence.through > max(evidence.expected / 4, 30))
 
 
-def _correction(seen: PoseEstimate, declared: Pose, sigmas: Array) -> Correction:
-    motion = motion_between(seen.pose, declared)
-    return Correction(seen.pose.position_m, motion, seen.covariance + np.diag(sigmas**2))
+def _as_seen(fixture: Entity, errors: CellErrors) -> tuple[Surface, Pose]:
+    """Its model, stretched as the camera stretches it, and the pose of that."""
+    model = model_of(fixture.shape)
+    told = fixture.placed @ model.entity_from_model
+    pose, seen_m = (
+        errors.seen_pose(told),
+        errors.seen_from_level(told.apply(model.surface.vertices_m)),
+    )
+    return Surface(pose.inverse().apply(seen_m), model.surface.faces), pose

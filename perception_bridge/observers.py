@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Iterable
 from concurrent.futures import Executor
 from dataclasses import replace
-from functools import partial
 
 from hardware_profiles.schema import Profile
 from hardware_profiles.shapes.symmetry import origin_shift_m
@@ -17,7 +16,6 @@ from perception_bridge.shots import Observer, Shot
 from twinloop_io.plug_ins import shipped
 from twinloop_types.entities import Entity
 from twinloop_types.estimates import PARTS, Look, Sightings
-from twinloop_types.geometry import Pose
 from twinloop_types.images import RgbdFrame
 
 LOOK_FOR_S = 1.0
@@ -78,14 +76,18 @@ class Looks:
             self._wanted_s = -math.inf
         elif self._held and stamp_s - self._looked_s < LOOK_FOR_S:
             # A run of looks shares one registration, so that what differs between them is motion.
-            held = self._held.camera
-            if self._apart_m(held.pose, registration.camera.pose) < _JITTER_M:
-                registration = replace(registration, camera=held)
+            if self._held.apart_m(registration) < _JITTER_M:
+                registration = replace(self._held, misplaced=registration.misplaced)
         self._looked_s, self._held = stamp_s, None if registration.problem else registration
         twin = self._twin.state_at(stamp_s + self._profile.camera.max_latency_s / 2)
         images, entities = tuple(each for _, each in frames), self._camera.entities
-        shot = Shot(look, images, frames[0][0], registration, entities, twin)
-        self._job.start(partial(self._observers[look.observer].observe, shot))
+        observer, first_s = self._observers[look.observer], frames[0][0]
+
+        def work() -> Sightings:
+            corrected = tuple(map(registration.optics.corrected, images))
+            return observer.observe(Shot(look, corrected, first_s, registration, entities, twin))
+
+        self._job.start(work)
 
     def take(self) -> Sightings | None:
         """What a look has found, once it has ended."""
@@ -100,7 +102,3 @@ class Looks:
         self._frames = frames = [*self._frames, (stamp_s, frame)][-count:]
         enough = len(frames) == count or stamp_s - frames[0][0] > (count - 1) * _FRAME_S
         return frames if enough else []
-
-    def _apart_m(self, one: Pose, other: Pose) -> float:
-        middle_m = self._profile.cell.middle_m
-        return math.dist((one @ other.inverse()).apply(middle_m), middle_m)

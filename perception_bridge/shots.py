@@ -18,6 +18,7 @@ class Shot:
 
     look: Look
     frames: tuple[RgbdFrame, ...]
+    """Corrected by the registration's optics."""
     stamp_s: float
     """Of the first."""
     registration: Registration

@@ -176,8 +176,8 @@ class RgbdFrame:
     stamp_s: float
     """When it was taken, by the camera's clock."""
     rgb: NDArray[np.uint8]
-    depth_mm: NDArray[np.uint16]
-    """Aligned to the colour image; 0 where there is no reading."""
+    depth_mm: NDArray[np.uint16] | NDArray[np.float32]
+    """Aligned to the colour image; 0 where there is no reading. In floats once it is corrected."""
     intrinsics: Intrinsics
     mask: NDArray[np.uint8] | None = None
     """Not zero on the rope, if the user's own segmentation says where that is."""

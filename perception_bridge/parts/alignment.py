@@ -155,18 +155,21 @@ def stretched(surface: Surface, scales: Array) -> Surface:
     return Surface(surface.vertices_m * scales, surface.faces)
 
 
-def _match(
-    view: View, surface: Surface, feet_m: Array | None, pose: Pose, slack_m: float
-) -> Matches | None:
-    rendering = view.render(surface, pose)
-    if rendering is None:
-        return None
+def matches_with(view: View, rendering: Rendering, slack_m: float) -> Matches | None:
+    """Of its faces and its outline. None if too little of it is seen."""
     visible = rendering.depth_m < view.background_m[rendering.window]
     matches = _faces(view, rendering, visible, slack_m)
     if len(matches.errors_m) < _LEAST_MATCHES:
         return None
-    matches += _outline(view, rendering, visible, slack_m)
-    if feet_m is None:
+    return matches + _outline(view, rendering, visible, slack_m)
+
+
+def _match(
+    view: View, surface: Surface, feet_m: Array | None, pose: Pose, slack_m: float
+) -> Matches | None:
+    rendering = view.render(surface, pose)
+    matches = matches_with(view, rendering, slack_m) if rendering else None
+    if matches is None or feet_m is None:
         return matches
     feet_m, count = pose.apply(feet_m), len(feet_m)
     sigmas_m = np.full(count, _FOOT_SIGMA_M)

@@ -79,7 +79,7 @@ class Finder:
         `hint` is one more place to try. Of several things that are alike, it picks the nearest.
         """
         view, model, fixed = self._view, model_of(entity.shape), entity.fixed
-        if marked := by_markers(view, self._frame, entity):
+        if marked := by_markers(view.cell_from_camera, self._frame, entity):
             return self._placed(entity.name, marked.pose, marked.covariance, marked.covariance)
         rests = [model.upright] if fixed else model.rests
         near = hint @ model.entity_from_model if hint else None

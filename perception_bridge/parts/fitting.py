@@ -15,7 +15,7 @@ from twinloop_types.geometry import Array, Pose
 
 ANY_MOTION, ON_A_PLANE = [0, 1, 2, 3, 4, 5], [0, 1, 5]
 """The parts of a motion that are free. On a level plane they are x, y and yaw."""
-_OUTLIER_SIGMAS = 2.5
+OUTLIER_SIGMAS = 2.5
 _REWEIGHTINGS = 3
 _MOST_LIMITS, _CLEAR_SIGMAS = 24, 1.5
 _STEP = np.diag(np.repeat([0.005, 0.15, 0.005], 3) ** -2)
@@ -57,7 +57,7 @@ def best_motion(
     jacobian = jacobian[..., free] / matches.sigmas_m[..., None]
     left = errors = matches.errors_m / matches.sigmas_m
     for _ in range(rounds):
-        weighted = jacobian.mT / (1 + (left[..., None, :] / _OUTLIER_SIGMAS) ** 2)
+        weighted = jacobian.mT / (1 + (left[..., None, :] / OUTLIER_SIGMAS) ** 2)
         information = weighted @ jacobian
         step = np.linalg.solve(
             information + _STEP[np.ix_(free, free)], weighted @ errors[..., None]

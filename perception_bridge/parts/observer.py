@@ -41,7 +41,9 @@ class PartObserver:
         wanted = [each for each in solid if each.name in look.entities]
         others = [e.at(look.believed.get(e.name, e.pose)) for e in solid if e not in wanted]
         if shot.twin:
-            self._arm.place(shot.twin.measured_rad, shot.twin.gap_m)
+            self._arm.place(
+                shot.twin.measured_rad, shot.twin.gap_m, shot.registration.cell_from_robot
+            )
         is_arm = self._arm.contains if shot.twin else None
         try:
             finder = Finder(

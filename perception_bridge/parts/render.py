@@ -26,6 +26,8 @@ class Rendering:
     """For each pixel on the surface, its row of `normals`."""
     normals: Array
     """In the optical frame."""
+    shown: NDArray[np.intp]
+    """For each row of `normals`, its triangle of the surface."""
 
 
 def render(surface: Surface, camera_from_body: Pose, intrinsics: Intrinsics) -> Rendering | None:
@@ -55,7 +57,7 @@ def render(surface: Surface, camera_from_body: Pose, intrinsics: Intrinsics) -> 
     seen[pixels[wins]] = faces[wins]
     with np.errstate(divide="ignore"):
         depth_m = (1 / nearest).astype(np.float32).reshape(shape)
-    return Rendering(np.s_[top:bottom, left:right], depth_m, seen.reshape(shape), normals)
+    return Rendering(np.s_[top:bottom, left:right], depth_m, seen.reshape(shape), normals, shown)
 
 
 def _planes(surface: Surface) -> Array:

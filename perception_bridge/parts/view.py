@@ -6,6 +6,7 @@ from functools import lru_cache
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from hardware_profiles.schema import Cell
 from perception_bridge.objects.depth import MAD_TO_SIGMA, on_largest_plane, trim_to_plane
@@ -21,8 +22,8 @@ _MOST_PIXELS = 500_000
 _GRID = np.s_[::5, ::5]
 """The pixels in which the table is looked for."""
 _LEAST_TABLE_POINTS, _LEAST_TABLE_SHARE = 200, 0.15
-_AGREEING = 0.005
-"""Of the range. Frames that differ by more at a pixel saw different things there."""
+_AGREEING, _AGREEING_SIGMAS = 0.005, 3.5
+"""Of the range, and of the noise. Frames that differ by more at a pixel saw different things."""
 _LEAST_NOISE_M = 0.0002
 _SHAPE_ERROR_M = 0.0008
 """Between a thing and its mesh, and what the camera gets wrong over many pixels at once."""
@@ -113,6 +114,7 @@ def view_of(
     cell: Cell,
     standing: Sequence[tuple[Surface, Pose]] = (),
     most_pixels: int = _MOST_PIXELS,
+    within_m: float = MAX_ERROR_M,
 ) -> View | None:
     """None if the table is not where it should be. What is `standing` is not taken for it."""
     intrinsics, depth_m = _averaged(frames, most_pixels)
@@ -123,7 +125,7 @@ def view_of(
     rays, depths_m = intrinsics.every_ray[_GRID], depth_m[_GRID].astype(float)
     points_m = cell_from_camera.apply(rays * depths_m[..., None])
     on = cell.in_work_area(points_m.reshape(-1, 3)).reshape(points_m.shape[:2]) & ~covered[_GRID]
-    on &= np.abs(points_m[..., 2] - cell.table_height_m) < MAX_ERROR_M
+    on &= np.abs(points_m[..., 2] - cell.table_height_m) < within_m
     if on.sum() < _LEAST_TABLE_POINTS:
         return None
     if (found := _table(rays[on], depths_m[on], cell_from_camera.rotation[2])) is None:
@@ -176,13 +178,35 @@ def smoothed(errors_m: Array) -> Array:
     return np.asarray(cv2.medianBlur(filled_m, 3), np.float32)
 
 
+def averaged(frames: Sequence[RgbdFrame]) -> RgbdFrame:
+    """The last, with the mean at each pixel of the readings that are near their median."""
+    return replace(frames[-1], depth_mm=_mean_mm([each.depth_mm for each in frames]))
+
+
+def noise_of(frame: RgbdFrame, view: View) -> float:
+    """At 1 m, of one of the frames that make a view, where the view sees the table."""
+    stride = round(len(frame.depth_mm) / len(view.depth_m))
+    own_m, mean_m = frame.depth_mm[::stride, ::stride][_GRID] * 1e-3, view.depth_m[_GRID]
+    table_m = view.background_m[_GRID]
+    on = (own_m > 0) & (np.abs(mean_m - table_m) < 4 * view.sigma_m(table_m))
+    errors_m = np.abs(own_m - table_m)[on] / table_m[on] ** 2
+    return max(MAD_TO_SIGMA * float(np.median(errors_m)) if on.any() else 0, view.noise_at_1m_m)
+
+
 def _averaged(frames: Sequence[RgbdFrame], most_pixels: int) -> tuple[Intrinsics, Array]:
-    """At each pixel, the mean of the readings near their median. A large image is thinned."""
+    """In metres, with NaN in the holes. A large image is thinned."""
     lens = frames[0].intrinsics
     stride = int(np.ceil(np.sqrt(frames[0].depth_mm.size / most_pixels)))
-    layers = [frame.depth_mm[::stride, ::stride].astype(np.float32) for frame in frames]
-    if stride > 1:
-        lens = _thinned(lens, stride)
+    depth_mm = _mean_mm([frame.depth_mm[::stride, ::stride] for frame in frames])
+    depth_m = np.where(depth_mm > 0, depth_mm / np.float32(1e3), np.nan)
+    return _thinned(lens, stride) if stride > 1 else lens, depth_m
+
+
+def _mean_mm(depths_mm: Sequence[np.ndarray]) -> NDArray[np.float32]:
+    layers = [np.asarray(each, np.float32) for each in depths_mm]
+    if len(layers) == 1:
+        return layers[0]
+    agreeing = max(_AGREEING, _AGREEING_SIGMAS * _scatter(layers[0][_GRID], layers[1][_GRID]))
     for done in range(len(layers) - 1, 0, -1):  # Much faster than a sort along so short an axis.
         for at in range(done):
             low, high = layers[at : at + 2]
@@ -193,11 +217,17 @@ def _averaged(frames: Sequence[RgbdFrame], most_pixels: int) -> tuple[Intrinsics
         median = np.where(layers[holes - 1] == 0, layers[(len(layers) + holes) // 2], median)
     total, count = np.zeros_like(median), np.zeros_like(median)
     for layer in layers:
-        agrees = np.abs(layer - median) < _AGREEING * median
+        agrees = np.abs(layer - median) < agreeing * median
         total += layer * agrees
         count += agrees
-    with np.errstate(invalid="ignore"):
-        return lens, total / (count * 1e3)
+    return np.asarray(total / np.maximum(count, 1), np.float32)
+
+
+def _scatter(one_mm: Array, other_mm: Array) -> float:
+    """The noise of one frame, as a share of the range."""
+    both = (one_mm > 0) & (other_mm > 0)
+    shares = np.abs(one_mm[both] / other_mm[both] - 1)
+    return MAD_TO_SIGMA * float(np.median(shares)) / 2**0.5 if len(shares) else 0.0
 
 
 @lru_cache(maxsize=4)

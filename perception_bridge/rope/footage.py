@@ -1,7 +1,6 @@
 """Tracks a rope through frames that come with no cell: no twin, no table, only the camera."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from perception_bridge.rope.fit import Scenery
 from perception_bridge.rope.search import Wanted
@@ -30,7 +29,7 @@ class FootageObserver:
         return track or RopeEstimate(stamp_s=frame.stamp_s, lost=self.tracker.lost)
 
 
-def noise_at_1m_m(depth_mm: NDArray[np.uint16]) -> float:
+def noise_at_1m_m(depth_mm: np.ndarray) -> float:
     """From second differences, which are zero on a plane; the large ones are edges."""
     depth_m = np.where(depth_mm > 0, depth_mm, np.nan)[::8, ::_APART_PX] * 1e-3
     bends = np.abs(np.diff(depth_m, 2, axis=1)) / depth_m[:, 1:-1] ** 2

@@ -9,6 +9,7 @@ from hardware_profiles.schema import Profile
 from perception_bridge.arm import ArmShape
 from perception_bridge.camera_pose import CameraPose
 from perception_bridge.history import TwinHistory
+from perception_bridge.registrar import Registration
 from perception_bridge.rope.fit import Scenery
 from perception_bridge.rope.motion import Carried
 from perception_bridge.rope.search import Wanted
@@ -16,7 +17,7 @@ from perception_bridge.rope.tracker import RopeTracker
 from perception_bridge.rope.view import View
 from perception_bridge.streams.clock import Exposure
 from twinloop_types.estimates import RopeEstimate
-from twinloop_types.geometry import Array
+from twinloop_types.geometry import Array, Pose
 from twinloop_types.images import RgbdFrame
 from twinloop_types.motion import TwinState
 
@@ -28,20 +29,27 @@ class RopeObserver:
         self.forget()
 
     def expect(self, near_m: Array) -> None:
-        self._tracker.expect(self._camera.cell_from_camera.inverse().apply(near_m))
+        self._tracker.expect(self._cell_from_camera.inverse().apply(near_m))
 
     def observe(
         self, frame: RgbdFrame, mask: NDArray[np.uint8], exposure: Exposure
     ) -> RopeEstimate:
+        """`frame` has been corrected by the camera's registration."""
         profile, camera = self._profile, self._camera
+        registration, pose = camera.registration, self._cell_from_camera
+        if self._registered_at and camera.registered and self._registered_at is not registration:
+            # A new registration may trade the camera's place against its scale.
+            self._tracker.move(registration.camera.pose.inverse() @ self._registered_at.camera.pose)
+        self._registered_at = registration if camera.registered else None
         view, carried = View(mask, frame.depth_mm, frame.intrinsics), None
         if twin := self._twin.state_at(exposure.likely_s):
-            self._arm.place(twin.measured_rad, twin.gap_m, camera.cell_from_camera.inverse())
+            camera_from_robot = camera.cell_from_camera.inverse() @ registration.cell_from_robot
+            self._arm.place(twin.measured_rad, twin.gap_m, camera_from_robot)
             view = View(mask, frame.depth_mm, frame.intrinsics, self._arm.contains)
             carried = self._carried(twin, exposure.likely_s)
-        pose = camera.cell_from_camera
         table = np.append(pose.rotation[2], pose.position_m[2] - profile.cell.table_height_m)
-        scenery = Scenery(profile.camera.depth_noise_at_1m_m, table if camera.registered else None)
+        noise_m = registration.noise_at_1m_m or profile.camera.depth_noise_at_1m_m
+        scenery = Scenery(noise_m, table if camera.registered else None)
         track = self._tracker.update(view, scenery, exposure.likely_s, carried)
         if track is None:
             return RopeEstimate(
@@ -61,6 +69,13 @@ class RopeObserver:
         rope = self._profile.cell.rope
         self._tracker = RopeTracker(Wanted(rope.length_m, rope.diameter_m))
         self._predicted_m: Array | None = None
+        self._registered_at: Registration | None = None
+
+    @property
+    def _cell_from_camera(self) -> Pose:
+        """Shifted along the table, so that the datum is seen where it is told to be."""
+        pose, off_m = self._camera.cell_from_camera, self._camera.registration.datum_off_m
+        return pose if off_m is None else pose.shifted(-off_m * [1, 1, 0])
 
     def _carried(self, twin: TwinState, time_s: float) -> Carried | None:
         before_m, self._predicted_m = (
@@ -70,4 +85,4 @@ class RopeObserver:
         if before_m is None or self._predicted_m is None:
             return None
         in_cell_m = (before_m, self._predicted_m, twin.cell_from_tool.position_m)
-        return Carried(*map(self._camera.cell_from_camera.inverse().apply, in_cell_m))
+        return Carried(*map(self._cell_from_camera.inverse().apply, in_cell_m))

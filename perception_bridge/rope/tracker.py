@@ -16,7 +16,7 @@ from perception_bridge.rope.size import could_be, first_size, refined
 from perception_bridge.rope.view import View
 from twinloop_types import polyline
 from twinloop_types.estimates import RopeEstimate, RopeSize
-from twinloop_types.geometry import Array, unit, units
+from twinloop_types.geometry import Array, Pose, unit, units
 
 POINTS = 100
 _LINK_DIAMETERS, _LONGEST_LINK_M = 2.0, 0.014
@@ -46,6 +46,11 @@ class RopeTracker:
     def expect(self, near_m: Array) -> None:
         """Search again, outwards from here. A rope that is found again keeps its ends."""
         self._near_m = near_m
+
+    def move(self, new_from_old: Pose) -> None:
+        """The optical frame has been corrected, and the rope has stayed where it was."""
+        if chain := self._chain:
+            self._chain = Chain(new_from_old.apply(chain.nodes_m), chain.covariance_m2)
 
     def update(
         self, view: View, scenery: Scenery, time_s: float, carried: Carried | None = None

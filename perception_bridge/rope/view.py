@@ -32,7 +32,7 @@ def _nothing(points_m: Array) -> Mask:
 class View:
     mask: NDArray[np.uint8]
     """255 on anything that looks like rope."""
-    depth_mm: NDArray[np.uint16]
+    depth_mm: np.ndarray
     intrinsics: Intrinsics
     is_arm: Callable[[Array], Mask] = _nothing
 

@@ -14,6 +14,7 @@ from perception_bridge.jobs import Job
 from perception_bridge.objects.box import BoxEstimate
 from perception_bridge.objects.box_observer import BoxObserver
 from perception_bridge.objects.fixture_locator import FixtureLocator
+from perception_bridge.optics import Optics
 from perception_bridge.registrar import Registration
 from twinloop_io.ros import names, qos
 from twinloop_io.ros.basic import header, pose_to_msg
@@ -30,7 +31,7 @@ class ObjectTopics:
     def __init__(self, node: Node, profile: Profile) -> None:
         cell, self._frame = profile.cell, profile.frame
         self._datum, self._calibrated = cell.datum, profile.camera.optical_pose.pose
-        self._registered = self._calibrated
+        self._registered = self._calibrated, Optics()
         self._locators = {
             each.name: FixtureLocator(each, cell.table_height_m)
             for each in cell_entities(cell)
@@ -83,13 +84,16 @@ class ObjectTopics:
         self.problems |= {name: e.problem for name, e in self._locators.items() if e.problem}
 
     def _find(
-        self, frame: RgbdFrame, registered: Pose, search: bool
+        self, frame: RgbdFrame, registered: tuple[Pose, Optics], search: bool
     ) -> tuple[dict[str, Pose], dict[str, BoxEstimate]]:
         """The registered pose would follow a datum that has been moved."""
+        pose, corrected = registered[0], registered[1].corrected(frame)
         poses = {
-            name: each.observe(frame, self._calibrated if name == self._datum else registered)
+            name: each.observe(
+                *(frame, self._calibrated) if name == self._datum else (corrected, pose)
+            )
             for name, each in self._locators.items()
         }
         observer = self._observer
-        boxes = observer.observe(frame, self._calibrated, search=search) if observer else {}
+        boxes = observer.observe(corrected, pose, search=search) if observer else {}
         return {name: pose for name, pose in poses.items() if pose}, boxes

@@ -163,9 +163,9 @@ def test_the_camera_s_doubt_is_in_the_sighting(stage):
 def register(stage, poses, fixtures, with_arm, seed=0):
     profile = stage.profile
     registrar = Registrar(miscalibrated(profile, np.random.default_rng(seed)))
-    arm = stage.arm().surface() if with_arm else None
+    arm = stage.arm().links() if with_arm else None
     frame = stage.frames(poses, seed, 1)[0]
-    return registrar.updated(registrar.unregistered, frame, fixtures, arm)
+    return registrar.updated(registrar.unregistered, [frame], fixtures, arm)
 
 
 def error_m(stage, registration):
@@ -206,7 +206,7 @@ def test_an_arm_with_a_mesh_is_drawn_as_mujoco_sees_it(profile, tmp_path):
     )
     stage = Stage(profile.model_copy(update={"model": tmp_path / "arm.xml"}), [])
     frame = stage.frames({}, 0, 1)[0]
-    drawn = render(stage.arm().surface(), stage.camera.inverse(), frame.intrinsics)
+    drawn = render(stage.arm().links().surface, stage.camera.inverse(), frame.intrinsics)
     seen_m = frame.depth_mm[drawn.window] * 1e-3
     on = np.isfinite(drawn.depth_m) & (seen_m > 0)
     assert on.sum() > 10_000
@@ -220,7 +220,7 @@ def test_a_knocked_camera_forgets_what_it_saw_before(stage):
         Registrar(miscalibrated(profile, np.random.default_rng(5))),
     )
     joints_rad = np.add(profile.arm.per_joint("home_rad"), [-0.5, 0.2, 0, 0, 0, 0])
-    frame, arm = stage.frames({}, 1, 1, joints_rad)[0], stage.arm(joints_rad).surface()
-    after = registrar.updated(before, frame, [], arm)
+    frame, arm = stage.frames({}, 1, 1, joints_rad)[0], stage.arm(joints_rad).links()
+    after = registrar.updated(before, [frame], [], arm)
     assert len(after.postures) == 1
     assert error_m(stage, after) < 0.001

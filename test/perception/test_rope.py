@@ -13,7 +13,6 @@ from sim_bridge.world.raycast import RayCaster
 from twinloop_tasks.common.equipment import EYELET
 from twinloop_types import polyline
 from twinloop_types.entities import Told
-from twinloop_types.geometry import heading_rad, yaw_rotation
 
 from support import Rig
 
@@ -31,11 +30,9 @@ def test_the_plants_rope_is_found_despite_the_cameras_error(profile, seed):
     rig.run_for(0.4)
     context, truth = rig.executor.context, rig.plant.truth()
     seen = context.latest_rope
-    # Registration adopts the declared eyelet's place, and leaves the camera's yaw as calibrated.
-    error = profile.camera.optical_pose.pose @ rig.scene.cell_from_camera.inverse()
-    eyelet_m = rig.scene.pose(EYELET).position_m
-    told_m = [*context.cell_from_eyelet.position_m[:2], eyelet_m[2]]
-    points_m = eyelet_m + (seen.points_m - told_m) @ yaw_rotation(heading_rad(error.rotation[:, 0]))
+    # The rope is reported in the frame of the eyelet's declared place.
+    off_m = rig.scene.pose(EYELET).position_m - context.cell_from_eyelet.position_m
+    points_m = seen.points_m + off_m * [1, 1, 0]
     assert seen.registered
     assert polyline.project(truth.rope_points_m, points_m)[1].mean() < 0.0006
     assert np.linalg.norm(points_m[[0, -1]] - truth.rope_points_m[0], axis=1).min() < 0.006

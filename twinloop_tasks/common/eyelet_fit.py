@@ -14,8 +14,13 @@ _MIN_EYELET_POINTS = 25
 _MIN_INLIER_SHARE = 0.7
 
 
-def eyelet_offset(points_m: Array, sight: Array, cell: Cell, reach_m: float) -> Array | None:
-    """Where the ring and its post are seen, in the frame of where they are declared."""
+def eyelet_offset(
+    points_m: Array, sight: Array, cell: Cell, reach_m: float, noise_m: float
+) -> Array | None:
+    """Where the ring and its post are seen, in the frame of where they are declared.
+
+    `noise_m` is that of each point, along the line of `sight`.
+    """
     points_m = points_m[np.linalg.norm(points_m, axis=1) < reach_m]
     if len(points_m) < _MIN_EYELET_POINTS:
         return None
@@ -33,11 +38,12 @@ def eyelet_offset(points_m: Array, sight: Array, cell: Cell, reach_m: float) -> 
             gaps_m = np.where(on_ring[:, None], to_ring_m, to_post_m)
             normals, errors_m = units(gaps_m), np.linalg.norm(gaps_m, axis=1) - radius_m
             growth = (on_ring * np.vecdot(normals, outwards))[:, None]
-            matches = Matches(seen_m, normals, errors_m, np.full(len(seen_m), _SIGMA_M))
+            sigmas_m = np.hypot(_SIGMA_M, noise_m * (normals @ sight))
+            matches = Matches(seen_m, normals, errors_m, sigmas_m)
             motion = best_motion(matches, middle_m, _SHIFTS, growth=growth)[0]
             middle_m, bore_m = middle_m + motion[:3], bore_m + motion[6]
     fits = (
-        (np.abs(errors_m) < _SURFACE_M).mean() >= _MIN_INLIER_SHARE
+        (np.abs(errors_m) < np.maximum(_SURFACE_M, 2 * sigmas_m)).mean() >= _MIN_INLIER_SHARE
         and eyelet.bore_m[0] / 2 - _SURFACE_M < bore_m < eyelet.bore_m[1] / 2 + _SURFACE_M
         and np.linalg.norm(middle_m) < MAX_ERROR_M
     )

@@ -67,7 +67,9 @@ class ItemObserver:
             local_m = np.abs(pose.inverse().apply(points_m))
             known |= (local_m < halves_m + _FIXTURE_MARGIN_M).all(axis=1)
         if shot.twin:
-            self._arm.place(shot.twin.measured_rad, shot.twin.gap_m)
+            self._arm.place(
+                shot.twin.measured_rad, shot.twin.gap_m, shot.registration.cell_from_robot
+            )
             known |= self._arm.contains(points_m)
         return known
 
