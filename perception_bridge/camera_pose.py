@@ -100,7 +100,7 @@ class CameraPose:
             # While the arm moves, a sight of the other landmarks adds little.
             overdue = self._datum and stamp_s >= self._register_at_s + _REGISTER_EVERY_S
             first = not self.registered or self._sights == 1
-            datum = self._datum and twin and self._in_view(self._datum, twin, rope)
+            datum = self._in_view(self._datum, twin, rope) if self._datum and twin else None
             wanted = first or overdue or not twin or history.still_since(stamp_s)
             if wanted and (datum or not self._datum):
                 self._start(history, twin, datum)

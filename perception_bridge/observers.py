@@ -74,10 +74,12 @@ class Looks:
         registration = self._camera.registration
         if look.observer == PARTS:
             self._wanted_s = -math.inf
-        elif self._held and stamp_s - self._looked_s < LOOK_FOR_S:
+        elif (held := self._held) and stamp_s - self._looked_s < LOOK_FOR_S:
             # A run of looks shares one registration, so that what differs between them is motion.
-            if self._held.apart_m(registration) < _JITTER_M:
-                registration = replace(self._held, misplaced=registration.misplaced)
+            steady = held.apart_m(registration) < _JITTER_M
+            registration = replace(
+                held if steady else registration, misplaced=registration.misplaced
+            )
         self._looked_s, self._held = stamp_s, None if registration.problem else registration
         twin = self._twin.state_at(stamp_s + self._profile.camera.max_latency_s / 2)
         images, entities = tuple(each for _, each in frames), self._camera.entities

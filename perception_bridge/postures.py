@@ -125,9 +125,14 @@ def _clue(
         system = np.c_[own, rows[on], gaps_m[on]] / matches.sigmas_m[on, None]
         system *= np.sqrt(_weights(system[:, :size], system[:, -1]))[:, None]
         prior = np.eye(size, system.shape[1])
-        blocks.append(np.linalg.qr(np.vstack([prior, system]), "r")[size:, size:])
-    reduced = np.linalg.qr(np.vstack(blocks), "r")[:count]
+        blocks.append(_triangular([prior, system])[size:, size:])
+    reduced = _triangular(blocks)[:count]
     return Clue(reduced[:, :-1], reduced[:, :-1] @ guess.values + reduced[:, -1])
+
+
+def _triangular(blocks: list[Array]) -> Array:
+    """Fewer equations that say the same, with the first unknowns only in the first of them."""
+    return np.asarray(np.linalg.qr(np.vstack(blocks), "r"))
 
 
 def _weights(rows: Array, gaps: Array) -> Array:

@@ -80,7 +80,7 @@ class Registrar:
         arm: Links | None,
         datum: Datum | None = None,
     ) -> Registration:
-        """`fixtures` have their told poses. Give the arm only if it stood still for these frames."""
+        """`fixtures` have their told poses. Give the arm only if it stood still throughout."""
         frame = averaged(frames)
         if (flat := self._flat_view(frame, fixtures)) is None:
             return self._failed(
@@ -108,9 +108,9 @@ class Registrar:
             seen[name] = by_datum(view, len(frames), datum, on_arm, kept.get(name))
             if not seen[name] and (datum.in_plain_sight or name not in kept):
                 return self._failed(f"the {name} is not seen where it is declared")
-        known = {name: each for name, now in seen.items() if (each := now or kept.get(name))}
+        known = {name: last for name, now in seen.items() if (last := now or kept.get(name))}
         agreed, misplaced = _agreed(on_arm, known)
-        clues = [each.clue for each in (*postures, *agreed)]
+        clues = [each.clue for each in postures] + [each.clue for each in agreed]
         errors = self._prior.given([by_table(view, self._prior.given([table, *clues])), *clues])
         places_m = [each.tool_m for each in postures] + [each.told.position_m for each in agreed]
         if problem := _problem(errors, places_m):

@@ -26,6 +26,7 @@ class RopeObserver:
     def __init__(self, profile: Profile, camera: CameraPose, twin: TwinHistory) -> None:
         self._profile, self._camera, self._twin = profile, camera, twin
         self._arm = ArmShape(profile)
+        self._registered_at: Registration | None
         self.forget()
 
     def expect(self, near_m: Array) -> None:
@@ -69,7 +70,7 @@ class RopeObserver:
         rope = self._profile.cell.rope
         self._tracker = RopeTracker(Wanted(rope.length_m, rope.diameter_m))
         self._predicted_m: Array | None = None
-        self._registered_at: Registration | None = None
+        self._registered_at = None
 
     @property
     def _cell_from_camera(self) -> Pose:
