@@ -24,10 +24,10 @@ from perception_bridge.objects.poses import apart
 from perception_bridge.observers import frames_for
 from perception_bridge.parts.finder import Finder
 from perception_bridge.parts.fitting import covariance_at, worst_sigma
-from perception_bridge.registrar import Registrar
+from perception_bridge.registrar import Registrar, Registration
 from twinloop_io.output import note
 from twinloop_types.entities import Entity, Sighting
-from twinloop_types.geometry import Pose
+from twinloop_types.geometry import Array, Pose
 from twinloop_types.seeds import seed_range
 
 WRONG_M, WRONG_RAD = 0.005, 0.1
@@ -134,6 +134,14 @@ def miscalibrated(profile: Profile, random: np.random.Generator) -> Profile:
     return profile.model_copy(update={"maybe_camera": camera})
 
 
+def placed_m(registration: Registration, camera: Pose, point_m: Array) -> Array:
+    """Where a point is reported, by a camera that is truly at `camera` and has no other error."""
+    optical_m = camera.inverse().apply(point_m)
+    if errors := registration.errors:
+        return errors.level_m(errors.calibrated.apply(optical_m))
+    return registration.camera.pose.apply(optical_m)
+
+
 def spread(values: Sequence[float], digits: int = 2) -> list[float]:
     return np.percentile(values, [50, 95, 100]).round(digits).tolist() if values else []
 
@@ -146,16 +154,14 @@ def finding(
     values: dict[str, list[float]] = defaultdict(list)
     counts = dict.fromkeys(("looks", "present", "found", "false", "ambiguous"), 0)
     for seed in seeds:
-        registrar, camera = Registrar(miscalibrated(profile, np.random.default_rng(seed))), None
+        registrar, done = Registrar(miscalibrated(profile, np.random.default_rng(seed))), None
         for look in looks(case, parts, others, seed):
             frames = stage.frames(look.poses, seed, frames_for([look.wanted]))
             truth = look.poses.get(look.wanted.name)
-            camera = (
-                camera
-                or registrar.updated(registrar.unregistered, frames[:1], look.told, links).camera
-            )
+            done = done or registrar.updated(registrar.unregistered, frames, look.told, links)
+            frames = [done.optics.corrected(each) for each in frames]
             started_s = time.process_time()
-            seen = Finder(frames, camera, profile.cell, look.told, arm.contains).find(
+            seen = Finder(frames, done.camera, profile.cell, look.told, arm.contains).find(
                 look.wanted, look.hint
             )
             values["cpu_s"].append(time.process_time() - started_s)
@@ -217,9 +223,7 @@ def registering(stage: Stage, seeds: range) -> None:
             values["registered"].append(not done.problem)
             values["noticed"].append(bool(done.misplaced))
             point_m = np.append(random.uniform(*AREA_M), 0)
-            off_m = np.linalg.norm(
-                (done.camera.pose @ stage.camera.inverse()).apply(point_m) - point_m
-            )
+            off_m = np.linalg.norm(placed_m(done, stage.camera, point_m) - point_m)
             sigma_m = worst_sigma(covariance_at(done.camera, point_m)[:3, :3])
             values["covered"].append(bool(off_m < 3 * sigma_m))
             values["mm"].append(float(off_m) * 1e3)

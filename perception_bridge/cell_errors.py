@@ -62,8 +62,8 @@ class CellErrors:
         return self.robot_from_level.inverse() @ self.robot_from_camera
 
     def optics(self, warp: Warp, lens: Intrinsics) -> Optics:
-        scales = 1 + self.values[[DEPTH_SCALE, FOCAL_SCALE]]
-        return Optics(*scales.tolist(), warp.at_1m_m + tile_rays(lens) @ self.values[LEAN])
+        depth, focal = (1 + self.values[[DEPTH_SCALE, FOCAL_SCALE]]).tolist()
+        return Optics(depth, focal, warp.at_1m_m + tile_rays(lens) @ self.values[LEAN])
 
     def seen_m(self, robot_m: Array) -> Array:
         optical_m = self.robot_from_camera.inverse().apply(robot_m) * self._stretch

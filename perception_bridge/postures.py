@@ -4,6 +4,7 @@ The hand counts for most, since what is seen should come out where the hand will
 other link may be further off, as the joints' zeros and the links' lengths are.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -20,8 +21,8 @@ from perception_bridge.parts.view import MAX_ERROR_M, View, smoothed
 from twinloop_types.geometry import IDENTITY, Array, unit
 from twinloop_types.shapes import Surface
 
-_HAND_SIGMA_M, _LINK_SIGMA_M, _TOOL_LENGTH_SIGMA_M = 0.00025, 0.001, 0.0015
-_TURN_SIGMA_RAD, _GIRTH_SIGMA_M = 0.002, 0.0003
+_HAND_SIGMA_M, _LINK_SIGMA_M, _TOOL_LENGTH_SIGMA_M = 0.00025, 0.0006, 0.0013
+_TURN_SIGMA_RAD, _GIRTH_SIGMA_M = 0.0012, 0.0002
 _LEAST_PIXELS, _LEAST_MATCHES = 500, 20
 _SLACKS_M = (0.002, 0.0005, 0.0)
 _SAME_POSTURE_M = 0.03
@@ -62,7 +63,7 @@ def by_arm(
         links = arm.of_face[_faces_at(view, rendering, matches.points_m)]
         clue = _clue(view, warp, arm, guess, matches, robot_m, links, unlike_m)
         guess, offset = solve(clue), IDENTITY
-    return Posture(clue, arm.tool.position_m, float(np.hypot(unlike_m, _HAND_SIGMA_M)))
+    return Posture(clue, arm.tool.position_m, math.hypot(unlike_m or 0.0, _HAND_SIGMA_M))
 
 
 def spread_out(newest: Posture, others: Sequence[Posture], most: int) -> list[Posture]:
@@ -107,7 +108,7 @@ def _clue(
     normals, count = matches.normals, len(guess.values)
     rows = guess.derivatives(lambda errors: np.vecdot(errors.seen_m(robot_m), normals))
     gaps_m = matches.errors_m + np.vecdot(matches.points_m - guess.seen_m(robot_m), normals)
-    blocks = [np.zeros((count, count + 1))]
+    blocks: list[Array] = [np.zeros((count, count + 1))]
     for link in np.flatnonzero(np.bincount(links) >= _LEAST_MATCHES):
         on, hand = links == link, link == HAND
         points_m, facing = matches.points_m[on], normals[on]

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks.finding import looks, miscalibrated, scattered, somewhere
+from benchmarks.finding import looks, miscalibrated, placed_m, scattered, somewhere
 from benchmarks.part_scenes import SEAT, Stage, block_part, own_part, resting
 from hardware_profiles.shapes.primitives import box_shape
 from perception_bridge.objects.poses import PoseEstimate, apart
@@ -169,8 +169,7 @@ def register(stage, poses, fixtures, with_arm, seed=0):
 
 
 def error_m(stage, registration):
-    placed_m = (registration.camera.pose @ stage.camera.inverse()).apply(MIDDLE_M)
-    return np.linalg.norm(placed_m - MIDDLE_M)
+    return np.linalg.norm(placed_m(registration, stage.camera, MIDDLE_M) - MIDDLE_M)
 
 
 @pytest.mark.parametrize("landmark", ["arm", "nest", "plate"])

@@ -88,8 +88,9 @@ def test_frames_are_taken_while_the_worker_is_busy(cell):
             cell.tick()
         rope = cell.executor.context.latest_rope
         free.set()
+        worker.submit(int).result()
+        while cell.now_s < 1.2:
+            cell.tick()
     assert rope.stamp_s > 0.7
     assert not rope.registered
-    while cell.now_s < 1.2:
-        cell.tick()
     assert cell.executor.context.latest_rope.registered

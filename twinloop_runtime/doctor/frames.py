@@ -22,7 +22,7 @@ class FrameSampler:
             return
         try:
             if frame := self._assembler.frame(now_s):
-                self._snapshot.depth_mm = frame.depth_mm
+                self._snapshot.depth_mm = frame.depth_mm.astype("uint16", copy=False)
                 self._snapshot.good_frames += 1
         except ValueError as error:
             self._snapshot.frame_problems.append(str(error))
