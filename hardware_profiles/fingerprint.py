@@ -14,8 +14,9 @@ _DEMANDS = ("cell.evidence", "admission.")
 _ADDED = {
     "arm.joints.*.deadband_rad": 0,
     "cell.table_within_m": 0.01,
-    "control.touch_n": 2.5,
-    "control.touch_speed_m_s": 0.0015,
+    "control.max_touch_n": 15,
+    "control.touch_n": 2,
+    "control.touch_speed_m_s": 0.003,
     "wrist.max_offset_n": 10,
     "wrist.posture_error_n_rad": 0,
     "wrist.rpy_rad": [0, 0, 0],

@@ -3,10 +3,12 @@
 import math
 from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from hardware_profiles.entities import cell_entities
 from hardware_profiles.schema import Profile
+from sim_bridge.twin.kinematics import Kinematics
 from skill_executor.job import Job
 from skill_executor.learned.network import Network
 from twinloop_io.entities import scene_digest, unseen
@@ -88,6 +90,10 @@ class Context:
             tool = self.latest_twin.correction @ self.latest_twin.cell_from_tool
             self._corrected = self.latest_twin, replace(self.latest_twin, cell_from_tool=tool)
         return self._corrected[1]
+
+    @cached_property
+    def kinematics(self) -> Kinematics:
+        return Kinematics(self.profile)
 
     @property
     def entities(self) -> Mapping[str, Entity]:

@@ -74,6 +74,8 @@ class Sightings:
     """For each entity that was not found, why."""
     misplaced: tuple[str, ...] = ()
     """Fixtures that are seen not to be where they were declared."""
+    depth_noise_at_1m_m: float = 0.0
+    """As measured on the table, in one frame."""
 
     def answers(self, look: Look) -> bool:
         """Whether it speaks of every entity that was asked for."""

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hardware_profiles.schema import Profile
 from sim_bridge.twin.activities import Travel
 from sim_bridge.twin.approach import Approach, Stretch
 from sim_bridge.twin.clearances import Clearance
@@ -24,6 +25,10 @@ _RECOIL_M, _RECOIL_S = 0.001, 0.08
 """The command filter closes a share of its error each period, so a longer step turns it sooner."""
 _BACK_OFF_M, _BACK_OFF_S = 0.0001, 0.35
 _FACING = 0.5
+_TURNING_S = 0.035
+"""From a touch until the arm has turned, besides the wait for a tick: the sensor and the servos."""
+_SLIDING = 0.3
+"""A tool that closes on a surface by less of its speed slides along it."""
 
 
 class Touch(NamedTuple):
@@ -39,17 +44,15 @@ class GuardedTravel(Travel):
         path: Path,
         approach: Approach,
         kinematics: Kinematics,
-        speed_m_s: float,
-        *,
-        stepwise: bool,
+        profile: Profile,
     ) -> None:
-        super().__init__(move, path, stepwise=stepwise)
+        super().__init__(move, path, stepwise=profile.control.mode == "step")
         self._kinematics, self._stretches = kinematics, approach.stretches
         self._twin_share = approach.clear if isinstance(move, Probe) else 1.0
         if isinstance(move, Probe):
             self._end_slowly(move)
         self._spans_s = path.slow(
-            [(each.start, each.end, speed_m_s / each.closing_m) for each in self._stretches],
+            [(each.start, each.end, self._rate(each, profile)) for each in self._stretches],
             _LISTEN_S,
             _CATCH_UP_S,
         )
@@ -137,16 +140,32 @@ class GuardedTravel(Travel):
                 return stretch, start_s
         return None
 
+    def _rate(self, stretch: Stretch, profile: Profile) -> float:
+        """In shares a second. The force grows, as fast as the arm is stiff, until it has turned.
+
+        Friction holds the tool where it touches, which makes an arm several times as stiff.
+        """
+        control, normal = profile.control, stretch.normals[-1]
+        ends_rad = [self._path.near_rad(share) for share in (stretch.start, stretch.end)]
+        way = unit(np.subtract(*(self._kinematics.forward(each).position_m for each in ends_rad)))
+        pressed = way / closing if (closing := way @ normal) > _SLIDING else normal
+        stiffness_n_m = max(
+            math.hypot(*np.linalg.solve(self._kinematics.compliance_m_n(each), pressed))
+            for each in ends_rad
+        )
+        turning_s = _TURNING_S + control.period_s * (1 if profile.maybe_wrist else 3)
+        speed_m_s = min(control.touch_speed_m_s, control.max_touch_n / (stiffness_n_m * turning_s))
+        return speed_m_s / stretch.closing_m
+
     def _end_slowly(self, probe: Probe) -> None:
         """A probe goes on past what the twin expects, where nothing says what is near."""
-        start_m = self._kinematics.forward(self._path.knots_rad[0]).position_m
-        line_m = probe.cell_from_tool.position_m - start_m
         kept = [each for each in self._stretches if each.start <= self._twin_share]
         if probe.throughout or not kept:
-            kept = [Stretch(0.0, 1.0, 1e-6, [])]
-        last = kept[-1]
-        last.end, last.closing_m = 1.0, max(last.closing_m, math.hypot(*line_m))
-        last.normals.append(-unit(line_m))
+            start_m = self._kinematics.forward(self._path.knots_rad[0]).position_m
+            back_m = start_m - probe.cell_from_tool.position_m
+            normals = [normal for each in kept for normal in each.normals]
+            kept = [Stretch(0.0, 1.0, max(math.hypot(*back_m), 1e-6), [*normals, unit(back_m)])]
+        kept[-1].end = 1.0
         self._stretches = kept
 
     def _share_of(self, tool_m: Array) -> float:

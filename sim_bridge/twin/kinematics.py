@@ -3,6 +3,7 @@
 import math
 
 import mink
+import mujoco
 import numpy as np
 
 from hardware_profiles.schema import Profile
@@ -14,6 +15,8 @@ _ITERATIONS = 25
 _TOLERANCE = 2e-5
 """Metres and radians together."""
 _MAX_STEP_RAD = 0.4
+_RIGID_N_M = 1e7
+"""For the directions in which no joint gives."""
 
 
 class Kinematics:
@@ -22,6 +25,7 @@ class Kinematics:
         self._site = profile.arm.tool_site
         self._qpos = [model.joint(name).qposadr[0] for name in profile.arm.names]
         self._dofs = [model.joint(name).dofadr[0] for name in profile.arm.names]
+        self._stiffness = [model.actuator(name).gainprm[0] for name in profile.arm.names]
         self._configuration = mink.Configuration(model)
         self._task = mink.FrameTask(self._site, "site", position_cost=1.0, orientation_cost=1.0)
         self._limits = [mink.ConfigurationLimit(model, min_distance_from_limits=0.02)]
@@ -30,6 +34,15 @@ class Kinematics:
         self._set(positions_rad)
         site = self._configuration.data.site(self._site)
         return Pose(site.xpos.copy(), site.xmat.reshape(3, 3).copy())
+
+    def compliance_m_n(self, positions_rad: Array) -> Array:
+        """How far the servos let a force on the tool move it: 3 by 3, in the cell's frame."""
+        self._set(positions_rad)
+        model, data = self._configuration.model, self._configuration.data
+        jacobian = np.zeros((3, model.nv))
+        mujoco.mj_jacSite(model, data, jacobian, None, model.site(self._site).id)
+        levers = jacobian[:, self._dofs]
+        return (levers / self._stiffness) @ levers.T + np.eye(3) / _RIGID_N_M
 
     def inverse(self, cell_from_tool: Pose, near_rad: Array) -> Array:
         if self._is_at(near_rad, cell_from_tool):

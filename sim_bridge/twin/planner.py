@@ -34,8 +34,7 @@ class Planner:
         self, move: MoveJoints | MoveTool, path: Path, finger_position: float
     ) -> Generator[None, None, Travel]:
         """Rehearses it, and slows it where it may meet a surface."""
-        control = self._profile.control
-        stepwise = control.mode == "step"
+        stepwise = self._profile.control.mode == "step"
         if isinstance(move, PushAgainst):  # Its speed is what was planned.
             yield from self.rehearse_push(path, finger_position, move)
             return Travel(move, path, stepwise=stepwise)
@@ -47,9 +46,7 @@ class Planner:
             yield from self.rehearse(self.plan(path.knots_rad[0], clear), finger_position)
         elif not approach.stretches:
             return Travel(move, path, stepwise=stepwise)
-        return GuardedTravel(
-            move, path, approach, self._kinematics, control.touch_speed_m_s, stepwise=stepwise
-        )
+        return GuardedTravel(move, path, approach, self._kinematics, self._profile)
 
     def rehearse(self, path: Path, finger_position: float) -> Iterator[None]:
         self._check(sweep(path.knots_rad))

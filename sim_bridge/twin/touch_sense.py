@@ -21,7 +21,7 @@ _SILENT_S = 0.1
 _LAG_TICKS = 2
 _KEEPS_UP, _HELD_BACK = 0.8, 0.5
 """Shares of the commanded advance."""
-_RUN_UP_M = 0.0003
+_RUN_UP_M, _LEAST_ADVANCE_M = 0.0003, 2e-6
 _LEVER_M = 0.6
 
 
@@ -84,8 +84,8 @@ class TouchSense:
         """Friction holds the joints back at first, so they must have been seen to keep up."""
         self._advances_m.append(now_m := -np.array([tool.position_m, command_m]) @ normal)
         moved_m, wanted_m = now_m - self._advances_m[0]
-        control, noise_m = self._profile.control, float(np.std(np.diff(self._resting_m or [0, 0])))
-        if wanted_m > control.touch_speed_m_s * control.period_s / 2:
+        noise_m = float(np.std(np.diff([*self._resting_m[:1], *self._resting_m] or [0, 0])))
+        if wanted_m > _LEAST_ADVANCE_M:
             if self._keeps_up and moved_m + 3 * noise_m < _HELD_BACK * wanted_m:
                 return True
             self._keeps_up |= moved_m > _KEEPS_UP * wanted_m

@@ -7,11 +7,14 @@ import numpy as np
 from skill_executor.context import Context, Wait
 from skill_executor.grasping.hand import hand_of
 from twinloop_types.faults import FORESEEN, FaultCode, FaultError
-from twinloop_types.geometry import Pose
+from twinloop_types.geometry import Array, Pose, unit
 from twinloop_types.motion import MoveTool, Probe
 
 UP = np.array([0.0, 0.0, 1.0])
 _WORTH_SAYING_M = 0.001
+_SPARE_M = 0.0005
+_ASIDE_M = 0.005
+"""How far from between the fingers a thing may lie."""
 
 
 def table_seems(context: Context) -> str:
@@ -34,38 +37,58 @@ def tips_over_table_m(context: Context, tool: Pose, gap_m: float) -> float:
     return float(lowest_m) - context.profile.cell.table_height_m
 
 
-def touch_off(context: Context, speed: float = 1.0) -> Wait[None]:
-    """Straight down until the fingertips meet the table, which corrects the twin."""
-    twin, tool = context.twin, context.twin.cell_from_tool
-    deeper_m = twin.doubt_m + context.profile.cell.table_within_m
-    depth_m = tips_over_table_m(context, tool, twin.gap_m) + deeper_m
-    yield from context.do(Probe(tool.shifted(-depth_m * UP), speed))
+def slant(context: Context, tool: Pose) -> Array:
+    """The way down in which the arm is softest, for each metre of height.
+
+    Pressed that way, the tool has no urge to slide, so the twin may close several times as fast.
+    """
+    kinematics = context.kinematics
+    positions_rad = kinematics.inverse(tool, context.twin.measured_rad)
+    gives_m_n = kinematics.compliance_m_n(positions_rad)[2]
+    aside = gives_m_n[:2] / gives_m_n[2]
+    return -np.append(aside / max(math.hypot(*aside), 1.0), 1.0)
+
+
+def touch_off(
+    context: Context, over: Pose, speed: float = 1.0, room_m: float = math.inf
+) -> Wait[None]:
+    """Down until the fingertips meet the table under a pose, which corrects the twin.
+
+    They may come down as far as `room_m` to a side of it, in the direction that they close in.
+    """
+    twin, within_m = context.twin, context.profile.cell.table_within_m
+    on_table = over.shifted(-tips_over_table_m(context, over, twin.gap_m) * UP)
+    down, across = slant(context, on_table), unit(over.rotation[:, 0] * [1, 1, 0])
+    most = room_m / twin.doubt_m
+    down += across * (np.clip(down @ across, -most, most) - down @ across)
+    deeper_m = twin.doubt_m + within_m
+    yield from context.do(MoveTool(on_table.shifted(-(twin.doubt_m + _SPARE_M) * down), speed))
+    yield from context.do(Probe(on_table.shifted(deeper_m * down)))
     if not context.twin.touched:
         raise FaultError(
             FaultCode.FIXTURE_NOT_SEEN,
             f"the fingertips did not feel the table, which seems more than {deeper_m * 1e3:.0f} mm "
             "lower than declared; correct cell.table_height_m, or run `twinloop survey`",
         )
+    yield from context.do(MoveTool(context.twin.cell_from_tool.shifted(_SPARE_M * UP)))
 
 
-def come_down(context: Context, grasp: Pose, gap_m: float, speed: float) -> Wait[Pose]:
-    """To a pose in which the fingers are to close to this gap. Returns the pose that it took.
+def come_down(context: Context, grasp: Pose, width_m: float, speed: float) -> Wait[Pose]:
+    """To a pose in which the fingers are to close on something this wide. Returns the pose taken.
 
     Fingers cannot be slowed, and many swing down as they close. So if the table may be in their
     way, it is felt first. If the hand cannot get down to it, it stays as much higher.
     """
-    gaps_m = gap_m, context.twin.gap_m
-    clear_m = min(tips_over_table_m(context, grasp, each_m) for each_m in gaps_m)
+    open_m = context.twin.gap_m
+    clear_m = min(tips_over_table_m(context, grasp, gap_m) for gap_m in (0.0, open_m))
     if (short_m := context.twin.doubt_m - clear_m) > 0:
-        safe = grasp.shifted(short_m * UP)
-        if math.dist(context.twin.cell_from_tool.position_m[:2], grasp.position_m[:2]) > 0.001:
-            yield from context.do(MoveTool(safe, speed))
         try:
-            yield from touch_off(context, speed)
+            room_m = max((open_m - width_m) / 2 - _ASIDE_M, 0.0)
+            yield from touch_off(context, grasp, speed, room_m)
         except FaultError as error:
             if error.fault.code not in FORESEEN:
                 raise
-            grasp = safe
+            grasp = grasp.shifted(short_m * UP)
     yield from context.do(MoveTool(grasp, speed))
     return grasp
 

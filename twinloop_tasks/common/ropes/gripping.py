@@ -53,7 +53,7 @@ def grip_from_above(context: Context, places: Sequence[Place]) -> Wait[None]:
     *approach, grasp = yield from travel.first_feasible(context, _routes(context, places))
     yield from travel.follow(context, approach)
     grasp = grasp.shifted(_crept_m(context, aimed_at, grasp))
-    grasp = yield from come_down(context, grasp, 0.0, _DESCENT_SPEED)
+    grasp = yield from come_down(context, grasp, aimed_at.size.diameter_m, _DESCENT_SPEED)
     if grasp.position_m[2] < context.profile.cell.table_height_m + _BELOW_ROPE_M:
         yield from _close_gently(context, aimed_at.size.diameter_m)
     yield from context.do(Grip(0.0))
