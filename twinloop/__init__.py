@@ -27,6 +27,7 @@ _HOMES = {
     "skill_executor.steps.base": ("Check", "Step"),
     "twinloop_runtime.campaigns": ("campaign_status", "resume_campaign", "run_campaign"),
     "twinloop_runtime.cell": ("CellState", "LiveCell", "connect"),
+    "twinloop_runtime.margins": ("find_margins",),
     "twinloop_runtime.trials": ("Comparison", "TrialResult", "compare", "run_trials"),
     "twinloop_types.entities": ("Entity",),
     "twinloop_types.errors": ("CellError", "InputError"),
@@ -80,6 +81,7 @@ if TYPE_CHECKING:
     from twinloop_runtime.cell import CellState as CellState
     from twinloop_runtime.cell import LiveCell as LiveCell
     from twinloop_runtime.cell import connect as connect
+    from twinloop_runtime.margins import find_margins as find_margins
     from twinloop_runtime.trials import Comparison as Comparison
     from twinloop_runtime.trials import TrialResult as TrialResult
     from twinloop_runtime.trials import compare as compare

@@ -86,6 +86,8 @@ def caveats(ledger: Ledger, name: str, certified: Bundle, key: Path) -> Iterator
             profile = load_profile(given) if given else frozen_profile(ledger, record)
             found += shortfalls(claim, profile.admission)
         yield from (f"It admits nothing here: {each}." for each in found)
+    if claim and not claim.margins:
+        yield "It has no margins, as none were measured. Run `twinloop margins`, and certify again."
     if claim and claim.serial:
         yield f"It admits only on a cell that is started with the serial {claim.serial}."
 
@@ -168,6 +170,7 @@ def _claim(
         lower_bound=report["lower_bound"],
         confidence=protocol["confidence"],
         bridge=record.frozen.bridge,
+        margins=report["margins"],
         parameters=report["parameters"],
         ranges={
             name: (round(low, 4), round(high, 4))

@@ -16,6 +16,7 @@ from qualification.campaigns.record import Attempt, Frozen, Record, named, recor
 from qualification.campaigns.scoring import Score, Scoring
 from qualification.campaigns.sheet import as_recorded, stated_outcomes
 from qualification.ledger.chain import Ledger
+from qualification.margins.stored import margins_for
 from qualification.statistics.bounds import Estimate
 from skill_executor.packs.library import open_bundle
 from skill_executor.software.stamp import Installed
@@ -81,6 +82,7 @@ def status(ledger: Ledger, name: str) -> dict[str, Any]:
         "software": frozen.software.brief() if frozen.software else None,
         "bridge": frozen.bridge
         and {**frozen.bridge.model_dump(), "statement": bridging.statement(frozen, scoring)},
+        "margins": _margins(frozen),
         "suspended": setbacks.suspended(ledger, record),
         "sittings": record.sittings,
         "certificates": record.certificates,
@@ -166,6 +168,12 @@ def _evidence_reason(record: Record) -> str:
     if doubted := sum(each.evidence == record.evidence for each in ran):
         return f"the cell was no longer as attested after {doubted} of its trials"
     return "no trial is on record"
+
+
+def _margins(frozen: Frozen) -> dict[str, Any] | None:
+    subject = frozen.pack_hash, frozen.profile_fingerprint
+    found = frozen.software and margins_for(*subject, frozen.software, frozen.parameters)
+    return found.shown() if found else None
 
 
 def _same_subject(a: Frozen, b: Frozen) -> bool:

@@ -12,7 +12,9 @@ from qualification.campaigns.campaign import frozen_profile, frozen_skill, intac
 from qualification.campaigns.record import Record, record_of
 from qualification.campaigns.scoring import Scoring
 from qualification.ledger.chain import Ledger
+from qualification.margins import wording as margins_wording
 from qualification.reports import plots
+from qualification.reports.margins import margins_plot
 from qualification.reports.page import render
 from qualification.reports.replay import packed_replay
 from qualification.reports.untested import untested
@@ -47,6 +49,8 @@ def as_html(ledger: Ledger, status: dict[str, Any]) -> bytes:
         replays=replays,
         bounds_plot=_bounds_plot(record, len(status["trials"])),
         slices_plot=_slices_plot(status),
+        margins_plot=status["margins"] and _source(margins_plot(status["margins"], ".svg")),
+        of_margins=margins_wording,
         untested=untested(status, profile, task),
     )
 

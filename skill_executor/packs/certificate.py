@@ -51,6 +51,8 @@ class Certificate(Document):
     """From its own trials, even if it is a bridge."""
     confidence: float | None = Field(None, ge=0, le=1)
     bridge: Bridge | None = None
+    margins: dict[str, JsonValue] | None = None
+    """For the reader: how wrong a simulated cell could be. None if that was not measured."""
     parameters: dict[str, Value] = Field(default_factory=dict)
     """Those that had one value in every trial. It says nothing of other values."""
     ranges: dict[str, tuple[float, float]] = Field(default_factory=dict)

@@ -26,18 +26,20 @@ def doctor(
     """Compare the live drivers with a profile, and say how to fix each mismatch. Moves nothing."""
     from hardware_profiles.loading import load_profile
     from twinloop_runtime.doctor.examine import examine
+    from twinloop_runtime.doctor.margins import check_margins
 
     least_s, most_s = _LISTEN_RANGE_S
     if not least_s <= listen_s <= most_s:
         raise InputError(f"--listen is {listen_s:g}. Give {least_s:g} to {most_s:g} seconds.")
     declared = load_profile(profile)
+    against_margins = check_margins(declared)
     require_ros()
     from sim_bridge.ros.drivers import playable
     from twinloop_runtime.ros.listener import listen
 
     declared = playable(declared) if simulation_here() else declared
     note(f"Looking for the drivers of {declared.name}, then listening for {listen_s:g} s.")
-    checks = examine(declared, listen(declared, namespace, listen_s))
+    checks = examine(declared, listen(declared, namespace, listen_s)) + against_margins
     ok = all(check.status != "error" for check in checks)
     document = {"ok": ok, "checks": [asdict(check) for check in checks]}
     return Answer(document, report(checks), 0 if ok else 1)
