@@ -3,3 +3,5 @@ string observer
 string[<=256] entities  # What it is to look for, if it needs telling.
 Poses hints             # Where they may be. The images decide.
 Poses believed          # Where other entities have been seen or put.
+Item[<=256] handled     # Boxes around what is about to be handled, which is no obstacle.
+Item[<=256] remembered  # The undeclared things of the last look.
