@@ -45,7 +45,7 @@ class ArmShape:
         is_round = [mujoco.mjtGeom(kind) in _ROUND for kind in model.geom_type[geoms]]
         self._rounding_m = model.geom_size[geoms, 0] * is_round
         self._cores_m = model.geom_aabb[geoms, 3:] - self._rounding_m[:, None]
-        self._reach_m = np.linalg.norm(self._cores_m, axis=1) + self._rounding_m + _MARGIN_M
+        self._reach_m = np.linalg.norm(self._cores_m, axis=1) + self._rounding_m
 
     def place(self, joints_rad: Array, gap_m: float, seen_from_robot: Pose = IDENTITY) -> None:
         """`seen_from_robot` gives the frame of the points that `contains` takes."""
@@ -76,10 +76,11 @@ class ArmShape:
         shown = self._geoms[self._model.geom_rgba[self._geoms, 3] > 0].tolist()
         return {geom: each for geom in shown if (each := _geom_surface(self._model, geom))}
 
-    def contains(self, optical_m: Array) -> Mask:
+    def contains(self, optical_m: Array, margin_m: float = _MARGIN_M) -> Mask:
         """Each geom is a box with rounded edges: exact for primitives, and generous for a mesh."""
         squares_m2 = (optical_m**2).sum(axis=1)[:, None] - 2 * optical_m @ self._centres_m.T
-        points, geoms = np.nonzero(squares_m2 < self._reach_m**2 - (self._centres_m**2).sum(axis=1))
+        reach_m = self._reach_m + margin_m
+        points, geoms = np.nonzero(squares_m2 < reach_m**2 - (self._centres_m**2).sum(axis=1))
         inside = np.zeros(len(optical_m), bool)
         if not len(points):
             return inside
@@ -88,7 +89,7 @@ class ArmShape:
         turned = self._is_cylinder[geoms]
         local_m[turned, 0], local_m[turned, 1] = np.hypot(*local_m[turned, :2].T), 0.0
         outside_m = np.linalg.norm(np.maximum(local_m - self._cores_m[geoms], 0.0), axis=1)
-        inside[points[outside_m < self._rounding_m[geoms] + _MARGIN_M]] = True
+        inside[points[outside_m < self._rounding_m[geoms] + margin_m]] = True
         return inside
 
 

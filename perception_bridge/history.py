@@ -34,11 +34,11 @@ class TwinHistory:
         nearest = min(self._states, key=lambda s: abs(s.stamp_s - stamp_s), default=None)
         return nearest if nearest and abs(nearest.stamp_s - stamp_s) < _FRESH_S else None
 
-    def still_since(self, time_s: float) -> bool:
+    def still_since(self, time_s: float, within_rad: float = _STILL_RAD) -> bool:
         """Whether the arm has stood still from then until now, so that latency does not matter."""
         stamp_s = time_s - self._offset_s
         joints_rad = [each.measured_rad for each in self._states if each.stamp_s >= stamp_s]
-        return len(joints_rad) > 1 and bool(np.ptp(joints_rad, axis=0).max() < _STILL_RAD)
+        return len(joints_rad) > 1 and bool(np.ptp(joints_rad, axis=0).max() < within_rad)
 
     def carried_rope_m(self, measured_rad: Array, time_s: float) -> Array | None:
         """The twin's rope when its arm, which leads, was where the real one is in the image.

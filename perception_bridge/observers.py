@@ -13,15 +13,18 @@ from perception_bridge.jobs import Job
 from perception_bridge.parts.observer import PartObserver
 from perception_bridge.registrar import Registration
 from perception_bridge.shots import Observer, Shot
+from perception_bridge.surroundings.observer import SurroundingsObserver
 from twinloop_io.plug_ins import shipped
 from twinloop_types.entities import Entity
-from twinloop_types.estimates import PARTS, Look, Sightings
+from twinloop_types.estimates import PARTS, SURROUNDINGS, Look, RopeEstimate, Sightings
 from twinloop_types.images import RgbdFrame
 
 LOOK_FOR_S = 1.0
 PERIOD_S = 0.125
 FRAMES, _FRAME_S = 5, 0.065
 """Parts are found in the average of this many frames, or of those that come in this time each."""
+_ONCE = (PARTS, SURROUNDINGS)
+_AT_REST_RAD = 0.004
 
 _JITTER_M = 0.002
 """Two registrations of a camera that has not moved place the work area closer than this."""
@@ -30,6 +33,7 @@ _JITTER_M = 0.002
 def observers_of(profile: Profile) -> dict[str, Observer]:
     makers: dict[str, Callable[[Profile], Observer | None]] = {
         PARTS: PartObserver,
+        SURROUNDINGS: SurroundingsObserver,
         **{name: each.load() for name, each in shipped("observers").items()},
     }
     made = {name: make(profile) for name, make in makers.items()}
@@ -44,7 +48,7 @@ def frames_for(entities: Iterable[Entity]) -> int:
 
 
 class Looks:
-    """A request for parts gets one answer. Any other is answered for a second, frame by frame."""
+    """A look for parts or at the surroundings gets one answer; any other, frame by frame for 1 s."""
 
     def __init__(
         self, profile: Profile, camera: CameraPose, twin: TwinHistory, worker: Executor | None
@@ -58,21 +62,22 @@ class Looks:
 
     def want(self, look: Look, now_s: float) -> None:
         same = (look.observer, look.entities) == (self._look.observer, self._look.entities)
-        if look.observer == PARTS and not (same and now_s - self._wanted_s <= LOOK_FOR_S):
+        if look.observer in _ONCE and not (same and now_s - self._wanted_s <= LOOK_FOR_S):
             self._since_s, self._frames = now_s, []
-            self._camera.refresh(now_s)
+            if look.entities:
+                self._camera.refresh(now_s)
         self._wanted_s, self._look = now_s, look
 
-    def offer(self, frame: RgbdFrame, stamp_s: float, now_s: float) -> None:
+    def offer(self, frame: RgbdFrame, rope: RopeEstimate, stamp_s: float, now_s: float) -> None:
         """Starts a look with it, if one is due."""
         look = self._look
         if look.observer not in self._observers or now_s - self._wanted_s > LOOK_FOR_S:
             return
-        frames = self._gathered(frame, stamp_s) if look.observer == PARTS else [(stamp_s, frame)]
+        frames = self._gathered(frame, stamp_s) if look.observer in _ONCE else [(stamp_s, frame)]
         if not frames or self._job.busy or stamp_s - self._looked_s < PERIOD_S:
             return
         registration = self._camera.registration
-        if look.observer == PARTS:
+        if look.observer in _ONCE:
             self._wanted_s = -math.inf
         elif (held := self._held) and stamp_s - self._looked_s < LOOK_FOR_S:
             # A run of looks shares one registration, so that what differs between them is motion.
@@ -87,7 +92,10 @@ class Looks:
 
         def work() -> Sightings:
             corrected = tuple(map(registration.optics.corrected, images))
-            return observer.observe(Shot(look, corrected, first_s, registration, entities, twin))
+            seen = observer.observe(
+                Shot(look, corrected, first_s, registration, entities, twin, rope)
+            )
+            return replace(seen, depth_noise_at_1m_m=registration.noise_at_1m_m)
 
         self._job.start(work)
 
@@ -103,4 +111,6 @@ class Looks:
         count = frames_for(entities[name] for name in self._look.entities if name in entities)
         self._frames = frames = [*self._frames, (stamp_s, frame)][-count:]
         enough = len(frames) == count or stamp_s - frames[0][0] > (count - 1) * _FRAME_S
-        return frames if enough else []
+        # An arm that moves is not where its joints say, and would be taken for something else.
+        at_rest = self._look.observer == PARTS or self._twin.still_since(frames[0][0], _AT_REST_RAD)
+        return frames if enough and at_rest else []

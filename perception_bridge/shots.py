@@ -6,7 +6,7 @@ from typing import Protocol
 
 from perception_bridge.registrar import Registration
 from twinloop_types.entities import Entity
-from twinloop_types.estimates import Look, Sightings
+from twinloop_types.estimates import Look, RopeEstimate, Sightings
 from twinloop_types.geometry import Pose
 from twinloop_types.images import RgbdFrame
 from twinloop_types.motion import TwinState
@@ -25,6 +25,7 @@ class Shot:
     entities: Mapping[str, Entity]
     """As the cell was told of them."""
     twin: TwinState | None
+    rope: RopeEstimate | None = None
 
     @property
     def frame(self) -> RgbdFrame:

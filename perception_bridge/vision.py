@@ -38,7 +38,7 @@ class Vision:
         mask = rope_mask(frame, self._rope_class.rgb, self._rope_class.diameter_m[0])
         self.camera.correct(frame, mask, self.twin, exposure)
         rope = self.rope.observe(self.camera.registration.optics.corrected(frame), mask, exposure)
-        self.looks.offer(frame, exposure.earliest_s, now_s)
+        self.looks.offer(frame, rope, exposure.earliest_s, now_s)
         return rope
 
 

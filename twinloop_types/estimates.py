@@ -13,6 +13,8 @@ from twinloop_types.geometry import Array, Mask
 
 PARTS = "parts"
 """The observer that finds entities by their shapes."""
+SURROUNDINGS = "surroundings"
+"""The observer that finds what nobody declared, as upright boxes."""
 REGION_95_SIGMAS = 2.45
 """A normal error in the two directions across a rope stays within this 95% of the time."""
 
@@ -50,7 +52,7 @@ class RopeEstimate:
 
 @dataclass(frozen=True, eq=False)
 class Look:
-    """A request to perception. PARTS answers once, and any other observer for a second."""
+    """A request to perception. PARTS and SURROUNDINGS answer once, and others for a second."""
 
     observer: str
     entities: tuple[str, ...] = ()
@@ -59,6 +61,10 @@ class Look:
     """Where they may be. The images decide."""
     believed: Poses = field(default_factory=dict)
     """Where other entities have been seen or put."""
+    handled: tuple[Sighting, ...] = ()
+    """For SURROUNDINGS: boxes around what is about to be handled, which is no obstacle."""
+    remembered: tuple[Sighting, ...] = ()
+    """For SURROUNDINGS: its last answer. Those whose places are hidden now are given again."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -78,8 +84,9 @@ class Sightings:
     """As measured on the table, in one frame."""
 
     def answers(self, look: Look) -> bool:
-        """Whether it speaks of every entity that was asked for."""
-        return set(look.entities) <= {*self.lost, *(each.name for each in self.seen)}
+        """Whether it is of that kind, and speaks of every entity that was asked for."""
+        spoken_of = {*self.lost, *(each.name for each in self.seen)}
+        return self.observer == look.observer and set(look.entities) <= spoken_of
 
 
 class Purchase(StrEnum):

@@ -41,6 +41,12 @@ def clusters(view: View, cell: Cell | None) -> list[Array]:
     depth_m = view.depth_m
     lifts_m, tolerance_m = view.background_m - depth_m, view.tolerance_m(depth_m)
     raised = (smoothed(lifts_m) > tolerance_m) & (lifts_m > tolerance_m / 2)
+    return connected(view, raised, cell)
+
+
+def connected(view: View, raised: Mask, cell: Cell | None) -> list[Array]:
+    """The clusters that these pixels make in and around the work area."""
+    depth_m, raised = view.depth_m, raised.copy()
     points_m = view.points_m(_WHOLE, raised, depth_m)
     if cell:
         nearest_m = points_m[:, :2].clip(*np.transpose([cell.work_x_m, cell.work_y_m]))

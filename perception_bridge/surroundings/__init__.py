@@ -1,0 +1,1 @@
+"""Whatever stands on the table and was not declared."""
