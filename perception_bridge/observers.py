@@ -48,7 +48,7 @@ def frames_for(entities: Iterable[Entity]) -> int:
 
 
 class Looks:
-    """A look for parts or at the surroundings gets one answer; any other, frame by frame for 1 s."""
+    """A look for parts or at the surroundings is answered once; others, for a second."""
 
     def __init__(
         self, profile: Profile, camera: CameraPose, twin: TwinHistory, worker: Executor | None

@@ -101,6 +101,12 @@ class Context:
         return self.told.entities
 
     @property
+    def depth_noise_at_1m_m(self) -> float:
+        """As measured in the latest look, and until then as declared."""
+        measured_m = self.latest_sightings.depth_noise_at_1m_m if self.latest_sightings else 0.0
+        return measured_m or self.profile.camera.depth_noise_at_1m_m
+
+    @property
     def contact(self) -> ContactEstimate:
         if not (self.profile.maybe_gripper or self.profile.maybe_wrist):  # Nothing could feel.
             return ContactEstimate(self.now_s, Purchase.NONE, math.nan, math.nan, math.nan)

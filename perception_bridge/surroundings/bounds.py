@@ -1,5 +1,6 @@
 """A few upright boxes that stand on the table, around sets of points."""
 
+from collections.abc import Iterable
 from itertools import combinations
 
 import cv2
@@ -14,7 +15,7 @@ _SPARE_M = 0.01
 """Two boxes that are about this near cost no more as one."""
 
 
-def grouped(things_m: list[Array], most: int) -> list[Array]:
+def grouped(things_m: Iterable[Array], most: int) -> list[Array]:
     """At most so many sets, each of which a box fits well. Heights are over the table."""
     groups = [_outline(piece) for each in things_m for piece in _split(each)]
     volumes = dict(enumerate(map(_volume, groups)))

@@ -12,13 +12,13 @@ from twinloop_types.shapes import Shape
 
 
 def in_box(box: Sighting, points_m: Array, margin_m: float = 0.0) -> Mask:
-    return (np.abs(box.pose.inverse().apply(points_m)) < box.size_m / 2 + margin_m).all(axis=-1)
+    return (np.abs(box.pose.inverse().apply(points_m)) - box.size_m / 2).max(axis=-1) < margin_m
 
 
 def in_entity(entity: Entity, points_m: Array, margin_m: float) -> Mask:
     low_m, high_m, pieces = _pieces(entity.shape)
     local_m = entity.placed.inverse().apply(points_m)
-    near = ((local_m > low_m - margin_m) & (local_m < high_m + margin_m)).all(axis=1)
+    near = np.maximum(low_m - local_m, local_m - high_m).max(axis=1) < margin_m
     local_m = np.c_[local_m[near], np.ones(near.sum())]
     near[near] = np.any([(local_m @ planes.T).max(axis=1) < margin_m for planes in pieces], axis=0)
     return near

@@ -100,8 +100,8 @@ class SurroundingsObserver:
     def _rope_colored(self, view: View, shot: Shot) -> Mask:
         """For a rope that the tracker has lost. Anything wider than a rope is something else."""
         rope = self._cell.rope
-        mask = rope_mask(shot.frame, rope.rgb, rope.diameter_m[0])
-        mask = cv2.resize(mask, view.depth_m.shape[::-1], interpolation=cv2.INTER_NEAREST)
+        whole = rope_mask(shot.frame, rope.rgb, rope.diameter_m[0])
+        mask = cv2.resize(whole, view.depth_m.shape[::-1], interpolation=cv2.INTER_NEAREST)
         width_px = int(2 * rope.diameter_m[1] / view.pixel_m(self._cell.middle_m)) | 1
         wide = cv2.morphologyEx(mask, cv2.MORPH_OPEN, np.ones((width_px, width_px), np.uint8))
         if wide.mean() > 255 * _SOME:  # The table has its colour.
@@ -147,7 +147,7 @@ def _on_table(view: View) -> tuple[np.ndarray, ...]:
 
 def _noise_m(view: View) -> float:
     """The most that it displaces a point in the work area."""
-    return 2 * float(view.sigma_m(np.median(view.background_m[::16, ::16])))
+    return 2 * float(np.median(view.sigma_m(view.background_m[::16, ::16])))
 
 
 def _is_known(view: View, shot: Shot, known: list[Entity], points_m: Array) -> Mask:

@@ -66,8 +66,8 @@ def undeclared_near(context: Context, place_m: Array, within_m: float) -> Sighti
 
 
 def in_words(box: Sighting) -> str:
-    x_m, y_m, _ = box.pose.position_m
-    return f"something undeclared, up to {box.size_m[2] * 1e3:.0f} mm high, at ({x_m:.3f}, {y_m:.3f}) m"
+    (x_m, y_m, _), height_mm = box.pose.position_m, box.size_m[2] * 1e3
+    return f"something undeclared, up to {height_mm:.0f} mm high, at ({x_m:.3f}, {y_m:.3f}) m"
 
 
 def _belief(name: str, box: Sighting | None) -> Belief:

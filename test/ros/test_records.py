@@ -78,6 +78,7 @@ COMMANDS = (
         *((messages, "request", motion.MotionRequest(7, each, 0.5), ()) for each in COMMANDS),
         (entities, "sightings", SIGHTINGS, ("cell",)),
         (entities, "look", Look("parts", ("a",), {"a": POSE}, {"b": None}), ()),
+        (entities, "look", Look("surroundings", (), {}, {}, SIGHTINGS.seen, SIGHTINGS.seen), ()),
     ],
 )
 def test_a_value_survives_the_wire(module, name, value, more):

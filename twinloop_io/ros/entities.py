@@ -33,25 +33,39 @@ def poses_from_msg(message: msg.Poses) -> Poses:
 
 def look_to_msg(look: Look) -> msg.Look:
     hints, believed = map(poses_to_msg, (look.hints, look.believed))
-    return to_msg(look, msg.Look, hints=hints, believed=believed)
+    handled, remembered = map(_seen_to_msg, (look.handled, look.remembered))
+    return to_msg(
+        look, msg.Look, hints=hints, believed=believed, handled=handled, remembered=remembered
+    )
 
 
 def look_from_msg(message: msg.Look) -> Look:
     hints, believed = map(poses_from_msg, (message.hints, message.believed))
-    return from_msg(message, Look, hints=hints, believed=believed)
+    handled, remembered = map(_seen_from_msg, (message.handled, message.remembered))
+    return from_msg(
+        message, Look, hints=hints, believed=believed, handled=handled, remembered=remembered
+    )
 
 
 def sightings_to_msg(sightings: Sightings, frame: str) -> msg.Items:
-    items = [to_msg(each, msg.Item, shape=each.name) for each in sightings.seen]
+    items = _seen_to_msg(sightings.seen)
     lost = [msg.Parameter(name=name, value=why) for name, why in sightings.lost.items()]
     stamped = header(sightings.stamp_s, frame)
     return to_msg(sightings, msg.Items, header=stamped, items=items, lost=lost)
 
 
 def sightings_from_msg(message: msg.Items) -> Sightings:
-    seen = tuple(from_msg(each, Sighting, name=each.shape) for each in message.items)
+    seen = _seen_from_msg(message.items)
     lost = {each.name: each.value for each in message.lost}
     return from_msg(message, Sightings, seen=seen, lost=lost)
+
+
+def _seen_to_msg(seen: tuple[Sighting, ...]) -> list[msg.Item]:
+    return [to_msg(each, msg.Item, shape=each.name) for each in seen]
+
+
+def _seen_from_msg(items: list[msg.Item]) -> tuple[Sighting, ...]:
+    return tuple(from_msg(each, Sighting, name=each.shape) for each in items)
 
 
 def belief_to_msg(belief: Belief) -> msg.Belief:

@@ -19,7 +19,7 @@ _STILL_M = 0.002
 """Two looks at an item that is still differ by less."""
 _RESTARTS = 3
 """Of the wait for stillness, since a new registration also shifts what is seen."""
-_SAME_HEIGHT_M = 0.002
+_SAME_HEIGHT_M, _OF_DEPTH_NOISE = 0.002, 0.7
 
 
 def _tipped(context: Context, item: Item) -> str | None:
@@ -28,7 +28,7 @@ def _tipped(context: Context, item: Item) -> str | None:
     before = context.memory.setdefault("item_at_first", found.item if found else item)
     camera = context.profile.camera
     range_m = math.dist(camera.optical_pose.pose.position_m, item.pose.position_m)
-    slack_m = max(_SAME_HEIGHT_M, 2 * camera.depth_noise_at_1m_m * range_m**2)
+    slack_m = max(_SAME_HEIGHT_M, _OF_DEPTH_NOISE * context.depth_noise_at_1m_m * range_m**2)
     if item.shape is ItemKind.CUP or abs(item.size_m[2] - before.size_m[2]) <= slack_m:
         return None
     return (

@@ -41,7 +41,7 @@ def rolling(context: Context) -> Wait[str | None]:
     most_m = max(
         _LEAST_SCATTER_M,
         _OF_A_PIXEL * range_m / camera.intrinsics.fx_px,
-        _OF_DEPTH_NOISE * camera.depth_noise_at_1m_m * range_m**2,
+        _OF_DEPTH_NOISE * context.depth_noise_at_1m_m * range_m**2,
     )
     if scatter_m <= most_m:
         return None
