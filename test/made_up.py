@@ -19,6 +19,8 @@ from twinloop_types.geometry import IDENTITY
 CELL = load_profile("ur5e_2f85").cell
 EMPTY_TABLE = Truth(
     seed=0,
+    plant="ideal",
+    table=IDENTITY,
     scene_s=0.0,
     entities={},
     cell_from_tool=IDENTITY,

@@ -82,7 +82,7 @@ def test_flat_and_tall_things_are_bounded_closely_and_the_twin_keeps_clear(profi
         assert bound.size_m[2] - each.size_m[2] < 0.005
     assert "mm high, at (0.59" in in_words(bound)
     assert undeclared_near(context, handled.placed.position_m, 0.05) is None
-    assert run(cell, context.rehearse([over])).code is FaultCode.TWIN_COLLISION
+    assert run(cell, context.rehearse([over])).code is FaultCode.WOULD_COLLIDE
 
 
 def test_a_box_stays_while_it_is_hidden_and_goes_once_its_place_is_seen_empty(profile):
