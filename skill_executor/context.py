@@ -65,6 +65,8 @@ class Context:
         """A greater pull on what is held is a snag. The step that grips sets it."""
         self.memory: dict[str, Any] = {}
         """What steps leave for later ones, until the goal ends."""
+        self.retries = 0
+        """Recoveries so far in this goal. A step that runs again should try another way."""
         self.tip_in_tool_m: Array | None = None
         """Where the tip lay when it was gripped. The gripper may hide it until it has turned."""
         self.policies: Mapping[str, Network] = {}
@@ -117,6 +119,7 @@ class Context:
 
     def begin_goal(self) -> None:
         self.memory.clear()
+        self.retries = 0
         self._disturbed_s = self.now_s
         self.gripping = self.contact.purchase is Purchase.HELD
         if self.gripping:  # Left by an earlier goal, and perhaps tied. It may pull little harder.
@@ -127,6 +130,7 @@ class Context:
     def begin_recovery(self) -> None:
         """Also called when a goal ends."""
         self.gripping = self.may_slip = False
+        self.retries += 1
 
     def check_arm(self) -> None:
         if fault := self.twin.fault:

@@ -9,6 +9,7 @@ import numpy as np
 from sim_bridge.twin.clearances import REACH_M, Clearance
 from sim_bridge.twin.model import TwinModel
 from sim_bridge.twin.paths import Path
+from sim_bridge.twin.table import held_doubt_m
 from twinloop_types.entities import TABLE
 from twinloop_types.geometry import Array
 
@@ -45,7 +46,7 @@ def approach_of(model: TwinModel, path: Path) -> Generator[None, None, Approach]
     gaps, found = model.clearances(), Approach()
     length_m = max(8 * gaps.furthest_m([*map(path.near_rad, np.linspace(0, 1, 9))]), 1e-6)
     share, last_share, ticks, steep = 0.0, 0.0, 1, False
-    before_m: dict[tuple[int, int], float] = {}
+    before_m: dict[tuple[int, int, bool], float] = {}
     while True:
         near = gaps.at(path.near_rad(share))
         within_m = {
@@ -84,7 +85,7 @@ def approach_of(model: TwinModel, path: Path) -> Generator[None, None, Approach]
 def _doubt_m(model: TwinModel, near: Clearance, tool_m: Array) -> float:
     """A fixture stands on the table, and so shares its doubt."""
     table = model.table
-    up_m = table.held_doubt_m(tool_m) if near.held else table.doubt_m(tool_m)
+    up_m = held_doubt_m(table.gripped_at_m, tool_m) if near.held else table.doubt_m(tool_m)
     if near.surface == TABLE:
         return up_m
     told = model.world.bodies[near.surface].entity.told_within

@@ -12,6 +12,7 @@ from twinloop_types.geometry import Array, Pose, unit
 
 REACH_M = 0.06
 """What is further off is left out."""
+_UNDER = 0.7
 
 
 class Clearance(NamedTuple):
@@ -21,6 +22,9 @@ class Clearance(NamedTuple):
     surface: str
     held: str
     """The entity that would touch it; empty for the robot itself."""
+
+
+_FAR = Clearance(REACH_M, np.zeros(3), "", "")
 
 
 class Clearances:
@@ -51,8 +55,11 @@ class Clearances:
         """In the pose that was last asked about."""
         return np.array(self._data.site_xpos[self._world.robot.tool_site])
 
-    def at(self, positions_rad: Array) -> dict[tuple[int, int], Clearance]:
-        """By the moving body and the fixed one."""
+    def at(self, positions_rad: Array) -> dict[tuple[int, int, bool], Clearance]:
+        """By the moving body and the fixed one, and whether that lies under it.
+
+        A pocket's floor must not hide behind its nearer walls.
+        """
         self._pose(positions_rad)
         model, data, moving, fixed = self._model, self._data, self._moving, self._fixed
         apart_m = data.geom_xpos[moving, None] - data.geom_xpos[fixed]
@@ -60,20 +67,21 @@ class Clearances:
         least_m -= model.geom_rbound[moving, None] + model.geom_rbound[fixed]
         rows, columns = np.nonzero(least_m < REACH_M)
         order, ends_m = least_m[rows, columns].argsort(), np.zeros(6)
-        found: dict[tuple[int, int], Clearance] = {}
+        found: dict[tuple[int, int, bool], Clearance] = {}
         for row, column in zip(rows[order].tolist(), columns[order].tolist(), strict=True):
             own, other = moving[row], fixed[column]
-            key = int(model.geom_bodyid[own]), int(model.geom_bodyid[other])
-            nearest_m = found[key].gap_m if key in found else REACH_M
-            if least_m[row, column] >= nearest_m:
+            bodies = int(model.geom_bodyid[own]), int(model.geom_bodyid[other])
+            nearest_m = [found.get((*bodies, under), _FAR).gap_m for under in (False, True)]
+            if least_m[row, column] >= (nearest_m[1] if self._is_table[column] else max(nearest_m)):
                 continue
             self.queries += 1
-            if (
-                gap_m := mujoco.mj_geomDistance(model, data, own, other, REACH_M, ends_m)
-            ) < nearest_m:
-                normal = unit(ends_m[:3] - ends_m[3:]) * math.copysign(1, gap_m)
-                names = self._names.get(key[1], TABLE), self._names.get(key[0], "")
-                found[key] = Clearance(gap_m, normal, *names)
+            gap_m = mujoco.mj_geomDistance(model, data, own, other, REACH_M, ends_m)
+            if gap_m >= max(nearest_m):
+                continue
+            normal = unit(ends_m[:3] - ends_m[3:]) * math.copysign(1, gap_m)
+            if gap_m < nearest_m[under := bool(normal[2] > _UNDER)]:
+                names = self._names.get(bodies[1], TABLE), self._names.get(bodies[0], "")
+                found[*bodies, under] = Clearance(gap_m, normal, *names)
         return found
 
     def over_table_m(self, positions_rad: Array) -> float:

@@ -18,6 +18,11 @@ _SLOPE = 0.01
 """By which the doubt grows along the table: half for its tilt, and half for the joints."""
 
 
+def held_doubt_m(gripped_at_m: Array, now_at_m: Array) -> float:
+    """Of a held part's height. It stood when it was gripped, which is as good as a touch."""
+    return _HELD_M + _SLOPE * math.dist(gripped_at_m[:2], now_at_m[:2])
+
+
 class TableBelief:
     def __init__(self, cell: Cell) -> None:
         self._within_m, self._levelled = cell.table_within_m, cell.tilted(cell.slope).inverse()
@@ -39,10 +44,6 @@ class TableBelief:
         if self._felt_at_m is None:
             return unfelt_m
         return min(unfelt_m, _FELT_M + _SLOPE * math.dist(tool_m[:2], self._felt_at_m[:2]))
-
-    def held_doubt_m(self, tool_m: Array) -> float:
-        """A part stood on the table when it was gripped, which is as good as a touch."""
-        return _HELD_M + _SLOPE * math.dist(tool_m[:2], self.gripped_at_m[:2])
 
     def feel(self, tool_m: Array, clear_m: float) -> None:
         """The robot has met the table, from which it was believed to be this far."""

@@ -1,16 +1,17 @@
 """Closing on a part, setting it down and leaving it, each by touch."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 
+from sim_bridge.twin.table import held_doubt_m
 from skill_executor.context import Context, Wait
 from skill_executor.grasping.hand import hand_of
 from skill_executor.grasping.squeeze import SQUEEZE_M
 from skill_executor.parts.beliefs import beliefs, held
 from skill_executor.parts.choosing import stand_off
 from skill_executor.parts.site import Landing
+from skill_executor.steps.feeling import UP, land, land_on_table, over_table
 from skill_executor.steps.grasp_feel import confirm_grasp
 from skill_executor.steps.travel import creep, reach
 from twinloop_types.estimates import Purchase
@@ -18,19 +19,15 @@ from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.geometry import Pose, turn_rad
 from twinloop_types.motion import LEAST_SPEED, Belief, Grip, MoveTool, SyncEntities
 
-UP = np.array([0.0, 0.0, 1.0])
 WIDTH_SLACK_M, MOST_DRIFT_M = 0.007, 0.015
 _CLOSING_STEP_M = 0.0013
 _WEDGED_N, _UNWEDGE_M, _UNWEDGES = 4.0, 0.0004, 2
 _RUN_UP_M = 0.003
 _LEAST_SWING = 0.08
 """How far the pads come down for each unit that the gap closes, below which nothing wedges."""
-_PURCHASE_S, _FEEL_S, _SETTLE_S = 0.6, 0.06, 0.12
-_LANDING_M_S, _LANDING_M, _HOVER_M = 0.0035, 0.002, 0.0002
-_NEARING_M_S, _BUMP_N = 0.015, 4.0
-_TOUCH_STEP_M, _TOUCH_STEPS, _RIM_STEPS = 0.0001, 20, 4
-"""Arm and table are stiff: each step past the touch adds up to 20 N."""
-_BORNE_N, _LEAST_WEIGHT_N = 2.0, 0.15
+_PURCHASE_S, _FEEL_S = 0.6, 0.06
+_NEARING_M_S, _RIGHTING_M_S, _BUMP_N = 0.015, 0.0035, 4.0
+_SPARE_M = 0.0005
 
 
 def feel(context: Context, after_s: float) -> Wait[None]:
@@ -87,54 +84,50 @@ def carry(context: Context, name: str, tool: Pose, speed: float) -> Wait[None]:
 
 def lower(context: Context, name: str, tool: Pose, heights: Landing) -> Wait[float]:
     """Towards `tool`, until something bears the part. Returns how far over its rest that is."""
-    drift_m = min(hold.grasp.drift_m, MOST_DRIFT_M) if (hold := held(context, name)) else 0.0
-    near = tool.shifted((heights.rim_m + _LANDING_M + drift_m) * UP)
-    last = tool.shifted((heights.rest_m + _HOVER_M - _TOUCH_STEPS * _TOUCH_STEP_M) * UP)
-    if (yield from context.rehearse([near, last])):
+    hold, rest = beliefs(context).hold, tool.shifted(heights.rest_m * UP)
+    assert hold
+    doubt_m = height_doubt_m(context)
+    over = (
+        tool.shifted((heights.rim_m + doubt_m) * UP)
+        if heights.has_rim
+        else over_table(context, rest, doubt_m)
+    )
+    if (yield from context.rehearse([over, rest.shifted(_SPARE_M * UP)])):
         # The twin's part may have slipped otherwise than the real one, which is felt for.
         yield from context.do(SyncEntities((Belief(name, None),)))
-    over = tool.shifted((heights.rim_m + _LANDING_M + MOST_DRIFT_M) * UP)
-    if context.twin.cell_from_tool.position_m[2] > over.position_m[2]:
-        yield from carry(context, name, over, 0.5)
-    # It may hang lower than was foreseen, and then lands on the way.
-    limit_n = context.contact.wrist_load_n + _BUMP_N
-    nearing = MoveTool(near, _speed(context, _NEARING_M_S))
-    if (yield from creep(context, nearing, lambda: context.contact.wrist_load_n > limit_n)):
-        return _over_rest_m(context, tool, heights)
-    yield from feel(context, _SETTLE_S)
-    hanging = context.contact
-    weighs = hanging.source == "taxels" and hanging.shear_n > _LEAST_WEIGHT_N
-
-    def borne() -> bool:
-        contact = context.contact
-        return (
-            contact.wrist_load_n > hanging.wrist_load_n + _BORNE_N
-            or contact.shear_n > hanging.shear_n + _BORNE_N
-            or (weighs and contact.shear_n < 0.4 * hanging.shear_n)
-            or not held(context, name)
-        )
-
-    context.may_slip = False  # To the pads, the landing is like a snag.
-    if not (
-        heights.has_rim and (yield from _touch(context, tool, heights.rim_m, _RIM_STEPS, borne))
+    if context.twin.cell_from_tool.position_m[2] > over.position_m[2] + MOST_DRIFT_M:
+        yield from carry(context, name, over.shifted(MOST_DRIFT_M * UP), 0.5)
+    # It may have turned between the pads and hang lower. It then lands early, and turns back.
+    for higher_m, speed_m_s in (
+        (min(hold.grasp.drift_m, MOST_DRIFT_M), _NEARING_M_S),
+        (0.0, _RIGHTING_M_S),
     ):
-        yield from _touch(context, tool, heights.rest_m, _TOUCH_STEPS, borne)
+        if context.twin.cell_from_tool.position_m[2] > over.position_m[2] + higher_m + _SPARE_M:
+            move = MoveTool(over.shifted(higher_m * UP), _speed(context, speed_m_s))
+            if (yield from _bumps(context, move)):
+                return _over_rest_m(context, tool, heights)
+    if heights.has_rim:
+        yield from land(context, rest.shifted(-doubt_m * UP))
+    else:
+        yield from land_on_table(context, rest, doubt_m)
     return _over_rest_m(context, tool, heights)
 
 
-def _touch(
-    context: Context, tool: Pose, height_m: float, steps: int, borne: Callable[[], bool]
-) -> Wait[bool]:
-    """Slowly to just over a height at which the part may land, and through it in steps."""
-    hover = tool.shifted((height_m + _HOVER_M) * UP)
-    if (yield from creep(context, MoveTool(hover, _speed(context, _LANDING_M_S)), borne)):
+def height_doubt_m(context: Context) -> float:
+    """Of the part that is held, where it is now."""
+    hold = beliefs(context).hold
+    assert hold
+    return held_doubt_m(hold.picked_at.position_m, context.twin.cell_from_tool.position_m)
+
+
+def _bumps(context: Context, move: MoveTool) -> Wait[bool]:
+    limit_n = context.contact.wrist_load_n + _BUMP_N
+    try:
+        return (yield from creep(context, move, lambda: context.contact.wrist_load_n > limit_n))
+    except FaultError as error:
+        if error.fault.code is not FaultCode.UNEXPECTED_CONTACT:
+            raise
         return True
-    for step in range(1, steps + 1):
-        yield from context.do(MoveTool(hover.shifted(-step * _TOUCH_STEP_M * UP)))
-        yield from feel(context, _SETTLE_S)
-        if borne():
-            return True
-    return False
 
 
 def _over_rest_m(context: Context, tool: Pose, heights: Landing) -> float:

@@ -6,13 +6,18 @@ import numpy as np
 
 from skill_executor.context import Context, Wait
 from skill_executor.grasping.hand import hand_of
+from skill_executor.grasping.squeeze import SQUEEZE_M
+from skill_executor.steps.travel import at_height, creep
 from twinloop_types.faults import FORESEEN, FaultCode, FaultError
 from twinloop_types.geometry import Array, Pose, unit
 from twinloop_types.motion import MoveTool, Probe
 
 UP = np.array([0.0, 0.0, 1.0])
 _WORTH_SAYING_M = 0.001
-_SPARE_M = 0.0005
+_SPARE_M, _HOP_M, _AGAIN_M = 0.0005, 0.0003, 0.002
+_DEEPER = 2.0
+"""Times the doubt, to which a landing is searched for."""
+_BUMP_N = 8.0
 _ASIDE_M = 0.005
 """How far from between the fingers a thing may lie."""
 
@@ -62,7 +67,7 @@ def touch_off(
     most = room_m / twin.doubt_m
     down += across * (np.clip(down @ across, -most, most) - down @ across)
     deeper_m = twin.doubt_m + within_m
-    yield from context.do(MoveTool(on_table.shifted(-(twin.doubt_m + _SPARE_M) * down), speed))
+    yield from _descend(context, on_table.shifted(-(twin.doubt_m + _SPARE_M) * down), speed)
     yield from context.do(Probe(on_table.shifted(deeper_m * down)))
     if not context.twin.touched:
         raise FaultError(
@@ -79,21 +84,59 @@ def come_down(context: Context, grasp: Pose, width_m: float, speed: float) -> Wa
     Fingers cannot be slowed, and many swing down as they close. So if the table may be in their
     way, it is felt first. If the hand cannot get down to it, it stays as much higher.
     """
-    open_m = context.twin.gap_m
-    clear_m = min(tips_over_table_m(context, grasp, gap_m) for gap_m in (0.0, open_m))
-    if (short_m := context.twin.doubt_m - clear_m) > 0:
+    twin, gaps_m = context.twin, (max(width_m - SQUEEZE_M, 0.0), context.twin.gap_m)
+    clear_m = min(tips_over_table_m(context, grasp, gap_m) for gap_m in gaps_m)
+    # The last touch may have been on something else, and the cause of the last failure.
+    if clear_m < max(twin.doubt_m, _AGAIN_M if context.retries else 0.0):
         try:
-            room_m = max((open_m - width_m) / 2 - _ASIDE_M, 0.0)
-            yield from touch_off(context, grasp, speed, room_m)
+            yield from touch_off(
+                context, grasp, speed, max((twin.gap_m - width_m) / 2 - _ASIDE_M, 0)
+            )
         except FaultError as error:
             if error.fault.code not in FORESEEN:
                 raise
-            grasp = grasp.shifted(short_m * UP)
-    yield from context.do(MoveTool(grasp, speed))
+            grasp = grasp.shifted(max(twin.doubt_m - clear_m, 0.0) * UP)
+    yield from _descend(context, grasp, speed)
     return grasp
+
+
+def clear_of_table(context: Context, tool: Pose) -> Pose:
+    """For a hand that is above it: raised until its fingertips are sure to be clear."""
+    clear_m = tips_over_table_m(context, tool, context.twin.gap_m)
+    return tool.shifted(max(context.twin.doubt_m + _SPARE_M - clear_m, 0.0) * UP)
 
 
 def land(context: Context, lowest: Pose) -> Wait[bool]:
     """Slowly towards a pose, until something bears what is held. False if nothing does."""
+    context.gripping = context.may_slip = False  # To the pads, a landing is like a slip or a snag.
     yield from context.do(Probe(lowest, throughout=True))
     return context.twin.touched
+
+
+def land_on_table(context: Context, rest: Pose, doubt_m: float) -> Wait[bool]:
+    """From `over_table`, to wherever within the doubt it is borne. It ends over `rest`."""
+    down = slant(context, rest)
+    if not (yield from land(context, rest.shifted(_DEEPER * doubt_m * down))):
+        return False
+    landed = at_height(rest, context.twin.cell_from_tool.position_m[2])
+    if math.dist(landed.position_m, context.twin.cell_from_tool.position_m) < _SPARE_M:
+        return True
+    yield from context.do(MoveTool(context.twin.cell_from_tool.shifted(_HOP_M * UP)))
+    yield from context.do(MoveTool(landed.shifted(_HOP_M * UP)))
+    return (yield from land(context, landed.shifted(-doubt_m * UP)))
+
+
+def over_table(context: Context, rest: Pose, doubt_m: float) -> Pose:
+    """Where a slanting search begins, for a surface that the tool should meet in a pose."""
+    return rest.shifted(-(doubt_m + _SPARE_M) * slant(context, rest))
+
+
+def _descend(context: Context, pose: Pose, speed: float) -> Wait[None]:
+    """The twin guards against what is fixed. A loose thing may be elsewhere than it believes."""
+    limit_n = context.contact.wrist_load_n + _BUMP_N
+    if (
+        yield from creep(
+            context, MoveTool(pose, speed), lambda: context.contact.wrist_load_n > limit_n
+        )
+    ):
+        raise FaultError(FaultCode.GRASP_MISSED, "the fingers met something on their way down")

@@ -15,18 +15,18 @@ from skill_executor.parts.choosing import MOST_GOALS, carrying, choose, stand_of
 from skill_executor.parts.placing import put_down
 from skill_executor.parts.target import Target
 from skill_executor.steps.base import Force, Step
-from skill_executor.steps.travel import Route, creep, follow, go_home
+from skill_executor.steps.feeling import come_down
+from skill_executor.steps.travel import Route, follow, go_home
 from twinloop_types.entities import Sighting
 from twinloop_types.estimates import Purchase
 from twinloop_types.faults import FaultCode, FaultError
-from twinloop_types.geometry import Pose, turn_rad
-from twinloop_types.motion import Belief, MoveTool, SyncEntities
+from twinloop_types.geometry import turn_rad
+from twinloop_types.motion import Belief, SyncEntities
 
 _AT_ONCE = 4
 """Entities to a look, so that perception answers in time."""
 _MOVED_M = 0.004
 _DOUBT_M = (0.002, 0.005)
-_BUMP_N = 8.0
 _GRAVITY_M_S2, _SNAG_N = 9.81, 5.0
 
 
@@ -86,7 +86,8 @@ class Pick(Step):
         known.hold = Hold(name, grasp, grasp.part_from_tool.inverse(), seen.pose, choice.goal)
         known.tried.append((name, grasp))
         known.seated.pop(name, None)
-        yield from self._come_down(context, stand_off(context, name, seen.pose, tool), tool)
+        yield from follow(context, [stand_off(context, name, seen.pose, tool)])
+        tool = yield from come_down(context, tool, grasp.width_m, 0.4)
         doubt_m = float(np.clip(SIGMAS * seen.sigma_m, *_DOUBT_M))
         yield from touch.close_on(context, name, tool, grasp.width_m, doubt_m)
         # The pads have brought the part to their middle, wherever the arm has stopped.
@@ -134,17 +135,6 @@ class Pick(Step):
             yield from context.do(SyncEntities((Belief(name, seen.pose),)))
             return seen
         return first
-
-    def _come_down(self, context: Context, off: Pose, tool: Pose) -> Wait[None]:
-        yield from follow(context, [off])
-        limit_n = context.contact.wrist_load_n + _BUMP_N
-        if (
-            yield from creep(
-                context, MoveTool(tool, 0.4), lambda: context.contact.wrist_load_n > limit_n
-            )
-        ):
-            message = f"the fingers met something on their way down to the {self.entity}"
-            raise FaultError(FaultCode.GRASP_MISSED, message)
 
 
 class Place(Target, Step):

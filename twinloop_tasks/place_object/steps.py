@@ -1,20 +1,23 @@
 """Steps for a loose box or cup: finding it, gripping it, carrying it and letting it go."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
 from hardware_profiles.schema.values import Number
+from sim_bridge.twin.table import held_doubt_m
 from skill_executor.context import Context, Wait
-from skill_executor.parts.touch import close_in_steps, feel
+from skill_executor.parts.touch import close_in_steps
+from skill_executor.steps.feeling import come_down, land_on_table, over_table
 from skill_executor.steps.grasp_feel import confirm_grasp
 from skill_executor.steps.travel import (
     at_height,
     creep,
     first_feasible,
     follow,
+    pads_heading_rad,
     pointing_down,
     rise,
     safe_height_m,
@@ -25,7 +28,6 @@ from twinloop_tasks.common.items.geometry import (
     grasp_headings_rad,
     in_the_way,
     radius_m,
-    surest_heading_rad,
     top_m,
     uprights,
 )
@@ -52,17 +54,13 @@ _LIFTS_M = (0.0, 0.08, 0.2)
 _LEAST_LIFT_M = 0.02
 _HAND_M = 0.11
 """Nearer than this to the way, a thing is passed over and not beside."""
-_CARRY_SPEED = 0.7
-_HOVER_M = 0.0002
-_TOUCH_STEP_M, _TOUCH_STEPS = 0.0001, 20
-"""Arm and table are stiff: each step past the touch adds about 10 N."""
-_LANDING_SPEED, _LANDING_M = 0.012, {ItemKind.BOX: 0.002, ItemKind.CUP: 0.0065}
-"""An item that leans meets the table early, and a cup may swing by 10° between the pads."""
-_FEEL_S, _SETTLE_S = 0.06, 0.14
+_CARRY_SPEED, _CLEAR_M = 0.7, 0.002
+_NEARING_SPEED, _LEANING_M = 0.012, {ItemKind.BOX: 0.0, ItemKind.CUP: 0.0045}
+"""A cup may swing by 10° between the pads. It then meets the table early, and rights itself."""
+_SETTLE_S = 0.14
 _EASING_M = np.arange(-0.0006, 0.001, 0.0003)
 _BORNE_N = 2.0
 _GRAVITY_M_S2 = 9.81
-_UP = np.array([0.0, 0.0, 1.0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,6 +123,10 @@ def _open(context: Context) -> Wait[None]:
         yield from context.do(Grip(open_m))
 
 
+def _width_m(item: Item, grasp: Pose) -> float:
+    return float(item.size_m[np.abs(grasp.rotation[:, 0] @ item.pose.rotation).argmax()])
+
+
 def _clear_height_m(context: Context, sighting: Found) -> float:
     tops_m = map(top_m, (sighting.item, *sighting.others))
     return max(safe_height_m(context), max(tops_m) + ABOVE_M)
@@ -160,19 +162,15 @@ class GraspItem(CameraStep):
             raise FaultError(FaultCode.OBJECT_MOVED, message)
         above, grasp = yield from self._choose(context, seen)
         yield from follow(context, [above])
-        yield from context.do(MoveTool(grasp, 0.6))
+        grasp = yield from come_down(context, grasp, _width_m(seen.item, grasp), 0.6)
         yield from self._close(context, seen.item, grasp)
-        # The arm follows the twin, so the twin's item must not meet the table before the real one.
-        raised = seen.item.pose.shifted(_TOUCH_STEPS * _TOUCH_STEP_M * _UP)
-        yield from context.do(sync_items(replace(seen.item, pose=raised)))
         context.memory["item_hold"] = Hold(seen, float(context.twin.cell_from_tool.position_m[2]))
         _keep_hold(context)
 
     def _close(self, context: Context, item: Item, grasp: Pose) -> Wait[None]:
         """In steps: a pad that swings down as it closes wedges an item that it meets first."""
-        across = grasp.rotation[:, 0]
-        width_m = float(item.size_m[np.abs(across @ item.pose.rotation).argmax()])
-        first_m = width_m + 2 * doubt_m(context, item.pose.position_m, across)
+        width_m = _width_m(item, grasp)
+        first_m = width_m + 2 * doubt_m(context)
         first_m = min(first_m, context.profile.gripper.max_gap_m)
         yield from close_in_steps(context, grasp, first_m, width_m - _WIDTH_SLACK_M)
         yield from context.do(Grip(max(width_m - _SQUEEZE_M, 0.0)))
@@ -184,7 +182,7 @@ class GraspItem(CameraStep):
     def _choose(self, context: Context, sighting: Found) -> Wait[tuple[Pose, Pose]]:
         """The best grasp that the twin would not refuse, and the pose above it."""
         item, table_m = sighting.item, context.profile.cell.table_height_m
-        height_m = max(top_m(item) - DEPTH_M, table_m + _OVER_TABLE_M)
+        height_m = max(top_m(item) - DEPTH_M, table_m + max(_OVER_TABLE_M, context.twin.doubt_m))
         grasps = [
             at_height(pointing_down(item.pose.position_m, yaw_rad), height_m)
             for yaw_rad in grasp_headings_rad(context, item, sighting.others)
@@ -217,9 +215,13 @@ class CarryItem(CameraStep):
             if each.distance_m(tool.position_m, target_m) < _HAND_M
         ]
         height_m = hold.tool_at_m + max(passed_m, default=0.0) + _LEAST_LIFT_M
-        best_rad = surest_heading_rad(context, target_m)
+        best_rad = pads_heading_rad(context)
         routes = [
-            [at_height(tool, up_m), at_height(down, up_m), at_height(down, hold.tool_at_m)]
+            [
+                at_height(tool, up_m),
+                at_height(down, up_m),
+                at_height(down, hold.tool_at_m + _CLEAR_M),
+            ]
             for up_m in np.add(height_m, _LIFTS_M)
             for turn in (0, 1, -1, 2)
             for down in [pointing_down(target_m, best_rad + turn * math.pi / 4)]
@@ -241,25 +243,25 @@ class SetDownItem(CameraStep):
         hold, tool = _keep_hold(context), context.twin.cell_from_tool
         hanging_n, item = context.contact.wrist_load_n, hold.sighting.item
 
-        def borne() -> bool:
-            contact = context.contact
-            pressed = contact.wrist_load_n > hanging_n + _BORNE_N
-            return pressed or _weightless(context) or contact.purchase is not Purchase.HELD
+        def pressed() -> bool:
+            return context.contact.wrist_load_n > hanging_n + _BORNE_N
 
-        near = at_height(tool, hold.tool_at_m + _LANDING_M[item.shape])
-        hover = at_height(tool, hold.tool_at_m + _HOVER_M)
+        def borne() -> bool:
+            return (
+                pressed() or _weightless(context) or context.contact.purchase is not Purchase.HELD
+            )
+
+        rest = at_height(tool, hold.tool_at_m)
+        within_m = held_doubt_m(item.pose.position_m, rest.position_m)
+        over = over_table(context, rest, within_m)
+        near = at_height(over, over.position_m[2] + _LEANING_M[item.shape])
         if (yield from creep(context, MoveTool(near, _CARRY_SPEED), borne)):
             raise _dropped(item)
         context.gripping = False  # To the pads, the table is like a slip.
-        if (yield from creep(context, MoveTool(hover, _LANDING_SPEED), borne)):
-            return
-        for step in range(1, _TOUCH_STEPS):
-            yield from feel(context, _SETTLE_S)
-            if borne():
-                return
-            yield from context.do(MoveTool(hover.shifted(-step * _TOUCH_STEP_M * _UP)))
-        message = f"the {item.shape} is lower than it stood, and nothing bears it"
-        raise FaultError(FaultCode.NOT_VERIFIED, message)
+        yield from creep(context, MoveTool(over, _NEARING_SPEED), pressed)
+        if not (yield from land_on_table(context, rest, within_m)):
+            message = f"the {item.shape} is lower than it stood, and nothing bears it"
+            raise FaultError(FaultCode.NOT_VERIFIED, message)
 
 
 class ReleaseItem(CameraStep):

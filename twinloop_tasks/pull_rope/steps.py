@@ -10,6 +10,7 @@ from hardware_profiles.documents import NOT_A_FLAG
 from skill_executor.context import Context, Wait
 from skill_executor.steps import travel
 from skill_executor.steps.base import Distance, Duration
+from skill_executor.steps.feeling import clear_of_table
 from twinloop_tasks.common.layout import layout_of
 from twinloop_tasks.common.needs import CameraCheck, CameraStep
 from twinloop_tasks.common.ropes.geometry import not_let_go, tip_first
@@ -94,8 +95,9 @@ class Draw(CameraStep):
             Pose(end_m - turn @ to_tip_m, turn @ tool.rotation), tool.position_m[2]
         )
         up_m = np.array([0, 0, LIFT_M])
-        for pose in (tool.shifted(up_m), goal.shifted(up_m), goal):
+        for pose in (tool.shifted(up_m), goal.shifted(up_m)):
             yield from context.do(MoveTool(pose, CARRY_SPEED))
+        yield from context.do(MoveTool(clear_of_table(context, goal), CARRY_SPEED))
 
 
 class Drawn(CameraCheck):

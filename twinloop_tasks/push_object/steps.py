@@ -344,8 +344,8 @@ class LineUpCubes(_Pushing):
         if not (nudge := setups[0].problem.nudge):
             return
         # The hand passes the struck cube, so the twin's is as large as the camera's error allows.
-        struck, struck_m = cubes.struck, cubes.struck.pose.position_m
-        more_m = doubt_m(context, struck_m, unit(struck_m - cubes.first.pose.position_m))
+        struck = cubes.struck
+        more_m = doubt_m(context)
         wider = replace(struck, size_m=struck.size_m + np.array([2 * more_m, 2 * more_m, 0]))
         yield from context.do(sync_items(cubes.first, wider))
         yield from self._nudge(context, cubes, nudge, look=True)  # The push may do without.

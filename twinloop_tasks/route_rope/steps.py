@@ -11,6 +11,7 @@ from hardware_profiles.documents import NOT_A_FLAG
 from skill_executor.context import Context, Wait
 from skill_executor.steps import travel
 from skill_executor.steps.base import Distance, Duration
+from skill_executor.steps.feeling import clear_of_table
 from skill_executor.steps.handling import Release
 from skill_executor.steps.rope_checks import Passage, passages
 from twinloop_tasks.common.equipment import MAX_CLIPS, Clips
@@ -127,7 +128,7 @@ class LayInClip(CameraStep):
         for pose in route:
             yield from travel.travel(context, travel.at_height(pose, over_m), _CARRY_SPEED)
         down = travel.at_height(Pose(beyond_m, level), cell.table_height_m + 2 * TABLE_CLEARANCE_M)
-        yield from context.do(MoveTool(down, _CARRY_SPEED))
+        yield from context.do(MoveTool(clear_of_table(context, down), _CARRY_SPEED))
         if not _seat(context, (yield from context.see_rope()), self.clip, predicted=True):
             raise FaultError(CLIP_MISSED, f"the rope has not sunk into clip {self.clip}")
 

@@ -15,10 +15,8 @@ from twinloop_types import polyline
 from twinloop_types.entities import OBSTACLE
 from twinloop_types.geometry import Array, heading_rad, wrap_rad
 
-_CAMERA_SHIFT_M = 0.0035
-"""An eyelet that is declared 2 mm off, and the errors of its fit and of the item's."""
-_CAMERA_YAW_RAD = math.radians(0.5)
-"""Registration cannot correct it, so it turns all that is seen about the eyelet."""
+_LEAST_DOUBT_M = 0.0035
+"""Things are seen where the robot would reach them, and its joints are only so true."""
 _SIGMAS = 3.0
 _LEAST_PLAY_M = 0.01
 """Between the open fingers and the item, on both sides together."""
@@ -83,51 +81,26 @@ def in_the_way(
     return None
 
 
-def _sweep_m(context: Context, place_m: Array) -> Array:
-    """How far, and along which line, the camera's yaw may displace what it sees at a place."""
-    if (eyelet := context.told.pose(EYELET)) is None:
-        return np.zeros(2)
-    x_m, y_m, _ = place_m - eyelet.position_m
-    return _CAMERA_YAW_RAD * np.array([-y_m, x_m])
-
-
-def _shift_m(context: Context) -> float:
-    """How far it may displace it in any direction. With no eyelet, its registration says that."""
-    if context.told.pose(EYELET):
-        return _CAMERA_SHIFT_M
+def doubt_m(context: Context) -> float:
+    """How far the last look may have misplaced what it saw."""
     seen = context.latest_sightings.seen if context.latest_sightings else ()
-    return max([_CAMERA_SHIFT_M, *(_SIGMAS * each.sigma_m for each in seen)])
+    return max([_LEAST_DOUBT_M, *(_SIGMAS * each.sigma_m for each in seen)])
 
 
 def at_worst_m(context: Context, seen_m: Array, target_m: Array) -> float:
     """The furthest that what is seen at one place may truly be from another, seen from above."""
-    off_m, sweep_m = (seen_m - target_m)[:2], _sweep_m(context, seen_m)
-    return max(math.hypot(*(off_m + way * sweep_m)) for way in (-1, 1)) + _shift_m(context)
-
-
-def doubt_m(context: Context, seen_m: Array, direction: Array) -> float:
-    """How far the camera may misplace something along a level direction."""
-    return abs(float(_sweep_m(context, seen_m) @ direction[:2])) + _shift_m(context)
-
-
-def surest_heading_rad(context: Context, place_m: Array) -> float:
-    """With the pads along this, the fingers close in the direction that the camera is sure of.
-
-    So they come down clear of the item. And the camera's error along the pads, which they leave
-    uncorrected, is put down with the item, where it cancels in the next look.
-    """
-    sweep_m, now_rad = _sweep_m(context, place_m), pads_heading_rad(context)
-    return either_way_rad(heading_rad(sweep_m), now_rad) if sweep_m.any() else now_rad
+    return math.dist(seen_m[:2], target_m[:2]) + doubt_m(context)
 
 
 def grasp_headings_rad(context: Context, item: Item, others: Sequence[Item]) -> list[float]:
     """Of the pads, for each way in which the open fingers fit around the item; the best first."""
     middle_m, open_m = item.pose.position_m, context.profile.gripper.max_gap_m
-    best_rad, now_rad = surest_heading_rad(context, middle_m), pads_heading_rad(context)
+    now_rad = pads_heading_rad(context)
+    best_rad = now_rad + context.retries * math.pi / 2  # Not the way that has just failed.
     if item.shape is ItemKind.BOX:
         ways = [(heading_rad(item.pose.rotation[:, i]), item.size_m[1 - i]) for i in (0, 1)]
     else:
-        ways = [(best_rad + turn * math.pi / 4, item.size_m[0]) for turn in range(4)]
+        ways = [(now_rad + turn * math.pi / 4, item.size_m[0]) for turn in range(4)]
     headings_rad = [
         either_way_rad(way_rad, now_rad)
         for way_rad, width_m in ways

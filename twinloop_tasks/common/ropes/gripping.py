@@ -25,15 +25,17 @@ _DESCENT_SPEED = 0.5
 _PURCHASE_S = 0.4
 _GENTLE_FROM_M, _GENTLE_STEP_M = 0.009, 0.0012
 _WEDGED_N, _UNWEDGE_S = 8.0, 0.3
-_OTHER_ARCS_M = (0.0, 0.015, -0.012, 0.035, 0.06)
+_OTHER_ARCS_M, _NEAR_ARCS = (0.0, 0.015, -0.012, 0.035, 0.06), 3
 
 Place = tuple[Array, Array]
 """A point on the rope, and the direction in which the pads are to lie."""
 
 
 def grip_near_tip(context: Context, points_m: Array, from_tip_m: float) -> Wait[None]:
-    """`points_m` start at the tip. It grips a little further along if something is in the way."""
-    arcs_m = [from_tip_m + other_m for other_m in _OTHER_ARCS_M if from_tip_m + other_m > 0]
+    """`points_m` start at the tip. It grips a little further along if it must."""
+    first = context.retries % _NEAR_ARCS  # Not where it has just failed.
+    others_m = _OTHER_ARCS_M[first:] + _OTHER_ARCS_M[:first]
+    arcs_m = [from_tip_m + other_m for other_m in others_m if from_tip_m + other_m > 0]
     yield from grip_from_above(
         context,
         [
