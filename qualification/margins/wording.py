@@ -30,7 +30,11 @@ def span(margin: Json) -> str:
 def grounds(margin: Json) -> list[str]:
     """For each end: the seeds that it rests on, and what lies beyond it."""
     kind, lines = margin["name"], []
-    for bound in filter(None, (margin["below"], margin["above"])):
+    bounds = [*filter(None, (margin["below"], margin["above"]))]
+    if not any(each["first_failure"] for each in bounds):
+        seeds = number_of(min(len(each["seeds"]) for each in bounds), "seed")
+        return [f"No failure at the search's limit, on {seeds}."]
+    for bound in bounds:
         held = f"{amount(kind, bound['amount'])} held on {number_of(len(bound['seeds']), 'seed')}"
         if failure := bound["first_failure"]:
             beyond = f"At {amount(kind, failure['amount'])}, seed {failure['seed']} failed"

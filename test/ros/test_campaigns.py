@@ -79,18 +79,8 @@ def test_a_refused_campaign_leaves_the_ledger_the_scene_and_the_twin_as_they_wer
 
 
 def test_with_the_plant_it_runs_alone_and_a_full_disk_holds_the_arm(probe, cell, background):
-    words = (
-        "start",
-        cell.pack,
-        "--seeds",
-        "1000:1002",
-        "--name",
-        "alone",
-        "--plant=ideal",
-        "--cell",
-        "--json",
-    )
-    run, node = background(*COMMAND, "qualify", *words), qualification_pid(cell)
+    words = ("start", cell.pack, "--seeds=1000:1002", "--name=alone", "--plant=ideal", "--cell")
+    run, node = background(*COMMAND, "qualify", *words, "--json"), qualification_pid(cell)
     probe.until(lambda: "attempt 1, seed 1000: failure" in run.log, "the first trial", 180)
     limits = resource.prlimit(node, resource.RLIMIT_FSIZE)
     resource.prlimit(node, resource.RLIMIT_FSIZE, (1, limits[1]))

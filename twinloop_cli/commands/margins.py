@@ -87,8 +87,8 @@ def _lines(found: dict[str, Any], asked: list[str]) -> list[str]:
         return [*aside, "No seed is left, so there are no margins. Mend it, or give other --seeds."]
     lines = [f"Margins of {found['skill']} on {found['profile']}, from {found['trials']} trials:"]
     for margin in found["margins"]:
-        lines.append(f"  {margin['name']:16}{wording.span(margin)}")
-        lines += [f"{'':20}{each}" for each in wording.grounds(margin)]
+        grounds = f"\n{'':40}".join(wording.grounds(margin))
+        lines.append(f"  {margin['name']:16}{wording.span(margin):21} {grounds}")
     skipped = {kind: why for kind, why in found["skipped"].items() if not asked or kind in asked}
     for why in dict.fromkeys(skipped.values()):
         lines.append(f"Not tried, as {why}: {', '.join(k for k in skipped if skipped[k] == why)}.")
