@@ -50,7 +50,9 @@ def _built_from(built: Profile, declared: Profile, place: str) -> PlantSpec:
     # Nothing would listen to a device that is not declared.
     unheard = {f"maybe_{key}": None for key in _DEVICES if not getattr(declared, f"maybe_{key}")}
     name = f"profile {built.name}" if built.name in NAMED_PLANTS else built.name
-    return PlantSpec(name, profile=built.model_copy(update=unheard))
+    built = built.model_copy(update=unheard)
+    qos = {topic: each for topic, each in built.qos.items() if topic in built.topics().values()}
+    return PlantSpec(name, profile=built.model_copy(update={"qos": qos}))
 
 
 def _misfits(built: Profile, declared: Profile) -> Iterator[str]:

@@ -15,7 +15,12 @@ from qualification.tasks.conditions import Conditions
 from qualification.tasks.measures import rope_report
 from qualification.tasks.task import Aim, Given, Task, goal_of
 from sim_bridge.plant import faults
-from sim_bridge.plant.faults import GRASP_FAULTS, JAWS_OPEN, NO_FAULT, NO_MOTION, ROPE_FAULTS
+from sim_bridge.plant.faults import (
+    JAWS_OPEN,
+    NO_FAULT,
+    NO_MOTION,
+    faults_on,
+)
 from sim_bridge.plant.scene import Scene
 from sim_bridge.plant.streams import Stream, random_stream
 from sim_bridge.plant.truth import Truth
@@ -83,10 +88,10 @@ class DeclaredTask(Task):
         return filled_m(np.vstack([scene.rope_points_m[:, :2], *places_m]))
 
     def faults(self) -> tuple[str, ...]:
-        loose, rope = self._subject(), ROPE in self.pack.scene
-        if not (loose or rope):
+        part = bool(self._subject())
+        if not (own := faults_on(part=part, rope=ROPE in self.pack.scene and not part)):
             return NO_FAULT, NO_MOTION, *[JAWS_OPEN] * self._grips(), "sensor_dropout"
-        return *faults.FAULTS, *GRASP_FAULTS, *(() if loose else ROPE_FAULTS)
+        return tuple(dict.fromkeys([*faults.FAULTS, *own]))
 
     def drawn_parameters(self) -> set[str]:
         return {name for name, each in self.pack.parameters.items() if each.default is None}

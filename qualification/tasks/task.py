@@ -18,7 +18,7 @@ from qualification.tasks.pack_scene import PackScene
 from qualification.tasks.starts import Start
 from sim_bridge.plant import faults
 from sim_bridge.plant.errors import IDEAL, PlantSpec
-from sim_bridge.plant.faults import GRASP_FAULTS, NO_FAULT, Injector
+from sim_bridge.plant.faults import NO_FAULT, Injector, faults_on
 from sim_bridge.plant.scene import Scene, draw_cell
 from sim_bridge.plant.standing import draw_entities
 from sim_bridge.plant.streams import Stream
@@ -99,7 +99,7 @@ class Task(Section):
 
     def faults(self) -> tuple[str, ...]:
         parts = any(not each.fixed for each in self._scene.entities.values())
-        return tuple(dict.fromkeys([*self.FAULTS, *GRASP_FAULTS * parts]))
+        return tuple(dict.fromkeys([*self.FAULTS, *faults_on(part=parts, rope=False)]))
 
     def fault(self, name: str) -> str:
         """Raises InputError unless it can be injected."""

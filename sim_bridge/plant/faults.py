@@ -36,6 +36,11 @@ _SNAGGED = (0.24, 0.8)
 _HAND_RAD_S, _HAND_M_S2 = 150.0, 60.0
 
 
+def faults_on(*, part: bool, rope: bool) -> tuple[str, ...]:
+    """Those that need a subject, and can act on a loose part or a rope, as there is one."""
+    return ("moved_object", *GRASP_FAULTS) * (part or rope) + ROPE_FAULTS * rope
+
+
 class Injector:
     """Each fault is the method of its name. A task adds its own by deriving from this."""
 
@@ -45,9 +50,9 @@ class Injector:
                 f"Seed {scene.seed}: the rope is anchored, and a snag needs a free one. "
                 "Add --param mode=distance."
             )
-        needs = "a rope" if fault in ROPE_FAULTS else "a loose part or a rope"
-        has_subject = world.maybe_rope or (scene.subject and fault not in ROPE_FAULTS)
-        if fault in ("moved_object", *GRASP_FAULTS, *ROPE_FAULTS) and not has_subject:
+        possible = faults_on(part=bool(scene.subject), rope=bool(world.maybe_rope))
+        if fault in faults_on(part=True, rope=True) and fault not in possible:
+            needs = "a rope" if fault in ROPE_FAULTS else "a loose part or a rope"
             raise InputError(
                 f"Seed {scene.seed}: the fault {fault} needs {needs}, and the scene has none. "
                 "Choose another fault."

@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 
 from hardware_profiles.loading import SHIPPED_MODELS, load_profile
+from hardware_profiles.writing import profile_yaml
 from qualification.campaigns import bridging
 from qualification.campaigns.campaign import frozen_spec
 from qualification.campaigns.record import records
@@ -80,9 +81,11 @@ def test_the_same_joints_must_make_nearly_the_same_arm(profile, tmp_path, upper_
 
 
 def test_a_file_cannot_pass_for_a_named_plant_or_add_a_device(tmp_path):
-    declared = load_profile(write_profile(tmp_path, "wrist: null"))
+    declared = load_profile(write_profile(tmp_path, "camera: null"))
     plant = load_plant(write_profile(tmp_path, HIGHER, "ideal.yaml"), declared)
-    assert (plant.name, plant.profile.maybe_wrist) == ("profile ideal", None)
+    assert (plant.name, plant.profile.maybe_camera) == ("profile ideal", None)
+    (copy := tmp_path / "frozen.yaml").write_text(profile_yaml(plant.profile))
+    assert load_plant(copy, declared) == plant
 
 
 def test_trials_are_on_the_workshop_and_a_record_replays_there(command, pack, tmp_path):
