@@ -59,7 +59,7 @@ class Question:
             )
         for name, value, low, high in (
             ("limit", self.limit, 1, 20),
-            ("resolution", self.resolution, 0.01, 1),
+            ("resolution", self.resolution, 0.01, 0.5),
             ("max_contact_n", self.max_contact_n, 0.1, 10_000),
             (
                 "the number of seeds",
