@@ -4,10 +4,11 @@ import base64
 import gzip
 import json
 import shutil
+from itertools import islice
 
 import pytest
 
-from qualification.batch import run_trial
+from qualification.batch import LocalTrial
 from qualification.reports.replay import packed_replay
 from qualification.trial import TrialSpec
 
@@ -21,17 +22,17 @@ PIXELS = "canvas => canvas.toDataURL()"
 
 @pytest.fixture(scope="module")
 def bag(profile, tmp_path_factory):
-    """The rope is gripped, slips and is let go, and then the trial times out."""
+    """The rope is gripped, slips and is let go, and then the trial is interrupted."""
     folder = tmp_path_factory.mktemp("pack")
     steps = "[{step: look}, {step: grasp, with: {from_tip_m: 0.06}}, {step: align_tip}]"
     recovery = "recoveries: [{faults: [grasp_slipped], attempts: 1, do: [{step: release}]}]"
     recovery += "\nretry_budget: 1"
-    pack = write_pack(folder, steps, recovery)
-    (path := folder / "pack.yaml").write_text(
-        path.read_text().replace("timeout_s: 60", "timeout_s: 7.5")
-    )
-    run_trial(profile, TrialSpec(pack, SEED, "slip"), bags=folder)
-    return folder / f"seed{SEED}"
+    staged = LocalTrial(profile, TrialSpec(write_pack(folder, steps, recovery), SEED, "slip"))
+    with staged.trial.recording(folder / "bag", profile) as recorder:
+        ticks = staged.ticks(recorder)
+        assert any(staged.trial.progress.attempt == 2 for _ in ticks if staged.trial.progress)
+        list(islice(ticks, 50))
+    return folder / "bag"
 
 
 def unpacked(text):
@@ -46,7 +47,7 @@ def test_a_replay_is_scrubbed_played_and_turned(command, bag, tmp_path):
         part = lambda name: page.locator(f"[data-part={name}]")  # noqa: E731
         page.get_by_text("0.0 of ").wait_for()
         header = page.locator("header").inner_text()
-        assert "timed_out" in header
+        assert "was interrupted" in header
         recovery = page.get_by_role("button", name="Attempt 2, after grasp_slipped").last
         pictures = [part("view").evaluate(PIXELS)]
 
