@@ -27,6 +27,7 @@ _REGISTER_EVERY_S, _RETRY_S = 2.0, 0.4
 _MAX_MISSES, _FRAMES = 3, 5
 _TOOL_CLEARANCE_M = 0.15
 """Nearer than this, the fingers could be taken for the datum."""
+_QUIET_AT_1M_M = 0.0015
 _SCALES = (0.7, 1.4)
 _LEAST_PROBES = 12
 
@@ -65,6 +66,16 @@ class CameraPose:
     def registered(self) -> bool:
         return not self.registration.problem
 
+    @property
+    def on_datum(self) -> bool:
+        """Registered, and on the datum if there is one. Something may hide that."""
+        if not (self.registered and self._datum):
+            return self.registered
+        # One noisy frame places it too roughly, and the second sight is about to be made.
+        rough = self._sights == 1 and self.registration.noise_at_1m_m > _QUIET_AT_1M_M
+        early = rough and self._recent[-1][0] < self._register_at_s
+        return self.registration.datum_off_m is not None and not early
+
     def sigma_m(self, points_m: Array) -> Array:
         """What the pose's own error adds to that of points in the cell's frame."""
         return worst_sigma(covariance_at(self.registration.camera, points_m)[:, :3, :3])
@@ -73,13 +84,17 @@ class CameraPose:
         """Has it checked against the first frame from then on that will do."""
         self._register_at_s = min(self._register_at_s, from_s)
 
-    def check_scale(self, frame: RgbdFrame) -> None:
-        """Raises ValueError if the table is seen at a multiple of its distance."""
+    def probes(self, frame: RgbdFrame) -> tuple[tuple[np.ndarray, np.ndarray], Array]:
+        """The rows and columns of a few places all over the work area, and their depths."""
         columns, rows = frame.intrinsics.pixels(self._table_m).T
         height, width = frame.depth_mm.shape
         inside = (columns >= 0) & (columns < width) & (rows >= 0) & (rows < height)
-        depths_m = frame.depth_mm[rows[inside].astype(int), columns[inside].astype(int)] / 1e3
-        scales = (depths_m / self._table_m[inside, 2])[depths_m > 0]
+        return (rows[inside].astype(int), columns[inside].astype(int)), self._table_m[inside, 2]
+
+    def check_scale(self, frame: RgbdFrame) -> None:
+        """Raises ValueError if the table is seen at a multiple of its distance."""
+        at, wanted_m = self.probes(frame)
+        scales = (frame.depth_mm[at] / 1e3 / wanted_m)[frame.depth_mm[at] > 0]
         if len(scales) < _LEAST_PROBES:
             return
         # Whatever stands on the table is nearer, so the far readings are the table's.

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hardware_profiles.shapes.visible import surface_of
 from perception_bridge.cell_errors import CellErrors
 from perception_bridge.landmarks import REACH_SIGMA_M, Landmark
 from perception_bridge.parts.view import MAX_ERROR_M, View, smoothed
@@ -12,7 +13,8 @@ from twinloop_types.entities import Entity
 from twinloop_types.geometry import Array, Mask, Pose, unit
 
 _ABOVE_TABLE_M = 0.007
-_FIT_SIGMA_M = 0.0005
+_FIT_SIGMA_M, _FIT_OF_NOISE = 0.0003, 0.3
+_IN_FRONT_M, _MOST_HIDDEN = 0.03, 0.25
 _STILL_M, _MOST_FRAMES = 0.002, 10
 """A sight this near to the last differs from it by noise, so the two are averaged."""
 
@@ -23,7 +25,7 @@ class Datum:
     usable: Mask
     """False on pixels that may be the rope's."""
     in_plain_sight: bool
-    """If so, and it is not seen, it has moved."""
+    """The arm does not hide it. If nothing else does, and it is not seen, it has moved."""
 
 
 def by_datum(
@@ -45,11 +47,18 @@ def by_datum(
         seen_m = np.average([seen_m, last.seen.position_m], 0, [frames, last.frames])
         frames = min(frames + last.frames, _MOST_FRAMES)
     told_m2 = (entity.told_within[0] / 2) ** 2 if entity.told_within else 0.0
+    fit_m2 = _FIT_SIGMA_M**2 + (_FIT_OF_NOISE * noise_m) ** 2
     clue = guess.clue(
         lambda errors: (errors.level_m(seen_m) - told.position_m)[:2],
-        (told_m2 + REACH_SIGMA_M**2 + _FIT_SIGMA_M**2) * np.eye(2),
+        (told_m2 + REACH_SIGMA_M**2 + fit_m2) * np.eye(2),
     )
     return Landmark(clue, told, Pose(seen_m, expected.rotation), frames)
+
+
+def is_hidden(view: View, datum: Datum, guess: CellErrors) -> bool:
+    """Whether something stands between the camera and much of its place."""
+    level_m = datum.entity.placed.apply(surface_of(datum.entity.shape).vertices_m)
+    return bool((view.beyond_m(guess.seen_from_level(level_m)) < -_IN_FRONT_M).mean() > _MOST_HIDDEN)
 
 
 def _raised_around(view: View, usable: Mask, centre_m: Array, reach_m: float) -> Array:

@@ -13,7 +13,7 @@ from hardware_profiles.schema import Profile
 from hardware_profiles.shapes.visible import surface_of
 from perception_bridge.arm import Links
 from perception_bridge.cell_errors import DEPTH_SCALE, TABLE_HEIGHT, CellErrors, Clue
-from perception_bridge.datum import Datum, by_datum
+from perception_bridge.datum import Datum, by_datum, is_hidden
 from perception_bridge.landmarks import Landmark, by_fixture, by_table, is_missing
 from perception_bridge.objects.poses import PoseEstimate
 from perception_bridge.optics import Optics, Warp, warp_of
@@ -50,7 +50,7 @@ class Registration:
     without_fixtures: tuple[Pose, Optics] | None = None
     """The camera by the arm or the datum, for placing a fixture that may have moved."""
     datum_off_m: Array | None = None
-    """From where the datum is told to be to where it is seen."""
+    """From where the datum is told to be to where it is seen. None until it has been seen."""
 
     @property
     def cell_from_robot(self) -> Pose:
@@ -106,7 +106,8 @@ class Registrar:
         if datum:
             name = datum.entity.name
             seen[name] = by_datum(view, len(frames), datum, on_arm, kept.get(name))
-            if not seen[name] and (datum.in_plain_sight or name not in kept):
+            expected = datum.in_plain_sight or name not in kept
+            if not seen[name] and expected and not is_hidden(view, datum, on_arm):
                 return self._failed(f"the {name} is not seen where it is declared")
         known = {name: last for name, now in seen.items() if (last := now or kept.get(name))}
         agreed, misplaced = _agreed(on_arm, known)
@@ -131,7 +132,7 @@ class Registrar:
             known,
             (on_arm.level_from_camera, arms_optics) if postures else None,
         )
-        if not datum:
+        if not datum or name not in known:
             return done
         off_m = errors.level_m(known[name].seen.position_m) - datum.entity.placed.position_m
         return replace(done, without_fixtures=(done.camera.pose, done.optics), datum_off_m=off_m)

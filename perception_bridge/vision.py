@@ -7,7 +7,6 @@ from perception_bridge.camera_pose import CameraPose
 from perception_bridge.history import TwinHistory
 from perception_bridge.observers import Looks
 from perception_bridge.rope.observer import RopeObserver
-from perception_bridge.rope.segmentation import rope_mask
 from perception_bridge.streams.clock import CameraClock
 from twinloop_types.entities import Told
 from twinloop_types.estimates import RopeEstimate
@@ -17,7 +16,6 @@ from twinloop_types.images import RgbdFrame
 class Vision:
     def __init__(self, profile: Profile, worker: Executor | None = None) -> None:
         """With a worker, which must have one thread, registering and looking delay nothing."""
-        self._rope_class = profile.cell.rope
         self._clock = CameraClock(profile.camera.max_latency_s)
         self.twin = TwinHistory()
         self.camera = CameraPose(profile, worker)
@@ -35,9 +33,12 @@ class Vision:
         """
         exposure = self._clock.exposure(frame.stamp_s, now_s - frame.waited_s)
         self.camera.check_scale(frame)
-        mask = rope_mask(frame, self._rope_class.rgb, self._rope_class.diameter_m[0])
+        optics = self.camera.registration.optics
+        mask = self.rope.masker.mask(corrected := optics.corrected(frame))
         self.camera.correct(frame, mask, self.twin, exposure)
-        rope = self.rope.observe(self.camera.registration.optics.corrected(frame), mask, exposure)
+        if self.camera.registration.optics is not optics:
+            corrected = self.camera.registration.optics.corrected(frame)
+        rope = self.rope.observe(corrected, mask, exposure)
         self.looks.offer(frame, rope, exposure.earliest_s, now_s)
         return rope
 

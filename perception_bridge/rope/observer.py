@@ -11,6 +11,7 @@ from perception_bridge.camera_pose import CameraPose
 from perception_bridge.history import TwinHistory
 from perception_bridge.registrar import Registration
 from perception_bridge.rope.fit import Scenery
+from perception_bridge.rope.masker import RopeMasker
 from perception_bridge.rope.motion import Carried
 from perception_bridge.rope.search import Wanted
 from perception_bridge.rope.tracker import RopeTracker
@@ -26,6 +27,7 @@ class RopeObserver:
     def __init__(self, profile: Profile, camera: CameraPose, twin: TwinHistory) -> None:
         self._profile, self._camera, self._twin = profile, camera, twin
         self._arm = ArmShape(profile)
+        self.masker = RopeMasker(profile, camera)
         self._registered_at: Registration | None
         self.forget()
 
@@ -48,21 +50,21 @@ class RopeObserver:
             self._arm.place(twin.measured_rad, twin.gap_m, camera_from_robot)
             view = View(mask, frame.depth_mm, frame.intrinsics, self._arm.contains)
             carried = self._carried(twin, exposure.likely_s)
-        table = np.append(pose.rotation[2], pose.position_m[2] - profile.cell.table_height_m)
         noise_m = registration.noise_at_1m_m or profile.camera.depth_noise_at_1m_m
-        scenery = Scenery(noise_m, table if camera.registered else None)
+        scenery = Scenery(noise_m, self.masker.table if camera.registered else None)
         track = self._tracker.update(view, scenery, exposure.likely_s, carried)
         if track is None:
-            return RopeEstimate(
-                stamp_s=exposure.earliest_s, registered=camera.registered, lost=self._tracker.lost
-            )
+            if self._tracker.asked:
+                self.masker.look_for_other_color(frame, view)
+            lost = self._tracker.scale_doubt or self.masker.why_unseen(frame, mask) or self._tracker.lost
+            return RopeEstimate(stamp_s=exposure.earliest_s, registered=camera.on_datum, lost=lost)
         points_m = pose.apply(track.points_m)
         return replace(
             track,
             stamp_s=exposure.earliest_s,
             points_m=points_m,
             sigma_m=np.hypot(track.sigma_m, camera.sigma_m(points_m)),
-            registered=camera.registered,
+            registered=camera.on_datum,
         )
 
     def forget(self) -> None:
@@ -70,6 +72,7 @@ class RopeObserver:
         rope = self._profile.cell.rope
         self._tracker = RopeTracker(Wanted(rope.length_m, rope.diameter_m))
         self._predicted_m: Array | None = None
+        self.masker.forget()
         self._registered_at = None
 
     @property

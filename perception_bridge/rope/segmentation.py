@@ -14,6 +14,7 @@ _GREY_SATURATION = 50
 _GREY_TOLERANCE = 55
 _SHADE = 0.3
 """A pale rope's shaded side is at least this far from the background to its own brightness."""
+_DARKEST = 0.45
 _GLINT, _MOST_GLINT_PX = 0.4, 8
 """The widest highlight, in diameters."""
 
@@ -37,8 +38,20 @@ def rope_mask(
     return np.asarray(cv2.morphologyEx(mask, cv2.MORPH_CLOSE, disc), np.uint8)
 
 
-def color_mask(rgb: NDArray[np.uint8], color: tuple[int, int, int]) -> NDArray[np.uint8]:
-    """255 where hue and saturation match, in any shade; for a grey, where brightness does."""
+def narrow(mask: NDArray[np.uint8], rope_px: float) -> NDArray[np.uint8]:
+    """Without whatever is about twice as wide as a rope, or more."""
+    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (int(2 * rope_px) | 1,) * 2)
+    wide = cv2.dilate(cv2.morphologyEx(mask, cv2.MORPH_OPEN, disc), disc)
+    return mask & ~np.asarray(wide, np.uint8)
+
+
+def color_mask(
+    rgb: NDArray[np.uint8], color: tuple[int, int, int], *, any_shade: bool = False
+) -> NDArray[np.uint8]:
+    """255 where hue and saturation match, in any shade; for a grey, where brightness does.
+
+    With `any_shade`, a grey also matches as it looks in shadow, whatever the background.
+    """
     # Reading the channels backwards mirrors the hue circle, which takes reds off its seam.
     order = cv2.COLOR_BGR2HSV if color[0] == max(color) else cv2.COLOR_RGB2HSV
     hue, saturation, value = cv2.cvtColor(np.array([[color]], np.uint8), order)[0, 0].tolist()
@@ -51,6 +64,8 @@ def color_mask(rgb: NDArray[np.uint8], color: tuple[int, int, int]) -> NDArray[n
         background, darkest = float(np.median(hsv[::16, ::16, 2])), value - _GREY_TOLERANCE
         if background < darkest:
             darkest = min(darkest, round(background + _SHADE * (value - background)))
+        if any_shade:
+            darkest = min(darkest, round(_DARKEST * value))
         # Noise gives dark pixels any saturation at all.
         tinted = 255 if value < _MIN_VALUE else saturation + _GREY_SATURATION
         least, most = [0, 0, darkest], [179, tinted, value + _GREY_TOLERANCE]

@@ -47,6 +47,11 @@ class RopeTracker:
         """Search again, outwards from here. A rope that is found again keeps its ends."""
         self._near_m = near_m
 
+    @property
+    def asked(self) -> bool:
+        """Whether a search has been asked for, and has found nothing yet."""
+        return self._near_m is not None
+
     def move(self, new_from_old: Pose) -> None:
         """The optical frame has been corrected, and the rope has stayed where it was."""
         if chain := self._chain:

@@ -18,7 +18,7 @@ from perception_bridge.parts.fitting import covariance_at, worst_sigma
 from perception_bridge.parts.model import told_off_m
 from perception_bridge.parts.observer import PartObserver
 from perception_bridge.parts.view import View, view_of
-from perception_bridge.rope.segmentation import rope_mask
+from perception_bridge.rope.segmentation import narrow, rope_mask
 from perception_bridge.shots import Shot
 from perception_bridge.surroundings.bounds import box_around, grouped
 from perception_bridge.surroundings.known import in_box, in_entity
@@ -100,13 +100,10 @@ class SurroundingsObserver:
     def _rope_colored(self, view: View, shot: Shot) -> Mask:
         """For a rope that the tracker has lost. Anything wider than a rope is something else."""
         rope = self._cell.rope
-        whole = rope_mask(shot.frame, rope.rgb, rope.diameter_m[0])
-        mask = cv2.resize(whole, view.depth_m.shape[::-1], interpolation=cv2.INTER_NEAREST)
-        width_px = int(2 * rope.diameter_m[1] / view.pixel_m(self._cell.middle_m)) | 1
-        wide = cv2.morphologyEx(mask, cv2.MORPH_OPEN, np.ones((width_px, width_px), np.uint8))
-        if wide.mean() > 255 * _SOME:  # The table has its colour.
-            return np.zeros(mask.shape, bool)
-        return (mask > 0) & (cv2.dilate(wide, np.ones((width_px, width_px), np.uint8)) == 0)
+        mask = rope_mask(shot.frame, rope.rgb, rope.diameter_m[0])
+        stride = round(len(mask) / len(view.depth_m))
+        rope_px = rope.diameter_m[1] / view.pixel_m(self._cell.middle_m)
+        return narrow(np.ascontiguousarray(mask[::stride, ::stride]), rope_px) > 0
 
     def _is_carried(self, view: View, shot: Shot, points_m: Array) -> bool:
         """In the air and on the robot, as its cables are, and whatever it holds."""

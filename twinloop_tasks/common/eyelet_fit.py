@@ -24,9 +24,19 @@ def eyelet_offset(
     points_m = points_m[np.linalg.norm(points_m, axis=1) < reach_m]
     if len(points_m) < _MIN_EYELET_POINTS:
         return None
-    eyelet = Eyelet.of(cell)
+    eyelet, median_m = Eyelet.of(cell), np.append(np.median(points_m[:, :2], axis=0), 0)
+    # Seen edge-on, its far side is hidden, and its middle lies behind that of the points.
+    starts_m = (np.zeros(3), median_m, median_m + eyelet.nominal_radius_m * sight * [1, 1, 0])
+    fits = (_fitted(points_m, sight, eyelet, noise_m, each) for each in starts_m)
+    return min(filter(None, fits), key=lambda fit: fit[0], default=(0.0, None))[1]
+
+
+def _fitted(
+    points_m: Array, sight: Array, eyelet: Eyelet, noise_m: float, middle_m: Array
+) -> tuple[float, Array] | None:
+    """How badly it fits, and its middle."""
     wire_m, bore_m = eyelet.wire_radius_m, eyelet.nominal_radius_m
-    middle_m = np.append(np.median(points_m[:, :2], axis=0), 0)
+    least_m, most_m = np.divide(eyelet.bore_m, 2)
     # The wire's axis first: a fit to its surface alone can settle on the far side of it.
     for seen_m, radius_m in ((points_m + np.pi / 4 * wire_m * sight, 0.0), (points_m, wire_m)):
         for _ in range(_STEPS):
@@ -41,10 +51,9 @@ def eyelet_offset(
             sigmas_m = np.hypot(_SIGMA_M, noise_m * (normals @ sight))
             matches = Matches(seen_m, normals, errors_m, sigmas_m)
             motion = best_motion(matches, middle_m, _SHIFTS, growth=growth)[0]
-            middle_m, bore_m = middle_m + motion[:3], bore_m + motion[6]
-    fits = (
-        (np.abs(errors_m) < np.maximum(_SURFACE_M, 2 * sigmas_m)).mean() >= _MIN_INLIER_SHARE
-        and eyelet.bore_m[0] / 2 - _SURFACE_M < bore_m < eyelet.bore_m[1] / 2 + _SURFACE_M
-        and np.linalg.norm(middle_m) < MAX_ERROR_M
-    )
-    return middle_m if fits else None
+            middle_m = middle_m + motion[:3]
+            bore_m = np.clip(bore_m + motion[6], least_m - _SIGMA_M, most_m + _SIGMA_M)
+    on = np.abs(errors_m) < np.maximum(_SURFACE_M, 2 * sigmas_m)
+    if on.mean() < _MIN_INLIER_SHARE or np.linalg.norm(middle_m) > MAX_ERROR_M:
+        return None
+    return float(np.log1p(np.square(errors_m / np.hypot(_SIGMA_M, noise_m))).sum()), middle_m
