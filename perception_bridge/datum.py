@@ -58,7 +58,9 @@ def by_datum(
 def is_hidden(view: View, datum: Datum, guess: CellErrors) -> bool:
     """Whether something stands between the camera and much of its place."""
     level_m = datum.entity.placed.apply(surface_of(datum.entity.shape).vertices_m)
-    return bool((view.beyond_m(guess.seen_from_level(level_m)) < -_IN_FRONT_M).mean() > _MOST_HIDDEN)
+    return bool(
+        (view.beyond_m(guess.seen_from_level(level_m)) < -_IN_FRONT_M).mean() > _MOST_HIDDEN
+    )
 
 
 def _raised_around(view: View, usable: Mask, centre_m: Array, reach_m: float) -> Array:

@@ -96,6 +96,12 @@ class View:
     def render(self, surface: Surface, pose: Pose) -> Rendering | None:
         return render(surface, self.cell_from_camera.inverse() @ pose, self.intrinsics)
 
+    def denoised(self) -> "View":
+        """With the median of nine at each pixel that has a reading. It rounds sharp corners."""
+        depth_m = self.background_m + smoothed(self.depth_m - self.background_m)
+        depth_m[np.isnan(self.depth_m)] = np.nan
+        return replace(self, depth_m=depth_m, noise_at_1m_m=self.smooth_noise_at_1m_m)
+
     def with_known(self, known: Sequence[Holder]) -> "View":
         view = self.with_background([(each.model.surface, each.pose) for each in known])
         return replace(view, holders=(*self.holders, *known))

@@ -50,10 +50,16 @@ class RopeMasker:
         relief = self._relief.latest if self._by_height else self._raised(frame)
         if self._other_color or relief is None or frame.mask is not None or not relief.any():
             return
-        pieces = find_pieces(View(narrow(relief, self._widest_px(frame)), view.depth_mm, view.intrinsics, view.is_arm))
+        pieces = find_pieces(
+            View(
+                narrow(relief, self._widest_px(frame)), view.depth_mm, view.intrinsics, view.is_arm
+            )
+        )
         if ropes := find_candidates(pieces, Wanted(self._rope.length_m, self._rope.diameter_m)):
             pixels = view.pixels(max(ropes, key=lambda each: each.seen_m).points_m)
-            columns, rows = np.rint(pixels).astype(int).clip(0, np.subtract(relief.shape[::-1], 1)).T
+            columns, rows = (
+                np.rint(pixels).astype(int).clip(0, np.subtract(relief.shape[::-1], 1)).T
+            )
             rgb = np.median(frame.rgb[rows, columns], axis=0).astype(np.uint8)
             if not color_mask(rgb[None, None], self._rope.rgb, any_shade=True).any():
                 self._other_color = f"#{rgb.tobytes().hex().upper()}"

@@ -56,7 +56,11 @@ class RopeObserver:
         if track is None:
             if self._tracker.asked:
                 self.masker.look_for_other_color(frame, view)
-            lost = self._tracker.scale_doubt or self.masker.why_unseen(frame, mask) or self._tracker.lost
+            lost = (
+                self._tracker.scale_doubt
+                or self.masker.why_unseen(frame, mask)
+                or self._tracker.lost
+            )
             return RopeEstimate(stamp_s=exposure.earliest_s, registered=camera.on_datum, lost=lost)
         points_m = pose.apply(track.points_m)
         return replace(

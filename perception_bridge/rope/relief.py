@@ -25,7 +25,9 @@ class Relief:
         self._frames = 0
         self.latest: NDArray[np.uint8] | None = None
 
-    def mask(self, frame: RgbdFrame, table: Array, noise_at_1m_m: float) -> NDArray[np.uint8] | None:
+    def mask(
+        self, frame: RgbdFrame, table: Array, noise_at_1m_m: float
+    ) -> NDArray[np.uint8] | None:
         """255 on what is raised. Empty until enough frames have come, and None if none would do.
 
         `table` is its upward normal in the optical frame, then the camera's height over it.

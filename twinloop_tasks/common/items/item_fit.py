@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
 from hardware_profiles.shapes.primitives import cylinder_shape
-from hardware_profiles.shapes.visible import surface_of
+from hardware_profiles.shapes.visible import joined, placed, surface_of
 from perception_bridge.objects.box_guesses import RIM, UNIT_BOX, guess_boxes
 from perception_bridge.parts.alignment import measure, stretched
 from perception_bridge.parts.clusters import LEAST_PIXELS
@@ -18,13 +18,14 @@ from perception_bridge.parts.evidence import Evidence, weigh
 from perception_bridge.parts.view import View
 from twinloop_tasks.common.equipment import ItemClass, ItemKind
 from twinloop_tasks.common.items.item import Item
-from twinloop_types.geometry import Array, Pose, heading_rad, units, yaw_rotation
+from twinloop_types.geometry import IDENTITY, Array, Pose, heading_rad, units, yaw_rotation
 from twinloop_types.shapes import Surface
 
 _UNITS = {ItemKind.BOX: UNIT_BOX, ItemKind.CUP: surface_of(cylinder_shape(1.0, 1.0))}
 _RIMS = {ItemKind.BOX: RIM, ItemKind.CUP: np.c_[units(RIM[:, :2]) / 2, RIM[:, 2]]}
 _SIDES, _EDGE, _DIAMETER_AND_HEIGHT = np.eye(3), np.ones((3, 1)), np.eye(2)[[0, 0, 1]]
 _SIZE_SLACK_M, _MOST_SIGMA_M, _LEAST_BLUR_M = 0.004, 0.0015, 0.0025
+_QUIET_M, _BETTER_CHI2 = 0.0018, 60.0
 _LEAST_POINTS, _MOST_UNEXPLAINED, _MOST_HIDDEN = 100, 0.1, 0.08
 _LEAST_SEEN, _MOST_THROUGH = 0.14, 0.05
 """Of one face of a cube, were it square to the camera."""
@@ -33,8 +34,10 @@ _LEAST_SEEN, _MOST_THROUGH = 0.14, 0.05
 class ItemFit:
     def __init__(self, view: View, items: ItemClass, middle_m: Array) -> None:
         self._view, self._items, self._pixel_m = view, items, view.pixel_m(middle_m)
-        noise_m = float(view.sigma_m(view.range_m(middle_m)))
-        self._blur_m = max(_LEAST_BLUR_M, self._pixel_m, 2 * noise_m)
+        range_m = view.range_m(middle_m)
+        self.rough = view.denoised() if view.sigma_m(range_m) > _QUIET_M else view
+        """For clusters and guesses, which go by single points. A fit averages noise by itself."""
+        self._blur_m = max(_LEAST_BLUR_M, self._pixel_m, 2 * float(self.rough.sigma_m(range_m)))
         """How far from its surface a good point may lie."""
 
     def items(self, clusters_m: Sequence[Array], cubes: bool) -> list[Item]:
@@ -65,9 +68,7 @@ class ItemFit:
         if self._in_class(cup, slacks=2) and (outside := self._without_inside(cup)):
             fit = self._fitted(outside, cup, _DIAMETER_AND_HEIGHT)
         else:
-            middle_m, sides_m, yaw_deg = cv2.minAreaRect(top_m[:, :2].astype(np.float32))
-            size_m = [*np.subtract(sides_m, self._blur_m / 3), height_m]  # Noise widens it.
-            box = self._standing(ItemKind.BOX, middle_m, np.radians(yaw_deg), size_m)
+            box = self._box_under(top_m, height_m)
             fit = self._fitted(self._view, box, _SIDES) if self._in_class(box, slacks=2) else None
         whole = fit and not fit[1].objection(fixed=False) and self._is_whole(fit[0])
         return fit[0] if fit and whole else None
@@ -86,7 +87,28 @@ class ItemFit:
             view = self._view.with_background([(_surface(each), each.pose) for each in others])
             found += islice(filter(None, (self._cube(view, each, found) for each in ranked)), 1)
         explained = len(self._left_m(found, cluster_m)) <= _MOST_UNEXPLAINED * len(cluster_m)
-        return found[len(known) :] if explained else None
+        cubes = found[len(known) :]
+        return cubes if explained and not self._is_bar(cluster_m, cubes) else None
+
+    def _is_bar(self, cluster_m: Array, cubes: Sequence[Item]) -> bool:
+        """Whether one box, longer than any item, explains the cluster better than these do."""
+        height_m, top_m = self._top(cluster_m)
+        if not cubes or len(top_m) < LEAST_PIXELS:
+            return False
+        view, guess = self._view, self._box_under(top_m, height_m)
+        if guess.size_m.max() < self._items.box_m[1] + 2 * _SIZE_SLACK_M:
+            return False
+        bar = measure(view, UNIT_BOX, guess.size_m, guess.pose, _SIDES, standing=True)
+        as_bar = bar and view.render(stretched(UNIT_BOX, bar.size_m), bar.pose)
+        as_cubes = view.render(joined(placed(_surface(e), e.pose) for e in cubes), IDENTITY)
+        if not (as_bar and as_cubes):
+            return False
+        return weigh(view, as_bar).gain > weigh(view, as_cubes).gain + _BETTER_CHI2
+
+    def _box_under(self, top_m: Array, height_m: float) -> Item:
+        middle_m, sides_m, yaw_deg = cv2.minAreaRect(top_m[:, :2].astype(np.float32))
+        size_m = [*np.subtract(sides_m, self._blur_m / 3), height_m]  # Noise widens it.
+        return self._standing(ItemKind.BOX, middle_m, np.radians(yaw_deg), size_m)
 
     def _highest(self, points_m: Array) -> list[Item]:
         """Guesses at the highest cube, whose height gives its edge."""
@@ -98,7 +120,7 @@ class ItemFit:
             self._standing(
                 ItemKind.BOX, pose.position_m, heading_rad(pose.rotation[:, 0]), [edge_m] * 3
             )
-            for pose in guess_boxes(self._view, np.eye(3)[2], top_m, np.full(3, edge_m))
+            for pose in guess_boxes(self.rough, np.eye(3)[2], top_m, np.full(3, edge_m))
         ]
 
     def _cube(self, view: View, guess: Item, others: Sequence[Item]) -> Item | None:
@@ -140,8 +162,8 @@ class ItemFit:
         if (solid := view.render(_surface(cup), cup.pose)) is None:
             return None
         level = solid.normals[solid.faces] @ view.cell_from_camera.rotation[2] > 0.5
-        top = np.isfinite(solid.depth_m) & level
-        inside = top & (depth_m[solid.window] - solid.depth_m > self._blur_m)
+        top = np.isfinite(solid.depth_m - depth_m[solid.window]) & level
+        inside = top & (self.rough.depth_m[solid.window] - solid.depth_m > self._blur_m)
         depth_m[solid.window][inside] = np.nan
         return replace(view, depth_m=depth_m) if inside.sum() > top.sum() / 2 else None
 
@@ -149,7 +171,7 @@ class ItemFit:
         """No edge of its top is hidden, or outside the image."""
         for out_m in (2 * self._blur_m, 4 * self._blur_m):
             around_m = item.pose.apply(_RIMS[item.shape] * (item.size_m + np.r_[out_m, out_m, 0]))
-            if (self._view.beyond_m(around_m) < -3 * self._blur_m).mean() > _MOST_HIDDEN:
+            if (self.rough.beyond_m(around_m) < -3 * self._blur_m).mean() > _MOST_HIDDEN:
                 return False
         return True
 

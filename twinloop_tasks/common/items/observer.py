@@ -51,7 +51,9 @@ class ItemObserver:
     def _found(self, view: View, shot: Shot) -> list[Item]:
         view = behind(view, partial(self._known, shot))
         fit = ItemFit(view, self._items, self._cell.middle_m)
-        return fit.items(clusters(view, self._cell)[:MAX_CLUSTERS], shot.look.observer == CUBES)
+        return fit.items(
+            clusters(fit.rough, self._cell)[:MAX_CLUSTERS], shot.look.observer == CUBES
+        )
 
     def _known(self, shot: Shot, points_m: Array) -> Mask:
         """On the arm, the eyelet, an obstacle or one of the cell's own entities."""
