@@ -17,7 +17,7 @@ _MARGIN_M = 0.005
 """For the errors of calibration, timing and depth."""
 _ROUND = {mujoco.mjtGeom.mjGEOM_SPHERE, mujoco.mjtGeom.mjGEOM_CAPSULE}
 HAND = 0
-"""The last link and all that it carries, as one link."""
+"""All that the last link carries, as one link; or that link itself, if it carries nothing."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,8 +25,8 @@ class Links:
     """The arm at one posture, in the robot's frame."""
 
     surface: Surface
-    of_face: np.ndarray
-    """Which link each triangle is of."""
+    of_vertex: np.ndarray
+    """Which link each is of."""
     tool: Pose
 
 
@@ -37,9 +37,11 @@ class ArmShape:
         self._qpos = [model.joint(name).qposadr[0] for name in profile.arm.names]
         self._gripper, self._tool = profile.maybe_gripper, profile.arm.tool_site
         self._link_of_body = links = model.body_weldid + 1
-        links[last_link(profile, model)] = HAND
-        for body in range(1, model.nbody):
-            links[body] *= links[model.body_parentid[body]] != HAND
+        for body in range(last := last_link(profile, model), model.nbody):
+            if (parent := model.body_parentid[body]) == last or links[parent] == HAND:
+                links[body] = HAND
+        if HAND not in links[model.geom_bodyid]:
+            links[last] = HAND
         self._geoms = geoms = np.flatnonzero(model.geom_bodyid > 0)
         self._is_cylinder = model.geom_type[geoms] == mujoco.mjtGeom.mjGEOM_CYLINDER
         is_round = [mujoco.mjtGeom(kind) in _ROUND for kind in model.geom_type[geoms]]
@@ -69,7 +71,9 @@ class ArmShape:
         links = self._link_of_body[self._model.geom_bodyid[list(surfaces)]]
         site = data.site(self._tool)
         tool = Pose(site.xpos.copy(), site.xmat.reshape(3, 3).copy())
-        return Links(surface, links.repeat([len(each.faces) for each in surfaces.values()]), tool)
+        return Links(
+            surface, links.repeat([len(each.vertices_m) for each in surfaces.values()]), tool
+        )
 
     @cached_property
     def _surfaces(self) -> dict[int, Surface]:

@@ -1,4 +1,4 @@
-"""How the camera and the table differ from the profile: fourteen numbers, by least squares.
+"""How the camera, the table and the tool differ from the profile, by least squares.
 
 There are three frames. In the robot's, things are where the joints would reach them. The *level*
 one is the same but for a table that is as declared: perception reports in it. In the *seen* one,
@@ -21,9 +21,18 @@ from twinloop_types.images import Intrinsics
 CALIBRATED_SIGMAS = np.repeat([0.005, np.radians(0.5)], 3)
 """Of the profile's camera.optical_pose, on each axis."""
 POSE, DEPTH_SCALE, FOCAL_SCALE, LEAN = np.s_[:6], 6, 7, np.s_[8:11]
-TABLE_HEIGHT, TABLE_SLOPE = 11, np.s_[12:]
+TABLE_HEIGHT, TABLE_SLOPE, TOOL_LENGTH = 11, np.s_[12:14], 14
 """Places among the values. The lean is the part of the warp that is linear in the ray."""
-_SIGMAS = np.r_[CALIBRATED_SIGMAS, 0.008, 0.007, 0.002, 0.002, 0.0007, 0.0025, 0.003, 0.003]
+_SIGMAS = np.r_[CALIBRATED_SIGMAS, 0.008, 0.007, 0.002, 0.002, 0.0007, 0.0025, 0.003, 0.003, 0.002]
+_NAMES = {
+    **{f"camera_{axis}_m": at for at, axis in enumerate("xyz")},
+    **{f"camera_about_{axis}_rad": at for at, axis in enumerate("xyz", 3)},
+    "depth_scale": DEPTH_SCALE,
+    "focal_scale": FOCAL_SCALE,
+    "table_height_m": TABLE_HEIGHT,
+    **{f"table_slope_{axis}": at for at, axis in enumerate("xy", TABLE_SLOPE.start)},
+    "tool_length_m": TOOL_LENGTH,
+}
 _STEP = 1e-6
 
 
@@ -60,6 +69,11 @@ class CellErrors:
     @property
     def level_from_camera(self) -> Pose:
         return self.robot_from_level.inverse() @ self.robot_from_camera
+
+    def findings(self) -> dict[str, tuple[float, float]]:
+        """By name, how much more each is than declared, and the standard deviation of that."""
+        sigmas = np.sqrt(np.diag(self.covariance))
+        return {name: (float(self.values[at]), float(sigmas[at])) for name, at in _NAMES.items()}
 
     def optics(self, warp: Warp, lens: Intrinsics) -> Optics:
         depth, focal = (1 + self.values[[DEPTH_SCALE, FOCAL_SCALE]]).tolist()

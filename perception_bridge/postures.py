@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from perception_bridge.arm import HAND, Links
-from perception_bridge.cell_errors import CellErrors, Clue
+from perception_bridge.cell_errors import TOOL_LENGTH, CellErrors, Clue
 from perception_bridge.objects.depth import MAD_TO_SIGMA
 from perception_bridge.optics import Warp
 from perception_bridge.parts.alignment import approach, matches_with
@@ -21,7 +21,7 @@ from perception_bridge.parts.view import MAX_ERROR_M, View, smoothed
 from twinloop_types.geometry import IDENTITY, Array, unit
 from twinloop_types.shapes import Surface
 
-_HAND_SIGMA_M, _LINK_SIGMA_M, _TOOL_LENGTH_SIGMA_M = 0.00025, 0.0006, 0.0013
+_HAND_SIGMA_M, _LINK_SIGMA_M = 0.00025, 0.0006
 _TURN_SIGMA_RAD, _GIRTH_SIGMA_M = 0.0012, 0.0002
 _LEAST_PIXELS, _LEAST_MATCHES = 500, 20
 _SLACKS_M = (0.002, 0.0005, 0.0)
@@ -43,7 +43,10 @@ def by_arm(
     """None if too little of it is seen. `solve` makes a better guess with a clue."""
 
     def seen() -> Surface:
-        return Surface(guess.seen_m(arm.surface.vertices_m), arm.surface.faces)
+        return Surface(
+            guess.seen_m(arm.surface.vertices_m + _extension_m(arm, arm.of_vertex, guess)),
+            arm.surface.faces,
+        )
 
     rendering = view.render(surface := seen(), IDENTITY)
     if rendering is None or (on := np.isfinite(rendering.depth_m)).sum() < _LEAST_PIXELS:
@@ -59,8 +62,9 @@ def by_arm(
         if not (rendering and matches) or (unlike_m := _unlike_m(view, rendering)) is None:
             return None
         unlike_m *= not slack_m  # Until the last round, it is mostly the guess that is off.
+        links = arm.of_vertex[arm.surface.faces[_faces_at(view, rendering, matches.points_m), 0]]
         robot_m = guess.robot_m(offset.inverse().apply(matches.points_m))
-        links = arm.of_face[_faces_at(view, rendering, matches.points_m)]
+        robot_m -= _extension_m(arm, links, guess)
         clue = _clue(view, warp, arm, guess, matches, robot_m, links, unlike_m)
         guess, offset = solve(clue), IDENTITY
     return Posture(clue, arm.tool.position_m, math.hypot(unlike_m or 0.0, _HAND_SIGMA_M))
@@ -75,6 +79,11 @@ def spread_out(newest: Posture, others: Sequence[Posture], most: int) -> list[Po
             break
         kept.append(left.pop(int(np.argmax(gaps_m))))
     return kept
+
+
+def _extension_m(arm: Links, links: np.ndarray, errors: CellErrors) -> Array:
+    """How far the error of the tool's length moves a point of each of these links."""
+    return np.outer(links == HAND, errors.values[TOOL_LENGTH] * arm.tool.rotation[:, 2])
 
 
 def _unlike_m(view: View, rendering: Rendering) -> float | None:
@@ -106,8 +115,12 @@ def _clue(
 ) -> Clue:
     """With each link's own errors solved for and left out."""
     normals, count = matches.normals, len(guess.values)
-    rows = guess.derivatives(lambda errors: np.vecdot(errors.seen_m(robot_m), normals))
-    gaps_m = matches.errors_m + np.vecdot(matches.points_m - guess.seen_m(robot_m), normals)
+
+    def along_m(errors: CellErrors) -> Array:
+        return np.vecdot(errors.seen_m(robot_m + _extension_m(arm, links, errors)), normals)
+
+    rows = guess.derivatives(along_m)
+    gaps_m = matches.errors_m + np.vecdot(matches.points_m, normals) - along_m(guess)
     blocks: list[Array] = [np.zeros((count, count + 1))]
     for link in np.flatnonzero(np.bincount(links) >= _LEAST_MATCHES):
         on, hand = links == link, link == HAND
@@ -118,9 +131,9 @@ def _clue(
         own = np.c_[
             facing * np.hypot(_HAND_SIGMA_M if hand else _LINK_SIGMA_M, unlike_m),
             np.cross(points_m - pivot_m, facing) * _TURN_SIGMA_RAD,
-            facing @ arm.tool.rotation[:, 2] * _TOOL_LENGTH_SIGMA_M * hand,
+            facing[:, 2] * _LINK_SIGMA_M * hand,  # Only its x and y define the frame.
             facing @ sight * warp.sigma_m(view, middle_m),
-            np.full(len(facing), _GIRTH_SIGMA_M),
+            np.full(len(facing), math.hypot(_GIRTH_SIGMA_M, unlike_m)),
         ]
         size = own.shape[1]
         system = np.c_[own, rows[on], gaps_m[on]] / matches.sigmas_m[on, None]

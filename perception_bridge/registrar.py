@@ -28,7 +28,7 @@ _MOST_SIGMA_M = 0.003
 """At its best landmark, for a camera to count as registered."""
 _MOST_SCALE_ERROR = 0.05
 _DISAGREES_CHI2, _KNOCKED_CHI2 = 16.0, 45.0
-"""For a fixture's three numbers, and a posture's fourteen."""
+"""For a fixture's three numbers, and a posture's fifteen."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -34,7 +34,7 @@ class RopeMasker:
         if frame.mask is not None or not len(at[0]):
             return rope_mask(frame, rope.rgb, rope.diameter_m[0])
         alike = color_mask(frame.rgb[at][None], rope.rgb, any_shade=True)
-        self._by_height = np.count_nonzero(alike) > _OF_TABLE * alike.size
+        self._by_height = bool(alike.mean() > 255 * _OF_TABLE)
         if not self._by_height:
             return rope_mask(frame, rope.rgb, rope.diameter_m[0])
         if (raised := self._raised(frame)) is not None:

@@ -90,6 +90,10 @@ class PerceptionPart(Part):
             registration = self._vision.camera.registration
             values |= {"rope": self._lost or "tracked", **self._objects.problems}
             values |= {"camera": registration.problem or "registered", **registration.misplaced}
+            if registration.errors:
+                values["depth_noise_at_1m_m"] = f"{registration.noise_at_1m_m:.5f}"
+                for name, (more, sigma) in registration.errors.findings().items():
+                    values[f"error of {name}"] = f"{more:+.5f} ± {sigma:.5f}"
         problem = f"silent: {', '.join(silent)}" if silent else self._frame_problem
         return Health("WARN" if problem else "OK", problem or "sensing", values)
 

@@ -1,0 +1,163 @@
+"""Perception on plants that differ from their profile, against the plant's truth."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from hardware_profiles.entities import cell_entities
+from hardware_profiles.primitives import box
+from perception_bridge.arm import ArmShape
+from perception_bridge.registrar import Registrar
+from perception_bridge.shots import Shot
+from qualification.host import LocalCell
+from qualification.tasks.loading import task_named
+from sim_bridge.plant.building import build_world
+from sim_bridge.plant.camera import PlantCamera
+from sim_bridge.plant.errors import WORKSHOP
+from sim_bridge.twin.kinematics import Kinematics
+from sim_bridge.world.robot import open_position
+from twinloop_tasks.common.equipment import EYELET, ITEM
+from twinloop_tasks.common.items.item import CUBES, ITEMS
+from twinloop_tasks.common.items.observer import ItemObserver
+from twinloop_types import polyline
+from twinloop_types.entities import Entity, Told
+from twinloop_types.estimates import Look
+from twinloop_types.faults import FaultCode, FaultError
+from twinloop_types.geometry import Pose
+
+from support import SEED, Furnished
+
+NOISY = WORKSHOP.with_error("depth_noise", 3.0)
+WHITE = "#FFFFFF"
+
+
+class Studio:
+    """A plant whose arm is put where a test wants it, and a camera that registers on that."""
+
+    def __init__(self, profile, scene):
+        self.profile, self.scene, self.world = profile, scene, build_world(profile, scene)
+        self.camera = PlantCamera(profile.camera, scene, self.world)
+        self.registrar, self.arm = Registrar(profile), ArmShape(profile)
+        self.registration = self.registrar.unregistered
+        self.register(profile.arm.per_joint("home_rad"))
+
+    def film(self):
+        while not (frame := self.camera.deliver(1.0)):
+            self.camera.expose(0.0)
+        return frame
+
+    def register(self, joints_rad):
+        self.world.robot.place(joints_rad, open_position(self.profile))
+        self.arm.place(joints_rad, self.profile.gripper.max_gap_m)
+        frames, links = [self.film() for _ in range(3)], self.arm.links()
+        self.registration = self.registrar.updated(self.registration, frames, [], links)
+
+    def see(self, observer):
+        (told := Told(cell_entities(self.profile.cell))).tell(self.scene.told)
+        frames = (self.registration.optics.corrected(self.film()),)
+        shot = Shot(Look(observer), frames, 0.0, self.registration, told.entities, None)
+        return ItemObserver(self.profile).observe(shot).seen
+
+
+@pytest.mark.task("place_object")
+@pytest.mark.parametrize("seed", range(SEED, SEED + 4))
+def test_the_tool_goes_where_an_item_truly_stands(profile, seed):
+    studio = Studio(profile, task_named("place_object").stage(profile, seed, {}, NOISY))
+    kinematics, home_rad = Kinematics(profile), profile.arm.per_joint("home_rad")
+    down, true = kinematics.forward(home_rad).rotation, studio.scene.entities[ITEM]
+    (first,) = studio.see(ITEMS)
+    studio.register(
+        kinematics.inverse(Pose(first.pose.position_m + np.r_[0, 0, 0.1], down), home_rad)
+    )
+    studio.world.robot.place(home_rad, open_position(profile))
+    (seen,) = studio.see(ITEMS)
+    studio.world.robot.place(kinematics.inverse(Pose(seen.pose.position_m, down), home_rad), 0.0)
+    reached_m = studio.world.robot.cell_from_tool.position_m
+    assert math.dist(reached_m[:2], true.placed.position_m[:2]) < min(0.0012, 3 * seen.sigma_m)
+    assert seen.size_m[2] == pytest.approx(true.size_m[2], abs=0.002)
+
+    errors, found = studio.scene.errors, studio.registration.errors.findings()
+    for name, kind, within in (
+        ("depth_scale", "depth_scale", 0.005),
+        ("focal_scale", "focal_length", 0.005),
+        ("table_height_m", "table_height", 0.0015),
+        ("tool_length_m", "tool_length", 0.001),
+    ):
+        assert abs(found[name][0] - errors[kind]) < min(within, 4 * found[name][1])
+    assert studio.registration.noise_at_1m_m == pytest.approx(0.003, rel=0.1)
+
+
+def test_a_warped_table_comes_out_flat_and_as_declared_with_a_block_left_on_it(profile):
+    block = Entity(name="block", shape=box(np.array([0.2, 0.2, 0.005])), fixed=True)
+    scene = Furnished().stage(profile, SEED, {}, WORKSHOP.times(3).with_error("depth_noise", 1))
+    block = block.at(scene.table_moved.shifted(np.array([0.55, -0.2, 0.0025])))
+    studio = Studio(profile, replace(scene, entities={"block": block}))
+    frame = studio.registration.optics.corrected(studio.film())
+    optical_m = (frame.intrinsics.every_ray * frame.depth_mm[..., None] / 1e3).reshape(-1, 3)
+    points_m = studio.registration.camera.pose.apply(optical_m)
+    for x_m, y_m, z_m in ((0.55, -0.2, 0.005), (0.25, -0.45, 0), (0.75, 0.3, 0), (0.5, 0, 0)):
+        around = np.abs(points_m - [x_m, y_m, z_m]).max(axis=1) < 0.03
+        assert points_m[around, 2].mean() == pytest.approx(z_m, abs=0.0003)
+
+
+@pytest.mark.task("push_object")
+def test_a_bar_is_not_taken_for_two_cubes(profile):
+    scene = Furnished().stage(profile, SEED, {}, NOISY)
+    bar = Entity(name="bar", shape=box(np.array([0.1, 0.044, 0.045])), fixed=True)
+    bar = bar.at(scene.table_moved @ Pose.from_rpy((0.4, -0.25, 0.0225), (0, 0, 0.8)))
+    assert Studio(profile, replace(scene, entities={"bar": bar})).see(CUBES) == ()
+
+
+def with_color(profile, color):
+    rope = profile.cell.rope.model_copy(update={"color": color})
+    return profile.model_copy(update={"cell": profile.cell.model_copy(update={"rope": rope})})
+
+
+def rope_seen(declared, built):
+    cell = LocalCell(declared, SEED, task="thread_rope", plant=replace(NOISY, profile=built))
+    context = cell.executor.context
+    context.expect_rope(cell.scene.pose(EYELET).position_m)
+    waiting = context.see_rope()
+    try:
+        while True:
+            next(waiting)
+            cell.tick()
+    except StopIteration as stop:
+        return cell, stop.value
+
+
+@pytest.mark.task("thread_rope")
+def test_a_rope_of_the_table_s_colour_is_found_by_its_height(profile):
+    pale = with_color(profile, "#CCCCC4")
+    cell, seen = rope_seen(pale, pale)
+    true_m = cell.scene.table_moved.inverse().apply(cell.plant.truth().rope_points_m)
+    assert polyline.project(true_m, seen.points_m)[1].mean() < 0.003
+    assert seen.size.length_m == pytest.approx(polyline.length_m(true_m), abs=0.015)
+
+
+@pytest.mark.task("thread_rope")
+@pytest.mark.parametrize("white_is_declared", [False, True])
+def test_a_rope_of_another_colour_is_named_as_the_cause(profile, white_is_declared):
+    profiles = (profile, with_color(profile, WHITE))
+    with pytest.raises(FaultError, match="its colour is about #") as raised:
+        rope_seen(*profiles[:: -1 if white_is_declared else 1])
+    assert raised.value.fault.code is FaultCode.ROPE_NOT_SEEN
+    red, _, blue = bytes.fromhex(raised.value.fault.message.split("about #")[1][:6])
+    assert (red > 2 * blue) == white_is_declared
+
+
+def test_a_hidden_datum_leaves_the_camera_registered_but_not_the_rope(profile):
+    class Screened(Furnished):
+        def stage(self, *arguments):
+            scene = super().stage(*arguments)
+            screen = Entity(name="screen", shape=box(np.array([0.01, 0.1, 0.2])), fixed=True)
+            pose = Pose(scene.pose(EYELET).position_m * [1, 1, 0] + [0.08, 0, 0.1], np.eye(3))
+            return replace(scene, entities={**scene.entities, "screen": screen.at(pose)})
+
+    cell = LocalCell(profile, SEED, task=Screened())
+    while cell.now_s < 0.8:
+        cell.tick()
+    assert cell.vision.camera.registered
+    assert not cell.executor.context.latest_rope.registered
