@@ -12,6 +12,7 @@ from skill_executor.guards import ask, crash
 from skill_executor.job import Job
 from skill_executor.packs.plan import steps_in
 from skill_executor.steps.feeling import table_seems
+from skill_executor.steps.surroundings import forget_surroundings
 from skill_executor.tree import Journal, build_tree
 from twinloop_types.faults import Fault, FaultCode, FaultError
 from twinloop_types.geometry import Array
@@ -131,6 +132,7 @@ class SkillRun(Run):
             raise FaultError(FaultCode.SENSOR_STALE, "the gripper is not reporting its position")
 
     def _work(self) -> Wait[None]:
+        yield from forget_surroundings(self._context)
         self._context.begin_goal()
         self._context.force_limited = bool(self._limits.max_load_n or self._limits.max_pull_n)
         self._context.speed_scale = self._speed_scale
@@ -210,6 +212,7 @@ class MoveRun(Run):
 
     def _work(self) -> Wait[None]:
         self._journal.step = "move"
+        yield from forget_surroundings(self._context)
         if self._gap_m is not None:
             yield from self._context.do(Grip(self._gap_m))
         try:

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
+from hardware_profiles.primitives import box
 from skill_executor.context import Context
 from skill_executor.grasping.clearance import Surroundings
 from skill_executor.grasping.part import samples_of
 from skill_executor.parts.beliefs import known_poses
+from skill_executor.steps.surroundings import in_words, undeclared
 from twinloop_types.entities import Entity
 from twinloop_types.geometry import Array, Pose
 
@@ -92,4 +94,8 @@ class Site:
 def site_of(context: Context, name: str) -> Site:
     entities, poses = context.entities, known_poses(context, [name])
     others = [entities[other].at(pose) for other, pose in poses.items()]
+    others += [
+        Entity(name=in_words(each), shape=box(each.size_m), pose=each.pose, fixed=True)
+        for each in undeclared(context)
+    ]
     return Site(entities[name], others, context.profile.cell.table_height_m)

@@ -1,5 +1,6 @@
 """The steps `find`, `pick` and `place`."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import ClassVar
 
@@ -16,11 +17,12 @@ from skill_executor.parts.placing import put_down
 from skill_executor.parts.target import Target
 from skill_executor.steps.base import Force, Step
 from skill_executor.steps.feeling import come_down
+from skill_executor.steps.surroundings import in_words, look_around, undeclared_near
 from skill_executor.steps.travel import Route, follow, go_home
 from twinloop_types.entities import Sighting
 from twinloop_types.estimates import Purchase
 from twinloop_types.faults import FaultCode, FaultError
-from twinloop_types.geometry import turn_rad
+from twinloop_types.geometry import Pose, turn_rad
 from twinloop_types.motion import Belief, SyncEntities
 
 _AT_ONCE = 4
@@ -40,6 +42,23 @@ def _find(context: Context, name: str, target: Target | None) -> Wait[None]:
     holders = [target.holder] if target and target.holder else []
     untold = [each for each in holders if not context.entities[each].pose]
     yield from adopt(context, (yield from look(context, [name, *untold], holders)))
+
+
+def _check_room(context: Context, name: str, goals: Sequence[Pose]) -> None:
+    """Before the part is picked up. On something undeclared it would not stand."""
+    points_m = samples_of(context.entities[name].shape).points_m[::20]
+    under = [
+        next(
+            filter(
+                None, (undeclared_near(context, each_m, 0.0) for each_m in goal.apply(points_m))
+            ),
+            None,
+        )
+        for goal in goals[:MOST_GOALS]
+    ]
+    if under and all(under) and under[0]:
+        message = f"{in_words(under[0])}, is where the {name} is to go; clear it away"
+        raise FaultError(FaultCode.WOULD_COLLIDE, message)
 
 
 class Find(Step):
@@ -79,6 +98,9 @@ class Pick(Step):
             yield from go_home(context)
             yield from _find(context, name, target)
         yield from self._find_the_rest(context)
+        yield from look_around(context)
+        if target:
+            _check_room(context, name, target.poses_now(context, known.poses[name]))
         choice = yield from choose(context, name, known.poses[name], target)
         yield from follow(context, choice.way)
         seen = yield from self._look_again(context, choice.way)

@@ -48,6 +48,13 @@ def look_around(
     yield from context.do(SyncEntities(tuple(_belief(name, boxes.get(name)) for name in _SLOTS)))
 
 
+def forget_surroundings(context: Context) -> Wait[None]:
+    """For a new goal, since anything may have been cleared away."""
+    if undeclared(context):
+        yield from context.do(SyncEntities(tuple(_belief(name, None) for name in _SLOTS)))
+        del context.memory[SURROUNDINGS]
+
+
 def undeclared(context: Context) -> tuple[Sighting, ...]:
     """Upright boxes that stand on the table: each the pose of its middle, and its whole sides."""
     return context.memory.get(SURROUNDINGS, ())

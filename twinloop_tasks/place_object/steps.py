@@ -12,6 +12,7 @@ from skill_executor.context import Context, Wait
 from skill_executor.parts.touch import close_in_steps
 from skill_executor.steps.feeling import come_down, land_on_table, over_table
 from skill_executor.steps.grasp_feel import confirm_grasp
+from skill_executor.steps.surroundings import look_around, undeclared
 from skill_executor.steps.travel import (
     at_height,
     creep,
@@ -128,7 +129,7 @@ def _width_m(item: Item, grasp: Pose) -> float:
 
 
 def _clear_height_m(context: Context, sighting: Found) -> float:
-    tops_m = map(top_m, (sighting.item, *sighting.others))
+    tops_m = map(top_m, (sighting.item, *sighting.others, *undeclared(context)))
     return max(safe_height_m(context), max(tops_m) + ABOVE_M)
 
 
@@ -140,6 +141,11 @@ class FindItem(CameraStep):
     def run(self, context: Context) -> Wait[None]:
         context.memory["item"] = sighting = yield from sight(context, self.object)
         yield from context.do(sync_items(sighting.item))
+        yield from look_around(context, [sighting.item])
+        for later in context.job.steps_after(self):
+            if isinstance(later, CarryItem):  # Now, while the item still stands.
+                later.check_room(context, sighting)
+                break
 
 
 class GraspItem(CameraStep):
@@ -203,12 +209,17 @@ class CarryItem(CameraStep):
     x_m: Number
     y_m: Number
 
+    def check_room(self, context: Context, found: Found) -> None:
+        target_m = on_table_m(context, self.x_m, self.y_m)
+        if thing := in_the_way(context, target_m, radius_m(found.item), found.others):
+            message = f"{thing} is in the way of the target at {xy(target_m)}; clear it away"
+            raise FaultError(FaultCode.WOULD_COLLIDE, message)
+
     def run(self, context: Context) -> Wait[None]:
         hold, tool = _keep_hold(context), context.twin.cell_from_tool
         item, others = hold.sighting.item, hold.sighting.others
         target_m = on_table_m(context, self.x_m, self.y_m)
-        if thing := in_the_way(context, target_m, radius_m(item), others):
-            raise FaultError(FaultCode.WOULD_COLLIDE, f"{thing} stands at {xy(target_m)}")
+        self.check_room(context, hold.sighting)
         passed_m = [
             each.top_m - target_m[2]
             for each in uprights(context, others)

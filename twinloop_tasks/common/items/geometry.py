@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from skill_executor.context import Context
+from skill_executor.steps.surroundings import Boxed, in_words, undeclared
 from skill_executor.steps.travel import either_way_rad, pads_heading_rad
 from twinloop_tasks.common.equipment import EYELET, Clips, Eyelet, ItemKind
 from twinloop_tasks.common.items.item import Item, bounding_halves_m
@@ -41,7 +42,7 @@ class Upright:
         )
 
 
-def top_m(item: Item) -> float:
+def top_m(item: Boxed) -> float:
     return float(item.pose.position_m[2] + item.size_m[2] / 2)
 
 
@@ -50,11 +51,15 @@ def radius_m(item: Item) -> float:
 
 
 def uprights(context: Context, others: Sequence[Item] = ()) -> list[Upright]:
-    """The fixtures, and these items."""
+    """The fixtures, these items, and what was seen and not declared."""
     cell = context.profile.cell
     found = [
         Upright(f"a {each.shape}", each.pose.position_m, radius_m(each), top_m(each))
         for each in others
+    ]
+    found += [
+        Upright(in_words(box), box.pose.position_m, math.hypot(*box.size_m[:2]) / 2, top_m(box))
+        for box in undeclared(context)
     ]
     if (eyelet := Eyelet.maybe(cell)) and (pose := context.told.pose(EYELET)):
         middle_m, ring_m = pose.position_m, eyelet.reach_m

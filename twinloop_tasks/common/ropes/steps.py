@@ -6,6 +6,7 @@ import numpy as np
 
 from skill_executor.context import STALE_S, Context, Wait
 from skill_executor.steps.base import Force
+from skill_executor.steps.surroundings import look_around
 from skill_executor.steps.travel import go_home
 from twinloop_tasks.common.layout import cell_from_eyelet, layout_of
 from twinloop_tasks.common.needs import CameraCheck, CameraStep
@@ -15,7 +16,10 @@ _STRAYED_M = 0.1
 
 
 class LookAtRope(CameraStep):
-    """Find the rope and lay the twin's on it. With `from_home`, clear the camera's view first."""
+    """Find the rope and lay the twin's on it.
+
+    With `from_home`, clear the camera's view first, and look for what else is about.
+    """
 
     FEELS: ClassVar[tuple[Force, ...]] = ()
 
@@ -29,6 +33,8 @@ class LookAtRope(CameraStep):
             )
         yield from context.see_rope()
         yield from context.do(SyncRope())
+        if self.from_home:
+            yield from look_around(context)
 
 
 class RopeInWorkArea(CameraCheck):
