@@ -36,6 +36,8 @@ class Stretch:
 
 @dataclass
 class Approach:
+    length_m: float
+    """About the furthest that any point goes."""
     stretches: list[Stretch] = field(default_factory=list)
     clear: float = 1.0
     """The share of the path that the twin could go without touching anything fixed."""
@@ -43,8 +45,9 @@ class Approach:
 
 def approach_of(model: TwinModel, path: Path) -> Generator[None, None, Approach]:
     """It strides as far as the nearest surface allows, and yields when a tick's time is used."""
-    gaps, found = model.clearances(), Approach()
+    gaps = model.clearances()
     length_m = max(8 * gaps.furthest_m([*map(path.near_rad, np.linspace(0, 1, 9))]), 1e-6)
+    found = Approach(length_m)
     share, last_share, ticks, steep = 0.0, 0.0, 1, False
     before_m: dict[tuple[int, int, bool], float] = {}
     while True:

@@ -21,11 +21,13 @@ from twinloop_types.motion import MoveJoints, MoveTool, Probe
 _CATCH_UP_S = 0.35
 """The arm trails its path, so it is given this long before and after a slow stretch."""
 _LISTEN_S = 0.12
-_RECOIL_M, _RECOIL_S = 0.001, 0.08
+_RECOIL_M, _RECOIL_S = 0.004, 0.03
 """The command filter closes a share of its error each period, so a longer step turns it sooner."""
 _BACK_OFF_M, _BACK_OFF_S = 0.0001, 0.35
 _FACING = 0.5
-_TURNING_S = 0.035
+_TRAILS_M = 0.001
+"""The most that the arm is behind its path, where that is slow."""
+_TURNING_S = 0.04
 """From a touch until the arm has turned, besides the wait for a tick: the sensor and the servos."""
 _SLIDING = 0.3
 """A tool that closes on a surface by less of its speed slides along it."""
@@ -48,6 +50,7 @@ class GuardedTravel(Travel):
     ) -> None:
         super().__init__(move, path, stepwise=profile.control.mode == "step")
         self._kinematics, self._stretches = kinematics, approach.stretches
+        self._length_m = approach.length_m
         self._twin_share = approach.clear if isinstance(move, Probe) else 1.0
         if isinstance(move, Probe):
             self._end_slowly(move)
@@ -103,7 +106,8 @@ class GuardedTravel(Travel):
     def target(self, twin_rad: Array, twin_rad_s: Array) -> tuple[Array, Array] | None:
         """The robot leaves the twin to back off, and to go on where the twin's surface is."""
         if self.touch:
-            return self._backed_off_rad(), 0 * twin_rad_s
+            recoils = self._since_touch_s < _RECOIL_S
+            return self._recoil_rad() if recoils else self._backed_off_rad(), 0 * twin_rad_s
         followed = super().target(twin_rad, twin_rad_s)
         if followed is None or self._twin_share == 1 or self._robot_s < self._spans_s[-1][0]:
             return followed
@@ -171,7 +175,7 @@ class GuardedTravel(Travel):
     def _share_of(self, tool_m: Array) -> float:
         """Of the tool's place along the path, a little behind the setpoint's."""
         share = self._path.share(self._robot_s)
-        step = min(share, _RECOIL_M / self._closing_m)
+        step = min(share, _TRAILS_M / self._closing_m)
         here_m, before_m = (
             self._kinematics.forward(self._path.near_rad(each)).position_m
             for each in (share, share - step)
@@ -182,8 +186,12 @@ class GuardedTravel(Travel):
         )
 
     def _backed_off_rad(self) -> Array:
-        back_m = _RECOIL_M if self._since_touch_s < _RECOIL_S else _BACK_OFF_M
-        return self._path.near_rad(max(self._touch_share - back_m / self._closing_m, 0.0))
+        return self._path.near_rad(max(self._touch_share - _BACK_OFF_M / self._closing_m, 0.0))
+
+    def _recoil_rad(self) -> Array:
+        """Back along the path. It is only aimed at, for a moment, and never reached."""
+        here_rad, ahead_rad = (self._path.near_rad(self._touch_share + s) for s in (0, 1e-4))
+        return here_rad - (ahead_rad - here_rad) / 1e-4 * _RECOIL_M / self._length_m
 
 
 def _unexpected(met: Clearance | None, tool_m: Array) -> Fault:

@@ -18,6 +18,7 @@ _SPARE_M, _HOP_M, _AGAIN_M = 0.0005, 0.0003, 0.002
 _DEEPER = 2.0
 """Times the doubt, to which a landing is searched for."""
 _BUMP_N = 8.0
+_MOST_SLANT = 1.5
 _ASIDE_M = 0.005
 """How far from between the fingers a thing may lie."""
 
@@ -51,7 +52,7 @@ def slant(context: Context, tool: Pose) -> Array:
     positions_rad = kinematics.inverse(tool, context.twin.measured_rad)
     gives_m_n = kinematics.compliance_m_n(positions_rad)[2]
     aside = gives_m_n[:2] / gives_m_n[2]
-    return -np.append(aside / max(math.hypot(*aside), 1.0), 1.0)
+    return -np.append(aside / max(math.hypot(*aside) / _MOST_SLANT, 1.0), 1.0)
 
 
 def touch_off(

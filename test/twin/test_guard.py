@@ -9,7 +9,7 @@ from hardware_profiles.loading import load_profile
 from hardware_profiles.schema.entities import Obstacle
 from sim_bridge.plant.errors import IDEAL, PlantSpec
 from skill_executor.steps.feeling import table_seems, touch_off
-from skill_executor.steps.travel import pointing_down
+from skill_executor.steps.travel import pads_heading_rad, pointing_down
 from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.motion import ForgetTouch, Grip, Halt, MoveJoints, MoveTool, Probe, TwinMode
 
@@ -18,8 +18,8 @@ from support import Rig, changed
 MOST_N = 20.0
 
 
-def at(z_m, x_m=0.55, y_m=-0.1):
-    return pointing_down(np.array([x_m, y_m, z_m]), math.pi / 2)
+def at(z_m, x_m=0.55, y_m=-0.1, heading_rad=-math.pi / 2):
+    return pointing_down(np.array([x_m, y_m, z_m]), heading_rad)
 
 
 def hovering(profile, higher_m, x_m=0.55, **changes):
@@ -29,7 +29,7 @@ def hovering(profile, higher_m, x_m=0.55, **changes):
     rig.until_mode(TwinMode.READY)
     rig.run_for(0.5)
     rig.do(Grip(0.002))
-    rig.do(MoveTool(at(0.02, x_m)))
+    rig.do(MoveTool(at(0.02, x_m, heading_rad=pads_heading_rad(rig.executor.context))))
     return rig
 
 
@@ -148,6 +148,6 @@ def test_a_probe_that_is_halted_below_the_declared_table_leaves_the_twin_clear_o
 @pytest.mark.parametrize("name", ["fr3_hand", "gen3_2f85"])
 def test_the_other_shipped_robots_feel_the_table_too(name):
     rig = hovering(load_profile(name), 0.002, 0.5, cell={"table_within_m": 0.003})
-    rig.drive(touch_off(rig.executor.context, at(0.0, 0.5)))
+    rig.drive(touch_off(rig.executor.context, rig.state.cell_from_tool))
     assert rig.state.felt_m == pytest.approx(0.002, abs=1e-4)
     assert rig.plant.truth().peak_contact_n < MOST_N

@@ -129,7 +129,7 @@ def _width_m(item: Item, grasp: Pose) -> float:
 
 
 def _clear_height_m(context: Context, sighting: Found) -> float:
-    tops_m = map(top_m, (sighting.item, *sighting.others, *undeclared(context)))
+    tops_m = [*map(top_m, (sighting.item, *sighting.others)), *map(top_m, undeclared(context))]
     return max(safe_height_m(context), max(tops_m) + ABOVE_M)
 
 
