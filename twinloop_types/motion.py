@@ -41,6 +41,15 @@ class Probe(MoveTool):
 
 
 @dataclass(frozen=True)
+class SyncTable:
+    """What a camera shows of the table under the tool. It shortens the search for it."""
+
+    higher_m: float
+    """Than the twin now believes."""
+    doubt_m: float
+
+
+@dataclass(frozen=True)
 class ForgetTouch:
     """Doubt the table again, as if it had never been felt."""
 
@@ -107,6 +116,7 @@ Command: TypeAlias = (
     | MoveJoints
     | Grip
     | Halt
+    | SyncTable
     | ForgetTouch
     | SyncRope
     | SyncEntities
@@ -166,6 +176,6 @@ class TwinState:
     doubt_m: float = 0.0
     """How far the table under the tool may still be from there."""
     felt_m: float = math.nan
-    """How much higher than declared the table was last felt to be."""
+    """How much higher than declared the table was last felt, or seen, to be."""
     touched: bool = False
     """The last request ended on contact."""

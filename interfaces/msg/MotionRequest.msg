@@ -9,6 +9,7 @@ uint8 PUSH_AGAINST=7
 uint8 LOAD_SCENE=8
 uint8 PROBE=9
 uint8 FORGET_TOUCH=10
+uint8 SYNC_TABLE=11
 
 uint64 id  # Above the request_id of the latest TwinState.
 uint8 kind
@@ -18,6 +19,8 @@ float64[] joints_rad     # MOVE_JOINTS, in the profile's order.
 float64 speed            # Every move: 0.01 to 1, of the profile's working speeds.
 bool throughout          # PROBE: contact may come anywhere, so all of it is slow.
 float64 gap_m            # GRIP.
+float64 higher_m         # SYNC_TABLE: the table under the tool, against what the twin believes.
+float64 doubt_m          # SYNC_TABLE: how far that may be off.
 geometry_msgs/Pose[<=16] route  # REHEARSE: the tool's poses in turn. Nothing moves.
 Belief[] beliefs         # SYNC_ENTITIES.
 string scene             # LOAD_SCENE: the entities, as JSON.

@@ -29,6 +29,8 @@ _TRAILS_M = 0.001
 """The most that the arm is behind its path, where that is slow."""
 _TURNING_S = 0.04
 """From a touch until the arm has turned, besides the wait for a tick: the sensor and the servos."""
+_STUCK = 0.65
+"""Joints that stick keep an arm this stiff, of its stiffness straight on, whichever way it goes."""
 _SLIDING = 0.3
 """A tool that closes on a surface by less of its speed slides along it."""
 
@@ -154,8 +156,9 @@ class GuardedTravel(Travel):
         way = unit(np.subtract(*(self._kinematics.forward(each).position_m for each in ends_rad)))
         pressed = way / closing if (closing := way @ normal) > _SLIDING else normal
         stiffness_n_m = max(
-            math.hypot(*np.linalg.solve(self._kinematics.compliance_m_n(each), pressed))
-            for each in ends_rad
+            math.hypot(*np.linalg.solve(self._kinematics.compliance_m_n(pose_rad), each))
+            for pose_rad in ends_rad
+            for each in (pressed, _STUCK * normal)
         )
         turning_s = _TURNING_S + control.period_s * (1 if profile.maybe_wrist else 3)
         speed_m_s = min(control.touch_speed_m_s, control.max_touch_n / (stiffness_n_m * turning_s))

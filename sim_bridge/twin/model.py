@@ -13,7 +13,7 @@ from sim_bridge.twin.clearances import Clearances
 from sim_bridge.twin.contacts import Contacts
 from sim_bridge.twin.entities import PARKING_M, TwinEntity, parked, undeclared
 from sim_bridge.twin.rope_belief import TABLE_FRICTION, believed_material, without_end_caps
-from sim_bridge.twin.table import TableBelief
+from sim_bridge.twin.table import FELT_M, TableBelief
 from sim_bridge.world.anchor import Tie, tie, untie
 from sim_bridge.world.calibrated_rope import calibrated
 from sim_bridge.world.cell import TIMESTEP_S, World
@@ -26,10 +26,10 @@ from twinloop_types.entities import ANCHOR, Entity, Poses, Told
 from twinloop_types.estimates import RopeEstimate
 from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.geometry import Array
-from twinloop_types.motion import Belief, LoadScene
+from twinloop_types.motion import Belief, LoadScene, SyncTable
 
 _TIED_M = 0.03
-_CLEAR_M = 0.0001
+_CLEAR_M, _MOST_SEEN_M = 0.0001, 0.03
 _PULL_RAD_S = 60.0
 """The natural frequency of the springs that correct the rope."""
 _PULL_REACH_M = 0.01
@@ -100,7 +100,17 @@ class TwinModel:
     def feel_table(self, positions_rad: Array) -> None:
         """The robot has met it in this pose."""
         clear_m = (gaps := self.clearances()).over_table_m(positions_rad)
-        self.table.feel(gaps.tool_m, clear_m)
+        self.table.find(gaps.tool_m, clear_m)
+        self._remount()
+
+    def sync_table(self, seen: SyncTable) -> None:
+        tool_m = self.robot.cell_from_tool.position_m
+        if not (abs(seen.higher_m) <= _MOST_SEEN_M and seen.doubt_m >= FELT_M):
+            message = (
+                f"a table is seen at most {_MOST_SEEN_M:g} m off, and no surer than it is felt"
+            )
+            raise FaultError(FaultCode.BAD_GOAL, message)
+        self.table.find(tool_m, seen.higher_m, seen.doubt_m)
         self._remount()
 
     def forget_touch(self, positions_rad: Array) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 from hardware_profiles.schema import Cell
 from twinloop_types.geometry import Array, Pose
 
-_FELT_M = 0.0004
+FELT_M = 0.0004
 _HELD_M = 0.001
 """What is held may settle in the fingers."""
 _SLOPE = 0.01
@@ -26,7 +26,7 @@ def held_doubt_m(gripped_at_m: Array, now_at_m: Array) -> float:
 class TableBelief:
     def __init__(self, cell: Cell) -> None:
         self._within_m, self._levelled = cell.table_within_m, cell.tilted(cell.slope).inverse()
-        self._higher_m = 0.0
+        self._higher_m, self._sure_m = 0.0, FELT_M
         self._felt_at_m: Array | None = None
         self.gripped_at_m: Array = np.zeros(3)
         """Where the tool was when the fingers last moved."""
@@ -43,11 +43,11 @@ class TableBelief:
         unfelt_m = self._within_m + abs(self._higher_m)
         if self._felt_at_m is None:
             return unfelt_m
-        return min(unfelt_m, _FELT_M + _SLOPE * math.dist(tool_m[:2], self._felt_at_m[:2]))
+        return min(unfelt_m, self._sure_m + _SLOPE * math.dist(tool_m[:2], self._felt_at_m[:2]))
 
-    def feel(self, tool_m: Array, clear_m: float) -> None:
-        """The robot has met the table, from which it was believed to be this far."""
-        self._higher_m, self._felt_at_m = self._higher_m + clear_m, tool_m
+    def find(self, tool_m: Array, higher_m: float, within_m: float = FELT_M) -> None:
+        """The table under the tool is so much higher than was believed."""
+        self._higher_m, self._felt_at_m, self._sure_m = self._higher_m + higher_m, tool_m, within_m
 
     def forget(self, clear_m: float) -> None:
         """The robot is believed to be this far from the table, and is never put into it."""

@@ -37,6 +37,7 @@ from twinloop_types.motion import (
     Rehearse,
     SyncEntities,
     SyncRope,
+    SyncTable,
     TwinMode,
     TwinState,
 )
@@ -228,6 +229,9 @@ class Twin:
             return
         if isinstance(command, SyncEntities):
             self.model.synchronize(command.beliefs)
+            return
+        if isinstance(command, SyncTable):
+            self.model.sync_table(command)
             return
         if isinstance(command, ForgetTouch):
             self.model.forget_touch(self._setpoint_rad)

@@ -46,7 +46,7 @@ def tips_over_table_m(context: Context, tool: Pose, gap_m: float) -> float:
 def slant(context: Context, tool: Pose) -> Array:
     """The way down in which the arm is softest, for each metre of height.
 
-    Pressed that way, the tool has no urge to slide, so the twin may close several times as fast.
+    Pressed that way, the tool has no urge to slide, so the twin may close faster.
     """
     kinematics = context.kinematics
     positions_rad = kinematics.inverse(tool, context.twin.measured_rad)
@@ -85,8 +85,9 @@ def come_down(context: Context, grasp: Pose, width_m: float, speed: float) -> Wa
     Fingers cannot be slowed, and many swing down as they close. So if the table may be in their
     way, it is felt first. If the hand cannot get down to it, it stays as much higher.
     """
-    twin, gaps_m = context.twin, (max(width_m - SQUEEZE_M, 0.0), context.twin.gap_m)
+    gaps_m = max(width_m - SQUEEZE_M, 0.0), context.twin.gap_m
     clear_m = min(tips_over_table_m(context, grasp, gap_m) for gap_m in gaps_m)
+    twin = context.twin
     # The last touch may have been on something else, and the cause of the last failure.
     if clear_m < max(twin.doubt_m, _AGAIN_M if context.retries else 0.0):
         try:

@@ -26,6 +26,7 @@ from twinloop_types.motion import (
     Rehearse,
     SyncEntities,
     SyncRope,
+    SyncTable,
     TwinMode,
     TwinState,
 )
@@ -35,6 +36,7 @@ _COMMANDS: dict[int, Any] = {
     msg.MotionRequest.HALT: Halt,
     msg.MotionRequest.PUSH_AGAINST: PushAgainst,  # Before MoveTool, of which they are kinds.
     msg.MotionRequest.PROBE: Probe,
+    msg.MotionRequest.SYNC_TABLE: SyncTable,
     msg.MotionRequest.FORGET_TOUCH: ForgetTouch,
     msg.MotionRequest.MOVE_TOOL: MoveTool,
     msg.MotionRequest.MOVE_JOINTS: MoveJoints,
