@@ -34,8 +34,11 @@ class Control(Section):
     """The fraction of the joint speed at which `move` runs."""
     touch_speed_m_s: Annotated[float, Field(ge=0.0002, le=0.05), NOT_A_FLAG] = 0.003
     """The fastest that the robot closes on a surface that may be there already."""
-    max_touch_n: Positive = 12.0
-    """It goes more slowly still if the twin's arm would otherwise press harder than this."""
+    max_touch_n: Positive = 8.0
+    """It goes more slowly still if the twin's arm would otherwise press harder than this.
+
+    Friction in the joints may add as much again.
+    """
     touch_n: Positive = 2.0
     """The least rise of force that is taken for that surface. Noise may raise it."""
     workspace: Workspace | None = None

@@ -28,3 +28,4 @@ string digest            # LOAD_SCENE: what TwinState is then to call them.
 string pushed            # PUSH_AGAINST: the entity that the fingers push.
 string against           # PUSH_AGAINST: the one that it is pushed against.
 float64[2] stop_m        # PUSH_AGAINST: x and y at which the plan has that one stop.
+float64 shove_m          # PUSH_AGAINST: if not 0, it is made in rising shoves that each gain this.

@@ -31,6 +31,8 @@ class Stretch:
     closing_m: float
     """At its steepest, for a whole share."""
     normals: list[Array]
+    held: bool = True
+    """Only what the fingers hold would touch."""
     closed_m: float = 0.0
 
 
@@ -67,6 +69,7 @@ def approach_of(model: TwinModel, path: Path) -> Generator[None, None, Approach]
             if not (last and last.end == last_share and steep == was_steep):
                 found.stretches.append(last := Stretch(last_share, share, 0.0, []))
             last.end, last.closing_m = share, max(last.closing_m, closing_m)
+            last.held &= all(near[key].held for key in closing)
             last.closed_m += closed_m
             last.normals += [near[key].normal for key in closing]
             if found.clear == 1 and (gap_m := min(near[key].gap_m for key in closing)) < _SHORT_M:

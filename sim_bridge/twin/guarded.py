@@ -29,6 +29,7 @@ _TRAILS_M = 0.001
 """The most that the arm is behind its path, where that is slow."""
 _TURNING_S = 0.04
 """From a touch until the arm has turned, besides the wait for a tick: the sensor and the servos."""
+_GRASP_N_M = 4e5
 _STUCK = 0.65
 """Joints that stick keep an arm this stiff, of its stiffness straight on, whichever way it goes."""
 _SLIDING = 0.3
@@ -160,6 +161,8 @@ class GuardedTravel(Travel):
             for pose_rad in ends_rad
             for each in (pressed, _STUCK * normal)
         )
+        if stretch.held:
+            stiffness_n_m = 1 / (1 / stiffness_n_m + 1 / _GRASP_N_M)
         turning_s = _TURNING_S + control.period_s * (1 if profile.maybe_wrist else 3)
         speed_m_s = min(control.touch_speed_m_s, control.max_touch_n / (stiffness_n_m * turning_s))
         return speed_m_s / stretch.closing_m
@@ -171,7 +174,10 @@ class GuardedTravel(Travel):
             start_m = self._kinematics.forward(self._path.knots_rad[0]).position_m
             back_m = start_m - probe.cell_from_tool.position_m
             normals = [normal for each in kept for normal in each.normals]
-            kept = [Stretch(0.0, 1.0, max(math.hypot(*back_m), 1e-6), [*normals, unit(back_m)])]
+            held = bool(kept) and all(each.held for each in kept)
+            kept = [
+                Stretch(0.0, 1.0, max(math.hypot(*back_m), 1e-6), [*normals, unit(back_m)], held)
+            ]
         kept[-1].end = 1.0
         self._stretches = kept
 
