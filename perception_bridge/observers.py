@@ -14,8 +14,9 @@ from perception_bridge.parts.observer import PartObserver
 from perception_bridge.registrar import Registration
 from perception_bridge.shots import Observer, Shot
 from perception_bridge.surroundings.observer import SurroundingsObserver
+from perception_bridge.tool_observer import ToolObserver
 from twinloop_io.plug_ins import shipped
-from twinloop_types.entities import Entity
+from twinloop_types.entities import TOOL, Entity
 from twinloop_types.estimates import PARTS, SURROUNDINGS, Look, RopeEstimate, Sightings
 from twinloop_types.images import RgbdFrame
 
@@ -23,8 +24,8 @@ LOOK_FOR_S = 1.0
 PERIOD_S = 0.125
 FRAMES, _FRAME_S = 5, 0.065
 """Parts are found in the average of this many frames, or of those that come in this time each."""
-_ONCE = (PARTS, SURROUNDINGS)
-_AT_REST_RAD = 0.004
+_ONCE = (PARTS, SURROUNDINGS, TOOL)
+_AT_REST_RAD = {SURROUNDINGS: 0.004, TOOL: 0.0006}
 
 _JITTER_M = 0.002
 """Two registrations of a camera that has not moved place the work area closer than this."""
@@ -33,6 +34,7 @@ _JITTER_M = 0.002
 def observers_of(profile: Profile) -> dict[str, Observer]:
     makers: dict[str, Callable[[Profile], Observer | None]] = {
         PARTS: PartObserver,
+        TOOL: ToolObserver,
         SURROUNDINGS: SurroundingsObserver,
         **{name: each.load() for name, each in shipped("observers").items()},
     }
@@ -48,7 +50,7 @@ def frames_for(entities: Iterable[Entity]) -> int:
 
 
 class Looks:
-    """A look for parts or at the surroundings is answered once; others, for a second."""
+    """A look for parts, the surroundings or the tool is answered once; others, for a second."""
 
     def __init__(
         self, profile: Profile, camera: CameraPose, twin: TwinHistory, worker: Executor | None
@@ -112,5 +114,6 @@ class Looks:
         self._frames = frames = [*self._frames, (stamp_s, frame)][-count:]
         enough = len(frames) == count or stamp_s - frames[0][0] > (count - 1) * _FRAME_S
         # An arm that moves is not where its joints say, and would be taken for something else.
-        at_rest = self._look.observer == PARTS or self._twin.still_since(frames[0][0], _AT_REST_RAD)
+        within_rad = _AT_REST_RAD.get(self._look.observer)
+        at_rest = not within_rad or self._twin.still_since(frames[0][0], within_rad)
         return frames if enough and at_rest else []

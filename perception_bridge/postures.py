@@ -59,7 +59,10 @@ def by_arm(
     for slack_m in _SLACKS_M:
         rendering = view.render(seen(), offset)
         matches = rendering and matches_with(view, rendering, slack_m)
-        if not (rendering and matches) or (unlike_m := _unlike_m(view, rendering)) is None:
+        if (
+            not (rendering and matches)
+            or (unlike_m := unlike_model_m(view, rendering, _LINK_SIGMA_M)) is None
+        ):
             return None
         unlike_m *= not slack_m  # Until the last round, it is mostly the guess that is off.
         links = arm.of_vertex[arm.surface.faces[_faces_at(view, rendering, matches.points_m), 0]]
@@ -86,14 +89,14 @@ def _extension_m(arm: Links, links: np.ndarray, errors: CellErrors) -> Array:
     return np.outer(links == HAND, errors.values[TOOL_LENGTH] * arm.tool.rotation[:, 2])
 
 
-def _unlike_m(view: View, rendering: Rendering) -> float | None:
-    """A model of a few primitives, or of hulls, is only so much like the robot."""
+def unlike_model_m(view: View, rendering: Rendering, allowed_m: float) -> float | None:
+    """The misfit beyond noise and `allowed_m`: a model is only so much like the robot."""
     depth_m = view.depth_m[rendering.window]
     if (on := np.isfinite(depth_m - rendering.depth_m)).sum() < _LEAST_PIXELS:
         return None
     misfit_m = MAD_TO_SIGMA * np.median(np.abs(smoothed(depth_m - rendering.depth_m)[on]))
     noise_m = view.smooth_noise_at_1m_m * np.median(depth_m[on]) ** 2
-    return float(np.sqrt(max(misfit_m**2 - noise_m**2 - _LINK_SIGMA_M**2, 0.0)))
+    return float(np.sqrt(max(misfit_m**2 - noise_m**2 - allowed_m**2, 0.0)))
 
 
 def _faces_at(view: View, rendering: Rendering, points_m: Array) -> np.ndarray:

@@ -52,7 +52,7 @@ class RopeEstimate:
 
 @dataclass(frozen=True, eq=False)
 class Look:
-    """A request to perception. PARTS and SURROUNDINGS answer once, and others for a second."""
+    """A request to perception. PARTS, SURROUNDINGS and TOOL answer once; others for a second."""
 
     observer: str
     entities: tuple[str, ...] = ()

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from hardware_profiles.primitives import box
 from perception_bridge.arm import ArmShape
 from perception_bridge.registrar import Registrar
 from perception_bridge.shots import Shot
+from perception_bridge.tool_observer import ToolObserver
 from qualification.host import LocalCell
 from qualification.tasks.loading import task_named
 from sim_bridge.plant.building import build_world
@@ -18,11 +20,12 @@ from sim_bridge.plant.camera import PlantCamera
 from sim_bridge.plant.errors import WORKSHOP
 from sim_bridge.twin.kinematics import Kinematics
 from sim_bridge.world.robot import open_position
+from skill_executor.steps.tool_sight import see_tool
 from twinloop_tasks.common.equipment import EYELET, ITEM
 from twinloop_tasks.common.items.item import CUBES, ITEMS
 from twinloop_tasks.common.items.observer import ItemObserver
 from twinloop_types import polyline
-from twinloop_types.entities import Entity, Told
+from twinloop_types.entities import TOOL, Entity, Told
 from twinloop_types.estimates import Look
 from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.geometry import Pose
@@ -110,6 +113,43 @@ def test_a_bar_is_not_taken_for_two_cubes(profile):
     assert Studio(profile, replace(scene, entities={"bar": bar})).see(CUBES) == ()
 
 
+def tool_seen(studio, position_m, believed_gap_m):
+    profile, home_rad = studio.profile, studio.profile.arm.per_joint("home_rad")
+    kinematics = Kinematics(profile)
+    tool = Pose(np.array(position_m), kinematics.forward(home_rad).rotation)
+    studio.register(joints_rad := kinematics.inverse(tool, home_rad))
+    frames = tuple(studio.registration.optics.corrected(studio.film()) for _ in range(5))
+    twin = SimpleNamespace(measured_rad=joints_rad, gap_m=believed_gap_m)
+    return ToolObserver(profile).observe(Shot(Look(TOOL), frames, 0, studio.registration, {}, twin))
+
+
+@pytest.mark.parametrize(("higher_m", "longer_m"), [(0.006, 0.004), (-0.006, -0.004)])
+def test_the_tool_s_height_over_the_table_is_seen(profile, higher_m, longer_m):
+    plant = NOISY.with_error("table_height", higher_m).with_error("tool_length", longer_m)
+    studio = Studio(profile, Furnished().stage(profile, SEED, {}, plant))
+    (seen,) = tool_seen(studio, (0.5, -0.1, 0.075), profile.gripper.max_gap_m).seen
+    true = studio.scene.table_moved.inverse() @ studio.world.robot.cell_from_tool
+    assert abs(seen.pose.position_m[2] - true.position_m[2]) < min(0.001, 3 * seen.sigma_m)
+    assert seen.sigma_m < 0.001
+    assert TOOL in tool_seen(studio, (0.5, -0.1, 0.075), 0.01).lost
+
+
+def test_a_step_can_ask_for_the_tool(profile):
+    cell = LocalCell(profile, SEED, task=Furnished(), plant=NOISY)
+    seen = awaited(cell, see_tool(cell.executor.context))
+    true = cell.scene.table_moved.inverse() @ cell.plant.truth().cell_from_tool
+    assert abs(seen.pose.position_m[2] - true.position_m[2]) < 3 * seen.sigma_m < 0.005
+
+
+def awaited(cell, waiting):
+    try:
+        while True:
+            next(waiting)
+            cell.tick()
+    except StopIteration as stop:
+        return stop.value
+
+
 def with_color(profile, color):
     rope = profile.cell.rope.model_copy(update={"color": color})
     return profile.model_copy(update={"cell": profile.cell.model_copy(update={"rope": rope})})
@@ -119,13 +159,7 @@ def rope_seen(declared, built):
     cell = LocalCell(declared, SEED, task="thread_rope", plant=replace(NOISY, profile=built))
     context = cell.executor.context
     context.expect_rope(cell.scene.pose(EYELET).position_m)
-    waiting = context.see_rope()
-    try:
-        while True:
-            next(waiting)
-            cell.tick()
-    except StopIteration as stop:
-        return cell, stop.value
+    return cell, awaited(cell, context.see_rope())
 
 
 @pytest.mark.task("thread_rope")

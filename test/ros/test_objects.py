@@ -10,6 +10,7 @@ from hardware_profiles.loading import load_profile
 from hardware_profiles.ros.told import PoseInbox
 from hardware_profiles.schema.values import Placement
 from perception_bridge.objects.poses import apart
+from perception_bridge.optics import Optics
 from perception_bridge.registrar import Registrar
 from perception_bridge.ros.objects import ObjectTopics
 from twinloop_io.ros.basic import to_seconds
@@ -68,7 +69,7 @@ def test_any_marked_fixture_is_placed_and_again_once_the_camera_is_registered(pr
 
     assert apart(placed(registration), post.shifted(error_m))[0] < 0.001
     assert np.less(
-        apart(placed(replace(registration, without_fixtures=view)), post), (0.001, 0.02)
+        apart(placed(replace(registration, without_fixtures=(view, Optics()))), post), (0.001, 0.02)
     ).all()
 
 

@@ -57,5 +57,6 @@ def test_a_part_is_published_once_it_is_wanted(background, probe, tmp_path):
     probe.until(lambda: heard and heard[-1].registered, "the brick")
     (seen,) = sightings_from_msg(heard[-1]).seen
     off_m, off_rad = apart(brick.shape.symmetry.nearest(seen.pose, truth), truth)
-    assert off_m < 3 * seen.sigma_m < 0.005
+    # With no arm in view, one small fixture leaves the camera's scale in some doubt.
+    assert off_m < 3 * seen.sigma_m < 0.006
     assert off_rad < 3 * seen.sigma_rad < 0.1
