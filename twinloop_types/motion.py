@@ -12,6 +12,8 @@ from twinloop_types.shapes import Solid
 
 LEAST_SPEED = 0.01
 MAX_ROUTE = 16
+MOST_SEEN_M = 0.03
+"""By which a camera may move the twin's table."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,6 +20,7 @@ _GLANCING = 0.1
 """Of the path's speed. A stretch that closes more slowly is timed apart from a steeper one."""
 _TRIFLE_M = 0.00005
 _SHORT_M = 0.0003
+_GENEROUS_M = 0.01
 _QUERIES_A_TICK = 1000
 
 
@@ -54,6 +55,11 @@ def approach_of(model: TwinModel, path: Path) -> Generator[None, None, Approach]
     before_m: dict[tuple[int, int, bool], float] = {}
     while True:
         near = gaps.at(path.near_rad(share))
+        if (
+            not share
+        ):  # The robot cannot truly be deep in a thing, so that is only a generous bound.
+            bounds = {each.surface for each in near.values() if each.gap_m < -_GENEROUS_M} - {TABLE}
+        near = {key: each for key, each in near.items() if each.surface not in bounds}
         within_m = {
             key: _doubt_m(model, each, gaps.tool_m) - each.gap_m for key, each in near.items()
         }

@@ -26,10 +26,10 @@ from twinloop_types.entities import ANCHOR, Entity, Poses, Told
 from twinloop_types.estimates import RopeEstimate
 from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.geometry import Array
-from twinloop_types.motion import Belief, LoadScene, SyncTable
+from twinloop_types.motion import MOST_SEEN_M, Belief, LoadScene, SyncTable
 
 _TIED_M = 0.03
-_CLEAR_M, _MOST_SEEN_M = 0.0001, 0.03
+_CLEAR_M = 0.0001
 _PULL_RAD_S = 60.0
 """The natural frequency of the springs that correct the rope."""
 _PULL_REACH_M = 0.01
@@ -105,10 +105,8 @@ class TwinModel:
 
     def sync_table(self, seen: SyncTable) -> None:
         tool_m = self.robot.cell_from_tool.position_m
-        if not (abs(seen.higher_m) <= _MOST_SEEN_M and seen.doubt_m >= FELT_M):
-            message = (
-                f"a table is seen at most {_MOST_SEEN_M:g} m off, and no surer than it is felt"
-            )
+        if not (abs(seen.higher_m) <= MOST_SEEN_M and seen.doubt_m >= FELT_M):
+            message = f"a table is seen at most {MOST_SEEN_M:g} m off, and no surer than it is felt"
             raise FaultError(FaultCode.BAD_GOAL, message)
         self.table.find(tool_m, seen.higher_m, seen.doubt_m)
         self._remount()

@@ -7,10 +7,11 @@ import numpy as np
 from skill_executor.context import Context, Wait
 from skill_executor.grasping.hand import hand_of
 from skill_executor.grasping.squeeze import SQUEEZE_M
+from skill_executor.steps.tool_sight import see_tool
 from skill_executor.steps.travel import at_height, creep
 from twinloop_types.faults import FORESEEN, FaultCode, FaultError
 from twinloop_types.geometry import Array, Pose, unit
-from twinloop_types.motion import MoveTool, Probe
+from twinloop_types.motion import MOST_SEEN_M, MoveTool, Probe, SyncTable
 
 UP = np.array([0.0, 0.0, 1.0])
 _WORTH_SAYING_M = 0.001
@@ -18,6 +19,7 @@ _SPARE_M, _HOP_M, _AGAIN_M = 0.0005, 0.0003, 0.002
 _DEEPER = 2.0
 """Times the doubt, to which a landing is searched for."""
 _BUMP_N = 8.0
+_LEAST_SEEN_M, _SIGMAS = 0.0015, 3.0
 _MOST_SLANT = 1.5
 _ASIDE_M = 0.005
 """How far from between the fingers a thing may lie."""
@@ -79,6 +81,15 @@ def touch_off(
     yield from context.do(MoveTool(context.twin.cell_from_tool.shifted(_SPARE_M * UP)))
 
 
+def sight_table(context: Context) -> Wait[None]:
+    """A search for it is slow, and the camera shortens that if it sees the hand over the table."""
+    if context.twin.doubt_m > 2 * _LEAST_SEEN_M and (seen := (yield from see_tool(context))):
+        higher_m = float(context.twin.cell_from_tool.position_m[2] - seen.pose.position_m[2])
+        doubt_m = max(_LEAST_SEEN_M, _SIGMAS * seen.sigma_m)
+        if doubt_m < context.twin.doubt_m and abs(higher_m) < MOST_SEEN_M:
+            yield from context.do(SyncTable(higher_m, doubt_m))
+
+
 def come_down(context: Context, grasp: Pose, width_m: float, speed: float) -> Wait[Pose]:
     """To a pose in which the fingers are to close on something this wide. Returns the pose taken.
 
@@ -87,6 +98,8 @@ def come_down(context: Context, grasp: Pose, width_m: float, speed: float) -> Wa
     """
     gaps_m = max(width_m - SQUEEZE_M, 0.0), context.twin.gap_m
     clear_m = min(tips_over_table_m(context, grasp, gap_m) for gap_m in gaps_m)
+    if clear_m < context.twin.doubt_m:
+        yield from sight_table(context)
     twin = context.twin
     # The last touch may have been on something else, and the cause of the last failure.
     if clear_m < max(twin.doubt_m, _AGAIN_M if context.retries else 0.0):

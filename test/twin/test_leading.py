@@ -7,7 +7,15 @@ import pytest
 
 from twinloop_types.faults import Fault, FaultCode
 from twinloop_types.geometry import Pose
-from twinloop_types.motion import Grip, Halt, MotionRequest, MoveJoints, MoveTool, TwinMode
+from twinloop_types.motion import (
+    Grip,
+    Halt,
+    MotionRequest,
+    MoveJoints,
+    MoveTool,
+    SyncTable,
+    TwinMode,
+)
 from twinloop_types.signals import JointSample, Trajectory, TrajectoryPoint
 
 from support import Rig, changed
@@ -170,6 +178,7 @@ def test_a_motion_into_the_table_or_through_the_eyelet_is_refused(rig):
 
 def test_a_contact_in_the_twin_latches_and_the_arm_can_then_leave_it(rig):
     tool = rig.state.cell_from_tool
+    rig.do(SyncTable(0.0, 0.001))
     rig.do(MoveTool(tool.shifted(np.array([0, 0, -0.228]))))  # Open fingers are 13.5 mm shorter.
     rig.ask(Grip(0.0))
     assert_holds(rig, FaultCode.TWIN_COLLISION)
