@@ -1,31 +1,20 @@
 """Perception on plants that differ from their profile, against the plant's truth."""
 
-import math
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from hardware_profiles.entities import cell_entities
+from benchmarks.seeing import OVER_M, Studio
 from hardware_profiles.primitives import box
-from perception_bridge.arm import ArmShape
-from perception_bridge.registrar import Registrar
-from perception_bridge.shots import Shot
-from perception_bridge.tool_observer import ToolObserver
 from qualification.host import LocalCell
 from qualification.tasks.loading import task_named
-from sim_bridge.plant.building import build_world
-from sim_bridge.plant.camera import PlantCamera
 from sim_bridge.plant.errors import WORKSHOP
-from sim_bridge.twin.kinematics import Kinematics
-from sim_bridge.world.robot import open_position
 from skill_executor.steps.tool_sight import see_tool
 from twinloop_tasks.common.equipment import EYELET, ITEM
 from twinloop_tasks.common.items.item import CUBES, ITEMS
-from twinloop_tasks.common.items.observer import ItemObserver
 from twinloop_types import polyline
-from twinloop_types.entities import TOOL, Entity, Told
+from twinloop_types.entities import TOOL, Entity
 from twinloop_types.estimates import Look
 from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.geometry import Pose
@@ -36,49 +25,16 @@ NOISY = WORKSHOP.with_error("depth_noise", 3.0)
 WHITE = "#FFFFFF"
 
 
-class Studio:
-    """A plant whose arm is put where a test wants it, and a camera that registers on that."""
-
-    def __init__(self, profile, scene):
-        self.profile, self.scene, self.world = profile, scene, build_world(profile, scene)
-        self.camera = PlantCamera(profile.camera, scene, self.world)
-        self.registrar, self.arm = Registrar(profile), ArmShape(profile)
-        self.registration = self.registrar.unregistered
-        self.register(profile.arm.per_joint("home_rad"))
-
-    def film(self):
-        while not (frame := self.camera.deliver(1.0)):
-            self.camera.expose(0.0)
-        return frame
-
-    def register(self, joints_rad):
-        self.world.robot.place(joints_rad, open_position(self.profile))
-        self.arm.place(joints_rad, self.profile.gripper.max_gap_m)
-        frames, links = [self.film() for _ in range(3)], self.arm.links()
-        self.registration = self.registrar.updated(self.registration, frames, [], links)
-
-    def see(self, observer):
-        (told := Told(cell_entities(self.profile.cell))).tell(self.scene.told)
-        frames = (self.registration.optics.corrected(self.film()),)
-        shot = Shot(Look(observer), frames, 0.0, self.registration, told.entities, None)
-        return ItemObserver(self.profile).observe(shot).seen
-
-
 @pytest.mark.task("place_object")
 @pytest.mark.parametrize("seed", range(SEED, SEED + 4))
 def test_the_tool_goes_where_an_item_truly_stands(profile, seed):
     studio = Studio(profile, task_named("place_object").stage(profile, seed, {}, NOISY))
-    kinematics, home_rad = Kinematics(profile), profile.arm.per_joint("home_rad")
-    down, true = kinematics.forward(home_rad).rotation, studio.scene.entities[ITEM]
-    (first,) = studio.see(ITEMS)
-    studio.register(
-        kinematics.inverse(Pose(first.pose.position_m + np.r_[0, 0, 0.1], down), home_rad)
-    )
-    studio.world.robot.place(home_rad, open_position(profile))
-    (seen,) = studio.see(ITEMS)
-    studio.world.robot.place(kinematics.inverse(Pose(seen.pose.position_m, down), home_rad), 0.0)
-    reached_m = studio.world.robot.cell_from_tool.position_m
-    assert math.dist(reached_m[:2], true.placed.position_m[:2]) < min(0.0012, 3 * seen.sigma_m)
+    (first,), true = studio.see(Look(ITEMS)).seen, studio.scene.entities[ITEM]
+    studio.send(first.pose.position_m + OVER_M)
+    studio.register()
+    studio.send(None)
+    (seen,) = studio.see(Look(ITEMS)).seen
+    assert studio.missed_by_m(seen.pose.position_m, ITEM) < min(0.0012, 3 * seen.sigma_m)
     assert seen.size_m[2] == pytest.approx(true.size_m[2], abs=0.002)
 
     errors, found = studio.scene.errors, studio.registration.errors.findings()
@@ -110,28 +66,20 @@ def test_a_bar_is_not_taken_for_two_cubes(profile):
     scene = Furnished().stage(profile, SEED, {}, NOISY)
     bar = Entity(name="bar", shape=box(np.array([0.1, 0.044, 0.045])), fixed=True)
     bar = bar.at(scene.table_moved @ Pose.from_rpy((0.4, -0.25, 0.0225), (0, 0, 0.8)))
-    assert Studio(profile, replace(scene, entities={"bar": bar})).see(CUBES) == ()
-
-
-def tool_seen(studio, position_m, believed_gap_m):
-    profile, home_rad = studio.profile, studio.profile.arm.per_joint("home_rad")
-    kinematics = Kinematics(profile)
-    tool = Pose(np.array(position_m), kinematics.forward(home_rad).rotation)
-    studio.register(joints_rad := kinematics.inverse(tool, home_rad))
-    frames = tuple(studio.registration.optics.corrected(studio.film()) for _ in range(5))
-    twin = SimpleNamespace(measured_rad=joints_rad, gap_m=believed_gap_m)
-    return ToolObserver(profile).observe(Shot(Look(TOOL), frames, 0, studio.registration, {}, twin))
+    assert Studio(profile, replace(scene, entities={"bar": bar})).see(Look(CUBES)).seen == ()
 
 
 @pytest.mark.parametrize(("higher_m", "longer_m"), [(0.006, 0.004), (-0.006, -0.004)])
 def test_the_tool_s_height_over_the_table_is_seen(profile, higher_m, longer_m):
     plant = NOISY.with_error("table_height", higher_m).with_error("tool_length", longer_m)
     studio = Studio(profile, Furnished().stage(profile, SEED, {}, plant))
-    (seen,) = tool_seen(studio, (0.5, -0.1, 0.075), profile.gripper.max_gap_m).seen
-    true = studio.scene.table_moved.inverse() @ studio.world.robot.cell_from_tool
+    true = studio.scene.table_moved.inverse() @ studio.send(np.array([0.5, -0.1, 0.075]))
+    studio.register()
+    (seen,) = studio.see(Look(TOOL), 5).seen
     assert abs(seen.pose.position_m[2] - true.position_m[2]) < min(0.001, 3 * seen.sigma_m)
     assert seen.sigma_m < 0.001
-    assert TOOL in tool_seen(studio, (0.5, -0.1, 0.075), 0.01).lost
+    studio.gap_m = 0.01
+    assert TOOL in studio.see(Look(TOOL), 5).lost
 
 
 def test_a_step_can_ask_for_the_tool(profile):
