@@ -28,6 +28,8 @@ _MAX_MISSES, _FRAMES = 3, 5
 _TOOL_CLEARANCE_M = 0.15
 """Nearer than this, the fingers could be taken for the datum."""
 _QUIET_AT_1M_M = 0.0015
+_DATUM_REACH_M = (0.1, 0.22)
+"""Over these distances the datum's frame gives way to the robot's."""
 _SCALES = (0.7, 1.4)
 _LEAST_PROBES = 12
 
@@ -75,6 +77,13 @@ class CameraPose:
         rough = self._sights == 1 and self.registration.noise_at_1m_m > _QUIET_AT_1M_M
         early = rough and self._recent[-1][0] < self._register_at_s
         return self.registration.datum_off_m is not None and not early
+
+    def towards_datum(self, points_m: Array) -> Array:
+        """Near the datum, shifted along the table as if that stood where it is told to be."""
+        if self._datum is None or (off_m := self.registration.datum_off_m) is None:
+            return points_m
+        apart_m = np.linalg.norm((points_m - self._datum.placed.position_m)[:, :2], axis=1)
+        return points_m - np.outer(np.interp(apart_m, _DATUM_REACH_M, [1, 0]), off_m * [1, 1, 0])
 
     def sigma_m(self, points_m: Array) -> Array:
         """What the pose's own error adds to that of points in the cell's frame."""
@@ -124,7 +133,7 @@ class CameraPose:
             if not (self.registered and 0 < self._misses < _MAX_MISSES):
                 self.registration = done
             if done.problem:
-                self.refresh(stamp_s + _RETRY_S)
+                self.refresh(stamp_s + _RETRY_S / (2 if self.registered else 1))
 
     def _start(self, history: TwinHistory, twin: TwinState | None, datum: Datum | None) -> None:
         before, fixtures, stamp_s = self.registration, self._fixtures, self._recent[-1][0]

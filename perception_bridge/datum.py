@@ -1,4 +1,4 @@
-"""Finds the cell's datum: the fixture in whose declared frame the rope is reported."""
+"""Finds the cell's datum: the fixture near which the rope is reported in its declared frame."""
 
 from dataclasses import dataclass
 

@@ -1,13 +1,20 @@
 """Answers a look for entities by name."""
 
+from collections.abc import Container
 from functools import cached_property
+
+import numpy as np
 
 from hardware_profiles.schema import Profile
 from perception_bridge.arm import ArmShape
+from perception_bridge.cell_errors import TABLE_HEIGHT, TABLE_SLOPE
+from perception_bridge.landmarks import REACH_SIGMA_M
 from perception_bridge.parts.finder import Finder
+from perception_bridge.parts.fitting import covariance_at, worst_sigma
 from perception_bridge.shots import Shot
-from twinloop_types.entities import Entity, Sighting
+from twinloop_types.entities import TABLE, Entity, Sighting
 from twinloop_types.estimates import PARTS, Sightings
+from twinloop_types.geometry import IDENTITY
 
 _MOST_HOLDERS = 3
 
@@ -21,7 +28,8 @@ class PartObserver:
         problem = shot.registration.problem
         found: dict[str, Sighting | str] = dict.fromkeys(shot.look.entities, problem or unknown)
         if not problem:
-            found |= self._found(shot)
+            registered = self._from_registration(shot)
+            found |= self._found(shot, registered) | registered
         return Sightings(
             stamp_s=shot.stamp_s,
             observer=PARTS,
@@ -35,10 +43,32 @@ class PartObserver:
     def _arm(self) -> ArmShape:
         return ArmShape(self._profile)
 
-    def _found(self, shot: Shot) -> dict[str, Sighting | str]:
+    def _from_registration(self, shot: Shot) -> dict[str, Sighting | str]:
+        """The datum, and the table's middle as it truly lies in the robot's frame, if asked for."""
+        cell, registration, found = self._profile.cell, shot.registration, []
+        if errors := registration.errors:
+            sigmas = np.sqrt(np.diag(errors.covariance))
+            found.append(
+                Sighting(
+                    name=TABLE,
+                    pose=errors.robot_from_level @ IDENTITY.shifted(cell.middle_m),
+                    sigma_m=max(float(sigmas[TABLE_HEIGHT]), REACH_SIGMA_M),
+                    sigma_rad=float(sigmas[TABLE_SLOPE].max()),
+                )
+            )
+        if cell.datum and registration.datum_off_m is not None:
+            pose = shot.entities[cell.datum].placed.shifted(registration.datum_off_m)
+            camera = covariance_at(registration.camera, pose.position_m)
+            sigma_m = float(worst_sigma(camera[:3, :3]))
+            found.append(Sighting(name=cell.datum, pose=pose, sigma_m=sigma_m))
+        return {each.name: each for each in found if each.name in shot.look.entities}
+
+    def _found(self, shot: Shot, but: Container[str]) -> dict[str, Sighting | str]:
         look = shot.look
         solid = [each for each in shot.entities.values() if each.shape.solids]
-        wanted = [each for each in solid if each.name in look.entities]
+        wanted = [each for each in solid if each.name in look.entities and each.name not in but]
+        if not wanted:
+            return {}
         others = [e.at(look.believed.get(e.name, e.pose)) for e in solid if e not in wanted]
         if shot.twin:
             self._arm.place(

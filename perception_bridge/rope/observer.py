@@ -18,7 +18,7 @@ from perception_bridge.rope.tracker import RopeTracker
 from perception_bridge.rope.view import View
 from perception_bridge.streams.clock import Exposure
 from twinloop_types.estimates import RopeEstimate
-from twinloop_types.geometry import Array, Pose
+from twinloop_types.geometry import Array
 from twinloop_types.images import RgbdFrame
 from twinloop_types.motion import TwinState
 
@@ -32,14 +32,14 @@ class RopeObserver:
         self.forget()
 
     def expect(self, near_m: Array) -> None:
-        self._tracker.expect(self._cell_from_camera.inverse().apply(near_m))
+        self._tracker.expect(self._camera.cell_from_camera.inverse().apply(near_m))
 
     def observe(
         self, frame: RgbdFrame, mask: NDArray[np.uint8], exposure: Exposure
     ) -> RopeEstimate:
         """`frame` has been corrected by the camera's registration."""
         profile, camera = self._profile, self._camera
-        registration, pose = camera.registration, self._cell_from_camera
+        registration, pose = camera.registration, self._camera.cell_from_camera
         if self._registered_at and camera.registered and self._registered_at is not registration:
             # A new registration may trade the camera's place against its scale.
             self._tracker.move(registration.camera.pose.inverse() @ self._registered_at.camera.pose)
@@ -62,7 +62,7 @@ class RopeObserver:
                 or self._tracker.lost
             )
             return RopeEstimate(stamp_s=exposure.earliest_s, registered=camera.on_datum, lost=lost)
-        points_m = pose.apply(track.points_m)
+        points_m = camera.towards_datum(pose.apply(track.points_m))
         return replace(
             track,
             stamp_s=exposure.earliest_s,
@@ -79,12 +79,6 @@ class RopeObserver:
         self.masker.forget()
         self._registered_at = None
 
-    @property
-    def _cell_from_camera(self) -> Pose:
-        """Shifted along the table, so that the datum is seen where it is told to be."""
-        pose, off_m = self._camera.cell_from_camera, self._camera.registration.datum_off_m
-        return pose if off_m is None else pose.shifted(-off_m * [1, 1, 0])
-
     def _carried(self, twin: TwinState, time_s: float) -> Carried | None:
         before_m, self._predicted_m = (
             self._predicted_m,
@@ -93,4 +87,4 @@ class RopeObserver:
         if before_m is None or self._predicted_m is None:
             return None
         in_cell_m = (before_m, self._predicted_m, twin.cell_from_tool.position_m)
-        return Carried(*map(self._cell_from_camera.inverse().apply, in_cell_m))
+        return Carried(*map(self._camera.cell_from_camera.inverse().apply, in_cell_m))

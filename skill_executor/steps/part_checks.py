@@ -19,8 +19,8 @@ from skill_executor.parts.beliefs import SIGMAS, agrees_with_told, beliefs, held
 from skill_executor.parts.play import play
 from skill_executor.parts.touch import WIDTH_SLACK_M
 from skill_executor.steps.base import Check, Duration
-from twinloop_types.entities import TOOL, Sighting
-from twinloop_types.estimates import Purchase
+from twinloop_types.entities import TABLE, TOOL, Sighting
+from twinloop_types.estimates import PARTS, Look, Purchase
 from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.geometry import IDENTITY, Pose, heading_rad, turn_rad, wrap_rad
 from twinloop_types.shapes import Shape
@@ -68,6 +68,20 @@ def _look_at(
     if reference.told_within and (not sighting or agrees_with_told(context, sighting)):
         bounds.append(_Bounded(reference.placed, *reference.told_within))
     return own, [min(bounds, key=lambda each: each.doubt_m)]
+
+
+def _in_cell(context: Context, name: str, own: _Bounded) -> Wait[_Bounded]:
+    """In the robot's own frame. All else is seen and felt over a table that is as declared."""
+    if name == TOOL:
+        return _Bounded(context.twin.correction.inverse() @ own.pose)
+    (table,) = (yield from context.see(Look(PARTS, (TABLE,)))).seen
+    middle_m = context.profile.cell.middle_m
+    sigma_m = math.hypot(table.sigma_m, table.sigma_rad * math.dist(own.pose.position_m, middle_m))
+    return _Bounded(
+        table.pose @ own.pose.shifted(-middle_m),
+        math.hypot(own.doubt_m, SIGMAS * sigma_m),
+        math.hypot(own.doubt_rad, SIGMAS * table.sigma_rad),
+    )
 
 
 def _lookalikes(context: Context, seen: Sighting) -> list[_Bounded]:
@@ -143,6 +157,8 @@ class At(_Sighted, conditions.At):
     def _objection(self, context: Context) -> Wait[str | None]:
         holder, _, part = (self.frame or "").partition("/")
         own, places = yield from _look_at(context, self.entity, holder or None)
+        if not holder:
+            own = yield from _in_cell(context, self.entity, own)
         offset = context.entities[holder].frames[part] @ self.offset if part else self.offset
         objections = [self._miss(context, own, place @ offset) for place in places]
         if all(objections) and (walled := _walled(context, self.entity, own, holder, places[0])):

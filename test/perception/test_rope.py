@@ -30,9 +30,11 @@ def test_the_plants_rope_is_found_despite_the_cameras_error(profile, seed):
     rig.run_for(0.4)
     context, truth = rig.executor.context, rig.plant.truth()
     seen = context.latest_rope
-    # The rope is reported in the frame of the eyelet's declared place.
-    off_m = rig.scene.pose(EYELET).position_m - context.cell_from_eyelet.position_m
-    points_m = seen.points_m + off_m * [1, 1, 0]
+    # Near the eyelet, the rope is reported in the frame of its declared place.
+    told_m = context.cell_from_eyelet.position_m
+    apart_m = np.linalg.norm(seen.points_m - told_m, axis=1)
+    off_m = (rig.scene.pose(EYELET).position_m - told_m) * [1, 1, 0]
+    points_m = seen.points_m + np.outer(np.interp(apart_m, [0.1, 0.22], [1, 0]), off_m)
     assert seen.registered
     assert polyline.project(truth.rope_points_m, points_m)[1].mean() < 0.0006
     assert np.linalg.norm(points_m[[0, -1]] - truth.rope_points_m[0], axis=1).min() < 0.006

@@ -10,9 +10,11 @@ from hardware_profiles.primitives import box
 from qualification.host import LocalCell
 from qualification.tasks.loading import task_named
 from sim_bridge.plant.errors import WORKSHOP
+from skill_executor.steps.part_checks import At
 from skill_executor.steps.tool_sight import see_tool
 from twinloop_tasks.common.equipment import EYELET, ITEM
 from twinloop_tasks.common.items.item import CUBES, ITEMS
+from twinloop_tasks.common.layout import see_eyelet
 from twinloop_types import polyline
 from twinloop_types.entities import TOOL, Entity
 from twinloop_types.estimates import Look
@@ -87,6 +89,34 @@ def test_a_step_can_ask_for_the_tool(profile):
     seen = awaited(cell, see_tool(cell.executor.context))
     true = cell.scene.table_moved.inverse() @ cell.plant.truth().cell_from_tool
     assert abs(seen.pose.position_m[2] - true.position_m[2]) < 3 * seen.sigma_m < 0.005
+
+
+@pytest.mark.task("thread_rope")
+def test_the_eyelet_s_height_is_seen_though_it_is_told_wrongly(profile):
+    cell = LocalCell(profile, SEED, task=Furnished(), plant=NOISY)
+    true = cell.scene.table_moved.inverse() @ cell.scene.pose(EYELET)
+    cell.tell({EYELET: true.shifted(np.array([0, 0, 0.002]))})
+    seen = awaited(cell, see_eyelet(cell.executor.context))
+    assert seen.position_m == pytest.approx(true.position_m, abs=0.001)
+
+
+def test_a_place_in_the_cell_is_checked_in_the_robot_s_frame(profile):
+    """The table is 6 mm higher than declared, so a brick on it is not where it would have been."""
+    brick = Entity(name="brick", shape=box(np.array([0.05, 0.04, 0.03])), told_within=None)
+
+    class Laid(Furnished):
+        def stage(self, *arguments):
+            scene = super().stage(*arguments)
+            pose = scene.table_moved @ Pose.from_rpy((0.5, -0.1, 0.015), (0, 0, 0.4))
+            return scene.with_entity(replace(brick, fixed=True).at(pose))
+
+    cell = LocalCell(profile, SEED, task=Laid(), plant=WORKSHOP.with_error("table_height", 0.006))
+    (context := cell.executor.context).told.load([brick])
+    cell.tell({})
+    true_m = cell.scene.pose("brick").position_m.tolist()
+    for place_m, holds in (([0.5, -0.1, 0.015], False), (true_m, True)):
+        check = At(entity="brick", position_m=place_m, within_m=0.005)
+        assert (awaited(cell, check.objection(context)) is None) == holds
 
 
 def awaited(cell, waiting):

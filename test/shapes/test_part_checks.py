@@ -15,7 +15,7 @@ from skill_executor.context import Context
 from skill_executor.job import Job
 from skill_executor.parts.target import Target
 from skill_executor.steps import CHECKS
-from twinloop_types.entities import Entity, Sighting
+from twinloop_types.entities import TABLE, Entity, Sighting
 from twinloop_types.estimates import PARTS, Sightings
 from twinloop_types.geometry import IDENTITY, Pose
 from twinloop_types.shapes import Symmetry
@@ -60,7 +60,10 @@ def objection(
 
     def see(look):
         yield
-        return Sightings(stamp_s=0, observer=PARTS, seen=seen, registered=True)
+        level = IDENTITY.shifted(profile.cell.middle_m)
+        table = Sighting(name=TABLE, pose=level, sigma_m=0, sigma_rad=0)
+        found = (table,) if TABLE in look.entities else seen
+        return Sightings(stamp_s=0, observer=PARTS, seen=found, registered=True)
 
     context.see = see
     asking = CHECKS[check].model_validate(arguments).objection(context)

@@ -7,9 +7,10 @@ from itertools import count, takewhile
 import numpy as np
 
 from hardware_profiles.schema import Cell
-from skill_executor.context import Context
+from skill_executor.context import Context, Wait
 from twinloop_tasks.common.equipment import EYELET, Clips, Eyelet
 from twinloop_types.entities import ANCHOR
+from twinloop_types.estimates import PARTS, Look
 from twinloop_types.geometry import Array, Pose, yaw_rotation
 
 _ALONG_SHARE = 0.72
@@ -43,6 +44,16 @@ def work_frame(cell: Cell) -> Pose:
 def cell_from_eyelet(context: Context) -> Pose:
     """In a cell that has none, its work frame."""
     return context.told.pose(EYELET) or work_frame(context.profile.cell)
+
+
+def see_eyelet(context: Context) -> Wait[Pose]:
+    """As it is told, but at the height at which it is seen. Call it with the hand clear of it.
+
+    The rope near it is already reported as if its told x and y were true.
+    """
+    told = cell_from_eyelet(context)
+    seen = (yield from context.see(Look(PARTS, (EYELET,)))).seen
+    return told.shifted((seen[0].pose.position_m - told.position_m) * [0, 0, 1]) if seen else told
 
 
 def layout_of(context: Context) -> Layout:
