@@ -32,6 +32,11 @@ class PushAgainst(MoveTool):
     against: str
     stop_m: Array
     """x and y. It is refused unless, in the twin, the second entity stops near there."""
+    shove_m: float = 0.0
+    """If not zero, the line is made in rising shoves, each of which gains at most this.
+
+    A shove goes this far past its place on the line, and then draws back.
+    """
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

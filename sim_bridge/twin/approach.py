@@ -44,12 +44,14 @@ class Approach:
     stretches: list[Stretch] = field(default_factory=list)
     clear: float = 1.0
     """The share of the path that the twin could go without touching anything fixed."""
+    doubted: Clearance | None = None
+    """The first surface that the robot itself comes within the doubt of."""
 
 
 def approach_of(model: TwinModel, path: Path) -> Generator[None, None, Approach]:
     """It strides as far as the nearest surface allows, and yields when a tick's time is used."""
-    gaps = model.clearances()
-    length_m = max(8 * gaps.furthest_m([*map(path.near_rad, np.linspace(0, 1, 9))]), 1e-6)
+    gaps, legs = model.clearances(), max(len(path.knots_rad) - 1, 8)
+    length_m = max(legs * gaps.furthest_m([*map(path.near_rad, np.linspace(0, 1, legs + 1))]), 1e-6)
     found = Approach(length_m)
     share, last_share, ticks, steep = 0.0, 0.0, 1, False
     before_m: dict[tuple[int, int, bool], float] = {}
@@ -63,6 +65,8 @@ def approach_of(model: TwinModel, path: Path) -> Generator[None, None, Approach]
         within_m = {
             key: _doubt_m(model, each, gaps.tool_m) - each.gap_m for key, each in near.items()
         }
+        doubted = (each for key, each in near.items() if within_m[key] > 0 and not each.held)
+        found.doubted = found.doubted or next(doubted, None)
         closing = {
             key: now_m - before_m[key]
             for key, now_m in within_m.items()

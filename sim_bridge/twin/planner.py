@@ -12,6 +12,7 @@ from sim_bridge.twin.kinematics import Kinematics
 from sim_bridge.twin.model import TwinModel
 from sim_bridge.twin.paths import JointPath, Path, ToolPath, sweep
 from sim_bridge.twin.rehearsal import try_poses, try_pull, try_push
+from sim_bridge.twin.shoves import ShovePath
 from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.geometry import Array, Pose
 from twinloop_types.motion import MAX_ROUTE, MoveJoints, MoveTool, Probe, PushAgainst
@@ -28,6 +29,8 @@ class Planner:
     def plan(self, start_rad: Array, move: MoveJoints | MoveTool) -> Path:
         if isinstance(move, MoveJoints):
             return JointPath(self._profile, start_rad, move)
+        if isinstance(move, PushAgainst) and move.shove_m:
+            return ShovePath(self._profile, self._kinematics, start_rad, move)
         return ToolPath(self._profile, self._kinematics, start_rad, move)
 
     def prepare(
@@ -35,7 +38,13 @@ class Planner:
     ) -> Generator[None, None, Travel]:
         """Rehearses it, and slows it where it may meet a surface."""
         stepwise = self._profile.control.mode == "step"
-        if isinstance(move, PushAgainst):  # Its speed is what was planned.
+        if isinstance(move, PushAgainst):  # Its speed is what was planned, and it feels nothing.
+            if near := (yield from approach_of(self._model, path)).doubted:
+                raise FaultError(
+                    FaultCode.WOULD_COLLIDE,
+                    f"that push would pass {near.gap_m * 1e3:.1f} mm from the {near.surface}, "
+                    "whose place is not known so well; keep further off, or feel the table first",
+                )
             yield from self.rehearse_push(path, finger_position, move)
             return Travel(move, path, stepwise=stepwise)
         if not isinstance(move, Probe):

@@ -14,13 +14,13 @@ from twinloop_types.geometry import Array, Pose
 FELT_M = 0.0004
 _HELD_M = 0.001
 """What is held may settle in the fingers."""
-_SLOPE = 0.01
+DOUBT_SLOPE = 0.01
 """By which the doubt grows along the table: half for its tilt, and half for the joints."""
 
 
 def held_doubt_m(gripped_at_m: Array, now_at_m: Array) -> float:
     """Of a held part's height. It stood when it was gripped, which is as good as a touch."""
-    return _HELD_M + _SLOPE * math.dist(gripped_at_m[:2], now_at_m[:2])
+    return _HELD_M + DOUBT_SLOPE * math.dist(gripped_at_m[:2], now_at_m[:2])
 
 
 class TableBelief:
@@ -43,7 +43,8 @@ class TableBelief:
         unfelt_m = self._within_m + abs(self._higher_m)
         if self._felt_at_m is None:
             return unfelt_m
-        return min(unfelt_m, self._sure_m + _SLOPE * math.dist(tool_m[:2], self._felt_at_m[:2]))
+        apart_m = math.dist(tool_m[:2], self._felt_at_m[:2])
+        return min(unfelt_m, self._sure_m + DOUBT_SLOPE * apart_m)
 
     def find(self, tool_m: Array, higher_m: float, within_m: float = FELT_M) -> None:
         """The table under the tool is so much higher than was believed."""

@@ -70,7 +70,7 @@ def touch_off(
     most = room_m / twin.doubt_m
     down += across * (np.clip(down @ across, -most, most) - down @ across)
     deeper_m = twin.doubt_m + within_m
-    yield from _descend(context, on_table.shifted(-(twin.doubt_m + _SPARE_M) * down), speed)
+    yield from descend(context, on_table.shifted(-(twin.doubt_m + _SPARE_M) * down), speed)
     yield from context.do(Probe(on_table.shifted(deeper_m * down)))
     if not context.twin.touched:
         raise FaultError(
@@ -111,7 +111,7 @@ def come_down(context: Context, grasp: Pose, width_m: float, speed: float) -> Wa
             if error.fault.code not in FORESEEN:
                 raise
             grasp = grasp.shifted(max(twin.doubt_m - clear_m, 0.0) * UP)
-    yield from _descend(context, grasp, speed)
+    yield from descend(context, grasp, speed)
     return grasp
 
 
@@ -146,7 +146,7 @@ def over_table(context: Context, rest: Pose, doubt_m: float) -> Pose:
     return rest.shifted(-(doubt_m + _SPARE_M) * slant(context, rest))
 
 
-def _descend(context: Context, pose: Pose, speed: float) -> Wait[None]:
+def descend(context: Context, pose: Pose, speed: float) -> Wait[None]:
     """The twin guards against what is fixed. A loose thing may be elsewhere than it believes."""
     limit_n = context.contact.wrist_load_n + _BUMP_N
     if (

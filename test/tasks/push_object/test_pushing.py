@@ -188,7 +188,6 @@ def test_a_false_plan_is_refused_and_a_short_push_is_made_good(profile, monkeypa
 
     asked, spec = [], TrialSpec("push_object", PLAIN_SEED)
     monkeypatch.setattr(PushCubes, "planner", lambda *_: planner)
-    monkeypatch.setattr("twinloop_tasks.push_object.steps._PACES", ((0.04, 22.0),))
     trial = run_trial(profile, spec, host=Thrifty, bags=tmp_path)
     assert (trial["outcome"], trial["judged_success"]) == ("succeeded", True)
     assert [each["fault"] for each in trial["recoveries"]] == ["would_miss", "not_verified"]

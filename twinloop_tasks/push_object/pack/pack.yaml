@@ -42,7 +42,7 @@ recoveries:
   - faults: [not_verified]  # It is short: push again.
     attempts: 3
     do: [{step: leave_cubes}]
-  - faults: [would_miss, would_collide, object_moved, snagged]
+  - faults: [would_miss, would_collide, object_moved, snagged, unexpected_contact, grasp_missed]
     attempts: 3
     do: [{step: leave_cubes}]
   - faults: [sensor_stale]

@@ -13,16 +13,14 @@ from sim_bridge.world.robot import Robot, robot_spec
 from twinloop_tasks.common.equipment import CUBE_FRICTION, ItemClass
 from twinloop_tasks.common.items.item import Item
 from twinloop_tasks.push_object.planning.problem import Finger, PushProblem
-from twinloop_types.geometry import Array, Pose, heading_rad, wrap_rad
+from twinloop_types.geometry import Array, Pose
 
-LEANS_RAD = math.radians(15), math.radians(11), math.radians(7), 0.0
-"""The best first. The fingertips lead, or a knuckle could meet a tall cube high up, and tip it."""
-_OUTWARDS_RAD = math.radians(70)
-_OUTWARD_EDGES_M, _OUTWARD_LEANS_RAD = (0.03, 0.042), (math.radians(27), math.radians(35))
-"""More lean raises the pads' leading edge, which a small cube does not bear."""
+_EDGES_M, _LEANS_RAD = (0.04, 0.046), (math.radians(6), math.radians(15))
+"""The fingertips lead, or a knuckle would come down on a tall cube. But a lean raises the pads'
+leading edge, and a small cube that is pushed high up rocks."""
 _MOST_LOCK = 0.5
-"""The fingers' friction times the table's. Nearer 1, the model's pusher wedges the cube, having
-none of the arm's give and climb."""
+"""The fingers' friction times the table's. Nearer 1, the model's pusher wedges the cube, since it
+goes level where the hand shoves upwards."""
 _OVER_TABLE_M = 0.003
 _INSET_M = 0.0105
 """From each side of the cube to the inside of a finger, which is then on it despite the camera."""
@@ -47,9 +45,10 @@ class Hand:
         self._data = mujoco.MjData(self._model)
         self._robot = Robot(profile, self._model, self._data)
 
-    def stance(self, first: Item, lean_rad: float = LEANS_RAD[0]) -> Stance:
+    def stance(self, first: Item, lean_rad: float | None = None) -> Stance:
         """The fingers are as far apart as the cube allows, which squares it up and keeps it so."""
         profile, model, data = self._profile, self._model, self._data
+        lean_rad = best_lean_rad(first) if lean_rad is None else lean_rad
         gap_m = float(np.clip(first.size_m[0] - 2 * _INSET_M, 0.0, profile.gripper.max_gap_m))
         self._robot.place(profile.arm.per_joint("home_rad"), profile.gripper.position(gap_m))
         turn = Pose.from_rpy((0, 0, 0), (0, -lean_rad, 0)).rotation @ _DOWN
@@ -68,13 +67,8 @@ class Hand:
         return Stance(gap_m, Pose(tool_m, turn), tuple(fingers))
 
 
-def leans_rad(profile: Profile, first: Item, heading: float) -> tuple[float, ...]:
-    """The best first. Pushing away from its base, an arm that gives dips, unless it leans more."""
-    outwards = heading_rad(first.pose.position_m - profile.cell.base_pose.position_m)
-    if abs(wrap_rad(heading - outwards)) > _OUTWARDS_RAD:
-        return LEANS_RAD
-    most_rad = np.interp(first.size_m[2], _OUTWARD_EDGES_M, _OUTWARD_LEANS_RAD)
-    return *np.linspace(most_rad, LEANS_RAD[0], 4, endpoint=False).tolist(), *LEANS_RAD
+def best_lean_rad(first: Item) -> float:
+    return float(np.interp(first.size_m[2], _EDGES_M, _LEANS_RAD))
 
 
 def believed_problem(

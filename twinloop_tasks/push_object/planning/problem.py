@@ -27,7 +27,7 @@ _HEADING_SPAN_RAD = math.radians(12)
 _OFFSET_SPAN_M = 0.005
 """From the middle of the face that is pushed. Further aside, a finger could miss the cube."""
 _STROKE_SPAN_M = 0.025
-_IN_LINE = 0.27
+_IN_LINE, _WELL_IN_LINE = 0.27, 0.1
 """Of the first cube's edge."""
 _NUDGE_GAP_M = 0.008
 
@@ -44,6 +44,10 @@ class Push(NamedTuple):
     offset_m: float
     """Of the stroke's line, to the left of the first cube's middle."""
     stroke_m: float
+
+    @property
+    def ahead(self) -> Array:
+        return yaw_rotation(self.heading_rad)[:, 0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,15 +107,15 @@ class PushProblem:
             Push(most_rad, max(faces_m) + _OFFSET_SPAN_M, stroke_m + _STROKE_SPAN_M),
         )
 
-    @property
-    def nudge(self) -> Push | None:
+    def nudge(self, *, fussy: bool = False) -> Push | None:
         """Of the first cube alone, from its side, if the struck one would roll off its face."""
         heading, edge_m = self.first_guess.heading_rad, float(self.first.size_m[0])
         apart_m = self.struck.pose.position_m - self.first.pose.position_m
         ahead_m, left_m, _ = (apart_m @ yaw_rotation(heading)).tolist()
         left_m += _face_offset_m(self.struck, heading) / 2
         gap_m = ahead_m - _half_depth_m(self.first, heading) - _half_depth_m(self.struck, heading)
-        if abs(left_m - self.face_offset_m(heading)) < _IN_LINE * edge_m or gap_m < _NUDGE_GAP_M:
+        in_line_m = (_WELL_IN_LINE if fussy else _IN_LINE) * edge_m
+        if abs(left_m - self.face_offset_m(heading)) < in_line_m or gap_m < _NUDGE_GAP_M:
             return None
         side = heading + math.copysign(math.pi / 2, left_m)
         return Push(side, self.face_offset_m(side), self.standoff_m - edge_m / 2 + abs(left_m))
