@@ -73,10 +73,13 @@ class CameraPose:
         """Registered, and on the datum if there is one. Something may hide that."""
         if not (self.registered and self._datum):
             return self.registered
-        # One noisy frame places it too roughly, and the second sight is about to be made.
-        rough = self._sights == 1 and self.registration.noise_at_1m_m > _QUIET_AT_1M_M
-        early = rough and self._recent[-1][0] < self._register_at_s
-        return self.registration.datum_off_m is not None and not early
+        return self.registration.datum_off_m is not None and not self.rough
+
+    @property
+    def rough(self) -> bool:
+        """Registered on one noisy frame, and about to be registered again on several."""
+        noisy = self._sights == 1 and self.registration.noise_at_1m_m > _QUIET_AT_1M_M
+        return noisy and self._recent[-1][0] < self._register_at_s
 
     def towards_datum(self, points_m: Array) -> Array:
         """Near the datum, shifted along the table as if that stood where it is told to be."""

@@ -116,4 +116,4 @@ class Looks:
         # An arm that moves is not where its joints say, and would be taken for something else.
         within_rad = _AT_REST_RAD.get(self._look.observer)
         at_rest = not within_rad or self._twin.still_since(frames[0][0], within_rad)
-        return frames if enough and at_rest else []
+        return frames if enough and at_rest and not self._camera.rough else []
