@@ -9,21 +9,15 @@ from hardware_profiles.documents import read_source, read_text
 from hardware_profiles.loading import lineage_of, load_profile, shipped_profiles
 from hardware_profiles.merging import merged
 from hardware_profiles.schema import Profile
+from hardware_profiles.schema.values import Placement
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Pose
-
-
-def placement_values(pose: Pose) -> dict[str, list[float]]:
-    return {
-        "position_m": pose.position_m.round(6).tolist(),
-        "rpy_rad": pose.rpy_rad.round(6).tolist(),
-    }
 
 
 def with_camera_pose(profile: str, out: Path, cell_from_camera: Pose) -> bytes:
     """What to write to `out`: a file that extends `profile`, or that very file with new numbers."""
     values, lineage = (
-        placement_values(cell_from_camera),
+        Placement.values_of(cell_from_camera),
         [each.path for each in lineage_of(profile)],
     )
     if out.exists() and any(out.samefile(path) for path in shipped_profiles().values()):

@@ -8,7 +8,7 @@ import numpy as np
 
 from hardware_profiles.schema import Profile
 from twinloop_types.errors import InputError
-from twinloop_types.geometry import Mask, Pose
+from twinloop_types.geometry import Array, Mask, Pose, unit
 
 _MAX_MIMIC_CHAIN = 3
 _PAYLOAD_GYRATION_M = 0.03
@@ -57,6 +57,8 @@ def fit_into_cell(profile: Profile, spec: mujoco.MjSpec) -> None:
     _move(site, local_pose(model.site(site.name)) @ tool.pose)
     if tool.extension_m:
         extend_hand(profile, spec, tool.extension_m)
+    if profile.maybe_gripper and profile.gripper.pad_offset_m:
+        spread_pads(profile, spec, profile.gripper.pad_offset_m)
     if tool.payload_kg:
         payload = site.parent.add_body(name="payload", pos=site.pos, explicitinertial=True)
         payload.mass, payload.ipos = tool.payload_kg, [0, 0, 0]
@@ -74,6 +76,23 @@ def extend_hand(profile: Profile, spec: mujoco.MjSpec, by_m: float) -> None:
         _move(bodies[child], local_pose(model.body(child)).shifted(by_m * along))
     if model.site(site.name).bodyid[0] == link:
         _move(site, local_pose(model.site(site.name)).shifted(by_m * along))
+
+
+def spread_pads(profile: Profile, spec: mujoco.MjSpec, by_m: float) -> None:
+    """Move each pad on its finger, so that the gap is this much wider."""
+    for name, outwards in pads_outwards(profile, spec.copy().compile()).items():
+        spec.geom(name).pos += by_m / 2 * outwards
+
+
+def pads_outwards(profile: Profile, model: mujoco.MjModel) -> dict[str, Array]:
+    """For each pad, the way from the other, in its own body's frame."""
+    mujoco.mj_kinematics(model, data := mujoco.MjData(model))
+    pads = [model.geom(name) for name in profile.gripper.pad_geoms]
+    return {
+        pad.name: unit(data.geom_xpos[pad.id] - data.geom_xpos[other.id])
+        @ data.xmat[pad.bodyid[0]].reshape(3, 3)
+        for pad, other in (pads, pads[::-1])
+    }
 
 
 def last_link(profile: Profile, model: mujoco.MjModel) -> int:

@@ -6,7 +6,8 @@ from functools import cached_property, lru_cache
 import cv2
 import numpy as np
 
-from hardware_profiles.schema import Cell
+from hardware_profiles.depth_warp import declared_warp
+from hardware_profiles.schema import Camera, Cell
 from perception_bridge.objects.depth import MAD_TO_SIGMA
 from perception_bridge.parts.view import View
 from twinloop_types.geometry import Array
@@ -28,6 +29,13 @@ class Optics:
     """The focal length is this many times the calibrated one."""
     warp_at_1m_m: Array | None = None
     """By tile: how much too far depth reads at 1 m. It grows with the square of the range."""
+
+    @classmethod
+    def declared(cls, camera: Camera) -> "Optics":
+        """What a survey has written into the profile."""
+        if not (camera.depth_scale or camera.focal_scale or camera.depth_warp_at_1m_m):
+            return cls()
+        return cls(camera.depth_scale or 1.0, camera.focal_scale or 1.0, declared_warp(camera))
 
     def corrected(self, frame: RgbdFrame) -> RgbdFrame:
         """Its depth is in floats, since rounding it again would leave steps across the table."""

@@ -2,10 +2,13 @@
 
 from concurrent.futures import Executor
 
+from hardware_profiles.drift import Drift
 from hardware_profiles.schema import Profile
 from perception_bridge.camera_pose import CameraPose
+from perception_bridge.drift import registered_drift
 from perception_bridge.history import TwinHistory
 from perception_bridge.observers import Looks
+from perception_bridge.optics import Optics
 from perception_bridge.rope.observer import RopeObserver
 from perception_bridge.streams.clock import CameraClock
 from twinloop_types.entities import Told
@@ -17,6 +20,11 @@ class Vision:
     def __init__(self, profile: Profile, worker: Executor | None = None) -> None:
         """With a worker, which must have one thread, registering and looking delay nothing."""
         self._clock = CameraClock(profile.camera.max_latency_s)
+        self._optics = Optics.declared(profile.camera)
+        self.frame: RgbdFrame | None = None
+        """The latest, with the errors that the profile declares taken out."""
+        self.drift: Drift = {}
+        self._profile = profile
         self.twin = TwinHistory()
         self.camera = CameraPose(profile, worker)
         self.rope = RopeObserver(profile, self.camera, self.twin)
@@ -32,10 +40,14 @@ class Vision:
         What a look finds comes later, from `looks.take()`.
         """
         exposure = self._clock.exposure(frame.stamp_s, now_s - frame.waited_s)
+        self.frame = frame = self._optics.corrected(frame)
         self.camera.check_scale(frame)
         optics = self.camera.registration.optics
         mask = self.rope.masker.mask(corrected := optics.corrected(frame))
+        before = self.camera.registration
         self.camera.correct(frame, mask, self.twin, exposure)
+        if self.camera.registration is not before:
+            self.drift |= registered_drift(self._profile, self.camera.registration)
         if self.camera.registration.optics is not optics:
             corrected = self.camera.registration.optics.corrected(frame)
         rope = self.rope.observe(corrected, mask, exposure)

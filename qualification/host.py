@@ -94,6 +94,7 @@ class LocalCell:
         if contact := self.contact_observer.update(state, now_s):
             context.latest_contact = contact
             self.twin.observe_contact(contact, now_s)
+        context.drift |= self.contact_observer.drift | (self.vision.drift if self.vision else {})
         for request in self.executor.tick(now_s):
             self.twin.request(request, now_s)
         if self.vision:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
+from hardware_profiles.drift import Drift
 from hardware_profiles.entities import cell_entities
 from hardware_profiles.schema import Profile
 from sim_bridge.twin.kinematics import Kinematics
@@ -56,6 +57,8 @@ class Context:
         self.latest_rope: RopeEstimate | None = None
         self.latest_sightings: Sightings | None = None
         self.latest_contact: ContactEstimate | None = None
+        self.drift: Drift = {}
+        """From the profile's survey. It outlives a goal."""
         self.outbox: list[MotionRequest] = []
         self.gripping = False
         """While set, lost purchase or a snag interrupts whatever step is running."""

@@ -66,7 +66,9 @@ class Executor:
             self._run.tick()
             if self._run.result and self._watch:
                 if warning := self._watch.count(self._run.result):
-                    self._run.result = replace(self._run.result, warnings=(warning,))
+                    self._run.result = replace(
+                        result := self._run.result, warnings=(*result.warnings, warning)
+                    )
                 self._watch = None
         requests, self.context.outbox = self.context.outbox, []
         return requests

@@ -3,9 +3,11 @@
 import math
 from abc import ABC, abstractmethod
 from contextlib import suppress
+from dataclasses import replace
 
 from py_trees.common import Status
 
+from hardware_profiles.drift import TOUCH, felt_drift
 from skill_executor.admission import Admitted
 from skill_executor.context import Context, Wait
 from skill_executor.guards import ask, crash
@@ -77,7 +79,11 @@ class Run(ABC):
                 outcome, fault = Outcome.FAILED, fault or error.fault
         if fault and fault.code.recoverable and (sign := table_seems(self._context)):
             fault = Fault(fault.code, f"{fault.message}; {sign}")
-        self.result = SkillResult(outcome, fault, tuple(self._journal.recoveries), self._elapsed_s)
+        result = SkillResult(outcome, fault, tuple(self._journal.recoveries), self._elapsed_s)
+        self.result = replace(result, warnings=self._warnings())
+
+    def _warnings(self) -> tuple[str, ...]:
+        return ()
 
     def _wait_for_cell(self) -> Wait[Fault | None]:
         """A cell that is still starting gets a moment; a latched fault gets none."""
@@ -146,6 +152,12 @@ class SkillRun(Run):
             yield
         message = f"the skill's {self._timeout_s:g} s ran out in {self._journal.step}"
         raise FaultError(FaultCode.TIMED_OUT, message)
+
+    def _warnings(self) -> tuple[str, ...]:
+        context = self._context
+        if context.latest_twin and math.isfinite(felt_m := context.latest_twin.felt_m):
+            context.drift[TOUCH] = felt_drift(context.profile, felt_m)
+        return tuple(filter(None, context.drift.values()))
 
     def _tidy(self) -> None:
         self._tree.stop(Status.INVALID)

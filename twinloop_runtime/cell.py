@@ -68,6 +68,10 @@ class LiveCell:
         """The twin's next report."""
         return CellState.of(self._client.twin_state())
 
+    def drift(self) -> list[str]:
+        """How the cell has drifted from its profile's survey, each with its amount and remedy."""
+        return self._client.drift()
+
     def run(
         self,
         skill: str | Path,

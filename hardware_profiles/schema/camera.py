@@ -26,6 +26,9 @@ CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
 _COMPRESSED_NAMES = ("/compressed", "/compressedDepth")
 _Share = Annotated[float, Field(ge=0, le=1), NOT_A_FLAG]
 _Pixels = Annotated[float, Field(ge=0, le=50), NOT_A_FLAG]
+_Scale = Annotated[float, Field(ge=0.9, le=1.1), NOT_A_FLAG]
+_Warp = Annotated[float, Field(ge=-0.1, le=0.1), NOT_A_FLAG]
+_WarpRow = Annotated[tuple[_Warp, ...], Field(min_length=2, max_length=33)]
 _MOST_DELAY_S = 2.0
 
 
@@ -103,6 +106,12 @@ class Camera(Sensor):
     optical_pose: Placement
     """In the cell's frame. An optical frame looks along z, with y down the image."""
     calibration: CameraCalibration
+    focal_scale: _Scale | None = None
+    """The true focal length is this many times the one in `calibration`."""
+    depth_scale: _Scale | None = None
+    """Depth reads this many times too far."""
+    depth_warp_at_1m_m: tuple[_WarpRow, ...] | None = Field(None, min_length=2, max_length=33)
+    """How much further still it reads at 1 m: rows of an even grid, from corner to corner."""
     depth_noise_at_1m_m: NonNegative
     color_topic: Topic | None = None
     """Optional beside a cloud or a mask."""
@@ -137,6 +146,8 @@ class Camera(Sensor):
             if topic.endswith(_COMPRESSED_NAMES) and self.message_types[part] == IMAGE:
                 transport = "compressedDepth" if part == "depth" else "compressed"
                 raise ValueError(f"{topic} is compressed; set {part}_transport to {transport}")
+        if len({len(row) for row in self.depth_warp_at_1m_m or ()}) > 1:
+            raise ValueError("the rows of depth_warp_at_1m_m differ in length; give a whole grid")
         lens = self.intrinsics
         if self.rectified and (lens.distortion or lens.distortion_model != "plumb_bob"):
             raise ValueError(

@@ -1,11 +1,11 @@
 """Sections of a profile's `cell` that the shipped tasks add: each is a family of entities."""
 
 from abc import abstractmethod
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from hardware_profiles.documents import Section
 from hardware_profiles.schema.values import declared
-from twinloop_types.entities import Entity
+from twinloop_types.entities import Entity, Poses
 from twinloop_types.geometry import Array
 from twinloop_types.shapes import Shape
 
@@ -35,6 +35,10 @@ class Equipment(Section):
     @abstractmethod
     def entities(self, cell: "Cell") -> list[Entity]:
         """As the twin is to believe them. One that is put away, or yet to be seen, has no pose."""
+
+    def placed(self, poses: Poses) -> dict[str, Any]:
+        """The keys to change, for its fixtures to stand at these poses."""
+        return {}
 
     @classmethod
     def shape(cls, kind: str, size_m: Array) -> Shape | None:

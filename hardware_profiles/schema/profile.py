@@ -13,6 +13,7 @@ from hardware_profiles.schema.cell import Cell
 from hardware_profiles.schema.control import Control
 from hardware_profiles.schema.physics import Physics
 from hardware_profiles.schema.robot import Arm, Gripper
+from hardware_profiles.schema.survey import Survey
 from hardware_profiles.schema.touch import GelSensor, TouchSensor, WristSensor
 from hardware_profiles.schema.values import Qos, Topic, declared
 
@@ -40,6 +41,8 @@ class Profile(Document):
     maybe_admission: AdmissionRules | None = Field(None, alias="admission")
     maybe_physics: Physics | None = Field(None, alias="physics")
     maybe_calibration: Calibrations | None = Field(None, alias="calibration")
+    survey: Survey | None = None
+    """With it, the cell says when it has drifted from this profile."""
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

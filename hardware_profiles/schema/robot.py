@@ -113,6 +113,8 @@ class Gripper(Section):
     pad_width_m: Positive
     opening: tuple[tuple[Number, NonNegative], ...] = Field(min_length=2)
     """Pairs of joint position and gap in metres, from open to closed."""
+    pad_offset_m: Annotated[float, Field(ge=-0.02, le=0.02), NOT_A_FLAG] | None = None
+    """How much further apart the pads are than in the model. `opening` must include it."""
     speed_m_s: Positive
     """Of the gap, on average."""
     force_n: Positive

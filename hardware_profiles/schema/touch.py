@@ -46,8 +46,10 @@ class WristSensor(ContactSensor):
     """1 if it reports the force on the tool, and -1 if the force that the tool applies."""
     rpy_rad: Vector = (0.0, 0.0, 0.0)
     """The axes of its messages, in the site's frame."""
+    offset_n: Vector | None = None
+    """What it reads with no load and the tool pointing down, in the site's axes."""
     max_offset_n: Positive = 10.0
-    """The most that it reads with no load. No more is ever zeroed away unasked."""
+    """The most that it reads with no load, besides. No more is ever zeroed away unasked."""
     posture_error_n_rad: NonNegative = 0.0
     """The most that its offset changes as the tool turns."""
     zeroed_at_program_start: bool = False

@@ -63,6 +63,13 @@ class Placement(Section):
     def pose(self) -> Pose:
         return Pose.from_rpy(self.position_m, self.rpy_rad)
 
+    @staticmethod
+    def values_of(pose: Pose) -> dict[str, list[float]]:
+        return {
+            "position_m": pose.position_m.round(6).tolist(),
+            "rpy_rad": pose.rpy_rad.round(6).tolist(),
+        }
+
 
 class Qos(Section):
     """What is left out keeps twinloop's choice for that topic."""

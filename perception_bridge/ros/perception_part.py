@@ -8,6 +8,7 @@ from geometry_msgs.msg import PointStamped
 from std_srvs.srv import Trigger
 from twinloop import msg
 
+from hardware_profiles.drift import CAMERA, TABLE, WRIST, Drift
 from hardware_profiles.entities import cell_entities
 from hardware_profiles.ros.told import ToldInbox
 from hardware_profiles.schema import Profile
@@ -19,6 +20,7 @@ from perception_bridge.touch.observer import ContactObserver
 from perception_bridge.vision import Vision, vision_for
 from twinloop_io.ros import messages, names, qos
 from twinloop_io.ros.basic import points_from_msg
+from twinloop_io.ros.drift import DriftPublisher
 from twinloop_io.ros.node import COMPLAIN_EVERY_S, CellNode
 from twinloop_io.ros.part import Health, Part
 from twinloop_types.entities import Told
@@ -50,6 +52,7 @@ class PerceptionPart(Part):
         self._told = ToldInbox(node, profile, Told(cell_entities(profile.cell)))
         self._ropes = node.create_publisher(msg.RopeEstimate, names.ROPE, qos.reliable(1))
         self._contacts = node.create_publisher(msg.ContactEstimate, names.CONTACT, qos.reliable(1))
+        self._drifts = DriftPublisher(node, (CAMERA, TABLE, WRIST))
         node.create_service(Trigger, names.ZERO_WRIST, self._zero_wrist)
 
     def tick(self, now_s: float) -> None:
@@ -60,6 +63,7 @@ class PerceptionPart(Part):
         self._touch.pour(self._contact, now_s)
         if self._twin and (contact := self._contact.update(self._twin, now_s)):
             self._contacts.publish(messages.contact_to_msg(contact, now_s))
+        self._drifts.say(self._drift)
         try:
             if self._vision and self._camera:
                 self._see(self._vision, self._camera, now_s)
@@ -68,6 +72,10 @@ class PerceptionPart(Part):
             self._node.get_logger().error(
                 f"Skipping a camera frame: {error}.", throttle_duration_sec=COMPLAIN_EVERY_S
             )
+
+    @property
+    def _drift(self) -> Drift:
+        return self._contact.drift | (self._vision.drift if self._vision else {})
 
     def take_over(self, previous: Self) -> None:
         new, old = self._profile, previous._profile
@@ -95,6 +103,7 @@ class PerceptionPart(Part):
                 for name, (more, sigma) in registration.errors.findings().items():
                     values[f"error of {name}"] = f"{more:+.5f} ± {sigma:.5f}"
         problem = f"silent: {', '.join(silent)}" if silent else self._frame_problem
+        problem = problem or "; ".join(filter(None, self._drift.values()))
         return Health("WARN" if problem else "OK", problem or "sensing", values)
 
     def _zero_wrist(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
@@ -114,7 +123,7 @@ class PerceptionPart(Part):
             age_s, self._lost = now_s - rope.stamp_s, rope.lost
             late = age_s > _SILENT_S + frame.waited_s
             self._frame_problem = f"frames come {age_s:.1f} s late, by their stamps" if late else ""
-            self._objects.look(frame, vision.camera.registration, rope.stamp_s)
+            self._objects.look(vision.frame or frame, vision.camera.registration, rope.stamp_s)
         self._objects.publish()
 
     def _point_m(self, message: PointStamped) -> Array:

@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 
+from hardware_profiles.drift import WRIST, Drift, wrist_drift
 from hardware_profiles.schema import Profile
 from perception_bridge.touch.cameras import GelPads
 from perception_bridge.touch.channel import STALE_S, Channel
@@ -15,12 +16,15 @@ from twinloop_types.estimates import ContactEstimate, Purchase
 from twinloop_types.motion import TwinMode, TwinState
 from twinloop_types.signals import GelFrame, Touch, Wrench
 
+_DRIFT_PERIOD_S = 1.0
 _CLEAR_S = 0.05
 """And the pads' latency: after this, what they send was felt with the fingers open."""
 
 
 class ContactObserver:
     def __init__(self, profile: Profile) -> None:
+        self.drift: Drift = {}
+        self._profile, self._drift_due_s = profile, -math.inf
         self.channels: dict[str, Channel] = {}
         """By the profile's key."""
         self._wrist = Wrist(profile) if profile.maybe_wrist else None
@@ -130,6 +134,11 @@ class ContactObserver:
             return None
         gripping = self._holding or bool(self._fingers and self._fingers.closing)
         wrist.update(twin, now_s, idle=_at_rest(twin) and not gripping)
+        if gripping or not (_at_rest(twin) and (unloaded := wrist.unloaded)):
+            self._drift_due_s = now_s + _DRIFT_PERIOD_S
+        elif now_s > self._drift_due_s:
+            self._drift_due_s = now_s + _DRIFT_PERIOD_S
+            self.drift[WRIST] = wrist_drift(self._profile, (*unloaded[0],), unloaded[1])
         return wrist if wrist.channel.fresh(now_s) else None
 
     def _fresh_pads(self, twin: TwinState, now_s: float) -> Feeling | None:

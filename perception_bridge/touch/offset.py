@@ -26,7 +26,8 @@ class WristOffset:
         self._sensor = sensor
         self._most_n_s = max(_DRIFT_MARGIN * sensor.drift_n_s, _LEAST_DRIFT_N_S)
         self._small_n = sensor.contact_n / 2
-        self.zero(np.zeros(3))
+        kept_n = None if sensor.zeroed_at_program_start else sensor.offset_n
+        self.zero(np.array(kept_n or np.zeros(3)))
 
     @property
     def known(self) -> bool:

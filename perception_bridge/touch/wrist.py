@@ -49,6 +49,13 @@ class Wrist:
         return math.hypot(*self.load_n) > self._contact_n
 
     @property
+    def unloaded(self) -> tuple[Array, float] | None:
+        """While it bears no load: what it reads, and how far the tool leans from straight down."""
+        if self._rotation is None or self.touching:
+            return None
+        return self._force_n, math.acos(np.clip(-self._rotation[2, 2], -1, 1))
+
+    @property
     def fault(self) -> Fault | None:
         if self._offset.known:
             return None

@@ -3,7 +3,7 @@
 import mujoco
 import numpy as np
 
-from hardware_profiles.mounting import extend_hand, last_link
+from hardware_profiles.mounting import extend_hand, last_link, spread_pads
 from hardware_profiles.schema import Profile
 from sim_bridge.plant.errors import Errors
 from sim_bridge.plant.scene import Scene
@@ -50,17 +50,8 @@ def _as_built(profile: Profile, errors: Errors) -> mujoco.MjSpec:
             joint.parent.pos += longer_m[number] * unit(joint.parent.pos)
     extend_hand(profile, spec, errors["tool_length"])
     if profile.maybe_gripper:
-        _thin_pads(profile, spec, errors["finger_gap"] / 2)
+        spread_pads(profile, spec, errors["finger_gap"])
     return spec
-
-
-def _thin_pads(profile: Profile, spec: mujoco.MjSpec, by_m: float) -> None:
-    model = spec.copy().compile()
-    mujoco.mj_kinematics(model, data := mujoco.MjData(model))
-    pads = [model.geom(name) for name in profile.gripper.pad_geoms]
-    for pad, other in (pads, pads[::-1]):
-        outwards = unit(data.geom_xpos[pad.id] - data.geom_xpos[other.id])
-        spec.geom(pad.name).pos += by_m * outwards @ data.xmat[pad.bodyid[0]].reshape(3, 3)
 
 
 def _load_and_wear(profile: Profile, world: World, errors: Errors) -> None:

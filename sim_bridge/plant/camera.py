@@ -23,8 +23,8 @@ class PlantCamera:
         self.reported_lens = lens = camera.intrinsics
         """As calibrated, which is all that a driver knows."""
         errors, self._declared = scene.errors, camera.artefacts
-        if longer := errors["focal_length"]:
-            lens = replace(lens, fx_px=lens.fx_px * (1 + longer), fy_px=lens.fy_px * (1 + longer))
+        if (times := (camera.focal_scale or 1) * (1 + errors["focal_length"])) != 1:
+            lens = replace(lens, fx_px=lens.fx_px * times, fy_px=lens.fy_px * times)
         self._intrinsics = lens
         self._caster = RayCaster(world.model, world.data, scene.cell_from_camera, self._intrinsics)
         self._camera_from_cell = scene.cell_from_camera.inverse()

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from hardware_profiles.depth_warp import declared_warp
 from hardware_profiles.schema import Camera
 from sim_bridge.plant.errors import Errors
 from twinloop_types.geometry import Array
@@ -68,8 +69,11 @@ class DepthArtefacts:
         wrong: Errors | None = None,
     ) -> None:
         wrong = wrong or Errors()
-        self._scale = 1 + wrong["depth_scale"]
-        self._warp_at_1m_m = _warp(camera, wrong) if wrong["depth_warp"] else None
+        self._scale = (camera.depth_scale or 1) * (1 + wrong["depth_scale"])
+        warps_m = [depth_warp(camera, wrong)] if wrong["depth_warp"] else []
+        if camera.depth_warp_at_1m_m:  # A profile's goes by the depth that is read.
+            warps_m.append((declared_warp(camera) * self._scale**2).astype(np.float32))
+        self._warp_at_1m_m = np.sum(warps_m, axis=0) if warps_m else None
         self._declared = declared = camera.artefacts
         self._random, self._fx_px = random, camera.calibration.fx_px
         shape = (2 * camera.calibration.height_px, camera.calibration.width_px)
@@ -120,7 +124,7 @@ class DepthArtefacts:
         depth_m[rows, columns] = np.where(lost < self._declared.edge_hole_share, np.nan, spoiled_m)
 
 
-def _warp(camera: Camera, wrong: Errors) -> np.ndarray:
+def depth_warp(camera: Camera, wrong: Errors) -> np.ndarray:
     """A few waves, each with up to one period across the image."""
     lens, random = camera.calibration, wrong.pattern("depth_warp")
     down, across = np.ogrid[0 : 1 : lens.height_px * 1j, 0 : 1 : lens.width_px * 1j]

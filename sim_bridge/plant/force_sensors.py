@@ -57,6 +57,7 @@ class PlantWrist:
         self._torque = world.data.sensor("wrist_torque").data
         self._random = random_stream(seed, Stream.WRIST)
         self._offset_n = self._random.uniform(-_WRIST_OFFSET_N, _WRIST_OFFSET_N, 6)
+        self._offset_n[:3] += sensor.offset_n or 0.0
         random = random_stream(seed, Stream.WRIST_DRIFT)
         directions = random.normal(size=(2, 3))
         self._drift_n_s = sensor.drift_n_s * np.concatenate([unit(each) for each in directions])

@@ -25,6 +25,7 @@ class PlantHand:
         return self._accepted_m is not None
 
     def move(self, width_m: float) -> None:
+        width_m += self._gripper.pad_offset_m or 0.0
         self._begin(width_m - _STILL_M, width_m + _STILL_M, grasping=False)
         self._plant().command_gripper(self._gripper.position(width_m))
 
@@ -32,6 +33,7 @@ class PlantHand:
         """The width only judges the grasp: the fingers close until they meet something."""
         self._grasped_in = self._plant()
         self._grasped_in.grip_with(force_n)
+        width_m += self._gripper.pad_offset_m or 0.0
         self._begin(width_m - inner_m, width_m + outer_m, grasping=True)
 
     def stop(self) -> None:

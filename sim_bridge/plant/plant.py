@@ -50,6 +50,8 @@ class Plant:
         """The teach pendant's slider, from 0 to 1."""
         self.program_running = True
         """False after a protective stop or a reflex. The controller keeps its old trajectory."""
+        self.filming = True
+        """A host that needs few frames may save their rendering."""
         self.world = world = build_world(profile, scene)
         declared, profile = profile, scene.plant.profile or profile
         self._profile, self._scene, self._fault = profile, scene, fault
@@ -152,7 +154,8 @@ class Plant:
             self._feel(now_s)
         readings.wrench = self._wrenches.receive(now_s)
         readings.touch = self._touches.receive(now_s)
-        if self._camera and self._due(profile.camera.rate_hz) and self._injector.silent != "camera":
+        filming = self.filming and self._injector.silent != "camera"
+        if self._camera and filming and self._due(profile.camera.rate_hz):
             self._camera.expose(now_s, self._injector.hidden_m)
         if self._due(_STATUS_RATE_HZ):
             readings.speed_scaling_percent = 100 * scaling

@@ -192,14 +192,15 @@ class FrankaHand(GripperDriver):
         # libfranka's word for a move that someone else has stopped.
         stopped = self._moves.result is not None and "aborted" in self._moves.result.error
         running = self._moves.busy or self._grasps.busy
+        width_m = goals.gap_m - (self._gripper.pad_offset_m or 0.0)
         match goals.next(self._gap_m(position), running=running, stopped=stopped):
             case HandOrder.CANCEL:
                 self._cancel()
             case HandOrder.MOVE:
-                self._moves.send(self._types.Move.Goal(width=goals.gap_m, speed=speed_m_s))
+                self._moves.send(self._types.Move.Goal(width=width_m, speed=speed_m_s))
             case HandOrder.GRASP:
                 goal = self._types.Grasp.Goal(
-                    width=goals.gap_m, speed=speed_m_s, force=self._gripper.effort
+                    width=width_m, speed=speed_m_s, force=self._gripper.effort
                 )
                 goal.epsilon.inner = goal.epsilon.outer = _ANY_WIDTH_M
                 self._grasps.send(goal)

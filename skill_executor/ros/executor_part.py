@@ -9,6 +9,7 @@ from std_msgs.msg import String
 from twinloop import msg
 from twinloop.action import ExecuteSkill, Move
 
+from hardware_profiles.drift import TOUCH
 from hardware_profiles.ros.told import PoseInbox
 from hardware_profiles.schema import Profile
 from skill_executor.executor import Executor
@@ -17,6 +18,7 @@ from twinloop_io.entities import entities_to_json
 from twinloop_io.ros import messages, names, qos
 from twinloop_io.ros.actions import Goal, serve
 from twinloop_io.ros.basic import header, points_to_msg
+from twinloop_io.ros.drift import DriftInbox, DriftPublisher
 from twinloop_io.ros.entities import look_to_msg, sightings_from_msg
 from twinloop_io.ros.node import CellNode
 from twinloop_io.ros.part import Health, Part
@@ -52,6 +54,7 @@ class ExecutorPart(Part):
         self._expectations = node.create_publisher(
             PointStamped, names.ROPE_EXPECTED, qos.reliable(1)
         )
+        self._drifts, self._felt = DriftInbox(node), DriftPublisher(node, (TOUCH,))
         serve(node, ExecuteSkill, names.EXECUTE_SKILL, lambda goal: self._begin(goal, self._skill))
         serve(node, Move, names.MOVE, lambda goal: self._begin(goal, self._move))
 
@@ -67,6 +70,9 @@ class ExecutorPart(Part):
             context.latest_sightings = seen
         for contact in self._contact.read(messages.contact_from_msg):
             context.latest_contact = contact
+        for drift in self._drifts.take():
+            context.drift |= {key: text for key, text in drift.items() if key != TOUCH}
+        self._felt.say(context.drift)
         if self._active and self._active[0].cancel_requested:
             self._active[1].cancel()
         for request in self._executor.tick(now_s):
@@ -144,8 +150,8 @@ class ExecutorPart(Part):
         self._node.get_logger().info(f"Goal {name!r} {result.outcome}{cause}.")
         if result.outcome is Outcome.SUCCEEDED:
             self._warnings.pop(name, None)
-        for warning in result.warnings:
-            self._warnings[name] = f"{name}: {warning}"
+        if result.warnings:
+            self._warnings[name] = f"{name}: {'; '.join(result.warnings)}"
             self._node.get_logger().warning(f"{self._warnings[name]}.")
         goal.end(
             messages.result_to_msg(result, goal.action.Result),

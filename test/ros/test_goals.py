@@ -63,3 +63,23 @@ def test_stop_latches_until_resume_and_ctrl_c_cancels_a_run(probe, cell, backgro
     probe.until(lambda: "move_to" in run.log, "the second run")
     run.ctrl_c()
     assert (run.wait(30), json.loads(run.output)["outcome"]) == (1, "cancelled")
+
+
+def test_a_survey_waits_its_turn_moves_through_the_twin_and_writes_nothing_if_stopped(
+    probe, cell, background, job, tmp_path
+):
+    out = tmp_path / "surveyed.yaml"
+    status, refusal, _ = twinloop("survey", "--profile", "ur5e_2f85", "--out", out)
+    assert (status, "does not run ur5e_2f85" in refusal["error"]) == (2, True)
+    run = background(*COMMAND, "run", job, "--json")
+    probe.until(lambda: "wait\n" in run.log, "the wait")
+    assert twinloop("survey", "--out", out)[1]["fault"] == "busy"
+    run.ctrl_c()
+    run.wait(30)
+    survey = background(*COMMAND, "survey", "--out", out, "--json")
+    probe.until(lambda: "touch 1" in survey.log and cell.states[-1].lag_rad > 0.005, "the tour")
+    assert twinloop("stop")[1]["mode"] == "held"
+    assert (survey.wait(30), json.loads(survey.output)["fault"]) == (1, "stopped")
+    assert not out.exists()
+    assert twinloop("resume")[0] == 0
+    assert twinloop("status")[1]["drift"] == []

@@ -153,7 +153,7 @@ def status(namespace: Namespace = "/") -> Answer:
     from twinloop_runtime.cell import connect
 
     with connect(namespace) as cell:
-        return _report(cell.state())
+        return _report(cell.state(), cell.drift())
 
 
 def _ask(namespace: str, request: Callable[["LiveCell"], None], key: str, text: str) -> Answer:
@@ -167,7 +167,7 @@ def _ask(namespace: str, request: Callable[["LiveCell"], None], key: str, text: 
     return Answer({key: True, "message": None}, text)
 
 
-def _report(state: "CellState") -> Answer:
+def _report(state: "CellState", drift: list[str] | None = None) -> Answer:
     tool = state.cell_from_tool
     document: dict[str, Any] = {
         "mode": state.mode.value,
@@ -183,4 +183,7 @@ def _report(state: "CellState") -> Answer:
         lines.append(f"The arm may not move ({state.hindrance}).")
     for name in ("joints_rad", "tool_position_m") if tool else ():
         lines.append(f"{name}: {', '.join(f'{value:.4f}' for value in document[name])}")
+    if drift is not None:
+        document["drift"] = drift
+        lines += [f"Warning: {each}." for each in drift]
     return Answer(document, "\n".join(lines))

@@ -7,6 +7,7 @@ from hardware_profiles.examples import examples
 from hardware_profiles.schema import Profile
 from twinloop_runtime.doctor import camera_pose, controllers, joints, sensors, timing, wrist
 from twinloop_runtime.doctor.check import Check
+from twinloop_runtime.doctor.drift import check_drift
 from twinloop_runtime.doctor.links import Link, links
 from twinloop_runtime.doctor.snapshot import Force, ImageFormat, Packed, Snapshot, TaxelGrid
 from twinloop_runtime.doctor.wiring import check_wiring, connected
@@ -28,6 +29,7 @@ def examine(profile: Profile, snapshot: Snapshot) -> list[Check]:
     if profile.maybe_camera:
         depth = used.get("camera.depth_topic") or used["camera.cloud_topic"]
         checks += _camera(profile, depth.topic, snapshot, checks)
+    checks += check_drift(profile, snapshot)
     if not snapshot.has_plant:  # It plays whatever the profile says.
         text = "It is a shipped example, and describes no real cell."
         checks += [

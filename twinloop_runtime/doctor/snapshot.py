@@ -87,6 +87,8 @@ class Snapshot:
     """The last rotation that a UR gave for its pendant's TCP."""
     depth_mm: NDArray[np.uint16] | None = None
     """Of the last good camera frame, made as perception makes it."""
+    drift: dict[str, str | None] = field(default_factory=dict)
+    """As a running cell finds it, by the profile's key."""
     good_frames: int = 0
     frame_problems: list[str] = field(default_factory=list)
     """One for each frame that perception would have skipped."""

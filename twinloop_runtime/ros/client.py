@@ -3,7 +3,7 @@
 import json
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import cache, partial
 from typing import Any
 
@@ -17,6 +17,7 @@ from twinloop.action import ExecuteSkill, Move, RunTrial
 
 from twinloop_io.ros import messages, names, qos
 from twinloop_io.ros.actions import SentGoal
+from twinloop_io.ros.drift import SENDERS, DriftInbox
 from twinloop_io.ros.records import fault_from_msg
 from twinloop_runtime.ros.command_node import command_node
 from twinloop_types.errors import CellError, InputError
@@ -26,7 +27,7 @@ from twinloop_types.outcomes import Progress, Purpose, SkillResult
 
 CELL_S = 20.0
 _SILENCE_S = 20.0
-_DISCOVERY_S = 0.5
+_DISCOVERY_S, _DRIFT_S = 0.5, 1.5
 
 
 class CellClient:
@@ -84,6 +85,16 @@ class CellClient:
         self.until(reply.done, CELL_S, f"a reply from {service}")
         self.node.destroy_client(client)
         return reply.result()
+
+    def drift(self) -> list[str]:
+        """What the nodes that answer within a moment have last said."""
+        heard: list[dict[str, str | None]] = []
+        deadline_s = time.monotonic() + _DRIFT_S
+        with closing(DriftInbox(self.node)) as inbox:
+            while len(heard) < SENDERS and time.monotonic() < deadline_s:
+                self.spin()
+                heard += inbox.take()
+        return [*filter(None, {key: text for each in heard for key, text in each.items()}.values())]
 
     def is_simulated(self) -> bool:
         service = f"{names.node_name('twin')}/get_parameters"

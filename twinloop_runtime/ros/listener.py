@@ -15,6 +15,7 @@ from hardware_profiles.schema import Profile
 from sim_bridge.ros.settings_reader import SettingsReader
 from twinloop_io.ros import qos
 from twinloop_io.ros.basic import pose_from_msg
+from twinloop_io.ros.drift import DriftInbox
 from twinloop_io.ros.node import Inbox
 from twinloop_runtime.doctor import links
 from twinloop_runtime.doctor.frames import FrameSampler
@@ -70,6 +71,7 @@ def _record(
     readers = {part: SettingsReader(node, topic) for part, topic in commanded.items()}
     managers = [_Manager(node, at) for at in {dirname(dirname(t)) for t in commanded.values()}]
     tcp = Inbox(node, PoseStamped, join(snapshot.namespace, TCP_POSE), qos.sensor(1))
+    drifts = DriftInbox(node)
     spinner = SingleThreadedExecutor(context=node.context)
     spinner.add_node(node)
     survey_s = time.monotonic()
@@ -86,6 +88,8 @@ def _record(
             _survey(node, snapshot)
             for pose in tcp.read(lambda message: pose_from_msg(message.pose)):
                 snapshot.base_from_tcp = pose.rotation
+            for drift in drifts.take():
+                snapshot.drift |= drift
             for reader in readers.values():
                 reader.poll()
             for manager in managers:

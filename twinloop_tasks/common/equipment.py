@@ -3,7 +3,7 @@
 from dataclasses import replace
 from enum import StrEnum
 from itertools import pairwise
-from typing import TYPE_CHECKING, Annotated, ClassVar, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -13,7 +13,7 @@ from hardware_profiles.primitives import box, open_cylinder, ring_on_post, wires
 from hardware_profiles.schema.entities import Markers
 from hardware_profiles.schema.equipment import Equipment
 from hardware_profiles.schema.values import Number, Placement, Positive, PositiveRange, Vector
-from twinloop_types.entities import Entity
+from twinloop_types.entities import Entity, Poses
 from twinloop_types.geometry import Array, Pose
 from twinloop_types.shapes import Shape
 
@@ -72,6 +72,10 @@ class Eyelet(Equipment):
     def entities(self, cell: "Cell") -> list[Entity]:
         return [self.entity(cell, self.pose, self.nominal_radius_m)]
 
+    def placed(self, poses: Poses) -> dict[str, Any]:
+        values = Placement.values_of(poses[EYELET] or self.pose)
+        return {"position_m": values["position_m"], "yaw_rad": values["rpy_rad"][2]}
+
     def entity(self, cell: "Cell", pose: Pose, bore_radius_m: float) -> Entity:
         """Its size is the wire's thickness, and the bore's diameter twice."""
         height_m = pose.position_m[2] - cell.table_height_m
@@ -110,6 +114,10 @@ class Clips(Equipment):
     def entities(self, cell: "Cell") -> list[Entity]:
         poses = [place.pose for place in self.places] + [None] * (self.count - len(self.places))
         return [self.entity(number, pose) for number, pose in enumerate(poses, 1)]
+
+    def placed(self, poses: Poses) -> dict[str, Any]:
+        own = (poses[self.ENTITY.format(at)] or each.pose for at, each in enumerate(self.places, 1))
+        return {"places": [*map(Placement.values_of, own)]}
 
     def entity(self, number: int, pose: Pose | None) -> Entity:
         """Each cheek is a wire staple."""

@@ -25,8 +25,9 @@ def hand_eye(
     force: Overwrite = False,
 ) -> Answer:
     """Find the fixed camera's pose from images of a marker on the tool, and write it."""
-    from hardware_profiles.camera_pose import placement_values, with_camera_pose
+    from hardware_profiles.camera_pose import with_camera_pose
     from hardware_profiles.loading import load_profile
+    from hardware_profiles.schema.values import Placement
     from hardware_profiles.writing import refuse_existing
     from perception_bridge.objects.hand_eye import calibrate_hand_eye
     from perception_bridge.objects.poses import apart
@@ -53,7 +54,7 @@ def hand_eye(
 
     change_m, change_rad = apart(loaded.camera.optical_pose.pose, camera.pose)
     residuals = {"residual": fit.residual, "leave_one_out": fit.left_out}
-    document = pose_fields(camera) | placement_values(camera.pose)
+    document = pose_fields(camera) | Placement.values_of(camera.pose)
     for name, residual in residuals.items():
         document |= {f"{name}_{unit}": value for unit, value in asdict(residual).items()}
     document |= {
@@ -61,7 +62,7 @@ def hand_eye(
         "change_m": change_m,
         "change_rad": change_rad,
         "marker_size_m": fit.marker_size_m,
-        "tool_from_marker": placement_values(fit.tool_from_marker),
+        "tool_from_marker": Placement.values_of(fit.tool_from_marker),
         "used": fit.used,
         "dropped": [{"image": name, "reason": reason} for name, reason in dropped.items()],
     }

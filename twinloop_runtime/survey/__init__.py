@@ -1,0 +1,1 @@
+"""A cell that measures itself, by touch and by sight."""
