@@ -41,6 +41,7 @@ _HOMES = {
         "Halt",
         "MoveJoints",
         "MoveTool",
+        "Probe",
         "SyncEntities",
         "TwinState",
     ),
@@ -102,6 +103,7 @@ if TYPE_CHECKING:
     from twinloop_types.motion import Halt as Halt
     from twinloop_types.motion import MoveJoints as MoveJoints
     from twinloop_types.motion import MoveTool as MoveTool
+    from twinloop_types.motion import Probe as Probe
     from twinloop_types.motion import SyncEntities as SyncEntities
     from twinloop_types.motion import TwinState as TwinState
     from twinloop_types.outcomes import Outcome as Outcome
