@@ -163,7 +163,8 @@ class SkillRun(Run):
         self._tree.stop(Status.INVALID)
 
     def _attempt(self) -> Wait[None]:
-        if not (math.isnan(self._context.twin.felt_m) or self._context.gripping):
+        twin, within_m = self._context.twin, self._context.profile.cell.table_within_m
+        if (twin.doubt_m > within_m or not math.isnan(twin.felt_m)) and not self._context.gripping:
             yield from self._context.do(ForgetTouch())  # Anything may have changed since.
         yield from self._context.load_scene(self._entities)
         self._objections = self._undeclared() or (yield from self._unmet_preconditions())

@@ -10,7 +10,7 @@ from sim_bridge.twin.clearances import REACH_M, Clearance
 from sim_bridge.twin.model import TwinModel
 from sim_bridge.twin.paths import Path
 from sim_bridge.twin.table import held_doubt_m
-from twinloop_types.entities import TABLE
+from twinloop_types.entities import OBSTACLE, TABLE
 from twinloop_types.geometry import Array
 
 _ASIDE_M = 0.002
@@ -104,6 +104,9 @@ def _doubt_m(model: TwinModel, near: Clearance, tool_m: Array) -> float:
     up_m = held_doubt_m(table.gripped_at_m, tool_m) if near.held else table.doubt_m(tool_m)
     if near.surface == TABLE:
         return up_m
-    told = model.world.bodies[near.surface].entity.told_within
+    entity = model.world.bodies[near.surface].entity
+    if entity.kind == OBSTACLE:  # It need not go with the table.
+        up_m += abs(table.higher_m)
+    told = entity.told_within
     aside_m = _ASIDE_M + (told[0] if told else _ASIDE_M)
     return math.hypot(aside_m * math.hypot(*near.normal[:2]), max(aside_m, up_m) * near.normal[2])

@@ -130,7 +130,7 @@ class GuardedTravel(Travel):
             if met and met.surface == TABLE and empty_handed and not met.held:
                 model.feel_table(self.touch.positions_rad)
         if self._overtaken and model.clearances().over_table_m(self._wanted_rad) < 0:
-            model.forget_touch(self._wanted_rad)
+            model.forget_touch(self._wanted_rad, probed=True)
         if self._overtaken or (self.touch and self.stepwise):
             model.put_arm_back(self._wanted_rad)
         return fault

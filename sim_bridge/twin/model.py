@@ -111,8 +111,10 @@ class TwinModel:
         self.table.find(tool_m, seen.higher_m, seen.doubt_m)
         self._remount()
 
-    def forget_touch(self, positions_rad: Array) -> None:
-        self.table.forget(self.clearances().over_table_m(positions_rad) - _CLEAR_M)
+    def forget_touch(self, positions_rad: Array, *, probed: bool = False) -> None:
+        """If the robot has `probed` to this pose and felt nothing, the table is lower still."""
+        clear_m = self.clearances().over_table_m(positions_rad) - _CLEAR_M
+        self.table.forget(clear_m if probed else max(clear_m, 0.0))
         self._remount()
 
     def _mount(self) -> None:

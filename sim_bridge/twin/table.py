@@ -26,21 +26,21 @@ def held_doubt_m(gripped_at_m: Array, now_at_m: Array) -> float:
 class TableBelief:
     def __init__(self, cell: Cell) -> None:
         self._within_m, self._levelled = cell.table_within_m, cell.tilted(cell.slope).inverse()
-        self._higher_m, self._sure_m = 0.0, FELT_M
+        self.higher_m, self._sure_m = 0.0, FELT_M
         self._felt_at_m: Array | None = None
         self.gripped_at_m: Array = np.zeros(3)
         """Where the tool was when the fingers last moved."""
 
     @property
     def correction(self) -> Pose:
-        return self._levelled.shifted(np.array([0.0, 0.0, -self._higher_m]))
+        return self._levelled.shifted(np.array([0.0, 0.0, -self.higher_m]))
 
     @property
     def felt_m(self) -> float:
-        return math.nan if self._felt_at_m is None else self._higher_m
+        return math.nan if self._felt_at_m is None else self.higher_m
 
     def doubt_m(self, tool_m: Array) -> float:
-        unfelt_m = self._within_m + abs(self._higher_m)
+        unfelt_m = self._within_m + abs(self.higher_m)
         if self._felt_at_m is None:
             return unfelt_m
         apart_m = math.dist(tool_m[:2], self._felt_at_m[:2])
@@ -48,8 +48,8 @@ class TableBelief:
 
     def find(self, tool_m: Array, higher_m: float, within_m: float = FELT_M) -> None:
         """The table under the tool is so much higher than was believed."""
-        self._higher_m, self._felt_at_m, self._sure_m = self._higher_m + higher_m, tool_m, within_m
+        self.higher_m, self._felt_at_m, self._sure_m = self.higher_m + higher_m, tool_m, within_m
 
     def forget(self, clear_m: float) -> None:
         """The robot is believed to be this far from the table, and is never put into it."""
-        self._higher_m, self._felt_at_m = min(0.0, self._higher_m + clear_m), None
+        self.higher_m, self._felt_at_m = min(0.0, self.higher_m + clear_m), None

@@ -41,6 +41,8 @@ class TouchSense:
 
     def observe(self, wrench: Wrench, now_s: float) -> None:
         if np.isfinite(wrench.force_n).all():
+            if now_s - self._heard_s > self._silent_s:
+                self._newest.clear()
             self._newest.append(wrench.force_n)
             self._heard_s = now_s
 

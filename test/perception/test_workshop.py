@@ -14,7 +14,7 @@ from skill_executor.steps.part_checks import At
 from skill_executor.steps.tool_sight import see_tool
 from twinloop_tasks.common.equipment import EYELET, ITEM
 from twinloop_tasks.common.items.item import CUBES, ITEMS
-from twinloop_tasks.common.layout import see_eyelet
+from twinloop_tasks.common.layout import cell_from_eyelet, see_eyelet
 from twinloop_types import polyline
 from twinloop_types.entities import TOOL, Entity
 from twinloop_types.estimates import Look
@@ -96,7 +96,8 @@ def test_the_eyelet_s_height_is_seen_though_it_is_told_wrongly(profile):
     cell = LocalCell(profile, SEED, task=Furnished(), plant=NOISY)
     true = cell.scene.table_moved.inverse() @ cell.scene.pose(EYELET)
     cell.tell({EYELET: true.shifted(np.array([0, 0, 0.002]))})
-    seen = awaited(cell, see_eyelet(cell.executor.context))
+    awaited(cell, see_eyelet(cell.executor.context))
+    seen = cell_from_eyelet(cell.executor.context)
     assert seen.position_m == pytest.approx(true.position_m, abs=0.001)
 
 

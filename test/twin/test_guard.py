@@ -151,3 +151,10 @@ def test_the_other_shipped_robots_feel_the_table_too(name):
     rig.drive(touch_off(rig.executor.context, rig.state.cell_from_tool))
     assert rig.state.felt_m == pytest.approx(0.002, abs=1e-4)
     assert rig.plant.truth().peak_contact_n < MOST_N
+
+
+def test_a_robot_that_starts_inside_the_declared_table_does_not_move_the_twin(profile):
+    rig = Rig(changed(profile, maybe_camera=None))
+    rig.twin = type(rig.twin)(changed(profile, maybe_camera=None, cell={"table_height_m": 0.25}))
+    rig.run_for(0.1)
+    assert not rig.state.correction.position_m.any()

@@ -14,6 +14,7 @@ from twinloop_types.estimates import PARTS, Look
 from twinloop_types.geometry import Array, Pose, yaw_rotation
 
 _ALONG_SHARE = 0.72
+_SEEN_HIGHER = "eyelet_higher_m"
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,17 +44,19 @@ def work_frame(cell: Cell) -> Pose:
 
 def cell_from_eyelet(context: Context) -> Pose:
     """In a cell that has none, its work frame."""
-    return context.told.pose(EYELET) or work_frame(context.profile.cell)
+    told = context.told.pose(EYELET) or work_frame(context.profile.cell)
+    return told.shifted(np.array([0, 0, context.memory.get(_SEEN_HIGHER, 0.0)]))
 
 
-def see_eyelet(context: Context) -> Wait[Pose]:
-    """As it is told, but at the height at which it is seen. Call it with the hand clear of it.
+def see_eyelet(context: Context) -> Wait[None]:
+    """For the rest of the goal, takes it to be as high as it is seen from clear of it.
 
     The rope near it is already reported as if its told x and y were true.
     """
-    told = cell_from_eyelet(context)
+    told = context.told.pose(EYELET)
     seen = (yield from context.see(Look(PARTS, (EYELET,)))).seen
-    return told.shifted((seen[0].pose.position_m - told.position_m) * [0, 0, 1]) if seen else told
+    if told and seen:
+        context.memory[_SEEN_HIGHER] = float(seen[0].pose.position_m[2] - told.position_m[2])
 
 
 def layout_of(context: Context) -> Layout:

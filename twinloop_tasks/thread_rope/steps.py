@@ -11,7 +11,7 @@ from skill_executor.steps.handling import OPEN_GAP_M
 from skill_executor.steps.rope_checks import Passage, find_passage
 from skill_executor.steps.travel import at_height, go_home, reach, safe_height_m, travel
 from twinloop_tasks.common.equipment import Eyelet
-from twinloop_tasks.common.layout import cell_from_eyelet
+from twinloop_tasks.common.layout import cell_from_eyelet, see_eyelet
 from twinloop_tasks.common.needs import CameraStep
 from twinloop_tasks.common.ropes.geometry import not_let_go, tip_first
 from twinloop_tasks.common.ropes.gripping import grip_from_above, grip_near_tip
@@ -87,6 +87,7 @@ class GraspNearTip(ThreadingStep):
     from_tip_m: Distance
 
     def run(self, context: Context) -> Wait[None]:
+        yield from see_eyelet(context)
         rope = yield from context.see_rope()
         points_m = tip_first(rope, cell_from_eyelet(context).position_m)
         if points_m is None:
