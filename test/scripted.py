@@ -1,7 +1,5 @@
 """Steps that do as they are told, and an executor with no physics, for testing the tree."""
 
-from types import SimpleNamespace
-
 import numpy as np
 
 from skill_executor.executor import Executor
@@ -9,7 +7,9 @@ from skill_executor.runs import Run
 from skill_executor.steps.base import Check, Step
 from twinloop_types.estimates import ContactEstimate, Purchase
 from twinloop_types.faults import FaultCode, FaultError
-from twinloop_types.motion import MoveJoints, TwinMode
+from twinloop_types.motion import MoveJoints
+
+from support import twin_at_rest
 
 TICK_S = 0.02
 
@@ -92,16 +92,7 @@ class ExecutorHarness:
         while isinstance(run, Run) and not run.result:
             self.now_s += TICK_S
             assert self.now_s < 100
-            context.latest_twin = SimpleNamespace(
-                stamp_s=self.now_s,
-                request_id=request_id,
-                mode=TwinMode.READY,
-                fault=None,
-                refusal=None,
-                hindrance=None,
-                gap_m=0.03,
-                scene=scene,
-            )
+            context.latest_twin = twin_at_rest(self.now_s, request_id=request_id, scene=scene)
             if not self.numb_s[0] < self.now_s < self.numb_s[1]:
                 context.latest_contact = ContactEstimate(
                     self.now_s, Purchase.NONE, 0.0, self.pull_n, self.load_n

@@ -20,6 +20,8 @@ from twinloop_types.errors import InputError
 from twinloop_types.faults import FaultError
 from twinloop_types.geometry import Pose
 
+from support import twin_at_rest
+
 
 def proportional(gain):
     layer = np.hstack([-gain * np.eye(3), np.zeros((3, 3))]), np.zeros(3)
@@ -82,7 +84,7 @@ def test_an_action_that_is_not_a_number_is_a_fault_and_no_move(profile):
     context, step = Context(profile), ReachByPolicy(policy="p", x_m=0.5, y_m=0, z_m=0.1)
     context.policies = {"p": Mock(act=lambda _: np.full(4, np.nan), policy=REACH.policy)}
     origin = Pose(np.zeros(3), np.eye(3))
-    context.latest_twin = Mock(stamp_s=0.0, cell_from_tool=origin)
+    context.latest_twin = twin_at_rest(0.0)
 
     def see():
         yield

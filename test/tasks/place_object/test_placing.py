@@ -3,10 +3,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from hardware_profiles.schema.entities import Obstacle
 from qualification.batch import run_trial
 from qualification.tasks.loading import task_named
 from qualification.tasks.starts import Tolerance
 from qualification.trial import TrialSpec
+from sim_bridge.plant.errors import WORKSHOP, PlantSpec
 from skill_executor.context import Context
 from twinloop_tasks.common.equipment import ITEM, ItemKind
 from twinloop_tasks.common.items.geometry import at_worst_m
@@ -15,7 +17,7 @@ from twinloop_tasks.place_object.steps import sight
 from twinloop_tasks.place_object.task import Placed
 from twinloop_types.errors import InputError
 from twinloop_types.faults import FaultError
-from twinloop_types.geometry import Pose, yaw_rotation
+from twinloop_types.geometry import Pose
 
 from made_up import (
     EMPTY_TABLE,
@@ -24,7 +26,7 @@ from made_up import (
     standing,
     start_of,
 )
-from support import SEED
+from support import SEED, Rig, changed
 
 GOAL = {"target_x_m": "0.5", "target_y_m": "0.0"}
 
@@ -62,17 +64,25 @@ def test_each_condition_of_the_judge_fails_alone(profile, meanwhile, ended, sinc
     assert objection in said if objection else said is None
 
 
-def test_no_error_of_the_camera_takes_an_item_further_than_the_verifier_allows_for(profile):
-    random, context = np.random.default_rng(SEED), Context(profile)
-    eyelet_m, shares = profile.cell.eyelet.pose.position_m, []
-    for _ in range(500):
-        target_m = np.append(random.uniform([0.2, -0.5], [0.78, 0.48]), 0)
-        true_m = target_m + np.append(random.normal(0, 0.005, 2), 0)
-        turn = yaw_rotation(np.radians(random.uniform(-0.5, 0.5)))
-        shift_m = 0.003 * yaw_rotation(random.uniform(0, 2 * np.pi))[:, 0]
-        seen_m = eyelet_m + turn @ (true_m - eyelet_m) + shift_m
-        shares.append(np.linalg.norm(true_m - target_m) / at_worst_m(context, seen_m, target_m))
-    assert 0.9 < max(shares) <= 1
+@pytest.mark.parametrize("seed", range(SEED, SEED + 3))
+def test_in_a_workshop_an_item_is_no_further_off_than_the_verifier_allows_for(profile, seed):
+    rig = Rig(profile, seed, "place_object", plant=WORKSHOP)
+    rig.run_for(0.5)
+    seen_m = rig.drive(sight(rig.executor.context, "any")).item.pose.position_m
+    off_m = np.linalg.norm((seen_m - rig.scene.pose(ITEM).position_m)[:2])
+    assert off_m < at_worst_m(rig.executor.context, seen_m, seen_m) < 0.005
+
+
+def test_a_target_that_something_undeclared_stands_on_is_refused_before_the_grasp(profile):
+    target = {"target_x_m": "0.5", "target_y_m": "-0.1"}
+    block = Obstacle(position_m=(0.51, -0.1, 0.005), size_m=(0.03, 0.03, 0.01))
+    built = changed(profile, cell=profile.cell.model_copy(update={"obstacles": {"block": block}}))
+    plant = PlantSpec("blocked", profile=built)
+    trial = run_trial(profile, TrialSpec("place_object", SEED, parameters=target, plant=plant))
+    assert (trial["fault"], trial["recoveries"]) == ("would_collide", [])
+    assert "something undeclared" in trial["message"]
+    truth = trial["truth"]
+    assert truth["object_position_m"] == pytest.approx(truth["start_object_position_m"], abs=1e-4)
 
 
 def test_two_items_that_fit_are_named_and_not_chosen_between(profile):

@@ -11,6 +11,8 @@ from twinloop_types.entities import ANCHOR
 from twinloop_types.faults import FaultError
 from twinloop_types.geometry import IDENTITY
 
+from support import twin_at_rest
+
 
 def eased(profile, times_s, pulls_n):
     context = Context(profile)
@@ -19,7 +21,7 @@ def eased(profile, times_s, pulls_n):
     step = EaseToSlip().run(context)
     for context.now_s in np.arange(0, 5, 0.02):
         pull_n = np.interp(context.now_s, times_s, pulls_n)
-        context.latest_twin = SimpleNamespace(stamp_s=context.now_s, gap_m=0.006)
+        context.latest_twin = twin_at_rest(context.now_s, gap_m=0.006)
         context.latest_contact = SimpleNamespace(stamp_s=context.now_s, shear_n=pull_n, normal_n=1)
         if next(step, "ended"):
             break

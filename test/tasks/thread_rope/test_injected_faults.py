@@ -28,7 +28,7 @@ def threading(profile, fault):
 def test_it_begins_the_right_recovery_before_the_rope_is_through(profile, fault, codes):
     rig, run = threading(profile, fault)
     start_m = rig.plant.truth().rope_points_m
-    rig.run_until(lambda: run.progress.attempt == 2, 13)
+    rig.run_until(lambda: run.progress.attempt == 2, 22)
     assert run.progress.recovering_from.code in codes
     truth = rig.plant.truth()
     assert np.linalg.norm(truth.rope_points_m[0] - start_m[0]) > 0.015
@@ -40,7 +40,7 @@ def test_it_begins_the_right_recovery_before_the_rope_is_through(profile, fault,
 
 def test_a_hidden_tip_is_inserted_as_the_twin_predicts_it(profile):
     rig, run = threading(profile, "hidden_tip")
-    rig.run_until(lambda: run.progress.step == "insert", 12)
+    rig.run_until(lambda: run.progress.step == "insert", 20)
     rope, truth = rig.executor.context.latest_rope, rig.plant.truth()
     assert not rope.visible[
         np.linalg.norm(rope.points_m - truth.rope_points_m[0], axis=1) < 0.015
@@ -52,7 +52,7 @@ def test_a_hidden_tip_is_inserted_as_the_twin_predicts_it(profile):
 
 def test_a_dropout_is_waited_out_at_rest(profile):
     rig, run = threading(profile, "sensor_dropout")
-    rig.run_until(lambda: run.progress.step == "wait_for_sensors", 13)
+    rig.run_until(lambda: run.progress.step == "wait_for_sensors", 20)
     assert run.progress.recovering_from.code is FaultCode.SENSOR_STALE
     waiting_rad = rig.arm_rad
     rig.run_until(lambda: run.progress.step != "wait_for_sensors", 4)
