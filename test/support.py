@@ -156,8 +156,9 @@ class Rig(LocalCell):
 
     def drive(self, wait):
         """Tick until a step's wait ends, and return its result."""
+        end_s = self.now_s + 25
         try:
-            while self.now_s < 25:
+            while self.now_s < end_s:
                 next(wait)
                 self.tick()
         except StopIteration as stop:
