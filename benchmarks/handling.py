@@ -15,12 +15,21 @@ from hardware_profiles.schema import Profile
 from perception_bridge.touch.observer import ContactObserver
 from qualification.host import LocalCell
 from sim_bridge.plant.plant import Readings
+from sim_bridge.twin.table import FELT_M
 from sim_bridge.world.cell import TIMESTEP_S, World
 from twinloop_tasks.common.equipment import EYELET
 from twinloop_types import polyline
 from twinloop_types.estimates import ContactEstimate
 from twinloop_types.geometry import Pose, heading_rad, wrap_rad, yaw_rotation
-from twinloop_types.motion import Command, Grip, MotionRequest, MoveTool, TwinMode, TwinState
+from twinloop_types.motion import (
+    Command,
+    Grip,
+    MotionRequest,
+    MoveTool,
+    SyncTable,
+    TwinMode,
+    TwinState,
+)
 from twinloop_types.signals import GelFrame, Touch, Wrench
 
 ONSET_M = 0.001
@@ -180,6 +189,7 @@ class Handling(LocalCell):
         self.wait(1 / self._profile.gripper.state_rate_hz + 0.02)  # Until the gripper is heard.
         self.do(Grip(_OPEN_M))
         self.do(MoveTool(grasp.shifted(np.array([0, 0, 0.08]))))
+        self.do(SyncTable(0.0, FELT_M))  # This plant's table is as declared.
         self.do(MoveTool(grasp, 0.5))
         self.do(Grip(0.0))
         self.recording.gripped_s, self._point = self.now_s, GrippedPoint(self.plant.world)

@@ -7,11 +7,29 @@ from skill_executor.runs import Run
 from skill_executor.steps.base import Check, Step
 from twinloop_types.estimates import ContactEstimate, Purchase
 from twinloop_types.faults import FaultCode, FaultError
-from twinloop_types.motion import MoveJoints
-
-from support import twin_at_rest
+from twinloop_types.geometry import IDENTITY
+from twinloop_types.motion import MoveJoints, TwinMode, TwinState
 
 TICK_S = 0.02
+
+
+def twin_at_rest(stamp_s, **fields):
+    """A twin's state, for a step that is run with no cell."""
+    resting = {
+        "mode": TwinMode.READY,
+        "fault": None,
+        "request_id": 0,
+        "refusal": None,
+        "twin_rad": np.zeros(6),
+        "measured_rad": np.zeros(6),
+        "cell_from_tool": IDENTITY,
+        "gap_m": 0.03,
+        "gap_command_m": 0.03,
+        "lag_rad": 0.0,
+        "rope_points_m": np.empty((0, 3)),
+        "rope_error_m": np.nan,
+    }
+    return TwinState(stamp_s=stamp_s, **resting | fields)
 
 
 class Say(Step):

@@ -15,8 +15,7 @@ from qualification.trial import TrialSpec
 from twinloop_tasks.common.layout import work_frame
 from twinloop_tasks.common.staging.ropes import RopeTask
 from twinloop_tasks.common.staging.task import ShippedTask
-from twinloop_types.geometry import IDENTITY
-from twinloop_types.motion import MotionRequest, TwinMode, TwinState
+from twinloop_types.motion import MotionRequest, TwinMode
 
 SEED = 1000
 COMMAND = [sys.executable, "-P", "-m", "twinloop_cli.main"]
@@ -206,22 +205,3 @@ def succeeding(profile, skill, seed, **parameters):
 def borrowing(*tasks):
     """Their names as a test's parameters, each skipped if that task is absent."""
     return [pytest.param(task, marks=pytest.mark.task(task)) for task in tasks]
-
-
-def twin_at_rest(stamp_s, **fields):
-    """A twin's state, for a step that is run with no cell."""
-    resting = {
-        "mode": TwinMode.READY,
-        "fault": None,
-        "request_id": 0,
-        "refusal": None,
-        "twin_rad": np.zeros(6),
-        "measured_rad": np.zeros(6),
-        "cell_from_tool": IDENTITY,
-        "gap_m": 0.03,
-        "gap_command_m": 0.03,
-        "lag_rad": 0.0,
-        "rope_points_m": np.empty((0, 3)),
-        "rope_error_m": np.nan,
-    }
-    return TwinState(stamp_s=stamp_s, **resting | fields)

@@ -39,7 +39,7 @@ def test_retries_end_with_the_smaller_budget(rig, tmp_path, attempts, budget):
 
 
 def test_a_cancel_at_once_or_at_speed_stops_the_arm_and_the_next_goal_runs(rig):
-    for after_s, least_rad_s in ((0.0, 0.0), (1.8, 0.2)):
+    for after_s, least_rad_s in ((0.0, 0.0), (2.4, 0.2)):
         run = start(rig)
         rig.run_for(after_s)
         assert np.abs(rig.plant.world.robot.velocities_rad_s).max() >= least_rad_s
@@ -50,7 +50,7 @@ def test_a_cancel_at_once_or_at_speed_stops_the_arm_and_the_next_goal_runs(rig):
         assert (run.result.outcome, run.result.fault) == (Outcome.CANCELLED, None)
         assert np.abs(rig.plant.world.robot.velocities_rad_s).max() < 0.02
     again = start(rig)
-    rig.run_until(lambda: again.progress.step == "align_tip", 10)
+    rig.run_until(lambda: again.progress.step == "align_tip", 15)
 
 
 def test_a_slip_is_felt_and_its_recovery_can_be_cancelled(profile):
@@ -71,7 +71,7 @@ def test_a_slip_is_felt_and_its_recovery_can_be_cancelled(profile):
 
 def test_a_rope_that_resists_is_let_go_within_the_valid_tension(rig, profile):
     run, world = start(rig), rig.plant.world
-    rig.run_until(lambda: run.progress.step == "align_tip", 10)
+    rig.run_until(lambda: run.progress.step == "align_tip", 15)
     rig.run_for(0.6)
     for load_n in np.arange(0.1, 3, 0.05):
         world.data.xfrc_applied[world.rope.bodies.start + 6, 2] = -load_n

@@ -128,9 +128,8 @@ def test_a_rope_with_a_set_is_finer_starts_at_rest_and_takes_its_curve_when_unlo
     assert len(rope.points_m()) == 33
     assert np.abs(rope.points_m() - scene.rope_points_m).max() < 0.003
     model.opt.gravity, model.geom("table").pos[2] = 0, -1
-    for _ in range(4):  # Nothing else would damp it.
-        readings(plant, 0.7)
-        plant.world.data.qvel = 0
+    model.dof_damping[-3 * 31 :] *= 15  # Or it would swing about that for long.
+    readings(plant, 4.0)
     chord_m = math.dist(*rope.points_m()[[0, -1]])
     assert chord_m == pytest.approx(math.sin(scene.rope.length_m), abs=0.002)
 

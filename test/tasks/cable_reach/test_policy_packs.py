@@ -20,7 +20,7 @@ from twinloop_types.errors import InputError
 from twinloop_types.faults import FaultError
 from twinloop_types.geometry import Pose
 
-from support import twin_at_rest
+from scripted import twin_at_rest
 
 
 def proportional(gain):

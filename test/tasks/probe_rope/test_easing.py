@@ -11,7 +11,7 @@ from twinloop_types.entities import ANCHOR
 from twinloop_types.faults import FaultError
 from twinloop_types.geometry import IDENTITY
 
-from support import twin_at_rest
+from scripted import twin_at_rest
 
 
 def eased(profile, times_s, pulls_n):
