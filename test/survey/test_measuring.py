@@ -1,6 +1,7 @@
 """A survey's fit and profile, from touches and frames of a plant that is posed by hand."""
 
 import copy
+from contextlib import nullcontext
 from dataclasses import replace
 
 import mujoco
@@ -14,12 +15,13 @@ from hardware_profiles.fingerprint import fingerprint
 from hardware_profiles.loading import load_profile
 from perception_bridge.optics import Optics
 from perception_bridge.parts.view import averaged
-from sim_bridge.plant.building import build_world
+from sim_bridge.plant.building import build_world, per_joint
 from sim_bridge.plant.camera import PlantCamera
 from sim_bridge.plant.errors import IDEAL, WORKSHOP
 from sim_bridge.twin.clearances import Clearances
 from sim_bridge.twin.kinematics import Kinematics
 from twinloop_runtime.doctor.surveyed import last_survey
+from twinloop_runtime.ros import client, surveying
 from twinloop_runtime.survey import places, unknowns
 from twinloop_runtime.survey.arm import Posture
 from twinloop_runtime.survey.fit import Fit, Touch
@@ -32,9 +34,21 @@ from twinloop_types.entities import Told
 from twinloop_types.errors import InputError
 from twinloop_types.faults import FaultError
 from twinloop_types.geometry import Pose
+from twinloop_types.outcomes import Outcome, SkillResult
 
-from support import Furnished, changed
+from support import Furnished, changed, write_profile
 
+FIXTURES = """
+cell:
+  clips: {places: [{position_m: [0.4, -0.2, 0]}]}
+  anchor: {position_m: [0.6, -0.45, 0.003]}
+  entities:
+    block:
+      box_m: [0.1, 0.06, 0.04]
+      fixed: true
+      start: {x_m: %s, y_m: -0.1, yaw_rad: %s}
+      told_within: {position_m: 0.002, angle_rad: 0.02}
+"""
 GAP_M = 0.02
 PLACES_M = np.array([(0.4, -0.42), (0.7, -0.38), (0.7, 0.38), (0.38, 0.4)])
 
@@ -110,6 +124,52 @@ def test_a_plant_built_from_the_written_profile_looks_like_the_cell(profile, sur
     assert np.quantile(np.abs(np.median(apart_mm, axis=(1, 3))), 0.9) < 1
     flat = Optics.declared(written.camera).corrected(built)
     assert np.median(np.abs(flat.depth_mm - built.depth_mm)) > 20
+
+
+def test_the_command_writes_the_profile_and_lists_its_changes(
+    surveyed, command, monkeypatch, tmp_path
+):
+    ended = SkillResult(Outcome.SUCCEEDED, None, (), 140.0)
+    monkeypatch.setattr(client, "connect", lambda _: nullcontext())
+    monkeypatch.setattr(surveying, "survey", lambda *_: (ended, surveyed[2]))
+    status, document = command(
+        "survey", "--profile", "ur5e_2f85", "--out", out := tmp_path / "a.yaml"
+    )
+    table = next(each for each in document["changes"] if each["key"] == "cell.table_height_m")
+    assert (status, table["before"], table["after"]) == (
+        0,
+        0,
+        load_profile(out).cell.table_height_m,
+    )
+    assert table["after"] == pytest.approx(
+        surveyed[0].errors["table_height"], abs=3 * table["sigma"]
+    )
+
+
+def test_a_fixture_is_placed_and_what_is_not_seen_goes_with_the_table(surveyed, tmp_path):
+    scene, _, findings, report = surveyed
+    declared = load_profile(write_profile(tmp_path, FIXTURES % (0.6, 0.2)))
+    true = load_profile(write_profile(tmp_path, FIXTURES % (0.606, 0.26), "plant.yaml"))
+    block = next(each for each in cell_entities(true.cell) if each.name == "block")
+    scene = scene.with_entity(block.at(scene.table_moved @ block.placed))
+    world = build_world(declared, scene)
+    last = replace(findings.readings[-1], frame=frame_of(declared, scene, world, 8))
+    fixtures = Told(cell_entities(declared.cell)).fixtures
+    again = report_of(
+        replace(findings, readings=[*findings.readings, last], fixtures=fixtures), declared
+    )
+    cell, higher_m = again.profile.cell, report.profile.cell.table_height_m
+    start, turned_rad = (
+        cell.entities["block"].start,
+        per_joint(declared, scene.errors, "joint_zeros")[0],
+    )
+    assert (start.x_m[0], start.y_m[0]) == pytest.approx(
+        (0.606, -0.1 - 0.606 * turned_rad), abs=1e-3
+    )
+    assert start.yaw_rad[0] == pytest.approx(0.26, abs=0.02)
+    assert cell.clips.places[0].position_m == pytest.approx((0.4, -0.2, higher_m), abs=1e-5)
+    assert cell.anchor.position_m[2] == pytest.approx(0.003 + higher_m, abs=1e-5)
+    assert any("could not place the clip 1" in each for each in again.notes)
 
 
 def test_a_touch_off_the_plane_of_the_others_writes_no_profile(surveyed):

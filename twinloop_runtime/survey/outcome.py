@@ -8,7 +8,7 @@ from hardware_profiles.schema import Profile
 from hardware_profiles.writing import profile_yaml, refuse_existing
 from twinloop_io.files import writable_folder, write_atomically
 from twinloop_runtime.doctor.surveyed import remember_survey
-from twinloop_runtime.survey.report import Report
+from twinloop_runtime.survey.draft import Report
 from twinloop_runtime.survey.touching import SEARCH_M
 from twinloop_types.errors import InputError
 from twinloop_types.faults import Fault, FaultCode
