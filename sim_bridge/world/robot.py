@@ -13,6 +13,7 @@ from twinloop_types.geometry import Array, Pose
 SERVO_LAG_S = 0.015
 """Damping over stiffness. It is the same for every joint, so the tool stays on its path."""
 _FULL_EFFORT_RAD = 0.0033
+_LOCKED_NM = 100.0
 _FULL_GRIP_SHARE = 0.025
 """Of the stroke."""
 
@@ -32,6 +33,9 @@ def robot_spec(profile: Profile) -> mujoco.MjSpec:
         (before, before_m), (closed, closed_m) = gripper.opening[-2:]
         effort = gripper.force_n * (before_m - closed_m) / abs(closed - before)
         _add_servo(spec, gripper.joint, effort, _FULL_GRIP_SHARE * gripper.stroke)
+    else:  # Fingers that nothing drives would otherwise swing with every motion.
+        for each in (each for each in spec.joints if each.name not in profile.arm.names):
+            each.frictionloss = _LOCKED_NM
     return spec
 
 
