@@ -19,6 +19,7 @@ _SPARE_M, _HOP_M, _AGAIN_M = 0.0005, 0.0003, 0.002
 _DEEPER = 2.0
 """Times the doubt, to which a landing is searched for."""
 _BUMP_N = 8.0
+_NEAR_M = 0.01
 _LEAST_SEEN_M, _SIGMAS = 0.0015, 3.0
 _MOST_SLANT = 1.5
 _ASIDE_M = 0.005
@@ -82,11 +83,16 @@ def touch_off(
 
 
 def sight_table(context: Context) -> Wait[None]:
-    """A search for it is slow, and the camera shortens that if it sees the hand over the table."""
-    if context.twin.doubt_m > 2 * _LEAST_SEEN_M and (seen := (yield from see_tool(context))):
+    """If the camera sees the hand over the table, that shortens the slow search for it.
+
+    It also shows if a surveyed cell has changed by more than the little doubt that it declares.
+    """
+    vague = context.twin.doubt_m > 2 * _LEAST_SEEN_M
+    if (vague or math.isnan(context.twin.felt_m)) and (seen := (yield from see_tool(context))):
         higher_m = float(context.twin.cell_from_tool.position_m[2] - seen.pose.position_m[2])
         doubt_m = max(_LEAST_SEEN_M, _SIGMAS * seen.sigma_m)
-        if doubt_m < context.twin.doubt_m and abs(higher_m) < MOST_SEEN_M:
+        surer = vague and doubt_m < context.twin.doubt_m
+        if (surer or abs(higher_m) > doubt_m) and abs(higher_m) < MOST_SEEN_M:
             yield from context.do(SyncTable(higher_m, doubt_m))
 
 
@@ -98,7 +104,7 @@ def come_down(context: Context, grasp: Pose, width_m: float, speed: float) -> Wa
     """
     gaps_m = max(width_m - SQUEEZE_M, 0.0), context.twin.gap_m
     clear_m = min(tips_over_table_m(context, grasp, gap_m) for gap_m in gaps_m)
-    if clear_m < context.twin.doubt_m:
+    if clear_m < max(context.twin.doubt_m, _NEAR_M):
         yield from sight_table(context)
     twin = context.twin
     # The last touch may have been on something else, and the cause of the last failure.

@@ -8,7 +8,7 @@ import pytest
 from hardware_profiles.loading import load_profile
 from hardware_profiles.schema.entities import Obstacle
 from sim_bridge.plant.errors import IDEAL, PlantSpec
-from skill_executor.steps.feeling import table_seems, touch_off
+from skill_executor.steps.feeling import come_down, table_seems, touch_off
 from skill_executor.steps.travel import pads_heading_rad, pointing_down
 from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.motion import ForgetTouch, Grip, Halt, MoveJoints, MoveTool, Probe, TwinMode
@@ -158,3 +158,14 @@ def test_a_robot_that_starts_inside_the_declared_table_does_not_move_the_twin(pr
     rig.twin = type(rig.twin)(changed(profile, maybe_camera=None, cell={"table_height_m": 0.25}))
     rig.run_for(0.1)
     assert not rig.state.correction.position_m.any()
+
+
+def test_the_camera_saves_a_grasp_from_a_table_that_has_risen_beyond_its_declared_doubt(profile):
+    sure = changed(profile, cell={"table_within_m": 0.002})
+    rig = Rig(sure, plant=IDEAL.with_error("table_height", 0.007))
+    rig.run_for(0.5)
+    rig.do(Grip(0.035))
+    rig.do(MoveTool(at(0.075)))
+    rig.drive(come_down(rig.executor.context, at(0.0008), 0.006, 0.5))
+    assert 0 < rig.plant.truth().peak_contact_n < MOST_N
+    assert tips_m(rig) == pytest.approx(0.0008, abs=0.0004)

@@ -12,7 +12,7 @@ from skill_executor.context import Context, Wait
 from skill_executor.parts.touch import close_in_steps
 from skill_executor.steps.feeling import come_down, land_on_table, over_table
 from skill_executor.steps.grasp_feel import confirm_grasp
-from skill_executor.steps.surroundings import look_around, undeclared
+from skill_executor.steps.surroundings import look_around, undeclared, undeclared_near
 from skill_executor.steps.travel import (
     at_height,
     creep,
@@ -83,6 +83,10 @@ def sight(context: Context, kind: Kind) -> Wait[Found]:
     deadline_s, name = context.now_s + _SEARCH_S, "box or cup" if kind == "any" else kind
     while context.now_s < deadline_s:
         items = (yield from see_items(context)).items
+        # Half hidden, something that was seen whole to be no item may pass for one.
+        items = tuple(
+            each for each in items if not undeclared_near(context, each.pose.position_m, 0)
+        )
         fitting = [item for item in items if kind in ("any", item.shape)]
         if len(fitting) > 1:
             places = " and ".join(

@@ -15,7 +15,9 @@ from twinloop_tasks.common.items.geometry import at_worst_m
 from twinloop_tasks.common.items.item import Item
 from twinloop_tasks.place_object.steps import sight
 from twinloop_tasks.place_object.task import Placed
+from twinloop_types.entities import Sighting
 from twinloop_types.errors import InputError
+from twinloop_types.estimates import SURROUNDINGS
 from twinloop_types.faults import FaultError
 from twinloop_types.geometry import Pose
 
@@ -100,6 +102,16 @@ def test_two_items_that_fit_are_named_and_not_chosen_between(profile):
     with pytest.raises(StopIteration) as found:
         next(looking)
     assert (found.value.value.item.shape, found.value.value.item.pose) == (cup.shape, cup.pose)
+
+
+def test_the_end_of_something_that_was_seen_to_be_no_item_is_not_taken_for_one(profile):
+    context, end = Context(profile), box(0.3)
+    context.memory[SURROUNDINGS] = (Sighting(name="bar", pose=end.pose, size_m=2 * end.size_m),)
+    context.latest_sightings = sightings(box(), end)
+    next(looking := sight(context, "any"))
+    with pytest.raises(StopIteration) as found:
+        next(looking)
+    assert found.value.value.item.pose.position_m[0] == pytest.approx(0.509)
 
 
 @pytest.mark.parametrize(
