@@ -14,6 +14,7 @@ _FRESH_S = 0.5
 _RAD_PER_S = 0.02
 """Lets time decide between states in which the arm has the same pose."""
 _SAME_POSE_RAD = 0.02
+_STILL_GAP_M = 0.001
 _STILL_RAD = 0.0006
 
 
@@ -35,10 +36,12 @@ class TwinHistory:
         return nearest if nearest and abs(nearest.stamp_s - stamp_s) < _FRESH_S else None
 
     def still_since(self, time_s: float, within_rad: float = _STILL_RAD) -> bool:
-        """Whether the arm has stood still from then until now, so that latency does not matter."""
+        """Whether arm and fingers have been still since then, so that latency does not matter."""
         stamp_s = time_s - self._offset_s
-        joints_rad = [each.measured_rad for each in self._states if each.stamp_s >= stamp_s]
-        return len(joints_rad) > 1 and bool(np.ptp(joints_rad, axis=0).max() < within_rad)
+        states = [each for each in self._states if each.stamp_s >= stamp_s]
+        if len(states) < 2 or np.ptp([each.gap_m for each in states]) > _STILL_GAP_M:
+            return False
+        return bool(np.ptp([each.measured_rad for each in states], axis=0).max() < within_rad)
 
     def carried_rope_m(self, measured_rad: Array, time_s: float) -> Array | None:
         """The twin's rope when its arm, which leads, was where the real one is in the image.

@@ -20,8 +20,9 @@ from twinloop_types.entities import TOOL, Entity
 from twinloop_types.estimates import Look
 from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.geometry import Pose
+from twinloop_types.motion import Grip
 
-from support import SEED, Furnished
+from support import SEED, Furnished, Rig
 
 NOISY = WORKSHOP.with_error("depth_noise", 3.0)
 WHITE = "#FFFFFF"
@@ -174,3 +175,13 @@ def test_a_hidden_datum_leaves_the_camera_registered_but_not_the_rope(profile):
         cell.tick()
     assert cell.vision.camera.registered
     assert not cell.executor.context.latest_rope.registered
+
+
+def test_fingers_that_move_are_not_taken_for_an_arm_at_rest(profile):
+    rig = Rig(profile)
+    rig.run_for(0.42)
+    rig.ask(Grip(0.035))
+    for _ in range(50):
+        rig.tick()
+        seen_m, true_m = rig.vision.camera.cell_from_camera, rig.scene.cell_from_camera
+        assert np.linalg.norm(seen_m.position_m - true_m.position_m) < 0.003
