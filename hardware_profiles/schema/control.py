@@ -37,7 +37,7 @@ class Control(Section):
     max_touch_n: Positive = 8.0
     """It goes more slowly still if the twin's arm would otherwise press harder than this.
 
-    Friction in the joints may add as much again.
+    Friction in the joints adds to it, at any speed.
     """
     touch_n: Positive = 2.0
     """The least rise of force that is taken for that surface. Noise may raise it."""
