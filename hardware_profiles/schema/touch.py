@@ -55,6 +55,10 @@ class WristSensor(ContactSensor):
     zeroed_at_program_start: bool = False
     """For the plant: the robot zeroes it whenever its program starts, under any load."""
 
+    def weighed_kg(self, payload_kg: float) -> float:
+        """The mass whose weight is in the readings."""
+        return self.tool_mass_kg and self.tool_mass_kg + payload_kg
+
     @property
     def site_from_message(self) -> Array:
         """Turns a force as it is reported into the force on the tool, in the site's axes."""

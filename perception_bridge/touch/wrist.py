@@ -33,7 +33,7 @@ class Wrist:
         """In the site's frame, whose z points out of the fingers."""
         self.zeroed_s = 0.0
         self._sensor, self._site_from_message = sensor, sensor.site_from_message
-        self._mass_kg = sensor.tool_mass_kg and sensor.tool_mass_kg + tool.payload_kg
+        self._mass_kg = sensor.weighed_kg(tool.payload_kg)
         self._sensor_from_tool = tool.pose.rotation
         self._contact_n, self._delay_s = sensor.contact_n, sum(sensor.delay_s) / 2
         self._offset = WristOffset(sensor)

@@ -78,7 +78,7 @@ class TouchSense:
     def _force_n(self, tool: Pose) -> Array:
         wrist, carried = self._profile.wrist, self._profile.cell.tool
         cell_from_site = tool.rotation @ carried.pose.rotation.T
-        mass_kg = wrist.tool_mass_kg and wrist.tool_mass_kg + carried.payload_kg
+        mass_kg = wrist.weighed_kg(carried.payload_kg)
         force_n = wrist.site_from_message @ np.mean(self._newest, axis=0)
         return cell_from_site @ force_n - mass_kg * _GRAVITY_M_S2
 

@@ -11,7 +11,7 @@ from skill_executor.grasping.squeeze import SQUEEZE_M
 from skill_executor.parts.beliefs import beliefs, held
 from skill_executor.parts.choosing import stand_off
 from skill_executor.parts.site import Landing
-from skill_executor.steps.feeling import UP, land, land_on_table, over_table
+from skill_executor.steps.feeling import UP, bumps, land, land_on_table, over_table
 from skill_executor.steps.grasp_feel import confirm_grasp
 from skill_executor.steps.travel import creep, reach
 from twinloop_types.estimates import Purchase
@@ -121,9 +121,8 @@ def height_doubt_m(context: Context) -> float:
 
 
 def _bumps(context: Context, move: MoveTool) -> Wait[bool]:
-    limit_n = context.contact.wrist_load_n + _BUMP_N
     try:
-        return (yield from creep(context, move, lambda: context.contact.wrist_load_n > limit_n))
+        return (yield from bumps(context, move, _BUMP_N))
     except FaultError as error:
         if error.fault.code is not FaultCode.UNEXPECTED_CONTACT:
             raise

@@ -152,12 +152,13 @@ def over_table(context: Context, rest: Pose, doubt_m: float) -> Pose:
     return rest.shifted(-(doubt_m + _SPARE_M) * slant(context, rest))
 
 
+def bumps(context: Context, move: MoveTool, rise_n: float) -> Wait[bool]:
+    """Halts if the load on the wrist rises by this much. False if the move ends first."""
+    limit_n = context.contact.wrist_load_n + rise_n
+    return (yield from creep(context, move, lambda: context.contact.wrist_load_n > limit_n))
+
+
 def descend(context: Context, pose: Pose, speed: float) -> Wait[None]:
     """The twin guards against what is fixed. A loose thing may be elsewhere than it believes."""
-    limit_n = context.contact.wrist_load_n + _BUMP_N
-    if (
-        yield from creep(
-            context, MoveTool(pose, speed), lambda: context.contact.wrist_load_n > limit_n
-        )
-    ):
+    if (yield from bumps(context, MoveTool(pose, speed), _BUMP_N)):
         raise FaultError(FaultCode.GRASP_MISSED, "the fingers met something on their way down")

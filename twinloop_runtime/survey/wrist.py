@@ -32,7 +32,7 @@ def fit_wrist(profile: Profile, rotations: Array, forces_n: Array) -> WristFit:
     """`rotations` are the tool's. The forces are in the axes of the wrist's site."""
     wrist, tool = profile.wrist, profile.cell.tool
     pulls_m_s2 = _GRAVITY_M_S2 @ rotations @ tool.pose.rotation.T
-    known_kg = wrist.tool_mass_kg and wrist.tool_mass_kg + tool.payload_kg
+    known_kg = wrist.weighed_kg(tool.payload_kg)
     left_n = forces_n - known_kg * pulls_m_s2
     swings_m_s2, swings_n = pulls_m_s2 - pulls_m_s2.mean(axis=0), left_n - left_n.mean(axis=0)
     leverage = max(float(np.vdot(swings_m_s2, swings_m_s2)), 1e-6)
