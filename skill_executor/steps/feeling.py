@@ -9,6 +9,7 @@ from skill_executor.grasping.hand import hand_of
 from skill_executor.grasping.squeeze import SQUEEZE_M
 from skill_executor.steps.tool_sight import see_tool
 from skill_executor.steps.travel import at_height, creep
+from skill_executor.steps.wrist_dip import WristDip
 from twinloop_types.faults import FORESEEN, FaultCode, FaultError
 from twinloop_types.geometry import Array, Pose, unit
 from twinloop_types.motion import MOST_SEEN_M, MoveTool, Probe, SyncTable
@@ -21,7 +22,7 @@ _DEEPER = 2.0
 _BUMP_N = 8.0
 _NEAR_M = 0.01
 _LEAST_SEEN_M, _SIGMAS = 0.0015, 3.0
-_MOST_SLANT = 1.5
+_MOST_SLANT, _EASE_RAD = 1.5, 0.0005
 _ASIDE_M = 0.005
 """How far from between the fingers a thing may lie."""
 
@@ -71,8 +72,10 @@ def touch_off(
     most = room_m / twin.doubt_m
     down += across * (np.clip(down @ across, -most, most) - down @ across)
     deeper_m = twin.doubt_m + within_m
-    yield from descend(context, on_table.shifted(-(twin.doubt_m + _SPARE_M) * down), speed)
-    yield from context.do(Probe(on_table.shifted(deeper_m * down)))
+    if not (yield from _dip(context, on_table, speed, room_m)):
+        above_m = (twin.doubt_m + _SPARE_M) * -down
+        yield from descend(context, on_table.shifted(above_m), speed)
+        yield from context.do(Probe(on_table.shifted(deeper_m * down)))
     if not context.twin.touched:
         raise FaultError(
             FaultCode.FIXTURE_NOT_SEEN,
@@ -80,6 +83,27 @@ def touch_off(
             "lower than declared; correct cell.table_height_m, or run `twinloop survey`",
         )
     yield from context.do(MoveTool(context.twin.cell_from_tool.shifted(_SPARE_M * UP)))
+
+
+def _dip(context: Context, on_table: Pose, speed: float, room_m: float) -> Wait[bool]:
+    """The lightest touch. False if it met nothing, or the doubt is too great for it."""
+    twin, kinematics = context.twin, context.kinematics
+
+    def clear_m(joints_rad: Array) -> float:
+        return tips_over_table_m(context, kinematics.forward(joints_rad), twin.gap_m)
+
+    dip = WristDip(context, kinematics.inverse(on_table, twin.measured_rad), clear_m, _EASE_RAD)
+    if not dip.spans(2 * (height_m := twin.doubt_m + _SPARE_M)):
+        return False
+    start, end = dip.pose(height_m, -1), dip.pose(-height_m, 1)
+    across = on_table.rotation[:, 0]
+    start_m, end_m = ((each.position_m - on_table.position_m) @ across for each in (start, end))
+    shift_m = np.clip(start_m, -room_m, room_m) - start_m
+    if abs(end_m + shift_m) > room_m + _ASIDE_M:  # It seldom goes all the way.
+        return False
+    yield from descend(context, start.shifted(shift_m * across), speed)
+    yield from context.do(Probe(end.shifted(shift_m * across), throughout=True))
+    return context.twin.touched
 
 
 def sight_table(context: Context) -> Wait[None]:

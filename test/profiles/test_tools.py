@@ -115,6 +115,7 @@ def test_a_finger_that_mimics_with_multiplier_minus_one_is_coupled(write, tmp_pa
     assert run("check", out).exit_code == 0
     model = robot_spec(load_profile(str(out))).compile()
     model.opt.integrator, model.dof_damping[1:] = mujoco.mjtIntegrator.mjINT_IMPLICITFAST, 0.05
+    model.dof_frictionloss[:] = 0  # The profile has no gripper, so its fingers are held.
     data = mujoco.MjData(model)
     data.joint("left").qfrc_applied = 0.008
     mujoco.mj_step(model, data, 500)

@@ -2,10 +2,6 @@
 
 Poses are in the robot's frame. The declared table may be far off, so the twin is told before each
 touch where the survey's own fit has it.
-
-However slowly a joint moves, it pushes with all that it takes to overcome its friction, and the
-table gets that push when the tool stops. So the light joints of the wrist make the touch alone,
-and the heavy ones have last moved upwards.
 """
 
 import math
@@ -17,6 +13,7 @@ from sim_bridge.twin.table import FELT_M
 from skill_executor.context import Context, Wait
 from skill_executor.steps.feeling import UP, slant
 from skill_executor.steps.travel import at_height, first_feasible, follow, safe_height_m
+from skill_executor.steps.wrist_dip import WristDip
 from twinloop_runtime.survey.arm import Posture
 from twinloop_runtime.survey.fit import Fit, Touch
 from twinloop_runtime.survey.looking import stand_boxes
@@ -27,9 +24,9 @@ from twinloop_types.motion import MOST_SEEN_M, MoveTool, Probe, SyncTable
 
 SEARCH_M = 0.03
 """The furthest from its declared height that the fingertips may meet the table."""
-GOOD_LEVER_M, _LEAST_LEVER_M = 0.15, 0.08
-"""Of the light joints. With less they would mostly drag the fingertips along."""
-_LIGHT, _EASE_RAD, _MOST_TURN_RAD = 1.5, 0.002, 0.15
+GOOD_LEVER_M = 0.15
+"""Of the wrist's joints."""
+_EASE_RAD = 0.002
 _SIGMAS, _SPARE_M, _BLIND = 4.0, 0.0005, 3.0
 _FIRST_M, _NEW_PLACE_M = 0.004, 0.002
 """The least that is felt through: at first, and wherever something too flat to see may lie."""
@@ -50,8 +47,6 @@ def _probe(pose: Pose) -> Probe:
 class Toucher:
     def __init__(self, context: Context, senses: Senses, fit: Fit) -> None:
         self._context, self._senses, self._fit = context, senses, fit
-        efforts_nm = context.profile.arm.per_joint("max_effort_nm")
-        self._light = efforts_nm < _LIGHT * efforts_nm.min()
         workspace = context.profile.control.workspace
         self._floor_m = workspace.z_m[0] + _SPARE_M if workspace else -math.inf
         self.touched = IDENTITY
@@ -68,7 +63,7 @@ class Toucher:
         return pose
 
     def lever_m(self, pose: Pose) -> float:
-        return math.hypot(*self._rises_m(self._posture(pose))[self._light])
+        return self._dip(pose).lever_m
 
     def way_over(self, pose: Pose) -> Wait[list[Pose]]:
         """Up, and across to over a pose. Raises FaultError if the twin allows no such way."""
@@ -132,25 +127,13 @@ class Toucher:
 
     def _route(self, pose: Pose, above_m: float, below_m: float, lightly: bool) -> list[MoveTool]:
         """All joints go as far as the fit is sure. A long search is too far for the light ones."""
-        posture, down = self._posture(pose), slant(self._context, pose)
-        rises_m, sure_m = self._rises_m(posture), self._sure_m(pose)
-        lever_m, heavy = math.hypot(*rises_m[self._light]), ~self._light
-        far = sure_m + below_m > _MOST_TURN_RAD * lever_m
-        if far or lever_m < _LEAST_LEVER_M or not (lightly and heavy.any()):
+        dip, down, sure_m = self._dip(pose), slant(self._context, pose), self._sure_m(pose)
+        if not (lightly and dip.spans(sure_m + below_m)):
             return [MoveTool(pose.shifted(-above_m * down)), _probe(pose.shifted(below_m * down))]
-        eased_rad = _EASE_RAD * np.sign(rises_m) * (heavy & (np.abs(rises_m) > _LEAST_LEVER_M))
-
-        def lifted(height_m: float, eased: int) -> Pose:
-            joints_rad = posture.joints_rad + eased * eased_rad
-            for _ in range(2):
-                clear_m = self._fit.estimate.clearance(replace(posture, joints_rad=joints_rad))[0]
-                joints_rad = joints_rad + (height_m - clear_m) * rises_m * self._light / lever_m**2
-            return self._context.kinematics.forward(joints_rad)
-
         slow = above_m - sure_m > _SPARE_M
         near_m = sure_m if slow else above_m
-        near = lifted(near_m, -1)
-        ends = [MoveTool(lifted(near_m + _SPARE_M / 4, 0)), _probe(lifted(-below_m, 1))]
+        near = dip.pose(near_m, -1)
+        ends = [MoveTool(dip.pose(near_m + _SPARE_M / 4, 0)), _probe(dip.pose(-below_m, 1))]
         first = MoveTool(near.shifted((near_m - above_m) * down))
         return [first, _probe(near), *ends] if slow else [first, *ends]
 
@@ -206,10 +189,13 @@ class Toucher:
         estimate = self._fit.estimate
         return float(estimate.sigmas(estimate.clearance(self._posture(pose))[1]))
 
-    def _rises_m(self, posture: Posture) -> Array:
-        """Of the hand's lowest point, for a radian of each joint."""
-        estimate = self._fit.estimate
-        return estimate.arm.zero_rows() @ estimate.clearance(posture)[1]
+    def _dip(self, pose: Pose) -> WristDip:
+        posture = self._posture(pose)
+
+        def clear_m(joints_rad: Array) -> float:
+            return self._fit.estimate.clearance(replace(posture, joints_rad=joints_rad))[0]
+
+        return WristDip(self._context, posture.joints_rad, clear_m, _EASE_RAD)
 
     def _posture(self, pose: Pose) -> Posture:
         now = self._senses.posture()

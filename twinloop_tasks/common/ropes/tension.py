@@ -30,7 +30,7 @@ CARRY_SPEED, _CREEP_SPEED = 0.5, 0.02
 _SLACK_M = 0.012
 """Left before creeping. It covers the errors of the rope's length and of the anchor's place."""
 _CREEPS, _TAUT_N = 6, 0.4
-_TRIES, _SETTLE_S, _FEEL_S = 12, 0.15, 0.1
+_TRIES, _SETTLE_S, _FEEL_S = 24, 0.15, 0.1
 _SPARE_N = 0.2
 _SLACK_PULL_N, _LOST_N = 0.3, 0.25
 """A free rope's weight and stiffness, and what it loses by straightening, are less."""
@@ -52,6 +52,8 @@ class FeltTie:
     stiffness_n_m: float
     tool: Pose
     """At the full pull."""
+    outwards_n_m: float = 0.0
+    """The stiffness near the full pull, which has none of the joints' play in it."""
     slid_m: float = 0.0
     """How much further out the rope became taut the second time."""
 
@@ -141,7 +143,7 @@ class Tension(CameraStep):
             tie = replace(tie, slid_m=float((again.position_m - low.position_m) @ way))
         yield from context.do(MoveTool(tie.tool, CARRY_SPEED))
         pull_n, _ = yield from _settled(context)
-        yield from self._adjust(context, way, pull_n, tie.tool)
+        yield from self._adjust(context, way, pull_n, tie.tool, tie.outwards_n_m)
         context.memory["tie"] = tie
 
     def _out_and_back(
@@ -149,7 +151,7 @@ class Tension(CameraStep):
     ) -> Wait[tuple[Pose, FeltTie]]:
         """From where the rope becomes taut to the full pull, and back there."""
         low_n, low = yield from self._take_up(context, way)
-        high_n = yield from self._adjust(context, way, low_n, low)
+        high_n, outwards_n_m = yield from self._adjust(context, way, low_n, low)
         high = context.twin.cell_from_tool
         most_n_m = context.profile.cell.anchor.stiffness_n_m[1]
         least_m = _EASED_N / most_n_m  # Any shorter a way would tell nothing.
@@ -158,7 +160,7 @@ class Tension(CameraStep):
         back_n, back = yield from _settled(context)
         eased_m = max(float((high.position_m - back.position_m) @ way), least_m / 2)
         lost_n = low_n - back_n - most_n_m * further_m
-        return low, FeltTie(slack_n, lost_n, (high_n - back_n) / eased_m, high)
+        return low, FeltTie(slack_n, lost_n, (high_n - back_n) / eased_m, high, outwards_n_m)
 
     def _take_up(self, context: Context, way: Array) -> Wait[tuple[float, Pose]]:
         """Until it pulls even at rest, and by enough for a loss to show."""
@@ -182,18 +184,25 @@ class Tension(CameraStep):
             yield from travel.reach(context, pose, CARRY_SPEED)
         return way
 
-    def _adjust(self, context: Context, way: Array, pull_n: float, goal: Pose) -> Wait[float]:
-        """By secant steps, the first as for the stiffest tie. Returns the pull."""
-        least_n_m, stiffness_n_m = context.profile.cell.anchor.stiffness_n_m
-        most_n_m, step_m, last_n = stiffness_n_m, 0.0, 0.0
+    def _adjust(
+        self, context: Context, way: Array, pull_n: float, goal: Pose, stiffness_n_m: float = 0.0
+    ) -> Wait[tuple[float, float]]:
+        """By secant steps, the first as for the stiffest tie unless the stiffness is known.
+
+        Returns the pull and the stiffness. Once the arm has turned back, the play in its joints
+        swallows short steps, and the tie only seems softer.
+        """
+        least_n_m, most_n_m = context.profile.cell.anchor.stiffness_n_m
+        turned, stiffness_n_m = bool(stiffness_n_m), stiffness_n_m or most_n_m
         for _ in range(_TRIES):
-            if abs(pull_n - self.tension_n) < self.within_n:
-                return pull_n
-            if step_m:  # A rope stiffens as it straightens, so never trust a much softer slope.
-                slope_n_m = max((pull_n - last_n) / step_m, stiffness_n_m / 2.5)
-                stiffness_n_m = float(np.clip(slope_n_m, least_n_m / 2, most_n_m))
-            step_m, last_n = 0.9 * (self.tension_n - pull_n) / stiffness_n_m, pull_n
+            if abs(short_n := self.tension_n - pull_n) < self.within_n:
+                return pull_n, stiffness_n_m
+            turned |= short_n < 0
+            step_m, last_n = 0.9 * short_n / stiffness_n_m, pull_n
             goal = goal.shifted(step_m * way)
             yield from context.do(MoveTool(goal, CARRY_SPEED))
             pull_n, _ = yield from _settled(context)
+            # A rope stiffens as it straightens, so never trust a much softer slope.
+            slope_n_m = max((pull_n - last_n) / step_m, stiffness_n_m / (1 if turned else 2.5))
+            stiffness_n_m = float(np.clip(slope_n_m, least_n_m / 2, most_n_m))
         raise FaultError(FaultCode.NOT_VERIFIED, f"the pull will not settle; it is {pull_n:.2f} N")
