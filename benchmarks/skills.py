@@ -47,6 +47,9 @@ class _Credulous(Planner):
     ) -> Iterator[None]:
         return iter(())
 
+    def rehearse_grip(self, finger_position: float) -> None:
+        pass
+
     def rehearse_route(self, start_rad: Array, route: Sequence[Pose]) -> Iterator[None]:
         return iter(())
 

@@ -70,6 +70,11 @@ class Contacts:
             (pressed & (contact.dist < -_CRUSH_M) & (abs(contact.frame[:, 2]) > _UPRIGHT)).any()
         )
 
+    def pad_meets_loose(self, data: mujoco.MjData) -> bool:
+        pairs = data.contact.geom
+        loose = (self._is_rope[pairs] | self._is_part[pairs]).any(axis=1)
+        return bool((loose & self._is_pad[pairs].any(axis=1)).any())
+
     def _of_robot(self, data: mujoco.MjData) -> Mask:
         pairs = data.contact.geom
         loose = (self._is_rope[pairs] | self._is_part[pairs]).any(axis=1)

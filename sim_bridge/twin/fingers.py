@@ -1,6 +1,7 @@
 """What the gripper has been told, and what it is to be told next."""
 
 import math
+from collections.abc import Callable
 from enum import Enum
 
 from hardware_profiles.schema import Profile
@@ -37,11 +38,12 @@ class Fingers:
         if (position := self._feedback.finger_position(now_s)) is not None:
             self.target, self._known = position, True
 
-    def begin(self, grip: Grip, now_s: float) -> FingerMove:
+    def begin(self, grip: Grip, now_s: float, rehearse: Callable[[float], None]) -> FingerMove:
         if self._profile.maybe_gripper is None:
             raise FaultError(FaultCode.BAD_GOAL, "the profile has no gripper")
         self._check_driver()
         move = FingerMove(self._profile.gripper, grip, self._feedback.finger_position(now_s), now_s)
+        rehearse(move.target_rad)
         self.target, self._known, self._order = move.target_rad, True, FingerOrder.START
         gripper = self._profile.gripper
         self._due_s = now_s + _DRIVER_S + gripper.max_gap_m / gripper.speed_m_s

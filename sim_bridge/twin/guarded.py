@@ -32,7 +32,8 @@ _TURNING_S = 0.04
 _GRASP_N_M = 4e5
 _STUCK = 0.65
 """Joints that stick keep an arm this stiff, of its stiffness straight on, whichever way it goes."""
-_SLIDING = 0.3
+_MOST_FRICTION = 1.3
+_SLIDING = 0.45
 """A tool that closes on a surface by less of its speed slides along it."""
 
 
@@ -148,18 +149,12 @@ class GuardedTravel(Travel):
         return None
 
     def _rate(self, stretch: Stretch, profile: Profile) -> float:
-        """In shares a second. The force grows, as fast as the arm is stiff, until it has turned.
-
-        Friction holds the tool where it touches, which makes an arm several times as stiff.
-        """
+        """In shares a second. The force grows, as fast as the arm is stiff, until it has turned."""
         control, normal = profile.control, stretch.normals[-1]
         ends_rad = [self._path.near_rad(share) for share in (stretch.start, stretch.end)]
         way = unit(np.subtract(*(self._kinematics.forward(each).position_m for each in ends_rad)))
-        pressed = way / closing if (closing := way @ normal) > _SLIDING else normal
         stiffness_n_m = max(
-            math.hypot(*np.linalg.solve(self._kinematics.compliance_m_n(pose_rad), each))
-            for pose_rad in ends_rad
-            for each in (pressed, _STUCK * normal)
+            _stiffness_n_m(self._kinematics.compliance_m_n(each), way, normal) for each in ends_rad
         )
         if stretch.held:
             stiffness_n_m = 1 / (1 / stiffness_n_m + 1 / _GRASP_N_M)
@@ -201,6 +196,22 @@ class GuardedTravel(Travel):
         """Back along the path. It is only aimed at, for a moment, and never reached."""
         here_rad, ahead_rad = (self._path.near_rad(self._touch_share + s) for s in (0, 1e-4))
         return here_rad - (ahead_rad - here_rad) / 1e-4 * _RECOIL_M / self._length_m
+
+
+def _stiffness_n_m(compliance_m_n: Array, back: Array, normal: Array) -> float:
+    """The force for each metre by which a tool closes on a surface. It has come from `back`.
+
+    Friction holds it where it touches, which makes an arm several times as stiff, unless it slides.
+    """
+
+    def held_n_m(way: Array) -> float:
+        return math.hypot(*np.linalg.solve(compliance_m_n, way))
+
+    if (closing := back @ normal) > _SLIDING:
+        return max(held_n_m(back / closing), held_n_m(_STUCK * normal))
+    drag = unit(back - closing * normal)
+    forces = (unit(normal + friction * drag) for friction in (0.0, _MOST_FRICTION))
+    return 1 / max(1 / held_n_m(normal), min(normal @ compliance_m_n @ each for each in forces))
 
 
 def _unexpected(met: Clearance | None, tool_m: Array) -> Fault:

@@ -11,7 +11,7 @@ from sim_bridge.twin.guarded import GuardedTravel
 from sim_bridge.twin.kinematics import Kinematics
 from sim_bridge.twin.model import TwinModel
 from sim_bridge.twin.paths import JointPath, Path, ToolPath, sweep
-from sim_bridge.twin.rehearsal import try_poses, try_pull, try_push
+from sim_bridge.twin.rehearsal import try_grip, try_poses, try_pull, try_push
 from sim_bridge.twin.shoves import ShovePath
 from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.geometry import Array, Pose
@@ -66,6 +66,9 @@ class Planner:
     ) -> Iterator[None]:
         self._check(sweep(path.knots_rad), pushing=True)
         yield from try_push(self._model, path, finger_position, push)
+
+    def rehearse_grip(self, finger_position: float) -> None:
+        try_grip(self._model, self._profile.gripper, finger_position)
 
     def rehearse_route(self, start_rad: Array, route: Sequence[Pose]) -> Iterator[None]:
         if len(route) > MAX_ROUTE:

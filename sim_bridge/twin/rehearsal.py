@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import mujoco
 import numpy as np
 
+from hardware_profiles.schema import Gripper
 from sim_bridge.twin.model import TwinModel
 from sim_bridge.twin.paths import Path
 from sim_bridge.world.cell import World
@@ -24,7 +25,7 @@ _LOOKS_A_TICK = 8
 """With the time step, eight times as fast as the motion at 50 Hz, and within a period."""
 _SMOOTHING = 0.25
 """Per look, so that one impact is not taken for tension."""
-_DEEPER_M = 0.001
+_DEEPER_M, _FINGER_STEP_M = 0.001, 0.003
 
 
 def try_poses(model: TwinModel, poses_rad: list[Array], *, pushing: bool = False) -> None:
@@ -55,6 +56,20 @@ def try_poses(model: TwinModel, poses_rad: list[Array], *, pushing: bool = False
     if not (holding or crushing) and contacts.crushes_rope(data):
         message = "that motion would press a finger down on the rope"
         raise FaultError(FaultCode.WOULD_OVERLOAD, message)
+
+
+def try_grip(model: TwinModel, gripper: Gripper, finger_position: float) -> None:
+    """Raise if a finger would meet something fixed, before it has closed on anything loose."""
+    world, contacts = model.world.copy(REHEARSAL_STEP_S), model.contacts
+    robot = world.robot
+    closing_m = gripper.gap_m(robot.finger_position) - gripper.gap_m(finger_position)
+    steps = 2 + int(abs(closing_m) / _FINGER_STEP_M)
+    for position in np.linspace(robot.finger_position, finger_position, steps).tolist():
+        robot.place(robot.positions_rad, position)
+        if hit := contacts.collision(world.data):
+            raise FaultError(FaultCode.WOULD_COLLIDE, f"moving the fingers would bring {hit}")
+        if closing_m > 0 and contacts.pad_meets_loose(world.data):
+            return
 
 
 def try_pull(model: TwinModel, path: Path, finger_position: float) -> Iterator[None]:

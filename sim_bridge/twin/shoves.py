@@ -1,8 +1,9 @@
-"""A push as a sawtooth: forwards and up, straight back, and down again.
+"""A push as a sawtooth: forwards and up, back, and down while still going back.
 
 A pad that goes level has friction to spare for holding a part down. If the table grips well too,
 the part wedges between them, and only the arm's stiffness bounds the force. A pad that climbs the
-part's face can only unload it. It must then leave the face before it comes down.
+part's face can only unload it. It must then leave the face before it comes down, and a light part
+that has tipped up with it follows it back for some way.
 """
 
 import math
@@ -16,8 +17,11 @@ from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.geometry import Array
 from twinloop_types.motion import MoveTool, PushAgainst
 
-_CLIMB = 1.15
-"""A slope. MuJoCo's sliding contacts rise by their friction, so it is about a rubber mat's."""
+
+_CLIMB = 1.5
+"""A slope. MuJoCo's sliding contacts rise by their friction, so it is over a rubber mat's."""
+_GAIN, _SLANT = 0.7, 0.6
+"""Shares of the way back: that each shove gains, and that is left for the way down."""
 _SHOVE_M, _MOST_SHOVES = (0.001, 0.01), 300
 _JOINT_SHARE = 0.5
 """Of the joints' limits, so that the command filter has some left to track with."""
@@ -39,16 +43,17 @@ class ShovePath(Path):
                 f"shove_m is {push.shove_m:g} for a push of {length_m:.3f} m; give 0, or "
                 f"{least_m:g} to {most_m:g} m for 1 to {_MOST_SHOVES} shoves",
             )
-        count, past = math.ceil(length_m / push.shove_m), push.shove_m / length_m
+        count, past = math.ceil(length_m / (_GAIN * push.shove_m)), push.shove_m / length_m
         ahead_m = length_m / count + push.shove_m
         up_m = np.array([0, 0, _CLIMB * ahead_m])
         top_rad = kinematics.inverse(start.shifted(up_m), start_rad)
         top = ToolPath(profile, kinematics, top_rad, MoveTool(end.shifted(past * way_m + up_m)))
         self.knots_rad = [start_rad]
         for share in np.linspace(0, 1, count + 1)[1:].tolist():
-            tops_rad = (top.near_rad(each / (1 + past)) for each in (share + past, share))
+            tops_rad = (top.near_rad(each / (1 + past)) for each in (share + past, share + _SLANT * past))
             self.knots_rad += [*tops_rad, line.near_rad(share)]
-        legs_m = np.tile([math.hypot(ahead_m, up_m[2]), push.shove_m, up_m[2]], count)
+        backs_m = push.shove_m * np.array([1 - _SLANT, _SLANT])
+        legs_m = np.tile(np.hypot([ahead_m, *backs_m], [up_m[2], 0, up_m[2]]), count)
         legs_s = _durations_s(profile, legs_m, np.abs(np.diff(self.knots_rad, axis=0)), push.speed)
         self._times_s = np.append(0, legs_s.cumsum())
         self.duration_s = float(self._times_s[-1])

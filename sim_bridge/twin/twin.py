@@ -242,7 +242,7 @@ class Twin:
         self._take_up_drift()
         self.model.contacts.allow(self.model.world.data)
         if isinstance(command, Grip):
-            self._start(self._fingers.begin(command, now_s))
+            self._start(self._fingers.begin(command, now_s, self.planner.rehearse_grip))
             self.model.table.gripped_at_m = self._supervisor.cell_from_tool.position_m
         elif isinstance(command, Rehearse):
             self._start(Rehearsal(self.planner.rehearse_route(self._setpoint_rad, command.route)))

@@ -102,7 +102,7 @@ def _dip(context: Context, on_table: Pose, speed: float, room_m: float) -> Wait[
     if abs(end_m + shift_m) > room_m + _ASIDE_M:  # It seldom goes all the way.
         return False
     yield from descend(context, start.shifted(shift_m * across), speed)
-    yield from context.do(Probe(end.shifted(shift_m * across), throughout=True))
+    yield from context.do(Probe(end.shifted(shift_m * across)))
     return context.twin.touched
 
 

@@ -153,6 +153,17 @@ def test_the_other_shipped_robots_feel_the_table_too(name):
     assert rig.plant.truth().peak_contact_n < MOST_N
 
 
+def test_an_arm_with_much_friction_touches_lightly_once_the_table_is_known_roughly(profile):
+    plant = IDEAL.with_error("joint_friction", 0.06).with_error("table_height", 0.001)
+    rig = Rig(changed(profile, maybe_camera=None, cell={"table_within_m": 0.002}), plant=plant)
+    rig.until_mode(TwinMode.READY)
+    rig.run_for(0.5)
+    rig.do(MoveTool(at(0.02, heading_rad=pads_heading_rad(rig.executor.context))))
+    rig.drive(touch_off(rig.executor.context, rig.state.cell_from_tool))
+    assert rig.state.felt_m == pytest.approx(0.001, abs=2e-4)
+    assert 0 < rig.plant.truth().peak_contact_n < 8
+
+
 def test_a_robot_that_starts_inside_the_declared_table_does_not_move_the_twin(profile):
     rig = Rig(changed(profile, maybe_camera=None))
     rig.twin = type(rig.twin)(changed(profile, maybe_camera=None, cell={"table_height_m": 0.25}))

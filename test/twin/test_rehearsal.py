@@ -43,6 +43,20 @@ def test_a_route_is_tried_leg_by_leg_without_moving(walled):
     assert refusal(rig, Rehearse((*over, goal.shifted(9 * up_m)))).code is FaultCode.UNREACHABLE
 
 
+def test_fingers_do_not_close_on_what_is_fixed(walled):
+    rig, _ = walled
+    rig.do(Grip(0.08))
+    astride = travel.pointing_down(np.array([0.4, -0.05, 0.29]), 0.0)
+    rig.drive(travel.travel(rig.executor.context, travel.at_height(astride, 0.35)))
+    rig.do(MoveTool(astride))
+    rig.do(Grip(0.04))
+    fault = refusal(rig, Grip(0.0))
+    assert fault.code is FaultCode.WOULD_COLLIDE
+    assert "obstacle wall" in fault.message
+    assert rig.state.gap_m == pytest.approx(0.04, abs=0.001)
+    assert rig.plant.truth().peak_contact_n == 0
+
+
 def test_a_step_goes_over_what_is_in_its_way(walled):
     rig, goal = walled
     world, touched = rig.plant.world, set()

@@ -15,7 +15,7 @@ from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.geometry import Array, Pose
 from twinloop_types.motion import MoveTool, PushAgainst
 
-_SHOVES = (0.0025, 0.1), (0.002, 0.05), (0.0015, 0.025)
+_SHOVES = (0.0035, 0.1), (0.003, 0.05), (0.002, 0.025)
 """A length and a speed. Each time that the wrist is loaded, the next is taken. A longer shove
 lifts a light cube that is squeezed against a heavy one."""
 _MOST_LOAD_N = 20.0
