@@ -22,13 +22,13 @@ from hardware_profiles.schema import Profile
 from qualification.batch import bag_of, run_trial
 from qualification.tasks.loading import task_named
 from qualification.trial import TrialSpec
-from sim_bridge.calibration.rope.elastica import GRAVITY_M_S2
 from sim_bridge.calibration.rope.fitting import fit_rope
 from sim_bridge.calibration.rope.from_log import measurements_in
 from sim_bridge.calibration.rope.measurements import Measurements
 from sim_bridge.calibration.rope.trial_log import read_trial_log
 from twinloop_runtime.table import DEFAULT_PROFILE
 from twinloop_types.errors import InputError
+from twinloop_types.geometry import GRAVITY_M_S2
 from twinloop_types.seeds import seeds_from
 
 

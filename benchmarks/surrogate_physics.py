@@ -10,7 +10,7 @@ import torch
 from scipy.spatial.transform import Rotation
 
 from sim_bridge.batch.interface import Tensor
-from sim_bridge.calibration.contact.toss import GRAVITY_M_S2, POSITION, QUAT, VELOCITY, angles_rad
+from sim_bridge.calibration.contact.toss import POSITION, QUAT, VELOCITY, angles_rad
 from sim_bridge.surrogate.files import Surrogate, read_surrogate
 from sim_bridge.surrogate.motion import Motion, as_tensor
 from sim_bridge.surrogate.network import Weights
@@ -18,7 +18,7 @@ from sim_bridge.surrogate.proximity import find_contacts
 from sim_bridge.surrogate.scenes import KINDS, Scene, draw_scene, recorded_box, undriven
 from sim_bridge.surrogate.stepping import body_drives, play, side_by_side, step
 from sim_bridge.surrogate.teacher import teach
-from twinloop_types.geometry import Array
+from twinloop_types.geometry import GRAVITY_M_S2, Array
 from twinloop_types.seeds import seeds_from
 
 MOST_MEDIAN_ERROR = 0.01

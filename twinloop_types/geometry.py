@@ -14,6 +14,9 @@ from scipy.spatial.transform import Rotation
 Array: TypeAlias = NDArray[np.floating[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
 
+GRAVITY_M_S2 = 9.81
+DOWN_M_S2 = np.array([0.0, 0.0, -GRAVITY_M_S2])
+
 
 def unit(vector: Array) -> Array:
     return vector / max(float(np.linalg.norm(vector)), 1e-12)

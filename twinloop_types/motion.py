@@ -33,9 +33,9 @@ class PushAgainst(MoveTool):
     stop_m: Array
     """x and y. It is refused unless, in the twin, the second entity stops near there."""
     shove_m: float = 0.0
-    """If not zero, the line is made in rising shoves, each of which gains at most this.
+    """If not zero, the line is made in rising shoves.
 
-    A shove goes this far past its place on the line, and then draws back.
+    A shove goes this far past its place on the line and draws back, and gains less than that.
     """
 
 

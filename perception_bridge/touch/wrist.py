@@ -13,11 +13,10 @@ from hardware_profiles.schema import Profile
 from perception_bridge.touch.channel import Channel
 from perception_bridge.touch.offset import WristOffset
 from twinloop_types.faults import Fault, FaultCode
-from twinloop_types.geometry import Array, turn_rad
+from twinloop_types.geometry import DOWN_M_S2, Array, turn_rad
 from twinloop_types.motion import TwinState
 from twinloop_types.signals import Wrench
 
-_GRAVITY_M_S2 = np.array([0.0, 0.0, -9.81])
 _SMOOTHING_S = 0.03
 _WINDOW_S = 0.2
 """Over less than this, jitter in the poses' times would pass for acceleration."""
@@ -85,7 +84,7 @@ class Wrist:
         rotation = twin.cell_from_tool.rotation
         turned_rad = 0.0 if self._rotation is None else turn_rad(self._rotation, rotation)
         self._rotation, sensor_from_cell = rotation, self._sensor_from_tool @ rotation.T
-        weight_n = self._mass_kg * sensor_from_cell @ _GRAVITY_M_S2
+        weight_n = self._mass_kg * sensor_from_cell @ DOWN_M_S2
         force_n = self._site_from_message @ self._sum_n / self._samples - weight_n
         elapsed_s, self._last_s = now_s - self._last_s, now_s
         self._sum_n, self._samples = np.zeros(3), 0

@@ -11,10 +11,10 @@ import numpy as np
 from scipy.integrate import solve_bvp
 
 from hardware_profiles.schema import Profile
-from sim_bridge.gates.gate import GRAVITY_M_S2, Answer, Gate, Rig
+from sim_bridge.gates.gate import Answer, Gate, Rig
 from sim_bridge.gates.specimens import ropes
 from sim_bridge.world.rope import SEGMENTS, RopeMaterial, add_rope
-from twinloop_types.geometry import Array
+from twinloop_types.geometry import GRAVITY_M_S2, Array
 
 _POISSON = 0.5
 """Rubber's, for a rope that declares no twist stiffness."""
@@ -59,10 +59,10 @@ def _settled(
     wrench: tuple[float, ...] = (0.0,) * 6,
 ) -> mujoco.MjData:
     """Along x from a clamp at the origin, the first segment's centre, and loaded at the last's."""
-    spec, rope = mujoco.MjSpec(), replace(rope, damping_s=2 / slowest_rad_s)
+    spec, rope = mujoco.MjSpec(), replace(rope, damping_s=2 / slowest_rad_s, segments=segments)
     if rig.two_hinges:
         rope = replace(rope, twist_stiffness_nm2=None, axial_stiffness_n=None)
-    add_rope(spec, rope, rig.profile.cell.rope.rgb, segments)
+    add_rope(spec, rope, rig.profile.cell.rope.rgb)
     spec.delete(spec.joints[0])
     # Clamped, the first segment is part of the world, and no longer spared its neighbour's touch.
     spec.add_exclude(bodyname1="rope_0", bodyname2="rope_1")

@@ -12,7 +12,6 @@ from sim_bridge.gates.backends import Backend, Stepper, native
 from sim_bridge.world.cell import TIMESTEP_S, set_physics
 from sim_bridge.world.rope import SEGMENTS
 
-GRAVITY_M_S2 = 9.81
 T = TypeVar("T", bound=BaseModel)
 
 

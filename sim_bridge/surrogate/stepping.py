@@ -7,14 +7,13 @@ import torch
 from torch.linalg import cross
 
 from sim_bridge.batch.interface import Tensor
-from sim_bridge.calibration.contact.toss import GRAVITY_M_S2
 from sim_bridge.surrogate.graph import build_graph
 from sim_bridge.surrogate.motion import STEP_S, Motion, as_tensor
 from sim_bridge.surrogate.network import Weights, lead, pass_messages
 from sim_bridge.surrogate.proximity import Contacts, find_contacts, scene_pairs
 from sim_bridge.surrogate.scenes import Scene
 from sim_bridge.surrogate.solids import Bodies, Indices, Solid
-from twinloop_types.geometry import Array
+from twinloop_types.geometry import GRAVITY_M_S2, Array
 
 
 def step(

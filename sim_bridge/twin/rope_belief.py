@@ -10,10 +10,9 @@ from sim_bridge.world.calibrated_rope import calibrated
 from sim_bridge.world.rope import RopeMaterial
 from twinloop_types import polyline
 from twinloop_types.estimates import RopeEstimate
-from twinloop_types.geometry import Array
+from twinloop_types.geometry import GRAVITY_M_S2, Array
 
 TABLE_FRICTION = 1.0
-_GRAVITY_M_S2 = 9.81
 _NODES = 13
 _CURVATURE_NOISE = 0.6
 """In rad/m. Left in, it would make every stiff rope look soft."""
@@ -52,7 +51,7 @@ def _stiffest_pa(points_m: Array, material: RopeMaterial) -> float:
     step_m = material.length_m / (_NODES - 1)
     curvatures = np.abs(np.diff(np.unwrap(np.arctan2(edges_m[:, 1], edges_m[:, 0])))) / step_m
     to_end_m = step_m * np.minimum(np.arange(1, _NODES - 1), np.arange(_NODES - 2, 0, -1))
-    friction_n_m = TABLE_FRICTION * _GRAVITY_M_S2 * material.mass_kg / material.length_m
+    friction_n_m = TABLE_FRICTION * GRAVITY_M_S2 * material.mass_kg / material.length_m
     stiffness_nm2 = friction_n_m * to_end_m**2 / 2 / np.maximum(curvatures - _CURVATURE_NOISE, 1e-3)
     # The outermost nodes hold almost no moment, so there noise would decide.
     return float(material.modulus_pa * stiffness_nm2[1:-1].min() / material.bending_stiffness_nm2)

@@ -17,7 +17,6 @@ from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.geometry import Array
 from twinloop_types.motion import MoveTool, PushAgainst
 
-
 _CLIMB = 1.5
 """A slope. MuJoCo's sliding contacts rise by their friction, so it is over a rubber mat's."""
 _GAIN, _SLANT = 0.7, 0.6
@@ -37,20 +36,23 @@ class ShovePath(Path):
         start, end = kinematics.forward(start_rad), push.cell_from_tool
         way_m = (end.position_m - start.position_m) * [1, 1, 0]
         length_m, (least_m, most_m) = math.hypot(*way_m), _SHOVE_M
-        if not (least_m <= push.shove_m <= most_m and 0 < length_m < _MOST_SHOVES * push.shove_m):
+        gain_m = _GAIN * push.shove_m
+        if not (least_m <= push.shove_m <= most_m and 0 < length_m < _MOST_SHOVES * gain_m):
             raise FaultError(
                 FaultCode.BAD_GOAL,
                 f"shove_m is {push.shove_m:g} for a push of {length_m:.3f} m; give 0, or "
                 f"{least_m:g} to {most_m:g} m for 1 to {_MOST_SHOVES} shoves",
             )
-        count, past = math.ceil(length_m / (_GAIN * push.shove_m)), push.shove_m / length_m
+        count, past = math.ceil(length_m / gain_m), push.shove_m / length_m
         ahead_m = length_m / count + push.shove_m
         up_m = np.array([0, 0, _CLIMB * ahead_m])
         top_rad = kinematics.inverse(start.shifted(up_m), start_rad)
         top = ToolPath(profile, kinematics, top_rad, MoveTool(end.shifted(past * way_m + up_m)))
         self.knots_rad = [start_rad]
         for share in np.linspace(0, 1, count + 1)[1:].tolist():
-            tops_rad = (top.near_rad(each / (1 + past)) for each in (share + past, share + _SLANT * past))
+            tops_rad = (
+                top.near_rad(each / (1 + past)) for each in (share + past, share + _SLANT * past)
+            )
             self.knots_rad += [*tops_rad, line.near_rad(share)]
         backs_m = push.shove_m * np.array([1 - _SLANT, _SLANT])
         legs_m = np.tile(np.hypot([ahead_m, *backs_m], [up_m[2], 0, up_m[2]]), count)

@@ -11,10 +11,9 @@ import numpy as np
 from hardware_profiles.schema import Profile
 from twinloop_types.estimates import ContactEstimate, Purchase
 from twinloop_types.faults import FaultCode, FaultError
-from twinloop_types.geometry import Array, Pose, unit
+from twinloop_types.geometry import DOWN_M_S2, Array, Pose, unit
 from twinloop_types.signals import Wrench
 
-_GRAVITY_M_S2 = np.array([0.0, 0.0, -9.81])
 _NEWEST_S = 0.008
 _SIGMAS = 6.0
 _SILENT_S = 0.1
@@ -80,7 +79,7 @@ class TouchSense:
         cell_from_site = tool.rotation @ carried.pose.rotation.T
         mass_kg = wrist.weighed_kg(carried.payload_kg)
         force_n = wrist.site_from_message @ np.mean(self._newest, axis=0)
-        return cell_from_site @ force_n - mass_kg * _GRAVITY_M_S2
+        return cell_from_site @ force_n - mass_kg * DOWN_M_S2
 
     def _lags(self, tool: Pose, command_m: Array, normal: Array) -> bool:
         """Friction holds the joints back at first, so they must have been seen to keep up."""

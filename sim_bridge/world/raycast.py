@@ -26,6 +26,29 @@ def _shaded(colors: Array, normals: Array) -> Array:
     return np.minimum(colors * (0.66 + 0.38 * (normals @ _TO_LIGHT))[:, None], 255)
 
 
+def cast_rays(
+    model: mujoco.MjModel, data: mujoco.MjData, origin_m: Array, rays: Array, group: int
+) -> tuple[np.ndarray, Array, Array]:
+    """For each unit ray: the geom of that group that it meets, or -1; how far; and the normal."""
+    count = len(rays)
+    geoms, ranges_m, normals = np.empty(count, np.int32), np.empty(count), np.empty(3 * count)
+    mujoco.mj_multiRay(
+        model,
+        data,
+        pnt=origin_m,
+        vec=rays.ravel(),
+        geomgroup=(np.arange(6) == group).astype(np.uint8),
+        flg_static=True,
+        bodyexclude=-1,
+        geomid=geoms,
+        dist=ranges_m,
+        normal=normals,
+        nray=count,
+        cutoff=_RANGE_M,
+    )
+    return geoms, ranges_m, normals.reshape(-1, 3)
+
+
 class RayCaster:
     """A fixed camera. What cannot move is cast once, and the rest only where it is."""
 
@@ -78,29 +101,17 @@ class RayCaster:
         return rgb.reshape(*self._shape, 3), depth_m.reshape(self._shape)
 
     def _cast(self, pixels: np.ndarray, group: int, rgb: np.ndarray, depth_m: Array) -> None:
-        count = len(pixels)
-        if not count:
+        if not len(pixels):
             return
-        geoms, ranges_m, normals = np.empty(count, np.int32), np.empty(count), np.empty(3 * count)
-        mujoco.mj_multiRay(
-            self._model,
-            self._data,
-            pnt=self._pose.position_m,
-            vec=self._rays.take(pixels, axis=0).ravel(),
-            geomgroup=(np.arange(6) == group).astype(np.uint8),
-            flg_static=True,
-            bodyexclude=-1,
-            geomid=geoms,
-            dist=ranges_m,
-            normal=normals,
-            nray=count,
-            cutoff=_RANGE_M,
+        rays = self._rays.take(pixels, axis=0)
+        geoms, ranges_m, normals = cast_rays(
+            self._model, self._data, self._pose.position_m, rays, group
         )
         hits_m = ranges_m * self._cosines[pixels]
         seen = np.flatnonzero((geoms >= 0) & (hits_m < depth_m[pixels]))
         depth_m[pixels[seen]] = hits_m[seen]
         rgb[pixels[seen]] = _shaded(
-            self._colors.take(geoms[seen], axis=0), normals.reshape(-1, 3).take(seen, axis=0)
+            self._colors.take(geoms[seen], axis=0), normals.take(seen, axis=0)
         )
 
     def _convex_in_view(self) -> Iterator[tuple[int, SeenMesh]]:

@@ -51,11 +51,9 @@ def _joints(material: RopeMaterial) -> list[tuple[mujoco.mjtJoint, list[int], fl
     return [(kind, axis, rigidity) for kind, axis, rigidity in joints if rigidity is not None]
 
 
-def add_rope(
-    spec: mujoco.MjSpec, material: RopeMaterial, rgb: tuple[int, int, int], segments: int = 0
-) -> None:
+def add_rope(spec: mujoco.MjSpec, material: RopeMaterial, rgb: tuple[int, int, int]) -> None:
     """Each segment's frame is at its centre, with x along the rope."""
-    segments = segments or material.segments
+    segments = material.segments
     segment_m = material.length_m / segments
     sets = segment_m * np.array([material.set_curve_rad_m, 0, material.set_twist_rad_m, 0])
     sets = np.degrees(sets) if spec.compiler.degree else sets

@@ -11,7 +11,7 @@ from skill_executor.grasping.clearance import Surroundings, hand_is_clear
 from skill_executor.grasping.hand import Hand
 from skill_executor.grasping.pads import PROUD_M, Pads, touch_pads
 from skill_executor.grasping.part import PartModel
-from twinloop_types.geometry import Array, Mask, Pose, units
+from twinloop_types.geometry import GRAVITY_M_S2, Array, Mask, Pose, units
 
 _BATCHES, _MOST_BATCHES, _SEEDS, _ENOUGH = 12, 30, 24, 40
 _PLAYS_M = (0.02, 0.008)
@@ -22,7 +22,6 @@ _LEAST_BITE_M, _FULL_BITE_M = 0.0015, 0.012
 _OVER_TABLE_M = (0.001, 0.004)
 _SAFETY = 1.5
 """On the weight, for accelerations and for what is not known."""
-_GRAVITY_M_S2 = 9.81
 
 
 class Flaw(StrEnum):
@@ -196,7 +195,7 @@ class GraspSearch:
         grip_n, spread_m = 2 * self._hand.force_n, pads.spread_m + 0.001
         twist = moment_m[:, 0] / spread_m
         rock = moment_m[:, 1:].max(axis=1) / (pads.width_m / 2 + spread_m / part.friction)
-        load_n = _SAFETY * _GRAVITY_M_S2 * part.mass_kg * np.hypot(1 + rock, twist)
+        load_n = _SAFETY * GRAVITY_M_S2 * part.mass_kg * np.hypot(1 + rock, twist)
         return load_n / (grip_n * part.friction)
 
 

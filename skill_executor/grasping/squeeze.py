@@ -16,7 +16,7 @@ from sim_bridge.world.robot import Robot
 from skill_executor.grasping.candidates import Candidate, GraspSearch, distinct
 from skill_executor.grasping.part import PartModel
 from twinloop_types.entities import Entity
-from twinloop_types.geometry import Array
+from twinloop_types.geometry import GRAVITY_M_S2, Array
 
 SQUEEZE_M = 0.01
 """Past the width that was planned. Fingers that were sent further are slower to open again."""
@@ -25,7 +25,7 @@ _ERRORS_M = np.array([[0, 2, 1], [0, -2, -1], [0, 1, -1], [0, -1, 1], [0, 0, 0]]
 """Of the part, in the tool's frame. A poor grasp may hold by chance at one or two of them."""
 _CLOSING_S, _LOADED_S = 0.2, 0.2
 _ROUNDS, _PER_ROUND, _FEW, _STEADY_M = 4, 16, 4, 0.006
-_LOAD_M_S2 = 1.5 * 9.81
+_LOAD_M_S2 = 1.5 * GRAVITY_M_S2
 _DRAG_S = 0.004
 """While the fingers close, this stands in for the table's friction."""
 

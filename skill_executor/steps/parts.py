@@ -22,14 +22,14 @@ from skill_executor.steps.travel import Route, follow, go_home
 from twinloop_types.entities import Sighting
 from twinloop_types.estimates import Purchase
 from twinloop_types.faults import FaultCode, FaultError
-from twinloop_types.geometry import Pose, turn_rad
+from twinloop_types.geometry import GRAVITY_M_S2, Pose, turn_rad
 from twinloop_types.motion import Belief, SyncEntities
 
 _AT_ONCE = 4
 """Entities to a look, so that perception answers in time."""
 _MOVED_M = 0.004
 _DOUBT_M = (0.002, 0.005)
-_GRAVITY_M_S2, _SNAG_N = 9.81, 5.0
+_SNAG_N = 5.0
 
 
 def next_place(job: Job, step: Step, name: str) -> "Place | None":
@@ -120,7 +120,7 @@ class Pick(Step):
         known.hold = replace(
             known.hold, tool_from_part=closed.inverse() @ seen.pose.shifted(aside_m)
         )
-        weight_n = _GRAVITY_M_S2 * context.job.load_of(context.entities[name])[0]
+        weight_n = GRAVITY_M_S2 * context.job.load_of(context.entities[name])[0]
         context.may_slip, context.max_pull_n = True, 3 * weight_n + _SNAG_N
         up = next(carrying(context, name, known.hold.tool_from_part, closed, closed))[0]
         yield from touch.carry(context, name, up, 0.5)

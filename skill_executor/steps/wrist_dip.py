@@ -20,7 +20,11 @@ _LIGHT, _MOST_TURN_RAD, _NUDGE_RAD = 1.5, 0.15, 1e-3
 
 class WristDip:
     def __init__(
-        self, context: Context, joints_rad: Array, clear_m: Callable[[Array], float], ease_rad: float
+        self,
+        context: Context,
+        joints_rad: Array,
+        clear_m: Callable[[Array], float],
+        ease_rad: float,
     ) -> None:
         """`clear_m` gives the hand's height over the surface, and is 0 at `joints_rad`.
 

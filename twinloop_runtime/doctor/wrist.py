@@ -11,13 +11,12 @@ from hardware_profiles.schema import Profile
 from sim_bridge.twin.kinematics import Kinematics
 from twinloop_runtime.doctor.check import Check
 from twinloop_runtime.doctor.snapshot import Force, Snapshot
-from twinloop_types.geometry import Array, Pose, turn_rad
+from twinloop_types.geometry import DOWN_M_S2, Array, Pose, turn_rad
 from twinloop_types.signals import JointSample
 
 TCP_POSE = "tcp_pose_broadcaster/pose"
 """UR's driver gives the pendant's TCP here, in `base`."""
 _BASE_LINK_FROM_BASE = np.diag([-1.0, -1.0, 1.0])
-_GRAVITY_M_S2 = np.array([0.0, 0.0, -9.81])
 _MOST_TURN_RAD = 0.05
 
 
@@ -37,7 +36,7 @@ def check_wrist(profile: Profile, topic: str, snapshot: Snapshot) -> Iterator[Ch
     cell_from_tool = Kinematics(profile).forward(positions_rad).rotation
     site_from_cell = profile.cell.tool.pose.rotation @ cell_from_tool.T
     force_n = sensor.site_from_message @ np.mean([each.force_n for each in forces], axis=0)
-    yield _load(profile, topic, force_n, site_from_cell @ _GRAVITY_M_S2)
+    yield _load(profile, topic, force_n, site_from_cell @ DOWN_M_S2)
     if sensor.frame.endswith("tool0_controller") and not snapshot.has_plant:
         yield _axes(profile, topic, site_from_cell, snapshot)
 
@@ -55,7 +54,8 @@ def _load(profile: Profile, topic: str, force_n: Array, gravity_m_s2: Array) -> 
     sensor, payload_kg = profile.wrist, profile.cell.tool.payload_kg
 
     def load_n(tool_mass_kg: float) -> float:
-        return math.dist(force_n, (tool_mass_kg and tool_mass_kg + payload_kg) * gravity_m_s2)
+        supposed = sensor.model_copy(update={"tool_mass_kg": tool_mass_kg})
+        return math.dist(force_n, supposed.weighed_kg(payload_kg) * gravity_m_s2)
 
     model = mounted_spec(profile).compile()
     modelled_kg = float(model.body_subtreemass[model.site(sensor.site).bodyid[0]]) - payload_kg

@@ -18,6 +18,7 @@ from hardware_profiles.mounting import (
 )
 from hardware_profiles.schema import Profile
 from perception_bridge.objects.poses import moved
+from sim_bridge.world.raycast import cast_rays
 from twinloop_runtime.survey import unknowns
 from twinloop_runtime.survey.unknowns import GAP, TOOL_LENGTH
 from twinloop_types.geometry import IDENTITY, Array, Mask, Pose, unit
@@ -138,23 +139,11 @@ class ArmModel:
 
     def cast(self, origin_m: Array, rays: Array) -> tuple[np.ndarray, Array, Array]:
         """The geom that each ray meets, or -1; how many rays' lengths away; and its normal."""
-        count, lengths = len(rays), np.linalg.norm(rays, axis=1)
-        geoms, ranges_m, normals = np.empty(count, np.int32), np.empty(count), np.empty(3 * count)
-        mujoco.mj_multiRay(
-            self._model,
-            self._data,
-            pnt=origin_m,
-            vec=(rays / lengths[:, None]).ravel(),
-            geomgroup=(np.arange(6) == 0).astype(np.uint8),
-            flg_static=True,
-            bodyexclude=-1,
-            geomid=geoms,
-            dist=ranges_m,
-            normal=normals,
-            nray=count,
-            cutoff=_FAR_M,
+        lengths = np.linalg.norm(rays, axis=1)
+        geoms, ranges_m, normals = cast_rays(
+            self._model, self._data, origin_m, rays / lengths[:, None], 0
         )
-        return geoms, ranges_m / lengths, normals.reshape(-1, 3)
+        return geoms, ranges_m / lengths, normals
 
     def lowest(self, table: Pose) -> tuple[float, Array, int]:
         """The hand's height over a plane, and the point and the geom that are lowest."""

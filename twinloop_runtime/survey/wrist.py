@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from hardware_profiles.schema import Profile
-from twinloop_types.geometry import Array
+from twinloop_types.geometry import DOWN_M_S2, GRAVITY_M_S2, Array
 
-_GRAVITY_M_S2 = np.array([0.0, 0.0, -9.81])
 _WARM_UP_S = 60.0
 _SURE_SIGMAS = 2.0
 _INDEPENDENT = 3
@@ -31,7 +30,7 @@ class WristFit:
 def fit_wrist(profile: Profile, rotations: Array, forces_n: Array) -> WristFit:
     """`rotations` are the tool's. The forces are in the axes of the wrist's site."""
     wrist, tool = profile.wrist, profile.cell.tool
-    pulls_m_s2 = _GRAVITY_M_S2 @ rotations @ tool.pose.rotation.T
+    pulls_m_s2 = DOWN_M_S2 @ rotations @ tool.pose.rotation.T
     known_kg = wrist.weighed_kg(tool.payload_kg)
     left_n = forces_n - known_kg * pulls_m_s2
     swings_m_s2, swings_n = pulls_m_s2 - pulls_m_s2.mean(axis=0), left_n - left_n.mean(axis=0)
@@ -39,11 +38,11 @@ def fit_wrist(profile: Profile, rotations: Array, forces_n: Array) -> WristFit:
     heavier_kg = float(np.vdot(swings_m_s2, swings_n)) / leverage
     scatter_n = float(np.std(swings_n - heavier_kg * swings_m_s2, ddof=4))
     # An error that turns with the tool as a weight does cannot be told from one.
-    alike_kg = wrist.posture_error_n_rad / math.sqrt(3) / -_GRAVITY_M_S2[2]
+    alike_kg = wrist.posture_error_n_rad / math.sqrt(3) / GRAVITY_M_S2
     sigma_kg = math.hypot(scatter_n * math.sqrt(len(forces_n) / _INDEPENDENT / leverage), alike_kg)
     sure = abs(heavier_kg) > _SURE_SIGMAS * sigma_kg
     corrected_kg = max(heavier_kg, -tool.payload_kg - wrist.tool_mass_kg / 2) * sure
-    down_m_s2 = -_GRAVITY_M_S2 @ tool.pose.rotation.T
+    down_m_s2 = -DOWN_M_S2 @ tool.pose.rotation.T
     offset_n = (left_n - heavier_kg * pulls_m_s2).mean(axis=0) + (
         heavier_kg - corrected_kg
     ) * down_m_s2

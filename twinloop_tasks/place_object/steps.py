@@ -37,7 +37,7 @@ from twinloop_tasks.common.items.looking import ABOVE_M, on_table_m, see_items, 
 from twinloop_tasks.common.needs import CameraStep
 from twinloop_types.estimates import Purchase
 from twinloop_types.faults import FaultCode, FaultError
-from twinloop_types.geometry import Pose
+from twinloop_types.geometry import GRAVITY_M_S2, Pose
 from twinloop_types.motion import Grip, MoveTool
 
 Kind = Literal["any", "box", "cup"]
@@ -61,7 +61,6 @@ _NEARING_SPEED, _LEANING_M = 0.012, {ItemKind.BOX: 0.0, ItemKind.CUP: 0.0045}
 _SETTLE_S = 0.14
 _EASING_M = np.arange(-0.0006, 0.001, 0.0003)
 _BORNE_N = 2.0
-_GRAVITY_M_S2 = 9.81
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,14 +106,14 @@ def held(context: Context) -> Hold | None:
 def _keep_hold(context: Context) -> Hold:
     if not (hold := held(context)):
         raise FaultError(FaultCode.GRASP_MISSED, "no item is held; grasp_item must come first")
-    weight_n = _GRAVITY_M_S2 * ItemClass.of(context.profile.cell).mass_kg[1]
+    weight_n = GRAVITY_M_S2 * ItemClass.of(context.profile.cell).mass_kg[1]
     context.gripping, context.max_pull_n = True, 3 * weight_n
     return hold
 
 
 def _weightless(context: Context) -> bool:
     """Only taxels are fine enough to miss the lightest item."""
-    lightest_n = _GRAVITY_M_S2 * ItemClass.of(context.profile.cell).mass_kg[0]
+    lightest_n = GRAVITY_M_S2 * ItemClass.of(context.profile.cell).mass_kg[0]
     return context.contact.source == "taxels" and context.contact.shear_n < 0.4 * lightest_n
 
 

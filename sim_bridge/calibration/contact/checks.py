@@ -8,18 +8,10 @@ from scipy.integrate import cumulative_trapezoid
 from scipy.spatial.transform import Rotation
 
 from hardware_profiles.calibration.contact import Rig
-from sim_bridge.calibration.contact.toss import (
-    GRAVITY_M_S2,
-    POSITION,
-    QUAT,
-    SPIN,
-    VELOCITY,
-    Toss,
-    angles_rad,
-)
+from sim_bridge.calibration.contact.toss import POSITION, QUAT, SPIN, VELOCITY, Toss, angles_rad
 from sim_bridge.calibration.sheets import gaps
 from twinloop_types.errors import InputError
-from twinloop_types.geometry import Array
+from twinloop_types.geometry import GRAVITY_M_S2, Array
 
 LEAST_ROWS = 10
 _NORM_ERROR = 0.02

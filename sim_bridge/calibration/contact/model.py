@@ -10,10 +10,10 @@ from mujoco import rollout
 
 from hardware_profiles.calibration.contact import Cone, ContactCalibration, Rig
 from hardware_profiles.calibration.document import Values
-from sim_bridge.calibration.contact.toss import GRAVITY_M_S2, QUAT
+from sim_bridge.calibration.contact.toss import QUAT
 from sim_bridge.world.bodies import pair_with_table
 from sim_bridge.world.cell import set_physics
-from twinloop_types.geometry import Array
+from twinloop_types.geometry import GRAVITY_M_S2, Array
 
 _ARENA_BYTES = 2**17
 _STEPS_AT_ONCE = 500_000

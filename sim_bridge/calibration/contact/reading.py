@@ -9,7 +9,6 @@ import numpy as np
 from hardware_profiles.calibration.contact import Rig
 from sim_bridge.calibration.contact import checks
 from sim_bridge.calibration.contact.toss import (
-    GRAVITY_M_S2,
     POSE_COLUMNS,
     POSITION,
     RATE_COLUMNS,
@@ -21,6 +20,7 @@ from sim_bridge.calibration.sheets import Sheet, read_sheet
 from twinloop_io.bags import bag_messages, is_bag, open_bag
 from twinloop_io.tables import MAX_ROWS
 from twinloop_types.errors import InputError
+from twinloop_types.geometry import GRAVITY_M_S2
 
 _POSE_TYPES = ("geometry_msgs/msg/PoseStamped", "nav_msgs/msg/Odometry")
 _MOST_S = 4.0

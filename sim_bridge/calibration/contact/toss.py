@@ -13,7 +13,6 @@ from hardware_profiles.calibration.contact import Rig
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Array
 
-GRAVITY_M_S2 = 9.81
 POSE_COLUMNS = ("x", "y", "z", "qw", "qx", "qy", "qz")
 RATE_COLUMNS = ("vx", "vy", "vz", "wx_body", "wy_body", "wz_body")
 STATE_COLUMNS = (*POSE_COLUMNS, *RATE_COLUMNS)

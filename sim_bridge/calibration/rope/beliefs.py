@@ -6,10 +6,9 @@ import numpy as np
 
 from hardware_profiles.calibration.rope import RopeCalibration
 from hardware_profiles.schema.cell import RopeClass
-from sim_bridge.calibration.rope.elastica import GRAVITY_M_S2
 from sim_bridge.calibration.rope.posterior import Evidence
 from sim_bridge.calibration.spread import Unknown, spread_fields
-from twinloop_types.geometry import Array
+from twinloop_types.geometry import GRAVITY_M_S2, Array
 
 SAG = Unknown("sag_length_m", 0.015, 1.5, log=True)
 MASS = Unknown("mass_kg_m", 0.0005, 2.0, log=True)

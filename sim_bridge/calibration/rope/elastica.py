@@ -9,9 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import eigh
 
-from twinloop_types.geometry import Array
+from twinloop_types.geometry import GRAVITY_M_S2, Array
 
-GRAVITY_M_S2 = 9.81
 LINKS = 48
 _ROUNDS, _CAUTIOUS_ROUNDS = 80, 4
 _MOST_TURN_RAD, _SETTLED_RAD = 0.3, 1e-7

@@ -47,7 +47,10 @@ class Resisting(Context):
         self.push = self.setup.problem.first_guess
         self.contact = SimpleNamespace(wrist_load_n=0.0)
         self.twin = SimpleNamespace(
-            cell_from_tool=self.setup.start(self.push), gap_m=self.setup.gap_m, doubt_m=0.001, felt_m=0.0
+            cell_from_tool=self.setup.start(self.push),
+            gap_m=self.setup.gap_m,
+            doubt_m=0.001,
+            felt_m=0.0,
         )
 
     def do(self, command):
