@@ -211,7 +211,8 @@ def _stiffness_n_m(compliance_m_n: Array, back: Array, normal: Array) -> float:
         return max(held_n_m(back / closing), held_n_m(_STUCK * normal))
     drag = unit(back - closing * normal)
     forces = (unit(normal + friction * drag) for friction in (0.0, _MOST_FRICTION))
-    return 1 / max(1 / held_n_m(normal), min(normal @ compliance_m_n @ each for each in forces))
+    gives_m_n = min(float(normal @ compliance_m_n @ each) for each in forces)
+    return 1 / max(1 / held_n_m(normal), gives_m_n)
 
 
 def _unexpected(met: Clearance | None, tool_m: Array) -> Fault:

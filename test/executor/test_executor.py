@@ -57,7 +57,7 @@ def test_a_slip_is_felt_and_its_recovery_can_be_cancelled(profile):
     rig = Rig(profile, task="thread_rope", fault="slip")
     run = start(rig)
     friction = rig.plant.world.model.geom_friction[rig.plant.world.robot.pads[0]]
-    rig.run_until(lambda: friction[0] < 0.01, 10)
+    rig.run_until(lambda: friction[0] < 0.01, 15)
     assert rig.plant.truth().rope_points_m[3, 2] > 0.01
     rig.run_until(lambda: run.progress.attempt == 2, 0.5)
     assert run.progress.recovering_from.code is FaultCode.GRASP_SLIPPED

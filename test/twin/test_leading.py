@@ -176,10 +176,14 @@ def test_a_motion_into_the_table_or_through_the_eyelet_is_refused(rig):
     assert not rig.sent
 
 
-def test_a_contact_in_the_twin_latches_and_the_arm_can_then_leave_it(rig):
+def test_a_contact_in_the_twin_latches_and_the_arm_can_then_leave_it(rig, monkeypatch):
     tool = rig.state.cell_from_tool
     rig.do(SyncTable(0.0, 0.001))
     rig.do(MoveTool(tool.shifted(np.array([0, 0, -0.228]))))  # Open fingers are 13.5 mm shorter.
+    rig.ask(Grip(0.0))
+    rig.tick()
+    assert rig.state.refusal.code is FaultCode.WOULD_COLLIDE
+    monkeypatch.setattr(rig.twin.planner, "rehearse_grip", lambda _: None)
     rig.ask(Grip(0.0))
     assert_holds(rig, FaultCode.TWIN_COLLISION)
     assert rig.twin.resume(rig.now_s) is None

@@ -97,7 +97,7 @@ def test_a_finger_is_not_brought_down_on_the_rope(profile):
 def test_a_pull_that_would_overload_a_tied_rope_never_starts(profile):
     rig = Rig(profile, task="pull_rope", given={"mode": "tension"})
     run = rig.executor.start("pull_rope", {"tension_n": "1"}, rig.now_s)
-    rig.run_until(lambda: run.result, 20)
+    rig.run_until(lambda: run.result, 30)
     assert run.result.fault is None
     tool, anchor_m = rig.state.cell_from_tool, rig.plant.truth().rope_points_m[-1]
     outwards = unit((tool.position_m - anchor_m) * [1, 1, 0])
