@@ -23,8 +23,10 @@ survey's own fits, during which a real robot would wait.
 
 import argparse
 import json
+import os
 import time
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import mujoco
@@ -48,6 +50,8 @@ from twinloop_tasks.common.staging.task import ShippedTask
 from twinloop_types.faults import FaultError
 from twinloop_types.geometry import IDENTITY, Array, Pose, yaw_rotation
 from twinloop_types.images import RgbdFrame
+from twinloop_types.seeds import seed_range
+from twinloop_workers.pool import open_pool
 
 TARGETS = {"table_mm": 0.3, "tool_mm": 0.3, "camera_mm": 1.0, "total_s": 180.0, "contact_n": 20.0}
 
@@ -216,22 +220,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("--seeds", default="0:20")
+    parser.add_argument("--seeds", default=range(20), type=seed_range)
+    parser.add_argument("--workers", default=os.cpu_count(), type=int)
     parser.add_argument("--times", type=float, default=3.0)
     parser.add_argument("--profile", default="ur5e_2f85")
     options = parser.parse_args()
-    profile, rows = load_profile(options.profile), []
-    for seed in range(*map(int, options.seeds.split(":"))):
-        rows.append(row := survey(profile, seed, options.times))
-        print(
-            json.dumps(
-                {
-                    key: round(each, 2) if isinstance(each, float) else each
-                    for key, each in row.items()
-                }
-            ),
-            flush=True,
-        )
+    work, rows = partial(survey, load_profile(options.profile), times=options.times), []
+    with open_pool(options.workers) as pool:
+        for row in pool.map(work, options.seeds):
+            rows.append(row)
+            shown = {key: round(v, 2) if isinstance(v, float) else v for key, v in row.items()}
+            print(json.dumps(shown), flush=True)
     print(f"\n{sum('fault' not in row for row in rows)} of {len(rows)} surveys wrote a profile.")
     for key in dict.fromkeys(key for row in rows for key in row if key not in ("seed", "fault")):
         values = np.array([row[key] for row in rows if key in row])
