@@ -28,6 +28,7 @@ class Contacts:
         self._is_rope = np.isin(geoms, geoms[world.rope.geoms])
         self._is_pad, self._is_robot = np.isin(geoms, world.robot.pads), world.robot.owns_geom
         self._is_part = world.is_loose
+        self._is_loose = self._is_rope | self._is_part
         self._is_table = geoms == world.model.geom("table").id
         self._tool, self._allowed_m = world.robot.tool_site, 0.0
 
@@ -72,12 +73,12 @@ class Contacts:
 
     def pad_meets_loose(self, data: mujoco.MjData) -> bool:
         pairs = data.contact.geom
-        loose = (self._is_rope[pairs] | self._is_part[pairs]).any(axis=1)
+        loose = self._is_loose[pairs].any(axis=1)
         return bool((loose & self._is_pad[pairs].any(axis=1)).any())
 
     def _of_robot(self, data: mujoco.MjData) -> Mask:
         pairs = data.contact.geom
-        loose = (self._is_rope[pairs] | self._is_part[pairs]).any(axis=1)
+        loose = self._is_loose[pairs].any(axis=1)
         return ~(loose | self._is_pad[pairs].all(axis=1))
 
     def _deepest(self, data: mujoco.MjData, counts: Mask) -> tuple[float, str]:

@@ -68,11 +68,11 @@ def touch_off(
     """
     twin, within_m = context.twin, context.profile.cell.table_within_m
     on_table = over.shifted(-tips_over_table_m(context, over, twin.gap_m) * UP)
-    down, across = slant(context, on_table), unit(over.rotation[:, 0] * [1, 1, 0])
-    most = room_m / twin.doubt_m
-    down += across * (np.clip(down @ across, -most, most) - down @ across)
     deeper_m = twin.doubt_m + within_m
     if not (yield from _dip(context, on_table, speed, room_m)):
+        down, across = slant(context, on_table), unit(over.rotation[:, 0] * [1, 1, 0])
+        most = room_m / twin.doubt_m
+        down += across * (np.clip(down @ across, -most, most) - down @ across)
         above_m = (twin.doubt_m + _SPARE_M) * -down
         yield from descend(context, on_table.shifted(above_m), speed)
         yield from context.do(Probe(on_table.shifted(deeper_m * down)))
