@@ -50,13 +50,12 @@ def cast_rays(
 
 
 class RayCaster:
-    """A fixed camera. What cannot move is cast once, and the rest only where it is."""
+    """What cannot move is cast once for each pose of the camera, and the rest only where it is."""
 
     def __init__(
         self, model: mujoco.MjModel, data: mujoco.MjData, pose: Pose, intrinsics: Intrinsics
     ) -> None:
         self._model, self._data = model, data
-        self._pose = pose
         self._tiles_per_unit = np.array([intrinsics.fx_px, intrinsics.fy_px]) / _TILE_PX
         self._shape = (intrinsics.height_px, intrinsics.width_px)
         rays = intrinsics.every_ray.reshape(-1, 3)
@@ -67,7 +66,7 @@ class RayCaster:
         self._grid = (down.max() + 1, across.max() + 1)
         self._tile_of_pixel = down * self._grid[1] + across
         self._cosines = 1 / np.linalg.norm(rays, axis=1)
-        self._rays = (rays * self._cosines[:, None]) @ pose.rotation.T
+        self._optical_rays = rays * self._cosines[:, None]
         rgba, has_material = model.geom_rgba.copy(), model.geom_matid >= 0
         rgba[has_material] = model.mat_rgba[model.geom_matid[has_material]]
         self._colors = 255 * rgba[:, :3]
@@ -84,6 +83,11 @@ class RayCaster:
             self._by_tile = np.argsort(self._tile_of_pixel, kind="stable")
             counts = np.bincount(self._tile_of_pixel, minlength=np.prod(self._grid))
             self._tile_starts = np.append(0, counts.cumsum())
+        self.move(pose)
+
+    def move(self, pose: Pose) -> None:
+        self._pose, self._rays = pose, self._optical_rays @ pose.rotation.T
+        rays = self._rays
         self._fixed_rgb = np.full((len(rays), 3), _BACKDROP_RGB, np.uint8)
         self._fixed_depth_m = np.full(len(rays), np.inf, np.float32)
         self._cast(np.arange(len(rays)), _FIXED_GROUP, self._fixed_rgb, self._fixed_depth_m)
