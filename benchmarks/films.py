@@ -59,12 +59,12 @@ class _FilmedCell(LocalCell):
 
     def deliver(self, readings: Readings) -> None:
         self._ropes_m[round(self.now_s * 1e3)] = self.plant.world.rope.points_m()
-        if frame := readings.frame:
+        for frame in readings.frames:
             true_m = self._ropes_m[round(frame.stamp_s * 1e3)]
             self.shots.append(Shot(frame, self.now_s, self.states, true_m, self.moving))
             self.states = []
         # The twin must learn nothing from frames that the tracker under test sees only half of.
-        super().deliver(replace(readings, frame=None) if self.moving else readings)
+        super().deliver(replace(readings, frames=[]) if self.moving else readings)
 
 
 def film(profile: Profile, seed: int, moves: int = MOVES) -> Film:

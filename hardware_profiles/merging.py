@@ -29,9 +29,11 @@ def extended(base: dict[Any, Any], override: dict[Any, Any]) -> dict[Any, Any]:
 
 
 def _topics(content: dict[Any, Any]) -> dict[tuple[Any, Any], str]:
+    cameras = content.get("cameras")
+    named = cameras.items() if isinstance(cameras, dict) else ()
     return {
         (part, key): value.lstrip("/")
-        for part, section in content.items()
+        for part, section in (*content.items(), *((f"cameras.{k}", v) for k, v in named))
         if isinstance(section, dict)
         for key, value in section.items()
         if str(key).endswith("topic") and isinstance(value, str)

@@ -6,12 +6,15 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from hardware_profiles.schema import Profile
+from hardware_profiles.schema import Camera, Profile
+from hardware_profiles.schema.camera import camera_key
 from twinloop_types.errors import InputError
-from twinloop_types.geometry import Array, Mask, Pose, unit
+from twinloop_types.geometry import IDENTITY, Array, Mask, Pose, unit
 
 _MAX_MIMIC_CHAIN = 3
 _PAYLOAD_GYRATION_M = 0.03
+_LENS_PROUD_M = 0.006
+"""Of a housing, so that a lens that is a little off its declared pose is not inside that."""
 
 
 def mounted_spec(profile: Profile) -> mujoco.MjSpec:
@@ -63,6 +66,38 @@ def fit_into_cell(profile: Profile, spec: mujoco.MjSpec) -> None:
         payload = site.parent.add_body(name="payload", pos=site.pos, explicitinertial=True)
         payload.mass, payload.ipos = tool.payload_kg, [0, 0, 0]
         payload.inertia = [tool.payload_kg * _PAYLOAD_GYRATION_M**2] * 3
+    for name, camera in profile.cameras.items():
+        if camera.link:
+            _add_housing(spec, name, camera)
+
+
+def link_of(model: mujoco.MjModel, link: str) -> tuple[int, Pose]:
+    """The body that has a site of this name, with the site's pose in it; or the body so named."""
+    if (site := mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_SITE, link)) >= 0:
+        return int(model.site_bodyid[site]), local_pose(model.site(site))
+    return model.body(link).id, IDENTITY
+
+
+def body_pose(data: mujoco.MjData, body: int) -> Pose:
+    return Pose(data.xpos[body].copy(), data.xmat[body].reshape(3, 3).copy())
+
+
+def _add_housing(spec: mujoco.MjSpec, name: str, camera: Camera) -> None:
+    """So that every check of a motion knows of it. Its mass belongs in cell.tool."""
+    links = [each.name for each in (*spec.bodies[1:], *spec.sites) if each.name]
+    if camera.link not in links:
+        raise InputError(
+            f"{camera_key(name)}.link is {camera.link!r:.80}, and the robot's model has no such "
+            f"body or site. Use one of: {', '.join(links)}."
+        )
+    if (halves_m := np.array(camera.housing_size_m) / 2).all():
+        body, body_from_link = link_of(spec.copy().compile(), str(camera.link))
+        behind = IDENTITY.shifted(np.array([0, 0, -halves_m[2] - _LENS_PROUD_M]))
+        geom = spec.bodies[body].add_geom(
+            name=f"camera {name}", type=mujoco.mjtGeom.mjGEOM_BOX, size=halves_m, mass=0
+        )
+        geom.rgba, geom.contype, geom.conaffinity = [0.62, 0.64, 0.68, 1], 1, 1
+        _move(geom, body_from_link @ camera.optical_pose.pose @ behind)
 
 
 def extend_hand(profile: Profile, spec: mujoco.MjSpec, by_m: float) -> None:

@@ -122,11 +122,12 @@ class LocalCell:
             self.twin.touch.observe(readings.wrench, now_s)
         if readings.touch:
             self.contact_observer.observe_touch(readings.touch, now_s)
-        if readings.frame and self.vision and readings.frame.stamp_s > self._frame_s:
-            self._frame_s = readings.frame.stamp_s  # As pairing does: never an older frame.
-            self.frame = readings.frame
+        frame = next((each for each in readings.frames if each.camera == "main"), None)
+        if frame and self.vision and frame.stamp_s > self._frame_s:
+            self._frame_s = frame.stamp_s  # As pairing does: never an older frame.
+            self.frame = frame
             try:
-                rope = self.vision.observe(readings.frame, now_s)
+                rope = self.vision.observe(frame, now_s)
             except ValueError:  # As the node does: the estimate goes stale.
                 return
             context.latest_rope = rope

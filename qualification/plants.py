@@ -10,6 +10,7 @@ from hardware_profiles.loading import load_profile, profile_reference, shipped_p
 from hardware_profiles.mounting import mounted_spec
 from hardware_profiles.reach import arm_reach
 from hardware_profiles.schema import Profile
+from hardware_profiles.schema.camera import camera_key
 from sim_bridge.plant.errors import IDEAL, WORKSHOP, PlantSpec
 from twinloop_types.errors import InputError
 from twinloop_types.text import listed
@@ -49,8 +50,9 @@ def _built_from(built: Profile, declared: Profile, place: str) -> PlantSpec:
         )
     # Nothing would listen to a device that is not declared.
     unheard = {f"maybe_{key}": None for key in _DEVICES if not getattr(declared, f"maybe_{key}")}
+    others = {name: built.cameras[name] for name in declared.other_cameras or ()}
     name = f"profile {built.name}" if built.name in NAMED_PLANTS else built.name
-    built = built.model_copy(update=unheard)
+    built = built.model_copy(update=unheard | {"other_cameras": others or None})
     qos = {topic: each for topic, each in built.qos.items() if topic in built.topics().values()}
     return PlantSpec(name, profile=built.model_copy(update={"qos": qos}))
 
@@ -65,6 +67,14 @@ def _misfits(built: Profile, declared: Profile) -> Iterator[str]:
     for key in _DEVICES:
         if getattr(declared, f"maybe_{key}") and not getattr(built, f"maybe_{key}"):
             yield f"it has no `{key}`"
+    for name, camera in declared.cameras.items():
+        if name not in built.cameras:
+            yield f"it has no camera {name}"
+        if (built.cameras[name].link, built.cameras[name].has_depth) != (
+            camera.link,
+            camera.has_depth,
+        ):
+            yield f"its camera {name} is on another link, or differs in having depth"
     if gripper := built.maybe_gripper:
         theirs, opening_m = declared.maybe_gripper, gripper.max_gap_m
         if not (
@@ -91,8 +101,8 @@ def _misfits(built: Profile, declared: Profile) -> Iterator[str]:
 
 def _message_sizes(profile: Profile) -> dict[str, str]:
     sizes = {}
-    if camera := profile.maybe_camera:
-        sizes["camera's images"] = f"{camera.calibration.width_px}x{camera.calibration.height_px}"
+    for name, camera in profile.cameras.items():
+        sizes[f"{camera_key(name)}'s images"] = camera.intrinsics.size
     if touch := profile.maybe_touch:
         sizes["pads' taxels"] = f"{touch.rows}x{touch.columns}"
     if gel := profile.maybe_gel:

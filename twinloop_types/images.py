@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 COEFFICIENTS = {"plumb_bob": 5, "rational_polynomial": 8, "equidistant": 4}
 """How many each distortion model takes."""
+MAIN_CAMERA = "main"
+"""The name of the camera in a profile's section `camera`."""
 MAX_DEPTH_M = 65.0
 """What 16 bits of millimetres hold."""
 
@@ -183,6 +185,7 @@ class RgbdFrame:
     """Not zero on the rope, if the user's own segmentation says where that is."""
     waited_s: float = 0.0
     """How long ago its depth arrived: the wait for its other parts, a slow mask above all."""
+    camera: str = MAIN_CAMERA
 
 
 def millimetres(depth: np.ndarray) -> NDArray[np.uint16]:

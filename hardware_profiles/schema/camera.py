@@ -1,4 +1,4 @@
-"""The RGB-D camera."""
+"""A camera: fixed or carried by a link, and RGB-D or colour alone."""
 
 from functools import lru_cache
 from typing import Annotated, Literal, Self
@@ -15,8 +15,9 @@ from hardware_profiles.schema.values import (
     PositiveRange,
     Range,
     Topic,
+    in_words,
 )
-from twinloop_types.images import Intrinsics
+from twinloop_types.images import MAIN_CAMERA, Intrinsics
 
 IMAGE = "sensor_msgs/msg/Image"
 COMPRESSED_IMAGE = "sensor_msgs/msg/CompressedImage"
@@ -30,6 +31,20 @@ _Scale = Annotated[float, Field(ge=0.9, le=1.1), NOT_A_FLAG]
 _Warp = Annotated[float, Field(ge=-0.1, le=0.1), NOT_A_FLAG]
 _WarpRow = Annotated[tuple[_Warp, ...], Field(min_length=2, max_length=33)]
 _MOST_DELAY_S = 2.0
+_Side = Annotated[float, Field(ge=0, le=0.5), NOT_A_FLAG]
+_HOUSING_M = (0.09, 0.03, 0.03)
+
+MOST_CAMERAS = 8
+CameraName = Annotated[
+    str,
+    Field(pattern=r"^[a-z][a-z0-9_]*$", max_length=32),
+    in_words("a name of at most 32 small letters, digits and _, that begins with a letter"),
+]
+
+
+def camera_key(name: str) -> str:
+    """The section of a profile that declares the camera of this name."""
+    return "camera" if name == MAIN_CAMERA else f"cameras.{name}"
 
 
 class CameraCalibration(Section):
@@ -51,7 +66,7 @@ class CameraCalibration(Section):
         return self
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=2 * MOST_CAMERAS)
 def _intrinsics(calibration: CameraCalibration) -> Intrinsics:
     """Kept, because a distorted lens builds a table."""
     return Intrinsics(**calibration.model_dump())
@@ -103,8 +118,18 @@ class CameraArtefacts(Section):
 
 
 class Camera(Sensor):
+    link: str | None = Field(None, min_length=1, max_length=200)
+    """The body or site of the robot's model that carries it. Without one it is fixed."""
     optical_pose: Placement
-    """In the cell's frame. An optical frame looks along z, with y down the image."""
+    """In the link's frame, or else the cell's. It looks along z, with y down the image."""
+    pose_sigma_m: Annotated[float, Field(gt=0, le=0.05), NOT_A_FLAG] | None = None
+    pose_sigma_rad: Annotated[float, Field(gt=0, le=0.1), NOT_A_FLAG] | None = None
+    """How well optical_pose is known, on each axis. Otherwise 5 mm and half a degree."""
+    delay_s: Annotated[float, Field(ge=-_MOST_DELAY_S, le=_MOST_DELAY_S), NOT_A_FLAG] | None = None
+    """A frame's stamp is this much later than its exposure, by the joint states' clock."""
+    delay_sigma_s: Annotated[float, Field(gt=0, le=0.1), NOT_A_FLAG] | None = None
+    housing_m: tuple[_Side, _Side, _Side] | None = None
+    """The width, height and depth of a carried camera's body. Zeros if the model has that."""
     calibration: CameraCalibration
     focal_scale: _Scale | None = None
     """The true focal length is this many times the one in `calibration`."""
@@ -112,12 +137,13 @@ class Camera(Sensor):
     """Depth reads this many times too far."""
     depth_warp_at_1m_m: tuple[_WarpRow, ...] | None = Field(None, min_length=2, max_length=33)
     """How much further still it reads at 1 m: rows of an even grid, from corner to corner."""
-    depth_noise_at_1m_m: NonNegative
+    depth_noise_at_1m_m: NonNegative = 0.0
+    """Needed if it has depth."""
     color_topic: Topic | None = None
     """Optional beside a cloud or a mask."""
     color_transport: Literal["raw", "compressed"] = "raw"
     depth_topic: Topic | None = None
-    """Aligned to colour. Give this or cloud_topic."""
+    """Aligned to colour. With neither this nor cloud_topic, it gives colour alone."""
     depth_transport: Literal["raw", "compressedDepth"] = "raw"
     cloud_topic: Topic | None = None
     """A PointCloud2 in `frame`."""
@@ -134,10 +160,16 @@ class Camera(Sensor):
 
     @model_validator(mode="after")
     def _makes_frames(self) -> Self:
-        if bool(self.depth_topic) == bool(self.cloud_topic):
+        if self.depth_topic and self.cloud_topic:
             raise ValueError(
                 "give one of depth_topic and cloud_topic; null removes an inherited one"
             )
+        if not (self.has_depth or self.color_topic):
+            raise ValueError("it sends no image; add color_topic, depth_topic or cloud_topic")
+        if self.has_depth and "depth_noise_at_1m_m" not in self.model_fields_set:
+            raise ValueError("it has depth; add depth_noise_at_1m_m, such as 0.002")
+        if self.housing_m and not self.link:
+            raise ValueError("housing_m is for a carried camera; add `link`, or remove it")
         if self.depth_topic and not (self.color_topic or self.mask_topic):
             raise ValueError("depth alone does not show the rope; add color_topic or mask_topic")
         if len(set(self.topics.values())) < len(self.topics):
@@ -155,6 +187,14 @@ class Camera(Sensor):
                 "the other values from camera_info's P"
             )
         return self
+
+    @property
+    def has_depth(self) -> bool:
+        return bool(self.depth_topic or self.cloud_topic)
+
+    @property
+    def housing_size_m(self) -> tuple[float, float, float]:
+        return self.housing_m or _HOUSING_M
 
     @property
     def intrinsics(self) -> Intrinsics:

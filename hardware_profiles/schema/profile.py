@@ -1,14 +1,14 @@
 """The whole profile."""
 
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from hardware_profiles.calibration.kinds import Calibrations
 from hardware_profiles.documents import Document
 from hardware_profiles.schema.admission import AdmissionRules
-from hardware_profiles.schema.camera import Camera
+from hardware_profiles.schema.camera import MOST_CAMERAS, Camera, CameraName, camera_key
 from hardware_profiles.schema.cell import Cell
 from hardware_profiles.schema.control import Control
 from hardware_profiles.schema.physics import Physics
@@ -16,6 +16,9 @@ from hardware_profiles.schema.robot import Arm, Gripper
 from hardware_profiles.schema.survey import Survey
 from hardware_profiles.schema.touch import GelSensor, TouchSensor, WristSensor
 from hardware_profiles.schema.values import Qos, Topic, declared
+from twinloop_types.errors import InputError
+from twinloop_types.images import MAIN_CAMERA
+from twinloop_types.text import listed
 
 _DEFAULT_PHYSICS, _UNCALIBRATED = Physics(), Calibrations()
 
@@ -31,6 +34,8 @@ class Profile(Document):
     arm: Arm
     maybe_gripper: Gripper | None = Field(None, alias="gripper")
     maybe_camera: Camera | None = Field(None, alias="camera")
+    """The camera named `main`."""
+    other_cameras: dict[CameraName, Camera] | None = Field(None, alias="cameras")
     maybe_wrist: WristSensor | None = Field(None, alias="wrist")
     maybe_touch: TouchSensor | None = Field(None, alias="touch")
     maybe_gel: GelSensor | None = Field(None, alias="gel")
@@ -43,6 +48,32 @@ class Profile(Document):
     maybe_calibration: Calibrations | None = Field(None, alias="calibration")
     survey: Survey | None = None
     """With it, the cell says when it has drifted from this profile."""
+
+    @field_validator("other_cameras", mode="before")
+    @classmethod
+    def _are_others(cls, cameras: Any) -> Any:
+        if isinstance(cameras, dict) and MAIN_CAMERA in cameras:
+            raise ValueError(
+                f"`{MAIN_CAMERA}` is the name of the camera in the section `camera`; describe it "
+                "there, or give this one another name"
+            )
+        if isinstance(cameras, dict) and len(cameras) >= MOST_CAMERAS:
+            raise ValueError(f"a profile may have {MOST_CAMERAS} cameras in all; remove some")
+        return cameras or None
+
+    @model_validator(mode="after")
+    def _cameras_differ(self) -> Self:
+        if self.other_cameras and not self.maybe_camera:
+            raise ValueError("`cameras` are those beside `camera`; move one of them there")
+        owners: dict[str, str] = {}
+        for name, camera in self.cameras.items():
+            for topic in camera.topics.values():
+                if owners.setdefault(topic, name) != name:
+                    raise ValueError(
+                        f"the cameras {owners[topic]} and {name} both use {topic}; give each "
+                        "its own topics"
+                    )
+        return self
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -67,7 +98,7 @@ class Profile(Document):
         parts = {
             "arm": self.arm,
             "gripper": self.maybe_gripper,
-            "camera": self.maybe_camera,
+            **{camera_key(name): camera for name, camera in self.cameras.items()},
             "wrist": self.maybe_wrist,
             "touch": self.maybe_touch,
             "gel": self.maybe_gel,
@@ -109,6 +140,23 @@ class Profile(Document):
     @property
     def camera(self) -> Camera:
         return declared(self.maybe_camera, "camera")
+
+    @property
+    def cameras(self) -> dict[str, Camera]:
+        """All of them by name, with `main` first."""
+        if not self.maybe_camera:
+            return {}
+        return {MAIN_CAMERA: self.maybe_camera, **(self.other_cameras or {})}
+
+    def camera_named(self, name: str) -> Camera:
+        if name == MAIN_CAMERA:
+            return self.camera
+        if name not in self.cameras:
+            raise InputError(
+                f"The profile {self.name} has no camera {name!r:.60}. Add it to `cameras`, or "
+                f"use one that it has: {listed(self.cameras) or 'none'}."
+            )
+        return self.cameras[name]
 
     @property
     def wrist(self) -> WristSensor:

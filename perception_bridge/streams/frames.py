@@ -72,7 +72,7 @@ class FrameAssembler:
     def frame(self, now_s: float) -> RgbdFrame | None:
         """The newest whole frame, once.
 
-        Raises ValueError, with the cause, for a bad one, or when depth has long made none.
+        Raises ValueError, with the cause, for a bad one, or when messages have long made none.
         """
         info = self._newest.get("info")
         found = self._pairer.take(now_s) if info is not None or not self._needs_info else None
@@ -123,12 +123,14 @@ def decode_frame(messages: Mapping[str, Any], expected: Expected) -> RgbdFrame:
             optical = expected.frame.lstrip("/") or frames["info"]
             _check_frame(frames["cloud"], optical, "publish it in the camera's optical frame")
             rgb, depth_mm = decode_cloud(messages["cloud"], camera)
-    else:
+    elif "depth" in messages:
         with _about("depth"):
             align = "enable depth alignment to colour"
             depth_mm = _sized(decode_depth(messages["depth"]), camera, align)
             _check_frame(frames["depth"], frames.get("color", ""), align)
         rgb = np.zeros((*depth_mm.shape, 3), np.uint8)
+    else:
+        depth_mm = np.zeros((camera.height_px, camera.width_px), np.uint16)
     if "color" in messages:
         with _about("color"):
             rgb = _sized(decode_color(messages["color"]), camera)
@@ -136,7 +138,7 @@ def decode_frame(messages: Mapping[str, Any], expected: Expected) -> RgbdFrame:
     if "mask" in messages:
         with _about("mask"):
             mask = _sized(decode_mask(messages["mask"]), camera, "resize it to its image")
-    leader = messages["cloud" if "cloud" in messages else "depth"]
+    leader = next(messages[part] for part in _PAIRED if part in messages)
     return RgbdFrame(stamp_of(leader), rgb, depth_mm, camera, mask)
 
 

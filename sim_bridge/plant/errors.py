@@ -45,6 +45,7 @@ ERROR_KINDS = {
     "rope_curve": ErrorKind("rad/m", (0.5, 3.0), "the unloaded rope curves by"),
     "rope_twist": ErrorKind("rad/m", _either_way(3.0), "the plane of its curve twists by"),
     "objects": ErrorKind("count", (1.5, 4.5), "undeclared objects stand about, as many as"),
+    "camera_delay": ErrorKind("s", (0.005, 0.03), "an uncalibrated camera's stamps are late by"),
 }
 
 

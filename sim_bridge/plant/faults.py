@@ -59,7 +59,7 @@ class Injector:
             )
         self.begun = fault in (JAWS_OPEN, NO_MOTION)
         self.silent = ""
-        """`camera` or `touch`, while that sends nothing."""
+        """`camera`, which is the main one, or `touch`, while that sends nothing."""
         self.hidden_m: Array | None = None
         """What something hides from the camera."""
         self._scene, self._world, self._table_m = scene, world, cell.table_height_m

@@ -20,7 +20,7 @@ from sim_bridge.plant.truth import Truth, TruthKeeper
 from sim_bridge.world.cell import TIMESTEP_S
 from sim_bridge.world.turns import shifted, whole_turns_rad
 from twinloop_types.geometry import Array
-from twinloop_types.images import RgbdFrame
+from twinloop_types.images import MAIN_CAMERA, RgbdFrame
 from twinloop_types.signals import GelFrame, JointSample, Touch, Trajectory, Wrench
 
 _STATUS_RATE_HZ = 100.0
@@ -34,7 +34,8 @@ class Readings:
     speed_scaling_percent: float | None = None
     wrench: Wrench | None = None
     touch: Touch | GelFrame | None = None
-    frame: RgbdFrame | None = None
+    frames: list[RgbdFrame] = field(default_factory=list)
+    """At most one of each camera."""
 
 
 class Plant:
@@ -50,8 +51,8 @@ class Plant:
         """The teach pendant's slider, from 0 to 1."""
         self.program_running = True
         """False after a protective stop or a reflex. The controller keeps its old trajectory."""
-        self.filming = True
-        """A host that needs few frames may save their rendering."""
+        self.filming = set(profile.cameras)
+        """The cameras that take frames. A host that needs few may save their rendering."""
         self.world = world = build_world(profile, scene)
         declared, profile = profile, scene.plant.profile or profile
         self._profile, self._scene, self._fault = profile, scene, fault
@@ -66,9 +67,12 @@ class Plant:
         self._deadband_rad = profile.arm.per_joint("deadband_rad")
         self._dragged_rad = self._geared_rad = self._servo_rad
         self._play_rad = per_joint(profile, scene.errors, "backlash", 0.0) / 2
-        self._camera = PlantCamera(profile.camera, scene, world) if profile.maybe_camera else None
-        if self._camera and declared.maybe_camera:
-            self._camera.reported_lens = declared.camera.intrinsics
+        self.cameras = {
+            name: PlantCamera(profile.cameras[name], scene, world, name)
+            for name in declared.cameras
+        }
+        for name, camera in self.cameras.items():
+            camera.reported_lens = declared.cameras[name].intrinsics
         self._wrist = PlantWrist(profile.wrist, scene.seed, world) if profile.maybe_wrist else None
         if self._wrist and (scene.errors or scene.plant.profile):
             self._wrist.misjudge(declared, scene.errors)
@@ -144,7 +148,7 @@ class Plant:
         self._injector.step()
         self._steps += 1
         self._truth.step()
-        readings = Readings(frame=self._camera.deliver(now_s) if self._camera else None)
+        readings = Readings()
         if self._due(profile.arm.state_rate_hz):
             wrapped_rad = self._encoders_rad - whole_turns_rad(profile, self._encoders_rad)
             readings.joints.append(JointSample(self._names, wrapped_rad, robot.velocities_rad_s))
@@ -154,9 +158,12 @@ class Plant:
             self._feel(now_s)
         readings.wrench = self._wrenches.receive(now_s)
         readings.touch = self._touches.receive(now_s)
-        filming = self.filming and self._injector.silent != "camera"
-        if self._camera and filming and self._due(profile.camera.rate_hz):
-            self._camera.expose(now_s, self._injector.hidden_m)
+        for name, camera in self.cameras.items():
+            if frame := camera.deliver(now_s):
+                readings.frames.append(frame)
+            silent = self._injector.silent == "camera" and name == MAIN_CAMERA
+            if name in self.filming and not silent and self._due(camera.rate_hz):
+                camera.expose(now_s, self._injector.hidden_m)
         if self._due(_STATUS_RATE_HZ):
             readings.speed_scaling_percent = 100 * scaling
             self._truth.look()

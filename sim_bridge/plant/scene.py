@@ -1,5 +1,6 @@
 """A scene: all that is true of one trial, hidden values included, and what the skill is told."""
 
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
@@ -7,7 +8,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from hardware_profiles.entities import cell_entities
-from hardware_profiles.schema import Profile
+from hardware_profiles.schema import Camera, Profile
 from sim_bridge.plant.errors import IDEAL, Errors, PlantSpec
 from sim_bridge.plant.streams import Stream, random_stream
 from sim_bridge.world.anchor import Tie
@@ -16,6 +17,7 @@ from sim_bridge.world.rope import RopeMaterial
 from twinloop_types.entities import OBSTACLE, Entity, Poses
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import IDENTITY, Array, Pose, unit, yaw_rotation
+from twinloop_types.images import MAIN_CAMERA
 
 CAMERA_ERROR_M = (0.002, 0.005)
 CAMERA_ERROR_RAD = np.radians(0.5)
@@ -48,7 +50,8 @@ class Scene:
     table_friction: float
     table_contact: Mapping[str, float] = field(default_factory=dict)
     """Parameters as in a contact calibration, for each loose entity on the table."""
-    cell_from_camera: Pose
+    cameras: Mapping[str, Pose]
+    """Each one's true optical pose: in its link's frame, or the cell's if it is fixed."""
     servo_lag_s: float
     actuators: Mapping[str, float] = field(default_factory=dict)
     """Parameters as in an actuator calibration. If there are any, they replace `servo_lag_s`."""
@@ -65,6 +68,15 @@ class Scene:
             told={**self.told, entity.name: told},
             subject=self.subject or (None if entity.fixed else entity.name),
         )
+
+    @property
+    def cell_from_camera(self) -> Pose:
+        """Of the main camera, if that is fixed."""
+        return self.cameras.get(MAIN_CAMERA, IDENTITY)
+
+    def camera_errors(self, name: str) -> Errors:
+        """Each camera draws its own."""
+        return self.errors if name == MAIN_CAMERA else self.plant.draw(camera_seed(self.seed, name))
 
     def pose(self, name: str) -> Pose:
         return self.entities[name].placed
@@ -102,11 +114,15 @@ def draw_cell(
         )
 
     random = random_stream(seed, Stream.HARDWARE)
-    mounting_error = Pose(
-        unit(random.normal(size=3)) * random.uniform(*CAMERA_ERROR_M),
-        Rotation.from_rotvec(unit(random.normal(size=3)) * CAMERA_ERROR_RAD).as_matrix(),
-    )
-    camera = profile.camera.optical_pose.pose if profile.maybe_camera else IDENTITY
+    cameras = {
+        name: _mounted(camera, random_stream(camera_seed(seed, name), Stream.HARDWARE))
+        for name, camera in profile.cameras.items()
+    }
+    _ = (
+        random.normal(size=3),
+        random.uniform(),
+        random.normal(size=3),
+    )  # As `_mounted` drew for main.
     actuator, contact = profile.calibration.actuator, profile.calibration.contact
     own = cell_entities(profile.cell)
     return Scene(
@@ -117,12 +133,25 @@ def draw_cell(
         pad_friction=pad_friction,
         table_friction=min(friction, errors["table_friction"]),
         table_contact=contact.draw(random_stream(seed, Stream.CONTACT)) if contact else {},
-        cell_from_camera=camera @ mounting_error,
+        cameras=cameras,
         servo_lag_s=random.uniform(*SERVO_LAG_S),
         actuators=actuator.draw(random_stream(seed, Stream.ACTUATORS)) if actuator else {},
         errors=errors,
         plant=plant,
     )
+
+
+def camera_seed(seed: int, name: str) -> int:
+    """By its name, so that adding a camera leaves the others' draws alone."""
+    return seed if name == MAIN_CAMERA else (zlib.crc32(name.encode()) << 64) + seed
+
+
+def _mounted(camera: Camera, random: np.random.Generator) -> Pose:
+    """Off by as much as the profile says that it may be, or else as one placed by hand is."""
+    way, far_m, axis = random.normal(size=3), random.uniform(*CAMERA_ERROR_M), random.normal(size=3)
+    shift_m = way * camera.pose_sigma_m if camera.pose_sigma_m else unit(way) * far_m
+    turn = axis * camera.pose_sigma_rad if camera.pose_sigma_rad else unit(axis) * CAMERA_ERROR_RAD
+    return camera.optical_pose.pose @ Pose(shift_m, Rotation.from_rotvec(turn).as_matrix())
 
 
 def told_error(random: np.random.Generator, within_m: float, within_rad: float) -> Pose:

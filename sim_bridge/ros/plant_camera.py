@@ -1,4 +1,4 @@
-"""What the camera's driver publishes, as the plant's."""
+"""What a camera's driver publishes, as the plant's."""
 
 from hardware_profiles.ros.qos import qos_for
 from hardware_profiles.schema import Profile
@@ -8,8 +8,8 @@ from twinloop_types.images import RgbdFrame
 
 
 class CameraTopics:
-    def __init__(self, node: CellNode, profile: Profile) -> None:
-        camera = profile.camera
+    def __init__(self, node: CellNode, profile: Profile, name: str) -> None:
+        camera = profile.cameras[name]
         self._frame_id = camera.frame
         # A mask is the user's own network's to publish, from these images.
         self._types = {part: kind for part, kind in camera.message_types.items() if part != "mask"}

@@ -32,7 +32,7 @@ _STREAMS = {
 class PlantTopics:
     def __init__(self, node: CellNode, profile: Profile) -> None:
         self._profile = profile
-        self._camera = CameraTopics(node, profile) if profile.maybe_camera else None
+        self._cameras = {name: CameraTopics(node, profile, name) for name in profile.cameras}
         self._was_running: bool | None = None
         self._publishers = {
             key: node.create_publisher(
@@ -69,8 +69,8 @@ class PlantTopics:
         elif touch:
             message = signals.touch_to_msg(touch, touch.stamp_s, profile.touch.frame)
             self._send("touch.topic", message)
-        if readings.frame and self._camera:
-            self._camera.publish(readings.frame)
+        for frame in readings.frames:
+            self._cameras[frame.camera].publish(frame)
 
     def _as_reported(self, sample: JointSample) -> JointSample:
         if sample.names == self._profile.arm.names:

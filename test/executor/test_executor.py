@@ -154,5 +154,5 @@ def test_a_fixture_that_goes_missing_is_noticed(rig):
     world = rig.plant.world
     world.model.body(world.bodies[EYELET].id).pos[0] += 0.08
     world.step()
-    rig.plant._camera = PlantCamera(rig.plant._profile.camera, rig.plant._scene, world)
+    rig.plant.cameras["main"] = PlantCamera(rig.plant._profile.camera, rig.plant._scene, world)
     rig.run_until(lambda: not rig.executor.context.latest_rope.registered, 3)

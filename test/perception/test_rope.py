@@ -19,7 +19,7 @@ from support import Rig
 
 class Filmed(Rig):
     def deliver(self, readings):
-        self.frame = readings.frame or getattr(self, "frame", None)
+        self.frame = next(iter(readings.frames), getattr(self, "frame", None))
         super().deliver(readings)
 
 

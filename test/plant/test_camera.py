@@ -36,7 +36,9 @@ def film(profile):
         world = SimpleNamespace(model=model, data=mujoco.MjData(model))
         mujoco.mj_forward(model, world.data)
         scene = SimpleNamespace(
-            seed=SEED, errors=Errors(), cell_from_camera=Pose(np.zeros(3), np.eye(3))
+            seed=SEED,
+            camera_errors=lambda _: Errors(),
+            cameras={"main": Pose(np.zeros(3), np.eye(3))},
         )
         camera, arrived = PlantCamera(Camera(**declared), scene, world), []
         for step in range(10 * count + 100):

@@ -49,7 +49,7 @@ def test_streams_come_at_the_profiles_rates_and_the_gripper_apart(profile, two_s
 def test_images_are_late_and_noisy(profile, scene):
     plain = changed(profile, maybe_camera={"artefacts": CameraArtefacts()})
     steps = run(Plant(plain, scene), 2.0)
-    frames = [(now_s, readings.frame) for now_s, readings in steps if readings.frame]
+    frames = [(now_s, frame) for now_s, readings in steps for frame in readings.frames]
     delays_s = [now_s - frame.stamp_s for now_s, frame in frames]
     assert len(frames) in (28, 29)
     assert 0.03 <= min(delays_s) < 0.04 < 0.07 < max(delays_s) <= 0.082

@@ -26,7 +26,7 @@ def readings(plant, duration_s):
 
 
 def first_frame(plant):
-    return next(each.frame for each in readings(plant, 0.3) if each.frame)
+    return next(frame for each in readings(plant, 0.3) for frame in each.frames)
 
 
 @pytest.fixture(scope="module")

@@ -34,7 +34,7 @@ def test_items_are_published_once_they_are_wanted(background, probe, profile, ta
     camera, kinds = profile.camera, profile.camera.message_types
     # With no twin, perception does not register the camera.
     scene = task_named(task).stage(profile, SEED, {})
-    scene = replace(scene, cell_from_camera=camera.optical_pose.pose)
+    scene = replace(scene, cameras={"main": camera.optical_pose.pose})
     lens = PlantCamera(camera, scene, build_world(profile, scene))
     lens.expose(0.0)
     frame = lens.deliver(1.0)

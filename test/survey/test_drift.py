@@ -28,7 +28,7 @@ camera: {optical_pose: {position_m: [1.28, %s, 0.8]}}
 
 class Exact(Furnished):
     def draw(self, profile, scene, given):
-        return replace(scene, cell_from_camera=profile.camera.optical_pose.pose)
+        return replace(scene, cameras={"main": profile.camera.optical_pose.pose})
 
 
 def running(folder, offset_n=0, table_m=0, camera_y_m=0.24):

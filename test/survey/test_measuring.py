@@ -115,7 +115,7 @@ def test_a_plant_built_from_the_written_profile_looks_like_the_cell(profile, sur
     with pytest.raises(InputError, match="it exists"):
         keep(report, profile, out, force=False)
     model = Furnished().stage(written, 2, {}, IDEAL)
-    model = replace(model, cell_from_camera=written.camera.optical_pose.pose)
+    model = replace(model, cameras={"main": written.camera.optical_pose.pose})
     real, built = (
         frame_of(profile, scene, world),
         frame_of(written, model, build_world(written, model)),

@@ -69,7 +69,7 @@ def test_a_block_under_one_touch_is_met_gently_and_left(tmp_path):
 
 def test_a_silent_camera_or_a_stop_ends_it(tmp_path):
     cell = cell_of(tmp_path, "", "")
-    result = cell.survey(lambda: setattr(cell.plant, "filming", False))
+    result = cell.survey(lambda: setattr(cell.plant, "filming", set()))
     assert result.fault.code == "sensor_stale"
     assert "frames from camera/" in result.fault.message
     cell = cell_of(tmp_path, BLIND, "")

@@ -19,7 +19,7 @@ from support import Rig
 @pytest.mark.task("place_object")
 def test_no_finger_is_brought_down_on_it_and_it_is_not_carried_into_the_eyelet(profile):
     rig = Rig(profile, task="place_object")
-    rig.plant._camera = None  # Nothing looks, and images are most of the cost.
+    rig.plant.filming = set()  # Nothing looks, and images are most of the cost.
     rig.until_mode(TwinMode.READY)
     item, eyelet_m = item_of(rig.scene.entities[ITEM]), profile.cell.eyelet.pose.position_m
     yaw_rad, top_m = item.pose.rpy_rad[2], item.size_m[2]
@@ -61,7 +61,7 @@ def test_no_finger_is_brought_down_on_it_and_it_is_not_carried_into_the_eyelet(p
 @pytest.mark.task("push_object")
 def test_a_cube_that_is_to_be_pushed_turns_with_its_own_inertia(profile):
     rig = Rig(profile, task="push_object")
-    rig.plant._camera = None
+    rig.plant.filming = set()
     rig.until_mode(TwinMode.READY)
     first, struck = (item_of(rig.scene.entities[name]) for name in (ITEM, STRUCK))
     rig.do(sync_items(first, struck))

@@ -181,9 +181,8 @@ def test_a_false_plan_is_refused_and_a_short_push_is_made_good(profile, monkeypa
     class Thrifty(LocalCell):
         def tick(self):
             """Images are most of the cost, so they are taken only when they are wanted."""
-            self._lens = getattr(self, "_lens", self.plant._camera)
             wanted = self.now_s < max(self.vision.looks._wanted_s + 0.1, 1.0)
-            self.plant._camera = self._lens if wanted else None
+            self.plant.filming = {"main"} if wanted else set()
             return super().tick()
 
     asked, spec = [], TrialSpec("push_object", PLAIN_SEED)
