@@ -44,11 +44,11 @@ class SeenMesh:
     offsets_m: Array
 
     def cast(self, rays: Array) -> tuple[np.ndarray, Array, np.ndarray]:
-        """Which of the rays, whose z is 1, meet it; and for those the depth and the face."""
+        """Which of the rays, shape (3, n) with z = 1, meet it; and their depths and faces."""
         (x, y), (next_x, next_y) = self.outline.T, np.roll(self.outline, -1, axis=0).T
         edges = np.column_stack([y - next_y, next_x - x, x * next_y - y * next_x])
-        hits = np.flatnonzero((edges.astype(np.float32) @ rays.T).min(axis=0) >= 0)
-        nearness = rays[hits] @ (self.normals.T / self.offsets_m).astype(np.float32)
+        hits = np.flatnonzero((edges.astype(np.float32) @ rays).min(axis=0) >= 0)
+        nearness = rays.take(hits, 1).T @ (self.normals.T / self.offsets_m).astype(np.float32)
         faces = nearness.argmin(axis=1)
         return hits, 1 / nearness[np.arange(len(hits)), faces], faces
 

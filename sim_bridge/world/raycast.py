@@ -1,29 +1,29 @@
 """Images by ray casting, which needs no GL library."""
 
-from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
-from sim_bridge.world.convex_rays import SeenMesh, convex_mesh
+from sim_bridge.world.appearance import PLAIN, Appearance, packed
+from sim_bridge.world.convex_rays import ConvexMesh, convex_mesh
+from sim_bridge.world.primitive_rays import PRIMITIVES
+from sim_bridge.world.shadows import Shadows
+from sim_bridge.world.windows import Windows
 from twinloop_types.geometry import Array, Pose, unit
 from twinloop_types.images import Intrinsics
 
-_TILE_PX = 4
-_TILED = 2.0
-"""A fisheye's rays beyond this, on the plane z = 1, share the outermost tiles."""
 _RANGE_M = 5.0
-_BACKDROP_RGB = (58, 62, 70)
-_TO_LIGHT = unit(np.array([0.45, -0.3, 0.85]))
-_CORNERS = np.array([[x, y, z] for x in (-1, 1) for y in (-1, 1) for z in (-1, 1)], float)
-_FIXED_GROUP, _MOVING_GROUP, _CONVEX_GROUP = 0, 1, 2
+_BACKDROP = packed(np.array([[58], [62], [70]]))[0]
+_LEAST_PIXELS = 2500
+"""For a geom that covers fewer, MuJoCo is quicker than the calls that a closed form takes."""
 _LENS_M = 0.01
+_GLARE_STRIDE = 8
 
-
-def _shaded(colors: Array, normals: Array) -> Array:
-    return np.minimum(colors * (0.66 + 0.38 * (normals @ _TO_LIGHT))[:, None], 255)
+_Window = tuple[slice, slice]
 
 
 def cast_rays(
@@ -49,120 +49,197 @@ def cast_rays(
     return geoms, ranges_m, normals.reshape(-1, 3)
 
 
+@dataclass(frozen=True, eq=False)
+class _Layer:
+    colors: NDArray[np.uint32]
+    depth_m: Array
+    geoms: np.ndarray
+
+
 class RayCaster:
-    """What cannot move is cast once for each pose of the camera, and the rest only where it is."""
+    """What cannot move is cast once for each pose of the camera, and each geom only where it is."""
 
     def __init__(
-        self, model: mujoco.MjModel, data: mujoco.MjData, pose: Pose, intrinsics: Intrinsics
+        self,
+        model: mujoco.MjModel,
+        data: mujoco.MjData,
+        pose: Pose,
+        intrinsics: Intrinsics,
+        appearance: Appearance = PLAIN,
     ) -> None:
-        self._model, self._data = model, data
-        self._tiles_per_unit = np.array([intrinsics.fx_px, intrinsics.fy_px]) / _TILE_PX
+        self._model, self._data, self._pose, self._appearance = model, data, pose, appearance
         self._shape = (intrinsics.height_px, intrinsics.width_px)
-        rays = intrinsics.every_ray.reshape(-1, 3)
-        # Tiles lie on the plane z = 1, where the lens has not bent a box's edges.
-        tiles = self._tiles(rays)
-        self._first_tile = tiles.min(axis=0)
-        across, down = (tiles - self._first_tile).T
-        self._grid = (down.max() + 1, across.max() + 1)
-        self._tile_of_pixel = down * self._grid[1] + across
-        self._cosines = 1 / np.linalg.norm(rays, axis=1)
-        self._optical_rays = rays * self._cosines[:, None]
+        self._windows = Windows(intrinsics.every_ray)
+        self._exact_rays = intrinsics.every_ray.reshape(-1, 3)
+        self._rays = np.ascontiguousarray(intrinsics.every_ray.transpose(2, 0, 1), np.float32)
         rgba, has_material = model.geom_rgba.copy(), model.geom_matid >= 0
         rgba[has_material] = model.mat_rgba[model.geom_matid[has_material]]
-        self._colors = 255 * rgba[:, :3]
-        self._moving = np.flatnonzero(model.body_weldid[model.geom_bodyid] != 0)
-        model.geom_group[:] = _FIXED_GROUP
-        model.geom_group[self._moving] = _MOVING_GROUP
-        self._convex = {
-            geom: mesh
-            for geom in self._moving.tolist()
-            if rgba[geom, 3] and (mesh := convex_mesh(model, geom))
-        }
-        if self._convex:
-            self._plane_rays = rays.astype(np.float32)
-            self._by_tile = np.argsort(self._tile_of_pixel, kind="stable")
-            counts = np.bincount(self._tile_of_pixel, minlength=np.prod(self._grid))
-            self._tile_starts = np.append(0, counts.cumsum())
-        self.move(pose)
+        self._rgb, shown = 255 * rgba[:, :3].T, rgba[:, 3] > 0
+        planes = model.geom_type == mujoco.mjtGeom.mjGEOM_PLANE
+        moves = model.body_weldid[model.geom_bodyid] != 0
+        self._planes = np.flatnonzero(shown & planes).tolist()
+        self._fixed = np.flatnonzero(shown & ~planes & ~moves)
+        self._moving = np.flatnonzero(shown & moves)
+        self._convex: dict[int, ConvexMesh | None] = {}
+        self._shadows = Shadows(model, data, appearance) if appearance.shadow else None
+        self._still: _Layer | None = None
+        self.geoms = np.full(self._shape, -1, np.int32)
+        """What each pixel of the last image shows, or -1."""
 
     def move(self, pose: Pose) -> None:
-        self._pose, self._rays = pose, self._optical_rays @ pose.rotation.T
-        rays = self._rays
-        self._fixed_rgb = np.full((len(rays), 3), _BACKDROP_RGB, np.uint8)
-        self._fixed_depth_m = np.full(len(rays), np.inf, np.float32)
-        self._cast(np.arange(len(rays)), _FIXED_GROUP, self._fixed_rgb, self._fixed_depth_m)
+        same = np.array_equal(pose.position_m, self._pose.position_m)
+        if not (same and np.array_equal(pose.rotation, self._pose.rotation)):
+            self._pose, self._still = pose, None
 
     def render(self) -> tuple[NDArray[np.uint8], Array]:
         """Colour, and depth along the optical axis: infinite where a ray meets nothing."""
-        rgb, depth_m = self._fixed_rgb.copy(), self._fixed_depth_m.copy()
-        groups = self._model.geom_group
-        groups[self._moving] = _MOVING_GROUP
-        for geom, seen in self._convex_in_view():
-            groups[geom] = _CONVEX_GROUP
-            self._cast_convex(geom, seen, rgb, depth_m)
-        others = self._moving[groups[self._moving] == _MOVING_GROUP]
-        self._cast(self._pixels_near(others), _MOVING_GROUP, rgb, depth_m)
-        return rgb.reshape(*self._shape, 3), depth_m.reshape(self._shape)
+        with np.errstate(all="ignore"):
+            self._still = still = self._still or self._cast_fixed()
+            layer = _Layer(still.colors.copy(), still.depth_m.copy(), still.geoms.copy())
+            self._cast(self._moving, layer)
+        self.geoms = layer.geoms
+        rgb = cv2.cvtColor(layer.colors.view(np.uint8).reshape(*self._shape, 4), cv2.COLOR_RGBA2RGB)
+        if self._shadows:
+            rays = self._rays.reshape(3, -1)
+            rgb = self._shadows.darkened(rgb, layer.depth_m, layer.geoms, rays, self._pose)
+        return np.asarray(rgb, np.uint8), layer.depth_m
 
-    def _cast(self, pixels: np.ndarray, group: int, rgb: np.ndarray, depth_m: Array) -> None:
-        if not len(pixels):
-            return
-        rays = self._rays.take(pixels, axis=0)
-        geoms, ranges_m, normals = cast_rays(
-            self._model, self._data, self._pose.position_m, rays, group
+    def _cast_fixed(self) -> _Layer:
+        layer = _Layer(
+            np.full(self._shape, _BACKDROP),
+            np.full(self._shape, np.inf, np.float32),
+            np.full(self._shape, -1, np.int32),
         )
-        hits_m = ranges_m * self._cosines[pixels]
-        seen = np.flatnonzero((geoms >= 0) & (hits_m < depth_m[pixels]))
-        depth_m[pixels[seen]] = hits_m[seen]
-        rgb[pixels[seen]] = _shaded(
-            self._colors.take(geoms[seen], axis=0), normals.take(seen, axis=0)
-        )
+        for geom in self._planes:
+            self._cast_plane(geom, layer)
+        self._cast(self._fixed, layer)
+        return layer
 
-    def _convex_in_view(self) -> Iterator[tuple[int, SeenMesh]]:
-        """Any that reaches beside the lens is left to MuJoCo."""
-        data, optical_from_cell = self._data, self._pose.inverse()
-        for geom, mesh in self._convex.items():
-            pose = optical_from_cell @ Pose(
-                data.geom_xpos[geom], data.geom_xmat[geom].reshape(3, 3)
+    def _cast(self, geoms: np.ndarray, layer: _Layer) -> None:
+        model, data, camera = self._model, self._data, self._pose
+        positions_m = (data.geom_xpos[geoms] - camera.position_m) @ camera.rotation
+        rotations = camera.rotation.T @ data.geom_xmat[geoms].reshape(-1, 3, 3)
+        bounds = self._windows.around(model.geom_aabb[geoms], positions_m, rotations).tolist()
+        nearest_m = (positions_m[:, 2] - model.geom_rbound[geoms]).tolist()
+        others, near_others = [], np.zeros(self._shape, bool)
+        for index, geom in enumerate(geoms.tolist()):
+            top, bottom, left, right = bounds[index]
+            if top >= bottom or left >= right or nearest_m[index] > _RANGE_M:
+                continue
+            window = slice(top, bottom), slice(left, right)
+            large = (bottom - top) * (right - left) > _LEAST_PIXELS
+            if large and model.geom_type[geom] in PRIMITIVES:
+                self._cast_primitive(
+                    geom, Pose(positions_m[index], rotations[index]), window, layer
+                )
+            elif large and nearest_m[index] > _LENS_M and (mesh := self._convex_mesh(geom)):
+                self._cast_convex(
+                    geom, mesh, Pose(positions_m[index], rotations[index]), window, layer
+                )
+            else:
+                others.append(geom)
+                near_others[window] = True
+        if others:
+            self._cast_in_mujoco(others, np.flatnonzero(near_others), layer)
+
+    def _cast_primitive(self, geom: int, pose: Pose, window: _Window, layer: _Layer) -> None:
+        model, back = self._model, pose.rotation.T
+        origin_m, rays = -back @ pose.position_m, self._rays[:, *window].reshape(3, -1)
+        depth_m, normals = PRIMITIVES[model.geom_type[geom]](
+            model.geom_size[geom].tolist(), origin_m, back.astype(np.float32) @ rays
+        )
+        if len(hits := np.flatnonzero((depth_m > 0) & (depth_m < layer.depth_m[window].ravel()))):
+            to_light = back @ (self._appearance.to_light @ self._pose.rotation)
+            colors = self._appearance.shaded(
+                self._rgb[:, geom, None], normals.take(hits, 1), to_light, unit(origin_m)[:, None]
             )
-            if pose.position_m[2] - self._model.geom_rbound[geom] > _LENS_M:
-                seen = mesh.seen(pose)
-                if np.abs(seen.outline).max() < _TILED:
-                    yield geom, seen
+            _write(layer, self._pixels[window].ravel()[hits], depth_m[hits], colors, geom)
 
-    def _cast_convex(self, geom: int, seen: SeenMesh, rgb: np.ndarray, depth_m: Array) -> None:
-        tiles = np.floor(seen.outline * self._tiles_per_unit).astype(np.int32) - self._first_tile
-        covered = np.zeros(self._grid, np.uint8)
-        cv2.fillConvexPoly(covered, tiles, (1,))
-        cv2.polylines(covered, [tiles], True, (1,), 3)
-        ends = np.flatnonzero(np.diff(covered.view(bool).ravel(), prepend=False, append=False))
-        runs = self._tile_starts[ends].reshape(-1, 2).tolist()
-        if not runs:
+    def _cast_convex(
+        self, geom: int, mesh: ConvexMesh, pose: Pose, window: _Window, layer: _Layer
+    ) -> None:
+        seen, to_light = mesh.seen(pose), self._appearance.to_light @ self._pose.rotation
+        hits, depth_m, faces = seen.cast(self._rays[:, *window].reshape(3, -1))
+        pixels, to_lens = self._pixels[window].ravel()[hits], -unit(pose.position_m)[:, None]
+        nearer = depth_m < layer.depth_m.ravel()[pixels]
+        colors = self._appearance.shaded(
+            self._rgb[:, geom, None], seen.normals.T, to_light, to_lens
+        )
+        _write(layer, pixels[nearer], depth_m[nearer], colors[faces[nearer]], geom)
+
+    def _cast_in_mujoco(self, wanted: list[int], pixels: np.ndarray, layer: _Layer) -> None:
+        model, rays = self._model, self._exact_rays.take(pixels, axis=0)
+        model.geom_group[:] = 0
+        model.geom_group[wanted] = 1
+        cosines = np.einsum("ij,ij->i", rays, rays) ** -0.5
+        rays = (rays * cosines[:, None]) @ self._pose.rotation.T
+        geoms, ranges_m, normals = cast_rays(model, self._data, self._pose.position_m, rays, 1)
+        depth_m = ranges_m * cosines
+        hits = np.flatnonzero((geoms >= 0) & (depth_m < layer.depth_m.ravel()[pixels]))
+        colors = self._appearance.shaded(
+            self._rgb[:, geoms[hits]], normals[hits].T, self._appearance.to_light, -rays[hits].T
+        )
+        _write(layer, pixels[hits], depth_m[hits], colors, geoms[hits])
+
+    def _cast_plane(self, geom: int, layer: _Layer) -> None:
+        """Seen from above alone, and without end along a side whose size is 0."""
+        data, appearance = self._data, self._appearance
+        plane_from_cell = Pose(data.geom_xpos[geom], data.geom_xmat[geom].reshape(3, 3)).inverse()
+        camera, halves_m = plane_from_cell @ self._pose, self._model.geom_size[geom, :2]
+        origin_m, to_light = camera.position_m, plane_from_cell.rotation @ appearance.to_light
+        if origin_m[2] <= 0:
             return
-        pixels = np.concatenate([self._by_tile[start:stop] for start, stop in runs])
-        hits, hits_m, faces = seen.cast(self._plane_rays.take(pixels, axis=0))
-        nearer = hits_m < np.minimum(depth_m[pixels := pixels[hits]], _RANGE_M)
-        depth_m[pixels[nearer]] = hits_m[nearer]
-        shades = _shaded(self._colors[geom], seen.normals @ self._pose.rotation.T)
-        rgb[pixels[nearer]] = shades.astype(np.uint8).take(faces[nearer], axis=0)
+        # Times the depth, these are the places on the plane: from -1 to 1 within its sides.
+        scales = np.divide(1, halves_m, out=np.zeros(2), where=halves_m > 0)
+        nearness = -camera.rotation[2] / origin_m[2]
+        places = scales[:, None] * (camera.rotation[:2] + origin_m[:2, None] * nearness)
+        x, y, depth_m = (
+            np.vstack([places, nearness]).astype(np.float32) @ self._rays.reshape(3, -1)
+        ).reshape(3, *self._shape)
+        met = (np.abs(x) <= depth_m) & (np.abs(y) <= depth_m)
+        np.reciprocal(depth_m, out=depth_m)
+        met &= depth_m < layer.depth_m
+        np.copyto(layer.depth_m, depth_m, where=met)
+        np.copyto(layer.geoms, geom, where=met)
+        brightness = appearance.brightness(to_light[2])
+        if appearance.table_rgb is None and not appearance.gloss:
+            np.copyto(layer.colors, packed(brightness * self._rgb[:, geom, None])[0], where=met)
+            return
+        if appearance.table_rgb is None:
+            rgba = np.full((*self._shape, 4), [*self._rgb[:, geom], 0], np.uint8)
+        else:
+            rows, columns = np.subtract(appearance.table_rgb.shape[:2], 1).tolist()
+            at = (x * depth_m + 1) * (columns / 2), (y * depth_m + 1) * (rows / 2)
+            rgba = cv2.remap(self._table_rgba, *at, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
+        rgba = cv2.addWeighted(rgba, float(brightness), self._glare(camera, to_light), 1, 0)
+        np.copyto(layer.colors, rgba.view(np.uint32)[..., 0], where=met)
 
-    def _pixels_near(self, geoms: np.ndarray) -> np.ndarray:
-        """The tiles under each geom's projected bounding box."""
-        model, data = self._model, self._data
-        boxes = model.geom_aabb[geoms]
-        local_m = boxes[:, None, :3] + _CORNERS * boxes[:, None, 3:]
-        rotations = data.geom_xmat[geoms].reshape(-1, 3, 3)
-        corners_m = local_m @ rotations.transpose(0, 2, 1) + data.geom_xpos[geoms, None]
-        optical_m = self._pose.inverse().apply(corners_m)
-        if not (optical_m[..., 2] > _LENS_M).all():  # Something reaches behind the lens.
-            return np.arange(len(self._rays))
-        tiles = self._tiles(optical_m) - self._first_tile
-        low, high = tiles.min(axis=1).clip(0), (tiles.max(axis=1) + 1).clip(0)
-        covered = np.zeros(self._grid, bool)
-        for (left, top), (right, bottom) in zip(low.tolist(), high.tolist(), strict=True):
-            covered[top:bottom, left:right] = True
-        return np.flatnonzero(covered.take(self._tile_of_pixel))
+    def _glare(self, plane_from_camera: Pose, to_light: Array) -> np.ndarray:
+        """The light's blurred image in a plane."""
+        rays = self._rays[:, ::_GLARE_STRIDE, ::_GLARE_STRIDE].transpose(1, 2, 0)
+        rays = rays / np.linalg.norm(rays, axis=2, keepdims=True)
+        halfway = to_light - rays @ plane_from_camera.rotation.T
+        levels = self._appearance.highlight(halfway[..., 2] / np.linalg.norm(halfway, axis=2))
+        glare = cv2.resize(levels.astype(np.uint8), self._shape[::-1])
+        return cv2.cvtColor(glare, cv2.COLOR_GRAY2RGBA)
 
-    def _tiles(self, optical_m: Array) -> np.ndarray:
-        plane = (optical_m[..., :2] / optical_m[..., 2:]).clip(-_TILED, _TILED)
-        return np.floor(plane * self._tiles_per_unit).astype(int)
+    def _convex_mesh(self, geom: int) -> ConvexMesh | None:
+        if geom not in self._convex:
+            self._convex[geom] = convex_mesh(self._model, geom)
+        return self._convex[geom]
+
+    @cached_property
+    def _pixels(self) -> np.ndarray:
+        return np.arange(np.prod(self._shape)).reshape(self._shape)
+
+    @cached_property
+    def _table_rgba(self) -> np.ndarray:
+        return cv2.cvtColor(np.asarray(self._appearance.table_rgb), cv2.COLOR_RGB2RGBA)
+
+
+def _write(
+    layer: _Layer, pixels: np.ndarray, depth_m: Array, colors: np.ndarray, geoms: np.ndarray | int
+) -> None:
+    layer.depth_m.ravel()[pixels] = depth_m
+    layer.colors.ravel()[pixels] = colors
+    layer.geoms.ravel()[pixels] = geoms

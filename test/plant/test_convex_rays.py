@@ -25,7 +25,7 @@ def test_meshes_are_drawn_as_mujoco_casts_them(profile, monkeypatch):
     view = Pose.from_rpy([0, 0, 0], [0, 0, 0.3]), profile.camera.intrinsics
 
     rgb, depth_m = raycast.RayCaster(model, data, *view).render()
-    assert model.geom_group.tolist() == [1, 2, 2, 2, 2, 1]
+    assert model.geom_group.tolist() == [1, 0, 0, 0, 0, 1]
     monkeypatch.setattr(raycast, "convex_mesh", lambda *_: None)
     true_rgb, true_m = raycast.RayCaster(model, data, *view).render()
     assert np.isfinite(true_m).sum() > 20_000
