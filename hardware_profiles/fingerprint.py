@@ -8,6 +8,7 @@ from typing import Any
 from hardware_profiles.entities import mesh_files, read_mesh
 from hardware_profiles.model_files import model_digest
 from hardware_profiles.schema import Profile
+from hardware_profiles.schema.cell import ROPE_COLOR
 
 _DEMANDS = ("cell.evidence", "admission.")
 """Demanding evidence must not void the evidence."""
@@ -52,7 +53,7 @@ def _behaviour(profile: Profile) -> dict[str, Any]:
     values["model"] = model_digest(profile.model)
     values["arm"]["joint_order"] = profile.arm.names
     values["arm"]["joints"] = {joint.pop("name"): joint for joint in values["arm"]["joints"]}
-    values["cell"]["rope"]["color"] = profile.cell.rope.color.upper()
+    values["cell"]["rope"]["color"] = (profile.cell.rope.color or ROPE_COLOR).upper()
     for (key, name), path in mesh_files(profile.cell).items():
         values["cell"][key][name]["mesh"] = hashlib.sha256(read_mesh(path)[1]).hexdigest()
     values["calibration"] = {kind: each.digest() for kind, each in profile.calibration if each}

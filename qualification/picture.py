@@ -36,7 +36,7 @@ class _View:
         self._size_px = size_px
         width, height = (side * 3 // 2 for side in size_px)
         camera = Intrinsics(width, height, zoom * width, zoom * width, width / 2, height / 2)
-        self._caster = RayCaster(world.model, world.data, pose, camera)
+        self._caster = RayCaster(world.model, world.data, pose, camera, world.appearance)
 
     def draw(self) -> np.ndarray:
         return cv2.resize(self._caster.render()[0], self._size_px, interpolation=cv2.INTER_AREA)

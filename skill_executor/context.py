@@ -285,10 +285,7 @@ class Context:
             raise self._no_image("a rope")
         if not rope.registered:
             raise self._unregistered()
-        color = self.profile.cell.rope.color
-        raise FaultError(
-            FaultCode.ROPE_NOT_SEEN, f"{waited} the camera to see a {color} rope: {rope.lost}"
-        )
+        raise FaultError(FaultCode.ROPE_NOT_SEEN, f"{waited} the camera to see a rope: {rope.lost}")
 
     def _uncorrected(self, tool: Pose) -> Pose:
         return self.latest_twin.correction.inverse() @ tool if self.latest_twin else tool

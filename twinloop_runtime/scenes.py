@@ -137,7 +137,7 @@ def _panel(axes: Axes, profile: Profile, start: SeedStart) -> None:
                 entity.name, top_m, (0, 3), textcoords="offset points", ha="center", size=7
             )
     if len(rope_m := scene.rope_points_m):
-        color = profile.cell.rope.color
+        color = np.divide(profile.cell.rope.rgb, 255)
         axes.plot(*rope_m[:, :2].T, "o-", color=color, lw=2, ms=5, markevery=[0])
     if aim := start.aim:
         axes.plot(*aim.target_m[:2], "o", ms=9, mfc="none", mew=1.5, color=BLUE)

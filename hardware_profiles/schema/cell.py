@@ -1,7 +1,7 @@
 """What surrounds the robot. Positions are in the cell's frame, whose z is up."""
 
 import math
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self, get_args
 
 import numpy as np
 from pydantic import Field, create_model, model_validator
@@ -27,6 +27,7 @@ from twinloop_types.geometry import Array, Mask, Pose
 
 MAX_OBJECTS = 8
 BOX_SIDE_M = (0.01, 1.0)
+ROPE_COLOR = "#E8581C"
 
 EvidenceLevel = Literal["none", "simulation", "hil", "hardware"]
 """From the weakest to the strongest."""
@@ -40,8 +41,34 @@ _TopicWord = Annotated[
 ]
 
 
+TablePattern = Literal["wood", "checks", "cutting_mat", "stains", "speckle", "plain"]
+_Share = Annotated[float, Field(ge=0, le=0.9), NOT_A_FLAG]
+
+
+def rgb_of(color: str) -> tuple[int, int, int]:
+    red, green, blue = bytes.fromhex(color[1:])
+    return red, green, blue
+
+
+class Decor(Section):
+    """What the plant's cameras see, drawn anew for each seed. Only the plant reads this."""
+
+    tables: tuple[TablePattern, ...] = Field(get_args(TablePattern)[:-1], min_length=1)
+    rope_colors: tuple[Color, ...] = ()
+    """Seeds take them in turn. With none, the rope has `rope.color`."""
+    flat_clutter: Annotated[int, Field(ge=0, le=100), NOT_A_FLAG] = 14
+    """How many papers, strips of tape and pen strokes lie about, under the rope too."""
+    raised_clutter: Annotated[int, Field(ge=0, le=20), NOT_A_FLAG] = 5
+    """How many pens, blocks and lids lie about, clear of what the task needs."""
+    shadow: _Share = 0.5
+    """A cast shadow takes from half of this share of the light, to all of it."""
+    gloss: _Share = 0.5
+    """A highlight adds from half of this share of white, to all of it."""
+
+
 class RopeClass(Section):
-    color: Color = "#E8581C"
+    color: Color | None = None
+    """A hint: perception tries this colour first, and otherwise learns the rope's look."""
     length_m: PositiveRange = (0.4, 0.6)
     diameter_m: PositiveRange = (0.005, 0.008)
     modulus_pa: PositiveRange = (1e6, 20e6)
@@ -52,8 +79,8 @@ class RopeClass(Section):
 
     @property
     def rgb(self) -> tuple[int, int, int]:
-        red, green, blue = bytes.fromhex(self.color[1:])
-        return red, green, blue
+        """To draw it in."""
+        return rgb_of(self.color or ROPE_COLOR)
 
     def may_fill(self, gap_m: float) -> bool:
         """Whether fingers so far apart may have hold of one. They may if the gap is unknown."""
@@ -111,6 +138,7 @@ class Cell(Section):
     """Parts and fixtures that stand in the cell whatever the skill."""
     maybe_anchor: Anchor | None = Field(None, alias="anchor")
     rope: RopeClass = RopeClass()
+    decor: Decor | None = None
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

@@ -77,7 +77,7 @@ class Task(Section):
         """Raises NoRoomError if this seed has no start."""
         built = plant.profile or profile
         scene = self._staged(built, seed, given, {}, plant)
-        if scene.errors["objects"] and built.maybe_camera:
+        if (scene.errors["objects"] or built.cell.decor) and built.maybe_camera:
             needed_m = self.needs_clear_m(built.cell, scene)
             scene = scene if needed_m is None else with_objects(built.cell, scene, needed_m)
         return told_as_declared(profile, on_true_table(built.cell, scene))

@@ -5,6 +5,7 @@ import numpy as np
 
 from hardware_profiles.mounting import extend_hand, last_link, spread_pads
 from hardware_profiles.schema import Profile
+from sim_bridge.plant.decor import decorate
 from sim_bridge.plant.errors import Errors
 from sim_bridge.plant.scene import Scene
 from sim_bridge.world.cell import World, cell_spec
@@ -27,6 +28,7 @@ def build_world(declared: Profile, scene: Scene) -> World:
     )
     if scene.errors:
         _load_and_wear(profile, world, scene.errors)
+    decorate(world, profile.cell, scene.seed)
     if world.maybe_rope:
         world.rope.lay(scene.rope_points_m, scene.rope_twists_rad)
     world.robot.place(profile.arm.per_joint("home_rad"), open_position(profile))

@@ -32,7 +32,7 @@ class PlantCamera:
         if (times := (camera.focal_scale or 1) * (1 + errors["focal_length"])) != 1:
             lens = replace(lens, fx_px=lens.fx_px * times, fy_px=lens.fy_px * times)
         self._intrinsics = lens
-        self._caster = RayCaster(world.model, world.data, self.pose, self._intrinsics)
+        self._caster = RayCaster(world.model, world.data, self.pose, lens, world.appearance)
         self._random = random = random_stream(camera_seed(scene.seed, name), Stream.IMAGES)
         # Streams of their own, so that declaring one artefact leaves the others' draws alone.
         for_color, for_depth, self._for_dropout = random.spawn(3)

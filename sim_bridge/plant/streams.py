@@ -33,6 +33,9 @@ class Stream(IntEnum):
     CELL = 26
     PADS = 27
     ERRORS = 28
+    LIGHT = 40
+    TABLE_PRINT = 41
+    CLUTTER = 42
 
 
 def random_stream(seed: int, stream: Stream) -> np.random.Generator:

@@ -11,8 +11,11 @@ from hardware_profiles.primitives import box
 from hardware_profiles.schema import Cell, Profile
 from hardware_profiles.shapes.primitives import cylinder_shape
 from sim_bridge.plant.scene import Scene
+from sim_bridge.plant.streams import Stream, random_stream
+from sim_bridge.plant.table_prints import INKS
 from twinloop_types.entities import OBSTACLE, Entity
 from twinloop_types.geometry import Array, Pose, yaw_rotation
+from twinloop_types.shapes import Shape
 
 STRAY = "undeclared object {}"
 _CLEAR_M = 0.1
@@ -24,6 +27,13 @@ _GRID_M = 0.02
 _BAR_M = np.array([[0.09, 0.02, 0.012], [0.14, 0.05, 0.07]])
 _BOTTLE_M = np.array([[0.02, 0.09], [0.04, 0.12]])
 """The least and the greatest sizes: a bar's sides, and a bottle's diameter and height."""
+_CLUTTER_M = np.array(
+    [
+        [[0.12, 0.006, 0.006], [0.17, 0.009, 0.009]],
+        [[0.02, 0.015, 0.008], [0.06, 0.04, 0.025]],
+        [[0.03, 0.03, 0.005], [0.07, 0.07, 0.02]],
+    ]
+)
 _COLORS = [(0.15, 0.15, 0.16), (0.5, 0.52, 0.55), (0.2, 0.5, 0.3), (0.2, 0.3, 0.6), (0.8, 0.8, 0.3)]
 
 
@@ -41,18 +51,20 @@ def with_objects(cell: Cell, scene: Scene, needed_m: Array) -> Scene:
 
     `needed_m` are places, in x and y, to keep clear of besides the entities and the rope.
     """
-    random = scene.errors.pattern("objects")
+    strays = [(_object, scene.errors.pattern("objects"))] * round(scene.errors["objects"])
+    if cell.decor:
+        strays += [
+            (_clutter, random_stream(scene.seed, Stream.CLUTTER))
+        ] * cell.decor.raised_clutter
     taken = [(each_m, _CLEAR_M) for each_m in (*needed_m, *scene.rope_points_m[:, :2])]
     taken += [
         (each.placed.position_m[:2], _CLEAR_M + _reach_m(each)) for each in scene.entities.values()
     ]
     taken.append((cell.base_pose.pose.position_m[:2], _BASE_CLEAR_M))
     entities, (low_m, high_m) = dict(scene.entities), np.transpose([cell.work_x_m, cell.work_y_m])
-    for number in range(1, 1 + round(scene.errors["objects"])):
-        stray, (places_m, clear_m) = (
-            _object(number, random),
-            map(np.array, zip(*taken, strict=True)),
-        )
+    for number, (draw, random) in enumerate(strays, 1):
+        stray = draw(number, random)
+        places_m, clear_m = map(np.array, zip(*taken, strict=True))
         for place_m in random.uniform(low_m, high_m, (_PLACES, 2)):
             if (np.linalg.norm(places_m - place_m, axis=1) > clear_m + _reach_m(stray)).all():
                 at_m = np.append(place_m, cell.table_height_m + stray.top_m)
@@ -111,11 +123,25 @@ def _object(number: int, random: np.random.Generator) -> Entity:
         diameter_m, height_m = random.uniform(*_BOTTLE_M)
         shape = cylinder_shape(diameter_m, height_m)
         size_m = np.array([diameter_m, diameter_m, height_m])
+    return _stray(number, shape, size_m, _COLORS[random.integers(len(_COLORS))])
+
+
+def _clutter(number: int, random: np.random.Generator) -> Entity:
+    """A pen, which is nearly as thin as a rope; a block; or a lid."""
+    kind = random.integers(len(_CLUTTER_M))
+    size_m = random.uniform(*_CLUTTER_M[kind])
+    if is_lid := kind == len(_CLUTTER_M) - 1:
+        size_m[1] = size_m[0]
+    shape = cylinder_shape(*size_m[1:]) if is_lid else box(size_m)
+    return _stray(number, shape, size_m, tuple(INKS[random.integers(len(INKS))] / 255))
+
+
+def _stray(number: int, shape: Shape, size_m: Array, rgb: tuple[float, float, float]) -> Entity:
     return Entity(
         name=STRAY.format(number),
         shape=shape,
         fixed=True,
-        rgb=_COLORS[random.integers(len(_COLORS))],
+        rgb=rgb,
         told_within=None,
         size_m=size_m,
         top_m=size_m[2] / 2,

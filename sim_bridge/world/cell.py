@@ -12,6 +12,7 @@ from hardware_profiles.calibration.document import Values
 from hardware_profiles.schema import Cell, Profile
 from hardware_profiles.schema.physics import Physics
 from sim_bridge.world.anchor import Tie, add_anchor
+from sim_bridge.world.appearance import PLAIN
 from sim_bridge.world.bodies import SOLIMP, Body, add_pairs, set_pairs_aside
 from sim_bridge.world.health import log_warnings, overflow_as_warning, trouble
 from sim_bridge.world.robot import Robot, robot_spec
@@ -105,6 +106,7 @@ class World:
     ) -> None:
         """`robot` is for one that is not quite the profile's `cell_spec`."""
         self._profile, self._has_rope = profile, bool(rope)
+        self.appearance = PLAIN
         self._entities = [each for each in entities if each.shape.solids]
         spec = robot or cell_spec(profile)
         add_table(spec, profile.cell, table_friction, table_moved)

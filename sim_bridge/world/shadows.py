@@ -76,10 +76,12 @@ class Shadows:
 def _core(model: mujoco.MjModel, geom: int) -> tuple[Array, Array]:
     """Points in the geom's frame, and a circle in texels that is swept around their hull."""
     (radius_m, half_m, _), sharp = model.geom_size[geom], np.zeros((1, 2))
+    circle = (radius_m / _TEXEL_M - 0.5) * _CIRCLE  # A polygon's outline adds half a texel.
     match _GEOM(model.geom_type[geom]):
-        case _GEOM.mjGEOM_CAPSULE | _GEOM.mjGEOM_SPHERE:
-            # A polygon is drawn with its outline, which adds half a texel.
-            return np.outer([-1, 1], [0, 0, half_m]), (radius_m / _TEXEL_M - 0.5) * _CIRCLE
+        case _GEOM.mjGEOM_SPHERE:
+            return np.zeros((1, 3)), circle
+        case _GEOM.mjGEOM_CAPSULE:
+            return np.outer([-1, 1], [0, 0, half_m]), circle
         case _GEOM.mjGEOM_CYLINDER:
             rims_m = [[*radius_m * way, end * half_m] for way in _CIRCLE for end in (-1, 1)]
             return np.array(rims_m), sharp
