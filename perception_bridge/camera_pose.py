@@ -1,64 +1,53 @@
-"""Where the camera is: as calibrated, and then registered again and again as frames come."""
+"""Where one camera is believed to be, as the rest of perception asks it."""
 
 import math
-from collections import deque
-from concurrent.futures import Executor
-from functools import cached_property
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from hardware_profiles.entities import cell_entities
 from hardware_profiles.schema import Profile
-from perception_bridge.arm import ArmShape
-from perception_bridge.datum import Datum
+from hardware_profiles.schema.camera import camera_key
 from perception_bridge.history import TwinHistory
-from perception_bridge.jobs import Job
 from perception_bridge.parts.fitting import covariance_at, worst_sigma
-from perception_bridge.registrar import Registrar, Registration
+from perception_bridge.registrar import Registration
 from perception_bridge.streams.clock import Exposure
-from twinloop_types.entities import Entity, Told
+from twinloop_types.entities import Told
 from twinloop_types.geometry import Array, Pose
 from twinloop_types.images import RgbdFrame
-from twinloop_types.motion import TwinState
 
-_REGISTER_EVERY_S, _RETRY_S = 2.0, 0.4
-_MAX_MISSES, _FRAMES = 3, 5
-_TOOL_CLEARANCE_M = 0.15
-"""Nearer than this, the fingers could be taken for the datum."""
-_QUIET_AT_1M_M = 0.0015
-_DATUM_REACH_M = (0.1, 0.22)
-"""Over these distances the datum's frame gives way to the robot's."""
-_SCALES = (0.7, 1.4)
 _LEAST_PROBES = 12
 
 
 class CameraPose:
-    def __init__(self, profile: Profile, worker: Executor | None = None) -> None:
-        self._profile, self._registrar = profile, Registrar(profile)
-        self._job = Job[Registration](worker)
+    registration: Registration
+    _SCALES = (0.7, 1.4)
+    """Of the table's distance, at which its depth is believed."""
+
+    def __init__(self, profile: Profile, name: str) -> None:
+        self.name, self.declared, self._profile = name, profile.cameras[name], profile
         cell = profile.cell
         grid_m = np.meshgrid(
             np.linspace(*cell.work_x_m, 12), np.linspace(*cell.work_y_m, 12), [cell.table_height_m]
         )
-        self._calibrated = profile.camera.optical_pose.pose
-        table_m = self._calibrated.inverse().apply(np.reshape(grid_m, (3, -1)).T)
-        self._table_m = table_m[table_m[:, 2] > 0]
+        self._table_m = np.reshape(grid_m, (3, -1)).T
+        self._probe_from(self.declared.optical_pose.pose)
         self.rearrange(Told(cell_entities(cell)), -math.inf)
 
     def rearrange(self, told: Told, now_s: float) -> None:
         """The cell has been rearranged, so earlier images and corrections no longer hold."""
-        self.entities, self._fixtures = told.entities, told.fixtures
-        datum = None if told.scene else self._profile.cell.datum
-        self._datum = next((each for each in told.fixtures if each.name == datum), None)
-        self.registration, self._misses, self._register_at_s = (
-            self._registrar.unregistered,
-            0,
-            now_s,
-        )
-        self._sights, self._recent = 0, deque[tuple[float, RgbdFrame]](maxlen=_FRAMES)
-        self._job.forget()
+        self.entities = told.entities
+
+    def place(self, history: TwinHistory, exposure: Exposure) -> None:
+        """Before anything is made of a frame."""
+
+    def correct(
+        self, frame: RgbdFrame, rope: NDArray[np.uint8], history: TwinHistory, exposure: Exposure
+    ) -> None:
+        """By what a frame shows."""
+
+    def refresh(self, from_s: float) -> None:
+        """Has it checked against the first frame from then on that will do."""
 
     @property
     def cell_from_camera(self) -> Pose:
@@ -71,37 +60,33 @@ class CameraPose:
     @property
     def on_datum(self) -> bool:
         """Registered, and on the datum if there is one. Something may hide that."""
-        if not (self.registered and self._datum):
-            return self.registered
-        return self.registration.datum_off_m is not None and not self.rough
+        return self.registered
 
     @property
     def rough(self) -> bool:
         """Registered on one noisy frame, and about to be registered again on several."""
-        noisy = self._sights == 1 and self.registration.noise_at_1m_m > _QUIET_AT_1M_M
-        return noisy and self._recent[-1][0] < self._register_at_s
+        return False
 
     def towards_datum(self, points_m: Array) -> Array:
         """Near the datum, shifted along the table as if that stood where it is told to be."""
-        if self._datum is None or (off_m := self.registration.datum_off_m) is None:
-            return points_m
-        apart_m = np.linalg.norm((points_m - self._datum.placed.position_m)[:, :2], axis=1)
-        return points_m - np.outer(np.interp(apart_m, _DATUM_REACH_M, [1, 0]), off_m * [1, 1, 0])
+        return points_m
 
     def sigma_m(self, points_m: Array) -> Array:
         """What the pose's own error adds to that of points in the cell's frame."""
         return worst_sigma(covariance_at(self.registration.camera, points_m)[:, :3, :3])
 
-    def refresh(self, from_s: float) -> None:
-        """Has it checked against the first frame from then on that will do."""
-        self._register_at_s = min(self._register_at_s, from_s)
+    def share_in_view(self, points_m: Array) -> float:
+        """Of points of the cell, whether or not something hides them."""
+        return self.declared.intrinsics.share_in_view(
+            self.cell_from_camera.inverse().apply(points_m)
+        )
 
     def probes(self, frame: RgbdFrame) -> tuple[tuple[np.ndarray, np.ndarray], Array]:
         """The rows and columns of a few places all over the work area, and their depths."""
-        columns, rows = frame.intrinsics.pixels(self._table_m).T
+        columns, rows = frame.intrinsics.pixels(self._probes_m).T
         height, width = frame.depth_mm.shape
         inside = (columns >= 0) & (columns < width) & (rows >= 0) & (rows < height)
-        return (rows[inside].astype(int), columns[inside].astype(int)), self._table_m[inside, 2]
+        return (rows[inside].astype(int), columns[inside].astype(int)), self._probes_m[inside, 2]
 
     def check_scale(self, frame: RgbdFrame) -> None:
         """Raises ValueError if the table is seen at a multiple of its distance."""
@@ -111,57 +96,13 @@ class CameraPose:
             return
         # Whatever stands on the table is nearer, so the far readings are the table's.
         middle, far = np.sort(scales)[[len(scales) // 2, -1 - len(scales) // 20]]
-        if middle > _SCALES[1] or far < _SCALES[0]:
+        if middle > self._SCALES[1] or far < self._SCALES[0]:
             raise ValueError(
                 f"depth puts the table at {middle:.2f} times its distance; check depth's scale "
-                "(16UC1 is millimetres, 32FC1 metres), camera.optical_pose, and that nothing "
-                "covers the camera"
+                f"(16UC1 is millimetres, 32FC1 metres), {camera_key(self.name)}.optical_pose, and "
+                "that nothing covers the camera"
             )
 
-    def correct(
-        self, frame: RgbdFrame, rope: NDArray[np.uint8], history: TwinHistory, exposure: Exposure
-    ) -> None:
-        twin, stamp_s = history.state_at(exposure.likely_s), exposure.earliest_s
-        self._recent.append((stamp_s, frame))
-        if stamp_s >= self._register_at_s and not self._job.busy:
-            # While the arm moves, a sight of the other landmarks adds little.
-            overdue = self._datum and stamp_s >= self._register_at_s + _REGISTER_EVERY_S
-            first = not self.registered or self._sights == 1
-            datum = self._in_view(self._datum, twin, rope) if self._datum and twin else None
-            wanted = first or overdue or not twin or history.still_since(stamp_s)
-            if wanted and (datum or not self._datum):
-                self._start(history, twin, datum)
-        if done := self._job.take():
-            self._misses = self._misses + 1 if done.problem else 0
-            if not (self.registered and 0 < self._misses < _MAX_MISSES):
-                self.registration = done
-            if done.problem:
-                self.refresh(stamp_s + _RETRY_S / (2 if self.registered else 1))
-
-    def _start(self, history: TwinHistory, twin: TwinState | None, datum: Datum | None) -> None:
-        before, fixtures, stamp_s = self.registration, self._fixtures, self._recent[-1][0]
-        recent = [each for each in self._recent if each[0] > stamp_s - _RETRY_S]
-        at_rest = [frame for taken_s, frame in recent if twin and history.still_since(taken_s)]
-
-        def work() -> Registration:
-            if twin and at_rest:
-                self._arm.place(twin.measured_rad, twin.gap_m)
-            arm = self._arm.links() if at_rest else None
-            frames = at_rest or [frame for _, frame in recent]
-            return self._registrar.updated(before, frames, fixtures, arm, datum)
-
-        # The first is made at once, of one frame, and is soon bettered.
-        self._sights += 1
-        settled = self._sights > 1 and (at_rest or datum)
-        self._register_at_s = stamp_s + (_REGISTER_EVERY_S if settled else _RETRY_S)
-        self._job.start(work)
-
-    @cached_property
-    def _arm(self) -> ArmShape:
-        return ArmShape(self._profile)
-
-    def _in_view(self, datum: Entity, twin: TwinState, rope: NDArray[np.uint8]) -> Datum | None:
-        if math.dist(twin.cell_from_tool.position_m, datum.placed.position_m) < _TOOL_CLEARANCE_M:
-            return None
-        at_home = np.allclose(twin.measured_rad, self._profile.arm.per_joint("home_rad"), atol=0.05)
-        return Datum(datum, cv2.dilate(rope, np.ones((3, 3), np.uint8)) == 0, bool(at_home))
+    def _probe_from(self, cell_from_camera: Pose) -> None:
+        optical_m = cell_from_camera.inverse().apply(self._table_m)
+        self._probes_m = optical_m[optical_m[:, 2] > 0]

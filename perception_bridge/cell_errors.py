@@ -11,12 +11,12 @@ from functools import cached_property
 
 import numpy as np
 
-from hardware_profiles.schema import Cell, Profile
+from hardware_profiles.schema import Camera, Cell, Profile
 from perception_bridge.objects.poses import PoseEstimate, moved
 from perception_bridge.optics import Optics, Warp, tile_rays
 from perception_bridge.parts.fitting import lever
 from twinloop_types.geometry import Array, Pose, unit
-from twinloop_types.images import Intrinsics
+from twinloop_types.images import MAIN_CAMERA, Intrinsics
 
 CALIBRATED_SIGMAS = np.repeat([0.005, np.radians(0.5)], 3)
 """Of the profile's camera.optical_pose, on each axis."""
@@ -36,6 +36,12 @@ _NAMES = {
 _STEP = 1e-6
 
 
+def pose_sigmas(camera: Camera) -> Array:
+    """Of its optical_pose, on each axis: three of position and three of turn."""
+    stated = np.repeat([camera.pose_sigma_m or 0.0, camera.pose_sigma_rad or 0.0], 3)
+    return np.where(stated > 0, stated, CALIBRATED_SIGMAS)
+
+
 @dataclass(frozen=True, eq=False)
 class Clue:
     """`rows @ values` should be `wanted`, each to a standard deviation of 1."""
@@ -53,8 +59,9 @@ class CellErrors:
     covariance: Array
 
     @classmethod
-    def prior(cls, profile: Profile) -> "CellErrors":
-        pose = profile.camera.optical_pose.pose
+    def prior(cls, profile: Profile, camera: str = MAIN_CAMERA) -> "CellErrors":
+        """A calibrated pose gets no more trust than another, since a mount may be knocked."""
+        pose = profile.cameras[camera].optical_pose.pose
         return cls(pose, profile.cell, np.zeros(len(_SIGMAS)), np.diag(_SIGMAS**2))
 
     @cached_property

@@ -5,6 +5,7 @@ from collections import deque
 
 import numpy as np
 
+from perception_bridge.streams.clock import Exposure
 from twinloop_types import polyline
 from twinloop_types.geometry import Array
 from twinloop_types.motion import TwinMode, TwinState
@@ -16,6 +17,7 @@ _RAD_PER_S = 0.02
 _SAME_POSE_RAD = 0.02
 _STILL_GAP_M = 0.001
 _STILL_RAD = 0.0006
+_MOST_GAP_S = 0.15
 
 
 class TwinHistory:
@@ -34,6 +36,21 @@ class TwinHistory:
         stamp_s = time_s - self._offset_s
         nearest = min(self._states, key=lambda s: abs(s.stamp_s - stamp_s), default=None)
         return nearest if nearest and abs(nearest.stamp_s - stamp_s) < _FRESH_S else None
+
+    def joints_at(self, exposure: Exposure) -> tuple[Array, Array] | None:
+        """Measured positions and velocities, unless the twin was silent around that moment."""
+        stamp_s = exposure.likely_s - (0.0 if exposure.stamped else self._offset_s)
+        before = next((s for s in reversed(self._states) if s.stamp_s < stamp_s), None)
+        after = next((s for s in self._states if s.stamp_s >= stamp_s), None)
+        if before and not after and len(self._states) > 1:  # The frame has overtaken the joints.
+            before, after = self._states[-2], before
+        if not (before and after):
+            return None
+        apart_s = after.stamp_s - before.stamp_s
+        if not (apart_s > 0 and max(stamp_s, after.stamp_s) - before.stamp_s < _MOST_GAP_S):
+            return None
+        rad_s = (after.measured_rad - before.measured_rad) / apart_s
+        return before.measured_rad + rad_s * (stamp_s - before.stamp_s), rad_s
 
     def still_since(self, time_s: float, within_rad: float = _STILL_RAD) -> bool:
         """Whether arm and fingers have been still since then, so that latency does not matter."""

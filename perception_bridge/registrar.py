@@ -22,7 +22,7 @@ from perception_bridge.parts.view import MAX_ERROR_M, View, averaged, noise_of, 
 from perception_bridge.postures import Posture, by_arm, spread_out
 from twinloop_types.entities import Entity
 from twinloop_types.geometry import IDENTITY, Array, Pose
-from twinloop_types.images import RgbdFrame
+from twinloop_types.images import MAIN_CAMERA, RgbdFrame
 
 _MOST_SIGMA_M = 0.003
 """At its best landmark, for a camera to count as registered."""
@@ -51,11 +51,13 @@ class Registration:
     """The camera by the arm or the datum, for placing a fixture that may have moved."""
     datum_off_m: Array | None = None
     """From where the datum is told to be to where it is seen. None until it has been seen."""
+    levelling: Pose = IDENTITY
+    """`cell_from_robot`, for a camera that is placed by its mount and has no `errors`."""
 
     @property
     def cell_from_robot(self) -> Pose:
         """Takes the arm, as its joints place it, to where it is over the table."""
-        return self.errors.robot_from_level.inverse() if self.errors else IDENTITY
+        return self.errors.robot_from_level.inverse() if self.errors else self.levelling
 
     def apart_m(self, other: "Registration") -> float:
         """How differently the two place what is seen in the middle of the work area."""
@@ -67,9 +69,9 @@ class Registration:
 
 
 class Registrar:
-    def __init__(self, profile: Profile, most_postures: int = 6) -> None:
+    def __init__(self, profile: Profile, camera: str = MAIN_CAMERA, most_postures: int = 6) -> None:
         self._cell, self._most_postures = profile.cell, most_postures
-        self._prior = prior = CellErrors.prior(profile)
+        self._prior = prior = CellErrors.prior(profile, camera)
         self.unregistered = Registration(PoseEstimate(prior.calibrated, prior.covariance[:6, :6]))
 
     def updated(
@@ -194,7 +196,7 @@ def _problem(errors: CellErrors, landmarks_m: list[Array]) -> str:
     middle_m, values = errors.cell.middle_m, errors.values
     rigid = errors.robot_from_camera @ errors.calibrated.inverse()
     if (off_m := np.linalg.norm(rigid.apply(middle_m) - middle_m)) > MAX_ERROR_M:
-        return f"the cell is seen {off_m * 1e3:.0f} mm from where camera.optical_pose puts it"
+        return f"the cell is seen {off_m * 1e3:.0f} mm from where the camera's optical_pose puts it"
     if abs(higher_m := values[TABLE_HEIGHT]) > MAX_ERROR_M:
         way = "higher" if higher_m > 0 else "lower"
         return f"the table is seen {abs(higher_m) * 1e3:.0f} mm {way} than cell.table_height_m"

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from hardware_profiles.schema import Profile
 from perception_bridge.touch.observer import ContactObserver
-from perception_bridge.vision import vision_for
+from perception_bridge.vision import Vision, vision_for
 from qualification.recording import Recorder
 from qualification.runner import Turn
 from qualification.tasks.loading import IDLE_TASK, task_named
@@ -50,8 +50,9 @@ class LocalCell:
         self.executor = Executor(profile, external=False)
         streams = profile.arm.driver in SETPOINT_DRIVERS
         self._player = SetpointPlayer(profile, self.twin.feedback) if streams else None
-        self.frame: RgbdFrame | None = None
-        self._steps, self._frame_s = 0, 0.0
+        self.frames: dict[str, RgbdFrame] = {}
+        """The latest of each camera."""
+        self._steps = 0
         self._steps_per_tick = round(profile.control.period_s / TIMESTEP_S)
 
         self._run: Run | SkillResult | None = None
@@ -100,7 +101,7 @@ class LocalCell:
         if self.vision:
             self.vision.twin.add(state, now_s)
             if (near_m := context.take_expectation()) is not None:
-                self.vision.rope.expect(near_m)
+                self.vision.expect_rope(near_m)
             if context.take_scene() is not None:
                 self.vision.rearrange(context.told, now_s)
             if look := context.take_look():
@@ -111,7 +112,7 @@ class LocalCell:
         return self.twin.simulate()
 
     def deliver(self, readings: Readings) -> None:
-        now_s, context = self.now_s, self.executor.context
+        now_s = self.now_s
         self.twin.feedback.program_running = self.plant.program_running
         for sample in readings.joints:
             self.twin.feedback.observe_joints(sample, now_s)
@@ -122,17 +123,22 @@ class LocalCell:
             self.twin.touch.observe(readings.wrench, now_s)
         if readings.touch:
             self.contact_observer.observe_touch(readings.touch, now_s)
-        frame = next((each for each in readings.frames if each.camera == "main"), None)
-        if frame and self.vision and frame.stamp_s > self._frame_s:
-            self._frame_s = frame.stamp_s  # As pairing does: never an older frame.
-            self.frame = frame
-            try:
-                rope = self.vision.observe(frame, now_s)
-            except ValueError:  # As the node does: the estimate goes stale.
-                return
+        for frame in readings.frames:
+            last = self.frames.get(frame.camera)  # As in pairing, an older frame is never used.
+            if self.vision and (not last or frame.stamp_s > last.stamp_s):
+                self.frames[frame.camera] = frame
+                self._see(self.vision, frame)
+
+    def _see(self, vision: Vision, frame: RgbdFrame) -> None:
+        context = self.executor.context
+        try:
+            rope = vision.observe(frame, self.now_s)
+        except ValueError:  # As the node does: the estimate goes stale.
+            return
+        if rope:
             context.latest_rope = rope
             self.twin.observe_rope(rope)
-            context.latest_sightings = self.vision.looks.take() or context.latest_sightings
+        context.latest_sightings = vision.looks.take() or context.latest_sightings
 
     def command(self, output: Commands) -> None:
         if output.trajectory and self._player:
@@ -156,8 +162,9 @@ class LocalCell:
         if (rope := context.latest_rope) and rope is not self._recorded_rope:
             recorder.rope(rope)
             self._recorded_rope = rope
-        if self.frame and recorder.wants_image():
-            recorder.image(self.frame.rgb)
+        if self.frames and recorder.wants_image():
+            for name, frame in self.frames.items():
+                recorder.image(frame.rgb, name)
 
     def _stream_setpoint(self) -> None:
         setpoint_rad = self._player.setpoint_rad(self.now_s) if self._player else None

@@ -33,6 +33,7 @@ from twinloop_types.entities import ANCHOR, OBSTACLE, Entity, Sighting, Told
 from twinloop_types.errors import InputError
 from twinloop_types.estimates import ContactEstimate, RopeEstimate
 from twinloop_types.geometry import IDENTITY, Array, Pose
+from twinloop_types.images import MAIN_CAMERA
 from twinloop_types.motion import TwinState
 from twinloop_types.outcomes import Progress
 
@@ -44,6 +45,10 @@ _RESULT = (
     *("skill", "seed", "injected_fault", "outcome", "fault", "message", "recoveries"),
     *("judged_success", "judge_objection", "failed_gates"),
 )
+
+
+def image_topic(camera: str) -> str:
+    return "image/compressed" if camera == MAIN_CAMERA else f"cameras/{camera}/image/compressed"
 
 
 def _message(kind: str, *fields: Any) -> Any:
@@ -179,12 +184,14 @@ class Recorder:
         """True once in each period, so that the others need not be decoded."""
         return self._due("image", self.now_s, IMAGE_PERIOD_S)
 
-    def image(self, rgb: NDArray[np.uint8]) -> None:
+    def image(self, rgb: NDArray[np.uint8], camera: str = MAIN_CAMERA) -> None:
         quality = (cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY)
         data = cv2.imencode(".jpg", swap_red_and_blue(rgb), quality)[1].ravel()
-        header = self._header(self.now_s, self._profile.camera.frame)
+        header = self._header(self.now_s, self._profile.cameras[camera].frame)
         form = "rgb8; jpeg compressed bgr8"
-        self._write("image/compressed", _message("sensor_msgs/CompressedImage", header, form, data))
+        self._write(
+            image_topic(camera), _message("sensor_msgs/CompressedImage", header, form, data)
+        )
 
     def close(self) -> None:
         if self._writer.storage:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from hardware_profiles.drift import Drift
 from hardware_profiles.entities import cell_entities
+from hardware_profiles.links import LinkPoses
 from hardware_profiles.schema import Profile
 from sim_bridge.twin.kinematics import Kinematics
 from skill_executor.job import Job
@@ -99,6 +100,10 @@ class Context:
     @cached_property
     def kinematics(self) -> Kinematics:
         return Kinematics(self.profile)
+
+    @cached_property
+    def links(self) -> LinkPoses:
+        return LinkPoses(self.profile)
 
     @property
     def entities(self) -> Mapping[str, Entity]:
@@ -253,9 +258,10 @@ class Context:
                 return seen
         if (
             self.latest_sightings is None
+            or not self.latest_sightings.answers(replace(look, entities=()))
             or self.now_s - self.latest_sightings.stamp_s > _IMAGE_S / 2
         ):
-            raise self._no_image("an object")
+            raise self._no_image("an object", look.cameras)
         raise self._unregistered(next(iter(self.latest_sightings.lost.values()), ""))
 
     def load_scene(self, entities: Sequence[Entity]) -> Wait[None]:
@@ -290,8 +296,9 @@ class Context:
     def _uncorrected(self, tool: Pose) -> Pose:
         return self.latest_twin.correction.inverse() @ tool if self.latest_twin else tool
 
-    def _no_image(self, kind: str) -> FaultError:
-        topic = self.profile.camera.depth_topic or self.profile.camera.cloud_topic
+    def _no_image(self, kind: str, names: Sequence[str] = ()) -> FaultError:
+        cameras = self.profile.cameras.items()
+        topic = " or ".join(e.leading_topic for name, e in cameras if name in names or not names)
         message = f"waited {_IMAGE_S:g} s for {kind} estimate from {topic}"
         return FaultError(FaultCode.SENSOR_STALE, message)
 

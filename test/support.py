@@ -110,7 +110,7 @@ class Rig(LocalCell):
         self.state = None
 
     def deliver(self, readings):
-        silence = {name: [] if name == "joints" else None for name in self.muted}
+        silence = {name: [] if name in ("joints", "frames") else None for name in self.muted}
         super().deliver(replace(readings, **silence))
 
     def command(self, output):

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from hardware_profiles.entities import cell_entities
 from hardware_profiles.fingerprint import fingerprint
+from hardware_profiles.links import LinkPoses
 from hardware_profiles.loading import as_run
-from hardware_profiles.schema import Profile
+from hardware_profiles.schema import Camera, Profile
 from perception_bridge.rope.overlay import rope_overlay
 from sim_bridge.world.outlines import RobotOutline, listed, scenery
 from twinloop_types.entities import Told
@@ -42,6 +43,7 @@ def matching(names: Iterable[str], mode: str, wanted: str) -> Profile:
 class Drawing:
     def __init__(self, profile: Profile, digest: str) -> None:
         self.profile, self.fingerprint, self._robot = profile, digest, RobotOutline(profile)
+        self._links = LinkPoses(profile)
         self.arrange(Told(cell_entities(profile.cell)))
 
     def arrange(self, told: Told) -> None:
@@ -60,11 +62,21 @@ class Drawing:
             "rope": listed(state.rope_points_m),
         }
 
-    def picture(self, rgb: NDArray[np.uint8], rope: RopeEstimate | None) -> bytes:
+    def picture(
+        self,
+        camera: Camera,
+        rgb: NDArray[np.uint8],
+        rope: RopeEstimate | None,
+        twin: TwinState | None,
+    ) -> bytes:
         """A JPEG. The rope is projected by the camera's pose as calibrated."""
-        camera, (height, width) = self.profile.camera, rgb.shape[:2]
-        if rope and rope.found and camera.intrinsics.size == f"{width}x{height}":
-            optical_m = camera.optical_pose.pose.inverse().apply(rope.points_m)
+        height, width = rgb.shape[:2]
+        if rope and rope.found and twin and camera.intrinsics.size == f"{width}x{height}":
+            optical_m = (
+                self._links.cell_from_camera(camera, twin.measured_rad)
+                .inverse()
+                .apply(rope.points_m)
+            )
             frame = RgbdFrame(0.0, rgb, np.zeros((0, 0), np.uint16), camera.intrinsics)
             rgb = rope_overlay(frame, replace(rope, points_m=optical_m))
             rgb = rgb[: rgb.shape[1] // width * height]  # The page has a legend of its own.

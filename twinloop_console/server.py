@@ -24,6 +24,7 @@ from skill_executor.packs import members
 from twinloop_console.guard import HEADERS, Allowance, Guard
 from twinloop_io.output import explain_error
 from twinloop_types.errors import InputError
+from twinloop_types.images import MAIN_CAMERA
 
 MAX_COMMAND_BYTES = 512 << 10
 MAX_CONNECTIONS = 64
@@ -42,7 +43,7 @@ class Backend(Protocol):
     def state(self, scene: str, since_s: float) -> Json:
         """At once. The scene is left out if it is this one, and so is history up to `since_s`."""
 
-    def picture(self) -> bytes:
+    def picture(self, camera: str) -> bytes:
         """At once. A JPEG, or nothing."""
 
     def command(self, name: str, values: Json, upload: bytes) -> Json:
@@ -137,7 +138,8 @@ class Server:
         if not self._reads.take():
             return _refusal(429, "Too many requests. Close some of the console's pages.")
         if name == "camera":
-            return web.Response(body=self._backend.picture(), content_type="image/jpeg")
+            jpeg = self._backend.picture(request.query.get("name", MAIN_CAMERA))
+            return web.Response(body=jpeg, content_type="image/jpeg")
         if name != "state":
             return _refusal(404, "There is nothing here.")
         since_s = float(request.query.get("since_s", 0))

@@ -17,6 +17,8 @@ SURROUNDINGS = "surroundings"
 """The observer that finds what nobody declared, as upright boxes."""
 REGION_95_SIGMAS = 2.45
 """A normal error in the two directions across a rope stays within this 95% of the time."""
+POSITION_95_SIGMAS = 2.8
+"""And one in three directions, as of a sighting's position or its turn, within this."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,10 @@ class Look:
     """For SURROUNDINGS: boxes around what is about to be handled, which is no obstacle."""
     remembered: tuple[Sighting, ...] = ()
     """For SURROUNDINGS: its last answer. Those whose places are hidden now are given again."""
+    cameras: tuple[str, ...] = ()
+    """Only these may answer. With none, any may."""
+    adds: bool = False
+    """For PARTS: nothing has moved since the last look, so the answer rests on its views too."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -82,11 +88,14 @@ class Sightings:
     """Fixtures that are seen not to be where they were declared."""
     depth_noise_at_1m_m: float = 0.0
     """As measured on the table, in one frame."""
+    cameras: tuple[str, ...] = ()
+    """Those whose frames were looked at."""
 
     def answers(self, look: Look) -> bool:
         """Whether it is of that kind, and speaks of every entity that was asked for."""
         spoken_of = {*self.lost, *(each.name for each in self.seen)}
-        return self.observer == look.observer and set(look.entities) <= spoken_of
+        allowed = not look.cameras or set(self.cameras) <= set(look.cameras)
+        return self.observer == look.observer and set(look.entities) <= spoken_of and allowed
 
 
 class Purchase(StrEnum):

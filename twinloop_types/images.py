@@ -90,6 +90,10 @@ class Intrinsics:
             x, y = self._lens.distort(x, y)
         return np.stack([x * self.fx_px + self.cx_px, y * self.fy_px + self.cy_px], axis=-1)
 
+    def share_in_view(self, optical_m: Array) -> float:
+        pixels = self.pixels(optical_m)
+        return float(((pixels >= 0) & (pixels < (self.width_px, self.height_px))).all(-1).mean())
+
     def check(self) -> None:
         """Raises ValueError, with the cause, if no camera of this size could be like this."""
         self._check_pinhole()

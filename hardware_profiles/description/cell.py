@@ -47,9 +47,23 @@ def borrowed_cell(
     if sensor := cell.get("wrist"):
         mass_kg = round(wrist[1], 3) if sensor["tool_mass_kg"] else 0.0
         sensor |= {"site": wrist[0], "tool_mass_kg": mass_kg}
-    own = {topic for key, topic in other.topics().items() if not cell.get(key.partition(".")[0])}
+    # A carried camera is on a link of the other robot.
+    carried = {name for name, camera in other.cameras.items() if camera.link}
+    found.note("Left out the camera {}, which the other robot carries.", sorted(carried))
+    fixed = [cell.pop("camera", None), *cell.pop("cameras", {}).values()]
+    kept = [(n, each) for n, each in zip(other.cameras, fixed, strict=False) if n not in carried]
+    if kept:
+        cell |= {"camera": kept[0][1]} | ({"cameras": dict(kept[1:])} if kept[1:] else {})
+    own = {topic for name in carried for topic in other.cameras[name].topics.values()}
+    own |= {
+        topic
+        for key, topic in other.topics().items()
+        if not (key.startswith("camera") or cell.get(key.partition(".")[0]))
+    }
     cell["qos"] = {topic: qos for topic, qos in cell["qos"].items() if topic not in own}
-    parts = [key for key in ("camera", "wrist", "touch", "gel", "control") if cell.get(key)]
+    parts = [
+        key for key in ("camera", "cameras", "wrist", "touch", "gel", "control") if cell.get(key)
+    ]
     found.note(f"`cell`, and {{}}, are those of {other.name}, topics included.", parts)
     return cell
 

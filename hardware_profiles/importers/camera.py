@@ -7,6 +7,7 @@ import numpy as np
 
 from hardware_profiles.importers.values import Imported, Options, flag, number, section, sections
 from hardware_profiles.schema import Profile
+from hardware_profiles.schema.camera import camera_key, in_camera
 from twinloop_io.camera_info import CameraInfo, model_named
 from twinloop_io.tables import heading_key
 from twinloop_types.errors import InputError
@@ -77,10 +78,10 @@ def parse_intrinsics(camera: dict[str, Any], *, rectified: bool) -> Intrinsics:
     return info.intrinsics
 
 
-def import_camera(config: dict[str, Any], profile: Profile, _: Options) -> Imported | None:
+def import_camera(config: dict[str, Any], profile: Profile, options: Options) -> Imported | None:
     if not _cameras(config):
         return None
-    declared = profile.maybe_camera
+    declared = profile.cameras.get(options.camera)
     camera = camera_in(config, declared.color_topic if declared else None)
     found = parse_intrinsics(camera, rectified=bool(declared and declared.rectified))
     if declared is None:
@@ -89,9 +90,10 @@ def import_camera(config: dict[str, Any], profile: Profile, _: Options) -> Impor
         found.check()
     except ValueError as error:
         return Imported("camera_info", notes=[f"Refused: {error}."])
-    result = Imported("camera_info", {"camera": {"calibration": asdict(found)}})
+    values: dict[str, Any] = {"calibration": asdict(found)}
+    result = Imported("camera_info", in_camera(options.camera, values))
     if frame := section(camera.get("header") or {}, "header").get("frame_id"):
-        result.override["camera"]["frame"] = str(frame).lstrip("/")
+        values["frame"] = str(frame).lstrip("/")
     axes = ((found.cx_px, found.width_px), (found.cy_px, found.height_px))
     if any(abs(centre - size / 2) > _OFF_CENTRE_SHARE * size for centre, size in axes):
         result.notes.append(
@@ -99,8 +101,8 @@ def import_camera(config: dict[str, Any], profile: Profile, _: Options) -> Impor
         )
     if (topic := camera.get("rostopic")) and str(topic).lstrip("/") != declared.color_topic:
         result.notes.append(
-            f"It was made from {topic}, and camera.color_topic is {declared.color_topic}. "
-            "Are they the same images?"
+            f"It was made from {topic}, and {camera_key(options.camera)}.color_topic is "
+            f"{declared.color_topic}. Are they the same images?"
         )
     result.note_unused(
         _poses_in(camera, rectified=declared.rectified),

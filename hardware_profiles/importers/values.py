@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from twinloop_types.errors import InputError
+from twinloop_types.images import MAIN_CAMERA
 from twinloop_types.text import listed
 
 
@@ -15,6 +16,8 @@ class Options:
     namespace: str = ""
     """The one that the cell will run in."""
     loosen_limits: bool = False
+    camera: str = MAIN_CAMERA
+    """The one that a calibration is of."""
 
 
 @dataclass

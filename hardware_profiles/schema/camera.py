@@ -1,7 +1,7 @@
 """A camera: fixed or carried by a link, and RGB-D or colour alone."""
 
 from functools import lru_cache
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -45,6 +45,11 @@ CameraName = Annotated[
 def camera_key(name: str) -> str:
     """The section of a profile that declares the camera of this name."""
     return "camera" if name == MAIN_CAMERA else f"cameras.{name}"
+
+
+def in_camera(name: str, values: dict[str, Any]) -> dict[str, Any]:
+    """A profile's content that sets these values of the camera of this name."""
+    return {"camera": values} if name == MAIN_CAMERA else {"cameras": {name: values}}
 
 
 class CameraCalibration(Section):
@@ -191,6 +196,16 @@ class Camera(Sensor):
     @property
     def has_depth(self) -> bool:
         return bool(self.depth_topic or self.cloud_topic)
+
+    @property
+    def leading_topic(self) -> str:
+        """The one that paces its frames."""
+        return self.depth_topic or self.cloud_topic or self.color_topic or ""
+
+    @property
+    def is_fixed_rgbd(self) -> bool:
+        """Only such a camera registers itself, and watches the whole cell."""
+        return self.has_depth and not self.link
 
     @property
     def housing_size_m(self) -> tuple[float, float, float]:

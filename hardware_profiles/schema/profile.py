@@ -21,6 +21,11 @@ from twinloop_types.images import MAIN_CAMERA
 from twinloop_types.text import listed
 
 _DEFAULT_PHYSICS, _UNCALIBRATED = Physics(), Calibrations()
+KINDS_OF_CAMERA = {
+    "fixed_camera": "a main `camera` that is fixed and has depth",
+    "carried_camera": "a camera that has a `link` and depth",
+}
+"""What a step may need besides a profile's sections, in words."""
 
 
 class Profile(Document):
@@ -140,6 +145,22 @@ class Profile(Document):
     @property
     def camera(self) -> Camera:
         return declared(self.maybe_camera, "camera")
+
+    @property
+    def maybe_fixed_camera(self) -> Camera | None:
+        """The main camera, if it is fixed and has depth."""
+        return self.maybe_camera if self.maybe_camera and self.camera.is_fixed_rgbd else None
+
+    @property
+    def fixed_camera(self) -> Camera:
+        if not self.camera.is_fixed_rgbd:
+            raise InputError(f"This needs {KINDS_OF_CAMERA['fixed_camera']}. Declare one.")
+        return self.camera
+
+    @property
+    def maybe_carried_camera(self) -> str | None:
+        """The name of the first that a link carries, and that has depth."""
+        return next((n for n, each in self.cameras.items() if each.link and each.has_depth), None)
 
     @property
     def cameras(self) -> dict[str, Camera]:

@@ -5,3 +5,4 @@ string observer     # Which kind of look this answers: items, cubes or parts.
 float64 depth_noise_at_1m_m  # As measured on the table, in one frame.
 Parameter[] lost    # For each entity that was not found, why.
 string[] misplaced  # Fixtures that are seen not to be where they were declared.
+string[] cameras    # Those whose frames were looked at.

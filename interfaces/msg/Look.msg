@@ -5,3 +5,5 @@ Poses hints             # Where they may be. The images decide.
 Poses believed          # Where other entities have been seen or put.
 Item[<=256] handled     # Boxes around what is about to be handled, which is no obstacle.
 Item[<=256] remembered  # The undeclared things of the last look.
+string[<=8] cameras     # Only these may answer. With none, any may.
+bool adds               # Nothing has moved since the last look for parts, so its views count too.

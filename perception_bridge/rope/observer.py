@@ -1,4 +1,4 @@
-"""From a cell's frames, and its twin's states, to the rope in the cell's frame."""
+"""From one camera's frames, and the twin's states, to the rope in the cell's frame."""
 
 from dataclasses import replace
 
@@ -34,11 +34,22 @@ class RopeObserver:
     def expect(self, near_m: Array) -> None:
         self._tracker.expect(self._camera.cell_from_camera.inverse().apply(near_m))
 
+    @property
+    def following(self) -> bool:
+        return not self._tracker.lost
+
     def observe(
-        self, frame: RgbdFrame, mask: NDArray[np.uint8], exposure: Exposure
+        self,
+        frame: RgbdFrame,
+        mask: NDArray[np.uint8],
+        exposure: Exposure,
+        guide: RopeEstimate | None = None,
+        *,
+        may_search: bool = True,
     ) -> RopeEstimate:
-        """`frame` has been corrected by the camera's registration."""
-        profile, camera = self._profile, self._camera
+        """`frame` has been corrected by the camera's registration. With another camera's estimate
+        as a `guide`, this one need see only some of the rope."""
+        camera = self._camera
         registration, pose = camera.registration, self._camera.cell_from_camera
         if self._registered_at and camera.registered and self._registered_at is not registration:
             # A new registration may trade the camera's place against its scale.
@@ -50,11 +61,17 @@ class RopeObserver:
             self._arm.place(twin.measured_rad, twin.gap_m, camera_from_robot)
             view = View(mask, frame.depth_mm, frame.intrinsics, self._arm.contains)
             carried = self._carried(twin, exposure.likely_s)
-        noise_m = registration.noise_at_1m_m or profile.camera.depth_noise_at_1m_m
+        noise_m = registration.noise_at_1m_m or camera.declared.depth_noise_at_1m_m
         scenery = Scenery(noise_m, self.masker.table if camera.registered else None)
-        track = self._tracker.update(view, scenery, exposure.likely_s, carried)
+        if guide:
+            sigma_m = np.hypot(guide.sigma_m, camera.sigma_m(guide.points_m))
+            optical_m, carried = pose.inverse().apply(guide.points_m), None
+            self._tracker.adopt(replace(guide, points_m=optical_m, sigma_m=sigma_m))
+        track = self._tracker.update(
+            view, scenery, exposure.likely_s, carried, may_search=may_search
+        )
         if track is None:
-            if self._tracker.asked:
+            if self._tracker.asked and may_search:
                 self.masker.look_for_other_color(frame, view)
             lost = (
                 self._tracker.scale_doubt
@@ -62,7 +79,7 @@ class RopeObserver:
                 or self._tracker.lost
             )
             return RopeEstimate(stamp_s=exposure.earliest_s, registered=camera.on_datum, lost=lost)
-        points_m = camera.towards_datum(pose.apply(track.points_m))
+        points_m = pose.apply(track.points_m)
         return replace(
             track,
             stamp_s=exposure.earliest_s,

@@ -56,9 +56,22 @@ class RopeTracker:
         """The optical frame has been corrected, and the rope has stayed where it was."""
         if chain := self._chain:
             self._chain = Chain(new_from_old.apply(chain.nodes_m), chain.covariance_m2)
+            self._velocity_m_s = self._velocity_m_s @ new_from_old.rotation.T
+
+    def adopt(self, rope: RopeEstimate) -> None:
+        """Goes on from what another camera has seen, which is given in this one's frame."""
+        nodes = polyline.spread(np.column_stack([rope.points_m, rope.sigma_m]), _nodes(rope.size))
+        self._chain = Chain(nodes[:, :3], spread_m2(len(nodes), rope.size.length_m, nodes[:, 3]))
+        self._size, self._velocity_m_s, self._near_m, self.lost = rope.size, np.zeros(3), None, ""
 
     def update(
-        self, view: View, scenery: Scenery, time_s: float, carried: Carried | None = None
+        self,
+        view: View,
+        scenery: Scenery,
+        time_s: float,
+        carried: Carried | None = None,
+        *,
+        may_search: bool = True,
     ) -> RopeEstimate | None:
         elapsed_s = min(abs(time_s - self._seen_s) + 1e-6, _PATIENCE_S)
         before, followed, self.scale_doubt = self._chain, None, ""
@@ -70,7 +83,9 @@ class RopeTracker:
         if before and carried and not followed:  # Unseen, it goes where the twin takes it.
             self._chain = with_twin(before, carried, self._size.length_m)[0]
         fit = followed
-        if not followed or self._near_m is not None or _is_doubtful(view, followed):
+        if not may_search:
+            self.lost = "" if followed else "the rope is not in view"
+        elif not followed or self._near_m is not None or _is_doubtful(view, followed):
             fit = self._search(view, scenery, followed, patient=elapsed_s < _PATIENCE_S) or followed
         if fit is None:
             return None
@@ -131,11 +146,14 @@ class RopeTracker:
         middle_m = candidate.points_m.mean(axis=0)
         size = first_size(candidate, self._wanted, middle_m[2] / view.intrinsics.fx_px)
         up = unit(-middle_m) if scenery.table is None else scenery.table[:3]
-        link_m = min(_LINK_DIAMETERS * size.diameter_m, _LONGEST_LINK_M)
-        count = int(np.clip(size.length_m / link_m, *_NODES))
         line_m = completion.from_nothing(candidate, view, size.length_m, up)
-        start_m = polyline.resample(line_m, count)
+        start_m = polyline.resample(line_m, _nodes(size))
         return size, polyline.facing(start_m, memory.nodes_m) if memory else start_m
+
+
+def _nodes(size: RopeSize) -> int:
+    link_m = min(_LINK_DIAMETERS * size.diameter_m, _LONGEST_LINK_M)
+    return int(np.clip(size.length_m / link_m, *_NODES))
 
 
 def _is_doubtful(view: View, fit: Fit) -> bool:

@@ -4,7 +4,7 @@ from std_msgs.msg import Header
 from twinloop import msg
 
 from hardware_profiles.schema import Profile
-from perception_bridge.observers import Looks
+from perception_bridge.looks import Looks
 from twinloop_io.plug_ins import shipped
 from twinloop_io.ros import names, qos
 from twinloop_io.ros.entities import look_from_msg, sightings_to_msg

@@ -20,7 +20,7 @@ from twinloop_io.ros import names, qos
 from twinloop_io.ros.basic import header, pose_to_msg
 from twinloop_io.ros.entities import poses_to_msg
 from twinloop_types.geometry import Pose
-from twinloop_types.images import RgbdFrame
+from twinloop_types.images import MAIN_CAMERA, RgbdFrame
 
 PERIOD_S = 0.2
 SEARCH_PERIOD_S = 1.0
@@ -28,9 +28,11 @@ SEARCH_PERIOD_S = 1.0
 
 
 class ObjectTopics:
-    def __init__(self, node: Node, profile: Profile) -> None:
+    def __init__(self, node: Node, profile: Profile, camera: str = MAIN_CAMERA) -> None:
+        """It is given the frames of that camera, which is fixed and has depth."""
+        self.camera = camera
         cell, self._frame = profile.cell, profile.frame
-        self._datum, self._calibrated = cell.datum, profile.camera.optical_pose.pose
+        self._datum, self._calibrated = cell.datum, profile.cameras[camera].optical_pose.pose
         self._registered = self._calibrated, Optics()
         self._locators = {
             each.name: FixtureLocator(each, cell.table_height_m)

@@ -12,6 +12,8 @@ from hardware_profiles.drift import CAMERA, TABLE, WRIST, Drift
 from hardware_profiles.entities import cell_entities
 from hardware_profiles.ros.told import ToldInbox
 from hardware_profiles.schema import Profile
+from hardware_profiles.schema.camera import camera_key
+from perception_bridge.camera_pose import CameraPose
 from perception_bridge.ros.camera_feed import CameraFeed
 from perception_bridge.ros.looks import LookTopics
 from perception_bridge.ros.objects import ObjectTopics
@@ -25,6 +27,7 @@ from twinloop_io.ros.node import COMPLAIN_EVERY_S, CellNode
 from twinloop_io.ros.part import Health, Part
 from twinloop_types.entities import Told
 from twinloop_types.geometry import Array
+from twinloop_types.images import MAIN_CAMERA
 from twinloop_types.motion import TwinState
 
 _SILENT_S = 1.0
@@ -38,13 +41,15 @@ class PerceptionPart(Part):
         self._contact = ContactObserver(profile)
         self._twin: TwinState | None = None
         self._bad_frames = 0
-        self._frame_problem, self._lost = "", "no frame yet"
+        self._frame_problems = dict.fromkeys(profile.cameras, "")
+        self._lost = "no frame yet"
 
     def connect(self) -> None:
         node, profile = self._node, self._profile
-        self._camera = CameraFeed(node, profile) if self._vision else None
+        self._cameras = [CameraFeed(node, profile, name) for name in profile.cameras]
+        fixed = [name for name, camera in profile.cameras.items() if camera.is_fixed_rgbd]
+        self._objects = ObjectTopics(node, profile, fixed[0]) if fixed else None
         if self._vision:
-            self._objects = ObjectTopics(node, profile)
             self._looks = LookTopics(node, profile, self._vision.looks)
         self._touch = TouchFeed(node, profile)
         self._twin_inbox = node.inbox(msg.TwinState, names.TWIN_STATE, qos.sensor(4))
@@ -64,14 +69,8 @@ class PerceptionPart(Part):
         if self._twin and (contact := self._contact.update(self._twin, now_s)):
             self._contacts.publish(messages.contact_to_msg(contact, now_s))
         self._drifts.say(self._drift)
-        try:
-            if self._vision and self._camera:
-                self._see(self._vision, self._camera, now_s)
-        except ValueError as error:
-            self._bad_frames, self._frame_problem = self._bad_frames + 1, f"bad frame: {error}"
-            self._node.get_logger().error(
-                f"Skipping a camera frame: {error}.", throttle_duration_sec=COMPLAIN_EVERY_S
-            )
+        if self._vision:
+            self._see(self._vision, now_s)
 
     @property
     def _drift(self) -> Drift:
@@ -83,8 +82,8 @@ class PerceptionPart(Part):
             self._contact.keep_zero(previous._contact)
 
     def health(self) -> Health:
-        now_s, camera = self._node.now_s, self._camera
-        ages_s = self._touch.ages_s(now_s) | (camera.ages_s(now_s) if camera else {})
+        now_s, feeds = self._node.now_s, (self._touch, *self._cameras)
+        ages_s = {topic: age_s for each in feeds for topic, age_s in each.ages_s(now_s).items()}
         silent = [topic for topic, age_s in ages_s.items() if age_s > _SILENT_S]
         values: dict[str, object] = {
             f"{topic} age_s": f"{age:.2f}" for topic, age in ages_s.items()
@@ -92,17 +91,15 @@ class PerceptionPart(Part):
         values |= {
             "bad_frames": self._bad_frames,
             **self._contact.counts,
-            **(camera.counts if camera else {}),
+            **{key: count for each in self._cameras for key, count in each.counts.items()},
         }
         if self._vision:
-            registration = self._vision.camera.registration
-            values |= {"rope": self._lost or "tracked", **self._objects.problems}
-            values |= {"camera": registration.problem or "registered", **registration.misplaced}
-            if registration.errors:
-                values["depth_noise_at_1m_m"] = f"{registration.noise_at_1m_m:.5f}"
-                for name, (more, sigma) in registration.errors.findings().items():
-                    values[f"error of {name}"] = f"{more:+.5f} ± {sigma:.5f}"
-        problem = f"silent: {', '.join(silent)}" if silent else self._frame_problem
+            values["rope"] = self._lost or "tracked"
+            values |= self._objects.problems if self._objects else {}
+            for each in self._vision.viewpoints.values():
+                values |= _registration_values(each.camera)
+        problem = f"silent: {', '.join(silent)}" if silent else ""
+        problem = problem or "; ".join(filter(None, self._frame_problems.values()))
         problem = problem or "; ".join(filter(None, self._drift.values()))
         return Health("WARN" if problem else "OK", problem or "sensing", values)
 
@@ -111,23 +108,56 @@ class PerceptionPart(Part):
         response.success, response.message = refusal is None, refusal or ""
         return response
 
-    def _see(self, vision: Vision, camera: CameraFeed, now_s: float) -> None:
+    def _see(self, vision: Vision, now_s: float) -> None:
         if self._told.poll():
             vision.rearrange(self._told.told, now_s)
         for near_m in self._expected.read(self._point_m):
-            vision.rope.expect(near_m)
-        self._looks.tick(now_s)
+            vision.expect_rope(near_m)
+        for camera in self._cameras:
+            try:
+                self._looks.tick(now_s)
+                self._take_frame(vision, camera, now_s)
+            except ValueError as error:
+                which = _prefix(camera.name)
+                self._bad_frames += 1
+                self._frame_problems[camera.name] = f"{which}bad frame: {error}"
+                self._node.get_logger().error(
+                    f"{which}Skipping a camera frame: {error}.",
+                    throttle_duration_sec=COMPLAIN_EVERY_S,
+                )
+
+    def _take_frame(self, vision: Vision, camera: CameraFeed, now_s: float) -> None:
+        objects, viewpoint = self._objects, vision.viewpoints[camera.name]
         if frame := camera.frame(now_s):
-            rope = vision.observe(frame, now_s)
-            self._ropes.publish(messages.rope_to_msg(rope, self._profile.frame, now_s))
-            age_s, self._lost = now_s - rope.stamp_s, rope.lost
-            late = age_s > _SILENT_S + frame.waited_s
-            self._frame_problem = f"frames come {age_s:.1f} s late, by their stamps" if late else ""
-            self._objects.look(vision.frame or frame, vision.camera.registration, rope.stamp_s)
-        self._objects.publish()
+            if rope := vision.observe(frame, now_s):
+                self._ropes.publish(messages.rope_to_msg(rope, self._profile.frame, now_s))
+                self._lost = rope.lost
+            age_s = now_s - viewpoint.stamp_s
+            late = f"{_prefix(camera.name)}frames come {age_s:.1f} s late, by their stamps"
+            self._frame_problems[camera.name] = late if age_s > _SILENT_S + frame.waited_s else ""
+            if objects and objects.camera == camera.name:
+                registration = viewpoint.camera.registration
+                objects.look(viewpoint.frame or frame, registration, viewpoint.stamp_s)
+        if objects:
+            objects.publish()
 
     def _point_m(self, message: PointStamped) -> Array:
         (point_m,) = points_from_msg([message.point])
         if message.header.frame_id != self._profile.frame or not np.isfinite(point_m).all():
             raise ValueError(f"give a finite point in {self._profile.frame}")
         return point_m
+
+
+def _prefix(camera: str) -> str:
+    return "" if camera == MAIN_CAMERA else f"{camera_key(camera)}: "
+
+
+def _registration_values(camera: CameraPose) -> dict[str, object]:
+    registration, which = camera.registration, _prefix(camera.name)
+    placed = "registered" if camera.declared.is_fixed_rgbd else "placed by its mount"
+    values: dict[str, object] = {camera_key(camera.name): registration.problem or placed}
+    if registration.errors:
+        values[f"{which}depth_noise_at_1m_m"] = f"{registration.noise_at_1m_m:.5f}"
+        for name, (more, sigma) in registration.errors.findings().items():
+            values[f"{which}error of {name}"] = f"{more:+.5f} ± {sigma:.5f}"
+    return values | dict(registration.misplaced)

@@ -13,6 +13,7 @@ import numpy as np
 from hardware_profiles.entities import cell_entities
 from hardware_profiles.schema import Profile
 from qualification.fixtures_event import fixtures_in
+from qualification.recording import image_topic
 from qualification.reports.aim import aim
 from qualification.reports.trial_bag import TrialBag
 from sim_bridge.plant.errors import IDEAL
@@ -87,7 +88,10 @@ def _data(
         "frames": frames,
         "steps": _steps(bag),
         "marks": _marks(bag, ending)[:_MOST_MARKS],
-        "images": _images(bag, round(share * _MOST_IMAGES)),
+        "cameras": [
+            {"name": name, "images": _images(bag, name, round(share * _MOST_IMAGES))}
+            for name in profile.cameras
+        ],
         "forces": {
             "wrist": listed(bag.peaks("wrist_load_n", times_s), 2),
             "grip": listed(bag.peaks("normal_n", times_s), 2),
@@ -223,8 +227,8 @@ def _marks(bag: TrialBag, ending: Mapping[str, Any]) -> list[dict[str, Any]]:
     ]
 
 
-def _images(bag: TrialBag, most: int) -> list[dict[str, Any]]:
-    taken, images = bag.timed("image/compressed"), []
+def _images(bag: TrialBag, camera: str, most: int) -> list[dict[str, Any]]:
+    taken, images = bag.timed(image_topic(camera)), []
     for index in np.unique(np.linspace(0, len(taken) - 1, min(most, len(taken))).astype(int)):
         time_s, message = taken[index]
         if (pixels := cv2.imdecode(message.data, cv2.IMREAD_COLOR)) is not None:

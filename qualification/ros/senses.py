@@ -38,18 +38,25 @@ class Senses:
         self._sightings = Inbox(node, msg.Items, names.SIGHTINGS, qos.sensor(1))
         self._looks = node.create_publisher(msg.Look, names.LOOK, qos.reliable(1))
         self._told = ToldInbox(node, profile, Told(cell_entities(profile.cell)), bystander=True)
-        self._images = None
-        if topic := images and profile.maybe_camera and profile.camera.color_topic:
-            kind = message_class(profile.camera.message_types["color"])
-            self._images = Inbox(node, kind, topic, qos_for(profile, topic, qos.sensor(1)))
+        self._images = {
+            name: Inbox(
+                node,
+                message_class(camera.message_types["color"]),
+                topic,
+                qos_for(profile, topic, qos.sensor(1)),
+            )
+            for name, camera in profile.cameras.items()
+            if images and (topic := camera.color_topic)
+        }
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for inbox in (self._twins, self._contacts, self._ropes, self._sightings, self._images):
-            if inbox:
-                inbox.close()
+        for inbox in (self._twins, self._contacts, self._ropes, self._sightings):
+            inbox.close()
+        for inbox in self._images.values():
+            inbox.close()
         self._told.close()
         self._node.destroy_publisher(self._looks)
 
@@ -92,5 +99,6 @@ class Senses:
         for rope in ropes:
             recorder.rope(rope)
         if self._images and recorder.wants_image():
-            for rgb in self._images.read(decode_color):
-                recorder.image(rgb)
+            for name, inbox in self._images.items():
+                for rgb in inbox.read(decode_color):
+                    recorder.image(rgb, name)

@@ -8,12 +8,14 @@ from geometry_msgs.msg import Transform, TransformStamped, Vector3
 from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import Marker, MarkerArray
 
+from hardware_profiles.links import LinkPoses
 from hardware_profiles.schema import Profile
 from sim_bridge.twin.model import TwinModel
 from twinloop_io.ros import names, qos
 from twinloop_io.ros.basic import header, points_to_msg, pose_to_msg
 from twinloop_io.ros.node import CellNode
 from twinloop_types.geometry import Array, Pose
+from twinloop_types.images import MAIN_CAMERA
 from twinloop_types.motion import TwinState
 
 _PERIOD_S = 0.2
@@ -33,6 +35,7 @@ class Display:
         self._markers = node.create_publisher(MarkerArray, names.MARKERS, qos.reliable(1))
         self._frames = None
         if importlib.util.find_spec("tf2_msgs"):
+            self._links = LinkPoses(profile)
             self._tf_message = importlib.import_module("tf2_msgs.msg").TFMessage
             self._frames = node.create_publisher(self._tf_message, names.TF, qos.reliable(10))
 
@@ -81,7 +84,10 @@ class Display:
         poses = {
             "twinloop_tool": state.cell_from_tool,
             **{f"twinloop_{each.name}".replace(" ", "_"): each.pose for each in fixtures},
-            "twinloop_camera": profile.camera.optical_pose.pose if profile.maybe_camera else None,
+            **{
+                _camera_frame(name): self._links.cell_from_camera(camera, state.measured_rad)
+                for name, camera in profile.cameras.items()
+            },
         }
         if profile.frame != profile.arm.base_frame:
             poses[profile.arm.base_frame] = profile.cell.base_pose.pose
@@ -96,6 +102,10 @@ class Display:
             for name, pose in poses.items()
             if pose
         ]
+
+
+def _camera_frame(name: str) -> str:
+    return "twinloop_camera" if name == MAIN_CAMERA else f"twinloop_camera_{name}"
 
 
 def _line(stamped: Header, name: str, points_m: Array, rgba: tuple[float, ...]) -> Marker:

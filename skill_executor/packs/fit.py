@@ -8,12 +8,14 @@ from pathlib import Path
 from hardware_profiles.schema import Profile
 from hardware_profiles.schema.cell import EQUIPMENT
 from hardware_profiles.schema.entities import unknown_frame
+from hardware_profiles.schema.profile import KINDS_OF_CAMERA
 from hardware_profiles.schema.values import declared
 from skill_executor.packs.needs import Requires, RuntimeNeeds
 from skill_executor.packs.schema import Pack
 from skill_executor.steps import registry
 from skill_executor.steps.base import Force
 from twinloop_types.entities import ANCHOR
+from twinloop_types.errors import InputError
 
 COMPONENTS = ("twin", "perception", "executor")
 """What every cell runs. A goal waits for them to report before it moves."""
@@ -50,11 +52,14 @@ def missing_devices(pack: Pack, profile: Profile) -> list[str]:
         )
 
     needs = {key for plan in pack.extreme_plans() for key in plan.needs}
+    needs -= set() if has("camera") else set(KINDS_OF_CAMERA)
     return [key for key in sorted(needs, reverse=True) if not has(key)]
 
 
 def require_devices(pack: Pack, profile: Profile) -> None:
     for key in missing_devices(pack, profile):
+        if kind := KINDS_OF_CAMERA.get(key):
+            raise InputError(f"{pack.name} needs {kind}. Use a profile that has one.")
         declared(None, key)
 
 
@@ -97,7 +102,9 @@ def _equipment(needs: Requires, profile: Profile) -> Iterator[str]:
 
 
 def _devices(pack: Pack, profile: Profile) -> Iterator[str]:
-    return (f"cannot run, as the profile has no `{key}`" for key in missing_devices(pack, profile))
+    for key in missing_devices(pack, profile):
+        kind = KINDS_OF_CAMERA.get(key)
+        yield f"cannot run, as {f'it needs {kind}' if kind else f'the profile has no `{key}`'}"
 
 
 def entity_misfits(pack: Pack, profile: Profile) -> Iterator[str]:

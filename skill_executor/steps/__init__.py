@@ -1,6 +1,6 @@
 """The steps and checks that are of use in any task. The shipped tasks' folders offer the rest."""
 
-from skill_executor.steps import handling, motion, part_checks, parts, rope_checks
+from skill_executor.steps import close_look, handling, motion, part_checks, parts, rope_checks
 from skill_executor.steps.base import Check, Step
 
 STEPS: dict[str, type[Step]] = {
@@ -9,6 +9,7 @@ STEPS: dict[str, type[Step]] = {
     "grip": motion.GripTo,
     "wait": motion.Pause,
     "find": parts.Find,
+    "look_closely": close_look.LookClosely,
     "pick": parts.Pick,
     "place": parts.Place,
     "release": handling.Release,

@@ -56,8 +56,7 @@ class WaitForSensors(Step):
                 estimate.stamp_s if estimate else -math.inf
                 for estimate in (context.latest_rope, context.latest_contact)
             )
-            lens = profile.maybe_camera
-            seeing = [str(lens.depth_topic or lens.cloud_topic)] if lens else []
+            seeing = [each.leading_topic for each in profile.cameras.values()]
             feeling = (
                 profile.contact_topics() if profile.maybe_gripper or profile.maybe_wrist else []
             )

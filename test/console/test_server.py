@@ -26,7 +26,7 @@ class Served:
         self.taken.append("state")
         return {}
 
-    def picture(self):
+    def picture(self, camera):
         self.taken.append("camera")
         return b""
 

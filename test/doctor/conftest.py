@@ -62,7 +62,7 @@ def cell(profile):
         WRENCH: stream(heard.Force(finite=True), 500, profile.wrist.frame),
         TAXELS: stream(heard.TaxelGrid(7, 4, 168), 100, profile.touch.frame),
     }
-    snapshot.depth_mm = table_depth_mm(camera)
+    snapshot.frames["main"] = heard.Frames(table_depth_mm(camera))
     # UR's own kinematics at 0.1 rad on every joint, from its Denavit-Hartenberg twists.
     links_rad = [(0.1, twist) for twist in np.pi / 2 * np.array([1, 0, 0, 1, -1, 0])]
     snapshot.base_from_tcp = np.linalg.multi_dot(Rotation.from_euler("ZX", links_rad).as_matrix())

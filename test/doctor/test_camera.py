@@ -78,17 +78,17 @@ def test_a_body_frame_is_found_by_geometry_and_corrected(profile, cell, optical_
 
 
 def test_depth_must_put_the_table_at_its_height(profile, cell):
-    cell.depth_mm[200:280] -= 300  # An arm in the way is no fault.
+    cell.frames["main"].depth_mm[200:280] -= 300  # An arm in the way is no fault.
     assert problems(profile, cell) == []
     lower = changed(profile, "cell", table_height_m=-0.03)
     assert re.search(r"height of -?0\.000 m", only(lower, cell, "camera.optical_pose"))
-    cell.depth_mm[:] = 0
+    cell.frames["main"].depth_mm[:] = 0
     assert "no depth" in only(profile, cell, "camera.optical_pose")
 
 
 @pytest.mark.parametrize("scale", [4, 0.1])
 def test_depth_in_another_unit_is_named_as_that(profile, cell, scale):
-    cell.depth_mm = np.rint(cell.depth_mm * scale).astype(np.uint16)
+    cell.frames["main"].depth_mm = np.rint(cell.frames["main"].depth_mm * scale).astype(np.uint16)
     assert f"divided by {scale}. Check its scale" in only(profile, cell, "camera.optical_pose")
 
 
@@ -116,7 +116,8 @@ def test_colour_may_be_faster_than_depth(profile, cell):
 
 @pytest.mark.parametrize(("good", "status"), [(0, "error"), (9, "warning")])
 def test_frames_that_perception_would_skip(profile, cell, good, status):
-    cell.frame_problems, cell.good_frames = ["depth: it is damaged; send it again"], good
+    frames = cell.frames["main"]
+    frames.problems, frames.good = ["depth: it is damaged; send it again"], good
     assert "(depth: it is damaged). Send it again." in only(profile, cell, "camera", status)
 
 

@@ -18,9 +18,9 @@ from support import Rig
 
 
 class Filmed(Rig):
-    def deliver(self, readings):
-        self.frame = next(iter(readings.frames), getattr(self, "frame", None))
-        super().deliver(readings)
+    @property
+    def frame(self):
+        return self.frames["main"]
 
 
 @pytest.mark.task("thread_rope")

@@ -10,7 +10,7 @@ from hardware_profiles.loading import load_profile
 from qualification.host import LocalCell
 from qualification.plants import load_plant
 from twinloop_runtime.doctor.drift import check_drift
-from twinloop_runtime.doctor.snapshot import Message, Snapshot
+from twinloop_runtime.doctor.snapshot import Frames, Message, Snapshot
 from twinloop_types.motion import SyncTable
 from twinloop_types.signals import JointSample
 
@@ -44,7 +44,7 @@ def running(folder, offset_n=0, table_m=0, camera_y_m=0.24):
 def doctors(profile, cell):
     joints = JointSample(profile.arm.names, cell.tick().measured_rad, np.empty(0))
     snapshot = Snapshot(messages={"/joint_states": [Message(joints, 0.0)]})
-    snapshot.depth_mm = cell.frame.depth_mm
+    snapshot.frames["main"] = Frames(cell.frames["main"].depth_mm)
     return {check.key: check.status for check in check_drift(profile, snapshot)}
 
 

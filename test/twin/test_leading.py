@@ -51,7 +51,7 @@ def assert_holds(rig, code, within_s=2.0):
 
 def test_nothing_is_sent_before_a_state_and_then_from_the_measured_pose(profile):
     rig = Rig(profile)
-    rig.muted = {"joints", "frame"}
+    rig.muted = {"joints", "frames"}
     away_rad = rig.home_rad + PAN
     away = TrajectoryPoint(1.5, away_rad, np.zeros(6), np.empty(0))
     rig.plant.command_arm(Trajectory(profile.arm.names, (away,)), 0.0)
@@ -60,7 +60,7 @@ def test_nothing_is_sent_before_a_state_and_then_from_the_measured_pose(profile)
     rig.tick()
     assert (rig.state.mode, rig.state.refusal.code) == (TwinMode.WAITING, FaultCode.ARM_STATE_LOST)
     assert not rig.sent
-    rig.muted = {"frame"}
+    rig.muted = {"frames"}
     rig.until_mode(TwinMode.READY)
     rig.do(MoveJoints(rig.home_rad))
     assert rig.sent[0].points[0].positions_rad == pytest.approx(away_rad, abs=1e-3)

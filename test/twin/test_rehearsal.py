@@ -29,7 +29,7 @@ def refusal(rig, command):
 @pytest.fixture
 def walled(tmp_path):
     rig = Rig(load_profile(write_profile(tmp_path, WALL)))
-    rig.muted = {"frame"}
+    rig.muted = {"frames"}
     rig.run_for(0.1)
     return rig, rig.state.cell_from_tool.shifted(np.array([0, -0.35, 0]))
 
@@ -69,7 +69,7 @@ def test_a_step_goes_over_what_is_in_its_way(walled):
 
 def test_a_goal_too_far_for_an_upright_tool_is_reached_leaning():
     rig = Rig(load_profile("gen3_2f85"))
-    rig.muted = {"frame"}
+    rig.muted = {"frames"}
     rig.run_for(0.1)
     goal = Pose(np.array([0.76, 0.0, 0.1]), rig.state.cell_from_tool.rotation)
     assert refusal(rig, MoveTool(goal)).code is FaultCode.UNREACHABLE

@@ -25,7 +25,7 @@ def synced(profile):
 
 
 def test_the_twin_takes_the_ropes_place_and_length_from_the_camera(synced):
-    synced.muted = {"frame"}
+    synced.muted = {"frames"}
     synced.run_for(1.0)
     assert twin_error_m(synced) < 0.003
     true_m = polyline.length_m(synced.plant.truth().rope_points_m)
@@ -36,7 +36,7 @@ def test_the_twin_takes_the_ropes_place_and_length_from_the_camera(synced):
 def test_only_perception_makes_the_twin_follow_a_moved_rope(synced, camera_works):
     rope = synced.plant.world.rope
     rope.lay(rope.points_m() + np.array([0.02, -0.02, 0]))
-    synced.muted = set() if camera_works else {"frame"}
+    synced.muted = set() if camera_works else {"frames"}
     synced.run_for(1.5)
     assert twin_error_m(synced) < 0.003 if camera_works else twin_error_m(synced) > 0.01
 

@@ -24,6 +24,7 @@ def import_files(
     loosen_limits: Annotated[
         bool, typer.Option("--loosen-limits", help="Take limits that are wider than the profile's.")
     ] = False,
+    camera: Annotated[str, typer.Option(help="The one that a calibration is of.")] = "main",
     force: Overwrite = False,
 ) -> Answer:
     """Take in a camera's calibration, joint limits, controllers or a robot's kinematics."""
@@ -35,8 +36,12 @@ def import_files(
 
     if not force:
         refuse_existing(out)
-    options = Options(tf_prefix=tf_prefix, namespace=namespace, loosen_limits=loosen_limits)
+    options = Options(
+        tf_prefix=tf_prefix, namespace=namespace, loosen_limits=loosen_limits, camera=camera
+    )
     current, reports, lines = load_profile(profile), [], []
+    if camera != "main":
+        current.camera_named(camera)
     for path in files:
         before, (current, found) = current, import_file(current, path, options)
         rows, fits = differences(before, current), bool(found.override)

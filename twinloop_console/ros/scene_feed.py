@@ -1,4 +1,4 @@
-"""What the console hears by way of a profile: fixtures, declared boxes and the camera."""
+"""What the console hears by way of a profile: fixtures, declared boxes and the cameras."""
 
 import math
 
@@ -9,19 +9,17 @@ from rclpy.node import Node
 from hardware_profiles.entities import cell_entities
 from hardware_profiles.primitives import box
 from hardware_profiles.ros.told import ToldInbox
-from perception_bridge.streams.clouds import decode_cloud
 from sim_bridge.world.outlines import SIGHTED_RGB, Outline, entity_solids, sighted
 from twinloop_console.drawing import Drawing
-from twinloop_io.image_messages import decode_color
+from twinloop_console.ros.picture_feed import PictureFeed
 from twinloop_io.ros import names, qos
 from twinloop_io.ros.basic import pose_from_msg
-from twinloop_io.ros.images import message_class
 from twinloop_io.ros.node import Inbox
 from twinloop_types.entities import Entity, Told
-from twinloop_types.estimates import RopeEstimate, Sightings
+from twinloop_types.estimates import Sightings
 from twinloop_types.geometry import Pose
 
-_ARRANGE_S, _PICTURE_S = 1.0, 0.45
+_ARRANGE_S = 1.0
 _KEPT_S = 2.0
 _GLIMPSE_S = 5.0
 
@@ -37,13 +35,13 @@ class SceneFeed:
         self._seen: dict[str, list[Outline]] = {}
         self._glimpsed: tuple[float, list[Outline]] = -math.inf, []
         self._placed: dict[str, tuple[float, Pose]] = {}
-        self._camera: Inbox | None = None
-        self._arranged_s = self._pictured_s = -math.inf
-        self._jpeg, self.camera_problem = b"", ""
+        self.pictures = {name: PictureFeed(node, drawing, name) for name in profile.cameras}
+        self._arranged_s = -math.inf
         drawing.arrange(self._told.told)
 
     def close(self) -> None:
-        self._stop_filming()
+        for each in self.pictures.values():
+            each.stop()
         self._told.close()
         for inbox in self._boxes.values():
             inbox.close()
@@ -82,37 +80,3 @@ class SceneFeed:
             + glimpsed * (now_s - glimpsed_s < _GLIMPSE_S)
             + (entity_solids(boxes) if boxes else [])
         )
-
-    def picture(self, now_s: float) -> bytes:
-        return self._jpeg if now_s - self._pictured_s < _KEPT_S else b""
-
-    def film(self, now_s: float, rope: RopeEstimate | None, *, wanted: bool) -> None:
-        """A subscriber costs the camera's driver a copy of each image, so only while wanted."""
-        profile = self.drawing.profile
-        if not (wanted and profile.maybe_camera):
-            self._stop_filming()
-            return
-        camera = profile.camera
-        if not (part := next((each for each in ("color", "cloud") if each in camera.topics), None)):
-            self.camera_problem = "The camera has no colour topic"
-            return
-        self._camera = self._camera or Inbox(
-            self._node,
-            message_class(camera.message_types[part]),
-            camera.topics[part],
-            qos.sensor(1),
-        )
-        for image in self._camera.drain() if now_s - self._pictured_s > _PICTURE_S else ():
-            try:
-                lens = camera.intrinsics
-                rgb = decode_color(image) if part == "color" else decode_cloud(image, lens)[0]
-            except ValueError as error:
-                self.camera_problem = f"Bad frame: {error}"
-            else:
-                self._jpeg, self._pictured_s = self.drawing.picture(rgb, rope), now_s
-                self.camera_problem = ""
-
-    def _stop_filming(self) -> None:
-        if self._camera:
-            self._camera.close()
-        self._camera = None

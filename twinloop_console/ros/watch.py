@@ -36,7 +36,7 @@ from twinloop_types.motion import TwinMode, TwinState
 PERIOD_S, STALE_S, HISTORY_S = 0.2, 1.0, 60.0
 _RESTART_S = 2.0
 """After a silence this long, it may be another cell."""
-_WATCHED_S, _RETRY_S = 3.0, 5.0
+_RETRY_S = 5.0
 _LEVELS = ("OK", "WARN", "ERROR", "STALE")
 
 Json = dict[str, Any]
@@ -77,7 +77,7 @@ class _Listener:
         while (left_s := until_s - time.monotonic()) > 0:
             self._spinner.spin_once(timeout_sec=left_s)
 
-    def poll(self, now_s: float, *, filming: bool) -> None:
+    def poll(self, now_s: float) -> None:
         self._spinner.spin_once(timeout_sec=0)
         self.goals.poll(now_s)
         self._hear_twin(now_s)
@@ -88,7 +88,8 @@ class _Listener:
         if self.feed:
             self.feed.poll(now_s)
             rope = self._rope if self._fresh("rope", now_s) else None
-            self.feed.film(now_s, rope, wanted=filming)
+            for each in self.feed.pictures.values():
+                each.poll(now_s, rope, self._twin)
 
     def _fresh(self, stream: str, now_s: float) -> bool:
         return now_s - self._heard_s[stream] < STALE_S
@@ -182,8 +183,10 @@ class _Listener:
                 "profile": drawing and drawing.profile.name,
                 "fingerprint": self._fingerprint,
                 "problem": self._problem,
-                "camera": bool(drawing and drawing.profile.maybe_camera),
-                "camera_problem": feed and feed.camera_problem,
+                "cameras": [
+                    {"name": name, "problem": each.problem}
+                    for name, each in (feed.pictures if feed else {}).items()
+                ],
             },
             "twin": twin
             and {
@@ -213,7 +216,6 @@ class Watch:
     def __init__(self, namespace: str, profile: str | None) -> None:
         self._namespace, self._profile = namespace, profile
         self._snapshot: Json = {}
-        self._filmed_s = -math.inf
         self.started, self.ending = threading.Event(), threading.Event()
         self.failure: Exception | None = None
 
@@ -230,9 +232,10 @@ class Watch:
             del state["scene"]
         return state
 
-    def picture(self) -> bytes:
-        self._filmed_s, feed = time.monotonic(), self._listener.feed
-        return feed.picture(self._filmed_s) if feed else b""
+    def picture(self, camera: str) -> bytes:
+        feed = self._listener.feed
+        shown = feed.pictures.get(camera) if feed else None
+        return shown.picture(time.monotonic()) if shown else b""
 
     def profile(self, digest: str) -> Profile | None:
         feed = self._listener.feed
@@ -247,7 +250,7 @@ class Watch:
                 self._listener = listener = _Listener(node, self._profile)
                 while not self.ending.is_set():
                     now_s = time.monotonic()
-                    listener.poll(now_s, filming=now_s - self._filmed_s < _WATCHED_S)
+                    listener.poll(now_s)
                     self._snapshot = listener.to_json(now_s)
                     self.started.set()
                     listener.rest(now_s + PERIOD_S)

@@ -11,13 +11,16 @@ const charts = [
 const camera = Object.assign(byId("camera"), { width: 4, height: 3 });
 camera.addEventListener("click", () => document.querySelector("main").classList.toggle("filming"));
 let picturedMs = -Infinity, chartedMs = -Infinity;
+const filmed = byId("filmed");
+filmed.addEventListener("change", () => (picturedMs = -Infinity));
 
 // The console subscribes to the camera only while some page keeps asking.
 export async function film() {
   const startedMs = performance.now();
   try {
-    const blob = byId("film").checked && !document.hidden && (await (await request("camera", 2)).blob());
-    if (blob.size) {
+    const name = filmed.value, path = `camera?name=${encodeURIComponent(name)}`;
+    const blob = name && byId("film").checked && !document.hidden && (await (await request(path, 2)).blob());
+    if (blob.size && name === filmed.value) {
       const picture = await createImageBitmap(blob);
       Object.assign(camera, { width: picture.width, height: picture.height }).getContext("2d").drawImage(picture, 0, 0);
       picture.close();
@@ -30,8 +33,10 @@ export async function film() {
 }
 
 function showCamera({ cell }) {
+  rebuild(filmed, cell.cameras.map(({ name }) => name), (names) => names.map((name) => make("option", {}, name)));
+  filmed.hidden = cell.cameras.length < 2;
   const fresh = byId("film").checked && performance.now() - picturedMs < PICTURE_KEPT_MS;
-  const why = !byId("film").checked ? "Off" : cell.profile && !cell.camera ? "The profile has no camera" : cell.camera_problem || "No image";
+  const why = !byId("film").checked ? "Off" : cell.profile && !cell.cameras.length ? "The profile has no camera" : cell.cameras[filmed.selectedIndex]?.problem || "No image";
   if (!fresh) camera.getContext("2d").clearRect(0, 0, camera.width, camera.height);
   write(byId("no-picture"), fresh ? "" : why);
 }
@@ -46,7 +51,7 @@ function healthRows({ health, seen, purchase, cell }) {
   const spread = seen && !seen.lost && `±${(Math.max(...seen.halo) * 1000).toFixed(0)} mm at worst, ${seen.delay_s?.toFixed(1)} s old`;
   return [
     ...nodes,
-    cell.camera && [spread ? "OK" : "WARN", "rope", spread || seen?.lost || "no estimate"],
+    cell.cameras.length && [spread ? "OK" : "WARN", "rope", spread || seen?.lost || "no estimate"],
     [["none", "held"].includes(purchase) ? "OK" : "WARN", "grasp", purchase ?? "no estimate"],
     Number(sensing.bad_frames) > 0 && ["WARN", "bad frames", sensing.bad_frames],
     ...streams,

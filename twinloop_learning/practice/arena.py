@@ -59,7 +59,7 @@ class Arena:
     def __init__(
         self, profile: Profile, kind: type[PracticeTask], seed: int, backend: str = "native"
     ) -> None:
-        _ = profile.gripper, profile.camera
+        _ = profile.gripper, profile.fixed_camera
         self._profile, self._backend = profile, backend
         self.scene = scene = task_named(kind.TASK).stage(profile, seed, {})
         self.task, self.interface = kind(profile, scene), kind.INTERFACE(profile)

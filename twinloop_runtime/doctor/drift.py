@@ -11,11 +11,8 @@ from perception_bridge.drift import registered_drift
 from perception_bridge.optics import Optics
 from perception_bridge.registrar import Registrar
 from twinloop_runtime.doctor.check import Check
-from twinloop_runtime.doctor.snapshot import Snapshot
-from twinloop_types.images import RgbdFrame
-from twinloop_types.signals import JointSample
-
-_STILL_RAD = 0.001
+from twinloop_runtime.doctor.snapshot import Frames, Snapshot
+from twinloop_types.images import MAIN_CAMERA, RgbdFrame
 
 
 def check_drift(profile: Profile, snapshot: Snapshot) -> Iterator[Check]:
@@ -32,18 +29,13 @@ def check_drift(profile: Profile, snapshot: Snapshot) -> Iterator[Check]:
 
 def _from_one_frame(profile: Profile, snapshot: Snapshot) -> Drift:
     """Empty unless the arm stood still."""
-    heard: dict[str, list[float]] = {}
-    for message in (each for messages in snapshot.messages.values() for each in messages):
-        if isinstance(sample := message.content, JointSample):
-            for name, position in zip(sample.names, sample.positions_rad, strict=False):
-                heard.setdefault(name, []).append(position)
-    names, gripper = profile.arm.names, profile.maybe_gripper
-    still = all(name in heard and np.ptp(heard[name]) < _STILL_RAD for name in names)
-    if not still or (depth_mm := snapshot.depth_mm) is None:
+    joints_rad, gripper = snapshot.resting_rad(profile.arm.names), profile.maybe_gripper
+    depth_mm = snapshot.frames.get(MAIN_CAMERA, Frames()).depth_mm
+    if joints_rad is None or depth_mm is None or not profile.camera.is_fixed_rgbd:
         return {}
-    fingers = heard.get(gripper.joint, [np.nan])[-1] if gripper else np.nan
+    fingers = [np.nan, *snapshot.positions(gripper.joint)][-1] if gripper else np.nan
     gap_m = gripper.gap_m(gripper.from_driver(fingers)) if gripper else np.nan
-    (arm := ArmShape(profile)).place(np.array([heard[name][-1] for name in names]), gap_m)
+    (arm := ArmShape(profile)).place(joints_rad, gap_m)
     rgb = np.zeros((*depth_mm.shape, 3), np.uint8)
     frame = Optics.declared(profile.camera).corrected(
         RgbdFrame(0.0, rgb, depth_mm, profile.camera.intrinsics)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from typing import Any
 
 from hardware_profiles.examples import examples
 from hardware_profiles.schema import Profile
@@ -9,7 +10,7 @@ from twinloop_runtime.doctor import camera_pose, controllers, joints, sensors, t
 from twinloop_runtime.doctor.check import Check
 from twinloop_runtime.doctor.drift import check_drift
 from twinloop_runtime.doctor.links import Link, links
-from twinloop_runtime.doctor.snapshot import Force, ImageFormat, Packed, Snapshot, TaxelGrid
+from twinloop_runtime.doctor.snapshot import Force, Frames, ImageFormat, Packed, Snapshot, TaxelGrid
 from twinloop_runtime.doctor.wiring import check_wiring, connected
 from twinloop_types.images import Intrinsics
 from twinloop_types.signals import JointSample
@@ -26,9 +27,10 @@ def examine(profile: Profile, snapshot: Snapshot) -> list[Check]:
         elif link.role != "listen":
             checks += controllers.check_controller(profile, link, snapshot)
     checks += controllers.check_managers(snapshot)
-    if profile.maybe_camera:
-        depth = used.get("camera.depth_topic") or used["camera.cloud_topic"]
-        checks += _camera(profile, depth.topic, snapshot, checks)
+    for name in profile.cameras:
+        own = {link.stream: link for link in used.values() if link.camera == name}
+        leading = own.get("depth") or own.get("cloud") or own["color"]
+        checks += _camera(profile, leading, snapshot, checks)
     checks += check_drift(profile, snapshot)
     if not snapshot.has_plant:  # It plays whatever the profile says.
         text = "It is a shipped example, and describes no real cell."
@@ -64,10 +66,10 @@ def _traffic(profile: Profile, link: Link, snapshot: Snapshot) -> Iterator[Check
         case float(percent):
             yield joints.check_speed_scaling(topic, percent)
         case Intrinsics() as heard:
-            yield sensors.check_calibration(topic, heard, profile.camera)
-            yield sensors.check_frame(link, snapshot.messages[topic], profile.camera.frame)
+            yield sensors.check_calibration(link, heard, camera := profile.cameras[link.camera])
+            yield sensors.check_frame(link, snapshot.messages[topic], camera.frame)
         case ImageFormat():
-            sensor = getattr(profile, link.part)
+            sensor = _sensor(profile, link)
             size = getattr(sensor, "calibration", sensor)
             for image in dict.fromkeys(each for each in contents if isinstance(each, ImageFormat)):
                 yield from sensors.check_image(link, image, f"{size.width_px}x{size.height_px}")
@@ -86,8 +88,12 @@ def _traffic(profile: Profile, link: Link, snapshot: Snapshot) -> Iterator[Check
             yield from _stream(profile, link, snapshot)
 
 
+def _sensor(profile: Profile, link: Link) -> Any:
+    return profile.cameras[link.camera] if link.camera else getattr(profile, link.part)
+
+
 def _stream(profile: Profile, link: Link, snapshot: Snapshot) -> Iterator[Check]:
-    sensor, topic, ended_s = getattr(profile, link.part), link.topic, snapshot.ended_s
+    sensor, topic, ended_s = _sensor(profile, link), link.topic, snapshot.ended_s
     messages, rate_key = snapshot.messages[topic], f"{link.part}.rate_hz"
     if timing.has_two_senders(messages):
         nodes = listed({end.node for end in snapshot.publishers[topic]})
@@ -95,10 +101,10 @@ def _stream(profile: Profile, link: Link, snapshot: Snapshot) -> Iterator[Check]
         yield Check(link.key, topic, "error", f"More than one publisher sends: {nodes}.", remedy)
     if link.stream == "mask":  # It may come at any rate, and is matched by its stamp alone.
         most_s = sensor.max_latency_s + sensor.mask_latency_s
-        yield timing.check_latency("camera.mask_latency_s", topic, messages, most_s)
+        yield timing.check_latency(f"{link.part}.mask_latency_s", topic, messages, most_s)
         return
     yield sensors.check_frame(link, messages, sensor.frame)
-    faster_will_do = link.key == "camera.color_topic"  # Depth sets the rate of frames.
+    faster_will_do = link.stream == "color" and sensor.has_depth  # That sets the rate of frames.
     yield from timing.check_rate(
         rate_key, topic, messages, sensor.rate_hz, ended_s, faster_will_do=faster_will_do
     )
@@ -107,19 +113,22 @@ def _stream(profile: Profile, link: Link, snapshot: Snapshot) -> Iterator[Check]
     yield timing.check_latency(f"{link.part}.max_latency_s", topic, messages, sensor.max_latency_s)
 
 
-def _camera(profile: Profile, topic: str, snapshot: Snapshot, so_far: list[Check]) -> list[Check]:
-    checks = [*camera_pose.check_frame_name(profile.camera.frame), camera_pose.check_view(profile)]
-    causes = {"camera.calibration", "camera.frame"} | {
-        key for key in profile.topics() if key.startswith("camera.")
-    }
+def _camera(
+    profile: Profile, leading: Link, snapshot: Snapshot, so_far: list[Check]
+) -> list[Check]:
+    """`leading` is the stream that paces its frames."""
+    key, topic, frames = leading.part, leading.topic, snapshot.frames.get(leading.camera, Frames())
+    pose = camera_pose.PoseCheck(profile, leading.camera, snapshot.resting_rad(profile.arm.names))
+    checks = [*pose.frame_name(), *pose.view()]
+    causes = {f"{key}.calibration", f"{key}.frame"}
+    causes |= {each for each in profile.topics() if each.startswith(f"{key}.")}
     explained = any(check.status == "error" and check.key in causes for check in so_far)
-    if snapshot.frame_problems and not explained:
-        bad, good = len(snapshot.frame_problems), snapshot.good_frames
-        problem = Counter(snapshot.frame_problems).most_common(1)[0][0]
-        cause, _, remedy = problem.partition("; ")
+    if frames.problems and not explained:
+        bad, good = len(frames.problems), frames.good
+        cause, _, remedy = Counter(frames.problems).most_common(1)[0][0].partition("; ")
         text = f"Perception would skip {bad} of {bad + good} sampled frames ({cause})."
         remedy = f"{remedy[:1].upper()}{remedy[1:]}." if remedy else "Correct the camera's driver."
-        checks.append(Check("camera", topic, "error" if bad >= good else "warning", text, remedy))
-    if snapshot.depth_mm is not None:
-        checks += camera_pose.check_table(profile, topic, snapshot.depth_mm)
+        checks.append(Check(key, topic, "error" if bad >= good else "warning", text, remedy))
+    if frames.depth_mm is not None and leading.stream != "color":
+        checks += pose.table(topic, frames.depth_mm)
     return checks

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from hardware_profiles.schema import Profile
-from hardware_profiles.schema.camera import IMAGE
+from hardware_profiles.schema.camera import IMAGE, camera_key
 
 JOINT_STATE = "sensor_msgs/msg/JointState"
 WRENCH = "geometry_msgs/msg/WrenchStamped"
@@ -47,15 +47,17 @@ class Link:
     role: Literal["listen", "command", "action", "plug_in"]
     type: str
     """Empty for a plug-in."""
+    camera: str = ""
+    """Its name, if this is a camera's."""
 
     @property
     def part(self) -> str:
-        return self.key.partition(".")[0]
+        return self.key.rpartition(".")[0]
 
     @property
     def stream(self) -> str:
         """Within its part, such as `depth`."""
-        return self.key.partition(".")[2].removesuffix("_topic")
+        return self.key.rpartition(".")[2].removesuffix("_topic")
 
 
 def links(profile: Profile, namespace: str) -> dict[str, Link]:
@@ -65,12 +67,12 @@ def links(profile: Profile, namespace: str) -> dict[str, Link]:
 
 def _link(profile: Profile, namespace: str, key: str, name: str) -> Link:
     role: Literal["listen", "command", "action", "plug_in"]
-    part, _, field = key.partition(".")
-    if part == "camera":
-        role, kind = "listen", profile.camera.message_types[field.removesuffix("_topic")]
+    part, _, field = key.rpartition(".")
+    if camera := next((each for each in profile.cameras if camera_key(each) == part), ""):
+        role, kind = "listen", profile.cameras[camera].message_types[field.removesuffix("_topic")]
     elif key in _HEARD_TYPES:
         role, kind = "listen", _HEARD_TYPES[key]
     else:
         kind = DRIVER_TYPES[part].get(getattr(profile, part).driver, "")
         role = "action" if "/action/" in kind else "command" if kind else "plug_in"
-    return Link(key, name, f"{namespace.rstrip('/')}/{name}", role, kind)
+    return Link(key, name, f"{namespace.rstrip('/')}/{name}", role, kind, camera)

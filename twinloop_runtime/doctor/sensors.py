@@ -22,12 +22,12 @@ def check_frame(link: Link, messages: list[Message], declared: str) -> Check:
         return Check(key, link.topic, "warning", "Its frame_id is empty.", remedy)
     text = f"frame_id is {listed({repr(frame) for frame in seen})}; the profile says {declared}."
     remedy = f"If the axes are the same, correct {key}; if not, set the driver's frame."
-    if link.key == "camera.depth_topic" and any("depth" in frame for frame in seen):
-        remedy = "Set camera.depth_topic to depth that is aligned to the colour image."
-    elif link.key == "camera.cloud_topic":
+    if link.stream == "depth" and any("depth" in frame for frame in seen):
+        remedy = f"Set {link.key} to depth that is aligned to the colour image."
+    elif link.stream == "cloud":
         remedy = f"Publish the cloud in the camera's optical frame, and give that as {key}."
-    elif link.part == "camera" and any("optical" in frame for frame in seen):
-        remedy = f"Correct {key}, and check that camera.optical_pose is that frame's pose."
+    elif link.camera and any("optical" in frame for frame in seen):
+        remedy = f"Correct {key}, and check that {link.part}.optical_pose is that frame's pose."
     return Check(key, link.topic, "error", text, remedy)
 
 
@@ -46,7 +46,7 @@ def check_image(link: Link, image: ImageFormat, declared: str) -> Iterator[Check
         )
     if (size := f"{image.width_px}x{image.height_px}") == declared:
         return
-    key = "camera.calibration"
+    key = f"{link.part}.calibration"
     remedy = f"Set the driver to {declared}, or copy its camera_info into {key}."
     if link.stream == "color":
         remedy += f" On a RealSense, that is rgb_camera.color_profile:={declared}xRATE."
@@ -61,8 +61,8 @@ def check_image(link: Link, image: ImageFormat, declared: str) -> Iterator[Check
     )
 
 
-def check_calibration(topic: str, heard: Intrinsics, camera: Camera) -> Check:
-    key = "camera.calibration"
+def check_calibration(link: Link, heard: Intrinsics, camera: Camera) -> Check:
+    key, topic = f"{link.part}.calibration", link.topic
     try:
         heard.check()
     except ValueError as error:

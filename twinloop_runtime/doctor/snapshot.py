@@ -1,5 +1,6 @@
 """A ROS graph and its traffic as plain values. Topics have their full names."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -9,6 +10,8 @@ from sim_bridge.twin.driver_settings import Settings
 from twinloop_types.geometry import Array
 from twinloop_types.images import Intrinsics
 from twinloop_types.signals import JointSample
+
+_STILL_RAD = 0.001
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,17 @@ class Message:
 
 
 @dataclass(eq=False)
+class Frames:
+    """Some of one camera's, made as perception makes them."""
+
+    depth_mm: NDArray[np.uint16] | None = None
+    """Of the last good one."""
+    good: int = 0
+    problems: list[str] = field(default_factory=list)
+    """One for each that perception would have skipped."""
+
+
+@dataclass(eq=False)
 class Snapshot:
     namespace: str = "/"
     domain: int = 0
@@ -85,14 +99,28 @@ class Snapshot:
     """By full name, where a controller manager could be asked."""
     base_from_tcp: Array | None = None
     """The last rotation that a UR gave for its pendant's TCP."""
-    depth_mm: NDArray[np.uint16] | None = None
-    """Of the last good camera frame, made as perception makes it."""
+    frames: dict[str, Frames] = field(default_factory=dict)
+    """By camera."""
     drift: dict[str, str | None] = field(default_factory=dict)
     """As a running cell finds it, by the profile's key."""
-    good_frames: int = 0
-    frame_problems: list[str] = field(default_factory=list)
-    """One for each frame that perception would have skipped."""
 
     @property
     def has_plant(self) -> bool:
         return any(node.endswith("/twinloop_plant") for node in self.nodes)
+
+    def positions(self, joint: str) -> list[float]:
+        """All that were heard of it."""
+        samples = (each.content for messages in self.messages.values() for each in messages)
+        return [
+            position
+            for sample in samples
+            if isinstance(sample, JointSample)
+            for name, position in zip(sample.names, sample.positions_rad, strict=False)
+            if name == joint
+        ]
+
+    def resting_rad(self, joints: Sequence[str]) -> Array | None:
+        """None unless all of them were heard, and stood still."""
+        heard = [*map(self.positions, joints)]
+        still = all(each and np.ptp(each) < _STILL_RAD for each in heard)
+        return np.array([each[-1] for each in heard]) if still else None

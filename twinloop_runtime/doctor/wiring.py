@@ -75,7 +75,8 @@ def _candidates(link: Link, snapshot: Snapshot) -> dict[str, list[Endpoint]]:
 def _absent(link: Link, snapshot: Snapshot) -> Check:
     candidates = _candidates(link, snapshot)
     verb = {"listen": "publishes", "action": "serves"}.get(link.role, "takes commands on")
-    source = "your segmentation" if link.stream == "mask" else f"the {link.part}'s driver"
+    device = "camera" if link.camera else link.part
+    source = "your segmentation" if link.stream == "mask" else f"the {device}'s driver"
     remedy = f"Start {source}, or correct {link.key}."
     if elsewhere := {
         topic.removesuffix(f"/{link.name}") or "/"
@@ -96,7 +97,7 @@ def _absent(link: Link, snapshot: Snapshot) -> Check:
         remedy += f" If the robot has no such sensor, set `{link.part}: null`."
     if "scaled_joint_trajectory_controller" in link.name:
         remedy += " From version 6.0, UR's driver has only joint_trajectory_controller."
-    if link.key == "camera.depth_topic":
+    if link.camera and link.stream == "depth":
         remedy += " A RealSense aligns depth only with align_depth.enable:=true."
     if not candidates:
         remedy += f" Check that the driver is in ROS domain {snapshot.domain} and within reach."
@@ -110,11 +111,13 @@ def _wrong_type(link: Link, found: list[Endpoint]) -> Check:
         for driver, kind in DRIVER_TYPES[link.part].items():
             if kind in types:
                 remedy = f"Set {link.part}.driver to {driver}."
-    elif link.part == "camera" and link.type in _IMAGES and types & set(_IMAGES):
+    elif link.camera and link.type in _IMAGES and types & set(_IMAGES):
         packed = "compressedDepth" if link.stream == "depth" else "compressed"
-        remedy = f"Set camera.{link.stream}_transport to {'raw' if IMAGE in types else packed}."
-    elif link.key == "camera.depth_topic" and CLOUD in types:
-        remedy = "Give this name as camera.cloud_topic, and set camera.depth_topic to null."
+        remedy = (
+            f"Set {link.part}.{link.stream}_transport to {'raw' if IMAGE in types else packed}."
+        )
+    elif link.camera and link.stream == "depth" and CLOUD in types:
+        remedy = f"Give this name as {link.part}.cloud_topic, and set {link.key} to null."
     message = f"Its type is {listed(types)}, and twinloop uses {link.type}."
     return Check(link.key, link.topic, "error", message, remedy)
 

@@ -81,7 +81,9 @@ def _is_clear(profile: Profile, points_m: Array) -> Mask:
 
 
 def _is_seen(profile: Profile, points_m: Array) -> Mask:
-    """With the arm at home."""
+    """With the arm at home. A carried camera can be brought to wherever the arm reaches."""
+    if profile.camera.link:
+        return np.ones(len(points_m), bool)
     camera, eye = profile.camera.intrinsics, profile.camera.optical_pose.pose
     pixels = camera.pixels(eye.inverse().apply(points_m))
     inside = (pixels >= 0) & (pixels < (camera.width_px, camera.height_px))

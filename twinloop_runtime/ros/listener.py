@@ -21,6 +21,7 @@ from twinloop_runtime.doctor import links
 from twinloop_runtime.doctor.frames import FrameSampler
 from twinloop_runtime.doctor.snapshot import (
     Endpoint,
+    Frames,
     Snapshot,
 )
 from twinloop_runtime.doctor.wiring import connected
@@ -63,9 +64,10 @@ def listen(
 def _record(
     node: Node, profile: Profile, snapshot: Snapshot, listen_s: float, discovery_s: float
 ) -> None:
-    wanted, camera = links.links(profile, snapshot.namespace).values(), profile.maybe_camera
-    frames = FrameSampler(camera, snapshot) if camera else None
-    parts = {link.topic: link.stream for link in wanted if link.part == "camera"}
+    wanted = links.links(profile, snapshot.namespace).values()
+    snapshot.frames = {name: Frames() for name in profile.cameras}
+    samplers = {name: FrameSampler(e, snapshot.frames[name]) for name, e in profile.cameras.items()}
+    parts = {link.topic: link for link in wanted if link.camera}
     taps: dict[str, Tap] = {}
     commanded = {link.part: link.topic for link in wanted if link.role != "listen"}
     readers = {part: SettingsReader(node, topic) for part, topic in commanded.items()}
@@ -80,8 +82,8 @@ def _record(
         now_s, snapshot.ended_s = time.monotonic(), time.time()
         for topic, tap in taps.items():
             for message in tap.drain():
-                if frames and topic in parts:
-                    frames.add(parts[topic], message, now_s)
+                if part := parts.get(topic):
+                    samplers[part.camera].add(part.stream, message, now_s)
         if now_s > deadline_s:
             break
         if now_s >= survey_s:
@@ -102,8 +104,8 @@ def _record(
                 complete &= bool(ends and (link.role != "listen" or taps[link.topic].messages))
             if complete:
                 deadline_s = min(deadline_s, now_s + listen_s)
-            if frames:
-                frames.sample(now_s)
+            for sampler in samplers.values():
+                sampler.sample(now_s)
             survey_s = time.monotonic() + _SURVEY_S
         spinner.spin_once(timeout_sec=0)
         time.sleep(_POLL_S)
@@ -111,8 +113,8 @@ def _record(
     for manager in managers:
         snapshot.controller_states |= manager.states
     snapshot.messages = {topic: tap.messages for topic, tap in taps.items()}
-    if frames:
-        frames.finish(now_s)
+    for sampler in samplers.values():
+        sampler.finish(now_s)
 
 
 class _Manager:

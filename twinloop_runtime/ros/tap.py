@@ -48,7 +48,7 @@ def _taxels(grid: Taxels) -> TaxelGrid:
 
 
 def _reader(profile: Profile, link: Link) -> tuple[type, Callable[[Any], Content]]:
-    rectified = link.part == "camera" and profile.camera.rectified
+    rectified = bool(link.camera) and profile.cameras[link.camera].rectified
     readers: dict[str, tuple[type, Callable[[Any], Content]]] = {
         links.JOINT_STATE: (JointState, signals.joints_from_msg),
         IMAGE: (Image, lambda image: ImageFormat(image.encoding, image.width, image.height)),

@@ -6,7 +6,7 @@ from skill_executor.steps.base import Check, Step
 
 
 class CameraStep(Step):
-    NEEDS: ClassVar[tuple[str, ...]] = ("gripper", "camera")
+    NEEDS: ClassVar[tuple[str, ...]] = ("gripper", "camera", "fixed_camera")
 
 
 class CameraCheck(Check):

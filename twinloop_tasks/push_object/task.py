@@ -180,7 +180,7 @@ class PushObject(ItemTask):
 
 
 def _in_view(profile: Profile, places_m: Array) -> bool:
-    if not (camera := profile.maybe_camera):
+    if not (camera := profile.maybe_fixed_camera):
         return True
     around_m = _IN_VIEW_M * np.array([(x, y, z) for x in (-1, 1) for y in (-1, 1) for z in (0, 1)])
     optical_m = camera.optical_pose.pose.inverse().apply(np.vstack(places_m[:, None] + around_m))

@@ -144,13 +144,18 @@ class Player {
     ].filter(Boolean));
     this.#showLegend(items);
     for (const [chart, series] of this.#charts) chart.show(data.times, series, index);
-    const step = this.#latest(data.steps), image = this.#latest(data.images);
+    const step = this.#latest(data.steps);
     this.#part("scrub").value = index;
     this.#part("cursor").style.left = `${(100 * index) / (data.times.length - 1)}%`;
     this.#part("time").textContent = `${data.times[index].toFixed(1)} of ${data.times.at(-1).toFixed(1)} s`;
     this.#part("step").textContent = step ? step.name + (step.attempt > 1 ? `, attempt ${step.attempt}` : "") : "";
-    this.#part("camera").hidden = !image;
-    if (image) this.#part("camera").src = `data:image/jpeg;base64,${image.jpeg}`;
+    const holder = this.#part("cameras");
+    data.cameras.forEach(({ name, images }, at) => {
+      const image = this.#latest(images), words = `The ${name} camera`;
+      const shown = holder.children[at] ?? holder.appendChild(Object.assign(new Image(), { alt: words, title: words }));
+      shown.hidden = !image;
+      if (image) shown.src = `data:image/jpeg;base64,${image.jpeg}`;
+    });
   }
 }
 
