@@ -1,10 +1,8 @@
 """Scores lost objects on real gel video: python -m benchmarks.gel_slip FOLDER [--perturb [NAME...]]
 
-FOLDER holds videos/ and index.csv, with the columns file, object, trial and slip (1 if lost).
-
-For each object in turn, the three `Thresholds` are chosen on the other objects and scored on it.
-That holds out the thresholds, not the design: the detector, with its fixed constants and the grid
-below, was made while looking at all of these clips. Only new recordings can test it blind.
+FOLDER holds videos/ and index.csv, with the columns file, object and slip (1 if lost). The objects
+whose videos shaped the detector are left out. `--designed-on` scores those instead, which is for
+development and says nothing about other objects.
 """
 
 import argparse
@@ -13,9 +11,7 @@ import itertools
 import json
 import tempfile
 import time
-from collections import defaultdict
-from collections.abc import Callable, Iterable
-from dataclasses import asdict
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -24,20 +20,14 @@ import numpy as np
 
 from perception_bridge.streams.video import Video
 from perception_bridge.touch.gel.events import GelEvents
-from perception_bridge.touch.gel.gauge import Gauge, Measure
-from perception_bridge.touch.gel.grasp import GelGraspMonitor, Thresholds
-from perception_bridge.touch.gel.image import split
+from perception_bridge.touch.gel.tracker import GelTracker
 
-Row = dict[str, str]
 Frames = list[np.ndarray]
-Measures = list[Measure | None]
 
-GRID = [
-    Thresholds(touch_load=touch, gone_fraction=gone, hold_frames=hold)
-    for touch, gone, hold in itertools.product(
-        (0.00125, 0.0025, 0.005, 0.01, 0.02), (0.1, 0.25, 0.4, 0.55, 0.7), (4, 8, 12, 16, 24)
-    )
-]
+DESIGNED_ON = (
+    *("bag_of_peanuts", "ball_white_thread", "cheese_tube", "nylon_thread"),
+    *("plastic_cup", "plier", "tin_box", "usb_hub"),
+)
 
 
 def each(change: Callable[[np.ndarray], np.ndarray]) -> Callable[[Frames], Frames]:
@@ -91,6 +81,7 @@ def dropped(frames: Frames) -> Frames:
 
 
 PERTURBATIONS: dict[str, Callable[[Frames], Frames]] = {
+    "as_recorded": list,
     "mirrored_turned_dim_tinted": each(
         lambda rgb: gained(turned(cv2.transpose(rgb))[..., ::-1].copy(), 0.7, 0.5, 0.6)
     ),
@@ -103,92 +94,58 @@ PERTURBATIONS: dict[str, Callable[[Frames], Frames]] = {
 }
 
 
-def measured(frames: Iterable[np.ndarray]) -> Measures:
-    """The part of `GelTracker.update` that no threshold affects."""
-    gauge = Gauge(first_is_rest=False)
-    measures: Measures = []
+def events_of(frames: Frames) -> GelEvents:
+    tracker, events = GelTracker(), GelEvents()
     for rgb in frames:
         try:
-            measures.append(gauge.measure(split(rgb)))
+            events.add(tracker.update(rgb))
         except ValueError:
-            measures.append(None)
-    return measures
+            events.add(None)
+    return events
 
 
-def is_lost(measures: Measures, thresholds: Thresholds) -> bool:
-    grasp, events = GelGraspMonitor(thresholds, first_is_rest=False), GelEvents()
-    for measure in measures:
-        events.add(grasp.update(measure) if measure else None)
-    return events.lost_frame is not None
-
-
-def score(pairs: Iterable[tuple[bool, bool]]) -> dict[str, Any]:
-    """From pairs of the label and the answer."""
-    truth, said = np.array(list(pairs)).T
+def score(lost: np.ndarray, said: np.ndarray) -> dict[str, Any]:
+    """The interval is from Jeffreys' prior on each rate, and takes the videos as independent."""
+    right, random = [said[lost], ~said[~lost]], np.random.default_rng(0)
+    draws = [random.beta(each.sum() + 0.5, (~each).sum() + 0.5, 100_000) for each in right]
     return {
-        "balanced_accuracy": round(float(said[truth].mean() + (~said[~truth]).mean()) / 2, 3),
-        "lost_found": f"{said[truth].sum()}/{truth.sum()}",
-        "false_alarms": f"{said[~truth].sum()}/{(~truth).sum()}",
+        "balanced_accuracy": round(float(np.mean([each.mean() for each in right])), 3),
+        "interval_95": np.quantile(np.mean(draws, axis=0), [0.025, 0.975]).round(2).tolist(),
+        "lost_found": f"{said[lost].sum()}/{lost.sum()}",
+        "false_alarms": f"{said[~lost].sum()}/{(~lost).sum()}",
     }
-
-
-def report(rows: list[Row], said: dict[str, bool]) -> dict[str, Any]:
-    trials: dict[tuple[str, str, bool], bool] = defaultdict(bool)
-    for row in rows:
-        trials[row["object"], row["trial"], row["slip"] == "1"] |= said[row["file"]]
-    return {
-        "per_video": score((row["slip"] == "1", said[row["file"]]) for row in rows),
-        "per_trial": score((key[2], lost) for key, lost in trials.items()),
-        "wrong": [row["file"] for row in rows if said[row["file"]] != (row["slip"] == "1")],
-    }
-
-
-def leave_one_object_out(rows: list[Row], clips: dict[str, Measures]) -> dict[str, Any]:
-    answers = [{file: is_lost(clip, point) for file, clip in clips.items()} for point in GRID]
-    places = np.array(list(itertools.product(range(5), repeat=3)))
-    said: dict[str, bool] = {}
-    chosen = {}
-    for name in sorted({row["object"] for row in rows}):
-        others = [row for row in rows if row["object"] != name]
-        scores = np.array([report(others, a)["per_video"]["balanced_accuracy"] for a in answers])
-        # Of the points that tie, the one nearest their middle; the shipped one gets no favour.
-        best = np.flatnonzero(scores == scores.max())
-        pick = best[np.linalg.norm(places[best] - places[best].mean(axis=0), axis=1).argmin()]
-        chosen[name] = asdict(GRID[pick])
-        said |= {row["file"]: answers[pick][row["file"]] for row in rows if row["object"] == name}
-    return {**report(rows, said), "chosen": chosen}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
+    parser.add_argument("--designed-on", action="store_true")
     parser.add_argument(
-        "--perturb", nargs="*", choices=PERTURBATIONS, help="All, if none is named."
+        "--perturb", nargs="*", choices=PERTURBATIONS, default=["as_recorded"], help="Or all."
     )
-    arguments = parser.parse_args()
+    options = parser.parse_args()
     cv2.setNumThreads(1)
-    with (arguments.folder / "index.csv").open(encoding="utf-8-sig") as index:
+    with (options.folder / "index.csv").open(encoding="utf-8-sig") as index:
         rows = list(csv.DictReader(index))
-
-    def measure_all(change: Callable[[Frames], Frames]) -> dict[str, Measures]:
-        videos = {row["file"]: Video(arguments.folder / "videos" / row["file"]) for row in rows}
-        return {file: measured(change(list(video.frames()))) for file, video in videos.items()}
-
-    def show(name: str, clips: dict[str, Measures], **more: float) -> None:
-        said = {file: is_lost(clip, Thresholds()) for file, clip in clips.items()}
-        skipped = sum(clip.count(None) for clip in clips.values())
-        line = {"test": name, **report(rows, said), "skipped_frames": skipped, **more}
+    rows = [row for row in rows if (row["object"] in DESIGNED_ON) == options.designed_on]
+    lost = np.array([row["slip"] == "1" for row in rows])
+    if lost.all() or not lost.any():
+        parser.error("index.csv needs both a lost and a held object among those to be scored")
+    for name in options.perturb or PERTURBATIONS:
+        start_s = time.process_time()
+        videos = (Video(options.folder / "videos" / row["file"]) for row in rows)
+        clips = [events_of(PERTURBATIONS[name](list(video.frames()))) for video in videos]
+        frame_ms = 1e3 * (time.process_time() - start_s) / sum(clip.frames for clip in clips)
+        said = np.array([clip.lost_frame is not None for clip in clips])
+        line = {
+            "test": name,
+            "objects": sorted({row["object"] for row in rows}),
+            **score(lost, said),
+            "wrong": [row["file"] for row in itertools.compress(rows, said != lost)],
+            "skipped_frames": sum(clip.skipped_frames for clip in clips),
+            "cpu_ms_per_frame": round(frame_ms, 1),
+        }
         print(json.dumps(line), flush=True)
-
-    if arguments.perturb is not None:
-        for name in arguments.perturb or PERTURBATIONS:
-            show(f"{name} (in-sample)", measure_all(PERTURBATIONS[name]))
-        return
-    start_s = time.process_time()
-    clips = measure_all(list)
-    frame_ms = 1e3 * (time.process_time() - start_s) / sum(map(len, clips.values()))
-    show("shipped thresholds (in-sample)", clips, cpu_ms_per_frame=round(frame_ms, 1))
-    print(json.dumps({"test": "leave one object out", **leave_one_object_out(rows, clips)}))
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 from perception_bridge.streams import video
 from perception_bridge.touch.gel import GelTracker
 from perception_bridge.touch.gel.events import GelEvents, watch
+from perception_bridge.touch.gel.image import disorder
 from twinloop_cli.answers import Commands
 from twinloop_cli.commands.perceive.slip import slip
 from twinloop_types.errors import InputError
@@ -28,6 +29,8 @@ class Pose:
     slid: float = 0.0
     turn_rad: float = 0.0
     flat: bool = False
+    bend: float = 0.0
+    """How far a soft object, which leaves no imprint, drags the markers in the middle."""
 
 
 BARE, GRIPPED, LIFTED = Pose(), Pose(1.0), Pose(1.0, (0.0, 0.08))
@@ -47,6 +50,7 @@ class Gel:
     def draw(self, pose):
         spread = 0.015 if pose.flat else 0.005
         markers = self.markers * (1 + spread * pose.depth) + pose.shear
+        markers[:, 0] += pose.bend * np.exp(-np.square(self.markers).sum(axis=1) / 2)
         x, y = (
             np.exp(-(((axis - markers[:, i, None]) / 0.15) ** 2).clip(max=50))
             for i, axis in enumerate((self.x, self.y))
@@ -119,6 +123,21 @@ def test_markers_are_followed_beyond_half_a_pitch_and_back():
         assert reading.shear_px[0] / gel.pitch == pytest.approx(shear, abs=0.03)
 
 
+@pytest.mark.parametrize("stagger", [0.0, 0.5])
+def test_disorder_is_the_markers_scatter_whatever_the_lattice_and_lens(stagger):
+    random = np.random.default_rng(SEED)
+    for _ in range(20):
+        cells = np.indices((14, 11)).reshape(2, -1).T - [6.5, 5.0]
+        cells[:, 0] += stagger * (cells[:, 1] % 2)
+        cells = cells[random.random(len(cells)) > 0.05]
+        cells *= 1 - 0.001 * np.square(cells).sum(axis=1, keepdims=True)
+        turn = cv2.getRotationMatrix2D((0, 0), random.uniform(0, 360), random.uniform(10, 60))
+        assert disorder(cells @ turn[:, :2]) < 0.007
+        scattered = cells + random.normal(0, 0.03, cells.shape)
+        # The axes of a staggered lattice are oblique, which lengthens a step.
+        assert 0.8 < disorder(scattered @ turn[:, :2]) / (0.03 * 2**0.5) < 1.2 + stagger
+
+
 def test_normal_follows_depth_and_not_shear_or_gain():
     gel = Gel()
     tracker = rested(gel)
@@ -151,6 +170,15 @@ def test_a_shaken_object_that_sticks_neither_slides_nor_is_lost(layout):
         pytest.param([Pose(2.0)] * 4 + HOLD + [BARE], (24, 24), id="stale start"),
         pytest.param([BARE] * 3 + [Pose(2.0)] * 8 + HOLD, (None, None), id="probing squeeze"),
         pytest.param([BARE] * 14 + [GRIPPED, BARE], (None, None), id="knock"),
+        pytest.param([BARE] * 14 + [GRIPPED] + [BARE] * 33, (47, 47), id="pick fails"),
+        pytest.param([GRIPPED] + [BARE] * 34, (34, 34), id="lost as the video starts"),
+        pytest.param([GRIPPED] * 4 + [BARE] * 25 + HOLD, (None, None), id="late grasp"),
+        pytest.param([Pose(bend=0.35)] * 14 + [BARE] * 2, (15, 15), id="starts soft, is lost"),
+        pytest.param(
+            [Pose(bend=bend) for bend in [0.35] * 14 + [0.2, 0.0] + [-0.3] * 40],
+            (None, None),
+            id="starts soft, its load reverses",
+        ),
         pytest.param([BARE] * 14 + [GRIPPED] * 4 + [BARE], (18, 18), id="lost on lifting"),
         pytest.param([LIFTED] * 14 + [BARE], (14, 14), id="starts held, is lost"),
         pytest.param([LIFTED] * 14 + SHAKE + [LIFTED] * 3, (None, None), id="starts held, stays"),

@@ -68,6 +68,25 @@ def split(rgb: np.ndarray) -> GelImage:
     )
 
 
+def disorder(markers_px: Array) -> float:
+    """The RMS distance of the markers from a lattice seen through a lens, in its cells.
+
+    Markers are printed in rows, and a load bends those. So this needs no image of the gel at rest.
+    """
+    places = markers_px - markers_px.mean(axis=0)
+    places -= places[np.square(places).sum(axis=1).argmin()]
+    places = places[np.square(places).sum(axis=1).argsort()]
+    across = np.abs(places @ [-places[1, 1], places[1, 0]]) > places[1] @ places[1] / 2
+    x, y = (places / np.abs(places).max()).T
+    cubic = np.column_stack([x ** (n - k) * y**k for n in range(4) for k in range(n + 1)])
+    cells = places @ np.linalg.pinv(places[[1, across.argmax()]])
+    # Number the markers from the middle outwards, so that no error grows to half a pitch.
+    for count, terms in ((6, 3), (12, 3), (30, 3), (len(places), 3), (len(places), 10)):
+        fit = np.linalg.lstsq(cubic[:count, :terms], cells[:count].round(), rcond=None)[0]
+        cells = cubic[:, :terms] @ fit
+    return float(np.sqrt(np.square(cells - cells.round()).sum(axis=1).mean()))
+
+
 def _shrunk(image: np.ndarray, pixels: int) -> np.ndarray:
     height, width = image.shape[:2]
     scale = (pixels / (height * width)) ** 0.5

@@ -3,7 +3,7 @@
 import numpy as np
 
 from perception_bridge.touch.gel.gauge import Gauge
-from perception_bridge.touch.gel.grasp import GelGraspMonitor, GelReading, Thresholds
+from perception_bridge.touch.gel.grasp import GelGraspMonitor, GelReading
 from perception_bridge.touch.gel.image import split
 
 
@@ -19,7 +19,7 @@ class GelTracker:
 
     def _start(self, *, first_is_rest: bool) -> None:
         self._gauge = Gauge(first_is_rest=first_is_rest)
-        self._grasp = GelGraspMonitor(Thresholds(), first_is_rest=first_is_rest)
+        self._grasp = GelGraspMonitor(first_is_rest=first_is_rest)
 
     def update(self, rgb: np.ndarray) -> GelReading:
         """`rgb` is uint8 (h, w, 3). An unusable one raises ValueError, and changes nothing."""
