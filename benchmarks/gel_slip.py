@@ -25,8 +25,8 @@ from perception_bridge.touch.gel.tracker import GelTracker
 Frames = list[np.ndarray]
 
 DESIGNED_ON = (
-    *("bag_of_peanuts", "ball_white_thread", "cheese_tube", "nylon_thread"),
-    *("plastic_cup", "plier", "tin_box", "usb_hub"),
+    *("bag_of_peanuts", "ball_white_thread", "blue_box", "cheese_tube", "marker_pen", "plier"),
+    *("nylon_thread", "plastic_cup", "plug_3D", "tin_box", "usb_hub", "wooden_statue"),
 )
 
 
@@ -130,7 +130,8 @@ def main() -> None:
     rows = [row for row in rows if (row["object"] in DESIGNED_ON) == options.designed_on]
     lost = np.array([row["slip"] == "1" for row in rows])
     if lost.all() or not lost.any():
-        parser.error("index.csv needs both a lost and a held object among those to be scored")
+        which = "that shaped the design" if options.designed_on else "new to the design"
+        parser.error(f"index.csv needs a loss and a hold among objects {which}; see --designed-on")
     for name in options.perturb or PERTURBATIONS:
         start_s = time.process_time()
         videos = (Video(options.folder / "videos" / row["file"]) for row in rows)

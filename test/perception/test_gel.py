@@ -211,11 +211,20 @@ def test_after_rest_a_short_grasp_can_be_lost_until_the_next_touch_or_rest():
     assert not tracker.update(gel.draw(BARE)).lost
 
 
-def test_a_faint_grasp_is_lost_from_a_worn_gel():
+def worn():
     gel = Gel()
-    wear = cv2.resize(gel.random.normal(1, 0.035, (15, 20, 3)), (160, 120))
-    gel.light = gel.light * wear
-    assert events_of(gel.film([BARE] * 4 + [Pose(0.45, (0, 0.04))] * 14 + [BARE]))[1] == 18
+    gel.light = gel.light * cv2.resize(gel.random.normal(1, 0.035, (15, 20, 3)), (160, 120))
+    return gel
+
+
+def test_a_faint_grasp_is_lost_from_a_worn_gel():
+    assert events_of(worn().film([BARE] * 4 + [Pose(0.45, (0, 0.04))] * 14 + [BARE]))[1] == 18
+
+
+def test_a_grasp_that_is_held_from_the_start_and_shaken_is_not_lost():
+    # Such a grasp looks like a worn gel at rest.
+    shaken = [Pose(bend=bend) for bend in (0.1, 0.4, 0.5, 0.4) * 6]
+    assert events_of(worn().film([BARE] * 14 + shaken + [BARE] * 40))[1] is None
 
 
 def test_rest_accepts_a_scarred_gel_as_untouched():

@@ -14,8 +14,8 @@ _BRIEF_FRAMES = 3
 _MEMORY_FRAMES = 32
 _GONE_SHARE = 0.4
 """Of the load at which an object was held. The gel recovers slowly, so it keeps some."""
-_WORN = 1.6
-"""The most `Measure.pressure` of an empty gel, unless a far heavier touch proves it empty."""
+_WORN = 1.3
+"""More `Measure.pressure` is a grasp or a worn gel, and one image cannot tell which."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,11 +88,12 @@ class GelGraspMonitor:
             return self._is_grasp(self._touched_frames)
         # The more uneven the image, the further it must lie below another to count as empty.
         fall, plain = self._top_pressure - now.pressure, now.pressure < _WORN
-        empty = fall > 2 * CLEARLY + (now.pressure / 2) ** 2
+        empty = plain and fall > 2 * CLEARLY + (now.pressure / 2) ** 2
         # In hindsight, since the reference may have been pressed until now.
-        pressed = sum(old.pressure > now.pressure + CLEARLY for old in self._recent)
-        returned = plain and now.pressure > self._idle_pressure - CLEARLY / 2
-        lasted = returned and pressed and self._touched_frames >= START_FRAMES
+        heavier = [old.pressure > now.pressure + CLEARLY for old in self._recent]
+        pressed, steady = sum(heavier), sum(heavier[-1 - START_FRAMES :]) >= START_FRAMES
+        # A shaken grasp also comes back to where it was, but not from a steady press.
+        lasted = steady and self._touched_frames and now.pressure > self._idle_pressure - CLEARLY
         self._idle_pressure = now.pressure
         if lasted or (empty and self._is_grasp(pressed)):
             self._patience = math.inf if self._put_down() else 0
