@@ -32,7 +32,9 @@ def start_pose(
     table_m: float,
     pick: Callable[[tuple[float, float]], float],
 ) -> Pose | None:
-    """`pick` takes a number from a range. None if it stands in an entity that has no pose."""
+    """`pick` takes a number from a range. None if it is dropped, or its holder has no pose."""
+    if start.inside:
+        return None
     if start.frame:
         return frame_pose(start.frame, others)
     assert start.x_m
@@ -84,6 +86,13 @@ def cell_entities(cell: Cell) -> list[Entity]:
     if anchor := cell.maybe_anchor:
         pose = IDENTITY.shifted(np.array(anchor.position_m)) if anchor.position_m else None
         found.append(Entity(name=ANCHOR, shape=Shape(()), pose=pose, fixed=True))
+    for name in (
+        name for name, each in cell.entities.items() if each.proposer or each.start.inside
+    ):
+        raise InputError(
+            f"cell.entities.{name}: `proposer` and `inside` belong to a job. "
+            "Declare it in a pack's scene."
+        )
     own = as_declared(cell.entities, shaped(cell.entities, read_mesh), cell.table_height_m)
     for name in sorted(cell.entities.keys() & {each.name for each in found}):
         raise InputError(
@@ -131,6 +140,9 @@ def _entity(name: str, spec: EntitySpec, read: MeshReader) -> Entity:
         frames={key: frame.pose for key, frame in spec.frames.items()},
         markers=tuple(marker.printed for marker in spec.markers),
         told_within=(told.position_m, told.angle_rad) if told else None,
+        cluttered=bool(spec.cluttered or spec.proposer or spec.start.inside),
+        heap=spec.start.inside or "",
+        proposer=spec.proposer or "",
         size_m=np.ptp(shape.surface.vertices_m, axis=0),
         top_m=float(shape.surface.vertices_m[:, 2].max()),
     )

@@ -28,7 +28,12 @@ def observers_of(profile: Profile) -> dict[str, Observer]:
 
 
 def frames_for(entities: Iterable[Entity]) -> int:
-    """It takes more to tell apart two turns that look almost alike, and that move an origin."""
-    shapes = (each.shape for each in entities)
-    rough = any(origin_shift_m(each.symmetry) > origin_shift_m(each.exact) for each in shapes)
-    return 3 * FRAMES if rough else FRAMES
+    """It takes more to tell apart two turns that look almost alike, and that move an origin.
+
+    So it does to tell apart the parts of a heap.
+    """
+    hard = (
+        each.heap or origin_shift_m(each.shape.symmetry) > origin_shift_m(each.shape.exact)
+        for each in entities
+    )
+    return 3 * FRAMES if any(hard) else FRAMES

@@ -82,6 +82,23 @@ class Inside(Condition):
         return f"The {self.entity} is inside the {self.container}."
 
 
+class Emptied(Condition):
+    """Every part that was dropped into the container is inside another one."""
+
+    REFERENCES: ClassVar[tuple[str, ...]] = ("container", "into")
+    container: EntityName
+    into: EntityName
+
+    @model_validator(mode="after")
+    def _names_two(self) -> Self:
+        if self.container == self.into:
+            raise ValueError(f"the {self.container} cannot be emptied into itself")
+        return self
+
+    def sentence(self) -> str:
+        return f"Every part that was in the {self.container} is inside the {self.into}."
+
+
 class Upright(Condition):
     entity: EntityName
     within_rad: Positive = 0.1
@@ -147,6 +164,7 @@ class Force(Condition):
 CONDITIONS: dict[str, type[Condition]] = {
     "at": At,
     "inside": Inside,
+    "emptied": Emptied,
     "upright": Upright,
     "released": Released,
     "still": Still,

@@ -247,10 +247,10 @@ class Context:
         look, self._look = self._look, None
         return look
 
-    def see(self, look: Look) -> Wait[Sightings]:
+    def see(self, look: Look, within_s: float = _IMAGE_S) -> Wait[Sightings]:
         """What perception finds, if anything, in an image taken from now on."""
         asked_s = self.now_s
-        while self.now_s < asked_s + _IMAGE_S:
+        while self.now_s < asked_s + within_s:
             self._look = look
             yield
             seen = self.latest_sightings

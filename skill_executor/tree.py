@@ -8,6 +8,7 @@ from py_trees.behaviour import Behaviour
 from py_trees.common import ParallelPolicy, Status
 from py_trees.composites import Parallel, Selector
 from py_trees.composites import Sequence as InOrder
+from py_trees.decorators import Decorator
 
 from skill_executor.context import Context, Wait
 from skill_executor.guards import ask, guarded, perform
@@ -69,6 +70,19 @@ class _Leaf(Behaviour):
         if self._running:
             self._running.close()
         self._running = None
+
+
+class _Until(Decorator):
+    """Runs its steps again whenever the check objects. The pack's timeout bounds it."""
+
+    def __init__(self, done: Behaviour, steps: Behaviour) -> None:
+        once = Selector(f"unless {done.name}", memory=True, children=[done, steps])
+        super().__init__(f"until {done.name}", once)
+        self._done = done
+
+    def update(self) -> Status:
+        again = self.decorated.status is Status.SUCCESS and self._done.status is not Status.SUCCESS
+        return Status.RUNNING if again else self.decorated.status
 
 
 def _handled_by(branch: RecoveryBranch, pack: Pack) -> Collection[FaultCode]:
@@ -146,6 +160,8 @@ def build_tree(pack: Pack, plan: Plan, context: Context, journal: Journal) -> Be
         if not isinstance(entry, Skippable):
             return leaf(entry.name, partial(perform, entry))
         done = leaf(entry.unless.name, partial(ask, entry.unless), announced=False)
+        if entry.repeats:
+            return _Until(done, in_order(entry.do))
         return Selector(f"unless {done.name}", memory=True, children=[done, in_order(entry.do)])
 
     def in_order(entries: Sequence[Planned], *first: Behaviour) -> Behaviour:

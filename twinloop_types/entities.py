@@ -52,6 +52,12 @@ class Entity:
     told_within: tuple[float, float] | None = (0.002, 0.02)
     """How far a pose that a person declares may be off, in metres and radians. With None, nobody
     declares one, and only the cameras can find it."""
+    cluttered: bool = False
+    """It may lie any way, and touch or be hidden by things that nobody declared."""
+    heap: str = ""
+    """The container into which it was dropped."""
+    proposer: str = ""
+    """A plug-in that says where in an image to look for it."""
     kind: str = ""
     size_m: Array = field(default_factory=lambda: np.zeros(3))
     """With `kind`, which one of a family it is, such as a box with these sides."""

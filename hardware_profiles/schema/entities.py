@@ -16,9 +16,11 @@ from hardware_profiles.schema.values import (
     Range,
     in_words,
 )
+from twinloop_io.plug_ins import offer
 from twinloop_types.entities import ANCHOR, ROBOT, ROPE, TABLE, TOOL, PrintedMarker
 
 MAX_ENTITIES = 64
+MAX_DROPPED = 16
 MAX_MARKERS = 16
 MARKER_SIDE_M = (0.005, 1.0)
 _LIMITS = {
@@ -120,19 +122,30 @@ class StartSpec(Section):
     yaw_rad: Span = (0.0, 0.0)
     frame: FrameName | None = None
     """In place of the rest: it stands at this frame of another entity."""
+    inside: EntityName | None = None
+    """In place of the rest: it is dropped into this container, and lies as it falls."""
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
+        if self.inside:
+            if self.frame or self.x_m or self.y_m or self.z_m or any(self.yaw_rad):
+                raise ValueError("a part that is dropped lies as it falls; give only `inside`")
+            return self
         if self.frame and (self.x_m or self.y_m or self.z_m or any(self.yaw_rad)):
             raise ValueError("give either `frame`, or x_m and y_m")
         if not (self.frame or (self.x_m and self.y_m)):
-            raise ValueError("give x_m and y_m, or `frame`")
+            raise ValueError("give x_m and y_m, or `frame`, or `inside`")
         return self
 
     @property
     def varies(self) -> bool:
         spans = self.x_m, self.y_m, self.z_m, self.yaw_rad
-        return any(span[0] < span[1] for span in spans if span)
+        return bool(self.inside) or any(span[0] < span[1] for span in spans if span)
+
+    @property
+    def holder(self) -> str | None:
+        """The entity that it starts in."""
+        return self.inside or (self.frame and self.frame.partition("/")[0])
 
 
 class ToldWithin(Section):
@@ -171,6 +184,15 @@ class EntitySpec(Section):
     ] = Field(default_factory=dict, max_length=256)
     markers: Markers = ()
     """Printed on it, in its frame."""
+    cluttered: bool | None = None
+    """It may lie any way, and touch or be hidden by other things."""
+    proposer: str | None = None
+    """An entry point of `twinloop.proposers`: a segmenter or a pose estimator of your own."""
+
+    @field_validator("proposer")
+    @classmethod
+    def _is_offered(cls, name: str | None) -> str | None:
+        return name and offer("proposers", name).point.name
 
 
 def _consistent(specs: dict[str, EntitySpec]) -> dict[str, EntitySpec]:
@@ -183,7 +205,7 @@ def _consistent(specs: dict[str, EntitySpec]) -> dict[str, EntitySpec]:
             if span and not least <= span[0] <= span[1] <= most:
                 raise ValueError(f"keep {key} of {name} from {least:g} to {most:g}; check its unit")
         if name == ROPE:
-            if spec.model_fields_set != {"start"} or spec.start.frame or spec.start.z_m:
+            if spec.model_fields_set != {"start"} or spec.start.holder or spec.start.z_m:
                 raise ValueError(
                     "the rope is one of cell.rope, and lies on the table; give it only a start, "
                     "with x_m, y_m and yaw_rad"
@@ -194,7 +216,19 @@ def _consistent(specs: dict[str, EntitySpec]) -> dict[str, EntitySpec]:
             raise ValueError(f"{name} has a unit and no mesh; its sizes are in metres")
         elif not (spec.fixed or spec.mass_kg):
             raise ValueError(f"give {name} a mass_kg, or `fixed: true`")
-    return {name: specs[name] for name in holders_first(specs)}
+        elif spec.start.inside and (spec.fixed or spec.told_within):
+            raise ValueError(f"{name} is dropped, so take `fixed` and told_within off it")
+        elif spec.fixed and (spec.proposer or spec.cluttered):
+            raise ValueError(f"{name} is fixed, and `cluttered` and `proposer` are for loose parts")
+    order = holders_first(specs)
+    for name, spec in specs.items():
+        if (holder := spec.start.holder) and specs[holder].start.inside:
+            raise ValueError(f"{name} starts in {holder}, which is dropped; stand it elsewhere")
+        if spec.start.inside and not specs[spec.start.inside].fixed:
+            raise ValueError(f"{name} is dropped into {holder}; give that `fixed: true`")
+    if sum(bool(each.start.inside) for each in specs.values()) > MAX_DROPPED:
+        raise ValueError(f"at most {MAX_DROPPED} parts may start `inside` something")
+    return {name: specs[name] for name in order}
 
 
 def holders_first(specs: Mapping[str, EntitySpec]) -> list[str]:
@@ -202,7 +236,7 @@ def holders_first(specs: Mapping[str, EntitySpec]) -> list[str]:
     order: list[str] = []
     for name in specs:
         chain = [name]
-        while frame := specs[chain[-1]].start.frame:
+        while frame := specs[chain[-1]].start.frame or specs[chain[-1]].start.inside:
             if cause := unknown_frame(frame, specs):
                 raise ValueError(f"{chain[-1]} starts in {frame}, and {cause}")
             if (holder := frame.partition("/")[0]) in chain:

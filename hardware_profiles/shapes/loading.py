@@ -14,7 +14,8 @@ from hardware_profiles.shapes.symmetry import find_symmetries
 from twinloop_types.errors import InputError
 from twinloop_types.shapes import Fidelity, Shape, Surface
 
-MESH_SUFFIXES = (".stl", ".obj", ".ply", ".glb", ".dae", ".step", ".stp")
+UNITLESS_SUFFIXES = (".stl", ".obj", ".ply")
+MESH_SUFFIXES = (*UNITLESS_SUFFIXES, ".glb", ".dae", ".step", ".stp")
 UNITS = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
 MAX_MESH_BYTES = 64 * 2**20
 MAX_TRIANGLES = 500_000
@@ -25,6 +26,19 @@ _THINNEST_M = 0.0001
 
 def mesh_shape(place: str, content: bytes, unit: str | None) -> Shape:
     """In the mesh's own frame. `place` names the file in messages, and ends in its suffix."""
+    path = cache_path(content, _suffix(place, content, unit), unit)
+    if not (shape := recall(path)):
+        keep(path, shape := _made(place, content, unit))
+    return shape
+
+
+def mesh_surface(place: str, content: bytes, unit: str | None) -> Surface:
+    """Only what a camera sees of it, which is much quicker to make. It need not be closed."""
+    _suffix(place, content, unit)
+    return _surface(place, content, unit)[0]
+
+
+def _suffix(place: str, content: bytes, unit: str | None) -> str:
     suffix = PurePath(place).suffix.lower()
     if suffix not in MESH_SUFFIXES:
         raise InputError(f"{place}: not a known mesh format. Use {', '.join(MESH_SUFFIXES)}.")
@@ -34,13 +48,11 @@ def mesh_shape(place: str, content: bytes, unit: str | None) -> Shape:
         raise InputError(
             f"{place}: larger than {MAX_MESH_BYTES // 2**20} MiB. Export it more coarsely."
         )
-    path = cache_path(content, suffix, unit)
-    if not (shape := recall(path)):
-        keep(path, shape := _made(place, content, unit))
-    return shape
+    return suffix
 
 
-def _made(place: str, content: bytes, unit: str | None) -> Shape:
+def _surface(place: str, content: bytes, unit: str | None) -> tuple[Surface, float, list[str]]:
+    """With how far its reduction has moved it, and what was repaired."""
     mesh = parse_mesh(place, content)
     if len(mesh.faces) > MAX_TRIANGLES:
         raise InputError(
@@ -51,7 +63,11 @@ def _made(place: str, content: bytes, unit: str | None) -> Shape:
     if not len(whole.faces) or _thickness_m(whole) < _THINNEST_M:
         raise InputError(f"{place}: it is flat, with no inside. Export a solid.")
     whole, repairs = repaired(place, whole)
-    surface, moved_m = reduced(whole)
+    return *reduced(whole), repairs
+
+
+def _made(place: str, content: bytes, unit: str | None) -> Shape:
+    surface, moved_m, repairs = _surface(place, content, unit)
     if not is_closed(surface):
         raise InputError(
             f"{place}: it has holes that are too large to close, or the file is cut short. "

@@ -21,9 +21,13 @@ _DISTINCT_RAD = 0.1
 
 def find_symmetries(surface: Surface) -> tuple[Symmetry, Symmetry]:
     """A shape's `symmetry` and its `exact` one. They differ only for a scan."""
-    exact = _find(surface, *SAME_WITHIN)
+    exact = exact_symmetry(surface)
     scanned = Samples(surface, 3000, every_face=True).flat[:3000].mean() < _SCAN_FLAT_SHARE
     return _find(surface, *SCAN_SAME_WITHIN) if scanned else exact, exact
+
+
+def exact_symmetry(surface: Surface) -> Symmetry:
+    return _find(surface, *SAME_WITHIN)
 
 
 def origin_shift_m(symmetry: Symmetry) -> float:

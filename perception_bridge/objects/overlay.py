@@ -1,4 +1,4 @@
-"""Draws boxes and markers over the image that they were found in."""
+"""Draws boxes, parts and markers over the image that they were found in."""
 
 import cv2
 import numpy as np
@@ -6,8 +6,10 @@ import numpy as np
 from perception_bridge.objects.box import BoxEstimate
 from perception_bridge.objects.box_guesses import CORNERS
 from perception_bridge.objects.markers import MarkerResult
+from perception_bridge.parts.render import render
 from twinloop_types.geometry import Array, Pose
 from twinloop_types.images import Intrinsics
+from twinloop_types.shapes import Surface
 
 _FOUND_RGB, _UNUSED_RGB = (255, 220, 0), (255, 0, 255)
 _AXES_RGB = ((255, 0, 0), (0, 200, 0), (0, 80, 255))
@@ -28,6 +30,21 @@ def with_boxes(rgb: np.ndarray, camera: Intrinsics, boxes: list[BoxEstimate]) ->
         for start, end in np.argwhere(np.triu((CORNERS[:, None] != CORNERS).sum(axis=2) == 1)):
             _line(canvas, camera, corners_m[start], corners_m[end], _FOUND_RGB)
         _axes(canvas, camera, box.pose, box.size_m.min() / 2)
+    return canvas
+
+
+def with_parts(
+    rgb: np.ndarray, camera: Intrinsics, surface: Surface, poses: list[Pose]
+) -> np.ndarray:
+    """Each one's whole outline, with what is hidden, and its mesh's axes."""
+    canvas = rgb.copy()
+    for pose in poses:
+        if drawn := render(surface, pose, camera):
+            covered = np.isfinite(drawn.depth_m).view(np.uint8)
+            canvas[drawn.window][covered > cv2.erode(covered, np.ones((3, 3), np.uint8))] = (
+                _FOUND_RGB
+            )
+        _axes(canvas, camera, pose, np.ptp(surface.vertices_m, axis=0).max() / 4)
     return canvas
 
 

@@ -1,22 +1,22 @@
 """From rough guesses to fitted poses, each with what the image has against it."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from perception_bridge.objects.poses import PoseEstimate, moved
+from perception_bridge.objects.poses import PoseEstimate, apart, moved
 from perception_bridge.parts.alignment import STANDING_M, refine, relocate
 from perception_bridge.parts.evidence import Evidence, weigh
-from perception_bridge.parts.fitting import ON_A_PLANE, Matches
+from perception_bridge.parts.fitting import ON_A_PLANE, Matches, covariance_at
 from perception_bridge.parts.holders import walls
 from perception_bridge.parts.model import Model, Rest
 from perception_bridge.parts.search import Guess
 from perception_bridge.parts.view import View
-from twinloop_types.geometry import IDENTITY, Pose, turn_rad
+from twinloop_types.geometry import IDENTITY, Array, Pose, turn_rad
 
 NEAR_M = 0.008
 """How far off a guess, a hint or a told pose may be, and still lead to the thing."""
@@ -103,12 +103,47 @@ def vetted(
         objection = "is lower"
     if not objection and low_m > STANDING_M and not (aloft or _is_borne(limits(fit.pose))):
         objection = "is taller, or stands on something unknown"
+    pixel_m = float(rendering.depth_m.min()) / view.intrinsics.fx_px
+    return Candidate(floored(model, fit, pixel_m, level), evidence, objection)
+
+
+def floored(model: Model, fit: PoseEstimate, pixel_m: float, level: bool = False) -> PoseEstimate:
+    """With the error that no number of pixels removes."""
     turns = np.linalg.inv(fit.pose.rotation @ model.inertia_m2 @ fit.pose.rotation.T)
     floor = np.eye(6)
     floor[3:, 3:] = np.eye(3) * turns[2, 2] if level else turns / 4
-    pixel_m = float(rendering.depth_m.min()) / view.intrinsics.fx_px
-    covariance = fit.covariance + floor * (_UNMODELLED_PX * pixel_m) ** 2
-    return Candidate(PoseEstimate(fit.pose, covariance), evidence, objection)
+    return PoseEstimate(fit.pose, fit.covariance + floor * (_UNMODELLED_PX * pixel_m) ** 2)
+
+
+def with_doubt(
+    model: Model, rivals: Sequence[PoseEstimate], near: Pose | None
+) -> tuple[Pose, Array, Array]:
+    """The entity's frame, with a covariance for its shift and one for its turn.
+
+    Each covers all of these poses, between which the image cannot choose.
+    """
+    inverse = model.entity_from_model.inverse()
+    alike = [model.exact.nearest(each.pose, near or IDENTITY) for each in rivals]
+    # Take the one that is most as expected: else with its z up.
+    tilts = [
+        turn_rad(each.rotation, near.rotation)
+        if near
+        else np.arccos(each.rotation[2, 2].clip(-1, 1))
+        for each in (model.symmetry.nearest(pose, near or IDENTITY) for pose in alike)
+    ]
+    chosen = next(at for at, tilt_rad in enumerate(tilts) if tilt_rad < min(tilts) + SAME_TURN_RAD)
+    pose, covariance = alike[chosen], rivals[chosen].covariance
+    origin, doubts = pose @ inverse, []
+    # A rough symmetry forgives a turn, but not where that takes the origin.
+    for at, symmetry in enumerate((model.exact, model.symmetry)):
+        keep = np.eye(6)
+        if symmetry.axis:  # A turn about it is no error.
+            along = (pose @ symmetry.axis).rotation[:, 2]
+            keep[3:, 3:] -= np.outer(along, along)
+        own = covariance_at(PoseEstimate(pose, keep @ covariance @ keep.T), origin.position_m)
+        gap = max(apart(symmetry.nearest(each, pose) @ inverse, origin)[at] for each in alike)
+        doubts.append(own + np.eye(6) * (gap / 2) ** 2)
+    return origin, doubts[0], doubts[1]
 
 
 def with_look_alikes(

@@ -1,40 +1,47 @@
 """Finds an entity from its shape: guess, fit, then try to refute."""
 
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 
+from hardware_profiles.containers import of_one_shape, over
 from hardware_profiles.schema import Cell
 from hardware_profiles.shapes.visible import surface_of
-from perception_bridge.objects.poses import PoseEstimate, apart
+from perception_bridge.objects.poses import PoseEstimate
 from perception_bridge.parts.alignment import STANDING_M, approach, relocate
 from perception_bridge.parts.candidates import (
     NEAR_M,
-    SAME_TURN_RAD,
-    Candidate,
     candidate,
     candidates,
     of_one_thing,
     rival_margin,
     rivals_of,
+    with_doubt,
     with_look_alikes,
 )
 from perception_bridge.parts.clusters import behind, clusters, pairs
+from perception_bridge.parts.clutter import LEAST_SCORE, SURE_SCORE, Clutter, Kind
 from perception_bridge.parts.evidence import weigh
 from perception_bridge.parts.fitting import covariance_at, worst_sigma
 from perception_bridge.parts.holders import Holder
 from perception_bridge.parts.marked import by_markers
 from perception_bridge.parts.model import Model, model_of, told_off_m
+from perception_bridge.parts.proposers import proposals_of
+from perception_bridge.parts.relief import raised, relief_of
 from perception_bridge.parts.search import Guess, Search
 from perception_bridge.parts.view import View, view_of
-from twinloop_types.entities import OBSTACLE, Entity, Sighting
-from twinloop_types.geometry import IDENTITY, Array, Mask, Pose, turn_rad
+from twinloop_types.entities import OBSTACLE, Entity, Poses, Sighting
+from twinloop_types.geometry import Array, Mask, Pose
 from twinloop_types.images import RgbdFrame
 
 _MOST_SEEDS, _MOST_PIECES = 6, 8
 _MOST_YAWS = 1000
 """Over all rests and pieces, which bounds the time spent on a part that is not there."""
 _LEAST_ACROSS_PX = 10
+_OVERHANG_M = 0.02
+_WHOLE = np.s_[:, :]
 _UNFITTED_M = 0.001
 _LARGEST_RELOCATED_PX = 60_000
 
@@ -64,6 +71,10 @@ class Finder:
         seen = [_as_seen(view, entity, pose) for entity, pose in self._known]
         self._view = view = view.with_known([each for each in seen if each])
         self._clusters, self._search = clusters(view, cell), Search(view)
+
+    @property
+    def known(self) -> list[Entity]:
+        return [each for each, _ in self._known]
 
     def account_for(self, entity: Entity) -> None:
         """One more whose pose is known, such as one that has just been found."""
@@ -97,7 +108,12 @@ class Finder:
         fits += candidates(view, model, partial, fixed)
         if good := [fit for fit in fits if not fit.objection]:
             good = with_look_alikes(view, model, of_one_thing(model, good, near), fixed)
-            return self._sighting(entity.name, model, good, near)
+            rivals = [each.estimate for each in rivals_of(view, model, good)]
+            return self._placed(entity.name, *with_doubt(model, rivals, near))
+        if entity.cluttered and self._clusters:
+            # A part that has left its heap is mostly met among things of other shapes.
+            least = SURE_SCORE if entity.heap else LEAST_SCORE
+            return self._in_clutter([entity], {entity.name: hint}, raised(view), least)[entity.name]
         best = max(fits, key=lambda fit: fit.evidence.gain, default=None)
         if best is None or best.evidence.seen < best.evidence.expected / 4:
             range_m = np.linalg.norm(self._camera.pose.position_m - self._cell.middle_m)
@@ -106,6 +122,48 @@ class Finder:
             return f"nothing in view has its shape{small if across_px < _LEAST_ACROSS_PX else ''}"
         x_m, y_m, _ = best.pose.position_m
         return f"the likeliest thing, at x {x_m:.3f} and y {y_m:.3f} m, {best.objection}"
+
+    def find_heaped(
+        self, entities: Sequence[Entity], hints: Poses, container: Entity
+    ) -> dict[str, Sighting | str]:
+        """All at once, in and over a container. Those of one shape are named by their hints."""
+        view = self._view
+        within = raised(view)
+        within[within] = over(container, view.points_m(_WHOLE, within, view.depth_m), _OVERHANG_M)
+        return self._in_clutter(entities, hints, within, LEAST_SCORE)
+
+    def _in_clutter(
+        self, entities: Sequence[Entity], hints: Poses, within: Mask, least_score: float
+    ) -> dict[str, Sighting | str]:
+        view, kinds = self._view, {}
+        for alike in of_one_shape(entities):
+            model = model_of(alike[0].shape)
+            starts = [hint @ model.entity_from_model for e in alike if (hint := hints.get(e.name))]
+            try:
+                proposals = proposals_of(alike[0].proposer, self._frame, view, model)
+            except ValueError as error:
+                return {each.name: str(error) for each in entities}
+            kinds[Kind(model, len(alike), starts, proposals)] = [each.name for each in alike]
+        found = Clutter(view, relief_of(view, within), least_score).find([*kinds])
+        answers: dict[str, Sighting | str] = {
+            each.name: "too little that has its shape is in view" for each in entities
+        }
+        for kind, names in kinds.items():
+            own = [e for e in found if e.kind is kind]
+            placed = [with_doubt(kind.model, [e.estimate, *e.rivals], e.estimate.pose) for e in own]
+            middle_m = kind.model.entity_from_model.position_m
+            gaps_m = [
+                math.dist(hint.apply(middle_m), each.estimate.pose.position_m)
+                if (hint := hints.get(name))
+                else kind.model.radius_m
+                for name in names
+                for each in own
+            ]
+            for row, column in zip(
+                *linear_sum_assignment(np.reshape(gaps_m, (len(names), -1))), strict=True
+            ):
+                answers[names[row]] = self._placed(names[row], *placed[column])
+        return answers
 
     def _seeded(self, model: Model, places: Sequence[Pose]) -> list[Guess]:
         """From the places at which there is anything that is not accounted for."""
@@ -151,35 +209,6 @@ class Finder:
                 ends = (np.abs(along_m - end_m) for end_m in (along_m.min(), along_m.max()))
                 pieces += [cluster_m[each_m < 1.2 * model.radius_m] for each_m in ends]
         return [each for each in pieces if len(each) > 10][:_MOST_PIECES]
-
-    def _sighting(
-        self, name: str, model: Model, fits: list[Candidate], near: Pose | None
-    ) -> Sighting:
-        """With a doubt that covers every other pose that fits nearly as well as the best."""
-        rivals, inverse = rivals_of(self._view, model, fits), model.entity_from_model.inverse()
-        alike = [model.exact.nearest(each.pose, near or IDENTITY) for each in rivals]
-        # The image cannot choose, so take the one that is most as expected: else with its z up.
-        tilts = [
-            turn_rad(each.rotation, near.rotation)
-            if near
-            else np.arccos(each.rotation[2, 2].clip(-1, 1))
-            for each in (model.symmetry.nearest(pose, near or IDENTITY) for pose in alike)
-        ]
-        chosen = next(
-            at for at, tilt_rad in enumerate(tilts) if tilt_rad < min(tilts) + SAME_TURN_RAD
-        )
-        pose, covariance = alike[chosen], rivals[chosen].estimate.covariance
-        origin, doubts = pose @ inverse, []
-        # A rough symmetry forgives a turn, but not where that takes the origin.
-        for at, symmetry in enumerate((model.exact, model.symmetry)):
-            keep = np.eye(6)
-            if symmetry.axis:  # A turn about it is no error.
-                along = (pose @ symmetry.axis).rotation[:, 2]
-                keep[3:, 3:] -= np.outer(along, along)
-            own = covariance_at(PoseEstimate(pose, keep @ covariance @ keep.T), origin.position_m)
-            gap = max(apart(symmetry.nearest(each, pose) @ inverse, origin)[at] for each in alike)
-            doubts.append(own + np.eye(6) * (gap / 2) ** 2)
-        return self._placed(name, origin, *doubts)
 
     def _placed(self, name: str, pose: Pose, for_shift: Array, for_turn: Array) -> Sighting:
         """From a covariance for each, with the camera's error."""

@@ -16,6 +16,7 @@ _POINTS = 400
 _NEAR_M = 0.006
 _SIGMA_M, _OVERLAP_M = 0.0003, 0.0005
 _FACING = -0.5
+_DEEP_M, _MOST_INSIDE = 0.0015, 0.04
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,3 +47,17 @@ def walls(model: Model, holders: Sequence[Holder], pose: Pose) -> Matches:
         errors_m = -clear_m[on] - _OVERLAP_M - holder.within_m
         found += Matches(points_m[on], outwards[on], errors_m, np.full(on.sum(), _SIGMA_M))
     return found
+
+
+def intrudes(model: Model, holders: Sequence[Holder], pose: Pose) -> bool:
+    """Whether more of it is inside a holder than their errors can explain."""
+    points_m = pose.apply(model.samples[0][:_POINTS])
+    for holder in (each for each in holders if each.within_m <= _NEAR_M):
+        local_m, theirs = holder.pose.inverse().apply(points_m), holder.model
+        gaps_m, at = theirs.tree.query(local_m, distance_upper_bound=2 * _NEAR_M)
+        wall_m, outwards = (each.take(at, axis=0, mode="clip") for each in theirs.samples)
+        depths_m = np.vecdot(wall_m - local_m, outwards)
+        inside = depths_m > np.maximum(0.7 * gaps_m, _DEEP_M + holder.within_m)
+        if inside.mean() > _MOST_INSIDE:
+            return True
+    return False

@@ -89,6 +89,12 @@ class Model:
         """Of the samples, for when a voxel is too coarse."""
         return KDTree(self.samples[0], balanced_tree=False)
 
+    @cached_property
+    def diameter_m(self) -> float:
+        """The greatest distance between two of its points, to within a percent or so."""
+        vertices_m, ways = self.surface.vertices_m, np.random.default_rng(0).normal(size=(200, 3))
+        return float(np.ptp(vertices_m @ units(ways).T, axis=0).max())
+
     @property
     def voxel_m(self) -> float:
         return self._grid[1]

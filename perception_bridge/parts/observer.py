@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from hardware_profiles.containers import lies_in
 from hardware_profiles.schema import Profile
 from perception_bridge.arm import ArmShape
 from perception_bridge.cell_errors import TABLE_HEIGHT, TABLE_SLOPE
@@ -13,7 +14,7 @@ from perception_bridge.parts.finder import Finder
 from perception_bridge.parts.fitting import covariance_at, worst_sigma
 from perception_bridge.shots import Shot
 from twinloop_types.entities import TABLE, Entity, Sighting
-from twinloop_types.estimates import PARTS, Sightings
+from twinloop_types.estimates import PARTS, Look, Sightings
 from twinloop_types.geometry import IDENTITY
 
 _MOST_HOLDERS = 3
@@ -89,7 +90,15 @@ class PartObserver:
             return seen
 
         # Fixtures first, since parts may stand in them.
-        found = {each.name: find(each) for each in sorted(wanted, key=lambda each: not each.fixed)}
+        found = {each.name: find(each) for each in wanted if each.fixed}
+        for container in finder.known:
+            if heap := [each for each in wanted if _lies_in(each, container, look)]:
+                found |= finder.find_heaped(heap, look.hints, container)
+                for each in heap:
+                    if isinstance(seen := found[each.name], Sighting):
+                        finder.account_for(each.at(seen.pose))
+                wanted = [each for each in wanted if each not in heap]
+        found |= {each.name: find(each) for each in wanted if not each.fixed}
         if lost := [each for each in wanted if isinstance(found[each.name], str)]:
             astray = shot.registration.misplaced
             holders = [
@@ -100,3 +109,9 @@ class PartObserver:
             if [each for each in holders[:_MOST_HOLDERS] if isinstance(find(each), Sighting)]:
                 found |= {each.name: find(each) for each in lost}
         return found
+
+
+def _lies_in(part: Entity, container: Entity, look: Look) -> bool:
+    """Whether it was dropped into that, and is not thought to have left."""
+    hint = look.hints.get(part.name)
+    return part.heap == container.name and (not hint or lies_in(part.at(hint), container))

@@ -12,7 +12,7 @@ from hardware_profiles.schema import Cell
 from perception_bridge.objects.depth import MAD_TO_SIGMA, on_largest_plane, trim_to_plane
 from perception_bridge.parts.holders import Holder
 from perception_bridge.parts.render import Rendering, Window, render
-from twinloop_types.geometry import Array, Mask, Pose, unit
+from twinloop_types.geometry import IDENTITY, Array, Mask, Pose, unit
 from twinloop_types.images import Intrinsics, RgbdFrame
 from twinloop_types.shapes import Surface
 
@@ -29,6 +29,8 @@ _SHAPE_ERROR_M = 0.0008
 """Between a thing and its mesh, and what the camera gets wrong over many pixels at once."""
 _MEDIAN_GAIN = 0.41
 """What the median of nine pixels leaves of noise that is each pixel's own."""
+_WINDOW, _QUIET = (13, 13), 0.25
+_FAR_M = 100.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,11 +51,11 @@ class View:
     """The things that are accounted for."""
 
     def sigma_m(self, depth_m: Array) -> Array:
-        return self.noise_at_1m_m * np.maximum(depth_m, 0.7) ** 2
+        return self.noise_at_1m_m * _growth(depth_m)
 
     def tolerance_m(self, depth_m: Array) -> Array:
         """A smoothed depth that is further off than this is of another surface."""
-        return 3 * self.smooth_noise_at_1m_m * np.maximum(depth_m, 0.7) ** 2 + _SHAPE_ERROR_M
+        return 3 * self.smooth_noise_at_1m_m * _growth(depth_m) + _SHAPE_ERROR_M
 
     @property
     def correlation(self) -> float:
@@ -154,11 +156,33 @@ def view_without_cell(frame: RgbdFrame, most_pixels: int) -> View | None:
     return _view(depth_m, intrinsics, pose, table, on)
 
 
+def bare_view(frame: RgbdFrame) -> View:
+    """In the optical frame, with no table and nothing accounted for."""
+    lens, depth_m = _averaged([frame], _MOST_PIXELS)
+    # The smoothest windows show the noise alone.
+    on = np.isfinite(depth_m)
+    known = cv2.blur(on.astype(np.float32), _WINDOW).clip(1e-6)
+    nearness = cv2.blur(np.nan_to_num(1 / depth_m), _WINDOW) / known
+    errors_m = np.nan_to_num((depth_m - 1 / nearness.clip(1e-6)) / _growth(depth_m))
+    full = known >= min(0.9, np.quantile(known[on], 0.5))
+    noise, smooth = (
+        float(np.quantile((cv2.blur(each**2, _WINDOW) / known)[full], _QUIET).clip(0) ** 0.5)
+        for each in (errors_m, smoothed(errors_m))
+    )
+    noise = max(noise, _LEAST_NOISE_M)
+    return View(depth_m, lens, IDENTITY, np.zeros(3), noise, smooth, np.full_like(depth_m, _FAR_M))
+
+
+def _growth(depth_m: Array) -> Array:
+    """Of the noise, from that at 1 m. Near by, rounding to millimetres keeps it from shrinking."""
+    return np.maximum(depth_m, 0.7) ** 2
+
+
 def _view(depth_m: Array, lens: Intrinsics, pose: Pose, table: Array, on: Mask) -> View:
     """`on` marks the table's points on the grid, from which the noise is measured."""
     nearness = (lens.every_ray.reshape(-1, 3) @ table).astype(np.float32)
     background_m = 1 / np.maximum(nearness, 0.01).reshape(depth_m.shape)
-    errors_m, squares_m2 = depth_m - background_m, depth_m[_GRID][on] ** 2
+    errors_m, squares_m2 = depth_m - background_m, _growth(depth_m[_GRID][on])
     noises = [
         max(MAD_TO_SIGMA * float(np.median(np.abs(each[_GRID][on] / squares_m2))), least)
         for each, least in ((errors_m, _LEAST_NOISE_M), (smoothed(errors_m), 0.0))

@@ -14,6 +14,7 @@ from sim_bridge.plant.truth import Truth
 from skill_executor.conditions import (
     At,
     Condition,
+    Emptied,
     Force,
     Inside,
     Released,
@@ -59,6 +60,10 @@ class Conditions(Criterion):
                 return self._at(condition, truth)
             case Inside():
                 return self._inside(condition, truth)
+            case Emptied(container=container, into=into):
+                parts = (name for name, each in self._entities.items() if each.heap == container)
+                insides = (Inside(entity=name, container=into) for name in parts)
+                return next(filter(None, (self._inside(each, truth) for each in insides)), None)
             case Upright(entity=name, within_rad=most_rad):
                 symmetry = self._entities[name].shape.symmetry
                 pose = self.frame(name, truth)

@@ -12,7 +12,7 @@ from hardware_profiles.documents import Section
 from hardware_profiles.schema.values import Positive
 from sim_bridge.plant.scene import Scene
 from twinloop_types import polyline
-from twinloop_types.entities import OBSTACLE, Poses, Told
+from twinloop_types.entities import OBSTACLE, Entity, Poses, Told
 from twinloop_types.estimates import PARTS, Look, RopeEstimate, Sightings
 from twinloop_types.geometry import Array, Pose, heading_rad, turn_rad, wrap_rad
 
@@ -55,9 +55,14 @@ class Start:
         return {each.name: each.pose if each.told_within else None for each in self.entities}
 
     @property
+    def _vouched(self) -> list[Entity]:
+        """Nobody can make a part fall as it did in the plant."""
+        return [each for each in self.entities if not (each.told_within or each.heap)]
+
+    @property
     def look(self) -> Look | None:
         """For what the camera is to vouch for, besides the rope."""
-        wanted = {each.name: each.pose for each in self.entities if not each.told_within}
+        wanted = {each.name: each.pose for each in self._vouched}
         return Look(PARTS, tuple(wanted), wanted) if wanted else None
 
     def instructions(self, specimen: str | None) -> str:
@@ -65,7 +70,8 @@ class Start:
         for each in self.entities:
             name = specimen if specimen and each.name == self.scene.subject else f"the {each.name}"
             within = f", to within {each.told_within[0] * 1e3:g} mm" if each.told_within else ""
-            said.append(f"Stand {name} {stance(each.placed)}{within}.")
+            stand = f"Stand {name} {stance(each.placed)}{within}."
+            said.append(f"Drop {name} into the middle of the {each.heap}." if each.heap else stand)
         if len(rope_m := self.rope_m):
             rope, turn = specimen or "the rope", math.degrees(tip_heading_rad(rope_m))
             where = f"{'towards' if self.scene.tie else 'at'} {place(rope_m[0])}"
@@ -86,7 +92,7 @@ class Start:
 
     def entities_objection(self, seen: Sightings, tolerance: Tolerance) -> str | None:
         poses = {each.name: each.pose for each in seen.seen}
-        for each in (each for each in self.entities if not each.told_within):
+        for each in self._vouched:
             if each.name not in poses:
                 return f"the {each.name} is not seen"
             pose = each.shape.symmetry.nearest(poses[each.name], each.placed)

@@ -42,7 +42,9 @@ def _vet(pack: Pack, task: Task, profile: Profile) -> None:
         return  # It is for a cell with entities of its own.
     for cause in entity_misfits(pack, profile):
         raise InputError(f"it {cause}.")
-    count = 2 if ROPE in pack.scene else _SEEDS  # A rope takes a second to lay.
+    # A rope takes a second to lay, and a heap to fall.
+    slow = ROPE in pack.scene or any(each.start.inside for each in pack.scene.values())
+    count = 2 if slow else _SEEDS
     scenes = [task.stage(profile, seed, {}) for seed in range(count)]
     vet_picks(pack, profile, [scene.entities for scene in scenes])
     problems = (first_look(task, profile, scene)[1] for scene in scenes)

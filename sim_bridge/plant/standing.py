@@ -10,6 +10,7 @@ from hardware_profiles.bodies import PREFIX, add_entity, body_name
 from hardware_profiles.entities import frame_pose, start_pose
 from hardware_profiles.schema import Cell
 from hardware_profiles.schema.entities import EntitySpec
+from sim_bridge.plant.dropping import dropped
 from sim_bridge.plant.scene import NoRoomError, Scene, told_error
 from sim_bridge.plant.streams import Stream, random_stream
 from twinloop_io.entities import unseen
@@ -43,7 +44,9 @@ def draw_entities(
             entities[name], mass_kg=pick(spec.mass_kg or (0, 0)), friction=pick(spec.friction)
         )
         scene = scene.with_entity(entity)
-    overlaps, placed, overlap = _Overlaps(scene.entities, names), dict(scene.entities), ""
+    names = [name for name in names if not entities[name].heap]
+    placed = {name: each for name, each in scene.entities.items() if not each.heap}
+    overlaps, overlap = _Overlaps(placed, names), ""
 
     def stand(count: int) -> str:
         """Only the latest is drawn again at first, or a crowded table would never be laid."""
@@ -76,6 +79,20 @@ def draw_entities(
                 level = Pose(error.position_m * [1, 1, 0], error.rotation)
                 entity, told = entity.at(entity.placed @ level), entity.placed
         scene = scene.with_entity(entity, told)
+    return _with_heaps(cell, scene)
+
+
+def _with_heaps(cell: Cell, scene: Scene) -> Scene:
+    random = random_stream(scene.seed, Stream.HEAP)
+    for container in dict.fromkeys(each.heap for each in scene.entities.values() if each.heap):
+        parts = [each for each in scene.entities.values() if each.heap == container]
+        if not (heap := dropped(cell, scene.entities[container], parts, random)):
+            raise NoRoomError(
+                f"Seed {scene.seed}: the parts that are dropped into the {container} do not stay "
+                "in it. Drop fewer, or check each mesh's `unit`, and that it is open at the top."
+            )
+        for each in heap:
+            scene = scene.with_entity(each)
     return scene
 
 

@@ -36,6 +36,7 @@ class Stream(IntEnum):
     LIGHT = 40
     TABLE_PRINT = 41
     CLUTTER = 42
+    HEAP = 40
 
 
 def random_stream(seed: int, stream: Stream) -> np.random.Generator:

@@ -46,11 +46,17 @@ class Squeeze:
         self._profile, self._points_m = profile, part.points_m[::20]
 
     def best_of(
-        self, search: GraspSearch, downs: list[Array], handicap: Callable[[Candidate], float]
+        self,
+        search: GraspSearch,
+        downs: list[Array],
+        handicap: Callable[[Candidate], float],
+        *,
+        picky: bool = False,
     ) -> Generator[None, None, list[Candidate]]:
         """The few best, the best first. It searches on until that one holds the part steady.
 
         A try can only add to a cost, so it is always the cheapest grasp that is tried next.
+        If `picky`, it searches once, and gives only those that hold it steady.
         """
         grasps: list[Candidate] = []
         drifts_m: dict[Candidate, list[float]] = defaultdict(list)
@@ -63,7 +69,7 @@ class Squeeze:
             grasps.sort(key=cost)
             return next((e for e in grasps[:_FEW] if len(drifts_m[e]) < len(_ERRORS_M)), None)
 
-        for _ in range(_ROUNDS):
+        for _ in range(1 if picky else _ROUNDS):
             yield from search.batches()
             grasps += distinct([*grasps, *search.ranked])[len(grasps) :][:_PER_ROUND]
             while grasp := untried():
@@ -72,7 +78,8 @@ class Squeeze:
                 yield
             if not grasps or max(drifts_m[grasps[0]]) < _STEADY_M:
                 break
-        return [replace(each, drift_m=max(drifts_m[each])) for each in grasps[:_FEW]]
+        best = [replace(each, drift_m=max(drifts_m[each])) for each in grasps[:_FEW]]
+        return [each for each in best if each.drift_m < _STEADY_M or not picky]
 
     def drift_m(self, grasp: Candidate, downs: list[Array], error_m: Array) -> float:
         """The furthest that a point of the part moves. `downs` are in its frame."""

@@ -50,6 +50,11 @@ class Unless(Section):
     do: tuple["Entry", ...] = Field(min_length=1)
 
 
+class Until(Section):
+    until: CheckCall
+    do: tuple["Entry", ...] = Field(min_length=1)
+
+
 class When(Section):
     when: dict[str, Value] = Field(min_length=1)
     do: tuple["Entry", ...] = Field(min_length=1)
@@ -57,7 +62,7 @@ class When(Section):
 
 def _entry_kind(entry: object) -> str:
     keys = entry if isinstance(entry, dict) else ()
-    kind = next((key for key in ("call", "when", "unless", "do") if key in keys), "step")
+    kind = next((key for key in ("call", "when", "until", "unless", "do") if key in keys), "step")
     return "<unless>" if kind == "do" else f"<{kind}>"
 
 
@@ -65,6 +70,7 @@ Entry = Annotated[
     Annotated[StepCall, Tag("<step>")]
     | Annotated[ProcedureCall, Tag("<call>")]
     | Annotated[Unless, Tag("<unless>")]
+    | Annotated[Until, Tag("<until>")]
     | Annotated[When, Tag("<when>")],
     Discriminator(_entry_kind),
 ]

@@ -17,6 +17,7 @@ from skill_executor.packs.entries import (
     ProcedureCall,
     StepCall,
     Unless,
+    Until,
     When,
 )
 from skill_executor.packs.parameters import Parameter
@@ -51,6 +52,8 @@ class Named(Generic[OperationT]):
 class Skippable:
     unless: Named[Check]
     do: list["Planned"]
+    repeats: bool = False
+    """It is done again and again, until the check holds."""
 
 
 Planned = Named[Step] | Skippable
@@ -141,6 +144,9 @@ class Planner:
         if isinstance(entry, Unless):
             check = self.check(entry.unless, (*place, "unless"), local)
             return [Skippable(check, self.entries(entry.do, (*place, "do"), local))]
+        if isinstance(entry, Until):
+            check = self.check(entry.until, (*place, "until"), local)
+            return [Skippable(check, self.entries(entry.do, (*place, "do"), local), repeats=True)]
         if isinstance(entry, When):
             return self._when(entry, place, local)
         return self._call(entry, place, local)

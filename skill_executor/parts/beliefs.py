@@ -6,12 +6,13 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from hardware_profiles.containers import lies_in
 from hardware_profiles.entities import start_pose
 from hardware_profiles.shapes.balance import settling
 from hardware_profiles.shapes.visible import surface_of
 from skill_executor.context import Context, Wait
 from skill_executor.grasping.candidates import Candidate
-from twinloop_types.entities import Sighting
+from twinloop_types.entities import Entity, Sighting
 from twinloop_types.estimates import PARTS, Look, Purchase
 from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.geometry import Pose, turn_rad
@@ -20,6 +21,8 @@ from twinloop_types.motion import Belief, SyncEntities
 SIGMAS = 3.0
 """How many standard deviations of a sighting are counted against it."""
 _LEVEL_RAD, _ON_TABLE_M = 0.025, 0.0015
+_ANSWER_S, _HEAPED_S = 2.0, 3.0
+"""How long an answer may take; and how much longer for each part of a heap."""
 _LOOKS, _SURE_M = 3, 0.005
 """The holes and the noise of one image may hide a part, or which way round it is."""
 
@@ -47,6 +50,10 @@ class Beliefs:
     """From when the fingers come down around a part until they have left it."""
     tried: list[tuple[str, Candidate]] = field(default_factory=list)
     """Grasps that have been tried. Another attempt prefers a different one."""
+    delivered: set[str] = field(default_factory=set)
+    """Parts that have been placed."""
+    unrecognized: tuple[Sighting, ...] = ()
+    """Boxes around what lies in a heap, and was not found to be any part."""
 
 
 def beliefs(context: Context) -> Beliefs:
@@ -64,6 +71,20 @@ def believed_pose(context: Context, name: str) -> Pose | None:
     return beliefs(context).poses.get(name, context.entities[name].pose)
 
 
+def heap_under(context: Context, name: str, pose: Pose | None) -> Entity | None:
+    """The container that a part was dropped into, if it is still there in this pose."""
+    part = context.entities[name]
+    if not (part.heap and pose and (stands := believed_pose(context, part.heap))):
+        return None
+    container = context.entities[part.heap].at(stands)
+    return container if lies_in(part.at(pose), container) else None
+
+
+def twin_belief(context: Context, name: str, pose: Pose) -> Belief:
+    """A part in a heap is left out of the twin, where it would fall off whatever is not seen."""
+    return Belief(name, None if heap_under(context, name, pose) else pose)
+
+
 def known_poses(context: Context, but: Sequence[str] = ()) -> dict[str, Pose]:
     names = (name for name, each in context.entities.items() if each.shape.solids)
     poses = {name: believed_pose(context, name) for name in names if name not in but}
@@ -71,14 +92,20 @@ def known_poses(context: Context, but: Sequence[str] = ()) -> dict[str, Pose]:
 
 
 def look(
-    context: Context, needed: Sequence[str], also: Sequence[str] = ()
+    context: Context, needed: Sequence[str], also: Sequence[str] = (), near: Pose | None = None
 ) -> Wait[dict[str, Sighting]]:
-    """Raises unless all that is needed is seen. Nothing moves, and the twin is not told."""
+    """Raises unless all that is needed is seen. Nothing moves, and the twin is not told.
+
+    `near` is the hint for whatever has none.
+    """
     names = tuple(dict.fromkeys([*needed, *also]))
     hints = {name: _expected_pose(context, name) for name in names if _is_told_apart(context, name)}
+    hints = {name: hint or near for name, hint in hints.items()}
+    within_s = _ANSWER_S + _HEAPED_S * sum(bool(context.entities[name].heap) for name in names)
     seen: dict[str, Sighting] = {}
     for _ in range(_LOOKS):
-        answer = yield from context.see(Look(PARTS, names, hints, known_poses(context, names)))
+        wanted = Look(PARTS, names, hints, known_poses(context, names))
+        answer = yield from context.see(wanted, within_s)
         seen |= {each.name: each for each in answer.seen if each.name in names}
         if all(name in seen and seen[name].sigma_m < _SURE_M for name in needed):
             break
@@ -112,7 +139,8 @@ def adopt(context: Context, seen: dict[str, Sighting]) -> Wait[None]:
         surer = told and told[0] < sighting.sigma_m and agrees_with_told(context, sighting)
         known.poses[name] = entity.placed if entity.fixed and surer else sighting.pose
         known.fresh[name] = sighting
-    yield from context.do(SyncEntities(tuple(Belief(name, known.poses[name]) for name in seen)))
+    synced = (twin_belief(context, name, known.poses[name]) for name in seen)
+    yield from context.do(SyncEntities(tuple(synced)))
 
 
 def agrees_with_told(context: Context, sighting: Sighting) -> bool:

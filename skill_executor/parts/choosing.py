@@ -8,22 +8,25 @@ from functools import partial
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from hardware_profiles.shapes.balance import resting_normals
 from skill_executor.context import Context, Wait
 from skill_executor.grasping.candidates import Candidate, GraspSearch
 from skill_executor.grasping.hand import hand_of
 from skill_executor.grasping.part import PartModel, samples_of
 from skill_executor.grasping.squeeze import Squeeze
-from skill_executor.parts.beliefs import beliefs
+from skill_executor.parts.beliefs import beliefs, heap_under
 from skill_executor.parts.site import site_of
 from skill_executor.parts.target import Target, tilt_rad
 from skill_executor.steps.travel import Route, at_height, safe_height_m, ways_to
 from twinloop_types.faults import Fault, FaultCode, FaultError
 from twinloop_types.geometry import Array, Pose, heading_rad, unit, wrap_rad
 from twinloop_types.motion import Grip
+from twinloop_types.shapes import Shape
 
 MOST_TILT_RAD = 2.0
 """Between pick and place. To turn a part further over takes a second grasp."""
 LEVEL_RAD = 0.15
+_LEAN_RAD, _MOST_LEAN_RAD = 0.4, 0.7
 _STAND_OFF_M = 0.08
 """From a part to the fingertips, at which the camera still sees it under the hand."""
 _OVER_M = 0.02
@@ -54,20 +57,44 @@ def approaches(now: Pose, goal: Pose | None) -> list[Array]:
     return [unit(down - goal.rotation[2]), down]
 
 
-def choose(context: Context, name: str, now: Pose, target: Target | None) -> Wait[Choice]:
-    """It leaves the fingers open as far as the grasp needs."""
+def leaning_approaches(shape: Shape, now: Pose) -> list[Array]:
+    """For a part in a heap: square to a face that it nearly lies on, down, and from four sides."""
+    down, downs = -now.rotation[2], resting_normals(shape)
+    square = downs[(downs @ down).argmax()]
+    sides = np.array([now.rotation[0], now.rotation[1], -now.rotation[0], -now.rotation[1]])
+    ways = [square] * int(square @ down > math.cos(_MOST_LEAN_RAD))
+    ways += [down, *(unit(down + math.tan(_LEAN_RAD) * side) for side in sides)]
+    return [way for at, way in enumerate(ways) if all(way @ e < 0.99 for e in ways[:at])]
+
+
+def choose(
+    context: Context, name: str, now: Pose, target: Target | None, *, picky: bool = False
+) -> Wait[Choice]:
+    """It leaves the fingers open as far as the grasp needs.
+
+    If `picky`, another part would do as well, so it tries less and takes only a steady grasp.
+    """
     hand, entity = hand_of(context.profile), context.entities[name]
     part = PartModel(entity.shape, *context.job.load_of(entity))
     goals = [*target.poses_now(context, now)[:MOST_GOALS]] if target else [None]
     squeeze, handicap = Squeeze(context.profile, entity, part), partial(_handicap, context, name)
+    site = site_of(context, name, beliefs(context).unrecognized if picky else ())
     refusals: list[Fault] = []
     why = "it would have to be turned over"
     for goal in goals:
-        around = site_of(context, name).surroundings([now, goal] if goal else [now])
-        for approach in approaches(now, goal):
-            search = GraspSearch(hand, part, approach, around)
-            if not (ranked := (yield from squeeze.best_of(search, _downs(now, goal), handicap))):
-                why = search.flaw
+        around, ways = site.surroundings([now, goal] if goal else [now]), approaches(now, goal)
+        if ways and heap_under(context, name, now):
+            ways = ways[:-1] + leaning_approaches(entity.shape, now)
+        for approach in ways[: 2 if picky else None]:
+            # Wherever it goes, it is to land before the fingertips do.
+            behind = [[*-approach, (part.points_m @ approach).max()]] * bool(
+                entity.heap and not goal
+            )
+            floors = np.vstack([around.floors, *behind])
+            search = GraspSearch(hand, part, approach, replace(around, floors=floors))
+            ranked = yield from squeeze.best_of(search, _downs(now, goal), handicap, picky=picky)
+            if not ranked:
+                why = search.flaw if not search.ranked else "it would shift between the pads"
             for grasp in _both_ways(context, ranked, now, goal):
                 if abs(context.twin.gap_command_m - grasp.opening_m) > 0.001:
                     yield from context.do(Grip(grasp.opening_m))

@@ -31,7 +31,7 @@ def put_down(context: Context, name: str, goals: Sequence[Pose], holder: str | N
     site = site_of(context, name)
     if not holder:  # Any will do, so take one with nothing under it.
         goals = sorted(goals, key=lambda goal: site.landing(goal).has_rim)
-    goal = yield from _bring(context, name, goals)
+    goal = yield from bring(context, name, goals)
     # A part that hangs askew must be levelled to enter a pocket. On the table it rights itself.
     heights = site.landing(goal)
     seen = yield from _look_in_hand(context, name, _ASKEW_RAD if heights.has_rim else LEVEL_RAD)
@@ -40,8 +40,8 @@ def put_down(context: Context, name: str, goals: Sequence[Pose], holder: str | N
     seated_m = max(_SEATED_M, 0.0 if seen else min(height_doubt_m(context), depth_m / 2))
     if (short_m := (yield from _seat(context, name, goal, holder, seated_m))) > seated_m:
         # It would be hard to grip again from where it is stuck.
-        back = yield from _bring(context, name, [_hold(context, name).picked_at])
-        yield from lower(context, name, _tool_for(context, name, back), site.landing(back))
+        back = yield from bring(context, name, [_hold(context, name).picked_at])
+        yield from lower(context, name, tool_for(context, name, back), site.landing(back))
         yield from leave(context)
         message = f"the {name} stops {short_m * 1e3:.1f} mm above its place, and was put back"
         raise FaultError(FaultCode.NOT_VERIFIED, message)
@@ -57,20 +57,20 @@ def _hold(context: Context, name: str) -> Hold:
     return hold
 
 
-def _tool_for(context: Context, name: str, part: Pose) -> Pose:
+def tool_for(context: Context, name: str, part: Pose) -> Pose:
     return part @ _hold(context, name).tool_from_part.inverse()
 
 
-def _bring(context: Context, name: str, goals: Sequence[Pose]) -> Wait[Pose]:
-    """To over the first goal that the twin would let it come down towards."""
+def bring(context: Context, name: str, goals: Sequence[Pose], *, blind: bool = False) -> Wait[Pose]:
+    """To over the first goal that the twin would let it come down towards, unless `blind`."""
     start, site, tried = context.twin.cell_from_tool, site_of(context, name), []
     tool_from_part = _hold(context, name).tool_from_part
 
     def routes() -> Iterator[Route]:
         # A part that hangs askew cannot be rehearsed down to its place. `lower` feels its way.
-        for comes_down, goal in itertools.product((True, False), goals):
+        for comes_down, goal in itertools.product((False,) if blind else (True, False), goals):
             over_m = site.landing(goal).rim_m + MOST_DRIFT_M
-            near = _tool_for(context, name, goal.shifted(over_m * UP))
+            near = tool_for(context, name, goal.shifted(over_m * UP))
             for way in carrying(context, name, tool_from_part, start, near):
                 tried.append((way, goal))
                 yield [*way, near] if comes_down else way
@@ -92,7 +92,8 @@ def _look_in_hand(context: Context, name: str, most_rad: float) -> Wait[bool]:
     pose, points_m = shape.symmetry.nearest(seen.pose, believed), samples_of(shape).points_m
     moved_m = np.linalg.norm(pose.apply(points_m) - believed.apply(points_m), axis=1).max()
     slight = turn_rad(pose.rotation, believed.rotation) < most_rad
-    if not (slight and seen.sigma_m < _LEAST_SURE_M):
+    between_pads = moved_m < np.ptp(points_m, axis=0).max()  # Or else it is another of its kind.
+    if not (slight and between_pads and seen.sigma_m < _LEAST_SURE_M):
         return False
     if moved_m > max(_SHIFTED_M, (SIGMAS - 1) * seen.sigma_m):
         believed = pose
@@ -107,7 +108,7 @@ def _seat(
     context: Context, name: str, goal: Pose, holder: str | None, seated_m: float
 ) -> Wait[float]:
     """Returns how far over its rest the part has stayed."""
-    tool, heights = _tool_for(context, name, goal), site_of(context, name).landing(goal)
+    tool, heights = tool_for(context, name, goal), site_of(context, name).landing(goal)
     yield from carry(context, name, at_height(tool, context.twin.cell_from_tool.position_m[2]), 0.5)
     least_m = yield from lower(context, name, tool, heights)
     if not heights.has_rim:

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
+from hardware_profiles.containers import floor_m, lies_in
 from hardware_profiles.primitives import box
 from skill_executor.context import Context
 from skill_executor.grasping.clearance import Surroundings
 from skill_executor.grasping.part import samples_of
 from skill_executor.parts.beliefs import known_poses
 from skill_executor.steps.surroundings import in_words, undeclared
-from twinloop_types.entities import Entity
+from twinloop_types.entities import Entity, Sighting
 from twinloop_types.geometry import Array, Pose
 
 _NEAR_M = 0.13
@@ -21,6 +22,8 @@ _MOST_POINTS = 6000
 _ASIDE_M = 0.005
 """How far from its plan a part may come down, and touch something."""
 _UNDER_M = 0.0015
+_OVER_FLOOR_M = 0.0015
+"""Nothing feels for the floor of a heap, so the fingers keep further from it."""
 
 
 @dataclass(frozen=True)
@@ -46,8 +49,7 @@ class Site:
 
     def surroundings(self, poses: Sequence[Pose]) -> Surroundings:
         """In the part's frame: all that is around it, in each of these poses."""
-        table = np.array([[0, 0, 1, -self.table_m]])
-        each = [Surroundings(table, self._near(pose)[0]).seen_from(pose) for pose in poses]
+        each = [self._around(pose).seen_from(pose) for pose in poses]
         points_m = np.concatenate([around.points_m for around in each])
         floors = np.concatenate([around.floors for around in each])
         return Surroundings(floors, points_m[:: len(points_m) // _MOST_POINTS + 1])
@@ -76,6 +78,15 @@ class Site:
             tops_m.append(points_m[within, 2].max(initial=-np.inf))
         return max(top_m for top_m in tops_m if top_m < max(high_m[2], self.table_m + 1e-6))
 
+    def _around(self, pose: Pose) -> Surroundings:
+        """Its floor is the table, unless it lies in the container that it was dropped into."""
+        points_m, height_m = self._near(pose)[0], self.table_m
+        for each in self.others:
+            if each.name == self.part.heap and lies_in(self.part.at(pose), each):
+                height_m = each.placed.position_m[2] + floor_m(each.shape) + _OVER_FLOOR_M
+                points_m = points_m[points_m[:, 2] > height_m]
+        return Surroundings(np.array([[0, 0, 1, -height_m]]), points_m)
+
     def _near(self, pose: Pose) -> tuple[Array, Array]:
         """Points on the others, and their normals."""
         own_m = pose.apply(samples_of(self.part.shape).points_m)
@@ -91,11 +102,11 @@ class Site:
         return every[:, :3], every[:, 3:]
 
 
-def site_of(context: Context, name: str) -> Site:
+def site_of(context: Context, name: str, boxes: Sequence[Sighting] = ()) -> Site:
     entities, poses = context.entities, known_poses(context, [name])
     others = [entities[other].at(pose) for other, pose in poses.items()]
     others += [
         Entity(name=in_words(each), shape=box(each.size_m), pose=each.pose, fixed=True)
-        for each in undeclared(context)
+        for each in (*undeclared(context), *boxes)
     ]
     return Site(entities[name], others, context.profile.cell.table_height_m)

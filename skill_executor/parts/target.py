@@ -22,7 +22,10 @@ _SAME_ORIGIN_M = 0.001
 
 
 class Target(Section):
-    entity: EntityName
+    entity: EntityName = ""
+    """Left out, whatever is held."""
+    into: EntityName = ""
+    """In place of the rest: a container, in which any free place will do."""
     frame: FrameName | None = None
     position_m: Vector | None = None
     """In the cell; or in `frame`, if both are given."""
@@ -31,9 +34,11 @@ class Target(Section):
 
     @model_validator(mode="after")
     def _has_a_place(self) -> Self:
-        if not (self.frame or self.position_m):
-            raise ValueError("give `frame` or position_m")
-        if self.holder == self.entity:
+        if self.into and (self.frame or self.position_m or self.rpy_rad):
+            raise ValueError("`into` chooses the place itself; give it or a place, and not both")
+        if not (self.frame or self.position_m or self.into):
+            raise ValueError("give `frame` or position_m, or `into`")
+        if self.entity and self.entity in (self.holder, self.into):
             raise ValueError(f"{self.entity} cannot be placed in itself")
         return self
 

@@ -8,7 +8,7 @@ from sim_bridge.twin.table import held_doubt_m
 from skill_executor.context import Context, Wait
 from skill_executor.grasping.hand import hand_of
 from skill_executor.grasping.squeeze import SQUEEZE_M
-from skill_executor.parts.beliefs import beliefs, held
+from skill_executor.parts.beliefs import beliefs, held, twin_belief
 from skill_executor.parts.choosing import stand_off
 from skill_executor.parts.site import Landing
 from skill_executor.steps.feeling import UP, bumps, land, land_on_table, over_table
@@ -55,8 +55,18 @@ def close_in_steps(context: Context, tool: Pose, first_m: float, last_m: float) 
                 yield from feel(context, _FEEL_S)
 
 
-def close_on(context: Context, what: str, tool: Pose, width_m: float, doubt_m: float) -> Wait[None]:
-    """In steps, if the pads swing down as they close: the first to touch wedges the part."""
+def close_on(
+    context: Context,
+    what: str,
+    tool: Pose,
+    width_m: float,
+    doubt_m: float,
+    late: Belief | None = None,
+) -> Wait[None]:
+    """In steps, if the pads swing down as they close: the first to touch wedges the part.
+
+    The twin is given `late` just before the squeeze.
+    """
     hand = hand_of(context.profile)
     swing = (hand.tip_m(width_m - 0.001) - hand.tip_m(width_m))[2] / 0.001
     first_m = min(width_m + 2 * doubt_m, context.twin.gap_command_m)
@@ -66,6 +76,8 @@ def close_on(context: Context, what: str, tool: Pose, width_m: float, doubt_m: f
         if not (context.profile.maybe_touch or context.profile.maybe_gel):
             # Without pad sensors, only fingers that are seen to close and stop show a grasp.
             yield from context.do(Grip(min(context.twin.gap_m + _RUN_UP_M, hand.max_gap_m)))
+    if late:
+        yield from context.do(SyncEntities((late,)))
     yield from context.do(Grip(max(width_m - SQUEEZE_M, 0.0)))
     yield from confirm_grasp(context, what, _PURCHASE_S)
     if abs((gap_m := context.twin.gap_m) - width_m) > WIDTH_SLACK_M:
@@ -113,6 +125,15 @@ def lower(context: Context, name: str, tool: Pose, heights: Landing) -> Wait[flo
     return _over_rest_m(context, tool, heights)
 
 
+def hover(context: Context, name: str, tool: Pose) -> Wait[None]:
+    """Down to a pose in which the part should touch nothing, or until it does."""
+    context.gripping = context.may_slip = False  # To the pads, a landing is like a slip.
+    if (yield from context.rehearse([tool])):
+        yield from context.do(SyncEntities((Belief(name, None),)))
+    if not (yield from _bumps(context, MoveTool(tool.shifted(MOST_DRIFT_M * UP), 0.6))):
+        yield from _bumps(context, MoveTool(tool, _speed(context, 2 * _NEARING_M_S)))
+
+
 def height_doubt_m(context: Context) -> float:
     """Of the part that is held, where it is now."""
     hold = beliefs(context).hold
@@ -150,7 +171,7 @@ def leave(context: Context) -> Wait[None]:
     # The twin's part may have come to lie otherwise than the real one, and in the way.
     yield from context.do(SyncEntities((Belief(hold.name, None),)))
     yield from reach(context, stand_off(context, hold.name, part, tool))
-    yield from context.do(SyncEntities((Belief(hold.name, part),)))
+    yield from context.do(SyncEntities((twin_belief(context, hold.name, part),)))
     known.poses[hold.name], known.hold = part, None
 
 

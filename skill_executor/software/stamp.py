@@ -79,6 +79,8 @@ class Installed:
         used = [registry.find(each.kind, each.name) for each in bundle.dependencies]
         self._modules = {each.operation.__module__ for each in used}
         self._modules |= {package for each in used for package in each.packages}
+        proposers = {each.proposer for each in bundle.pack.scene.values() if each.proposer}
+        self._modules |= {offer("proposers", each).point.module for each in proposers}
         name = bundle.pack.named_task
         self._judging = {offer("tasks", name).point.module} if name else set()
         self._surrogate = bool(bundle.pack.surrogates())

@@ -19,6 +19,7 @@ STEPS: dict[str, type[Step]] = {
 CHECKS: dict[str, type[Check]] = {
     "at": part_checks.At,
     "inside": part_checks.Inside,
+    "emptied": part_checks.Emptied,
     "upright": part_checks.Upright,
     "released": part_checks.Released,
     "still": part_checks.Still,

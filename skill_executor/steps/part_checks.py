@@ -15,11 +15,12 @@ from skill_executor.context import Context, Wait
 from skill_executor.grasping.clearance import Surroundings, hand_is_clear
 from skill_executor.grasping.hand import hand_of
 from skill_executor.grasping.part import samples_of
-from skill_executor.parts.beliefs import SIGMAS, agrees_with_told, beliefs, held, look
+from skill_executor.parts.beliefs import SIGMAS, agrees_with_told, beliefs, heap_under, held, look
+from skill_executor.parts.heaps import dropped_into, remember
 from skill_executor.parts.play import play
 from skill_executor.parts.touch import WIDTH_SLACK_M
 from skill_executor.steps.base import Check, Duration
-from twinloop_types.entities import TABLE, TOOL, Sighting
+from twinloop_types.entities import TABLE, TOOL, Entity, Sighting
 from twinloop_types.estimates import PARTS, Look, Purchase
 from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.geometry import IDENTITY, Pose, heading_rad, turn_rad, wrap_rad
@@ -53,21 +54,27 @@ def _look_at(
 ) -> Wait[tuple[_Bounded, list[_Bounded]]]:
     """An entity, and each pose that another one may have."""
     others, reference = [other] if other else [], context.entities.get(other or "")
-    told = bool(reference and reference.fixed and reference.pose and reference.told_within)
+    told = reference and _is_told(reference)
     needed = [each for each in (name, *([] if told else others)) if each != TOOL]
     seen = {}
     if needed:
         seen = yield from look(context, needed, others)
     own = _Bounded(context.twin.cell_from_tool) if name == TOOL else _bounded(seen[name])
-    if reference is None:
-        return own, [_Bounded(IDENTITY)]
+    return own, _places(context, reference, seen) if reference else [_Bounded(IDENTITY)]
+
+
+def _is_told(entity: Entity) -> bool:
+    return bool(entity.fixed and entity.pose and entity.told_within)
+
+
+def _places(context: Context, reference: Entity, seen: dict[str, Sighting]) -> list[_Bounded]:
     sighting = seen.get(reference.name)
-    if not told:
-        return own, _lookalikes(context, seen[reference.name])
+    if not _is_told(reference):
+        return _lookalikes(context, seen[reference.name])
     bounds = [_bounded(sighting)] if sighting else []
     if reference.told_within and (not sighting or agrees_with_told(context, sighting)):
         bounds.append(_Bounded(reference.placed, *reference.told_within))
-    return own, [min(bounds, key=lambda each: each.doubt_m)]
+    return [min(bounds, key=lambda each: each.doubt_m)]
 
 
 def _in_cell(context: Context, name: str, own: _Bounded) -> Wait[_Bounded]:
@@ -195,26 +202,56 @@ class Inside(_Sighted, conditions.Inside):
     def _objection(self, context: Context) -> Wait[str | None]:
         name, container = self.entity, self.container
         own, (place, *_) = yield from _look_at(context, name, container)
-        own_m, walls_m = (
-            surface_of(context.entities[each].shape).vertices_m for each in (name, container)
-        )
-        points_m = (place.pose.inverse() @ own.pose).apply(own_m)
-        # The sightings' errors in place and in turn are apart, and so are those of the two.
-        doubts_m = np.sqrt(
-            own.doubt_m**2
-            + place.doubt_m**2
-            + own.doubt_rad**2 * np.vecdot(own_m, own_m)
-            + place.doubt_rad**2 * np.vecdot(points_m, points_m)
-        )
-        lines = ConvexHull(walls_m[:, :2]).equations
-        out_m = ((points_m[:, :2] @ lines[:, :2].T + lines[:, 2]).max(axis=1) + doubts_m).max()
-        if not out_m <= 0:
-            return f"the {name} may reach {out_m * 1e3:.0f} mm outside the {container}"
-        if not walls_m[:, 2].min() < points_m[:, 2].min():
-            return f"the {name} is under the {container}"
-        if not (points_m[:, 2] + doubts_m).min() < walls_m[:, 2].max() - 0.001:
-            return f"the {name} may not reach below the {container}'s rim"
-        return None
+        return _outside(context, name, own, container, place)
+
+
+def _outside(
+    context: Context, name: str, own: _Bounded, container: str, place: _Bounded
+) -> str | None:
+    own_m, walls_m = (
+        surface_of(context.entities[each].shape).vertices_m for each in (name, container)
+    )
+    points_m = (place.pose.inverse() @ own.pose).apply(own_m)
+    # The sightings' errors in place and in turn are apart, and so are those of the two.
+    doubts_m = np.sqrt(
+        own.doubt_m**2
+        + place.doubt_m**2
+        + own.doubt_rad**2 * np.vecdot(own_m, own_m)
+        + place.doubt_rad**2 * np.vecdot(points_m, points_m)
+    )
+    lines = ConvexHull(walls_m[:, :2]).equations
+    out_m = ((points_m[:, :2] @ lines[:, :2].T + lines[:, 2]).max(axis=1) + doubts_m).max()
+    if not out_m <= 0:
+        return f"the {name} may reach {out_m * 1e3:.0f} mm outside the {container}"
+    if not walls_m[:, 2].min() < points_m[:, 2].min():
+        return f"the {name} is under the {container}"
+    if not (points_m[:, 2] + doubts_m).min() < walls_m[:, 2].max() - 0.001:
+        return f"the {name} may not reach below the {container}'s rim"
+    return None
+
+
+class Emptied(_Sighted, conditions.Emptied):
+    """A container's walls hide some of its floor, so each part must be seen in the other one."""
+
+    REFERENCES: ClassVar[tuple[str, ...]] = conditions.Emptied.REFERENCES
+
+    def _objection(self, context: Context) -> Wait[str | None]:
+        names, known = dropped_into(context, self.container), beliefs(context)
+        if left := [each for each in names if heap_under(context, each, known.poses.get(each))]:
+            return f"the {left[0]} is still in the {self.container}"
+        into = context.entities[self.into]
+        fixtures = [e for e in (self.container, self.into) if not _is_told(context.entities[e])]
+        seen = yield from look(context, fixtures, names)
+        remember(context, names, seen)
+        place = _places(context, into, seen)[0]
+        objections = {
+            name: _outside(context, name, _bounded(seen[name]), self.into, place)
+            if name in seen
+            else f"the {name} is not seen in the {self.into}"
+            for name in names
+        }
+        known.delivered = (known.delivered | {*names}) - {e for e in names if objections[e]}
+        return next(filter(None, objections.values()), None)
 
 
 class Upright(_Sighted, conditions.Upright):

@@ -2,21 +2,33 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
+from pydantic import model_validator
 
 from hardware_profiles.schema.entities import EntityName
 from skill_executor.context import Context, Wait
 from skill_executor.grasping.part import samples_of
 from skill_executor.job import Job
 from skill_executor.parts import touch
-from skill_executor.parts.beliefs import SIGMAS, Hold, adopt, at_rest, beliefs, held, look
-from skill_executor.parts.choosing import MOST_GOALS, carrying, choose, stand_off
+from skill_executor.parts.beliefs import (
+    SIGMAS,
+    Hold,
+    adopt,
+    at_rest,
+    beliefs,
+    heap_under,
+    held,
+    look,
+)
+from skill_executor.parts.choosing import MOST_GOALS, Choice, carrying, choose, stand_off
+from skill_executor.parts.heaps import box_around, choose_among, standing, survey
 from skill_executor.parts.placing import put_down
+from skill_executor.parts.spots import put_into
 from skill_executor.parts.target import Target
 from skill_executor.steps.base import Force, Step
-from skill_executor.steps.feeling import come_down
+from skill_executor.steps.feeling import come_down, descend, sight_table
 from skill_executor.steps.surroundings import in_words, look_around, undeclared_near
 from skill_executor.steps.travel import Route, follow, go_home
 from twinloop_types.entities import Sighting
@@ -33,13 +45,20 @@ _SNAG_N = 5.0
 
 
 def next_place(job: Job, step: Step, name: str) -> "Place | None":
-    later = job.steps_after(step)
-    return next((each for each in later if isinstance(each, Place) and each.entity == name), None)
+    """If it has one pose for the part. With no name, if it has one for whatever is held."""
+    place = _next_place(job, step, name)
+    return place.model_copy(update={"entity": name}) if place and not place.into else None
+
+
+def _next_place(job: Job, step: Step, name: str) -> "Place | None":
+    places = (each for each in job.steps_after(step) if isinstance(each, Place))
+    return next((each for each in places if each.entity in (name, "")), None)
 
 
 def _find(context: Context, name: str, target: Target | None) -> Wait[None]:
     """With what it is to go into, so that the camera's error is the same for both."""
     holders = [target.holder] if target and target.holder else []
+    holders += [heap] if (heap := context.entities[name].heap) else []
     untold = [each for each in holders if not context.entities[each].pose]
     yield from adopt(context, (yield from look(context, [name, *untold], holders)))
 
@@ -82,36 +101,80 @@ class Pick(Step):
     """Grip a loose part in a way that suits the next `place` of it, and lift it."""
 
     NEEDS: ClassVar[tuple[str, ...]] = ("gripper", "camera")
-    REFERENCES: ClassVar[tuple[str, ...]] = ("entity",)
-    entity: EntityName
+    REFERENCES: ClassVar[tuple[str, ...]] = ("entity", "out_of")
+    entity: EntityName = ""
+    out_of: EntityName = ""
+    """In place of `entity`: whichever of the parts in this container is easiest to take."""
+
+    @model_validator(mode="after")
+    def _names_one(self) -> Self:
+        if bool(self.entity) == bool(self.out_of):
+            raise ValueError("give either `entity` or out_of")
+        return self
 
     def run(self, context: Context) -> Wait[None]:
-        name, known = self.entity, beliefs(context)
-        if context.entities[name].fixed:
-            raise FaultError(FaultCode.BAD_GOAL, f"the {name} is fixed, and cannot be picked")
+        if self.entity and context.entities[self.entity].fixed:
+            message = f"the {self.entity} is fixed, and cannot be picked"
+            raise FaultError(FaultCode.BAD_GOAL, message)
         yield from touch.leave_if_empty(context)
         if context.contact.purchase in (Purchase.HELD, Purchase.SLIPPING):
             message = "the fingers hold something already; `place` or `release` must come first"
             raise FaultError(FaultCode.PRECONDITION_UNMET, message)
-        target = next_place(context.job, self, name)
+        target = next_place(context.job, self, self.entity)
+        if container := self.out_of or context.entities[self.entity].heap:
+            name, choice = yield from self._choose_in(context, container, target)
+        else:
+            name, choice = self.entity, (yield from self._choose(context, target))
+        yield from self._take(context, name, choice)
+
+    def _choose(self, context: Context, target: Target | None) -> Wait[Choice]:
+        name, known = self.entity, beliefs(context)
         if name not in known.fresh:
             yield from go_home(context)
             yield from _find(context, name, target)
-        yield from self._find_the_rest(context)
-        yield from look_around(context)
+        yield from self._look_around(context)
         if target:
             _check_room(context, name, target.poses_now(context, known.poses[name]))
-        choice = yield from choose(context, name, known.poses[name], target)
+        return (yield from choose(context, name, known.poses[name], target))
+
+    def _choose_in(
+        self, context: Context, container: str, target: Target | None
+    ) -> Wait[tuple[str, Choice]]:
+        place = _next_place(context.job, self, self.entity)
+        holders = [holder] if place and (holder := place.into or place.holder) else []
+        beliefs(context).delivered.discard(self.entity)
+        yield from go_home(context)
+        names = yield from survey(context, container, holders)
+        if self.entity and self.entity not in names:
+            yield from _find(context, self.entity, target)
+        if context.retries or not beliefs(context).delivered:
+            yield from self._look_around(context)
+        return (yield from choose_among(context, [self.entity] if self.entity else names, target))
+
+    def _take(self, context: Context, name: str, choice: Choice) -> Wait[None]:
+        known = beliefs(context)
         yield from follow(context, choice.way)
-        seen = yield from self._look_again(context, choice.way)
+        # In a heap, a second look from under the hand would show less than the first did.
+        heaped = heap_under(context, name, known.poses[name])
+        seen = (
+            known.fresh.pop(name)
+            if heaped
+            else (yield from self._look_again(context, name, choice.way))
+        )
         grasp, tool = choice.grasp, seen.pose @ choice.grasp.part_from_tool
         known.hold = Hold(name, grasp, grasp.part_from_tool.inverse(), seen.pose, choice.goal)
         known.tried.append((name, grasp))
         known.seated.pop(name, None)
         yield from follow(context, [stand_off(context, name, seen.pose, tool)])
-        tool = yield from come_down(context, tool, grasp.width_m, 0.4)
+        late = None
+        if heaped:  # The table is not there to be felt.
+            yield from sight_table(context)
+            yield from descend(context, tool, 0.4)
+            late = Belief(name, seen.pose)
+        else:
+            tool = yield from come_down(context, tool, grasp.width_m, 0.4)
         doubt_m = float(np.clip(SIGMAS * seen.sigma_m, *_DOUBT_M))
-        yield from touch.close_on(context, name, tool, grasp.width_m, doubt_m)
+        yield from touch.close_on(context, name, tool, grasp.width_m, doubt_m, late)
         # The pads have brought the part to their middle, wherever the arm has stopped.
         closed = context.twin.cell_from_tool
         aside_m = tool.rotation[:, 0] * (
@@ -125,21 +188,25 @@ class Pick(Step):
         up = next(carrying(context, name, known.hold.tool_from_part, closed, closed))[0]
         yield from touch.carry(context, name, up, 0.5)
 
-    def _find_the_rest(self, context: Context) -> Wait[None]:
+    def _look_around(self, context: Context) -> Wait[None]:
         """The twin can keep the arm clear only of what it knows."""
         known = beliefs(context)
         unknown = [
             name
             for name, each in context.entities.items()
-            if each.shape.surface and not (each.pose or name in known.poses or name in known.sought)
+            if each.shape.surface and not (each.pose or each.heap)
+            if not (name in known.poses or name in known.sought)
         ]
         known.sought.update(unknown)
         for start in range(0, len(unknown), _AT_ONCE):
             yield from adopt(context, (yield from look(context, (), unknown[start:][:_AT_ONCE])))
+        heaps = {each.heap for each in context.entities.values() if each.heap}
+        containers = [standing(context, each) for each in sorted(heaps)]
+        yield from look_around(context, [box_around(each) for each in containers if each.pose])
 
-    def _look_again(self, context: Context, way: Route) -> Wait[Sighting]:
+    def _look_again(self, context: Context, name: str, way: Route) -> Wait[Sighting]:
         """From just over it. If the hand hides it there, from home."""
-        name, shape = self.entity, context.entities[self.entity].shape
+        shape = context.entities[name].shape
         first = beliefs(context).fresh.pop(name)
         if not (seen := (yield from look(context, (), [name])).get(name)):
             yield from go_home(context)
@@ -153,7 +220,9 @@ class Pick(Step):
             message = f"the {name} has moved by {moved_m * 1e3:.0f} mm or more since it was found"
             raise FaultError(FaultCode.OBJECT_MOVED, message)
         close = turn_rad(seen.pose.rotation, first.pose.rotation) < 0.2
-        if close and (seen.sigma_m < first.sigma_m or moved_m > _MOVED_M / 2):
+        if close and (
+            seen.sigma_m < first.sigma_m or moved_m > max(_MOVED_M / 2, 2 * seen.sigma_m)
+        ):
             yield from context.do(SyncEntities((Belief(name, seen.pose),)))
             return seen
         return first
@@ -163,14 +232,20 @@ class Place(Target, Step):
     """Carry the held part to a frame or a position, set it down by touch, and let go."""
 
     NEEDS: ClassVar[tuple[str, ...]] = ("gripper", "camera")
-    REFERENCES: ClassVar[tuple[str, ...]] = ("entity", "frame")
+    REFERENCES: ClassVar[tuple[str, ...]] = ("entity", "frame", "into")
 
     def run(self, context: Context) -> Wait[None]:
-        if not (hold := held(context, self.entity)):
-            code = FaultCode.GRASP_SLIPPED if beliefs(context).hold else FaultCode.GRASP_MISSED
-            raise FaultError(code, f"the {self.entity} is not held; `pick` must come first")
-        now = context.twin.cell_from_tool @ hold.tool_from_part
-        suited = hold.goal or now  # The grasp was chosen for it, so it comes first.
-        goals = self.poses_now(context, suited)
-        goals.sort(key=lambda goal: turn_rad(goal.rotation, suited.rotation))
-        yield from put_down(context, self.entity, goals[:MOST_GOALS], self.holder)
+        known = beliefs(context)
+        name = self.entity or (known.hold.name if known.hold else "part")
+        if not (hold := held(context, name)):
+            code = FaultCode.GRASP_SLIPPED if known.hold else FaultCode.GRASP_MISSED
+            raise FaultError(code, f"the {name} is not held; `pick` must come first")
+        if self.into:
+            yield from put_into(context, hold, self.into)
+        else:
+            now = context.twin.cell_from_tool @ hold.tool_from_part
+            suited = hold.goal or now  # The grasp was chosen for it, so it comes first.
+            goals = self.model_copy(update={"entity": name}).poses_now(context, suited)
+            goals.sort(key=lambda goal: turn_rad(goal.rotation, suited.rotation))
+            yield from put_down(context, name, goals[:MOST_GOALS], self.holder)
+        known.delivered.add(name)

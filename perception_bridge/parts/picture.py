@@ -1,0 +1,61 @@
+"""Finds a part in one picture, with nothing known of the scene. Poses are in the optical frame."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hardware_profiles.shapes.symmetry import exact_symmetry
+from perception_bridge.objects.poses import PoseEstimate
+from perception_bridge.parts.candidates import with_doubt
+from perception_bridge.parts.clutter import LEAST_SCORE, Clutter, Instance, Kind
+from perception_bridge.parts.model import Model
+from perception_bridge.parts.proposers import proposals_of
+from perception_bridge.parts.relief import relief_of, without_wide_planes
+from perception_bridge.parts.view import bare_view
+from twinloop_types.images import RgbdFrame
+from twinloop_types.shapes import Shape, Surface
+
+MOST_PARTS = 32
+_LEAST_ACROSS_PX = 14
+_OF_THE_BEST = 0.55
+"""Where one matches far better, a poor match is likelier to be of something else."""
+
+
+@dataclass(frozen=True, eq=False)
+class PartEstimate(PoseEstimate):
+    score: float
+    seen: float
+    """The share of it that is not hidden."""
+
+
+def sizes_in_view_m(frame: RgbdFrame) -> tuple[float, float, float]:
+    """The least length that could be made out; and the view's shorter side and its diagonal."""
+    lens = frame.intrinsics
+    near_m, middle_m = np.quantile(frame.depth_mm[frame.depth_mm > 0], [0.05, 0.5]) / 1e3
+    sides_m = middle_m * np.array([lens.width_px / lens.fx_px, lens.height_px / lens.fy_px])
+    return _LEAST_ACROSS_PX * near_m / lens.fx_px, sides_m.min(), float(np.hypot(*sides_m))
+
+
+def parts_in(
+    frame: RgbdFrame, surface: Surface, proposer: str = ""
+) -> tuple[list[PartEstimate], str]:
+    """The likeliest first; and why there are none. Raises ValueError if the proposer fails."""
+    symmetry = exact_symmetry(surface)
+    model, view = Model(Shape((), surface, symmetry, symmetry)), bare_view(frame)
+    relief = without_wide_planes(view, relief_of(view, np.isfinite(view.depth_m)), model.diameter_m)
+    clutter = Clutter(view, relief)
+    kind = Kind(model, MOST_PARTS, proposals=proposals_of(proposer, frame, view, model))
+    if not (found := clutter.find([kind], searches=1)):
+        return [], (
+            f"nothing in view has its shape (the best match scores {clutter.best_refused:.2f}, "
+            f"and {LEAST_SCORE:g} is needed)"
+        )
+    least = _OF_THE_BEST * found[0].support.score
+    return [_estimate(each) for each in found if each.support.score >= least], ""
+
+
+def _estimate(found: Instance) -> PartEstimate:
+    best = found.estimate
+    pose, covariance, for_turn = with_doubt(found.kind.model, [best, *found.rivals], best.pose)
+    covariance[3:, 3:] = for_turn[3:, 3:]
+    return PartEstimate(pose, covariance, found.support.score, found.support.seen)
