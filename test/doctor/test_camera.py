@@ -8,14 +8,19 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
+from hardware_profiles.loading import load_profile
 from hardware_profiles.schema.values import Placement
 from twinloop_runtime.doctor import snapshot as heard
-from twinloop_runtime.doctor.snapshot import Endpoint
+from twinloop_runtime.doctor.examine import examine
+from twinloop_runtime.doctor.snapshot import Endpoint, Frames, Message
+from twinloop_runtime.ros.listener import own_ends
+from twinloop_types.signals import JointSample
 
 from doctor.snapshots import (
     COLOR,
     DEPTH,
     INFO,
+    JOINTS,
     START_S,
     WRENCH,
     changed,
@@ -138,3 +143,25 @@ def test_a_mask_may_be_slow_but_not_later_than_declared(profile, cell):
     cell.messages["/mask"] = [replace(each, stamp_s=each.stamp_s - 0.4) for each in masks]
     assert problems(profile, cell) == []
     only(changed(profile, "camera", mask_latency_s=0.1), cell, "camera.mask_latency_s")
+
+
+def test_a_wrist_camera_is_checked_from_where_the_joints_put_it(cell, tmp_path):
+    def on_wrist(rpy_rad, joints_rad):
+        pose = f"{{position_m: [0, 0.07, 0.07], rpy_rad: {rpy_rad}}}"
+        (path := tmp_path / "site.yaml").write_text(
+            f"format: 1\nextends: ur5e_2f85_wrist\ncameras: {{wrist: {{optical_pose: {pose}}}}}"
+        )
+        site = load_profile(path)
+        samples = [JointSample(site.arm.names, each, np.empty(0)) for each in joints_rad]
+        cell.messages[JOINTS] = [Message(each, START_S) for each in samples]
+        cell.ours = own_ends(site)
+        return [e for e in examine(site, cell) if e.key == "cameras.wrist.optical_pose"]
+
+    # At home the flange points down from 0.391 m, so a camera along it sees a level table.
+    home_rad = load_profile("ur5e_2f85").arm.per_joint("home_rad")
+    cell.frames["wrist"] = Frames(np.full((480, 640), 391 - 70, np.uint16))
+    assert [each.status for each in on_wrist([0, 0, 0], [home_rad])] == ["ok"]
+    (tilted,) = on_wrist([0.3, 0, 0], [home_rad])
+    assert tilted.status == "error"
+    (moving,) = on_wrist([0, 0, 0], [home_rad, home_rad + 0.1])
+    assert (moving.status, "not at rest" in moving.message) == ("warning", True)

@@ -7,16 +7,33 @@ from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
+from twinloop import msg
 
 from hardware_profiles.fingerprint import fingerprint
 from hardware_profiles.loading import load_profile
+from twinloop_io.ros import names
+from twinloop_io.ros.entities import look_to_msg, sightings_from_msg
+from twinloop_types.entities import TABLE
+from twinloop_types.estimates import PARTS, Look
 
 from browser import browser_page
 from campaigns import brief_rope_pack
 from ros_support import stand_up, twinloop
 from support import COMMAND, edited, write_job, write_profile
 
-SHARED_PROFILE = "control: {commissioning_speed: 1}"
+SHARED_PROFILE = """control: {commissioning_speed: 1}
+cameras:
+  wrist:
+    link: tool0
+    frame: wrist_optical_frame
+    optical_pose: {position_m: [0, 0.07, 0.07], rpy_rad: [-0.35, 0, 3.14]}
+    calibration: {width_px: 160, height_px: 120, fx_px: 108, fy_px: 108, cx_px: 79.5, cy_px: 59.5}
+    rate_hz: 10
+    max_latency_s: 0.12
+    depth_noise_at_1m_m: 0.004
+    color_topic: wrist/color
+    depth_topic: wrist/depth
+"""
 MARKUP = "<img src=x onerror=alert(1)><b>bold</b>"
 COLOR = "/camera/camera/color/image_raw"
 
@@ -58,6 +75,24 @@ def endless_pack(folder):
     path.write_text(edited(path.read_text(), "A test.", f"'{MARKUP}'"))
     assert twinloop("pack", "build", folder, "--out", folder.with_suffix(".zip"))[0] == 0
     return folder.with_suffix(".zip")
+
+
+def test_a_named_camera_is_shown_and_answers_a_look(console, probe):
+    with browser_page() as page:
+        page.goto(console().url)
+        page.select_option("#filmed", "wrist")
+        expect(page.locator("#camera")).to_have_attribute("width", "160")
+        expect(page.locator("#no-picture")).to_be_hidden()
+        shoot(page, "wrist")
+        probe.until(lambda: probe.count_subscribers(COLOR) == 1, "the other camera to be let go")
+    asking = probe.create_publisher(msg.Look, names.LOOK, 1)
+    heard = probe.collect(msg.Items, names.SIGHTINGS)
+    look = Look(PARTS, (TABLE,), cameras=("wrist",))
+    probe.create_timer(0.2, lambda: asking.publish(look_to_msg(look)))
+    probe.until(lambda: heard and heard[-1].registered, "the wrist camera's answer")
+    answer = sightings_from_msg(heard[-1])
+    assert answer.cameras == ("wrist",)
+    assert abs(answer.seen[0].pose.position_m[2]) < 3 * answer.seen[0].sigma_m < 0.025
 
 
 def test_a_pack_is_installed_run_and_stopped_and_its_goal_outlives_the_console(

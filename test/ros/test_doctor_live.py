@@ -1,7 +1,6 @@
 """`doctor` over real rclpy. Rates and latency follow the machine's load, so none is asserted."""
 
 import json
-import sys
 import time
 
 import pytest
@@ -12,6 +11,7 @@ from trajectory_msgs.msg import JointTrajectory
 from twinloop.action import ExecuteSkill
 from typer.testing import CliRunner
 
+from hardware_profiles.loading import load_profile
 from sim_bridge.ros.drivers import playable
 from twinloop_cli.main import app
 from twinloop_io.ros import qos
@@ -20,14 +20,15 @@ from twinloop_runtime.doctor.examine import examine
 from twinloop_runtime.ros.listener import listen
 from twinloop_types.errors import InputError
 
+from ros_support import node_command
 from support import COMMAND
 
 TIMED = ("rate_hz", "max_latency_s", "state_timeout_s")
 
 
-def test_the_plant_agrees_with_its_profile(background, probe, profile):
-    plant = [sys.executable, "-m", "twinloop_runtime.ros.node_main", "plant"]
-    background(*plant, "--ros-args", "--disable-external-lib-logs", "-r", "__ns:=/left")
+def test_the_plant_agrees_with_its_profile(background, probe):
+    profile = load_profile("ur5e_2f85_wrist")
+    background(*node_command("plant", profile=profile.name), "-r", "__ns:=/left")
     probe.until(lambda: probe.count_publishers("/left/joint_states"), "the plant")
 
     profile = playable(profile)
@@ -37,13 +38,14 @@ def test_the_plant_agrees_with_its_profile(background, probe, profile):
     assert [c for c in checks if c.status == "error" and not c.key.endswith(TIMED)] == []
     passed = {check.key for check in checks if check.status == "ok"}
     assert passed >= {*profile.topics(), "arm.joints", "gripper.joint", "camera.calibration"}
-    assert any(check.message.startswith("Depth puts") for check in checks)
+    assert passed >= {"camera.optical_pose", "cameras.wrist.optical_pose"}
+    assert sum(check.message.startswith("Depth puts") for check in checks) == 2
     assert all(message.sent_s for message in snapshot.messages["/left/joint_states"])
 
     # The same live depth, against a profile that has the table 5 cm too high.
     cell = profile.cell.model_copy(update={"table_height_m": 0.05})
     checks = examine(profile.model_copy(update={"cell": cell}), snapshot)
-    assert [c.status for c in checks if c.message.startswith("Depth puts")] == ["error"]
+    assert [c.status for c in checks if c.message.startswith("Depth puts")] == ["error"] * 2
 
 
 def test_a_wrong_driver_is_told_each_mistake_and_sent_nothing(background, probe, profile):
