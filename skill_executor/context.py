@@ -16,7 +16,7 @@ from skill_executor.learned.network import Network
 from twinloop_io.entities import scene_digest, unseen
 from twinloop_io.plug_ins import shipped
 from twinloop_types.entities import Entity, Told
-from twinloop_types.estimates import ContactEstimate, Look, Purchase, RopeEstimate, Sightings
+from twinloop_types.estimates import PARTS, ContactEstimate, Look, Purchase, RopeEstimate, Sightings
 from twinloop_types.faults import FORESEEN, Fault, FaultCode, FaultError
 from twinloop_types.geometry import Array, Pose
 from twinloop_types.motion import (
@@ -261,7 +261,8 @@ class Context:
             or not self.latest_sightings.answers(replace(look, entities=()))
             or self.now_s - self.latest_sightings.stamp_s > _IMAGE_S / 2
         ):
-            raise self._no_image("an object", look.cameras)
+            fixed = [name for name, each in self.profile.cameras.items() if each.is_fixed_rgbd]
+            raise self._no_image("an object", look.cameras or fixed * (look.observer != PARTS))
         raise self._unregistered(next(iter(self.latest_sightings.lost.values()), ""))
 
     def load_scene(self, entities: Sequence[Entity]) -> Wait[None]:

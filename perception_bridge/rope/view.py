@@ -90,7 +90,7 @@ class View:
         in_view = ((ahead_px > 0) & (ahead_px < np.array(self.mask.shape[::-1]) - 1)).all(
             axis=(1, 2)
         )
-        goes_past = (beyond_m > least_m) | (np.isnan(beyond_m) & np.isnan(beside_m) & in_view)
+        goes_past = in_view & ((beyond_m > least_m) | (np.isnan(beyond_m) & np.isnan(beside_m)))
         goes_past &= (behind_m[::3] < -_COVER * diameter_m).sum(axis=1) < 2
         ahead_m = outlines_m + diameter_m * outwards
         return goes_past & ~self.goes_on(outlines_m, outwards, diameter_m) & ~self.is_arm(ahead_m)

@@ -71,11 +71,11 @@ def test_a_wrist_camera_alone_finds_a_part_though_its_mount_is_off(tmp_path):
     assert sigma_m < 0.0005
 
 
-@pytest.mark.parametrize("demand", ["", ", within_m: 0.001"])
+@pytest.mark.parametrize("demand", [", views: 1", ", within_m: 0.001"])
 def test_without_the_wrist_camera_a_close_look_falls_back_unless_it_must_be_sure(tmp_path, demand):
     rig, run = with_brick(load_profile("ur5e_2f85_wrist"), tmp_path, CLOSELY % demand)
     rig.plant.filming = {"main"}
-    if demand:
+    if "within" in demand:
         rig.run_until(lambda: run.result, 20)
         assert run.result.fault.code is FaultCode.SENSOR_STALE
         assert "wrist/camera/aligned_depth" in run.result.fault.message
@@ -145,7 +145,7 @@ def test_the_wrist_keeps_the_rope_when_the_fixed_camera_fails_but_vouches_for_no
     offs_m = polyline.project(true_m, after.points_m)[1]
     assert (offs_m < 2.45 * after.sigma_m).all()
     assert 0.003 < np.median(after.sigma_m) < 0.01
-    with pytest.raises(FaultError, match="sensor_stale"):
+    with pytest.raises(FaultError, match="from camera/camera/aligned_depth_to_color/image_raw$"):
         rig.drive(context.see(Look(SURROUNDINGS)))
 
 

@@ -94,7 +94,11 @@ def test_its_housing_collides_and_adds_no_mass(profile, tmp_path):
     masses = (mujoco.mj_getTotalmass(mounted_spec(each).compile()) for each in (site, profile))
     assert next(masses) == pytest.approx(next(masses))
     at_m = LinkPoses(site).cell_from_camera(site.cameras["wrist"], site.arm.per_joint("home_rad"))
-    post = {"box_m": [0.01] * 3, "fixed": True}
+    post = {
+        "box_m": [0.01] * 3,
+        "fixed": True,
+        "told_within": {"position_m": 0.001, "angle_rad": 0.01},
+    }
     post["start"] = dict(
         zip(("x_m", "y_m", "z_m"), at_m.apply([0, 0, -0.02]).tolist(), strict=True)
     )
