@@ -13,28 +13,21 @@ import os
 import shutil
 import subprocess
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
 import yaml
 
 from benchmarks.first_success import EXAMPLE
+from benchmarks.side_camera import SIDE_CAMERA
+from twinloop_runtime.cell import LiveCell
 from twinloop_runtime.isolation import private_graph
+from twinloop_runtime.ros.client import CellClient, connect
 from twinloop_runtime.table import TWINLOOP
+from twinloop_types.errors import CellError
+from twinloop_types.motion import TwinMode
 
-SIDE_CAMERA = {
-    "frame": "side_optical_frame",
-    "optical_pose": {"position_m": [0.9, -0.75, 0.8], "rpy_rad": [-2.3, 0.0, 0.49]},
-    "calibration": {
-        **{"width_px": 640, "height_px": 480},
-        **{"fx_px": 615, "fy_px": 615, "cx_px": 319.5, "cy_px": 239.5},
-    },
-    "rate_hz": 15,
-    "max_latency_s": 0.12,
-    "depth_noise_at_1m_m": 0.001,
-    "color_topic": "side/color",
-    "depth_topic": "side/depth",
-}
 _RELIABLE = {topic: {"reliability": "reliable"} for topic in ("side/color", "side/depth")}
 _SIDE = {"extends": "ur5e_2f85", "cameras": {"side": SIDE_CAMERA}, "qos": _RELIABLE}
 CASES: dict[str, tuple[dict[str, object], str]] = {
@@ -61,26 +54,29 @@ def measure(case: str, seed: int, folder: Path) -> dict[str, object]:
     up = [*TWINLOOP, "up", *options, "--clock=lockstep"]
     with subprocess.Popen(up, stdout=subprocess.DEVNULL) as cell:
         try:
-            while cell.poll() is None and b'"ready"' not in _said("status"):
-                pass
-            nodes = psutil.Process(cell.pid).children(recursive=True)
-            node = next(each for each in nodes if "perception" in each.cmdline())
-            before_s = sum(node.cpu_times()[:2])
-            result = json.loads(_said("run", skill))
-            busy_s = sum(node.cpu_times()[:2]) - before_s
+            with connect("/") as client:
+                while cell.poll() is None and not _is_ready(client):
+                    pass
+                nodes = psutil.Process(cell.pid).children(recursive=True)
+                node = next(each for each in nodes if "perception" in each.cmdline())
+                before_s, started_s = sum(node.cpu_times()[:2]), client.twin_state().stamp_s
+                result = LiveCell(client).run(skill)
+                elapsed_s = client.twin_state().stamp_s - started_s
+                busy_s = sum(node.cpu_times()[:2]) - before_s
         finally:
             cell.terminate()
-    # The node also worked while the command started, so the share is a little too high.
     return {
         "case": case,
-        "outcome": result["outcome"],
-        "simulated_s": result["elapsed_s"],
-        "share_of_one_core": round(busy_s / result["elapsed_s"], 3),
+        "outcome": str(result.fault or result.outcome),
+        "simulated_s": round(elapsed_s, 1),
+        "share_of_one_core": round(busy_s / elapsed_s, 3),
     }
 
 
-def _said(*command: str) -> bytes:
-    return subprocess.run([*TWINLOOP, *command, "--json"], capture_output=True, check=False).stdout
+def _is_ready(client: CellClient) -> bool:
+    with suppress(CellError):
+        return client.twin_state().mode is TwinMode.READY
+    return False
 
 
 def main() -> None:

@@ -6,7 +6,7 @@ import math
 import numpy as np
 import pytest
 
-from benchmarks.two_cameras import SIDE_CAMERA
+from benchmarks.side_camera import SIDE_CAMERA
 from hardware_profiles.loading import load_profile
 from perception_bridge.objects.poses import apart
 from qualification.tasks.loading import task_of
@@ -145,7 +145,7 @@ def test_the_wrist_keeps_the_rope_when_the_fixed_camera_fails_but_vouches_for_no
     offs_m = polyline.project(true_m, after.points_m)[1]
     assert (offs_m < 2.45 * after.sigma_m).all()
     assert 0.003 < np.median(after.sigma_m) < 0.01
-    with pytest.raises(FaultError, match="from camera/camera/aligned_depth_to_color/image_raw$"):
+    with pytest.raises(FaultError, match=r"from camera/camera/aligned_depth_to_color/image_raw$"):
         rig.drive(context.see(Look(SURROUNDINGS)))
 
 
