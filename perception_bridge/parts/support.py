@@ -19,6 +19,8 @@ _MESH_ERROR = 0.008
 """Of its diameter: between a part and its mesh, as a camera sees it."""
 _ALMOST = 2.5
 """Tolerances, within which a nearer surface is too near to be of something else."""
+_FORGIVEN = 0.7
+"""Of an outline that something known hides."""
 _ALIKE, _CHANCE = 0.9, 1.8
 _ACROSS_PX = (-2, 3, 6)
 """Outwards from the outline: on the part; just past it; and past a rim that the camera adds."""
@@ -136,4 +138,6 @@ def _outline(
     counted = seen[inner] & (covered[outer] == 0)
     (goes_on, ends), (goes_further, ends_further) = compared(inner, outer), compared(outer, further)
     edged = ends + 0.5 * (goes_on & ends_further)
-    return float((counted * edged).mean()), float((counted & goes_on & goes_further).mean())
+    hidden = rendering.depth_m[inner] > view.background_m[window][inner] + tolerance_m
+    length = len(at) - _FORGIVEN * (hidden & covered[inner].view(bool)).sum()
+    return float(counted @ edged / length), float((counted & goes_on & goes_further).sum() / length)

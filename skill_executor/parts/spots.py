@@ -1,5 +1,7 @@
 """Lays a held part in a container, wherever its floor is free."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
@@ -14,33 +16,35 @@ from skill_executor.parts.placing import bring, tool_for
 from skill_executor.parts.site import site_of
 from skill_executor.parts.touch import height_doubt_m, hover, leave
 from skill_executor.steps.feeling import UP
+from twinloop_types.entities import Entity
 from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.geometry import Array, Pose, yaw_rotation
 
 _GRID_M, _ON_FLOOR_M = 0.01, 0.003
-_FINGER_M, _SPARE_M = 0.03, 0.015
-"""Beside an open pad; and around all of it, for the camera to see past a wall and for errors."""
-_SPOTS, _DROP_M = 3, 0.002
+_FINGER_M = 0.02
+"""Beyond an open pad."""
+_ROOM_M = (0.013, 0.025)
+"""Around the part and the fingers: the least, and enough for a camera to see past a wall."""
+_TURNS_RAD = (0.0, np.pi / 2, -np.pi / 2)
+_TRIES, _DROP_M = 6, 0.002
 
 
-def free_spots_m(context: Context, name: str, container: str, radius_m: float) -> Array:
-    """On its floor, with this much room around. The first leave the most for later parts."""
-    if not (holder := standing(context, container)).pose:
-        raise FaultError(
-            FaultCode.OBJECT_NOT_SEEN, f"the {container} has not been seen or declared"
-        )
-    corners_m = surface_of(holder.shape).vertices_m
+def free_places(container: Entity, others: Sequence[Entity], footprint_m: Array) -> list[Pose]:
+    """On its floor, for points about the origin. The first leave the most room for later parts."""
+    corners_m = surface_of(container.shape).vertices_m
     xs_m, ys_m, _ = map(np.arange, corners_m.min(axis=0), corners_m.max(axis=0), [_GRID_M] * 3)
-    grid_m = np.reshape(np.meshgrid(xs_m, ys_m, [floor_m(holder.shape)]), (3, -1)).T
-    spots_m = holder.placed.apply(grid_m)
-    spots_m = spots_m[over(holder, spots_m, -radius_m)]
-    others = site_of(context, name).others
-    taken_m = np.vstack([each.placed.apply(samples_of(each.shape).points_m) for each in others])
-    taken_m = taken_m[taken_m[:, 2] > holder.placed.apply(grid_m[0])[2] + _ON_FLOOR_M]
-    rooms_m = KDTree(taken_m[:, :2]).query(spots_m[:, :2])[0] - radius_m
-    # If none has room to spare, the roomiest will do.
-    order = np.argsort(-rooms_m.clip(max=_SPARE_M), kind="stable")
-    return spots_m[order[rooms_m[order] > 0]]
+    grid_m = np.reshape(np.meshgrid(xs_m, ys_m, [floor_m(container.shape)]), (3, -1)).T
+    spots_m = container.placed.apply(grid_m)
+    taken_m = np.vstack(
+        [e.placed.apply(samples_of(e.shape).points_m) for e in (container, *others)]
+    )
+    tree = KDTree(taken_m[taken_m[:, 2] > spots_m[:, 2].max() + _ON_FLOOR_M, :2])
+    turns = np.array([yaw_rotation(each) for each in _TURNS_RAD])
+    points_m = spots_m[:, None, None] + footprint_m @ turns.mT
+    rooms_m = tree.query(points_m[..., :2], distance_upper_bound=_ROOM_M[1])[0].clip(max=_ROOM_M[1])
+    rooms_m = (rooms_m * over(container, points_m)).min(axis=2).ravel()
+    best = np.argsort(-rooms_m, kind="stable")[: (rooms_m > _ROOM_M[0]).sum()]
+    return [Pose(spots_m[at // len(turns)], turns[at % len(turns)]) for at in best]
 
 
 def put_into(context: Context, hold: Hold, container: str) -> Wait[None]:
@@ -50,18 +54,19 @@ def put_into(context: Context, hold: Hold, container: str) -> Wait[None]:
     rotation = upright @ tool.rotation @ hold.tool_from_part.rotation
     points_m = surface_of(context.entities[name].shape).vertices_m @ rotation.T
     foot_m = np.append((points_m.min(axis=0) + points_m.max(axis=0))[:2] / 2, points_m[:, 2].min())
-    hand = Pose(-foot_m, rotation) @ hold.tool_from_part.inverse()
-    reach_m = (hold.grasp.opening_m / 2 + _FINGER_M) * hand.rotation[:, 0]
-    outline_m = np.vstack([points_m - foot_m, hand.position_m + reach_m, hand.position_m - reach_m])
-    radius_m = float(np.linalg.norm(outline_m[:, :2], axis=1).max())
-    if not len(spots_m := free_spots_m(context, name, container, radius_m)):
-        message = f"the {container} has no free place {2e3 * radius_m:.0f} mm across for the {name}"
+    part = Pose(-foot_m, rotation)
+    across_m = np.linspace(-1, 1, 7)[:, None] * [hold.grasp.opening_m / 2 + _FINGER_M, 0, 0]
+    fingers_m = (part @ hold.tool_from_part.inverse()).apply(across_m)
+    samples_m = samples_of(context.entities[name].shape).points_m
+    own_m = part.apply(samples_m[:: len(samples_m) // 40])
+    if not (holder := standing(context, container)).pose:
+        message = f"the {container} has not been seen or declared"
+        raise FaultError(FaultCode.OBJECT_NOT_SEEN, message)
+    others = [each for each in site_of(context, name).others if each.name != container]
+    if not (places := free_places(holder, others, np.vstack([own_m, fingers_m]))):
+        message = f"the {container} has no free place for the {name} and the fingers"
         raise FaultError(FaultCode.PRECONDITION_UNMET, message)
-    goals = [
-        Pose(spot_m - turn @ foot_m, turn @ rotation)
-        for spot_m in spots_m[:: len(spots_m) // _SPOTS + 1]
-        for turn in map(yaw_rotation, (0.0, np.pi / 2, -np.pi / 2))
-    ]
+    goals = [each @ part for each in places[:: len(places) // _TRIES + 1]]
     goal = yield from bring(context, name, goals, blind=True)
     over_floor = goal.shifted((height_doubt_m(context) + _DROP_M) * UP)
     yield from hover(context, name, tool_for(context, name, over_floor))
