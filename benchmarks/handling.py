@@ -19,13 +19,14 @@ from sim_bridge.twin.table import FELT_M
 from sim_bridge.world.cell import TIMESTEP_S, World
 from twinloop_tasks.common.equipment import EYELET
 from twinloop_types import polyline
-from twinloop_types.estimates import ContactEstimate
+from twinloop_types.estimates import ContactEstimate, RopeEstimate
 from twinloop_types.geometry import Pose, heading_rad, wrap_rad, yaw_rotation
 from twinloop_types.motion import (
     Command,
     Grip,
     MotionRequest,
     MoveTool,
+    SyncRope,
     SyncTable,
     TwinMode,
     TwinState,
@@ -35,7 +36,7 @@ from twinloop_types.signals import GelFrame, Touch, Wrench
 ONSET_M = 0.001
 """A slip has begun once the gripped point of the rope is this far from its place on the pads."""
 WATCH_S = 1.0
-"""How long after its onset a slip is watched."""
+"""How long a slip is watched: after its onset, or after an oiled rope has been drawn all the way."""
 _OPEN_M = 0.035
 _PADS_ALONG_X = np.array([[0.0, 1.0, 0.0], [1.0, 0.0, 0.0], [0.0, 0.0, -1.0]])
 _SCRIPT_STREAM = 1000
@@ -43,6 +44,8 @@ _SPRING_N_M, _DAMPER_N_S_M = 500.0, 1.0
 _FARTHEST_M = 0.008
 """The spring stops here, before the segment that it pulls has left the pads."""
 _MOTION_S = 10.0
+
+Event = Wrench | Touch | GelFrame | TwinState | RopeEstimate
 
 
 class Case(StrEnum):
@@ -58,7 +61,7 @@ class Case(StrEnum):
 
 @dataclass
 class Recording:
-    events: list[tuple[float, Wrench | Touch | GelFrame | TwinState]] = field(default_factory=list)
+    events: list[tuple[float, Event]] = field(default_factory=list)
     gripped_s: float = math.inf
     released_s: float = math.inf
     fault_s: float = math.inf
@@ -78,6 +81,9 @@ class Recording:
                     estimates[now_s] = estimate
             elif isinstance(event, Wrench):
                 observer.observe_wrench(event, now_s)
+            elif isinstance(event, RopeEstimate):
+                if profile.maybe_camera:
+                    observer.observe_rope(event)
             else:
                 observer.observe_touch(event, now_s)
         return estimates, observer.counts
@@ -118,16 +124,20 @@ class _Over(Exception):  # noqa: N818
     """The slip has been watched for long enough, or the script cannot go on."""
 
 
+def without_cameras(profile: Profile) -> Profile:
+    return profile.model_copy(update={"maybe_camera": None})
+
+
 class Handling(LocalCell):
-    def __init__(self, profile: Profile, seed: int, case: Case) -> None:
+    def __init__(self, profile: Profile, seed: int, case: Case, *, camera: bool = False) -> None:
         fault = "slip" if case is Case.SLICK else "none"
-        super().__init__(profile.model_copy(update={"maybe_camera": None}), seed, fault)
+        super().__init__(profile if camera else without_cameras(profile), seed, fault)
         self.recording = Recording()
         self._profile, self._case = profile, case
         self._random = np.random.default_rng([seed, _SCRIPT_STREAM])
         self._tugged = seed % 2 == 1
         self._point: GrippedPoint | None = None
-        self._anchor_m_s = self._anchor_m = self._slid_m = 0.0
+        self._anchor_m_s = self._anchor_m = self._slid_m = self._drawn_s = 0.0
         self._friction = self._pad_friction
         self.state = self.tick()
 
@@ -137,9 +147,11 @@ class Handling(LocalCell):
         return float(world.model.geom_friction[world.robot.pads[0], 0])
 
     def deliver(self, readings: Readings) -> None:
+        recording, context = self.recording, self.executor.context
+        before = context.latest_rope
         super().deliver(readings)
-        recording = self.recording
-        recording.events += [(self.now_s, r) for r in (readings.wrench, readings.touch) if r]
+        rope = None if context.latest_rope is before else context.latest_rope
+        recording.events += [(self.now_s, r) for r in (readings.wrench, readings.touch, rope) if r]
         if (point := self._point) and self.plant.world.healthy:
             if math.isinf(recording.onset_s) and np.linalg.norm(point.moved_m[1:]) > ONSET_M:
                 recording.onset_s = self.now_s
@@ -159,7 +171,10 @@ class Handling(LocalCell):
         recording.events.append((self.now_s, self.state))
         if self._point:
             recording.slid_m[self.now_s] = float(np.linalg.norm(self._point.moved_m[1:]))
-        if self._case is not Case.SOUND and self.now_s > recording.onset_s + WATCH_S:
+        if self._case is Case.OILED and self._slid_m < _FARTHEST_M - ONSET_M:
+            self._drawn_s = self.now_s
+        watched_s = self.now_s - max(recording.onset_s, self._drawn_s)
+        if self._case is not Case.SOUND and watched_s > WATCH_S:
             raise _Over
         return self.state
 
@@ -187,6 +202,10 @@ class Handling(LocalCell):
         yaw_rad = now_rad + wrap_rad(2 * (wanted_rad - now_rad)) / 2 + random.normal(0, 0.05)
         grasp = Pose(np.append(point_m[:2], table_m + 8e-4), yaw_rotation(yaw_rad) @ _PADS_ALONG_X)
         self.wait(1 / self._profile.gripper.state_rate_hz + 0.02)  # Until the gripper is heard.
+        if self.vision:  # As a skill does, so that the twin helps to track the rope.
+            for _ in self.executor.context.see_rope():
+                self.tick()
+            self.do(SyncRope())
         self.do(Grip(_OPEN_M))
         self.do(MoveTool(grasp.shifted(np.array([0, 0, 0.08]))))
         self.do(SyncTable(0.0, FELT_M))  # This plant's table is as declared.

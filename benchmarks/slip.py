@@ -22,7 +22,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import binomtest
 
-from benchmarks.handling import Case, Handling, Recording
+from benchmarks.handling import Case, Handling, Recording, without_cameras
 from hardware_profiles.loading import load_profile
 from hardware_profiles.schema import GelSensor, Profile
 from twinloop_types.estimates import Purchase
@@ -108,6 +108,7 @@ def summarize(case: Case, scores: Sequence[Score]) -> dict[str, Any]:
     summary |= {
         "within_100_ms": sum(each.delay_s <= TARGET_S + 1e-9 for each in slips),
         "of_which_before_onset": sum(each.delay_s < 0 for each in slips),
+        "within_1_s": sum(each.delay_s <= 1.0 for each in slips),
         "unnoticed": len(slips) - len(noticed),
     }
     if noticed:
@@ -120,10 +121,13 @@ def summarize(case: Case, scores: Sequence[Score]) -> dict[str, Any]:
     return summary
 
 
-def _trial(profile: Profile, case: Case, seed: int) -> tuple[dict[str, Score], float]:
+def _trial(profile: Profile, case: Case, camera: bool, seed: int) -> tuple[dict[str, Score], float]:
     started_s = time.process_time()
-    recording = Handling(profile, seed, case).run()
-    scores = {kit: score(recording, sensors) for kit, sensors in kits(profile).items()}
+    recording, scores = Handling(profile, seed, case, camera=camera).run(), {}
+    for kit, sensors in kits(profile).items():
+        scores[kit] = score(recording, without_cameras(sensors))
+        if camera:
+            scores[f"{kit} and camera"] = score(recording, sensors)
     return scores, time.process_time() - started_s
 
 
@@ -131,6 +135,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--profile", default="ur5e_2f85", type=load_profile)
     parser.add_argument("--gel", action="store_true", help="Fit gels in place of the taxels.")
+    parser.add_argument("--camera", action="store_true", help="Score each with the camera too.")
     parser.add_argument("--workers", default=os.cpu_count(), type=int)
     for case in Case:
         parser.add_argument(f"--{case}", type=seed_range, metavar="A:B", help="Its seeds.")
@@ -143,7 +148,8 @@ def main() -> None:
     }
     with ProcessPoolExecutor(options.workers, multiprocessing.get_context("spawn")) as pool:
         for case, seeds in plan.items():
-            trials, costs_s = zip(*pool.map(partial(_trial, profile, case), seeds), strict=True)
+            run = partial(_trial, profile, case, options.camera)
+            trials, costs_s = zip(*pool.map(run, seeds), strict=True)
             for kit in trials[0]:
                 summary = summarize(case, [trial[kit] for trial in trials])
                 line = {"case": case, "sensor": kit, **summary, "case_cpu_s": round(sum(costs_s))}

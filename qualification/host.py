@@ -138,6 +138,7 @@ class LocalCell:
         if rope:
             context.latest_rope = rope
             self.twin.observe_rope(rope)
+            self.contact_observer.observe_rope(rope)
         context.latest_sightings = vision.looks.take() or context.latest_sightings
 
     def command(self, output: Commands) -> None:

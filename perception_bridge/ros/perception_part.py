@@ -132,6 +132,7 @@ class PerceptionPart(Part):
             if rope := vision.observe(frame, now_s):
                 self._ropes.publish(messages.rope_to_msg(rope, self._profile.frame, now_s))
                 self._lost = rope.lost
+                self._contact.observe_rope(rope)
             age_s = now_s - viewpoint.stamp_s
             late = f"{_prefix(camera.name)}frames come {age_s:.1f} s late, by their stamps"
             self._frame_problems[camera.name] = late if age_s > _SILENT_S + frame.waited_s else ""

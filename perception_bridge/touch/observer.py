@@ -1,4 +1,4 @@
-"""One contact estimate, from whichever of taxels, gels, wrist and fingers the profile has."""
+"""One contact estimate, from whichever of taxels, gels, wrist, fingers and cameras there are."""
 
 import math
 from dataclasses import replace
@@ -10,9 +10,10 @@ from perception_bridge.touch.channel import STALE_S, Channel
 from perception_bridge.touch.feeling import Feeling, pull_n
 from perception_bridge.touch.fingers import Fingers
 from perception_bridge.touch.purchase import GraspMonitor
+from perception_bridge.touch.tails import Tails
 from perception_bridge.touch.taxels import TaxelPads
 from perception_bridge.touch.wrist import Wrist
-from twinloop_types.estimates import ContactEstimate, Purchase
+from twinloop_types.estimates import ContactEstimate, Purchase, RopeEstimate
 from twinloop_types.motion import TwinMode, TwinState
 from twinloop_types.signals import GelFrame, Touch, Wrench
 
@@ -31,10 +32,13 @@ class ContactObserver:
         self._pads: TaxelPads | GelPads | None = None
         self._fingers: Fingers | None = None
         self._grasp: GraspMonitor | None = None
+        self._tails = Tails()
         if gripper := profile.maybe_gripper:
             rope = profile.cell.rope
             self._fingers = Fingers(gripper, rope.diameter_m[0])
-            self._grasp = GraspMonitor(self._fingers, gripper.force_n, rope.pad_friction[0])
+            self._grasp = GraspMonitor(
+                self._fingers, self._tails, gripper.force_n, rope.pad_friction[0]
+            )
         if profile.maybe_touch:
             self._pads = TaxelPads(profile.touch, profile.gripper.force_n)
         elif profile.maybe_gel:
@@ -66,6 +70,9 @@ class ContactObserver:
         if self._wrist:
             self._wrist.observe(wrench, now_s)
 
+    def observe_rope(self, rope: RopeEstimate) -> None:
+        self._tails.observe(rope)
+
     def zero_wrist(self, twin: TwinState | None, now_s: float) -> str | None:
         """On a person's word that nothing touches the tool. Returns why not, if it was not."""
         if self._wrist is None:
@@ -96,6 +103,9 @@ class ContactObserver:
         if self._fingers:
             self._fingers.observe(twin)
             heard_s.append(self._fingers.heard_s)
+            # Fingers that are eased let the rope run on purpose.
+            gripping = self._holding and not self._fingers.told_to_let_go
+            self._tails.follow(twin, now_s, gripping=gripping)
         wrist = self._fresh_wrist(twin, now_s)
         if not (heard_s and (wrist or math.isfinite(min(heard_s)))):
             return None

@@ -5,6 +5,7 @@ from collections import Counter
 
 from perception_bridge.touch.feeling import Feeling
 from perception_bridge.touch.fingers import Fingers
+from perception_bridge.touch.tails import Tails
 from twinloop_types.estimates import Purchase
 
 _GRIP_SETTLE_S = 0.1
@@ -21,10 +22,13 @@ class GraspMonitor:
     Slipping and lost are kept until the fingers are told to open.
     """
 
-    def __init__(self, fingers: Fingers, grip_n: float, least_friction: float) -> None:
+    def __init__(
+        self, fingers: Fingers, tails: Tails, grip_n: float, least_friction: float
+    ) -> None:
         self.purchase = Purchase.NONE
         self.counts: Counter[str] = Counter()
         self._fingers, self._grip_n, self._friction = fingers, grip_n, least_friction
+        self._tails = tails
         self._squeezed_s = self._lowest_command_m = math.inf
         self._peak_n, self._peak_s = 0.0, -math.inf
 
@@ -77,5 +81,6 @@ class GraspMonitor:
             "narrowed": self._fingers.narrowed,
             "friction_limit": pull_n > _LIMIT_SHARE * 2 * self._friction * normal_n,
             "breakaway": peak_n - pull_n > max(_BREAKAWAY_N, pull_n),
+            "tail": self._tails.slid,
         }
         return next((cue for cue, seen in cues.items() if seen), None)

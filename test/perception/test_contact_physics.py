@@ -141,6 +141,7 @@ class Hanging:
             twin = SimpleNamespace(
                 stamp_s=self.now_s,
                 mode=TwinMode.READY,
+                cell_from_tool=tool,
                 gap_m=gripper.gap_m(world.robot.finger_position),
                 gap_command_m=gap_m,
             )
@@ -199,3 +200,11 @@ def test_a_friction_drop_is_noticed_within_100_ms_of_the_ropes_first_millimetre(
     assert recording.gripped_s < recording.fault_s < recording.onset_s
     assert (result.held, result.false_alarm) == (True, False)
     assert 0 < result.delay_s <= 0.1
+
+
+def test_the_camera_sees_an_oiled_rope_slide_through_fingers_that_feel_nothing(profile):
+    cell = Handling(kits(profile)["fingers"], 2, Case.OILED, camera=True)
+    recording = cell.run()
+    assert cell.executor.context.contact.purchase is Purchase.SLIPPING
+    assert cell.contact_observer.counts == {"slip tail": 1}
+    assert 0 < score(recording, kits(profile)["fingers"]).delay_s < 1
