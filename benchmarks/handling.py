@@ -36,7 +36,7 @@ from twinloop_types.signals import GelFrame, Touch, Wrench
 ONSET_M = 0.001
 """A slip has begun once the gripped point of the rope is this far from its place on the pads."""
 WATCH_S = 1.0
-"""How long a slip is watched: after its onset, or after an oiled rope has been drawn all the way."""
+"""How long a slip is watched: after its onset, or once an oiled rope is drawn all the way."""
 _OPEN_M = 0.035
 _PADS_ALONG_X = np.array([[0.0, 1.0, 0.0], [1.0, 0.0, 0.0], [0.0, 0.0, -1.0]])
 _SCRIPT_STREAM = 1000

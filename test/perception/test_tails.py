@@ -53,7 +53,7 @@ def turned_round(rope):
 def looped(rope):
     """Its far end comes back across the fingers."""
     back_m = np.linspace([0.3, 0.05, 0], [-0.03, -0.005, 0], 40)
-    return replace(rope, points_m=np.vstack([rope.points_m[:60] + [0, 0.002, 0], back_m]))
+    return replace(rope, points_m=np.vstack([np.add(rope.points_m[:60], [0, 0.002, 0]), back_m]))
 
 
 @pytest.mark.parametrize(

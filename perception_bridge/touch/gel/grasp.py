@@ -41,7 +41,7 @@ class GelGraspMonitor:
         self._frames = self._touched_frames = 0
         self._held_load, self._lost = 0.0, False
         self._top_pressure = self._idle_pressure = -math.inf
-        self._settled_shear = np.zeros(2)
+        self._settled_shear: Array = np.zeros(2)
         self._patience = math.inf
         """For how many more empty frames a touch that was no grasp may be followed by one."""
 
