@@ -13,9 +13,12 @@ import numpy as np
 from benchmarks import object_scenes as scenes
 from hardware_profiles.loading import load_profile
 from hardware_profiles.schema.entities import Marker
+from perception_bridge.hand_eye.images import calibrate_images
+from perception_bridge.hand_eye.measurements import Corners
+from perception_bridge.hand_eye.problem import Problem
+from perception_bridge.hand_eye.transforms import stacked
 from perception_bridge.objects.box import boxes_in
-from perception_bridge.objects.hand_eye import Sample, calibrate_hand_eye
-from perception_bridge.objects.marker_corners import sight_markers
+from perception_bridge.objects.marker_corners import SQUARE, sight_markers
 from perception_bridge.objects.markers import locate_fixture
 from perception_bridge.objects.poses import PoseEstimate, apart, motion_between, moved
 from twinloop_io.output import note
@@ -115,20 +118,21 @@ def hand_eye(seeds: range) -> None:
             slips[:2] *= 50
             for rough, tally in enumerate(tallies.values()):
                 tally.present += 1
-                samples = [
-                    Sample(str(index), moved(tool, rough * slips[index]), rays)
-                    for index, (tool, rays) in enumerate(seen)
-                ]
+                links = stacked(moved(tool, rough * slips[at]) for at, (tool, _) in enumerate(seen))
+                pixels = camera.intrinsics.pixels(np.array([rays for _, rays in seen]))
+                corners = Corners(SQUARE * marker.size_m, pixels, camera.intrinsics)
                 try:
-                    fit = calibrate_hand_eye(samples, camera.intrinsics, marker.size_m)
+                    fit = calibrate_images(
+                        Problem(links, corners, False), [*map(str, range(len(seen)))]
+                    )
                 except InputError:
                     continue
-                tally.add(fit.cell_from_camera, truth)
+                tally.add(fit.camera, truth)
                 work_m = np.array([0.5, 0.2, 0.04])
-                placed_m = (fit.cell_from_camera.pose @ truth.inverse()).apply(work_m)
+                placed_m = (fit.camera.pose @ truth.inverse()).apply(work_m)
                 tally.others["mm_at_eyelet"].append(float(np.linalg.norm(placed_m - work_m)) * 1e3)
-                tally.others["residual_px"].append(fit.residual.px)
-                tally.others["leave_one_out_px"].append(fit.left_out.px)
+                tally.others["residual_px"].append(fit.residual.distance)
+                tally.others["leave_one_out_px"].append(fit.left_out.distance)
         for arm, tally in tallies.items():
             tally.report(f"hand-eye, {case}, {arm}")
 

@@ -43,8 +43,9 @@ from sim_bridge.plant.camera_artefacts import depth_warp
 from sim_bridge.plant.errors import WORKSHOP
 from sim_bridge.plant.scene import Scene
 from sim_bridge.twin.kinematics import Kinematics
-from twinloop_runtime.survey.local import SurveyedCell
+from twinloop_runtime.survey.local import MeasuredCell
 from twinloop_runtime.survey.report import report_of
+from twinloop_runtime.survey.run import SurveyRun
 from twinloop_tasks.common.equipment import EYELET
 from twinloop_tasks.common.staging.task import ShippedTask
 from twinloop_types.faults import FaultError
@@ -188,7 +189,7 @@ def errors_of(
 
 
 def survey(profile: Profile, seed: int, times: float) -> dict[str, Any]:
-    cell, fits_s = SurveyedCell(profile, seed, Idle(), WORKSHOP.times(times)), 0.0
+    cell, fits_s = MeasuredCell(profile, seed, Idle(), WORKSHOP.times(times), SurveyRun), 0.0
     tick = cell.run.tick
 
     def timed() -> None:
@@ -198,7 +199,7 @@ def survey(profile: Profile, seed: int, times: float) -> dict[str, Any]:
         fits_s += max(time.process_time() - start_s - profile.control.period_s, 0.0)
 
     cell.run.tick = timed  # type: ignore[method-assign]
-    result = cell.survey()
+    result = cell.measure()
     row = {
         "seed": seed,
         "contact_n": cell.plant.truth().peak_contact_n,

@@ -5,14 +5,18 @@ import math
 import mujoco
 import numpy as np
 
+from hardware_profiles.board import PlacedBoard
+from hardware_profiles.mounting import link_of
 from twinloop_types.entities import Entity, PrintedMarker
 from twinloop_types.geometry import IDENTITY, Pose
 
 PREFIX = "entity/"
 """Of a body's name, so that no entity clashes with a robot's link."""
+BOARD = "calibration board"
 _GEOM = mujoco.mjtGeom
 _KINDS = {"box": _GEOM.mjGEOM_BOX, "cylinder": _GEOM.mjGEOM_CYLINDER}
-_LAYER_M = 1e-5
+_LAYER_M, _PLATE_M = 1e-5, 0.003
+_PYRAMID = [(0, 1, 2), (0, 2, 3), (1, 0, 4), (2, 1, 4), (3, 2, 4), (0, 3, 4)]
 _PAPER_RGBA, _INK_RGBA = [0.95, 0.95, 0.95, 1], [0.06, 0.06, 0.06, 1]
 
 
@@ -67,12 +71,11 @@ def body_name(model: mujoco.MjModel, geom: int) -> str:
 
 def add_marker(parent: mujoco.MjsBody, marker: PrintedMarker, parent_from_marker: Pose) -> None:
     """As thin tiles that a camera sees and nothing touches, with a white margin of one cell."""
-    from twinloop_types.markers import black_cells  # Only markers need OpenCV.
+    from twinloop_types.markers import black_cells, ink_rectangles  # Only markers need OpenCV.
 
     # A body of its own: rays skip whatever lies outside the bounds of a body's colliding geoms.
     body = parent.add_body(pos=parent_from_marker.position_m, quat=parent_from_marker.quat_wxyz)
-    cells = black_cells(marker.dictionary, marker.id)
-    cell_m, half_m = marker.size_m / len(cells), marker.size_m / 2
+    cell_m = marker.size_m / len(black_cells(marker.dictionary, marker.id))
 
     def tile(centre_m: list[float], halves_m: list[float], rgba: list[float]) -> None:
         body.add_geom(
@@ -85,10 +88,46 @@ def add_marker(parent: mujoco.MjsBody, marker: PrintedMarker, parent_from_marker
             mass=0,
         )
 
-    tile([0, 0, 0], [half_m + cell_m] * 2, _PAPER_RGBA)
-    for row, black in enumerate(cells):
-        for start, stop in np.flatnonzero(np.diff(black, prepend=False, append=False)).reshape(
-            -1, 2
-        ):
-            centre_m = [(start + stop) / 2 * cell_m - half_m, half_m - (row + 0.5) * cell_m]
-            tile([*centre_m, _LAYER_M], [(stop - start) / 2 * cell_m, cell_m / 2], _INK_RGBA)
+    tile([0, 0, 0], [marker.size_m / 2 + cell_m] * 2, _PAPER_RGBA)
+    for low_m, high_m in marker.size_m * ink_rectangles(marker.dictionary, marker.id):
+        tile([*(low_m + high_m) / 2, _LAYER_M], [*(high_m - low_m) / 2], _INK_RGBA)
+
+
+def board_body(spec: mujoco.MjSpec, placed: PlacedBoard, tool_site: str) -> mujoco.MjsBody:
+    """Empty, and where the board is."""
+    parent, pose = 0, IDENTITY
+    if placed.on_tool:
+        parent, pose = link_of(spec.copy().compile(), tool_site)
+    pose = pose @ placed.pose
+    return spec.bodies[parent].add_body(name=BOARD, pos=pose.position_m, quat=pose.quat_wxyz)
+
+
+def add_board(spec: mujoco.MjSpec, placed: PlacedBoard, tool_site: str) -> None:
+    """A light plate. Its ink is one mesh, since rays would take long over so many tiles."""
+    body, ink_m = board_body(spec, placed, tool_site), placed.board.ink_m
+    body.add_geom(
+        name=BOARD,
+        type=_GEOM.mjGEOM_BOX,
+        pos=[0, 0, -_PLATE_M / 2 - _LAYER_M],
+        size=[*placed.board.halves_m, _PLATE_M / 2],
+        rgba=_PAPER_RGBA,
+        material="",  # Or it would have its link's.
+        contype=placed.on_tool,
+        conaffinity=placed.on_tool,
+        mass=0,
+    )
+    # Each rectangle is a pyramid's base, since a mesh must not be flat. The tip is in the plate.
+    tips_m = np.insert(ink_m.mean(axis=1, keepdims=True), 2, -_PLATE_M / 2, axis=2)
+    vertices_m = np.hstack([np.insert(ink_m, 2, 0, axis=2), tips_m])
+    faces = 5 * np.arange(len(ink_m))[:, None] + np.ravel(_PYRAMID)
+    mesh = spec.add_mesh(name=BOARD, uservert=vertices_m.ravel(), userface=faces.ravel())
+    mesh.inertia = mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL
+    body.add_body().add_geom(
+        type=_GEOM.mjGEOM_MESH,
+        meshname=BOARD,
+        material="",
+        rgba=_INK_RGBA,
+        contype=0,
+        conaffinity=0,
+        mass=0,
+    )

@@ -1,7 +1,11 @@
-"""Writes a calibrated camera pose into a profile, keeping all else that the user wrote."""
+"""Writes a camera's calibration into a profile, keeping all else that the user wrote."""
 
+import math
 import os
+import textwrap
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -9,68 +13,100 @@ from hardware_profiles.documents import read_source, read_text
 from hardware_profiles.loading import lineage_of, load_profile, shipped_profiles
 from hardware_profiles.merging import merged
 from hardware_profiles.schema import Profile
-from hardware_profiles.schema.values import Placement
 from twinloop_types.errors import InputError
-from twinloop_types.geometry import Pose
 
 
-def with_camera_pose(profile: str, out: Path, cell_from_camera: Pose) -> bytes:
-    """What to write to `out`: a file that extends `profile`, or that very file with new numbers."""
-    values, lineage = (
-        Placement.values_of(cell_from_camera),
-        [each.path for each in lineage_of(profile)],
-    )
+def check_destination(profile: str, out: Path) -> bool:
+    """Whether `out` is the profile's own file. Raises InputError if it must not be written."""
+    own, *parents = (out.exists() and out.samefile(each.path) for each in lineage_of(profile))
     if out.exists() and any(out.samefile(path) for path in shipped_profiles().values()):
         raise InputError(f"{out}: it is a shipped profile. Choose another --out.")
-    if out.exists() and out.samefile(lineage[0]):
-        return _edited(out, values).encode()
-    if out.exists() and any(out.samefile(path) for path in lineage):
+    if any(parents):
         raise InputError(
             f"{out}: {profile} extends it. Give it as --profile too, or choose another --out."
         )
+    return own
+
+
+def with_changes(profile: str, out: Path, changes: dict[str, Any]) -> bytes:
+    """What to write to `out`: a file that extends `profile`, or that very file with new values."""
+    if check_destination(profile, out):
+        return _edited(out, changes).encode()
     parent = profile
     if profile not in shipped_profiles():
-        parent = os.path.join(
-            os.curdir, os.path.relpath(lineage[0].resolve(), out.parent.resolve())
-        )
-    content = {
-        "format": Profile.NEWEST_FORMAT,
-        "extends": parent,
-        "name": load_profile(profile).name,
-        "camera": {"optical_pose": values},
-    }
-    body = yaml.safe_dump(content, sort_keys=False, default_flow_style=None)
-    return f"# The camera's pose is from `twinloop calibrate hand-eye`.\n{body}".encode()
+        path = lineage_of(profile)[0].path.resolve()
+        parent = os.path.join(os.curdir, os.path.relpath(path, out.parent.resolve()))
+    head = {"format": Profile.NEWEST_FORMAT, "extends": parent, "name": load_profile(profile).name}
+    return f"# From `twinloop calibrate hand-eye`.\n{_block(head | changes)}".encode()
 
 
-def _edited(path: Path, values: dict[str, list[float]]) -> str:
-    source, text = read_source(path), read_text(path)
-    nodes = {key: _find(source.root, "camera", "optical_pose", key) for key in values}
-    spans = [
-        (node.start_mark.index, node.end_mark.index, key)
-        for key, node in nodes.items()
-        if isinstance(node, yaml.SequenceNode) and node.flow_style
-    ]
-    for start, end, key in sorted(spans, reverse=True):
-        numbers = ", ".join(f"{value:.6f}" for value in values[key])
-        text = f"{text[:start]}[{numbers}]{text[end:]}"
+def _edited(path: Path, changes: dict[str, Any]) -> str:
+    source, text = read_source(path), read_text(path).removesuffix("\n") + "\n"
+    assert isinstance(source.root, yaml.MappingNode)
+    edits = sorted(_edits(text, source.root, changes), key=lambda edit: edit[0])
+    for start, end, new in reversed(edits):
+        text = f"{text[:start]}{new}{text[end:]}"
     try:
-        only_that = yaml.safe_load(text) == merged(
-            source.content, {"camera": {"optical_pose": values}}
-        )
+        only_that = _set(yaml.safe_load(text)) == _set(merged(source.content, changes))
     except yaml.YAMLError:
         only_that = False
-    if len(spans) < len(values) or not only_that:
+    if not only_that:
         raise InputError(
-            f"{source.place(('camera', 'optical_pose'))}: to change in place, camera.optical_pose "
-            "needs its own `position_m: [x, y, z]` and `rpy_rad: [r, p, y]`. Add them, or choose "
-            "another --out."
+            f"{path}: its camera cannot be changed in place, as another key shares its values "
+            "through an anchor. Write them out, or choose another --out."
         )
     return text
 
 
-def _find(node: yaml.Node | None, *keys: str) -> yaml.Node | None:
-    for key in keys:
-        pairs = node.value if isinstance(node, yaml.MappingNode) else []
-        node = next((value for name, value in pairs if name.value == key), None)
-    return node
+def _edits(
+    text: str, node: yaml.MappingNode, changes: dict[str, Any]
+) -> Iterator[tuple[int, int, str]]:
+    """Each is where in the text, and what to put there."""
+    present = {key.value: (key, value) for key, value in node.value}
+    for name in changes.keys() & present.keys():
+        (key, old), new = present[name], changes[name]
+        if isinstance(new, dict) and isinstance(old, yaml.MappingNode) and old.value:
+            yield from _edits(text, old, new)
+        else:
+            start = key.end_mark.index if _is_block(old) else old.start_mark.index
+            yield start, _end(old), f"{': ' * _is_block(old)}{_flow(new)}"
+    if added := {name: new for name, new in changes.items() if name not in present}:
+        first = node.value[0][0].start_mark
+        if node.flow_style:
+            yield first.index, first.index, f"{_flow(added)[1:-1]}, "
+        else:
+            end = text.index("\n", _end(node)) + 1
+            yield end, end, textwrap.indent(_block(added), " " * first.column)
+
+
+def _is_block(node: yaml.Node) -> bool:
+    return isinstance(node, yaml.CollectionNode) and not node.flow_style
+
+
+def _end(node: yaml.Node) -> int:
+    """A block's own end lies after the comments that follow it."""
+    if not _is_block(node):
+        return int(node.end_mark.index)
+    return _end(node.value[-1][1] if isinstance(node, yaml.MappingNode) else node.value[-1])
+
+
+def _block(values: dict[str, Any]) -> str:
+    """With each list on one line."""
+    lines = (
+        f"{key}:\n{textwrap.indent(_block(value), '  ')}"
+        if isinstance(value, dict)
+        else f"{key}: {_flow(value)}\n"
+        for key, value in ((_flow(key), value) for key, value in values.items())
+    )
+    return "".join(lines)
+
+
+def _flow(value: Any) -> str:
+    return yaml.safe_dump([value], default_flow_style=True, sort_keys=False, width=math.inf)[1:-2]
+
+
+def _set(content: Any) -> Any:
+    """Without the keys that are null."""
+    if not isinstance(content, dict):
+        return content
+    return {key: _set(value) for key, value in content.items() if value is not None}

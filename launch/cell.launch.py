@@ -35,6 +35,7 @@ def _nodes(context: LaunchContext) -> list[ExecuteProcess]:
         fault=chosen["fault"],
         scene=chosen["scene"],
         plant=chosen["plant"],
+        board=chosen["board"],
         serial=chosen["serial"],
         share=share,
     )
@@ -76,6 +77,7 @@ def generate_launch_description() -> LaunchDescription:
         ("clock", "real", CLOCKS, "Real time, or lockstep on /clock."),
         ("scene", "", None, "The skill whose scene the plant stands."),
         ("plant", "", None, "ideal, workshop, or a profile to build the plant from."),
+        ("board", "", None, "The camera that the plant shows a calibration board."),
         ("seed", "0", None, "The plant's scene."),
         ("fault", "none", None, "A fault to inject into that scene."),
         ("console", "false", _BOOLEANS, "Also serve the console."),

@@ -26,6 +26,8 @@ def _refusal(node: NodeSpec) -> str | None:
             from qualification.plants import load_plant
 
             load_plant(given["plant"], profile)
+        if given.get("board"):
+            profile.camera_named(given["board"])
         if given.get("scene"):
             from qualification.tasks.loading import task_of
 

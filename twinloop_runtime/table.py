@@ -77,6 +77,7 @@ def cell_nodes(
     fault: str = "none",
     scene: str = "",
     plant: str = "",
+    board: str = "",
     serial: str = "",
     share: bool = False,
 ) -> list[NodeSpec]:
@@ -98,9 +99,10 @@ def cell_nodes(
                 f"plant is {plant!r:.200}, and with robot {robot} the cell simulates none. "
                 "Leave it out, use robot sim, or give it to `twinloop plant`."
             )
-        if clock != "real" or fault != "none" or scene:
+        if clock != "real" or fault != "none" or scene or board:
             raise InputError(
-                "Lockstep, a scene and injected faults need the plant in the cell. Use robot sim."
+                "Lockstep, a scene, a board and injected faults need the plant in the cell. "
+                "Use robot sim."
             )
         return [NodeSpec(role, shared) for role in PARTS if role != "plant"]
     own = {
@@ -108,6 +110,7 @@ def cell_nodes(
         "seed": seed,
         "fault": fault,
         "scene": scene,
+        "board": board,
         "plant": os.path.abspath(plant) if plant not in PLANTS and os.path.isfile(plant) else plant,
         "peers": ["twin", "perception", "executor"],
     }

@@ -4,8 +4,9 @@ import re
 from functools import cache
 
 import cv2
+import numpy as np
 
-from twinloop_types.geometry import Mask
+from twinloop_types.geometry import Array, Mask
 
 
 def _key(name: str) -> str:
@@ -40,3 +41,16 @@ def black_cells(name: str, marker_id: int) -> Mask:
     """The pattern with its black border, top row first."""
     codes = dictionary(name)
     return cv2.aruco.generateImageMarker(codes, marker_id, codes.markerSize + 2) == 0
+
+
+def ink_rectangles(name: str, marker_id: int) -> Array:
+    """Each run of black cells: its lower left corner and its upper right, for a side of 1."""
+    cells = black_cells(name, marker_id)
+    runs = [
+        [(start, len(cells) - row - 1), (stop, len(cells) - row)]
+        for row, black in enumerate(cells)
+        for start, stop in np.flatnonzero(np.diff(black, prepend=False, append=False)).reshape(
+            -1, 2
+        )
+    ]
+    return np.array(runs) / len(cells) - 0.5

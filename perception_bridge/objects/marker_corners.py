@@ -6,13 +6,14 @@ from functools import cache
 import cv2
 import numpy as np
 
-from twinloop_types.geometry import Array, Pose
+from twinloop_types.geometry import Array, Mask, Pose, units
 from twinloop_types.images import Intrinsics
 from twinloop_types.markers import dictionary
 
 SQUARE = np.array([[-0.5, 0.5, 0], [0.5, 0.5, 0], [0.5, -0.5, 0], [-0.5, -0.5, 0]])
 """A marker's corners in its own frame, clockwise from the top left, for a side of 1."""
 _ALONG = np.linspace(0.12, 0.88, 24)[:, None]
+_SHARES = np.c_[1 - _ALONG, _ALONG]
 _ACROSS = np.linspace(-1, 1, 13)
 _REACH_PX = (1.5, 4.0)
 _MIN_CONTRAST = 15
@@ -61,31 +62,36 @@ def _refined(levels: Array, intrinsics: Intrinsics, rays: Array, cells: int) -> 
 
     OpenCV's own refinements pull a small marker's corners inwards, which reads as distance.
     """
-    pitch, lines = 1 / intrinsics.fx_px, []
-    for start, end in zip(rays, np.roll(rays, -1, axis=0), strict=True):
-        outward = np.array([end[1] - start[1], start[0] - end[0], 0]) / np.linalg.norm(end - start)
-        cell = 2 * (start - rays.mean(axis=0)) @ outward / cells
-        reach = np.clip(0.7 * cell / pitch, *_REACH_PX) * pitch
-        side = start + _ALONG * (end - start)
-        at = intrinsics.pixels(side[:, None] + np.outer(_ACROSS * reach, outward))
-        at = at.astype(np.float32)
-        profiles = cv2.remap(
-            levels, at[..., 0], at[..., 1], cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE
-        )
-        rises = np.diff(profiles, axis=1)
-        contrasts = rises.sum(axis=1)
-        clear = contrasts > max(_MIN_CONTRAST, 0.7 * float(np.median(contrasts)))
-        if 2 * clear.sum() < len(side):
-            return None
-        offsets = rises[clear] @ (_ACROSS[1:] + _ACROSS[:-1]) / 2 / contrasts[clear] * reach
-        along = _ALONG[clear, 0]
-        misfits = np.abs(np.polyval(np.polyfit(along, offsets, 1), along) - offsets)
-        kept = misfits <= 4 * np.median(misfits) + 0.01 * pitch
-        slope, offset = np.polyfit(along[kept], offsets[kept], 1)
-        lines.append(np.cross(start + offset * outward, end + (offset + slope) * outward))
+    pitch, ends = 1 / intrinsics.fx_px, np.roll(rays, -1, axis=0)
+    spans = ends - rays
+    outwards = units(spans[:, [1, 0, 2]] * [1, -1, 0])
+    cell = 2 * np.vecdot(rays - rays.mean(axis=0), outwards) / cells
+    reach = np.clip(0.7 * cell / pitch, *_REACH_PX)[:, None] * pitch
+    sides = rays[:, None] + _ALONG * spans[:, None]
+    at = intrinsics.pixels(sides[:, :, None] + _ACROSS[:, None] * (reach * outwards)[:, None, None])
+    at = at.astype(np.float32).reshape(-1, len(_ACROSS), 2)
+    profiles = cv2.remap(
+        levels, at[..., 0], at[..., 1], cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE
+    )
+    rises = np.diff(profiles, axis=1).reshape(4, len(_ALONG), -1)
+    contrasts = rises.sum(axis=2)
+    clear = contrasts > np.maximum(_MIN_CONTRAST, 0.7 * np.median(contrasts, axis=1)[:, None])
+    if (2 * clear.sum(axis=1) < len(_ALONG)).any():
+        return None
+    offsets = rises @ (_ACROSS[1:] + _ACROSS[:-1]) / 2 / np.where(clear, contrasts, 1) * reach
+    misfits = np.abs(_line_through(offsets, clear) @ _SHARES.T - offsets)
+    usual = [[np.median(each[some])] for each, some in zip(misfits, clear, strict=True)]
+    first, last = _line_through(offsets, clear & (misfits <= 4 * np.array(usual) + 0.01 * pitch)).T
+    lines = np.cross(rays + first[:, None] * outwards, ends + last[:, None] * outwards)
     corners = np.cross(np.roll(lines, 1, axis=0), lines)
     corners /= corners[:, 2:]
     return corners if _is_twice(corners, rays) else None
+
+
+def _line_through(offsets: Array, kept: Mask) -> Array:
+    """For each side: the offsets at its two ends, by least squares."""
+    weighed = _SHARES.T * kept[:, None]
+    return np.linalg.solve(weighed @ _SHARES, weighed @ offsets[..., None])[..., 0]
 
 
 def square_poses(rays: Array, size_m: float) -> list[Pose]:

@@ -3,6 +3,7 @@
 import mujoco
 import numpy as np
 
+from hardware_profiles.bodies import add_board
 from hardware_profiles.mounting import extend_hand, last_link, spread_pads
 from hardware_profiles.schema import Profile
 from sim_bridge.plant.decor import decorate
@@ -15,6 +16,9 @@ from twinloop_types.geometry import Array, unit
 
 def build_world(declared: Profile, scene: Scene) -> World:
     profile = scene.plant.profile or declared
+    robot = _as_built(profile, scene.errors) if scene.errors else cell_spec(profile)
+    if scene.board:
+        add_board(robot, scene.board, profile.arm.tool_site)
     world = World(
         profile,
         scene.entities.values(),
@@ -24,7 +28,7 @@ def build_world(declared: Profile, scene: Scene) -> World:
         table_friction=scene.table_friction,
         table_contact=scene.table_contact,
         table_moved=scene.table_moved,
-        robot=_as_built(profile, scene.errors) if scene.errors else None,
+        robot=robot,
     )
     if scene.errors:
         _load_and_wear(profile, world, scene.errors)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from hardware_profiles.board import PlacedBoard
 from hardware_profiles.entities import cell_entities
 from hardware_profiles.schema import Camera, Profile
 from sim_bridge.plant.errors import IDEAL, Errors, PlantSpec
@@ -52,6 +53,8 @@ class Scene:
     """Parameters as in a contact calibration, for each loose entity on the table."""
     cameras: Mapping[str, Pose]
     """Each one's true optical pose: in its link's frame, or the cell's if it is fixed."""
+    board: PlacedBoard | None = None
+    """For a hand-eye calibration."""
     servo_lag_s: float
     actuators: Mapping[str, float] = field(default_factory=dict)
     """Parameters as in an actuator calibration. If there are any, they replace `servo_lag_s`."""

@@ -24,6 +24,7 @@ class Stream(IntEnum):
     CALIBRATED_ROPE = 12
     CONTACT = 13
     DAMPING = 14
+    BOARD = 19
     WRIST_DRIFT = 20
     TOUCH_DRIFT = 21
     WRIST_LINK = 22

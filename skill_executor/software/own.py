@@ -18,9 +18,8 @@ _COUNTS = {
     "twinloop_tasks/common/": _ALWAYS,
     "twinloop_tasks/common/staging/": _IF_IMPORTED,
     # They read recordings, and make calibrations and pictures, while no skill runs.
-    "perception_bridge/objects/hand_eye.py": _IF_IMPORTED,
+    "perception_bridge/hand_eye/": _IF_IMPORTED,
     "perception_bridge/objects/overlay.py": _IF_IMPORTED,
-    "perception_bridge/objects/samples.py": _IF_IMPORTED,
     "perception_bridge/rope/footage.py": _IF_IMPORTED,
     "perception_bridge/rope/overlay.py": _IF_IMPORTED,
     "perception_bridge/streams/": _IF_IMPORTED,
@@ -31,6 +30,7 @@ _COUNTS = {
     "skill_executor/packs/download.py": _IF_IMPORTED,
     "twinloop_io/bags.py": _IF_IMPORTED,
     "twinloop_io/figures.py": _IF_IMPORTED,
+    "twinloop_io/pose_streams.py": _IF_IMPORTED,
     "twinloop_io/tables.py": _IF_IMPORTED,
     "twinloop_workers/": _IF_IMPORTED,
     # Campaigns, statistics, pages and commands; but not what hosts a node.

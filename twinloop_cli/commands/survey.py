@@ -24,6 +24,7 @@ def survey(
     from hardware_profiles.loading import load_profile
     from twinloop_runtime.survey.outcome import check_not_extended, check_out, keep
     from twinloop_runtime.survey.report import report_of
+    from twinloop_runtime.survey.run import SurveyRun
     from twinloop_types.faults import FaultError
     from twinloop_types.outcomes import Outcome, SkillResult
 
@@ -37,9 +38,9 @@ def survey(
         profile = surveying.cell_settings(cell)[0] if profile is None else profile
         declared = load_profile(profile)
         check_not_extended(out, profile)
-        result, findings = surveying.survey(cell, profile, ProgressLines(), cancel.is_set)
+        result, run = surveying.measure(cell, profile, SurveyRun, ProgressLines(), cancel.is_set)
     try:
-        report = report_of(findings, declared) if result.outcome is Outcome.SUCCEEDED else None
+        report = report_of(run.findings, declared) if result.outcome is Outcome.SUCCEEDED else None
     except FaultError as error:
         result, report = SkillResult(Outcome.FAILED, error.fault, (), result.elapsed_s), None
     document = result.to_json() | {"file": None, "changes": [], "notes": []}

@@ -30,6 +30,9 @@ class Simulated:
     plant: Annotated[
         str, typer.Option(help="What is simulated. [default: ideal]", **PLANT_OPTION)
     ] = ""
+    board: Annotated[
+        str, typer.Option(metavar="CAMERA", help="Show this camera a calibration board.")
+    ] = ""
     seed: Seed = 0
     fault: FaultName = "none"
     share: Annotated[

@@ -1,7 +1,8 @@
-"""Hosts a survey beside a running cell. Its twin checks and leads every motion, as for a skill."""
+"""Hosts a survey or a calibration beside a running cell. Its twin checks and leads every motion."""
 
 import time
 from collections.abc import Callable
+from typing import Generic, TypeVar
 
 from action_msgs.msg import GoalStatus, GoalStatusArray
 from geometry_msgs.msg import WrenchStamped
@@ -19,8 +20,8 @@ from twinloop_io.ros import messages, names, qos, signals
 from twinloop_io.ros.images import message_class
 from twinloop_io.ros.node import Inbox
 from twinloop_runtime.ros.client import CELL_S, CellClient
+from twinloop_runtime.survey.measuring import MeasuringRun
 from twinloop_runtime.survey.outcome import objections
-from twinloop_runtime.survey.run import Findings, SurveyRun
 from twinloop_types.errors import CellError, InputError
 from twinloop_types.faults import Fault, FaultCode
 from twinloop_types.motion import TwinMode
@@ -29,6 +30,7 @@ from twinloop_types.outcomes import Outcome, Progress, SkillResult
 _GOALS = (names.EXECUTE_SKILL, names.MOVE, names.RUN_TRIAL, names.QUALIFY)
 _RUNNING = (GoalStatus.STATUS_ACCEPTED, GoalStatus.STATUS_EXECUTING, GoalStatus.STATUS_CANCELING)
 _POLL_S, _LONG_TICK_S = 0.004, 0.2
+RunT = TypeVar("RunT", bound=MeasuringRun)
 
 
 def cell_settings(cell: CellClient) -> list[str]:
@@ -38,9 +40,13 @@ def cell_settings(cell: CellClient) -> list[str]:
     return [each.string_value for each in reply.values]
 
 
-def survey(
-    cell: CellClient, profile: str, show: Callable[[Progress], None], cancel: Callable[[], bool]
-) -> tuple[SkillResult, Findings]:
+def measure(
+    cell: CellClient,
+    profile: str,
+    new_run: Callable[[Context], RunT],
+    show: Callable[[Progress], None],
+    cancel: Callable[[], bool],
+) -> tuple[SkillResult, RunT]:
     own, mode, robot = cell_settings(cell)
     running = as_run(profile, mode)
     if cell.profile_fingerprint(CELL_S) != fingerprint(running):
@@ -48,17 +54,19 @@ def survey(
             f"The cell does not run {profile} as it is on disk: it loaded {own}. Give that as "
             "--profile, or load this one with `twinloop profile use`."
         )
-    host = _Host(cell, running)
+    host = _Host(cell, running, new_run)
     cell.insist_on_one_cell()
-    return host.survey(objections(running, robot), show, cancel), host.run.findings
+    return host.measure(objections(running, robot, host.run.MEASURES), show, cancel), host.run
 
 
-class _Host:
-    def __init__(self, cell: CellClient, profile: Profile) -> None:
+class _Host(Generic[RunT]):
+    def __init__(
+        self, cell: CellClient, profile: Profile, new_run: Callable[[Context], RunT]
+    ) -> None:
         self._cell, self._context, node = cell, Context(profile), cell.node
         self._fingerprint = fingerprint(profile)
         self._context.now_s = cell.twin_state().stamp_s
-        self.run = SurveyRun(self._context)
+        self.run = new_run(self._context)
         self._requests = node.create_publisher(msg.MotionRequest, names.MOTION, qos.reliable(8))
         self._twins = Inbox(node, msg.TwinState, names.TWIN_STATE, qos.sensor(1))
         self._contacts = Inbox(node, msg.ContactEstimate, names.CONTACT, qos.sensor(1))
@@ -72,16 +80,16 @@ class _Host:
         def sensor(kind: type, topic: str, depth: int) -> Inbox:
             return Inbox(node, kind, topic, qos_for(profile, topic, qos.sensor(depth)))
 
-        wrist, camera = profile.maybe_wrist, profile.maybe_camera
+        wrist, camera = profile.maybe_wrist, self.run.senses.camera
         self._wrenches = wrist and sensor(WrenchStamped, wrist.topic, 32)
         types = camera.message_types if camera else {}
         self._parts = {
-            part: sensor(message_class(kind), profile.camera.topics[part], 4)
-            for part, kind in types.items()
+            part: sensor(message_class(types[part]), topic, 4)
+            for part, topic in (camera.topics if camera else {}).items()
         }
         self._frames = camera and FrameAssembler(types, Expected.of(camera, masked="mask" in types))
 
-    def survey(
+    def measure(
         self, reasons: list[Fault], show: Callable[[Progress], None], cancel: Callable[[], bool]
     ) -> SkillResult:
         run, context, cell = self.run, self._context, self._cell
@@ -115,7 +123,7 @@ class _Host:
         context, deadline_s = self._context, time.monotonic() + CELL_S
         while not (states := [*self._twins.drain()]):
             if time.monotonic() > deadline_s:
-                raise CellError(f"Waited {CELL_S:g} s for the twin. The survey wrote nothing.")
+                raise CellError(f"Waited {CELL_S:g} s for the twin. Nothing was written.")
             time.sleep(_POLL_S)
         context.latest_twin = twin = messages.twin_state_from_msg(states[-1])
         context.now_s = twin.stamp_s

@@ -10,13 +10,16 @@ import mujoco
 import numpy as np
 
 from hardware_profiles.mounting import (
+    body_pose,
     follow_couplings,
     last_link,
+    link_of,
     local_pose,
     mounted_spec,
     pads_outwards,
 )
 from hardware_profiles.schema import Profile
+from perception_bridge.hand_eye.transforms import carried
 from perception_bridge.objects.poses import moved
 from sim_bridge.world.raycast import cast_rays
 from twinloop_runtime.survey import unknowns
@@ -126,6 +129,22 @@ class ArmModel:
             Pose(data.xanchor[joint].copy(), parent @ pose.rotation)
             for joint, parent, pose in zip(self._joints, parents, poses, strict=True)
         ]
+
+    def link(self, name: str) -> tuple[Pose, Array]:
+        """A body's or a site's pose as last placed, and its small motion for each unknown."""
+        body, body_from_link = link_of(self._model, name)
+        pose = body_pose(self._data, body) @ body_from_link
+        moves = np.zeros((6, unknowns.count(len(self._joints))))
+        for number in np.flatnonzero(self._carries[body, self._bodies]).tolist():
+            frame = self._frames[number]
+            own = carried(frame.rotation, (pose.position_m - frame.position_m)[None])[0]
+            moves[:, unknowns.link(number)] = own
+            moves[:, unknowns.play(number)] = -self._ways[number] * own @ self._axes[number]
+        return pose, moves
+
+    def on_last_link(self, name: str) -> bool:
+        """Whether a body or a site is rigid on it."""
+        return bool(self._model.body_weldid[link_of(self._model, name)[0]] == self._last)
 
     def near(self, points_m: Array, margin_m: float) -> tuple[Mask, Mask]:
         """Which may be within that of the robot, and which of its hand."""

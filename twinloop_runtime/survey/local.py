@@ -1,6 +1,7 @@
-"""A survey of a simulated cell, in this process."""
+"""A survey, or another measuring run, of a simulated cell in this process."""
 
 from collections.abc import Callable
+from typing import Generic, TypeVar
 
 from hardware_profiles.schema import Profile
 from qualification.host import LocalCell
@@ -8,24 +9,35 @@ from qualification.tasks.task import Task
 from sim_bridge.plant.errors import PlantSpec
 from sim_bridge.plant.faults import NO_FAULT
 from sim_bridge.plant.plant import Readings
-from twinloop_runtime.survey.run import SurveyRun
-from twinloop_types.images import MAIN_CAMERA
+from skill_executor.context import Context
+from twinloop_runtime.survey.measuring import MeasuringRun
 from twinloop_types.outcomes import SkillResult
 
+RunT = TypeVar("RunT", bound=MeasuringRun)
 
-class SurveyedCell(LocalCell):
-    """A survey reads the camera itself, so frames are made only for it, and nothing else looks."""
 
-    def __init__(self, profile: Profile, seed: int, task: Task, plant: PlantSpec) -> None:
+class MeasuredCell(LocalCell, Generic[RunT]):
+    """The run reads its camera itself, so frames are made only for it, and nothing else looks."""
+
+    def __init__(
+        self,
+        profile: Profile,
+        seed: int,
+        task: Task,
+        plant: PlantSpec,
+        new_run: Callable[[Context], RunT],
+    ) -> None:
         super().__init__(profile, seed, NO_FAULT, task, plant=plant)
         self.vision, self.plant.filming = None, set()
-        self.run = SurveyRun(self.executor.context)
+        self.run = new_run(self.executor.context)
 
-    def survey(self, each_tick: Callable[[], None] = lambda: None) -> SkillResult:
+    def measure(self, each_tick: Callable[[], None] = lambda: None) -> SkillResult:
+        senses = self.run.senses
         while not self.run.result:
             self.tick()
             self.run.tick()
-            self.plant.filming = {MAIN_CAMERA} if self.run.senses.wanted else set()
+            name = senses.camera_name
+            self.plant.filming = {name} if name and senses.wanted else set()
             each_tick()
         return self.run.result
 

@@ -14,15 +14,19 @@ from twinloop_types.errors import InputError
 from twinloop_types.faults import Fault, FaultCode
 
 
-def objections(profile: Profile, robot: str) -> list[Fault]:
-    """As to a commissioning run. `robot` is the cell's setting: sim, plant or external."""
+def objections(profile: Profile, robot: str, measured: str = "") -> list[Fault]:
+    """As to a commissioning run. `robot` is the cell's setting: sim, plant or external.
+
+    Keys that end in `measured` may still be examples.
+    """
     found = [
         f"{key} is a shipped example; {remedy}"
         for key, remedy in (examples(profile) if robot == "external" else {}).items()
+        if not (measured and key.endswith(measured))
     ]
     if robot != "sim" and not profile.cell.confirmed:
         found.append(
-            "a survey crosses the whole work area; check that every obstacle is declared, and "
+            "the arm will cross the whole work area; check that every obstacle is declared, and "
             f"the table to within {SEARCH_M * 1e3:g} mm, then set cell.confirmed to true"
         )
     return [Fault(FaultCode.CELL_UNCONFIRMED, each) for each in found]

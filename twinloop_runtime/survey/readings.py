@@ -1,4 +1,4 @@
-"""The raw frames and wrenches that a survey asks its host for, and the joints' backlash."""
+"""The raw frames and wrenches that a measuring run asks its host for, and the joints' backlash."""
 
 import math
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from twinloop_types.geometry import Array
 from twinloop_types.images import RgbdFrame
 from twinloop_types.signals import Wrench
 
-_PLAY_RAD = 0.0003
+PLAY_RAD = 0.0003
 _SETTLE_S, _LEAST_S, _SILENT_S = 0.05, 0.15, 3.0
 
 
@@ -31,8 +31,9 @@ class Reading:
 class Senses:
     """While it is `wanted`, the host adds whatever comes."""
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, camera: str | None) -> None:
         self._context, self.wanted = context, False
+        self.camera_name, self.camera = camera, context.profile.cameras.get(camera or "")
         self.frames: list[RgbdFrame] = []
         self.wrenches: list[Wrench] = []
         self.frame_problem = ""
@@ -43,8 +44,8 @@ class Senses:
         """Once a tick."""
         measured_rad = self._context.twin.measured_rad
         before_rad = measured_rad if self._trailing_rad is None else self._trailing_rad
-        self.ways = ((measured_rad - before_rad) / _PLAY_RAD).clip(-1, 1)
-        self._trailing_rad = measured_rad - _PLAY_RAD * self.ways
+        self.ways = ((measured_rad - before_rad) / PLAY_RAD).clip(-1, 1)
+        self._trailing_rad = measured_rad - PLAY_RAD * self.ways
 
     def posture(self) -> Posture:
         """The gap is reported in steps, so the command is nearer the truth if the two agree."""
@@ -54,7 +55,7 @@ class Senses:
 
     def read(self, frames: int) -> Wait[Reading]:
         context, profile = self._context, self._context.profile
-        camera, wrist = profile.maybe_camera, profile.maybe_wrist
+        camera, wrist = self.camera, profile.maybe_wrist
         frames, self.wanted = frames if camera else 0, True
         try:
             yield from context.pause(_SETTLE_S + (camera.max_latency_s if camera else 0))
@@ -73,10 +74,23 @@ class Senses:
         )
         return Reading(self.posture(), averaged(self.frames) if frames else None, force_n)
 
+    def next_frame(self) -> Wait[RgbdFrame]:
+        """The next to arrive, which may have been taken as long ago as the camera's latency."""
+        self.frames, self.wrenches, self.wanted, start_s = [], [], True, self._context.now_s
+        try:
+            while not self.frames:
+                if self._context.now_s - start_s > _SILENT_S:
+                    raise self._silence(1, _SILENT_S)
+                yield
+        finally:
+            self.wanted = False
+        return self.frames[-1]
+
     def _silence(self, frames: int, waited_s: float) -> FaultError:
         profile, why = self._context.profile, self.frame_problem and f" ({self.frame_problem})"
-        if len(self.frames) < frames:
-            what = f"frames from {profile.camera.depth_topic or profile.camera.cloud_topic}{why}"
+        if (camera := self.camera) and len(self.frames) < frames:
+            topic = camera.depth_topic or camera.cloud_topic or camera.color_topic
+            what = f"frames from {topic}{why}"
         else:
             what = f"readings from {profile.wrist.topic}"
         message = f"waited {waited_s:.0f} s for {what}; run `twinloop doctor`"

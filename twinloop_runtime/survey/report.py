@@ -44,9 +44,11 @@ def _report(draft: Draft) -> Report:
     if seen:
         write_camera(draft)
     else:
-        why = (
-            "The camera saw too little of the arm" if profile.maybe_camera else "There is no camera"
-        )
+        why = "There is no camera"
+        if draft.findings.fit.sights:
+            why = "The camera saw too little of the arm"
+        elif profile.maybe_camera:
+            why = "The main camera is not a fixed one with depth"
         notes.append(f"{why}, so no camera or fixture was measured, and the joints only by touch.")
     write_fixtures(draft, seen)
     if profile.maybe_gripper:

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from skill_executor.context import Context, Wait
-from skill_executor.runs import Run
 from skill_executor.steps.feeling import UP
 from skill_executor.steps.surroundings import (
     forget_surroundings,
@@ -20,13 +19,14 @@ from skill_executor.steps.travel import go_home
 from twinloop_runtime.survey import places
 from twinloop_runtime.survey.fit import Fit
 from twinloop_runtime.survey.looking import BARE_M, bare_places, look_around, stand_boxes
-from twinloop_runtime.survey.readings import Reading, Senses
+from twinloop_runtime.survey.measuring import MeasuringRun
+from twinloop_runtime.survey.readings import Reading
 from twinloop_runtime.survey.touching import GOOD_LEVER_M, SEARCH_M, Toucher, at
 from twinloop_runtime.survey.unknowns import TABLE_HEIGHT
 from twinloop_types.entities import Entity, Sighting
-from twinloop_types.estimates import Purchase
-from twinloop_types.faults import FORESEEN, Fault, FaultCode, FaultError
+from twinloop_types.faults import FORESEEN, FaultCode, FaultError
 from twinloop_types.geometry import Array, Pose
+from twinloop_types.images import MAIN_CAMERA
 from twinloop_types.motion import ForgetTouch, Grip, Halt, MoveTool
 
 _GAP_M = 0.02
@@ -48,47 +48,22 @@ class Findings:
     undeclared: tuple[Sighting, ...] = ()
 
 
-class SurveyRun(Run):
+class SurveyRun(MeasuringRun):
     def __init__(self, context: Context) -> None:
-        super().__init__(context)
-        self.senses, self.findings = Senses(context), Findings(Fit(context.profile))
+        main = context.profile.maybe_camera
+        super().__init__(
+            context, MAIN_CAMERA if main and main.has_depth and not main.link else None
+        )
+        self.findings = Findings(Fit(context.profile))
         self._toucher = Toucher(context, self.senses, self.findings.fit)
         self._is_bare: Callable[[Array], bool] = lambda _: True
         self._reach_m = places.reach_m(context.profile, context.kinematics)
 
-    def _check_cell(self) -> None:
-        context = self._context
-        context.check_arm()
-        context.check_unhindered()
-        context.check_conditions()
-        if context.profile.maybe_gripper and math.isnan(context.twin.gap_m):
-            raise FaultError(FaultCode.SENSOR_STALE, "the gripper is not reporting its position")
+    @property
+    def _feeling(self) -> bool:
+        return self._toucher.feeling
 
-    def _work(self) -> Wait[None]:
-        context, control = self._context, self._context.profile.control
-        if context.contact.purchase in (Purchase.HELD, Purchase.SLIPPING):
-            message = "the fingers hold something; open them with `twinloop move --gap`"
-            self._objections = [Fault(FaultCode.PRECONDITION_UNMET, message)]
-            return
-        context.speed_scale, request, resting_n = control.commissioning_speed, -1, math.inf
-        try:
-            for _ in self._survey():
-                self._check_cell()
-                self.senses.follow()
-                load_n = context.contact.wrist_load_n
-                if context.twin.request_id != request:
-                    request, resting_n = context.twin.request_id, load_n
-                if load_n > resting_n + control.max_touch_n and not self._toucher.feeling:
-                    place = np.array2string(context.twin.cell_from_tool.position_m, precision=3)
-                    message = f"the robot met something undeclared, with the tool at {place} m"
-                    raise FaultError(FaultCode.UNEXPECTED_CONTACT, message)
-                yield
-        except FaultError as error:
-            if error.fault.code.recoverable:
-                yield from self._let_go()
-            raise
-
-    def _survey(self) -> Wait[None]:
+    def _measure(self) -> Wait[None]:
         context, findings, profile = self._context, self.findings, self._context.profile
         self._journal.step, gap_m = "look", context.twin.gap_command_m
         yield from context.do(ForgetTouch())

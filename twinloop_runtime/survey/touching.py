@@ -71,7 +71,7 @@ class Toucher:
         tool, goal = context.twin.cell_from_tool, context.twin.correction @ pose
         low = goal.shifted((SEARCH_M + _OVER_M) * UP)
         top_m = max(safe_height_m(context), low.position_m[2])
-        if not context.profile.maybe_camera:
+        if not self._senses.camera:
             top_m = max(top_m, goal.position_m[2] + _BLIND_OVER_M)
         ways = (
             [at_height(tool, max(each_m, tool.position_m[2])), at_height(goal, each_m), low]
@@ -95,7 +95,7 @@ class Toucher:
         """Adds it to the fit. Raises FaultError unless the table is about where it is expected."""
         context, fit = self._context, self._fit
         least_m = _NEW_PLACE_M if fit.touches else _FIRST_M
-        if not context.profile.maybe_camera:  # Anything may lie there.
+        if not self._senses.camera:  # Anything may lie there.
             least_m = min(_BLIND * context.profile.cell.table_within_m, SEARCH_M)
         least_m = 0.0 if again else least_m
         doubt_m = min(_SIGMAS * self._sigma_m(pose) + _OFF_PLANE_M, SEARCH_M)

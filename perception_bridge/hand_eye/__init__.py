@@ -1,0 +1,1 @@
+"""Hand-eye calibration: one solver, for a camera that is fixed or on the robot."""

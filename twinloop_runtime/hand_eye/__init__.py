@@ -1,0 +1,1 @@
+"""`twinloop calibrate hand-eye`: from the running cell, or from files."""
