@@ -17,6 +17,7 @@ _HOMES = {
     "hardware_profiles.schema": ("Cell", "Profile"),
     "hardware_profiles.shapes.loading": ("mesh_shape",),
     "hardware_profiles.shapes.primitives": ("box_shape", "cylinder_shape"),
+    "perception_bridge.parts.proposers": ("Proposer",),
     "qualification.judge": ("Criterion", "Goal"),
     "qualification.tasks.starts": ("Start",),
     "qualification.tasks.task": ("Aim", "Given", "Task", "goal_of"),
@@ -58,6 +59,7 @@ if TYPE_CHECKING:
     from hardware_profiles.shapes.loading import mesh_shape as mesh_shape
     from hardware_profiles.shapes.primitives import box_shape as box_shape
     from hardware_profiles.shapes.primitives import cylinder_shape as cylinder_shape
+    from perception_bridge.parts.proposers import Proposer as Proposer
     from qualification.judge import Criterion as Criterion
     from qualification.judge import Goal as Goal
     from qualification.tasks.starts import Start as Start

@@ -257,6 +257,20 @@ def unknown_frame(frame: str, specs: Mapping[str, EntitySpec]) -> str | None:
     return None
 
 
+def interchangeable(frame: str, specs: Mapping[str, EntitySpec]) -> str | None:
+    """Why no camera could tell which part that is."""
+    own = specs[name := frame.partition("/")[0]]
+    shape = own.model_dump(include=(keys := {"mesh", "unit", "box_m", "cylinder"}))
+    for other, spec in specs.items():
+        dropped = own.start.inside and spec.start.inside
+        if dropped and other != name and spec.model_dump(include=keys) == shape:
+            return (
+                f"{name} and {other} are alike and are both dropped, so neither can be asked for "
+                "by name; use `out_of`, `emptied`, and a `place` with no entity"
+            )
+    return None
+
+
 Entities = Annotated[
     dict[EntityName, EntitySpec], Field(max_length=MAX_ENTITIES), AfterValidator(_consistent)
 ]

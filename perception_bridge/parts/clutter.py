@@ -3,15 +3,17 @@
 Parts compete for pixels, and each that is found is background to the search for the rest.
 """
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 
 from perception_bridge.objects.poses import PoseEstimate
 from perception_bridge.parts.alignment import refine
-from perception_bridge.parts.candidates import floored
+from perception_bridge.parts.candidates import floored, with_doubt
 from perception_bridge.parts.holders import Holder, intrudes, walls
 from perception_bridge.parts.model import Model
 from perception_bridge.parts.proposers import Proposals
@@ -19,11 +21,12 @@ from perception_bridge.parts.relief import Relief, raised
 from perception_bridge.parts.sifting import rough_poses
 from perception_bridge.parts.support import Support, support_of
 from perception_bridge.parts.view import View
-from twinloop_types.geometry import Pose
+from twinloop_types.entities import Poses
+from twinloop_types.geometry import Array, Pose
 
 LEAST_SCORE, SURE_SCORE = 0.3, 0.5
 _RIVAL_SCORE, _SHARED = 0.03, 0.3
-_FITS, _FITS_A_PART, _MOST_FITS = 8, 3, 40
+_FITS, _FITS_A_PART, _MOST_FITS = 8, 3, 20
 _SUNK_M, _PLACED_M = 0.004, 0.001
 
 
@@ -46,6 +49,10 @@ class Instance:
     support: Support
     rivals: tuple[PoseEstimate, ...] = ()
     """Other poses on the same pixels that fit nearly as well."""
+
+    def with_doubt(self) -> tuple[Pose, Array, Array]:
+        """The entity's frame, with a covariance for its shift and one for its turn."""
+        return with_doubt(self.kind.model, [self.estimate, *self.rivals], self.estimate.pose)
 
     def overlaps(self, other: "Instance") -> bool:
         ours, theirs = self.support.pixels, other.support.pixels
@@ -82,7 +89,7 @@ class Clutter:
         return kind.most - sum(each.kind is kind for each in self._found)
 
     def _guesses(self, kind: Kind) -> list[Pose]:
-        (masks, poses), left = vars(kind.proposals).values(), self._relief.unexplained
+        masks, poses, left = kind.proposals.masks, kind.proposals.poses, self._relief.unexplained
         rough = partial(rough_poses, self._view, self._relief, kind.model)
         most = min(_FITS + _FITS_A_PART * self._missing(kind), _MOST_FITS)
         guesses = [*kind.hints, *poses, *(rough(left, len(poses), poses) if poses else ())]
@@ -135,3 +142,16 @@ class Clutter:
         least = best.support.score - _RIVAL_SCORE
         rivals = (e.estimate for e in alike if e is not best and e.support.score > least)
         return replace(best, rivals=tuple(rivals))
+
+
+def named(alike: Sequence[Instance], hints: Poses) -> dict[str, Instance]:
+    """Each goes to the name whose hint it is nearest to, or else to one that has no hint."""
+
+    def gap_m(hint: Pose | None, found: Instance) -> float:
+        model, at_m = found.kind.model, found.estimate.pose.position_m
+        return (
+            math.dist((hint @ model.entity_from_model).position_m, at_m) if hint else model.radius_m
+        )
+
+    names, gaps_m = [*hints], [[gap_m(hint, each) for each in alike] for hint in hints.values()]
+    return {names[row]: alike[at] for row, at in zip(*linear_sum_assignment(gaps_m), strict=True)}

@@ -1,10 +1,8 @@
 """Finds an entity from its shape: guess, fit, then try to refute."""
 
-import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from hardware_profiles.containers import of_one_shape, over
 from hardware_profiles.schema import Cell
@@ -22,7 +20,7 @@ from perception_bridge.parts.candidates import (
     with_look_alikes,
 )
 from perception_bridge.parts.clusters import behind, clusters, pairs
-from perception_bridge.parts.clutter import LEAST_SCORE, SURE_SCORE, Clutter, Kind
+from perception_bridge.parts.clutter import LEAST_SCORE, SURE_SCORE, Clutter, Kind, named
 from perception_bridge.parts.evidence import weigh
 from perception_bridge.parts.fitting import covariance_at, worst_sigma
 from perception_bridge.parts.holders import Holder
@@ -149,20 +147,9 @@ class Finder:
             each.name: "too little that has its shape is in view" for each in entities
         }
         for kind, names in kinds.items():
-            own = [e for e in found if e.kind is kind]
-            placed = [with_doubt(kind.model, [e.estimate, *e.rivals], e.estimate.pose) for e in own]
-            middle_m = kind.model.entity_from_model.position_m
-            gaps_m = [
-                math.dist(hint.apply(middle_m), each.estimate.pose.position_m)
-                if (hint := hints.get(name))
-                else kind.model.radius_m
-                for name in names
-                for each in own
-            ]
-            for row, column in zip(
-                *linear_sum_assignment(np.reshape(gaps_m, (len(names), -1))), strict=True
-            ):
-                answers[names[row]] = self._placed(names[row], *placed[column])
+            own = [each for each in found if each.kind is kind]
+            for name, instance in named(own, {name: hints.get(name) for name in names}).items():
+                answers[name] = self._placed(name, *instance.with_doubt())
         return answers
 
     def _seeded(self, model: Model, places: Sequence[Pose]) -> list[Guess]:

@@ -6,7 +6,6 @@ import numpy as np
 
 from hardware_profiles.shapes.symmetry import exact_symmetry
 from perception_bridge.objects.poses import PoseEstimate
-from perception_bridge.parts.candidates import with_doubt
 from perception_bridge.parts.clutter import LEAST_SCORE, Clutter, Instance, Kind
 from perception_bridge.parts.model import Model
 from perception_bridge.parts.proposers import proposals_of
@@ -15,7 +14,7 @@ from perception_bridge.parts.view import bare_view
 from twinloop_types.images import RgbdFrame
 from twinloop_types.shapes import Shape, Surface
 
-MOST_PARTS = 32
+MOST_PARTS = 20
 _LEAST_ACROSS_PX = 14
 _OF_THE_BEST = 0.55
 """Where one matches far better, a poor match is likelier to be of something else."""
@@ -55,7 +54,6 @@ def parts_in(
 
 
 def _estimate(found: Instance) -> PartEstimate:
-    best = found.estimate
-    pose, covariance, for_turn = with_doubt(found.kind.model, [best, *found.rivals], best.pose)
+    pose, covariance, for_turn = found.with_doubt()
     covariance[3:, 3:] = for_turn[3:, 3:]
     return PartEstimate(pose, covariance, found.support.score, found.support.seen)

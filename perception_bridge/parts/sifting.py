@@ -18,7 +18,7 @@ from perception_bridge.parts.voting import table_of
 from twinloop_types.geometry import Array, Mask, Pose
 
 _VOTERS, _LEAST_VOTERS, _VOTING = 2400, 150, 1 / 4
-_FITTED = 500
+_FITTED, _MOST_COMPARED = 500, 1200
 _MOST_PIXELS, _LEAST_POINTS = 200_000, 8
 _AROUND, _MATCHED = 400, 80
 _SLACKS = (0.6, 0.4, 0.3, 0.2), (0.25, 0.2, 0.15)
@@ -80,7 +80,8 @@ class _Sieve:
     ) -> tuple[Array, Array]:
         """Without those that are nearly the same as a better one."""
         scores = self._scores(rotations, positions_m, slack * self._step_m, samples)
-        order = np.argsort(-scores, kind="stable")[: max(min(4 * most, (scores > least).sum()), 1)]
+        count = max(min(4 * most, _MOST_COMPARED, (scores > least).sum()), 1)
+        order = np.argsort(-scores, kind="stable")[:count]
         rotations, positions_m, scores = rotations[order], positions_m[order], scores[order]
         squares_m2 = np.vecdot(positions_m, positions_m)
         apart_m2 = squares_m2[:, None] + squares_m2 - 2 * positions_m @ positions_m.T

@@ -5,12 +5,14 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
+from hardware_profiles.containers import of_one_shape
 from hardware_profiles.entities import frame_pose
 from hardware_profiles.mounting import mounted_spec
 from hardware_profiles.reach import arm_reach
 from hardware_profiles.schema import Profile
-from hardware_profiles.shapes.balance import TIPS_RAD, settling
+from hardware_profiles.shapes.balance import TIPS_RAD, corners_m, resting_normals, settling
 from hardware_profiles.shapes.fidelity import EXCESS_NOTED_M
 from hardware_profiles.shapes.symmetry import origin_shift_m
 from skill_executor.grasping.candidates import Candidate, GraspSearch
@@ -44,7 +46,7 @@ def doubts(pack: Pack, entities: Entities) -> Iterator[str]:
                 f"outside the mesh, and fall up to {shortfall_mm:.1f} mm short of it. If a hollow "
                 "must be true, take the details that do not matter out of the mesh."
             )
-        on_table = not (entity.fixed or pack.scene[name].start.frame)
+        on_table = not (entity.fixed or pack.scene[name].start.holder)
         if on_table and (tip_rad := settling(shape).magnitude()) > TIPS_RAD:
             yield (
                 f"{name}: it starts with its z up, and will tip by {math.degrees(tip_rad):.0f}° or "
@@ -77,8 +79,17 @@ def vet_picks(pack: Pack, profile: Profile, scenes: Sequence[Entities]) -> None:
     steps = [*steps_in(next(pack.extreme_plans()).procedure)]
     job = Job(profile.cell.entities | pack.scene, pack.surfaces.pad_friction[0], [steps])
     picks = {each.entity: each for each in reversed(steps) if isinstance(each, Pick)}
+    emptied = {each.out_of for each in steps if isinstance(each, Pick) and each.out_of}
+    for container in sorted(emptied - {each.heap for each in scenes[0].values()}):
+        raise InputError(
+            f"`pick` takes a part out of the {container}, and none starts there. "
+            f"Give each `start: {{inside: {container}}}`."
+        )
+    for part, *_ in of_one_shape(each for each in scenes[0].values() if each.heap):
+        if profile.maybe_gripper and (part.heap in emptied or part.name in picks):
+            _vet_dropped(profile, job, scenes, part)
     for name, pick in sorted(picks.items()):
-        if name not in scenes[0]:
+        if name not in scenes[0] or scenes[0][name].heap:
             continue
         if scenes[0][name].fixed:
             raise InputError(f"`pick` names {name}, which is fixed. Take `fixed: true` off it.")
@@ -86,6 +97,20 @@ def vet_picks(pack: Pack, profile: Profile, scenes: Sequence[Entities]) -> None:
             place = next_place(job, pick, name)
             grasp, goal = _grasp(profile, job, scenes[0], name, place)
             _reach(profile, job, scenes, name, place, grasp, goal)
+
+
+def _vet_dropped(profile: Profile, job: Job, scenes: Sequence[Entities], part: Entity) -> None:
+    """Alone, on the face that it lies lowest on, in the middle of its container."""
+    lying = Rotation.align_vectors([0, 0, -1], resting_normals(part.shape)[0])[0].as_matrix()
+    points_m, alone = corners_m(part.shape) @ lying.T, []
+    for container in (scene[part.heap] for scene in scenes):
+        at_m = container.placed.apply(corners_m(container.shape).mean(axis=0)) - points_m.mean(
+            axis=0
+        )
+        at_m[2] = profile.cell.table_height_m - points_m[:, 2].min()
+        alone.append({part.name: part.at(Pose(at_m, lying))})
+    grasp, _ = _grasp(profile, job, alone[0], part.name, None)
+    _reach(profile, job, alone, part.name, None, grasp, None)
 
 
 def _goals(profile: Profile, scene: Entities, name: str, place: Place | None) -> list[Pose]:

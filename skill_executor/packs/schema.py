@@ -9,7 +9,7 @@ from hardware_profiles.documents import NOT_A_FLAG, Document, Location, Section
 from hardware_profiles.entities import shaped
 from hardware_profiles.schema import Positive
 from hardware_profiles.schema.cell import EQUIPMENT
-from hardware_profiles.schema.entities import Entities, PositiveSpan, unknown_frame
+from hardware_profiles.schema.entities import Entities, PositiveSpan, interchangeable, unknown_frame
 from skill_executor.learned.network import misfit
 from skill_executor.packs.entries import (
     MAX_RETRIES,
@@ -139,7 +139,7 @@ class Pack(Document):
             return None
         if name in also and (name == TOOL or name in self.scene):
             return None
-        return unknown_frame(name, self.scene)
+        return unknown_frame(name, self.scene) or interchangeable(name, self.scene)
 
     def bind(self, given: Mapping[str, str], *, partly: bool = False) -> dict[str, Value]:
         """Every parameter's value, from a goal's text and the defaults.

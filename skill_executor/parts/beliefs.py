@@ -21,8 +21,8 @@ from twinloop_types.motion import Belief, SyncEntities
 SIGMAS = 3.0
 """How many standard deviations of a sighting are counted against it."""
 _LEVEL_RAD, _ON_TABLE_M = 0.025, 0.0015
-_ANSWER_S, _HEAPED_S = 2.0, 3.0
-"""How long an answer may take; and how much longer for each part of a heap."""
+_ANSWER_S, _CLUTTERED_S = 2.0, 3.0
+"""How long an answer may take; and how much longer for each part in clutter."""
 _LOOKS, _SURE_M = 3, 0.005
 """The holes and the noise of one image may hide a part, or which way round it is."""
 
@@ -101,7 +101,7 @@ def look(
     names = tuple(dict.fromkeys([*needed, *also]))
     hints = {name: _expected_pose(context, name) for name in names if _is_told_apart(context, name)}
     hints = {name: hint or near for name, hint in hints.items()}
-    within_s = _ANSWER_S + _HEAPED_S * sum(bool(context.entities[name].heap) for name in names)
+    within_s = _ANSWER_S + _CLUTTERED_S * sum(context.entities[name].cluttered for name in names)
     seen: dict[str, Sighting] = {}
     for _ in range(_LOOKS):
         wanted = Look(PARTS, names, hints, known_poses(context, names))

@@ -68,7 +68,7 @@ def survey(context: Context, container: str, also: Sequence[str] = ()) -> Wait[l
     if len(seen) < len(names):
         boxes = (yield from context.see(Look(SURROUNDINGS, believed=known_poses(context)))).seen
         known.unrecognized = tuple(e for e in boxes if over(tray, e.pose.position_m))
-    return sorted(seen, key=lambda name: _difficulty(context, seen, name))
+    return sorted(seen, key=lambda name: difficulty(context, seen, name))
 
 
 def box_around(container: Entity) -> Sighting:
@@ -97,7 +97,7 @@ def choose_among(
     raise faults[len(names)]
 
 
-def _difficulty(context: Context, seen: dict[str, Sighting], name: str) -> float:
+def difficulty(context: Context, seen: dict[str, Sighting], name: str) -> float:
     """One that lies under another would throw that about."""
     points_m = {
         each: seen[each].pose.apply(samples_of(context.entities[each].shape).points_m[::4])

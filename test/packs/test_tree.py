@@ -1,5 +1,8 @@
 import pytest
 
+from skill_executor.steps import CHECKS
+from skill_executor.steps.base import Check
+
 from scripted import Doze
 
 PROCEDURES = """
@@ -167,3 +170,18 @@ def test_a_pull_with_no_anchor_is_rejected_before_any_motion(harness):
         "preconditions: [{check: ready_to_pull, with: {mode: tension}}]\nprocedure: [{step: swing}]"
     )
     assert (harness.run(pack).fault.code, harness.sent) == ("precondition_unmet", [])
+
+
+class Thrice(Check):
+    def objection(self, context):
+        yield
+        return None if context.said.count("again") >= 3 else "not yet"
+
+
+@pytest.mark.parametrize(("code", "outcome"), [("snagged", "succeeded"), ("unreachable", "failed")])
+def test_until_repeats_its_steps_and_gives_way_to_a_fault(harness, monkeypatch, code, outcome):
+    monkeypatch.setitem(CHECKS, "thrice", Thrice)
+    loop = f"{{until: {{check: thrice}}, do: [{say('again')}, {stumble(code)}]}}"
+    result = harness.run(f"procedure: [{loop}, {say('end')}]" + recoveries(snagged=say("fix")))
+    said = ["again", code, "fix", "again", "again", "end"]
+    assert (result.outcome, harness.said) == (outcome, said if code == "snagged" else said[:2])

@@ -58,7 +58,7 @@ def objection(
         if each
     )
 
-    def see(look):
+    def see(look, within_s=0):
         yield
         level = IDENTITY.shifted(profile.cell.middle_m)
         table = Sighting(name=TABLE, pose=level, sigma_m=0, sigma_rad=0)
