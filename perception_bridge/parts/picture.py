@@ -10,14 +10,14 @@ from perception_bridge.parts.clutter import LEAST_SCORE, Clutter, Instance, Kind
 from perception_bridge.parts.model import Model
 from perception_bridge.parts.proposers import proposals_of
 from perception_bridge.parts.relief import relief_of, without_wide_planes
+from perception_bridge.parts.support import Support
 from perception_bridge.parts.view import bare_view
 from twinloop_types.images import RgbdFrame
 from twinloop_types.shapes import Shape, Surface
 
 MOST_PARTS = 20
 _LEAST_ACROSS_PX = 14
-_OF_THE_BEST = 0.55
-"""Where one matches far better, a poor match is likelier to be of something else."""
+_OF_THE_BEST, _MISFIT, _WRONG = 0.6, 1.4, 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,8 +49,14 @@ def parts_in(
             f"nothing in view has its shape (the best match scores {clutter.best_refused:.2f}, "
             f"and {LEAST_SCORE:g} is needed)"
         )
-    least = _OF_THE_BEST * found[0].support.score
-    return [_estimate(each) for each in found if each.support.score >= least], ""
+    return [_estimate(each) for each in found if _is_like(each.support, found[0].support)], ""
+
+
+def _is_like(other: Support, best: Support) -> bool:
+    """The best shows how well this camera and this mesh can agree. Another may be more hidden."""
+    closely = other.misfit < _MISFIT * best.misfit
+    closely &= other.through + other.almost < best.through + best.almost + _WRONG
+    return closely or other.score >= _OF_THE_BEST * best.score
 
 
 def _estimate(found: Instance) -> PartEstimate:

@@ -66,8 +66,8 @@ def without_wide_planes(view: View, relief: Relief, diameter_m: float) -> Relief
             if (depth_m[on] ** 3).sum() * cell_m2 > diameter_m**2:
                 left &= ~on
                 around = cv2.dilate(on.view(np.uint8), np.ones((3, 3), np.uint8))
-                around = around.repeat(_STRIDE, 0).repeat(_STRIDE, 1)
-                at = np.nonzero(around[: len(unexplained), : unexplained.shape[1]] & unexplained)
+                near = around.repeat(_STRIDE, 0).repeat(_STRIDE, 1) > 0
+                at = np.nonzero(near[: len(unexplained), : unexplained.shape[1]] & unexplained)
                 off_m = 1 / (view.intrinsics.every_ray[at] @ plane) - relief.depth_m[at]
                 unexplained[at] = np.abs(off_m) > view.tolerance_m(relief.depth_m[at])
     return replace(relief, unexplained=unexplained)
@@ -75,12 +75,13 @@ def without_wide_planes(view: View, relief: Relief, diameter_m: float) -> Relief
 
 def relief_of(view: View, unexplained: Mask) -> Relief:
     depth_m, lens = view.depth_m.astype(np.float32), view.intrinsics
-    free_m = cv2.erode(np.where(depth_m > 0, depth_m, np.inf), np.ones((3, 3), np.uint8))
+    read_m = np.where(depth_m > 0, depth_m, np.inf)
+    free_m = np.asarray(cv2.erode(read_m, np.ones((3, 3), np.uint8)), np.float32)
     free_m[~(depth_m > 0)] = 0
     normals = np.zeros((*depth_m.shape, 3), np.float32)
     if not unexplained.any():
         return Relief(depth_m, normals, unexplained, free_m, 1)
-    range_m = np.median(depth_m[unexplained])
+    range_m = np.asarray(np.median(depth_m[unexplained]))
     noise_px = view.sigma_m(range_m) * view.correlation**0.5 * lens.fx_px / range_m
     reach_px = next(
         (r for r in (1, 2) if noise_px < _SLOPE_NOISE * np.sqrt(_moment(r))), _MOST_REACH_PX

@@ -145,16 +145,16 @@ class _Sieve:
         at, inside = self._pixels(points_m)
         depths_m = points_m[..., 2].clip(1e-3)
         facing = -np.vecdot(normals, points_m) / depths_m
-        slack_m = slack_m + view.tolerance_m(positions_m[:, 2:]) / 2
-        errors = np.nan_to_num((relief.depth_m.take(at) - depths_m) / slack_m, nan=9.0)
+        slacks_m = slack_m + view.tolerance_m(positions_m[:, 2:]) / 2
+        errors = np.nan_to_num((relief.depth_m.take(at) - depths_m) / slacks_m, nan=9.0)
         alike = np.vecdot(relief.normals.reshape(-1, 3).take(at, axis=0), normals).clip(0) ** 2
         seen = np.exp(-np.square(errors)) * alike * relief.unexplained.take(at)
-        through = relief.free_m.take(at) - depths_m > 1.5 * slack_m
+        through = relief.free_m.take(at) - depths_m > 1.5 * slacks_m
         hidden = view.background_m.take(at) < depths_m - 2 * self._step_m
         total = (facing.clip(0) * np.where(hidden, 0.5, 1)).sum(axis=1) + 1e-9
         areas = inside * facing.clip(0) / total[:, None]
         # A pose that is sunk in something larger has no free space beside it.
-        beside_m = points_m + normals * (slack_m[..., None] + self._step_m)
+        beside_m = points_m + normals * (slacks_m[..., None] + self._step_m)
         at, sides = self._pixels(beside_m)[0], np.abs(facing) < 0.6
         free = ~(relief.depth_m.take(at) < beside_m[..., 2]) | ~relief.unexplained.take(at)
         apart = (free & sides).sum(axis=1) / sides.sum(axis=1).clip(1)

@@ -67,7 +67,7 @@ def support_of(view: View, relief: Relief, model: Model, pose: Pose) -> Support 
         return None
     window, ours_m = rendering.window, rendering.depth_m
     covered, depth_m = np.isfinite(ours_m), view.depth_m[window]
-    range_m = np.median(ours_m[covered])
+    range_m = np.asarray(np.median(ours_m[covered]))
     tolerance_m = float(np.hypot(view.tolerance_m(range_m), _MESH_ERROR * model.diameter_m))
     normals, rays = rendering.normals[rendering.faces], view.intrinsics.every_ray[window]
     facing = np.abs(np.vecdot(normals, rays)).clip(0.4)

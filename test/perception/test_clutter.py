@@ -51,6 +51,8 @@ def perceive(scene, command, tmp_path):
     info = {
         "image_width": 640,
         "image_height": 480,
+        "distortion_model": "plumb_bob",
+        "distortion_coefficients": {"rows": 1, "cols": 5, "data": [0] * 5},
         "camera_matrix": {"rows": 3, "cols": 3, "data": matrix},
     }
     (tmp_path / "i.yaml").write_text(yaml.safe_dump(info))
