@@ -61,6 +61,7 @@ class Vision:
         guided = leader is not own and not own.declared.is_fixed_rgbd
         guide = leader.seen.rope if guided and leader.seen and _rank(leader) > 1 else None
         may_search = own.declared.is_fixed_rgbd or (own is alive[0] and own.declared.has_depth)
+        own.rope.masker.suggest(leader.rope.masker.look)
         frame, exposure, seen = own.observe(frame, now_s, guide, may_search=may_search)
         if own.camera is self.camera and own.camera.registration is not before:
             self.drift |= registered_drift(self._profile, own.camera.registration)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.ndimage import median_filter, uniform_filter1d
+from scipy.spatial import KDTree
 
 from perception_bridge.rope.view import View
 from perception_bridge.tracing.trace import Strand, trace_strands
@@ -12,6 +13,8 @@ from twinloop_types import polyline
 from twinloop_types.geometry import Array, unit
 
 _MOST = 60
+_OF_WIRE, _WIRE_M = 0.7, 0.018
+"""So much of a piece, so near to a fixture, is the fixture: the camera may not be registered."""
 _SHORTEST = 1.5
 """In diameters."""
 _STEEPEST = 4.0
@@ -43,6 +46,9 @@ def find_pieces(view: View) -> list[Piece]:
     """Of any diameter, longest first."""
     strands = sorted(trace_strands(view.mask), key=lambda each: -len(each.pixels_px))[:_MOST]
     pieces = [piece for strand in strands for piece in _lift(view, strand)]
+    if pieces and view.wires_m is not None and len(view.wires_m):
+        wires = KDTree(view.wires_m)
+        pieces = [e for e in pieces if np.quantile(wires.query(e.points_m)[0], _OF_WIRE) > _WIRE_M]
     return sorted(pieces, key=lambda piece: -piece.length_m)
 
 

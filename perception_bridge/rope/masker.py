@@ -1,99 +1,109 @@
-"""Which of a cell's pixels are rope: by colour, and by height if the table has that colour too."""
+"""Which pixels are a tracked rope's: learns its look, keeps that fresh, and spends little."""
 
-import cv2
+import math
+from dataclasses import replace
+
 import numpy as np
-from numpy.typing import NDArray
 
-from hardware_profiles.schema import Profile
-from perception_bridge.camera_pose import CameraPose
-from perception_bridge.rope.lifting import find_pieces
-from perception_bridge.rope.relief import Relief
-from perception_bridge.rope.search import Wanted, find_candidates
-from perception_bridge.rope.segmentation import color_mask, narrow, rope_mask
+from perception_bridge.rope.learning import Clues, find_rope
+from perception_bridge.rope.look import RopeLook
+from perception_bridge.rope.segmentation import Bitmap, Segmenter, given_mask
+from perception_bridge.rope.tracker import RopeTracker
 from perception_bridge.rope.view import View
-from twinloop_types.geometry import Array
+from twinloop_types.estimates import RopeEstimate
+from twinloop_types.geometry import Array, Mask
 from twinloop_types.images import RgbdFrame
 
-_OF_TABLE = 0.25
-"""A colour that so much of the table has does not tell the rope from it."""
-_LEAST_PIXELS = 50
+_RELEARN_FRAMES, _RELEARN_SEEN = 12, 0.3
+_SCRAP = 4
+"""In widths. Anything shorter would only slow a search."""
+_PAUSE_SOUGHT, _PAUSE_UNSOUGHT, _LONGEST_PAUSE_S = 0.3, 1.0, 2.0
+"""After a search in vain comes a pause: this share of the time since the first."""
 
 
 class RopeMasker:
-    def __init__(self, profile: Profile, camera: CameraPose) -> None:
-        self._cell, self._rope, self._camera = profile.cell, profile.cell.rope, camera
-        self.forget()
+    def __init__(self, tracker: RopeTracker, clues: Clues) -> None:
+        self.look: RopeLook | None = None
+        self._tracker, self._clues = tracker, clues
+        self._segmenter: Segmenter | None = None
+        self._near_m: Array | None = None
+        self._missed_s, self._search_s, self._frames = math.inf, -math.inf, 0
 
-    def forget(self) -> None:
-        self._relief = Relief(self._rope.diameter_m[0])
-        self._by_height, self._other_color = False, ""
-
-    def mask(self, frame: RgbdFrame) -> NDArray[np.uint8]:
-        """255 on the rope. `frame` has been corrected."""
-        rope, (at, _) = self._rope, self._camera.probes(frame)
-        if frame.mask is not None or not len(at[0]):
-            return rope_mask(frame, rope.rgb, rope.diameter_m[0])
-        alike = color_mask(frame.rgb[at][None], rope.rgb, any_shade=True)
-        self._by_height = bool(alike.mean() > 255 * _OF_TABLE)
-        if not self._by_height:
-            return rope_mask(frame, rope.rgb, rope.diameter_m[0])
-        if (raised := self._raised(frame)) is not None:
-            # The rim of anything raised has the colour of the table behind it.
-            alike = color_mask(frame.rgb, rope.rgb, any_shade=True)
-            inside = np.asarray(cv2.erode(alike, np.ones((5, 5), np.uint8)), np.uint8)
-            return inside & narrow(raised, self._widest_px(frame))
-        mask = rope_mask(frame, rope.rgb, rope.diameter_m[0])
-        return mask * (not mask[at].mean() > 255 * _OF_TABLE**2)
-
-    def look_for_other_color(self, frame: RgbdFrame, view: View) -> None:
-        """For a rope of the declared size by its height alone. Call it frame after frame."""
-        relief = self._relief.latest if self._by_height else self._raised(frame)
-        if self._other_color or relief is None or frame.mask is not None or not relief.any():
-            return
-        pieces = find_pieces(
-            View(
-                narrow(relief, self._widest_px(frame)), view.depth_mm, view.intrinsics, view.is_arm
-            )
-        )
-        if ropes := find_candidates(pieces, Wanted(self._rope.length_m, self._rope.diameter_m)):
-            pixels = view.pixels(max(ropes, key=lambda each: each.seen_m).points_m)
-            columns, rows = (
-                np.rint(pixels).astype(int).clip(0, np.subtract(relief.shape[::-1], 1)).T
-            )
-            rgb = np.median(frame.rgb[rows, columns], axis=0).astype(np.uint8)
-            if not color_mask(rgb[None, None], self._rope.rgb, any_shade=True).any():
-                self._other_color = f"#{rgb.tobytes().hex().upper()}"
-
-    def why_unseen(self, frame: RgbdFrame, mask: NDArray[np.uint8]) -> str:
-        """Empty unless the rope's colour seems to be the cause."""
+    def view(
+        self, frame: RgbdFrame, view: View, table: Array | None, time_s: float, *, may_search: bool
+    ) -> View:
+        """The view with its mask: around the rope if it is followed, or else of the whole frame."""
         if frame.mask is not None:
-            return ""
-        if self._other_color:
-            return (
-                f"a rope of the declared size is in view, but its colour is about "
-                f"{self._other_color}; correct cell.rope.color"
-            )
-        if self._by_height:
-            noise_mm = self._camera.registration.noise_at_1m_m * 1e3
-            return (
-                f"the table has its colour, and depth, with {noise_mm:.1f} mm of noise at 1 m, "
-                "shows no such rope by its height; use a rope or a mat of another colour"
-            )
-        if np.count_nonzero(mask) < _LEAST_PIXELS:
-            return "nothing in view has that colour; if the rope is there, correct cell.rope.color"
-        return ""
+            return replace(view, mask=given_mask(frame.mask))
+        whole = Segmenter(frame, self._clues.wanted.diameter_m, table, wires_m=view.wires_m)
+        around_m = self._tracker.nodes_m
+        if may_search and self._is_search_due(time_s):
+            around_m = self._search(whole, view, time_s)
+            if around_m is None:  # Too little of a rope to learn from may be enough to track.
+                return replace(view, mask=self._mask(whole, self.look or self._clues.hint, _SCRAP))
+        if around_m is None:
+            return replace(view, mask=self._mask(whole, None))
+        look = self.look or self._clues.hint or RopeLook()
+        mask = self._mask(around := whole.around(around_m), look)
+        return replace(view, mask=self._mask(whole, look) if around.cuts_off(mask) else mask)
 
-    def _widest_px(self, frame: RgbdFrame) -> float:
-        range_m = float(np.median(self._camera.probes(frame)[1]))
-        return self._rope.diameter_m[1] * frame.intrinsics.fx_px / range_m
+    def suggest(self, other: RopeLook | None) -> None:
+        """Another camera has seen the rope look so."""
+        if not self.look and other and other.rgb is not None:
+            self._clues = replace(self._clues, hint=RopeLook.guessed(other.rgb))
 
-    def _raised(self, frame: RgbdFrame) -> NDArray[np.uint8] | None:
-        if not self._camera.registered:
-            return np.zeros(frame.depth_mm.shape, np.uint8)
-        return self._relief.mask(frame, self.table, self._camera.registration.noise_at_1m_m)
+    def learn(self, view: View, rope: RopeEstimate) -> None:
+        """From what the tracker made of the last view. Light changes, and so does what is near."""
+        self._frames += 1
+        due = not self.look or self._frames % _RELEARN_FRAMES == 2
+        if not (due and self._segmenter and rope.visible.mean() > _RELEARN_SEEN):
+            return
+        if look := _learnt(
+            self._segmenter, view, rope.points_m, rope.size.diameter_m, rope.visible
+        ):
+            # A camera that shows a lifted rope's relief may not show a lying one's.
+            self.look = replace(look, relief=(self.look or look).relief)
 
-    @property
-    def table(self) -> Array:
-        """Its upward normal in the optical frame, then the camera's height over it."""
-        pose = self._camera.cell_from_camera
-        return np.append(pose.rotation[2], pose.position_m[2] - self._cell.table_height_m)
+    def _search(self, whole: Segmenter, view: View, time_s: float) -> Array | None:
+        """Where the rope is, if its look could be learnt."""
+        tracker = self._tracker
+        sought = self._clues.sought or tracker.asked
+        share = _PAUSE_SOUGHT if sought or self.look else _PAUSE_UNSOUGHT
+        self._search_s = time_s + min(share * (time_s - self._missed_s), _LONGEST_PAUSE_S)
+        clues = replace(
+            self._clues, last=self.look, was_m=tracker.nodes_m, near_m=tracker.near_m, sought=sought
+        )
+        if not (found := find_rope(whole, view, clues)):
+            return None
+        guess, rope = found
+        # Each piece's last point is marked as unseen, and with it the gap that follows.
+        seen = np.concatenate([np.arange(len(e.points_m))[::-1] > 0 for e in rope.pieces])
+        around = whole.around(rope.points_m)
+        self.look = _learnt(around, view, rope.points_m, rope.diameter_m, seen) or guess
+        self._frames = 0
+        return rope.points_m
+
+    def _is_search_due(self, time_s: float) -> bool:
+        tracker = self._tracker
+        newly_asked, self._near_m = tracker.near_m is not self._near_m, tracker.near_m
+        if not (tracker.lost or tracker.asked):
+            self._missed_s = math.inf
+            return False
+        if (newly_asked and tracker.asked) or time_s < self._missed_s:
+            self._missed_s = self._search_s = time_s
+        return time_s >= self._search_s
+
+    def _mask(self, segmenter: Segmenter, look: RopeLook | None, shortest: float = 0) -> Bitmap:
+        self._segmenter = segmenter
+        return (
+            segmenter.mask(look, shortest)
+            if look
+            else np.zeros(segmenter.frame.depth_mm.shape, np.uint8)
+        )
+
+
+def _learnt(
+    segmenter: Segmenter, view: View, points_m: Array, diameter_m: float, seen: Mask
+) -> RopeLook | None:
+    width_px = diameter_m * view.intrinsics.fx_px / float(np.median(points_m[seen, 2]))
+    return segmenter.learn(view.pixels(points_m), width_px, seen)

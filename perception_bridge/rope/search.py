@@ -9,11 +9,14 @@ import numpy as np
 from scipy.interpolate import CubicHermiteSpline
 
 from perception_bridge.rope.lifting import Piece
+from perception_bridge.rope.view import View
 from twinloop_types import polyline
 from twinloop_types.geometry import Array, unit
 
 _FIRST_RING_M = 0.05
 """A search starts this near to where the rope is expected, and doubles its reach from there."""
+ON_ROPE_M = 0.011
+"""A point this near to a rope picks that one."""
 _DIAMETER_SLACK = 1.6
 _LENGTH_SLACK_M = 0.025
 _LEAST_SHARE = 0.2
@@ -25,6 +28,7 @@ _NICK = 3.0
 """A gap of this many diameters may be a flaw of the mask, and needs nothing to hide it."""
 _LONG_GAP_M = 0.4
 """Of a rope of unknown length, a longer gap must be nearly straight, and at most two thirds."""
+_BARE = 0.75
 _MOST_TURN_RAD = 2.0
 _RAD2_PER_M = 8.0
 """Weighs a gap's length against its bending."""
@@ -86,14 +90,22 @@ class Candidate:
     def points_m(self) -> Array:
         return np.vstack([piece.points_m for piece in self.pieces])
 
+    def is_at(self, near_m: Array | None) -> bool:
+        """Whether a place, shape (3,), is on what is seen of it."""
+        if near_m is None or near_m.ndim > 1:
+            return False
+        return any(distance_m(each.points_m, near_m) < ON_ROPE_M for each in self.pieces)
+
     def reversed(self) -> "Candidate":
         return Candidate(tuple(piece.reversed() for piece in self.pieces[::-1]))
 
 
-def find_candidates(pieces: list[Piece], wanted: Wanted) -> list[Candidate]:
+def find_candidates(view: View, pieces: list[Piece], wanted: Wanted) -> list[Candidate]:
     """Everything in view that could be the wanted rope."""
     least_m, most_m = wanted.length_m
-    joined = _join([piece for piece in pieces if wanted.has_girth(piece)], most_m + _LENGTH_SLACK_M)
+    joined = _join(
+        view, [piece for piece in pieces if wanted.has_girth(piece)], most_m + _LENGTH_SLACK_M
+    )
     return [
         each
         for each in joined
@@ -105,11 +117,16 @@ def find_candidates(pieces: list[Piece], wanted: Wanted) -> list[Candidate]:
 
 
 def choose(candidates: list[Candidate], near_m: Array | None) -> Candidate | None:
-    """Of those in the first ring that has any, the one of which most is seen."""
+    """Of those in the first ring that has any, the one of which most is seen.
 
-    def rank(candidate: Candidate) -> tuple[int, float]:
+    One that is under half as long as another, as a pen is, comes last, unless it is pointed at.
+    """
+    most_m = max((each.seen_m for each in candidates), default=0.0)
+
+    def rank(candidate: Candidate) -> tuple[bool, bool, int, float]:
         apart_m = 0.0 if near_m is None else distance_m(candidate.points_m, near_m)
-        return math.ceil(math.log2(max(apart_m / _FIRST_RING_M, 1.0))), -candidate.seen_m
+        ring = math.ceil(math.log2(max(apart_m / _FIRST_RING_M, 1.0)))
+        return not candidate.is_at(near_m), candidate.seen_m < most_m / 2, ring, -candidate.seen_m
 
     return min(candidates, key=rank, default=None)
 
@@ -130,7 +147,7 @@ class _End(NamedTuple):
     """Of its piece."""
 
 
-def _join(pieces: list[Piece], most_m: float) -> list[Candidate]:
+def _join(view: View, pieces: list[Piece], most_m: float) -> list[Candidate]:
     """The smoothest links first, each end being used once."""
     ends = {
         (index, last): _End(
@@ -150,10 +167,17 @@ def _join(pieces: list[Piece], most_m: float) -> list[Candidate]:
         if cost < math.inf and a in chains and b in chains and chains[a][1] != b:
             (before, first), (after, last) = chains[a], chains[b]
             joined = Candidate(before.pieces + after.reversed().pieces)
-            if joined.least_length_m < most_m:
+            if joined.least_length_m < most_m and _may_hide(view, ends[a], ends[b]):
                 del chains[a], chains[b]
                 chains[last], chains[first] = (joined, first), (joined.reversed(), last)
     return [chain for end, (chain, other) in chains.items() if end > other]
+
+
+def _may_hide(view: View, a: _End, b: _End) -> bool:
+    """Whether a rope could lie unseen between two ends."""
+    if math.dist(a.point_m, b.point_m) < _NICK * _NICK * a.diameter_m:
+        return True
+    return bool(view.is_empty(np.linspace(a.point_m, b.point_m, 24), a.diameter_m).mean() < _BARE)
 
 
 def _link_cost(a: _End, b: _End, most_m: float) -> float:

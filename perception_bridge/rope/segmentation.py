@@ -1,72 +1,185 @@
-"""Which pixels are rope."""
+"""Which pixels are rope: those along whose best line the evidence adds up."""
+
+import math
+from collections.abc import Iterator
+from functools import cached_property
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from hardware_profiles.schema.cell import RopeClass
+from perception_bridge.rope.look import RopeLook, learn_look
+from perception_bridge.rope.patch import WIDEST_PX, Patch, Window
+from twinloop_types import polyline
+from twinloop_types.geometry import Array, Mask
 from twinloop_types.images import RgbdFrame
 
-_HUE_TOLERANCE = 12
-"""On OpenCV's circle of 180."""
-_MIN_VALUE = 40
-_GREY_SATURATION = 50
-"""Below this a colour has no hue to speak of."""
-_GREY_TOLERANCE = 55
-_SHADE = 0.3
-"""A pale rope's shaded side is at least this far from the background to its own brightness."""
-_DARKEST = 0.45
-_GLINT, _MOST_GLINT_PX = 0.4, 8
-"""The widest highlight, in diameters."""
+Bitmap = NDArray[np.uint8]
+
+_HEADINGS, _REACH_PX = 8, 5
+_OWN, _LEAST_SCORE, _MOST = 0.25, 0.2, 3.0
+_LEAST_PIXELS = 12
+_LUMP_SPAN, _LUMP_WIDTH = 12, 1.3
+"""In a rope's widths: what is shorter than the first and wider than the second is a lump."""
+_MARGIN, _MOST_STRIDE = 8, 16
+"""In diameters, around where a rope is expected."""
+_OVERLAP = 1.2
+_LONGEST_PX = 4000
 
 
-def rope_mask(
-    frame: RgbdFrame, color: tuple[int, int, int], diameter_m: float
-) -> NDArray[np.uint8]:
-    """255 on the rope: by the user's own mask if the frame has one, and otherwise by colour."""
+def _line(heading_rad: float) -> Array:
+    kernel = np.zeros((2 * _REACH_PX + 1,) * 2, np.float32)
+    way = np.array([math.sin(heading_rad), math.cos(heading_rad)])
+    steps = np.outer(np.arange(-_REACH_PX, _REACH_PX + 1), way)
+    kernel[*(np.rint(steps).astype(int) + _REACH_PX).T] = 1
+    return kernel / kernel.sum()
+
+
+_LINES = [_line(math.pi * index / _HEADINGS) for index in range(_HEADINGS)]
+
+
+class Segmenter:
+    """For one frame, or for the part of it around an expected rope, in the optical frame."""
+
+    def __init__(
+        self,
+        frame: RgbdFrame,
+        diameter_m: tuple[float, float],
+        table: Array | None,
+        around_m: Array | None = None,
+        wires_m: Array | None = None,
+    ) -> None:
+        """`wires_m` are points all over fixtures that could pass for rope."""
+        self._wires_m = wires_m
+        self.frame, self._diameter_m, self.table, self._around_m = (
+            frame,
+            diameter_m,
+            table,
+            around_m,
+        )
+        self._thickest = diameter_m[1] * frame.intrinsics.fx_px
+        """The most pixels that it is wide at 1 m."""
+
+    def mask(self, look: RopeLook, shortest: float = 0.0) -> Bitmap:
+        """255 on whatever has that look, and spans at least so many of a rope's widths."""
+        mask = np.zeros(self.frame.depth_mm.shape, np.uint8)
+        for patch in self.patches:
+            score = line_score(patch, look, self._wires_m)
+            if patch is not self.patches[0]:  # What is far is left to a sharper one.
+                score[patch.depth_m > _OVERLAP * 2 * self._thickest / WIDEST_PX / patch.stride] = -1
+            mask[patch.window] |= enlarged(score, patch, shortest)
+        return mask
+
+    def cuts_off(self, mask: Bitmap) -> bool:
+        """Whether something that touches the expected rope runs out of the part looked at."""
+        if self._around_m is None or len(self.patches) != 1:
+            return False
+        (patch,), (height, width) = self.patches, mask.shape
+        (rows, columns), inner = patch.window, mask[patch.window][:: patch.stride, :: patch.stride]
+        sides = [np.s_[0], np.s_[-1], np.s_[:, 0], np.s_[:, -1]]
+        cuts = [rows.start, height - rows.stop, columns.start, width - columns.stop]
+        sides = [side for side, px in zip(sides, cuts, strict=True) if px >= patch.stride]
+        if not any(inner[side].any() for side in sides):
+            return False
+        labels = cv2.connectedComponents(np.ascontiguousarray(inner))[1]
+        own = labels[patch.places(self.frame.intrinsics.pixels(self._around_m))]
+        return any(np.isin(labels[side], own[own > 0]).any() for side in sides)
+
+    def learn(self, line_px: Array, width_px: float, seen: Mask | None = None) -> RopeLook | None:
+        """From a rope's centreline, or from those of its points that are `seen`."""
+        count = int(min(polyline.length_m(line_px), _LONGEST_PX) / 2) + 2
+        dense = polyline.spread(
+            np.c_[line_px, np.ones(len(line_px)) if seen is None else seen], count
+        )
+        patch = self.patch_at(dense[:, :2])
+        return patch and learn_look(patch, dense[:, :2], width_px, dense[:, 2] > 0.99)
+
+    def around(self, points_m: Array) -> "Segmenter":
+        return Segmenter(self.frame, self._diameter_m, self.table, points_m, self._wires_m)
+
+    def patch_at(self, pixels_px: Array) -> Patch | None:
+        """The one in which most of those places have the size that suits a rope."""
+
+        def suited(patch: Patch) -> int:
+            depths_m = patch.depth_m[patch.places(pixels_px)]
+            fitting = _strides(self._thickest / depths_m[depths_m > 0]) == patch.stride
+            return int(len(depths_m) + np.count_nonzero(fitting))
+
+        return max(self.patches, key=suited, default=None)
+
+    @cached_property
+    def patches(self) -> list[Patch]:
+        """The sharpest first."""
+        return [
+            Patch(self.frame, window, stride, width_px, self.table, self._diameter_m[0])
+            for window, stride, width_px in self._windows()
+            if min(each.stop - each.start for each in window) > 2 * stride
+        ]
+
+    def _windows(self) -> Iterator[tuple[Window, int, float]]:
+        lens, size_px = self.frame.intrinsics, self.frame.depth_mm.shape[::-1]
+        if (points_m := self._around_m) is None:
+            depths_mm = self.frame.depth_mm[::8, ::8]
+            widths_px = 1e3 * self._thickest / depths_mm[depths_mm > 0]
+            strides = _strides(widths_px)
+            for stride in np.flatnonzero(np.bincount(strides) > len(strides) / 50).tolist():
+                width_px = float(np.quantile(widths_px[strides == stride], 0.9))
+                yield np.s_[0 : size_px[1], 0 : size_px[0]], stride, width_px
+            return
+        widths_px = self._thickest / np.maximum(points_m[:, 2], 0.02)
+        pixels_px, margins_px = lens.pixels(points_m), _MARGIN * widths_px[:, None]
+        near = ((pixels_px > -margins_px / 2) & (pixels_px < size_px + margins_px / 2)).all(axis=1)
+        strides = _strides(widths_px) * (near & (points_m[:, 2] > 0))
+        for stride in np.unique(strides[strides > 0]).tolist():
+            own = strides == stride
+            left, top = (pixels_px - margins_px)[own].min(axis=0).clip(0, size_px).astype(int)
+            right, bottom = (pixels_px + margins_px)[own].max(axis=0).clip(0, size_px).astype(int)
+            yield np.s_[top:bottom, left:right], stride, float(widths_px[own].max())
+
+
+def line_score(patch: Patch, look: RopeLook, wires_m: Array | None) -> Array:
+    """Positive on rope. A pixel's own evidence keeps the outline sharp."""
+    evidence = look.evidence(patch).clip(-_MOST, _MOST)
+    if wires_m is not None and len(wires_m) and not look.is_vivid:
+        evidence[patch.shows(wires_m)] = -_MOST
+    faint = look.is_faint(patch)
+    best = np.full_like(evidence, -_MOST)
+    for line in _LINES:
+        along = cv2.filter2D(evidence, -1, line)
+        np.maximum(best, cv2.filter2D(along, -1, line) if faint else along, out=best)
+    return best + (_OWN * (not faint)) * evidence - _LEAST_SCORE
+
+
+def enlarged(score: Array, patch: Patch, shortest: float) -> Bitmap:
+    """The mask at the frame's size, without specks, lumps, or the slit that a highlight leaves."""
+    closed = cv2.morphologyEx(score, cv2.MORPH_CLOSE, None)
+    _, labels, stats, _ = cv2.connectedComponentsWithStats((closed > 0).view(np.uint8))
+    spans = np.hypot(stats[:, cv2.CC_STAT_WIDTH], stats[:, cv2.CC_STAT_HEIGHT]) / patch.width_px
+    areas_px = stats[:, cv2.CC_STAT_AREA]
+    lumps = (spans < _LUMP_SPAN) & (areas_px > _LUMP_WIDTH * spans * patch.width_px**2)
+    for label in np.flatnonzero(lumps | (spans < shortest) | (areas_px < _LEAST_PIXELS)):
+        left, top, width, height = stats[label, :4]
+        box = np.s_[top : top + height, left : left + width]
+        closed[box][labels[box] == label] = -1
+    if (stride := patch.stride) > 1:
+        closed = cv2.resize(closed, None, fx=stride, fy=stride, interpolation=cv2.INTER_LINEAR)
+    return (closed > 0).view(np.uint8) * np.uint8(255)
+
+
+def _strides(widths_px: Array) -> np.ndarray:
+    octaves = np.ceil(np.log2(widths_px / WIDEST_PX)).clip(0).astype(int)
+    return np.minimum(2**octaves, _MOST_STRIDE)
+
+
+def colored_like(frame: RgbdFrame, rope: RopeClass) -> Bitmap:
+    """Thin things of the declared colour, if there is one. The user's own mask overrides it."""
     if frame.mask is not None:
-        return (frame.mask > 0).astype(np.uint8) * np.uint8(255)
-    mask = color_mask(frame.rgb, color)
-    depths_mm = frame.depth_mm[::4, ::4][mask[::4, ::4] > 0]
-    if not depths_mm.any():
-        return mask
-    # A highlight has no hue, and would split a glossy rope along its length.
-    range_m = depths_mm.sum() / np.count_nonzero(depths_mm) / 1e3
-    reach_px = min(int(_GLINT * diameter_m * frame.intrinsics.fx_px / range_m / 2), _MOST_GLINT_PX)
-    if not reach_px:
-        return mask
-    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * reach_px + 1,) * 2)
-    return np.asarray(cv2.morphologyEx(mask, cv2.MORPH_CLOSE, disc), np.uint8)
+        return given_mask(frame.mask)
+    if not rope.color:
+        return np.zeros(frame.depth_mm.shape, np.uint8)
+    return Segmenter(frame, rope.diameter_m, None).mask(RopeLook.guessed(rope.rgb, relief=0))
 
 
-def narrow(mask: NDArray[np.uint8], rope_px: float) -> NDArray[np.uint8]:
-    """Without whatever is about twice as wide as a rope, or more."""
-    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (int(2 * rope_px) | 1,) * 2)
-    wide = cv2.dilate(cv2.morphologyEx(mask, cv2.MORPH_OPEN, disc), disc)
-    return mask & ~np.asarray(wide, np.uint8)
-
-
-def color_mask(
-    rgb: NDArray[np.uint8], color: tuple[int, int, int], *, any_shade: bool = False
-) -> NDArray[np.uint8]:
-    """255 where hue and saturation match, in any shade; for a grey, where brightness does.
-
-    With `any_shade`, a grey also matches as it looks in shadow, whatever the background.
-    """
-    # Reading the channels backwards mirrors the hue circle, which takes reds off its seam.
-    order = cv2.COLOR_BGR2HSV if color[0] == max(color) else cv2.COLOR_RGB2HSV
-    hue, saturation, value = cv2.cvtColor(np.array([[color]], np.uint8), order)[0, 0].tolist()
-    hsv = cv2.cvtColor(rgb, order)
-    least, most = (
-        [hue - _HUE_TOLERANCE, saturation // 2, _MIN_VALUE],
-        [hue + _HUE_TOLERANCE, 255, 255],
-    )
-    if saturation < _GREY_SATURATION or value < _MIN_VALUE:
-        background, darkest = float(np.median(hsv[::16, ::16, 2])), value - _GREY_TOLERANCE
-        if background < darkest:
-            darkest = min(darkest, round(background + _SHADE * (value - background)))
-        if any_shade:
-            darkest = min(darkest, round(_DARKEST * value))
-        # Noise gives dark pixels any saturation at all.
-        tinted = 255 if value < _MIN_VALUE else saturation + _GREY_SATURATION
-        least, most = [0, 0, darkest], [179, tinted, value + _GREY_TOLERANCE]
-    return np.asarray(cv2.inRange(hsv, np.array(least), np.array(most)), np.uint8)
+def given_mask(mask: Bitmap) -> Bitmap:
+    return (mask > 0).view(np.uint8) * np.uint8(255)

@@ -48,6 +48,15 @@ class RopeTracker:
         self._near_m = near_m
 
     @property
+    def near_m(self) -> Array | None:
+        return self._near_m
+
+    @property
+    def nodes_m(self) -> Array | None:
+        """Where the rope is, or last was."""
+        return self._chain.nodes_m if self._chain else None
+
+    @property
     def asked(self) -> bool:
         """Whether a search has been asked for, and has found nothing yet."""
         return self._near_m is not None
@@ -114,7 +123,7 @@ class RopeTracker:
         """None unless it finds something better than what was followed."""
         memory, asked = followed.chain if followed else self._chain, self._near_m is not None
         pieces = find_pieces(view)
-        candidates = find_candidates(pieces, self._wanted)
+        candidates = find_candidates(view, pieces, self._wanted)
         candidate = choose(candidates, self._near_m if asked or not memory else memory.nodes_m)
         if candidate is None:
             self.scale_doubt = "" if followed else self._wanted.scale_doubt(pieces)

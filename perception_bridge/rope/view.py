@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from twinloop_types.geometry import Array, Mask, units
-from twinloop_types.images import Intrinsics
+from twinloop_types.images import Intrinsics, RgbdFrame
 
 _FAR_PX = 1e4
 _ALONG = np.linspace(0.6, 1.8, 7)
@@ -35,6 +35,8 @@ class View:
     depth_mm: np.ndarray
     intrinsics: Intrinsics
     is_arm: Callable[[Array], Mask] = _nothing
+    wires_m: Array | None = None
+    """Points all over the known fixtures that could pass for rope."""
 
     def pixels(self, points_m: Array) -> Array:
         return self.intrinsics.pixels(points_m).clip(-_FAR_PX, _FAR_PX)
@@ -104,6 +106,11 @@ class View:
             1j * (np.angle(aheads_px)[:, None] + _FAN_RAD)
         )
         return self.coverage(fans_px.real, fans_px.imag).max(axis=1) >= 0.5
+
+
+def bare_view(frame: RgbdFrame) -> View:
+    """With no mask yet."""
+    return View(np.empty((0, 0), np.uint8), frame.depth_mm, frame.intrinsics)
 
 
 def row_medians(values: Array) -> Array:

@@ -18,7 +18,7 @@ from perception_bridge.parts.fitting import covariance_at, worst_sigma
 from perception_bridge.parts.model import told_off_m
 from perception_bridge.parts.observer import PartObserver
 from perception_bridge.parts.view import View, view_of
-from perception_bridge.rope.segmentation import narrow, rope_mask
+from perception_bridge.rope.segmentation import colored_like
 from perception_bridge.shots import Shot
 from perception_bridge.surroundings.bounds import box_around, grouped
 from perception_bridge.surroundings.known import in_box, in_entity
@@ -98,12 +98,10 @@ class SurroundingsObserver:
         return rimmed > 0
 
     def _rope_colored(self, view: View, shot: Shot) -> Mask:
-        """For a rope that the tracker has lost. Anything wider than a rope is something else."""
-        rope = self._cell.rope
-        mask = rope_mask(shot.frame, rope.rgb, rope.diameter_m[0])
+        """For a rope of a declared colour that the tracker has lost."""
+        mask = colored_like(shot.frame, self._cell.rope)
         stride = round(len(mask) / len(view.depth_m))
-        rope_px = rope.diameter_m[1] / view.pixel_m(self._cell.middle_m)
-        return narrow(np.ascontiguousarray(mask[::stride, ::stride]), rope_px) > 0
+        return mask[::stride, ::stride] > 0
 
     def _is_carried(self, view: View, shot: Shot, points_m: Array) -> bool:
         """In the air and on the robot, as its cables are, and whatever it holds."""

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import cv2
 import mujoco
 import numpy as np
-from scipy.spatial import ConvexHull
+from scipy.spatial import ConvexHull, QhullError
 
 from twinloop_types.geometry import Array, Pose
 
@@ -62,7 +62,10 @@ def convex_mesh(model: mujoco.MjModel, geom: int) -> ConvexMesh | None:
     corners_m = model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]].astype(
         float
     )
-    hull = ConvexHull(corners_m)
+    try:
+        hull = ConvexHull(corners_m)
+    except QhullError:  # It is flat.
+        return None
     faces = model.mesh_face[model.mesh_faceadr[mesh] :][: model.mesh_facenum[mesh]]
     normals, offsets_m = hull.equations[:, :3], -hull.equations[:, 3]
     if (corners_m[faces].mean(axis=1) @ normals.T - offsets_m).max(axis=1).min() < -_DENT_M:

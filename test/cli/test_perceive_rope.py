@@ -81,6 +81,18 @@ def test_no_rope_of_that_colour_is_a_no(files):
     assert (status, document["found"], document["points_m"]) == (1, False, [])
 
 
+@pytest.mark.parametrize("click", [False, True])
+def test_no_colour_is_needed(frame, files, click):
+    column, row = frame.intrinsics.pixels(TRUE_M[200]).astype(int)
+    _, document = perceive(*files(), "--diameter", "0.007", *[f"--click={column},{row}"] * click)
+    assert document["length_m"] == pytest.approx(0.45, abs=0.005)
+
+
+def test_a_click_outside_the_image_is_refused(files):
+    with pytest.raises(InputError, match="640,10 is outside the 640x480"):
+        perceive(*files(), *ROPE, "--click", "640,10")
+
+
 def test_a_mask_stands_in_for_the_colour(frame, files, tmp_path):
     cv2.imwrite(str(tmp_path / "mask.png"), (frame.rgb[..., 2] < 90).astype(np.uint8))
     _, document = perceive(*files(), "--mask", tmp_path / "mask.png", "--diameter", "0.007")
@@ -95,6 +107,7 @@ def test_a_mask_stands_in_for_the_colour(frame, files, tmp_path):
         ("--rope-color", "orange"),
         ("--length", "-1"),
         ("--near", "1,2"),
+        ("--click", "left"),
         ("--overlay", "out.txt"),
     ],
 )

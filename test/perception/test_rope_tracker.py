@@ -6,8 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from perception_bridge.rope.footage import FootageObserver, noise_at_1m_m
+from perception_bridge.rope.learning import Clues
+from perception_bridge.rope.look import RopeLook
 from perception_bridge.rope.search import Wanted
-from perception_bridge.rope.segmentation import color_mask
 from twinloop_types import polyline
 from twinloop_types.estimates import REGION_95_SIGMAS
 from twinloop_types.geometry import yaw_rotation
@@ -20,7 +21,9 @@ STRAIGHT = lying(np.array([-0.2, 0.2]), np.zeros(2))
 
 
 def observer(length_m=(0.0, np.inf)):
-    return FootageObserver(Wanted(length_m, (DIAMETER_M, DIAMETER_M)), ORANGE)
+    return FootageObserver(
+        Clues(Wanted(length_m, (DIAMETER_M, DIAMETER_M)), RopeLook.guessed(ORANGE), only_hint=True)
+    )
 
 
 def box(point_m, half_px, height_m=0.05, color=GREY):
@@ -139,8 +142,8 @@ def test_a_track_stays_on_its_rope_as_it_slides_over_an_equal_one():
 
 def test_a_covered_rope_is_lost_and_another_is_not_taken_for_it():
     other_m, cover = STRAIGHT + np.array([0, 0.2, 0]), (0, 200, 640, 280, 0.05, GREY)
-    scenes = [([STRAIGHT],), ([STRAIGHT, other_m], [cover]), ([STRAIGHT, other_m],)]
-    before, covered, after = film(observer(), scenes)
+    scenes = [([STRAIGHT],), *2 * [([STRAIGHT, other_m], [cover])], ([STRAIGHT, other_m],)]
+    before, _, covered, after = film(observer(), scenes)
     assert (covered.found, covered.lost) == (False, "the rope is not where it was")
     assert np.abs(after.points_m - before.points_m).max() < 0.004
 
@@ -150,7 +153,7 @@ def test_the_users_mask_replaces_the_colour():
     grey = replace(frame, rgb=np.full_like(frame.rgb, 128))
     assert not observer().observe(grey).found
     assert_is(
-        observer().observe(replace(grey, mask=color_mask(frame.rgb, ORANGE) // 255)), STRAIGHT
+        observer().observe(replace(grey, mask=(frame.rgb[..., 2] < 90).view(np.uint8))), STRAIGHT
     )
 
 
@@ -161,8 +164,8 @@ def test_a_useless_frame_shows_no_rope(spoil):
     changes = {
         "dark": {"rgb": frame.rgb // 20},
         "no_depth": {"depth_mm": 0 * frame.depth_mm},
-        "all_rope": {"rgb": np.full_like(frame.rgb, ORANGE)},
-        "speckle": {"rgb": speckle},
+        "all_rope": {"rgb": np.full_like(frame.rgb, ORANGE), "depth_mm": photograph([]).depth_mm},
+        "speckle": {"rgb": speckle, "depth_mm": photograph([]).depth_mm},
     }[spoil]
     seen = observer().observe(replace(frame, **changes))
     assert not seen.found
@@ -173,19 +176,10 @@ def test_depth_noise_is_measured_from_the_frame():
     assert noise_at_1m_m(photograph([STRAIGHT]).depth_mm) == pytest.approx(0.001 / 0.49, rel=0.1)
 
 
-@pytest.mark.parametrize(
-    ("color", "matches"),
-    [((255, 0, 0), [0, 1]), ((250, 250, 250), [2]), ((10, 10, 10), [4]), ((0, 255, 0), [3])],
-)
-def test_colours_match_across_the_hue_seam_and_greys_by_brightness(color, matches):
-    pixels = np.array([[[250, 20, 5], [120, 5, 15], [225, 215, 215], [10, 200, 10], [25, 5, 30]]])
-    assert np.flatnonzero(color_mask(pixels.astype(np.uint8), color)).tolist() == matches
-
-
 @pytest.mark.parametrize("background", ["no_depth", "level_with_the_rope"])
 def test_tips_are_seen_against_any_even_background(background):
     frame = photograph([STRAIGHT])
-    on_rope = color_mask(frame.rgb, ORANGE) > 0
+    on_rope = frame.rgb[..., 2] < 90
     depth_mm = np.where(on_rope, frame.depth_mm, 0 if background == "no_depth" else 693)
     seen = observer().observe(replace(frame, depth_mm=depth_mm.astype(np.uint16)))
     assert seen.visible.all()

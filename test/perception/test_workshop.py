@@ -7,6 +7,7 @@ import pytest
 
 from benchmarks.seeing import OVER_M, Studio
 from hardware_profiles.primitives import box
+from hardware_profiles.schema.cell import Decor
 from qualification.host import LocalCell
 from qualification.tasks.loading import task_named
 from sim_bridge.plant.errors import WORKSHOP
@@ -18,14 +19,12 @@ from twinloop_tasks.common.layout import cell_from_eyelet, see_eyelet
 from twinloop_types import polyline
 from twinloop_types.entities import TOOL, Entity
 from twinloop_types.estimates import Look
-from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.geometry import Pose
 from twinloop_types.motion import Grip
 
 from support import SEED, Furnished, Rig
 
 NOISY = WORKSHOP.with_error("depth_noise", 3.0)
-WHITE = "#FFFFFF"
 
 
 @pytest.mark.task("place_object")
@@ -152,14 +151,15 @@ def test_a_rope_of_the_table_s_colour_is_found_by_its_height(profile):
 
 
 @pytest.mark.task("thread_rope")
-@pytest.mark.parametrize("white_is_declared", [False, True])
-def test_a_rope_of_another_colour_is_named_as_the_cause(profile, white_is_declared):
-    profiles = (profile, with_color(profile, WHITE))
-    with pytest.raises(FaultError, match="its colour is about #") as raised:
-        rope_seen(*profiles[:: -1 if white_is_declared else 1])
-    assert raised.value.fault.code is FaultCode.ROPE_NOT_SEEN
-    red, _, blue = bytes.fromhex(raised.value.fault.message.split("about #")[1][:6])
-    assert (red > 2 * blue) == white_is_declared
+@pytest.mark.parametrize(("color", "hint"), [("#161618", None), ("#808082", "#E8581C")])
+def test_a_rope_s_look_is_learnt_on_a_cluttered_table_whatever_the_hint(profile, color, hint):
+    decorated = profile.cell.model_copy(update={"decor": Decor(rope_colors=(color,))})
+    cell, seen = rope_seen(
+        with_color(profile, hint), profile.model_copy(update={"cell": decorated})
+    )
+    true_m = cell.scene.table_moved.inverse().apply(cell.plant.truth().rope_points_m)
+    assert polyline.project(true_m, seen.points_m)[1].mean() < 0.003
+    assert seen.size.length_m == pytest.approx(polyline.length_m(true_m), abs=0.02)
 
 
 def test_a_hidden_datum_leaves_the_camera_registered_but_not_the_rope(profile):

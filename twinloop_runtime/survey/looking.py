@@ -15,7 +15,7 @@ from perception_bridge.objects.poses import PoseEstimate, moved
 from perception_bridge.parts.model import model_of
 from perception_bridge.parts.view import View, smoothed, view_of
 from perception_bridge.registrar import Registration
-from perception_bridge.rope.segmentation import rope_mask
+from perception_bridge.rope.segmentation import colored_like
 from perception_bridge.shots import Shot
 from perception_bridge.surroundings.observer import SurroundingsObserver
 from skill_executor.context import Context, Wait
@@ -120,8 +120,7 @@ def _view(frame: RgbdFrame, guess: Estimate) -> View:
 
 def _on_rope(frame: RgbdFrame, guess: Estimate, view: View) -> Mask:
     """None of it, on a table that has the rope's colour."""
-    rope = guess.profile.cell.rope
-    mask = rope_mask(frame, rope.rgb, rope.diameter_m[0])
+    mask = colored_like(frame, guess.profile.cell.rope)
     on = cv2.resize(mask, view.depth_m.shape[::-1], interpolation=cv2.INTER_NEAREST) > 0
     return on & (on.mean() < _MOST_UNSEEN)
 

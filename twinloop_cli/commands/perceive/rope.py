@@ -26,7 +26,8 @@ MAX_FRAMES = 20_000
 _DIAMETERS_M, _LENGTHS_M = (0.0005, 0.1), (0.02, 10.0)
 
 Color = Annotated[
-    str | None, typer.Option("--rope-color", metavar="#RRGGBB", help="The rope's colour.")
+    str | None,
+    typer.Option("--rope-color", metavar="#RRGGBB", help="Take only a rope of this colour."),
 ]
 Diameter = Annotated[float | None, typer.Option(metavar="M", help="The rope's, in metres.")]
 Length = Annotated[float | None, typer.Option(metavar="M", help="The rope's, if it is known.")]
@@ -35,6 +36,10 @@ Near = Annotated[
     typer.Option(
         metavar="X,Y,Z", help="Of several ropes, take the one near this point of the optical frame."
     ),
+]
+Click = Annotated[
+    str | None,
+    typer.Option(metavar="COLUMN,ROW", help="A pixel on the rope, to learn its look from."),
 ]
 Topic = Annotated[str | None, typer.Option(help="If the bag has several that would do.")]
 
@@ -45,11 +50,10 @@ def rope(
     camera_info: Annotated[Path, typer.Option(help="The camera's calibration.")],
     diameter: Diameter = None,
     rope_color: Color = None,
-    mask: Annotated[
-        Path | None, typer.Option(help="Your own segmentation, in place of a colour.")
-    ] = None,
+    mask: Annotated[Path | None, typer.Option(help="Your own segmentation.")] = None,
     length: Length = None,
     near: Near = None,
+    click: Click = None,
     rectified: Annotated[
         bool, typer.Option("--rectified", help="The images are undistorted.")
     ] = False,
@@ -61,7 +65,7 @@ def rope(
     from perception_bridge.streams.files import read_frame, read_sized
     from perception_bridge.tracing.masks import as_mask
 
-    observer = _observer(None, rope_color, diameter, length, near, masked=mask is not None)
+    observer = _observer(None, rope_color, diameter, length, near, click)
     picture = overlay_file(overlay, color, depth, mask, force=force)
     frame = read_frame(color, depth, camera_info, rectified=rectified)
     if mask:
@@ -71,8 +75,8 @@ def rope(
         except InputError as error:
             raise InputError(f"{mask}: {error}") from error
     estimate = observer.observe(frame)
-    if observer.tracker.scale_doubt:
-        raise InputError(f"{depth}: {observer.tracker.scale_doubt}.")
+    if not estimate.found and (doubt := observer.scale_doubt(frame)):
+        raise InputError(f"{depth}: {doubt}.")
     if picture:
         picture.write(png(rope_overlay(frame, estimate)))
     return Answer(_document(estimate), _sentence(estimate), 0 if estimate.found else 1)
@@ -87,6 +91,8 @@ def bag(
     rope_color: Color = None,
     length: Length = None,
     near: Near = None,
+    click: Click = None,
+    camera: Annotated[str, typer.Option(help="Which of the profile's cameras.")] = "main",
     color_topic: Topic = None,
     depth_topic: Topic = None,
     info_topic: Topic = None,
@@ -103,8 +109,10 @@ def bag(
     from perception_bridge.rope.overlay import rope_overlay
     from perception_bridge.streams.bag import read_bag
 
+    if camera != "main" and not profile:
+        raise InputError("--camera names a camera of a profile. Give --profile too.")
     cell = load_profile(profile) if profile else None
-    observer = _observer(cell, rope_color, diameter, length, near, masked=mask_topic is not None)
+    observer = _observer(cell, rope_color, diameter, length, near, click)
     named = {
         "color": color_topic,
         "depth": depth_topic,
@@ -118,13 +126,13 @@ def bag(
         Output(taken, force=force)
     rows: list[dict[str, Any]] = []
     bad: list[dict[str, Any]] = []
-    recorded = read_bag(recording, cell.camera if cell else None, topics)
+    recorded = read_bag(recording, cell.camera_named(camera) if cell else None, topics)
     for each in islice(recorded, frames):
         if each.frame is None:
             bad.append({"recorded_s": each.arrived_s, "problem": each.problem})
             note(f"Skipping a frame: {each.problem}.")
             continue
-        estimate = observer.observe(each.frame)
+        estimate = observer.observe(last := each.frame)
         if folder:
             picture = Output(folder / f"{len(rows):05}.png", force=force)
             picture.write(png(rope_overlay(each.frame, estimate)))
@@ -132,7 +140,7 @@ def bag(
             note(f"frame {len(rows)}: {_sentence(estimate)}")
         rows.append({"stamp_s": estimate.stamp_s, **_document(estimate)})
     found, more = sum(row["found"] for row in rows), next(recorded, None) is not None
-    if not found and (cause := observer.tracker.scale_doubt if rows else bad[0]["problem"]):
+    if not found and (cause := observer.scale_doubt(last) if rows else bad[0]["problem"]):
         raise InputError(f"{recording}: {cause}.")
     return Answer(
         {"frames": rows, "found": found, "bad_frames": bad, "stopped_early": more},
@@ -148,21 +156,21 @@ def _observer(
     diameter_m: float | None,
     length_m: float | None,
     near: str | None,
-    *,
-    masked: bool,
+    click: str | None,
 ) -> "FootageObserver":
     import numpy as np
 
     from perception_bridge.rope.footage import FootageObserver
+    from perception_bridge.rope.learning import Clues
+    from perception_bridge.rope.look import RopeLook
     from perception_bridge.rope.search import Wanted
 
     declared = profile.cell.rope if profile else None
-    color = color or (declared.color if declared else "000000" if masked else None)
-    digits = re.fullmatch(r"\s*#?([0-9A-Fa-f]{6})\s*", color or "")
-    if not digits:
-        raise InputError(
-            f"--rope-color is {color or 'missing'}. Write it as '#E8581C', with the quotes."
-        )
+    hint = RopeLook.guessed(declared.rgb) if declared and declared.color else None
+    if color is not None:
+        if not (digits := re.fullmatch(r"\s*#?([0-9A-Fa-f]{6})\s*", color)):
+            raise InputError(f"--rope-color is {color!r}. Write it as '#E8581C', with the quotes.")
+        hint = RopeLook.guessed(list(bytes.fromhex(digits[1])))
     diameters_m = (
         declared.diameter_m
         if declared and diameter_m is None
@@ -171,13 +179,19 @@ def _observer(
     lengths_m = declared.length_m if declared else (0.0, math.inf)
     if length_m is not None:
         lengths_m = _metres("--length", length_m, _LENGTHS_M)
-    red, green, blue = bytes.fromhex(digits[1])
-    observer = FootageObserver(Wanted(lengths_m, diameters_m), (red, green, blue))
-    if near:
-        if len(near_m := numbers(near)) != 3:
-            raise InputError(f"--near is {near!r}. Give X,Y,Z in metres: --near=-0.1,0,0.8")
-        observer.tracker.expect(np.array(near_m))
-    return observer
+    if near and click:
+        raise InputError("--near and --click each pick the rope. Give only one of them.")
+    if near and len(numbers(near)) != 3:
+        raise InputError(f"--near is {near!r}. Give X,Y,Z in metres: --near=-0.1,0,0.8")
+    if click and len(numbers(click)) != 2:
+        raise InputError(f"--click is {click!r}. Give a column and a row: --click 320,240")
+    clues = Clues(
+        Wanted(lengths_m, diameters_m),
+        hint,
+        only_hint=color is not None,
+        near_m=np.array(numbers(near)) if near else None,
+    )
+    return FootageObserver(clues, [round(each) for each in numbers(click)] if click else None)
 
 
 def _metres(flag: str, value_m: float | None, bounds_m: tuple[float, float]) -> tuple[float, float]:
