@@ -9,7 +9,14 @@ from hardware_profiles.shapes.cache import cache_path, keep, recall
 from hardware_profiles.shapes.decomposition import convex_pieces
 from hardware_profiles.shapes.fidelity import measure_fidelity
 from hardware_profiles.shapes.reading import RawMesh, parse_mesh
-from hardware_profiles.shapes.repair import is_closed, reduced, repaired, welded
+from hardware_profiles.shapes.repair import (
+    TRIANGLES,
+    is_closed,
+    reduced,
+    repaired,
+    simplified,
+    welded,
+)
 from hardware_profiles.shapes.symmetry import find_symmetries
 from twinloop_types.errors import InputError
 from twinloop_types.shapes import Fidelity, Shape, Surface
@@ -35,7 +42,7 @@ def mesh_shape(place: str, content: bytes, unit: str | None) -> Shape:
 def mesh_surface(place: str, content: bytes, unit: str | None) -> Surface:
     """Only what a camera sees of it, which is much quicker to make. It need not be closed."""
     _suffix(place, content, unit)
-    return _surface(place, content, unit)[0]
+    return simplified(_surface(place, content, unit)[0], TRIANGLES[0])
 
 
 def _suffix(place: str, content: bytes, unit: str | None) -> str:
@@ -51,8 +58,8 @@ def _suffix(place: str, content: bytes, unit: str | None) -> str:
     return suffix
 
 
-def _surface(place: str, content: bytes, unit: str | None) -> tuple[Surface, float, list[str]]:
-    """With how far its reduction has moved it, and what was repaired."""
+def _surface(place: str, content: bytes, unit: str | None) -> tuple[Surface, list[str]]:
+    """With what was repaired."""
     mesh = parse_mesh(place, content)
     if len(mesh.faces) > MAX_TRIANGLES:
         raise InputError(
@@ -62,12 +69,12 @@ def _surface(place: str, content: bytes, unit: str | None) -> tuple[Surface, flo
     whole = welded(Surface(mesh.vertices * _unit_m(place, mesh, unit), mesh.faces))
     if not len(whole.faces) or _thickness_m(whole) < _THINNEST_M:
         raise InputError(f"{place}: it is flat, with no inside. Export a solid.")
-    whole, repairs = repaired(place, whole)
-    return *reduced(whole), repairs
+    return repaired(place, whole)
 
 
 def _made(place: str, content: bytes, unit: str | None) -> Shape:
-    surface, moved_m, repairs = _surface(place, content, unit)
+    whole, repairs = _surface(place, content, unit)
+    surface, moved_m = reduced(whole)
     if not is_closed(surface):
         raise InputError(
             f"{place}: it has holes that are too large to close, or the file is cut short. "

@@ -41,22 +41,29 @@ def reduced(surface: Surface) -> tuple[Surface, float]:
     """With how far it then is from the original, at most."""
     if len(surface.faces) <= TRIANGLES[0]:
         return surface, 0.0
-    import fast_simplification
-
-    # The library's thresholds are absolute, and suit a model that is about 100 units across.
-    scale = 100 / diagonal_m(surface)
     points_m = Samples(surface, 8000).points_m
     for count in TRIANGLES:
         if len(surface.faces) <= count:
             return surface, 0.0
-        vertices, faces = fast_simplification.simplify(
-            surface.vertices_m * scale, surface.faces, target_count=count, agg=5
-        )
-        fewer = welded(Surface(vertices / scale, faces))
+        fewer = simplified(surface, count)
         error_m = Samples(fewer, 8000, every_face=True).furthest_m(points_m, 1e-5)
         if error_m <= REDUCED_WITHIN_M:
             break
     return fewer, error_m
+
+
+def simplified(surface: Surface, count: int) -> Surface:
+    """To about this many triangles, if it has more."""
+    if len(surface.faces) <= count:
+        return surface
+    import fast_simplification
+
+    # The library's thresholds are absolute, and suit a model that is about 100 units across.
+    scale = 100 / diagonal_m(surface)
+    vertices, faces = fast_simplification.simplify(
+        surface.vertices_m * scale, surface.faces, target_count=count, agg=5
+    )
+    return welded(Surface(vertices / scale, faces))
 
 
 def repaired(place: str, surface: Surface) -> tuple[Surface, list[str]]:

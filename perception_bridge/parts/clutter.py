@@ -9,7 +9,6 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from perception_bridge.objects.poses import PoseEstimate
 from perception_bridge.parts.alignment import refine
@@ -146,6 +145,7 @@ class Clutter:
 
 def named(alike: Sequence[Instance], hints: Poses) -> dict[str, Instance]:
     """Each goes to the name whose hint it is nearest to, or else to one that has no hint."""
+    from scipy.optimize import linear_sum_assignment  # It would slow the start of every process.
 
     def gap_m(hint: Pose | None, found: Instance) -> float:
         model, at_m = found.kind.model, found.estimate.pose.position_m

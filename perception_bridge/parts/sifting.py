@@ -20,6 +20,8 @@ from twinloop_types.geometry import Array, Mask, Pose
 _VOTERS, _LEAST_VOTERS, _VOTING = 2400, 150, 1 / 4
 _FITTED, _MOST_COMPARED = 500, 1200
 _MOST_PIXELS, _LEAST_POINTS = 200_000, 8
+_AT_ONCE = 16_000
+"""Points. More would not stay in the processor's cache."""
 _AROUND, _MATCHED = 400, 80
 _SLACKS = (0.6, 0.4, 0.3, 0.2), (0.25, 0.2, 0.15)
 """Of each step of two fits, as shares of the spacing of the points."""
@@ -79,7 +81,11 @@ class _Sieve:
         least: float = -np.inf,
     ) -> tuple[Array, Array]:
         """Without those that are nearly the same as a better one."""
-        scores = self._scores(rotations, positions_m, slack * self._step_m, samples)
+        chunks = np.array_split(np.arange(len(rotations)), len(rotations) * samples // _AT_ONCE + 1)
+        slack_m = slack * self._step_m
+        scores = np.hstack(
+            [self._scores(rotations[e], positions_m[e], slack_m, samples) for e in chunks]
+        )
         count = max(min(4 * most, _MOST_COMPARED, (scores > least).sum()), 1)
         order = np.argsort(-scores, kind="stable")[:count]
         rotations, positions_m, scores = rotations[order], positions_m[order], scores[order]

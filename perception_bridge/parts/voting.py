@@ -25,7 +25,7 @@ _JITTER_RAD = 0.1
 _REACH = 0.7
 """Of the diameter. A point that is further off is seldom on the same part."""
 _PARTNERS, _NEIGHBOURS = 160, 480
-_VOTES_A_POINT, _AT_ONCE, _PEAKS = 9000, 16, 2
+_VOTES_A_POINT, _AT_ONCE, _PEAKS = 9000, 4, 2
 
 
 class PairTable:
