@@ -14,8 +14,8 @@ pose    A wrist camera: its pose in the frame of the last link but one, at the s
         A fixed camera: its pose in the base's frame as the first joint's encoder has it, and in
         the arm's own metre. No image shows the first joint's zero. Nor does any show that arm,
         board and cell are all larger by one share, since the printer may have scaled the board.
-        That share is the least-squares one of the true links over the declared, about the first
-        joint.
+        That share is the least-squares one of the true links over the declared, without the last,
+        and about the first joint.
 metre   A fixed camera: as `pose`, but in true metres.
 cell    A wrist camera: its pose in that base's frame, in true metres, by the written arm. It is
         the median over the postures that were not fitted, and has their backlash left out.

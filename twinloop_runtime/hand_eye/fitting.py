@@ -113,7 +113,7 @@ class Findings:
             delay_sigma_s=delay.sigma_s,
             focal_scale=(camera.focal_scale or 1) * float(np.exp(model.own[FOCAL])),
             depth_scale=self._depth_scale(views, problem, model),
-            link_poses={} if keep_arm else dict([*self._arm.link_poses(values).items()][:-1]),
+            link_poses={} if keep_arm else self._arm.link_poses(values),
             details={
                 **residual_fields("residual", fit.residual),
                 **residual_fields("check", check),
@@ -146,10 +146,12 @@ class Findings:
     def _root(self, keep_arm: bool) -> Array:
         """From independent unknowns of size 1 to the arm's. Backlash is always among them.
 
-        The last link's own errors cannot be told from the pose of what it carries.
+        The last joint's zero cannot be told from the pose of what it carries.
         """
         count, covariance = len(self.profile.arm.joints), self._arm.prior_covariance()
-        links = [] if keep_arm else [*map(unknowns.link, range(count - 1))]
+        others = np.eye(len(covariance)) - np.outer(*[self._arm.zero_rows()[-1]] * 2)
+        covariance = others @ covariance @ others
+        links = [] if keep_arm else [*map(unknowns.link, range(count))]
         free = np.r_[*links, *map(unknowns.play, range(count))]
         sizes, ways = np.linalg.eigh(covariance[np.ix_(free, free)])
         some = sizes > 1e-12
