@@ -13,6 +13,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -30,7 +31,7 @@ from twinloop_types.motion import TwinMode
 
 _RELIABLE = {topic: {"reliability": "reliable"} for topic in ("side/color", "side/depth")}
 _SIDE = {"extends": "ur5e_2f85", "cameras": {"side": SIDE_CAMERA}, "qos": _RELIABLE}
-CASES: dict[str, tuple[dict[str, object], str]] = {
+CASES: dict[str, tuple[Mapping[str, object], str]] = {
     "one_fixed_rope": ({"extends": "ur5e_2f85"}, "thread_rope"),
     "two_fixed_rope": (_SIDE, "thread_rope"),
     "wrist_rope": ({"extends": "ur5e_2f85_wrist"}, "thread_rope"),

@@ -92,8 +92,8 @@ class Looks:
             return
         if self._job.busy or stamp_s - self._looked_s < PERIOD_S:
             return
-        registered = [each for each in ready if each.camera.registered] or ready[:1]
-        sources, observer = [*map(self._source, registered)], self._observers[look.observer]
+        ready.sort(key=lambda each: not each.camera.registered)
+        sources, observer = [*map(self._source, ready)], self._observers[look.observer]
         self._looked_s = stamp_s
         if look.observer in _ONCE:
             self._wanted_s = -math.inf

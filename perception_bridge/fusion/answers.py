@@ -40,6 +40,7 @@ class Answers:
         """By entity, with where each was taken from: since the last look that did not add."""
 
     def answer(self, observer: Observer, sources: Sequence[Source]) -> Sightings:
+        """The sources that are registered come first."""
         first = sources[0].shot
         if first.look.observer != PARTS or not first.registered:
             shot = self._prepared(sources[0])[0]
@@ -57,15 +58,17 @@ class Answers:
                     lost[name].append(f"{source.name}: {seen}" if sources[1:] else seen)
                 else:
                     found[name] = seen
+        fixed = [each.shot.registered for each in sources if each.camera.is_fixed_rgbd]
         return Sightings(
             stamp_s=min(each.shot.stamp_s for each in sources),
             observer=PARTS,
             seen=tuple(found.values()),
-            registered=True,
+            # What the others cannot see, a fixed camera may find once it has registered.
+            registered=any(fixed) or not fixed or found.keys() == set(names),
             lost={name: "; ".join(lost[name]) for name in names if name not in found},
             misplaced=tuple({n: 0 for each in sources for n in each.shot.registration.misplaced}),
             depth_noise_at_1m_m=first.registration.noise_at_1m_m,
-            cameras=tuple(each.name for each in sources),
+            cameras=tuple(each.name for each in sources if each.shot.registered),
         )
 
     def _prepared(self, source: Source) -> tuple[Shot, bool]:
@@ -85,6 +88,8 @@ class Answers:
     ) -> dict[str, Sighting | str]:
         """Each fused with its earlier views. What others have `found` tells it where to look."""
         look, entities, camera = source.shot.look, source.shot.entities, source.camera
+        if problem := source.shot.registration.problem:
+            return dict.fromkeys(look.entities, problem)
         poses = {name: each.pose for name, each in found.items() if name in entities}
         wanted = tuple(
             name

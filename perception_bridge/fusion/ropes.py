@@ -58,7 +58,8 @@ def _corrected(leader: RopeView, other: RopeView) -> RopeEstimate:
     """Only by what the other sees, since both take what is hidden from the same twin."""
     ours, theirs = leader.rope, other.rope
     moved_m = np.maximum(leader.speeds_m_s, other.speeds_m_s) * abs(leader.taken_s - other.taken_s)
-    sigma_m, gaps_m = np.hypot(theirs.sigma_m, moved_m), theirs.points_m - ours.points_m
+    sigma_m = np.hypot(theirs.sigma_m, moved_m)
+    gaps_m: Array = theirs.points_m - ours.points_m
     if other.eye_m is not None:
         gaps_m = _square_to(units(theirs.points_m - other.eye_m), gaps_m)
     across_m = np.linalg.norm(_square_to(units(np.gradient(ours.points_m, axis=0)), gaps_m), axis=1)

@@ -16,10 +16,10 @@ def irrelevant(pack: Pack, profile: Profile, scenes: Sequence[Scene]) -> dict[st
     needs = {need for plan in pack.extreme_plans() for need in plan.needs}
     rope = any(len(scene.rope_points_m) for scene in scenes)
     loose = rope or any(not each.fixed for scene in scenes for each in scene.entities.values())
+    timed = any(each.link and each.delay_s is None for each in profile.cameras.values())
     causes = {
         **dict.fromkeys(_OF_CAMERA, "camera" not in needs and "no step uses the camera"),
-        "camera_delay": not any(each.link and not each.delay_s for each in profile.cameras.values())
-        and "no camera with an uncalibrated delay moves",
+        "camera_delay": not timed and "no camera with an uncalibrated delay moves",
         "wrench": not profile.maybe_wrist and "the profile has no wrist sensor",
         "finger_gap": "gripper" not in needs and "no step uses the gripper",
         "table_friction": not loose and "nothing loose lies on the table",

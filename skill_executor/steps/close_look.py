@@ -13,7 +13,15 @@ from hardware_profiles.schema.entities import EntityName
 from hardware_profiles.shapes.visible import surface_of
 from skill_executor.context import Context, Wait
 from skill_executor.parts import touch
-from skill_executor.parts.beliefs import adopt, beliefs, believed_pose, held, known_poses, look
+from skill_executor.parts.beliefs import (
+    SIGMAS,
+    adopt,
+    beliefs,
+    believed_pose,
+    held,
+    known_poses,
+    look,
+)
 from skill_executor.steps.base import Distance, Force, Step
 from skill_executor.steps.surroundings import look_around
 from skill_executor.steps.travel import go_home, pads_heading_rad
@@ -58,6 +66,10 @@ class LookClosely(Step):
                 raise
             yield from go_home(context)  # The other cameras will have to do.
             seen = (yield from look(context, [name]))[name]
+        before = beliefs(context).fresh.get(name, seen)
+        off_m = math.dist(before.pose.position_m, seen.pose.position_m)
+        if before.sigma_m < seen.sigma_m and off_m < SIGMAS * seen.sigma_m:
+            seen = before  # One view from a camera that is not calibrated says little.
         if self.within_m and not (sure_m := POSITION_95_SIGMAS * seen.sigma_m) <= self.within_m:
             message = f"the {name} is placed only to {sure_m * 1e3:.1f} mm"
             raise FaultError(FaultCode.OBJECT_NOT_SEEN, message)

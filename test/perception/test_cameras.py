@@ -162,3 +162,12 @@ def test_a_camera_without_depth_follows_the_rope_and_never_leads(tmp_path):
     rig.plant.filming = {"side"}
     rig.run_for(0.8)
     assert rig.executor.context.latest_rope.lost == "no camera with depth sees it"
+
+
+def test_a_fixed_camera_that_cannot_register_is_named_and_not_the_part(tmp_path):
+    rig, _ = with_brick(cell_with(tmp_path, cameras={"wrist": COARSE}), tmp_path, "{step: go_home}")
+    rig.plant.cameras["main"]._caster.move(rig.plant.cameras["main"].pose.shifted([0, 0, 0.1]))
+    rig.tell({})
+    with pytest.raises(FaultError, match="main: the table is not seen") as raised:
+        rig.drive(rig.executor.context.see(Look(PARTS, ("brick",))))
+    assert raised.value.fault.code is FaultCode.FIXTURE_NOT_SEEN
