@@ -62,4 +62,4 @@ def _is_like(other: Support, best: Support) -> bool:
 def _estimate(found: Instance) -> PartEstimate:
     pose, covariance, for_turn = found.with_doubt()
     covariance[3:, 3:] = for_turn[3:, 3:]
-    return PartEstimate(pose, covariance, found.support.score, found.support.seen)
+    return PartEstimate(pose, covariance, float(found.support.score), float(found.support.seen))
