@@ -48,6 +48,7 @@ def track(
         started_s = time.thread_time()
         estimate = observer.observe(frame, shot.arrived_s)
         tracked_s = time.thread_time()
+        assert estimate, "the only camera leads"
         hsv = cv2.cvtColor(frame.rgb, cv2.COLOR_RGB2HSV)
         cv2.inRange(hsv, np.array([0, 110, 40]), np.array([21, 255, 255]))
         if shot.moving:

@@ -7,7 +7,7 @@ import numpy as np
 
 from perception_bridge.rope.learning import Clues, find_rope
 from perception_bridge.rope.look import RopeLook
-from perception_bridge.rope.segmentation import Bitmap, Segmenter, given_mask
+from perception_bridge.rope.segmentation import Segmenter, given_mask
 from perception_bridge.rope.tracker import RopeTracker
 from perception_bridge.rope.view import View
 from twinloop_types.estimates import RopeEstimate
@@ -40,12 +40,12 @@ class RopeMasker:
         if may_search and self._is_search_due(time_s):
             around_m = self._search(whole, view, time_s)
             if around_m is None:  # Too little of a rope to learn from may be enough to track.
-                return replace(view, mask=self._mask(whole, self.look or self._clues.hint, _SCRAP))
+                return self._masked(view, whole, self.look or self._clues.hint, _SCRAP)
         if around_m is None:
-            return replace(view, mask=self._mask(whole, None))
+            return self._masked(view, whole, None)
         look = self.look or self._clues.hint or RopeLook()
-        mask = self._mask(around := whole.around(around_m), look)
-        return replace(view, mask=self._mask(whole, look) if around.cuts_off(mask) else mask)
+        near = self._masked(view, around := whole.around(around_m), look)
+        return self._masked(view, whole, look) if around.cuts_off(near.mask) else near
 
     def suggest(self, other: RopeLook | None) -> None:
         """Another camera has seen the rope look so."""
@@ -93,13 +93,13 @@ class RopeMasker:
             self._missed_s = self._search_s = time_s
         return time_s >= self._search_s
 
-    def _mask(self, segmenter: Segmenter, look: RopeLook | None, shortest: float = 0) -> Bitmap:
+    def _masked(
+        self, view: View, segmenter: Segmenter, look: RopeLook | None, shortest: float = 0
+    ) -> View:
         self._segmenter = segmenter
-        return (
-            segmenter.mask(look, shortest)
-            if look
-            else np.zeros(segmenter.frame.depth_mm.shape, np.uint8)
-        )
+        if not look:
+            return replace(view, mask=np.zeros(view.depth_mm.shape, np.uint8))
+        return replace(view, mask=segmenter.mask(look, shortest), blind_px=segmenter.blind_px)
 
 
 def _learnt(

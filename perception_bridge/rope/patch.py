@@ -74,6 +74,9 @@ class Patch:
         columns, rows = at.astype(int).T
         return rows, columns
 
+    def pixels_px(self, rows: np.ndarray, columns: np.ndarray) -> Array:
+        return self._corner_px + self.stride * (np.column_stack([columns, rows]) + 0.5)
+
     def _inside(self, pixels_px: Array) -> Mask:
         columns, rows = ((pixels_px - self._corner_px) / self.stride).T
         height, width = self.depth_m.shape

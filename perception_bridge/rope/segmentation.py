@@ -19,6 +19,7 @@ Bitmap = NDArray[np.uint8]
 
 _HEADINGS, _REACH_PX = 8, 5
 _OWN, _LEAST_SCORE, _MOST = 0.25, 0.2, 3.0
+_OF_PEAK, _FAINT_PEAK = 0.5, 1.0
 _LEAST_PIXELS = 12
 _LUMP_SPAN, _LUMP_WIDTH = 12, 1.3
 """In a rope's widths: what is shorter than the first and wider than the second is a lump."""
@@ -52,6 +53,8 @@ class Segmenter:
     ) -> None:
         """`wires_m` are points all over fixtures that could pass for rope."""
         self._wires_m = wires_m
+        self.blind_px: Array = np.empty((0, 2))
+        """Where the last mask cannot tell a rope from those."""
         self.frame, self._diameter_m, self.table, self._around_m = (
             frame,
             diameter_m,
@@ -63,9 +66,13 @@ class Segmenter:
 
     def mask(self, look: RopeLook, shortest: float = 0.0) -> Bitmap:
         """255 on whatever has that look, and spans at least so many of a rope's widths."""
-        mask = np.zeros(self.frame.depth_mm.shape, np.uint8)
+        mask, self.blind_px = np.zeros(self.frame.depth_mm.shape, np.uint8), np.empty((0, 2))
         for patch in self.patches:
-            score = line_score(patch, look, self._wires_m)
+            evidence = look.evidence(patch).clip(-_MOST, _MOST)
+            if self._wires_m is not None and len(self._wires_m) and not look.is_vivid:
+                evidence[at := patch.shows(self._wires_m)] = -_MOST
+                self.blind_px = np.vstack([self.blind_px, patch.pixels_px(*at)])
+            score = line_score(evidence, faint=look.is_faint(patch))
             if patch is not self.patches[0]:  # What is far is left to a sharper one.
                 score[patch.depth_m > _OVERLAP * 2 * self._thickest / WIDEST_PX / patch.stride] = -1
             mask[patch.window] |= enlarged(score, patch, shortest)
@@ -138,17 +145,17 @@ class Segmenter:
             yield np.s_[top:bottom, left:right], stride, float(widths_px[own].max())
 
 
-def line_score(patch: Patch, look: RopeLook, wires_m: Array | None) -> Array:
-    """Positive on rope. A pixel's own evidence keeps the outline sharp."""
-    evidence = look.evidence(patch).clip(-_MOST, _MOST)
-    if wires_m is not None and len(wires_m) and not look.is_vivid:
-        evidence[patch.shows(wires_m)] = -_MOST
-    faint = look.is_faint(patch)
+def line_score(evidence: Array, *, faint: bool) -> Array:
+    """Positive on rope. Faint evidence is averaged along longer lines."""
     best = np.full_like(evidence, -_MOST)
     for line in _LINES:
         along = cv2.filter2D(evidence, -1, line)
         np.maximum(best, cv2.filter2D(along, -1, line) if faint else along, out=best)
-    return best + (_OWN * (not faint)) * evidence - _LEAST_SCORE
+    if not faint:  # A pixel's own evidence keeps the outline sharp.
+        return best + _OWN * evidence - _LEAST_SCORE
+    # A faint background says little against a line that only grazes a plain stretch of rope.
+    peak = cv2.dilate(best, np.ones((7, 7), np.uint8))
+    return best - np.maximum(_OF_PEAK * (peak - _FAINT_PEAK), 0) - _LEAST_SCORE
 
 
 def enlarged(score: Array, patch: Patch, shortest: float) -> Bitmap:

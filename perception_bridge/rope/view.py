@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+from scipy.spatial.distance import cdist
 
 from twinloop_types.geometry import Array, Mask, units
 from twinloop_types.images import Intrinsics, RgbdFrame
@@ -19,6 +20,7 @@ _ABOUT_END = np.vstack(
 """In diameters, outwards and aside: places beyond an end, then on each side of the rope."""
 _COVER = 2.0
 """In diameters: the edge of anything this much nearer may hide a rope that runs along it."""
+_BLIND = 0.5
 _FAN_RAD = np.linspace(-1.2, 1.2, 9)
 _LEAST_FAN_PX = 3.0
 _AROUND_PX = np.array([[0, 0], [1, 0], [-1, 0], [0, 1], [0, -1]])
@@ -37,6 +39,8 @@ class View:
     is_arm: Callable[[Array], Mask] = _nothing
     wires_m: Array | None = None
     """Points all over the known fixtures that could pass for rope."""
+    blind_px: Array | None = None
+    """Places that the mask leaves out for being on those."""
 
     def pixels(self, points_m: Array) -> Array:
         return self.intrinsics.pixels(points_m).clip(-_FAR_PX, _FAR_PX)
@@ -95,6 +99,9 @@ class View:
         goes_past = in_view & ((beyond_m > least_m) | (np.isnan(beyond_m) & np.isnan(beside_m)))
         goes_past &= (behind_m[::3] < -_COVER * diameter_m).sum(axis=1) < 2
         ahead_m = outlines_m + diameter_m * outwards
+        if self.blind_px is not None and len(self.blind_px):
+            near_px = _BLIND * diameter_m * self.intrinsics.fx_px / ahead_m[:, 2]
+            goes_past &= cdist(self.pixels(ahead_m), self.blind_px).min(axis=1) > near_px
         return goes_past & ~self.goes_on(outlines_m, outwards, diameter_m) & ~self.is_arm(ahead_m)
 
     def goes_on(self, ends_m: Array, outwards: Array, reach_m: float) -> Mask:

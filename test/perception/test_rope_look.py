@@ -9,9 +9,11 @@ import pytest
 from perception_bridge.rope import masker
 from perception_bridge.rope.footage import FootageObserver, main_plane
 from perception_bridge.rope.learning import Clues
+from perception_bridge.rope.lifting import find_pieces
 from perception_bridge.rope.look import RopeLook
 from perception_bridge.rope.search import Wanted
 from perception_bridge.rope.segmentation import Segmenter
+from perception_bridge.rope.view import bare_view
 from twinloop_types import polyline
 
 from ropes import CAMERA, DIAMETER_M, errors_m, facing, lying, photograph, wave
@@ -95,6 +97,17 @@ def test_a_known_wire_is_left_out_but_not_a_rope_in_front_of_it():
     assert unaware[205:230, 319].all()
     assert not aware[205:230].any()
     assert aware[239, 150:490].all()
+
+
+def test_a_rope_that_runs_into_a_known_wire_shows_no_tip_there():
+    wire_m = lying(np.zeros(2), np.array([-0.05, 0.05]), 0.005)
+    frame = on_checks([(wire_m, GREY), (lying(np.array([-0.3, 0]), np.zeros(2), 0.005), GREY)])
+    wires_m = np.vstack([wire_m + np.array([x, 0, -0.002]) for x in np.linspace(-0.003, 0.003, 7)])
+    observer = FootageObserver(Clues(Wanted((0.25, 0.4), WANTED.diameter_m)))
+    view = replace(bare_view(frame), wires_m=wires_m)
+    view = observer.masker.view(frame, view, main_plane(frame), 0.0, may_search=True)
+    (piece,) = find_pieces(view)
+    assert piece.tips == tuple(piece.points_m[[0, -1], 0] < -0.1)
 
 
 def test_a_near_rope_is_found_in_a_smaller_image_at_its_true_width():
