@@ -27,14 +27,20 @@ Photograph = tuple[str, np.ndarray, Array, float]
 """A name, the image, the rope's centreline and its width."""
 
 
+def _read(path: Path, mode: int) -> np.ndarray:
+    if (image := cv2.imread(str(path), mode)) is None:
+        raise SystemExit(f"{path} is not an image.")
+    return image
+
+
 def rods(folder: Path, half: int) -> Iterator[Photograph]:
     """The first rod of every other photograph."""
     sets = (
         sorted(e.glob("img*.jpg"), key=lambda p: int(p.stem[3:])) for e in sorted(folder.glob("S*"))
     )
     for path in (path for each in sets for path in each[half::2]):
-        rgb = cv2.imread(str(path), cv2.IMREAD_COLOR_RGB)
-        labels = cv2.imread(str(path.with_name(f"{path.stem}_labels.png")), cv2.IMREAD_GRAYSCALE)
+        rgb = _read(path, cv2.IMREAD_COLOR_RGB)
+        labels = _read(path.with_name(f"{path.stem}_labels.png"), cv2.IMREAD_GRAYSCALE)
         # Another rod may cut its label in two, so it is traced in the union.
         strands = trace_strands(labels)
         own = [(labels[*each.pixels_px.astype(int).T[::-1]] == 1).sum() for each in strands]
@@ -46,7 +52,7 @@ def wires(folder: Path) -> Iterator[Photograph]:
     with (folder / "hanging_loops.csv").open() as file:
         rows = [row for row in csv.DictReader(file) if row["annotation"] == "0"]
     for name, width_px in _WIRES_PX.items():
-        rgb = cv2.imread(str(folder / "photos" / f"{name}0.jpg"), cv2.IMREAD_COLOR_RGB)
+        rgb = _read(folder / "photos" / f"{name}0.jpg", cv2.IMREAD_COLOR_RGB)
         rgb = cv2.resize(rgb, None, fx=1 / _SHRINK, fy=1 / _SHRINK, interpolation=cv2.INTER_AREA)
         line_px = np.array(
             [[row["u_px"], row["v_px"]] for row in rows if row["wire"] == name], float

@@ -65,7 +65,7 @@ def main_plane(frame: RgbdFrame) -> Array | None:
     rows, columns = np.nonzero(depths_mm)
     if len(rows) < _PLANE_TRIES:
         return None
-    rays = frame.intrinsics.rays(_PLANE_STRIDE * columns, _PLANE_STRIDE * rows)
+    rays = frame.intrinsics.rays(*np.multiply([columns, rows], _PLANE_STRIDE, dtype=float))
     nearness = 1e3 / depths_mm[rows, columns]  # Linear in the rays, on a plane.
     triples = np.random.default_rng(0).integers(len(rays), size=(_PLANE_TRIES, 3))
     planes = np.linalg.pinv(rays[triples]) @ nearness[triples, None]

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from perception_bridge.rope.patch import Patch
+from perception_bridge.rope.patch import AROUND, Patch
 from twinloop_types.geometry import Array, Mask, units
 
 RAISED = 0.7
@@ -59,7 +59,7 @@ class RopeLook:
         if self.relief:
             heights, precisions, noise = patch.relief
             # Beside a lifted rope pixels fly between it and the table, so it is half of its height.
-            highest = cv2.dilate(heights, None) - (self.relief + 3 * min(noise, 1.0))
+            highest = cv2.dilate(heights, AROUND) - (self.relief + 3 * min(noise, 1.0))
             half = np.maximum(_OF_HIGHEST * highest, self.relief / 2)
             ratios = 2 * half * (heights - half) * precisions
             total = ratios.clip(-_SURE, _SURE) + _UNREAD * (precisions == 0)
@@ -89,7 +89,7 @@ def learn_look(patch: Patch, line_px: Array, width_px: float, seen: Mask) -> Rop
     # So near that a shadow along it counts as something else.
     disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (int(patch.width_px + 1) | 1,) * 2)
     near, alike = cv2.dilate(line, disc) > 0, likeness > 1
-    others = np.count_nonzero(alike & ~near) / max(np.count_nonzero(alike & near), 1)
+    others = int((alike & ~near).sum()) / max(int((alike & near).sum()), 1)
     missed = float(np.mean(likeness[at] < -1))
     weights = np.clip([-2 * math.log(others + 0.02), -1.5 * math.log(missed + 0.02)], *_WEIGHTS)
     look = RopeLook(rgb, min(relief, RAISED), *weights.tolist())

@@ -112,7 +112,8 @@ class RopeObserver:
 
     def _wires_m(self) -> Array:
         """Where the camera sees them."""
-        camera, points_m = self._camera, [np.empty((0, 3))]
+        camera = self._camera
+        points_m: list[Array] = [np.empty((0, 3))]
         for entity in camera.entities.values():
             if entity.fixed and entity.pose and entity.shape.solids:
                 told_m = entity.pose.position_m[None]

@@ -18,6 +18,7 @@ from twinloop_types.images import RgbdFrame
 
 Window = tuple[slice, slice]
 
+AROUND = np.ones((3, 3), np.uint8)
 WIDEST_PX = 7.0
 """A rope that is wider is looked for in a smaller image."""
 _SHADE, _TINT, _NOISE = 0.22, 0.025, 6.0
@@ -61,7 +62,7 @@ class Patch:
         self._corner_px = np.array([window[1].start, window[0].start]) - 0.5
         self.width_px = min(width_px / stride, WIDEST_PX)
         self._wide = np.ones((2 * max(round(self.width_px), 4) + 1,) * 2, np.uint8)
-        self.rgb = frame.rgb[window]
+        self.rgb: np.ndarray = frame.rgb[window]
         for _ in range(stride.bit_length() - 1):
             self.rgb = cv2.resize(self.rgb, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
         self._middles = np.s_[stride // 2 :: stride]
@@ -106,9 +107,9 @@ class Patch:
         """The rows and columns within a pixel of those points, where nothing is clearly nearer."""
         pixels_px = self._frame.intrinsics.pixels(points_m)
         inside = self._inside(pixels_px)
-        nearest_m = np.full(self.depth_m.shape, _FAR)
+        nearest_m: np.ndarray = np.full(self.depth_m.shape, _FAR)
         np.minimum.at(nearest_m, self.places(pixels_px), points_m[inside, 2].astype(np.float32))
-        nearest_m = cv2.erode(nearest_m, None)
+        nearest_m = cv2.erode(nearest_m, AROUND)
         rows, columns = np.divmod(np.flatnonzero(nearest_m < _FAR), nearest_m.shape[1])
         depths_m, slack_m = (
             self.depth_m[rows, columns],
@@ -136,7 +137,9 @@ class Patch:
         if self._table is None or not read[::4, ::4].any():
             return Relief(0 * read, 0 * read, math.inf)
         # Row by row and column by column: what a lens's distortion leaves is smooth, and drops out.
-        rows, columns = (np.arange(each.start, each.stop)[self._middles] for each in self.window)
+        rows, columns = (
+            np.arange(each.start, each.stop, dtype=float)[self._middles] for each in self.window
+        )
         lens, (x, y, z, height) = self._frame.intrinsics, self._table / self._diameter_m
         across = x * lens.rays(columns, np.full(len(columns), rows.mean()))[:, 0] + z
         down = y * lens.rays(np.full(len(rows), columns.mean()), rows)[:, 1]
@@ -147,7 +150,7 @@ class Patch:
         # Carried on level past the border, or a slope would end in a ridge there.
         px = len(self._wide) // 2
         smooth = cv2.copyMakeBorder(smooth, px, px, px, px, cv2.BORDER_REPLICATE)
-        wide = cv2.dilate(cv2.morphologyEx(smooth, cv2.MORPH_OPEN, self._wide), None)[
+        wide = cv2.dilate(cv2.morphologyEx(smooth, cv2.MORPH_OPEN, self._wide), AROUND)[
             px:-px, px:-px
         ]
         # Noise in height grows with range. It is that of nine pixels' mean, since a real camera's

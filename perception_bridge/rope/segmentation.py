@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from hardware_profiles.schema.cell import RopeClass
 from perception_bridge.rope.look import RopeLook, learn_look
-from perception_bridge.rope.patch import WIDEST_PX, Patch, Window
+from perception_bridge.rope.patch import AROUND, WIDEST_PX, Patch, Window
 from twinloop_types import polyline
 from twinloop_types.geometry import Array, Mask
 from twinloop_types.images import RgbdFrame
@@ -84,7 +84,7 @@ class Segmenter:
             return False
         (patch,), (height, width) = self.patches, mask.shape
         (rows, columns), inner = patch.window, mask[patch.window][:: patch.stride, :: patch.stride]
-        sides = [np.s_[0], np.s_[-1], np.s_[:, 0], np.s_[:, -1]]
+        sides: list[Window] = [np.s_[:1, :], np.s_[-1:, :], np.s_[:, :1], np.s_[:, -1:]]
         cuts = [rows.start, height - rows.stop, columns.start, width - columns.stop]
         sides = [side for side, px in zip(sides, cuts, strict=True) if px >= patch.stride]
         if not any(inner[side].any() for side in sides):
@@ -100,7 +100,7 @@ class Segmenter:
             np.c_[line_px, np.ones(len(line_px)) if seen is None else seen], count
         )
         patch = self.patch_at(dense[:, :2])
-        return patch and learn_look(patch, dense[:, :2], width_px, dense[:, 2] > 0.99)
+        return learn_look(patch, dense[:, :2], width_px, dense[:, 2] > 0.99) if patch else None
 
     def around(self, points_m: Array) -> "Segmenter":
         return Segmenter(self.frame, self._diameter_m, self.table, points_m, self._wires_m)
@@ -160,7 +160,7 @@ def line_score(evidence: Array, *, faint: bool) -> Array:
 
 def enlarged(score: Array, patch: Patch, shortest: float) -> Bitmap:
     """The mask at the frame's size, without specks, lumps, or the slit that a highlight leaves."""
-    closed = cv2.morphologyEx(score, cv2.MORPH_CLOSE, None)
+    closed = cv2.morphologyEx(score, cv2.MORPH_CLOSE, AROUND)
     _, labels, stats, _ = cv2.connectedComponentsWithStats((closed > 0).view(np.uint8))
     spans = np.hypot(stats[:, cv2.CC_STAT_WIDTH], stats[:, cv2.CC_STAT_HEIGHT]) / patch.width_px
     areas_px = stats[:, cv2.CC_STAT_AREA]

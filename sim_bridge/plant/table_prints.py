@@ -22,6 +22,8 @@ INKS = np.array(
     ]
 )
 """Most are the colours of the ropes that are hardest to tell."""
+_TAPE_M, _PAPER_M = ((0.04, 0.006), (0.15, 0.025)), ((0.03, 0.03), (0.11, 0.11))
+"""The least and the greatest half sides."""
 _MATS = np.array([(35, 105, 75), (40, 75, 140), (45, 47, 50), (120, 124, 128)])
 
 
@@ -33,7 +35,10 @@ def table_print(pattern: TablePattern, size_m: Array, random: _Random) -> Image:
 def add_flat_clutter(image: Image, within_px: Array, count: int, random: _Random) -> None:
     """Around places between two corners, which are each a column and a row."""
     for index in range(count):
-        middle_px, way = complex(*random.uniform(*within_px)), np.exp(2j * np.pi * random.random())
+        middle_px, way = (
+            complex(*(within_px[0] + np.ptp(within_px, axis=0) * random.random(2))),
+            np.exp(2j * np.pi * random.random()),
+        )
         ink = INKS[random.integers(len(INKS))].tolist()
 
         placed = partial(_placed, middle_px, way)
@@ -46,7 +51,7 @@ def add_flat_clutter(image: Image, within_px: Array, count: int, random: _Random
             )
             continue
         tape = index % 3 == 1
-        x_m, y_m = random.uniform(*([(0.04, 0.006), (0.15, 0.025)] if tape else [0.03, 0.11]), 2)
+        x_m, y_m = random.uniform(*(_TAPE_M if tape else _PAPER_M), size=2)
         corners_m = np.array([x_m + 1j * y_m, 1j * y_m - x_m, -x_m - 1j * y_m, x_m - 1j * y_m])
         cv2.fillConvexPoly(image, placed(corners_m), ink if tape else (240, 238, 228), cv2.LINE_AA)
         for row_m in () if tape else np.arange(0.01 - y_m, y_m - 0.005, 0.012):

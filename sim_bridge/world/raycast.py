@@ -205,6 +205,7 @@ class RayCaster:
         if appearance.table_rgb is None and not appearance.gloss:
             np.copyto(layer.colors, packed(brightness * self._rgb[:, geom, None])[0], where=met)
             return
+        rgba: np.ndarray
         if appearance.table_rgb is None:
             rgba = np.full((*self._shape, 4), [*self._rgb[:, geom], 0], np.uint8)
         else:
