@@ -113,8 +113,8 @@ def errors_of(cell: MeasuredCell[HandEyeRun], written: Profile, name: str) -> di
             "pose": apart(*(a.inverse() @ b for a, b in zip(inner, placed(home_rad), strict=True)))
         }
         pairs = [placed(v.posture.joints_rad) for v in findings.views if v.checks and v.posture]
-        gaps["cell"] = np.median([apart(a, encoder_from_world @ b) for a, b in pairs], axis=0)
-        stated = gaps["cell"]
+        off_m, off_rad = np.median([apart(a, encoder_from_world @ b) for a, b in pairs], axis=0)
+        stated = gaps["cell"] = off_m, off_rad
     else:
         was_m, is_m = (
             np.ravel([each.body(link).pos for link in links[1:-1]])
@@ -125,22 +125,23 @@ def errors_of(cell: MeasuredCell[HandEyeRun], written: Profile, name: str) -> di
         scaled = Pose(base.position_m + scaled_m, turned.rotation)
         gaps = {"pose": apart(ours, scaled), "metre": apart(ours, turned)}
         stated = gaps["metre"]
-    row = {}
+    row: dict[str, float] = {}
     for key, (off_m, off_rad) in (gaps | {"raw": apart(ours, real)}).items():
         row |= {f"{key}_mm": off_m * 1e3, f"{key}_deg": float(np.degrees(off_rad))}
-    late_s, errors = (
-        abs(camera.delay_s - cell.plant.cameras[name].delay_s),
-        scene.camera_errors(name),
-    )
+    assert camera.delay_s is not None
+    late_s = abs(camera.delay_s - cell.plant.cameras[name].delay_s)
+    errors = scene.camera_errors(name)
     for key, kind in (("focal_scale", "focal_length"), ("depth_scale", "depth_scale")):
         if scale := getattr(camera, key):
             row[f"{key}_percent"] = abs(scale - 1 - errors[kind]) * 100
-    return row | {
-        "delay_ms": late_s * 1e3,
-        "position_z": stated[0] / camera.pose_sigma_m,
-        "angle_z": stated[1] / camera.pose_sigma_rad,
-        "delay_z": late_s / camera.delay_sigma_s,
-    }
+    for key, error, sigma in (
+        ("position_z", stated[0], camera.pose_sigma_m),
+        ("angle_z", stated[1], camera.pose_sigma_rad),
+        ("delay_z", late_s, camera.delay_sigma_s),
+    ):
+        assert sigma
+        row[key] = error / sigma
+    return row | {"delay_ms": late_s * 1e3}
 
 
 def calibrate(profile: str, name: str, seed: int) -> dict[str, Any]:

@@ -105,7 +105,7 @@ def thinned(points_m: Array, normals: Array, step_m: float) -> np.ndarray:
     voxels = np.ravel_multi_index(tuple(cells.T), tuple(cells.max(axis=0) + 1))
     _, owners, counts = np.unique(6 * voxels + ways, return_inverse=True, return_counts=True)
     middles = np.argsort(owners, kind="stable")[counts.cumsum() - (counts + 1) // 2]
-    # A few stray points are noise, or the corner of a voxel that the surface only clips.
+    # A few stray points are noise, or the corner of a voxel that the surface only grazes.
     return middles[counts >= np.quantile(counts, 0.9) / 4]
 
 

@@ -1,4 +1,4 @@
-"""Fixtures made of wire, such as an eyelet or a clip. They are as thin and as raised as a rope."""
+"""Fixtures made of wire, which are as thin and as raised as a rope."""
 
 from functools import lru_cache
 

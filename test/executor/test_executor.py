@@ -94,7 +94,7 @@ def test_no_pack_recovers_from_a_supervisors_fault_and_goals_wait_for_resume(rig
     assert "resume" in refused.fault.message
 
 
-@pytest.mark.parametrize(("sensor", "topic"), [("frame", "image_raw"), ("touch", "taxels")])
+@pytest.mark.parametrize(("sensor", "topic"), [("frames", "image_raw"), ("touch", "taxels")])
 def test_a_sensor_that_falls_silent_fails_the_goal_by_name(rig, sensor, topic, tmp_path):
     rig.run_for(0.3)
     rig.muted = {sensor}

@@ -11,6 +11,7 @@ from hardware_profiles.loading import load_profile
 from hardware_profiles.schema import Camera
 from sim_bridge.plant.camera import PlantCamera
 from sim_bridge.plant.errors import Errors
+from sim_bridge.world.appearance import PLAIN
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Pose
 
@@ -33,7 +34,7 @@ def film(profile):
             "artefacts": {"color_noise": 0, "hole_share": 0} | artefacts,
         }
         model = mujoco.MjModel.from_xml_string(WORLD)
-        world = SimpleNamespace(model=model, data=mujoco.MjData(model))
+        world = SimpleNamespace(model=model, data=mujoco.MjData(model), appearance=PLAIN)
         mujoco.mj_forward(model, world.data)
         scene = SimpleNamespace(
             seed=SEED,

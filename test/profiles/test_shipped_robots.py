@@ -120,7 +120,7 @@ def profile(request):
 
 @pytest.fixture
 def published(profile):
-    return PUBLISHED[profile.name]
+    return PUBLISHED[profile.model.stem]
 
 
 @pytest.fixture

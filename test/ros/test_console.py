@@ -27,7 +27,7 @@ cameras:
     link: tool0
     frame: wrist_optical_frame
     optical_pose: {position_m: [0, 0.07, 0.07], rpy_rad: [-0.35, 0, 3.14]}
-    calibration: {width_px: 160, height_px: 120, fx_px: 108, fy_px: 108, cx_px: 79.5, cy_px: 59.5}
+    calibration: {width_px: 160, height_px: 160, fx_px: 108, fy_px: 108, cx_px: 79.5, cy_px: 79.5}
     rate_hz: 10
     max_latency_s: 0.12
     depth_noise_at_1m_m: 0.004
@@ -81,7 +81,8 @@ def test_a_named_camera_is_shown_and_answers_a_look(console, probe):
     with browser_page() as page:
         page.goto(console().url)
         page.select_option("#filmed", "wrist")
-        expect(page.locator("#camera")).to_have_attribute("width", "160")
+        canvas = page.locator("#camera")
+        probe.until(lambda: canvas.evaluate("c => c.width == c.height"), "the square picture")
         expect(page.locator("#no-picture")).to_be_hidden()
         shoot(page, "wrist")
         probe.until(lambda: probe.count_subscribers(COLOR) == 1, "the other camera to be let go")

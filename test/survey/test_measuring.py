@@ -3,6 +3,7 @@
 import copy
 from contextlib import nullcontext
 from dataclasses import replace
+from types import SimpleNamespace
 
 import mujoco
 import numpy as np
@@ -131,7 +132,9 @@ def test_the_command_writes_the_profile_and_lists_its_changes(
 ):
     ended = SkillResult(Outcome.SUCCEEDED, None, (), 140.0)
     monkeypatch.setattr(client, "connect", lambda _: nullcontext())
-    monkeypatch.setattr(surveying, "survey", lambda *_: (ended, surveyed[2]))
+    monkeypatch.setattr(
+        surveying, "measure", lambda *_: (ended, SimpleNamespace(findings=surveyed[2]))
+    )
     status, document = command(
         "survey", "--profile", "ur5e_2f85", "--out", out := tmp_path / "a.yaml"
     )
