@@ -163,7 +163,8 @@ class Plant:
                 readings.frames.append(frame)
             silent = self._injector.silent == "camera" and name == MAIN_CAMERA
             if name in self.filming and not silent and self._due(camera.rate_hz):
-                camera.expose(now_s, self._injector.hidden_m)
+                # MuJoCo leaves its bodies where they were before its last step.
+                camera.expose(now_s - self.world.model.opt.timestep, self._injector.hidden_m)
         if self._due(_STATUS_RATE_HZ):
             readings.speed_scaling_percent = 100 * scaling
             self._truth.look()

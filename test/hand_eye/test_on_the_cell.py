@@ -52,7 +52,7 @@ def test_it_finds_a_wrist_camera_and_ends_where_it_began(toured, tmp_path):
     errors = errors_of(cell, load_profile(out), "main")
     assert (found.doubt, found.depth_scale) == ("", None)
     assert np.less(
-        [errors[key] for key in ("pose_mm", "pose_deg", "delay_ms")], [0.5, 0.1, 5]
+        [errors[key] for key in ("pose_mm", "pose_deg", "delay_ms")], [0.5, 0.1, 0.5]
     ).all()
     assert errors["focal_scale_percent"] < 0.1
     assert cell.tick().measured_rad == pytest.approx(declared.arm.per_joint("home_rad"), abs=1e-3)

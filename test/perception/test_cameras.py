@@ -112,7 +112,7 @@ def test_a_moving_cameras_frame_is_placed_by_the_joints_at_its_exposure(tmp_path
 
     def noted(now_s):
         readings = step(now_s)
-        true[round(now_s * 500)] = rig.plant.cameras["wrist"].pose
+        true[round(now_s * 500) - 1] = rig.plant.cameras["wrist"].pose  # It lags by a step.
         return readings
 
     rig.plant.step = noted
