@@ -25,6 +25,8 @@ _PLAY_SIGMAS = np.repeat([0.0001, np.radians(0.02)], 3)
 _ARM_SIGMAS = np.repeat([0.00012, np.radians(0.1)], 3)
 """Between what the hand sees, and where it goes from there: the joints' zeros, over 0.1 m."""
 _SCALE_SIGMA = 0.01
+_TILT_SIGMA_RAD = np.radians(0.4)
+"""Of a small thing, even over a level table: errors of depth at its edges lean it one way."""
 _OFF_THE_TABLE = [2, 3, 4]
 """The parts of a motion that levelling on the table takes out."""
 _UP = np.array([0.0, 0.0, 1.0])
@@ -48,7 +50,8 @@ class Mount:
         rows = np.hstack([mounting, scales])
         if self.levelled:
             rows[_OFF_THE_TABLE] = 0
-        return np.hstack([rows, np.diag(_ARM_SIGMAS)])
+        tilts = np.pad(camera.rotation[:, :2], ((3, 0), (0, 0))) * _TILT_SIGMA_RAD
+        return np.hstack([rows, tilts, np.diag(_ARM_SIGMAS)])
 
 
 class MountedCamera(CameraPose):

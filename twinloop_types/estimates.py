@@ -90,6 +90,8 @@ class Sightings:
     """As measured on the table, in one frame."""
     cameras: tuple[str, ...] = ()
     """Those whose frames were looked at."""
+    unrecognized_m: Array = field(default_factory=lambda: np.empty((0, 3)))
+    """Points on what lies in a heap, and is none of the parts that were found."""
 
     def answers(self, look: Look) -> bool:
         """Whether it is of that kind, and speaks of every entity that was asked for."""

@@ -16,7 +16,7 @@ from perception_bridge.parts.marked import by_markers
 from perception_bridge.shots import Observer, Shot
 from twinloop_types.entities import TABLE, Entity, Sighting
 from twinloop_types.estimates import PARTS, Sightings
-from twinloop_types.geometry import IDENTITY, Pose
+from twinloop_types.geometry import IDENTITY, Array, Pose
 
 _LEAST_IN_VIEW = 0.9
 """Of a thing, for a mounted camera's sighting to count. A sliver could be of anything."""
@@ -38,6 +38,7 @@ class Answers:
         self._cell = profile.cell
         self._views: dict[str, list[tuple[Pose, PoseView]]] = {}
         """By entity, with where each was taken from: since the last look that did not add."""
+        self._unrecognized_m: Array = np.empty((0, 3))
 
     def answer(self, observer: Observer, sources: Sequence[Source]) -> Sightings:
         """The sources that are registered come first."""
@@ -50,6 +51,7 @@ class Answers:
             )
         look, names = first.look, first.look.entities
         self._views = {name: self._views.get(name, []) if look.adds else [] for name in names}
+        self._unrecognized_m = np.empty((0, 3))
         found: dict[str, Sighting] = {}
         lost: dict[str, list[str]] = {name: [] for name in names}
         for source in sources:
@@ -69,6 +71,7 @@ class Answers:
             misplaced=tuple({n: 0 for each in sources for n in each.shot.registration.misplaced}),
             depth_noise_at_1m_m=first.registration.noise_at_1m_m,
             cameras=tuple(each.name for each in sources if each.shot.registered),
+            unrecognized_m=self._unrecognized_m,
         )
 
     def _prepared(self, source: Source) -> tuple[Shot, bool]:
@@ -107,6 +110,8 @@ class Answers:
             mount = Mount(shot.cell_from_camera, pose_sigmas(camera), is_level)
             shot = replace(shot, registration=without_mount(shot.registration))
         answer = observer.observe(shot) if camera.has_depth else _by_markers(shot)
+        if not found:  # A later camera is not asked for all, and may be placed less surely.
+            self._unrecognized_m = answer.unrecognized_m
         results: dict[str, Sighting | str] = dict(answer.lost)
         for seen in answer.seen:
             if not ((entity := entities.get(seen.name)) and entity.shape.solids):

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Sequence
 
+import cv2
 import numpy as np
 
 from hardware_profiles.containers import of_one_shape, over
 from hardware_profiles.schema import Cell
 from hardware_profiles.shapes.visible import surface_of
 from perception_bridge.objects.poses import PoseEstimate
-from perception_bridge.parts.alignment import STANDING_M, approach, relocate
+from perception_bridge.parts.alignment import STANDING_M, approach, relocate, spread
 from perception_bridge.parts.candidates import (
     NEAR_M,
     candidate,
@@ -39,6 +40,8 @@ _MOST_YAWS = 1000
 """Over all rests and pieces, which bounds the time spent on a part that is not there."""
 _LEAST_ACROSS_PX = 10
 _OVERHANG_M = 0.02
+_UNRECOGNIZED_M, _MOST_UNRECOGNIZED = 0.003, 2000
+"""How far such points are from what is known, and from each other."""
 _WHOLE = np.s_[:, :]
 _UNFITTED_M = 0.001
 _LARGEST_RELOCATED_PX = 60_000
@@ -125,10 +128,23 @@ class Finder:
         self, entities: Sequence[Entity], hints: Poses, container: Entity
     ) -> dict[str, Sighting | str]:
         """All at once, in and over a container. Those of one shape are named by their hints."""
-        view = self._view
-        within = raised(view)
+        return self._in_clutter(entities, hints, self._raised_over(container), LEAST_SCORE)
+
+    def unrecognized_m(self, container: Entity) -> Array:
+        """Points on whatever else is seen there, without the slivers along known things' edges."""
+        view, within = self._view, self._raised_over(container).view(np.uint8)
+        within = cv2.morphologyEx(within, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8)) > 0
+        points_m = view.points_m(_WHOLE, within, view.depth_m)
+        for holder in view.holders:
+            local_m = holder.pose.inverse().apply(points_m)
+            points_m = points_m[holder.model.tree.query(local_m)[0] > _UNRECOGNIZED_M]
+        kept = np.unique(points_m // _UNRECOGNIZED_M, axis=0, return_index=True)[1]
+        return spread(points_m[kept], _MOST_UNRECOGNIZED)
+
+    def _raised_over(self, container: Entity) -> Mask:
+        view, within = self._view, raised(self._view)
         within[within] = over(container, view.points_m(_WHOLE, within, view.depth_m), _OVERHANG_M)
-        return self._in_clutter(entities, hints, within, LEAST_SCORE)
+        return within
 
     def _in_clutter(
         self, entities: Sequence[Entity], hints: Poses, within: Mask, least_score: float

@@ -15,9 +15,10 @@ from perception_bridge.parts.fitting import covariance_at, worst_sigma
 from perception_bridge.shots import Shot
 from twinloop_types.entities import TABLE, Entity, Sighting
 from twinloop_types.estimates import PARTS, Look, Sightings
-from twinloop_types.geometry import IDENTITY
+from twinloop_types.geometry import IDENTITY, Array
 
 _MOST_HOLDERS = 3
+_NO_POINTS = np.empty((0, 3))
 
 
 class PartObserver:
@@ -28,9 +29,11 @@ class PartObserver:
         unknown = "the cell has no such entity"
         problem = shot.registration.problem
         found: dict[str, Sighting | str] = dict.fromkeys(shot.look.entities, problem or unknown)
+        rest_m = _NO_POINTS
         if not problem:
             registered = self._from_registration(shot)
-            found |= self._found(shot, registered) | registered
+            seen, rest_m = self._found(shot, registered)
+            found |= seen | registered
         return Sightings(
             stamp_s=shot.stamp_s,
             observer=PARTS,
@@ -38,6 +41,7 @@ class PartObserver:
             registered=shot.registered,
             lost={name: each for name, each in found.items() if isinstance(each, str)},
             misplaced=tuple(shot.registration.misplaced),
+            unrecognized_m=rest_m,
         )
 
     @cached_property
@@ -64,12 +68,13 @@ class PartObserver:
             found.append(Sighting(name=cell.datum, pose=pose, sigma_m=sigma_m))
         return {each.name: each for each in found if each.name in shot.look.entities}
 
-    def _found(self, shot: Shot, but: Container[str]) -> dict[str, Sighting | str]:
-        look = shot.look
+    def _found(self, shot: Shot, but: Container[str]) -> tuple[dict[str, Sighting | str], Array]:
+        """With points on whatever else is in the heaps that were searched."""
+        look, rest_m = shot.look, _NO_POINTS
         solid = [each for each in shot.entities.values() if each.shape.solids]
         wanted = [each for each in solid if each.name in look.entities and each.name not in but]
         if not wanted:
-            return {}
+            return {}, rest_m
         others = [e.at(look.believed.get(e.name, e.pose)) for e in solid if e not in wanted]
         if shot.twin:
             self._arm.place(
@@ -81,7 +86,7 @@ class PartObserver:
                 shot.frames, shot.registration.camera, self._profile.cell, others, is_arm
             )
         except ValueError as error:
-            return {each.name: str(error) for each in wanted}
+            return {each.name: str(error) for each in wanted}, rest_m
 
         def find(entity: Entity) -> Sighting | str:
             seen = finder.find(entity, look.hints.get(entity.name) or entity.pose)
@@ -97,6 +102,7 @@ class PartObserver:
                 for each in heap:
                     if isinstance(seen := found[each.name], Sighting):
                         finder.account_for(each.at(seen.pose))
+                rest_m = np.vstack([rest_m, finder.unrecognized_m(container)])
                 wanted = [each for each in wanted if each not in heap]
         found |= {each.name: find(each) for each in wanted if not each.fixed}
         if lost := [each for each in wanted if isinstance(found[each.name], str)]:
@@ -108,7 +114,7 @@ class PartObserver:
             ]
             if [each for each in holders[:_MOST_HOLDERS] if isinstance(find(each), Sighting)]:
                 found |= {each.name: find(each) for each in lost}
-        return found
+        return found, rest_m
 
 
 def _lies_in(part: Entity, container: Entity, look: Look) -> bool:

@@ -26,8 +26,8 @@ _AROUND, _MATCHED = 400, 80
 _SLACKS = (0.6, 0.4, 0.3, 0.2), (0.25, 0.2, 0.15)
 """Of each step of two fits, as shares of the spacing of the points."""
 _FAR_SLACKS = (2.0, 1.5, 1.0, 1.0)
-_FACING, _HOPELESS = 0.7, 0.15
-_CROWDING = 0.02
+_FACING, _HOPELESS = 0.7, 0.0
+_CROWDING = 0.04
 """Off a pose's score for each better one at its place, so that other places are tried too."""
 
 
@@ -60,7 +60,9 @@ def rough_poses(
         poses = sieve.best(*table.poses(points_m, normals, voters), 1.0, 120, min(_FITTED, count))
     for slacks in _SLACKS:
         last = slacks is _SLACKS[-1]
-        going_on, least = (most, _HOPELESS) if last else (max(len(poses[0]) // 4, 2 * most), 0.0)
+        going_on, least = (
+            (most, _HOPELESS) if last else (max(len(poses[0]) // 4, 2 * most), -np.inf)
+        )
         poses = sieve.best(
             *sieve.fitted(*poses, points_m, normals, slacks), 0.3, 500, going_on, least
         )
@@ -140,7 +142,7 @@ class _Sieve:
         return np.any([each > 1 + 2 * least for each in traces], axis=0)
 
     def _scores(self, rotations: Array, positions_m: Array, slack_m: float, samples: int) -> Array:
-        """The share of what faces the camera that is seen, less for what is seen through."""
+        """By the share of what faces the camera that is seen. About 1 for a part in full view."""
         view, relief = self._view, self._relief
         points_m, normals = (each[:samples] for each in self._model.samples)
         turns = rotations.astype(np.float32).mT
@@ -151,20 +153,27 @@ class _Sieve:
         at, inside = self._pixels(points_m)
         depths_m = points_m[..., 2].clip(1e-3)
         facing = -np.vecdot(normals, points_m) / depths_m
+        known = view.background_m.take(at) < depths_m - 2 * self._step_m
+        total = (facing.clip(0) * np.where(known, 0.5, 1)).sum(axis=1) + 1e-9
+        areas, free = inside * facing.clip(0) / total[:, None], relief.unexplained.take(at)
         slacks_m = slack_m + view.tolerance_m(positions_m[:, 2:]) / 2
         errors = np.nan_to_num((relief.depth_m.take(at) - depths_m) / slacks_m, nan=9.0)
         alike = np.vecdot(relief.normals.reshape(-1, 3).take(at, axis=0), normals).clip(0) ** 2
-        seen = np.exp(-np.square(errors)) * alike * relief.unexplained.take(at)
-        through = relief.free_m.take(at) - depths_m > 1.5 * slacks_m
-        hidden = view.background_m.take(at) < depths_m - 2 * self._step_m
-        total = (facing.clip(0) * np.where(hidden, 0.5, 1)).sum(axis=1) + 1e-9
-        areas = inside * facing.clip(0) / total[:, None]
+        near = np.exp(-np.square(errors)) * alike * areas * free
+        # Any flat face matches any other, so what counts more is normals that differ.
+        curved = near.sum(axis=1) - np.linalg.norm((near[:, None] @ normals)[:, 0], axis=1)
+        seen, hidden = (
+            np.vecdot(near, alike * alike * alike),
+            np.vecdot(areas, free & (errors < -2.5)),
+        )
+        almost = np.vecdot(areas, (errors < -1) & (errors > -2.5) & ~known)
+        through = np.vecdot(areas, relief.free_m.take(at) - depths_m > 1.5 * slacks_m)
         # A pose that is sunk in something larger has no free space beside it.
         beside_m = points_m + normals * (slacks_m[..., None] + self._step_m)
         at, sides = self._pixels(beside_m)[0], np.abs(facing) < 0.6
         free = ~(relief.depth_m.take(at) < beside_m[..., 2]) | ~relief.unexplained.take(at)
-        apart = (free & sides).sum(axis=1) / sides.sum(axis=1).clip(1)
-        return (seen * areas).sum(axis=1) * (0.5 + 0.5 * apart) - (through * areas).sum(axis=1)
+        sunk = (~free & sides).sum(axis=1) / sides.sum(axis=1).clip(1)
+        return seen * (1 + 2.5 * hidden) + 2 * curved - 0.4 * sunk - 1.6 * through - almost
 
     def _pixels(self, points_m: Array) -> tuple[np.ndarray, Mask]:
         """As indices of the flattened image, and whether they are in it."""

@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -16,8 +17,32 @@ _REACH_M = 0.015
 """A rope that passes further from the tool is not what the fingers hold."""
 _THICKEST = 1.5
 """The widest gap that can be a grasp of the rope, in its diameters."""
+_DRIFT, _MOST_DRIFT_M = 0.25, 0.008
+"""Of the way that the tool has gone: the camera errs otherwise there, and sees another side."""
+_SAME_PLACE_M, _SHARPER_M = 0.005, 0.0005
 _IMAGES = 2
 _OLDEST_S = 1.0
+
+
+@dataclass(eq=False)
+class _Measured:
+    tool_m: Array
+    tails_m: Array
+    """For the short tail and the long one, the least and the most that it may be."""
+
+    def slide_m(self, later: "_Measured") -> float:
+        """The least that the rope has slid since. A tail that is seen only now is taken in."""
+        self.tails_m = np.where(np.isnan(self.tails_m), later.tails_m, self.tails_m)
+        # One tail gains what the other loses, so a wrong length of rope cancels.
+        grown_m = later.tails_m - self.tails_m[:, ::-1]
+        least_m, most_m = np.nanmean([grown_m[0], -grown_m[1, ::-1]], axis=0)
+        drift_m = min(_DRIFT * math.dist(self.tool_m, later.tool_m), _MOST_DRIFT_M)
+        return float(max(least_m, -most_m)) - drift_m
+
+    def gives_way_to(self, later: "_Measured") -> bool:
+        """To one from another place, or to a sharper one as the tool comes to rest."""
+        sharper_m = np.ptp(self.tails_m[0]) - np.ptp(later.tails_m[0])
+        return bool(sharper_m > _SHARPER_M) or math.dist(self.tool_m, later.tool_m) > _SAME_PLACE_M
 
 
 class Tails:
@@ -26,8 +51,8 @@ class Tails:
     def __init__(self) -> None:
         self._tool: deque[tuple[float, Array]] = deque()
         self._gap_m = math.nan
-        self._first_m = np.full((2, 2), math.nan)
-        """For the short tail and the long one, the least and the most that it first measured."""
+        self._earlier: list[_Measured] = []
+        """The first of this grasp, and the first sharp one from where the tool now is."""
         self._beyond = 0
 
     @property
@@ -38,7 +63,7 @@ class Tails:
         self._gap_m = twin.gap_m
         if not gripping:
             self._tool.clear()
-            self._first_m[:], self._beyond = math.nan, 0
+            self._earlier, self._beyond = [], 0
             return
         self._tool.append((now_s, twin.cell_from_tool.position_m))
         while self._tool[0][0] < now_s - _OLDEST_S:
@@ -65,10 +90,10 @@ class Tails:
             tails_m = tails_m[::-1]
         if np.isnan(tails_m[0, 0]):  # The long tail alone is too loosely measured.
             return
-        self._first_m = np.where(np.isnan(self._first_m), tails_m, self._first_m)
-        # One tail gains what the other loses, so a wrong length of rope cancels.
-        grown_m = tails_m - self._first_m[:, ::-1]
-        least_m, most_m = np.nanmean([grown_m[0], -grown_m[1, ::-1]], axis=0)
+        now = _Measured(tools_m[-1], tails_m)
+        slide_m = max((each.slide_m(now) for each in self._earlier), default=0.0)
+        if not self._earlier or self._earlier[-1].gives_way_to(now):
+            self._earlier = [*self._earlier[:1], now]
         # The camera and the arm disagree along the rope by about as much as they do across it.
         doubt_m = math.hypot(_LEAST_SLIDE_M, REGION_95_SIGMAS * sigma_m, miss_m)
-        self._beyond = self._beyond + 1 if max(least_m, -most_m) > doubt_m else 0
+        self._beyond = self._beyond + 1 if slide_m > doubt_m else 0

@@ -15,7 +15,7 @@ from skill_executor.grasping.candidates import Candidate
 from twinloop_types.entities import Entity, Sighting
 from twinloop_types.estimates import PARTS, Look, Purchase
 from twinloop_types.faults import FaultCode, FaultError
-from twinloop_types.geometry import Pose, turn_rad
+from twinloop_types.geometry import Array, Pose, turn_rad
 from twinloop_types.motion import Belief, SyncEntities
 
 SIGMAS = 3.0
@@ -52,8 +52,8 @@ class Beliefs:
     """Grasps that have been tried. Another attempt prefers a different one."""
     delivered: set[str] = field(default_factory=set)
     """Parts that have been placed."""
-    unrecognized: tuple[Sighting, ...] = ()
-    """Boxes around what lies in a heap, and was not found to be any part."""
+    unrecognized_m: Array = field(default_factory=lambda: np.empty((0, 3)))
+    """Points on what lies in a heap, and was not found to be any part."""
 
 
 def beliefs(context: Context) -> Beliefs:
@@ -109,6 +109,8 @@ def look(
         seen |= {each.name: each for each in answer.seen if each.name in names}
         if all(name in seen and seen[name].sigma_m < _SURE_M for name in needed):
             break
+    if any(context.entities[name].heap for name in names):
+        beliefs(context).unrecognized_m = answer.unrecognized_m
     for name in (name for name in needed if name not in seen):
         why = answer.lost.get(name, "it was not found")
         raise FaultError(FaultCode.OBJECT_NOT_SEEN, f"the {name} is not seen: {why}")

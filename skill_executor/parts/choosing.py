@@ -78,7 +78,7 @@ def choose(
     part = PartModel(entity.shape, *context.job.load_of(entity))
     goals = [*target.poses_now(context, now)[:MOST_GOALS]] if target else [None]
     squeeze, handicap = Squeeze(context.profile, entity, part), partial(_handicap, context, name)
-    site = site_of(context, name, beliefs(context).unrecognized if picky else ())
+    site = site_of(context, name)
     refusals: list[Fault] = []
     why = "it would have to be turned over"
     for goal in goals:

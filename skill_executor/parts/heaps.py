@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.spatial import KDTree
 
-from hardware_profiles.containers import over
 from hardware_profiles.shapes.visible import surface_of
 from skill_executor.context import Context, Wait
 from skill_executor.grasping.part import samples_of
@@ -14,7 +13,6 @@ from skill_executor.parts.beliefs import adopt, beliefs, known_poses, look
 from skill_executor.parts.choosing import Choice, choose
 from skill_executor.parts.target import Target
 from twinloop_types.entities import Entity, Sighting
-from twinloop_types.estimates import SURROUNDINGS, Look
 from twinloop_types.faults import FORESEEN, FaultCode, FaultError
 from twinloop_types.geometry import Pose
 
@@ -64,10 +62,6 @@ def survey(context: Context, container: str, also: Sequence[str] = ()) -> Wait[l
         message = f"no part is seen in the {container}, and {len(names)} should be left"
         raise FaultError(FaultCode.OBJECT_NOT_SEEN, message)
     yield from adopt(context, seen)
-    known.unrecognized = ()
-    if len(seen) < len(names):
-        boxes = (yield from context.see(Look(SURROUNDINGS, believed=known_poses(context)))).seen
-        known.unrecognized = tuple(e for e in boxes if over(tray, e.pose.position_m))
     return sorted(seen, key=lambda name: difficulty(context, seen, name))
 
 

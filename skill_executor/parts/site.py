@@ -1,7 +1,7 @@
 """What is around a part: for the hand that grips it, and for the part as it comes down."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -11,9 +11,9 @@ from hardware_profiles.primitives import box
 from skill_executor.context import Context
 from skill_executor.grasping.clearance import Surroundings
 from skill_executor.grasping.part import samples_of
-from skill_executor.parts.beliefs import known_poses
+from skill_executor.parts.beliefs import beliefs, known_poses
 from skill_executor.steps.surroundings import in_words, undeclared
-from twinloop_types.entities import Entity, Sighting
+from twinloop_types.entities import Entity
 from twinloop_types.geometry import Array, Pose
 
 _NEAR_M = 0.13
@@ -46,6 +46,8 @@ class Site:
     others: Sequence[Entity]
     """Each with its pose."""
     table_m: float
+    unrecognized_m: Array = field(default_factory=lambda: np.empty((0, 3)))
+    """Points on things that have no shape."""
 
     def surroundings(self, poses: Sequence[Pose]) -> Surroundings:
         """In the part's frame: all that is around it, in each of these poses."""
@@ -85,6 +87,7 @@ class Site:
             if each.name == self.part.heap and lies_in(self.part.at(pose), each):
                 height_m = each.placed.position_m[2] + floor_m(each.shape) + _OVER_FLOOR_M
                 points_m = points_m[points_m[:, 2] > height_m]
+                points_m = np.vstack([points_m, self.unrecognized_m])
         return Surroundings(np.array([[0, 0, 1, -height_m]]), points_m)
 
     def _near(self, pose: Pose) -> tuple[Array, Array]:
@@ -102,11 +105,13 @@ class Site:
         return every[:, :3], every[:, 3:]
 
 
-def site_of(context: Context, name: str, boxes: Sequence[Sighting] = ()) -> Site:
+def site_of(context: Context, name: str) -> Site:
     entities, poses = context.entities, known_poses(context, [name])
     others = [entities[other].at(pose) for other, pose in poses.items()]
     others += [
         Entity(name=in_words(each), shape=box(each.size_m), pose=each.pose, fixed=True)
-        for each in (*undeclared(context), *boxes)
+        for each in undeclared(context)
     ]
-    return Site(entities[name], others, context.profile.cell.table_height_m)
+    return Site(
+        entities[name], others, context.profile.cell.table_height_m, beliefs(context).unrecognized_m
+    )

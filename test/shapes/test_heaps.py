@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from scipy.spatial import KDTree
 
 from benchmarks.part_scenes import Stage
 from hardware_profiles.containers import floor_m
@@ -14,7 +15,9 @@ from perception_bridge.parts.finder import Finder
 from qualification.tasks.loading import load_skill
 from qualification.tasks.vetting import first_look
 from skill_executor.context import Context
+from skill_executor.grasping.part import samples_of
 from skill_executor.parts.heaps import difficulty
+from skill_executor.parts.site import Site
 from skill_executor.parts.spots import free_places
 from skill_executor.steps import CHECKS
 from twinloop_io.packages import ROOT
@@ -74,6 +77,23 @@ def test_the_parts_of_a_heap_are_found_and_hints_name_those_that_are_alike(scene
     for each in seen:
         pose = scene.entities[each.name].shape.exact.nearest(each.pose, poses[each.name])
         assert apart(pose, poses[each.name])[0] < 0.002
+
+
+def test_what_is_not_recognized_in_a_heap_is_reported_and_in_the_fingers_way(scene, profile):
+    tray, parts = scene.entities["tray"], parts_of(scene)
+    stage, poses = Stage(profile, [tray, *parts]), {e.name: e.placed for e in (tray, *parts)}
+    frames, camera = stage.frames(poses, 0, 5), PoseEstimate(stage.camera, np.zeros((6, 6)))
+    *known, stranger = parts
+    finder = Finder(frames, camera, profile.cell, [tray, *known])
+    points_m = finder.unrecognized_m(tray)
+    on_it_m = stranger.placed.apply(samples_of(stranger.shape).points_m)
+    assert len(points_m) > 30
+    assert np.quantile(KDTree(on_it_m).query(points_m)[0], 0.95) < 0.003
+    site = Site(known[0], [tray], profile.cell.table_height_m, points_m)
+    around_m = known[0].placed.apply(site.surroundings([known[0].placed]).points_m)
+    assert KDTree(around_m).query(points_m)[0].max() < 1e-6
+    finder.account_for(stranger)
+    assert not len(finder.unrecognized_m(tray))
 
 
 def test_a_part_that_lies_under_another_is_taken_later_though_it_is_taller(skill, profile):
