@@ -2,6 +2,7 @@
 
 Anything may hide a part, so nearer pixels do not count against it. What does count is where the
 camera sees through it, a surface that is almost its own, and one that runs on past its outline.
+A shape that few other things have may show less of itself than a plain one.
 """
 
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from perception_bridge.parts.model import Model
 from perception_bridge.parts.relief import Relief
 from perception_bridge.parts.render import Rendering
 from perception_bridge.parts.view import View, smoothed
-from twinloop_types.geometry import Mask, Pose, units
+from twinloop_types.geometry import Array, Mask, Pose, units
 
 _MESH_ERROR = 0.008
 """Of its diameter: between a part and its mesh, as a camera sees it."""
@@ -22,6 +23,7 @@ _ALMOST = 2.5
 _FORGIVEN = 0.7
 """Of an outline that something known hides."""
 _ALIKE, _CHANCE = 0.9, 1.8
+_LEAST_PIXELS, _EXACT_M = 20, 0.0001
 _ACROSS_PX = (-2, 3, 6)
 """Outwards from the outline: on the part; just past it; and past a rim that the camera adds."""
 _SQUARE, _CROSS = np.ones((3, 3), np.uint8), cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
@@ -51,15 +53,18 @@ class Support:
     """The share of its outline that is seen, with something further off beside it."""
     overrun: float
     """The share of its outline that is seen, with the same surface going on beside it."""
+    telling: float
+    """The log of how much better the mesh fits what is seen than any smooth patch would."""
 
     @property
     def score(self) -> float:
-        """At best 1. A wrong shape can match a few pixels well, so those count for less."""
-        shown = (self.seen * self.clear) ** 0.35
-        fit = max(1 - 4 * self.through - 0.5 * self.hollow - 1.5 * self.almost, 0.0)
+        """A wrong shape can match a few pixels or a plain patch well, so those count for less."""
+        shown = (self.seen * self.clear) ** 0.2
+        fit = max(1 - 4 * self.through - 0.5 * self.hollow - 4 * self.almost, 0.0)
         fit *= (1 - self.askew) * (1 - self.misfit**2)
-        outline = max(0.4 + 0.6 * self.edged - 1.5 * self.overrun, 0.0)
-        return shown * fit * outline - _CHANCE / self.readings**0.5
+        outline = max(0.5 + 0.5 * self.edged - 3 * self.overrun, 0.0)
+        weight = min(max(0.6 + 0.8 * self.telling, 0.65), 2.5)
+        return weight * (shown * fit * outline - _CHANCE / self.readings**0.5)
 
 
 def support_of(view: View, relief: Relief, model: Model, pose: Pose) -> Support | None:
@@ -104,7 +109,17 @@ def support_of(view: View, relief: Relief, model: Model, pose: Pose) -> Support 
         float(np.sqrt(np.square(errors[seen]).sum() / count)),
         float(askew.sum() / max(plain.sum(), 1)),
         *_outline(view, relief, rendering, seen, tolerance_m),
+        _telling(rows, columns, depth_m[seen], ours_m[seen]),
     )
+
+
+def _telling(rows: np.ndarray, columns: np.ndarray, seen_m: Array, ours_m: Array) -> float:
+    if len(seen_m) < _LEAST_PIXELS:
+        return 0.0
+    u, v = columns - columns.mean(), rows - rows.mean()
+    quadric = np.column_stack([np.ones_like(u), u, v, u * u, u * v, v * v])
+    left_m = seen_m - quadric @ np.linalg.lstsq(quadric, seen_m)[0]
+    return float(np.log((left_m.std() + _EXACT_M) / (np.std(seen_m - ours_m) + _EXACT_M)))
 
 
 def _outline(
