@@ -132,8 +132,8 @@ class Finder:
 
     def unrecognized_m(self, container: Entity) -> Array:
         """Points on whatever else is seen there, without the slivers along known things' edges."""
-        view, within = self._view, self._raised_over(container).view(np.uint8)
-        within = cv2.morphologyEx(within, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8)) > 0
+        view, rest = self._view, self._raised_over(container).view(np.uint8)
+        within = cv2.morphologyEx(rest, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8)) > 0
         points_m = view.points_m(_WHOLE, within, view.depth_m)
         for holder in view.holders:
             local_m = holder.pose.inverse().apply(points_m)

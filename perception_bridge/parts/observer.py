@@ -18,7 +18,7 @@ from twinloop_types.estimates import PARTS, Look, Sightings
 from twinloop_types.geometry import IDENTITY, Array
 
 _MOST_HOLDERS = 3
-_NO_POINTS = np.empty((0, 3))
+_NO_POINTS: Array = np.empty((0, 3))
 
 
 class PartObserver:

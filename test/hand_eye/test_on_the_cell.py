@@ -13,7 +13,7 @@ from hardware_profiles.board import DICTIONARY, Board, PlacedBoard
 from hardware_profiles.camera_pose import with_changes
 from hardware_profiles.loading import load_profile
 from sim_bridge.plant.errors import IDEAL, WORKSHOP, PlantSpec
-from twinloop_runtime.hand_eye import poses, run
+from twinloop_runtime.hand_eye import clearance, poses, run
 from twinloop_runtime.hand_eye.clearance import Clearance
 from twinloop_runtime.hand_eye.printing import board_page
 from twinloop_runtime.survey.outcome import objections
@@ -116,6 +116,26 @@ def test_it_does_not_move_without_the_board_or_without_room(tmp_path, declared, 
     assert cell.tick().measured_rad == pytest.approx(
         cell.run.findings.profile.arm.per_joint("home_rad"), abs=1e-3
     )
+
+
+def test_it_rises_if_the_board_hangs_too_low_and_still_ends_where_it_began(tmp_path, monkeypatch):
+    cell = new_cell(load_profile(write_profile(tmp_path, QUICK)), "main", 0, IDEAL)
+    context, heights_m = cell.executor.context, []
+    home_rad = context.profile.arm.per_joint("home_rad")
+    home = context.kinematics.forward(home_rad)
+    corners_m = np.array([[1, 1, 0], [1, -1, 0], [-1, 1, 0], [-1, -1, 0]]) * [*Board().halves_m, 0]
+    lowest_m = (home @ cell.scene.board.pose).apply(corners_m)[:, 2].min()
+    monkeypatch.setattr(clearance, "OVER_TABLE_M", lowest_m)
+
+    def tour(start_rad, *_):
+        heights_m.append(context.kinematics.forward(start_rad).position_m[2])
+        return []
+
+    monkeypatch.setattr(poses, "_ENOUGH", 18)
+    monkeypatch.setattr(run, "tour", tour)
+    assert cell.measure().outcome == "succeeded"
+    assert 0.029 < heights_m[0] - home.position_m[2] < 0.061
+    assert cell.tick().measured_rad == pytest.approx(home_rad, abs=1e-3)
 
 
 def test_a_board_on_the_tool_is_kept_from_the_table_the_arm_and_a_camera(toured):

@@ -17,6 +17,7 @@ from perception_bridge.parts import proposers
 from perception_bridge.parts.finder import Finder
 from perception_bridge.parts.model import model_of
 from perception_bridge.parts.picture import parts_in
+from perception_bridge.parts.render import render
 from skill_executor.packs.library import open_bundle
 from skill_executor.software.stamp import Installed, Setting
 from twinloop_types.geometry import Pose
@@ -94,6 +95,18 @@ def test_both_of_a_kind_are_found_and_drawn(perceive, scene, tmp_path):
     assert (status, names_of(found["parts"], scene[2])) == (0, [TOY.name, "twin"])
     assert found["parts"][0]["score"] >= found["parts"][1]["score"]
     assert (cv2.imread(str(tmp_path / "o.png")) == (0, 220, 255)).all(axis=2).sum() > 200
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_a_part_that_is_half_hidden_is_found(scene, axis):
+    _, frame, truths = scene
+    drawn = render(OTHER.shape.surface, truths[OTHER.name], frame.intrinsics)
+    at = np.argwhere(np.isfinite(drawn.depth_m))[:, axis]
+    board = np.indices(drawn.depth_m.shape)[axis] < np.quantile(at, 0.55)
+    depth_mm = frame.depth_mm.copy()
+    depth_mm[drawn.window][board] = drawn.depth_m.min() * 1e3 - 40
+    parts, _ = parts_in(replace(frame, depth_mm=depth_mm), OTHER.shape.surface)
+    assert [is_right(model_of(OTHER.shape), e.pose, truths[OTHER.name]) for e in parts] == [True]
 
 
 def test_a_part_that_is_not_there_is_not_guessed(perceive):

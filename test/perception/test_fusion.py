@@ -40,6 +40,16 @@ def test_a_view_that_disagrees_is_left_out_and_widens_the_doubt():
     assert POSITION_95_SIGMAS * seen.sigma_m > 0.02
 
 
+def test_two_views_from_a_wrist_that_differ_in_tilt_alone_are_both_used():
+    views = []
+    for turn_rad in (0, 2.1):
+        turned = TRUE @ Pose.from_rpy((0, 0, 0), (0, 0, turn_rad))
+        camera = turned @ Pose.from_rpy((0, 0.07, 0.2), (np.pi - 0.35, 0, 0))
+        leaning = moved(TRUE, np.r_[0, 0, 0, 0.01 * turned.rotation[:, 0]])
+        views.append(view("wrist", leaning, 1e-4, 0.002, Mount(camera, MOUNT_SIGMAS, True)))
+    assert fused_pose(views, BRICK, REACH_M).sigma_m < 0.0004
+
+
 def test_a_view_of_another_such_thing_changes_nothing():
     seen = fused_pose([view("a", TRUE, 0.001), view("b", along_x(0.2), 0.002)], BRICK, REACH_M)
     assert (apart(seen.pose, TRUE)[0], seen.sigma_m) == (0, 0.001)

@@ -86,3 +86,16 @@ def test_a_slide_is_noticed_within_the_latency_and_three_images(case):
 )
 def test_no_slide_is_reported(case):
     assert noticed_s(**case) is None
+
+
+@pytest.mark.parametrize(("slide_m", "slid"), [(0.0, False), (0.007, True)])
+def test_what_drifts_on_the_way_is_forgiven_and_a_slide_at_the_new_place_is_not(slide_m, slid):
+    tails = Tails()
+    for tick in range(60):
+        now_s, up_m = tick / 15, np.interp(tick, [10, 30], [0, 0.1])
+        tool = Pose(np.array([0, 0, up_m]), np.eye(3))
+        tails.follow(SimpleNamespace(cell_from_tool=tool, gap_m=0.006), now_s, gripping=True)
+        rope = straight(-0.07 + 0.07 * up_m - slide_m * (tick > 45), now_s)
+        tails.observe(replace(rope, points_m=rope.points_m + tool.position_m))
+        assert tick > 45 or not tails.slid
+    assert tails.slid is slid

@@ -1,6 +1,7 @@
 """A hand-eye calibration, as a goal of the cell. It ends where it began."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 
 import numpy as np
 
@@ -22,6 +23,7 @@ _SETTLE_S = 0.3
 _FILMED_FROM = 0.4
 """The share of a move from which a frame is taken, for the delay."""
 _MOST_UNSEEN = 5
+_RISES_M = (0.03, 0.06)
 
 
 class HandEyeRun(MeasuringRun):
@@ -67,6 +69,7 @@ class HandEyeRun(MeasuringRun):
                 yield from self._look(checks=False)
         yield from self._go_back(clearance)
         self._journal.step, rough, tool_from_link = "plan", findings.rough(), None
+        begun_rad, bare = start_rad, clearance
         if camera.link:
             links, tool = LinkPoses(context.profile), context.profile.arm.tool_site
             tool_from_link = links.pose(tool, start_rad).inverse() @ links.pose(
@@ -77,7 +80,7 @@ class HandEyeRun(MeasuringRun):
             clearance = Clearance(
                 context, cameras_m, PlacedBoard(findings.board, rough.target, True)
             )
-            self._require_room(clearance)
+            start_rad = yield from self._rise(clearance, bare)
         lens, board = camera.intrinsics, findings.board
         postures_rad = candidates(context, start_rad, rough, tool_from_link, lens, board, clearance)
         if (most := len(postures_rad) - CHECKED) < LEAST_FITTED:
@@ -92,7 +95,25 @@ class HandEyeRun(MeasuringRun):
         yield from self._tour(tour(start_rad, postures_rad, fitted), clearance)
         self._journal.step = "go back"
         yield from self._go_back(clearance)
+        self._visited_rad = [begun_rad] if start_rad is begun_rad else [begun_rad, start_rad]
+        yield from self._go_back(bare)
         yield from self._look(checks=True)  # It shows whatever has slipped since the start.
+
+    def _rise(self, with_board: Clearance, bare: Clearance) -> Wait[Array]:
+        """Straight up, if the board on the tool hangs too low. The tour starts where this ends."""
+        kinematics, (start_rad,) = self._context.kinematics, self._visited_rad
+        for rise_m in _RISES_M if with_board.hindrance(start_rad, start_rad) else ():
+            with suppress(FaultError):
+                raised = kinematics.forward(start_rad).shifted(np.array([0, 0, rise_m]))
+                goal_rad = kinematics.inverse(raised, start_rad)
+                if not with_board.hindrance(goal_rad, goal_rad):
+                    break
+        else:
+            goal_rad = start_rad
+        if goal_rad is not start_rad and (yield from self._move(goal_rad, bare)):
+            self._visited_rad = [goal_rad]
+        self._require_room(with_board)
+        return self._visited_rad[0]
 
     def _tour(self, stops: list[tuple[Array, bool]], clearance: Clearance) -> Wait[None]:
         unseen = 0
