@@ -1,5 +1,6 @@
 """The `twinloop` command. Exit status: 0 done, 1 the answer is no, 2 input refused."""
 
+import io
 import json
 import sys
 
@@ -75,6 +76,8 @@ app.add_typer(stats.app, name="stats")
 
 def main() -> int:
     prepare_libraries()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # An ASCII terminal has no degree sign.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         status = app(prog_name="twinloop", standalone_mode=False) or 0
         return _fail("Interrupted.", status) if status == 130 else int(status)

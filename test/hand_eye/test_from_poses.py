@@ -1,5 +1,8 @@
 """Calibration from two streams of poses, and from easy_handeye2's results."""
 
+import os
+import subprocess
+
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
@@ -10,7 +13,7 @@ from twinloop_io.pose_streams import read_pose_stream
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Pose
 
-from support import SEED
+from support import COMMAND, SEED
 
 CAMERA = Pose.from_rpy((0.03, -0.06, 0.1), (0.3, -0.2, 1.5))
 TARGET = Pose.from_rpy((0.5, 0.1, -0.3), (0.1, 0.0, 0.7))
@@ -192,3 +195,14 @@ def test_what_would_be_a_guess_is_refused(command, tmp_path, edits, cause):
     status, refusal = imported(command, tmp_path, edits, "--camera", "wrist")
     assert (status, cause in refusal["error"]) == (2, True), refusal
     assert not (tmp_path / "new.yaml").exists()
+
+
+def test_an_ascii_terminal_gets_the_answer_too(tmp_path):
+    (tmp_path / "ours.calib").write_text(CALIB)
+    words = ["ours.calib", *WRIST, "--out=new.yaml"]
+    said = subprocess.check_output(
+        [*COMMAND, "calibrate", "hand-eye", *words],
+        cwd=tmp_path,
+        env=os.environ | {"PYTHONIOENCODING": "ascii"},
+    )
+    assert said.endswith(b"Wrote new.yaml.\n")
