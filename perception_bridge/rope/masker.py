@@ -40,10 +40,10 @@ class RopeMasker:
         if may_search and self._is_search_due(time_s):
             around_m = self._search(whole, view, time_s)
             if around_m is None:  # Too little of a rope to learn from may be enough to track.
-                return self._masked(view, whole, self.look or self._clues.hint, _SCRAP)
+                return self._masked(view, whole, self.look or self._hint, _SCRAP)
         if around_m is None:
             return self._masked(view, whole, None)
-        look = self.look or self._clues.hint or RopeLook()
+        look = self.look or self._hint or RopeLook()
         near = self._masked(view, around := whole.around(around_m), look)
         return self._masked(view, whole, look) if around.cuts_off(near.mask) else near
 
@@ -64,14 +64,28 @@ class RopeMasker:
             # A camera that shows a lifted rope's relief may not show a lying one's.
             self.look = replace(look, relief=(self.look or look).relief)
 
+    @property
+    def _sought(self) -> bool:
+        return self._clues.sought or self._tracker.asked
+
+    @property
+    def _hint(self) -> RopeLook | None:
+        """Unless a rope is sought, a vivid colour must show it alone: any dark edge is raised."""
+        hint = self._clues.hint
+        return replace(hint, relief=0) if hint and hint.is_vivid and not self._sought else hint
+
     def _search(self, whole: Segmenter, view: View, time_s: float) -> Array | None:
         """Where the rope is, if its look could be learnt."""
-        tracker = self._tracker
-        sought = self._clues.sought or tracker.asked
+        tracker, sought = self._tracker, self._sought
         share = _PAUSE_SOUGHT if sought or self.look else _PAUSE_UNSOUGHT
         self._search_s = time_s + min(share * (time_s - self._missed_s), _LONGEST_PAUSE_S)
         clues = replace(
-            self._clues, last=self.look, was_m=tracker.nodes_m, near_m=tracker.near_m, sought=sought
+            self._clues,
+            hint=self._hint,
+            last=self.look,
+            was_m=tracker.nodes_m,
+            near_m=tracker.near_m,
+            sought=sought,
         )
         if not (found := find_rope(whole, view, clues)):
             return None

@@ -24,6 +24,8 @@ _NODES = (12, POINTS)
 _UNKNOWN_M, _UNKNOWN_PER_M = 0.04, 0.4
 """How far off a search's guess may be, and how much more for each metre from what it saw."""
 _LEAST_SEEN = 0.12
+_SHORTEST = 3
+"""In diameters."""
 _MOST_EXPOSED = 0.05
 _PATIENCE_S = 1.0
 _ELSEWHERE_M = 0.1
@@ -97,6 +99,9 @@ class RopeTracker:
         elif not followed or self._near_m is not None or _is_doubtful(view, followed):
             fit = self._search(view, scenery, followed, patient=elapsed_s < _PATIENCE_S) or followed
         if fit is None:
+            return None
+        if not fit.length_m > _SHORTEST * fit.assumed.diameter_m:  # Nothing could be fitted to it.
+            self._chain, self.lost = None, "what was followed has shrunk, and is no rope"
             return None
         nodes_m = fit.chain.nodes_m
         self._velocity_m_s = (

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import pytest
 
-from perception_bridge.rope import masker
+from perception_bridge.rope import masker, tracker
 from perception_bridge.rope.footage import FootageObserver, main_plane
 from perception_bridge.rope.learning import Clues
 from perception_bridge.rope.lifting import find_pieces
@@ -64,6 +64,24 @@ def test_a_rope_that_depth_does_not_show_needs_a_click():
     assert not FootageObserver(Clues(WANTED)).observe(frame).found
     seen = FootageObserver(Clues(WANTED), CAMERA.pixels(TRUE_M[100]).astype(int)).observe(frame)
     assert polyline.project(CAMERA.pixels(TRUE_M), CAMERA.pixels(seen.points_m))[1].max() < 2
+
+
+@pytest.mark.parametrize(("color", "found"), [((232, 88, 28), True), (BLACK, False)])
+def test_unasked_a_vivid_hint_finds_that_colour_and_no_dark_edge(color, found):
+    clues = Clues(WANTED, RopeLook.guessed((232, 88, 28)), sought=False)
+    frame = on_checks([(TRUE_M - [0, 0, 0.03], color)])
+    assert FootageObserver(clues).observe(frame).found is found
+
+
+def test_a_track_that_shrinks_to_nothing_is_dropped_and_the_rope_found_again(monkeypatch):
+    frame, observer = on_checks([(TRUE_M, GREY)]), FootageObserver(Clues(WANTED))
+    assert observer.observe(frame).found
+    with monkeypatch.context() as patch:
+        fit = tracker.follow
+        patch.setattr(tracker, "follow", lambda *given: replace(fit(*given), length_m=-0.01))
+        patch.setattr(tracker, "_is_doubtful", lambda *_: False)
+        assert "shrunk" in observer.observe(replace(frame, stamp_s=0.1)).lost
+    assert_is(observer.observe(replace(frame, stamp_s=0.2)), TRUE_M)
 
 
 def test_unasked_neither_a_rim_nor_a_pen_is_a_rope_and_searches_become_rare(monkeypatch):
