@@ -114,7 +114,9 @@ class Answers:
             self._unrecognized_m = answer.unrecognized_m
         results: dict[str, Sighting | str] = dict(answer.lost)
         for seen in answer.seen:
-            if not ((entity := entities.get(seen.name)) and entity.shape.solids):
+            # The table and the datum come from the first camera's registration, and are no fits.
+            entity = entities.get(seen.name)
+            if not (entity and entity.shape.solids and math.isfinite(seen.sigma_rad)):
                 results[seen.name] = found.get(seen.name, seen)
             elif mount and not _is_in_view(shot, entity.at(seen.pose)):
                 results[seen.name] = "what may be it is partly outside the image"

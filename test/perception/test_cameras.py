@@ -102,6 +102,16 @@ def test_two_fixed_cameras_are_surer_than_one_and_either_will_do(tmp_path):
     assert rig.drive(context.see(Look(SURROUNDINGS))).cameras == ("side",)
 
 
+def test_two_fixed_cameras_answer_for_the_datum_and_the_table(tmp_path):
+    profile = cell_with(tmp_path, "ur5e_2f85", cameras={"side": SIDE_CAMERA})
+    rig, datum = Rig(profile, task=Roped()), profile.cell.datum
+    rig.run_for(0.6)
+    seen = rig.drive(rig.executor.context.see(Look(PARTS, (datum, "table")))).seen
+    places_m = {each.name: each.pose.position_m for each in seen}
+    assert places_m.keys() == {datum, "table"}
+    assert math.dist(places_m[datum], rig.scene.pose(datum).position_m) < 0.003
+
+
 def test_a_moving_cameras_frame_is_placed_by_the_joints_at_its_exposure(tmp_path):
     exact = {"delay_s": 0.025, "pose_sigma_m": 1e-6, "pose_sigma_rad": 1e-6}
     rig = Rig(cell_with(tmp_path, cameras={"wrist": COARSE | exact}))

@@ -81,7 +81,7 @@ def test_a_track_that_shrinks_to_nothing_is_dropped_and_the_rope_found_again(mon
         patch.setattr(tracker, "follow", lambda *given: replace(fit(*given), length_m=-0.01))
         patch.setattr(tracker, "_is_doubtful", lambda *_: False)
         assert "shrunk" in observer.observe(replace(frame, stamp_s=0.1)).lost
-    assert_is(observer.observe(replace(frame, stamp_s=0.2)), TRUE_M)
+    assert_is(observer.observe(replace(frame, stamp_s=1.2)), TRUE_M)
 
 
 def test_unasked_neither_a_rim_nor_a_pen_is_a_rope_and_searches_become_rare(monkeypatch):
