@@ -105,7 +105,10 @@ class Findings:
                 f"it should be, of {most_px:.1f} allowed; something has slipped"
             )
         elif abs(late_s) > MOST_DELAY_SIGMA_S + 3 * min(again.sigma_s, MOST_DELAY_SIGMA_S):
-            doubt = f"in the moves that it did not fit, the delay differs by {late_s * 1e3:.0f} ms"
+            doubt = (
+                f"in the moves that it did not fit, the delay differs by {late_s * 1e3:.0f} ms; "
+                "the stamps or the joint states are unsteady, so lighten the machine's load"
+            )
         return Calibration(
             pose=model.camera,
             covariance=_covariance(problem, fit),
