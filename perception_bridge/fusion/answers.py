@@ -38,7 +38,6 @@ class Answers:
         self._cell = profile.cell
         self._views: dict[str, list[tuple[Pose, PoseView]]] = {}
         """By entity, with where each was taken from: since the last look that did not add."""
-        self._unrecognized_m: Array = np.empty((0, 3))
 
     def answer(self, observer: Observer, sources: Sequence[Source]) -> Sightings:
         """The sources that are registered come first."""
@@ -51,11 +50,15 @@ class Answers:
             )
         look, names = first.look, first.look.entities
         self._views = {name: self._views.get(name, []) if look.adds else [] for name in names}
-        self._unrecognized_m = np.empty((0, 3))
+        unrecognized_m: Array = np.empty((0, 3))
         found: dict[str, Sighting] = {}
         lost: dict[str, list[str]] = {name: [] for name in names}
         for source in sources:
-            for name, seen in self._seen_by(observer, source, found).items():
+            results, rest_m = self._seen_by(observer, source, found)
+            # A later camera is not asked for all, and may be placed less surely.
+            if not found and rest_m is not None:
+                unrecognized_m = rest_m
+            for name, seen in results.items():
                 if isinstance(seen, str):
                     lost[name].append(f"{source.name}: {seen}" if sources[1:] else seen)
                 else:
@@ -71,7 +74,7 @@ class Answers:
             misplaced=tuple({n: 0 for each in sources for n in each.shot.registration.misplaced}),
             depth_noise_at_1m_m=first.registration.noise_at_1m_m,
             cameras=tuple(each.name for each in sources if each.shot.registered),
-            unrecognized_m=self._unrecognized_m,
+            unrecognized_m=unrecognized_m,
         )
 
     def _prepared(self, source: Source) -> tuple[Shot, bool]:
@@ -88,11 +91,14 @@ class Answers:
 
     def _seen_by(
         self, observer: Observer, source: Source, found: dict[str, Sighting]
-    ) -> dict[str, Sighting | str]:
-        """Each fused with its earlier views. What others have `found` tells it where to look."""
+    ) -> tuple[dict[str, Sighting | str], Array | None]:
+        """Each fused with its earlier views; and if it looked, what it did not recognize.
+
+        What others have `found` tells it where to look.
+        """
         look, entities, camera = source.shot.look, source.shot.entities, source.camera
         if problem := source.shot.registration.problem:
-            return dict.fromkeys(look.entities, problem)
+            return dict.fromkeys(look.entities, problem), None
         poses = {name: each.pose for name, each in found.items() if name in entities}
         wanted = tuple(
             name
@@ -101,7 +107,7 @@ class Answers:
             or (name in poses and _is_in_view(source.shot, entities[name].at(poses[name])))
         )
         if not wanted:
-            return {}
+            return {}, None
         shot, is_level = self._prepared(source)
         hints, believed = {**look.hints, **poses}, {**look.believed, **poses}
         shot = replace(shot, look=replace(look, entities=wanted, hints=hints, believed=believed))
@@ -110,8 +116,6 @@ class Answers:
             mount = Mount(shot.cell_from_camera, pose_sigmas(camera), is_level)
             shot = replace(shot, registration=without_mount(shot.registration))
         answer = observer.observe(shot) if camera.has_depth else _by_markers(shot)
-        if not found:  # A later camera is not asked for all, and may be placed less surely.
-            self._unrecognized_m = answer.unrecognized_m
         results: dict[str, Sighting | str] = dict(answer.lost)
         for seen in answer.seen:
             # The table and the datum come from the first camera's registration, and are no fits.
@@ -125,7 +129,7 @@ class Answers:
                 results[seen.name] = self._added(entity, shot.cell_from_camera, view)
         if mount and mount.levelled and TABLE in wanted:
             results[TABLE] = self._table(shot, mount)
-        return results
+        return results, answer.unrecognized_m
 
     def _added(self, entity: Entity, place: Pose, view: PoseView) -> Sighting:
         """A second view from the same place has the same errors, so it replaces the first."""

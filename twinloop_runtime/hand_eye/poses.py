@@ -19,7 +19,7 @@ from twinloop_types.images import Intrinsics
 FITTED, CHECKED = 26, 5
 STEP_M, STEP_RAD, MOST_TRAVEL_RAD = 0.025, 0.08, 1.2
 """Along and about each axis; and the furthest that a joint goes from where it began."""
-_MOST_STEP_RAD = 0.5
+_MOST_STEP_RAD, _RISES_M = 0.5, (0.03, 0.06)
 _CUBE = [(1, 1, 1), (1, 1, -1), (1, -1, -1), (1, -1, 1)]
 _CUBE += [(-1, y, z) for _, y, z in reversed(_CUBE)]
 _TRIED, _ENOUGH = 1000, 150
@@ -39,6 +39,14 @@ def first_steps(context: Context, start_rad: Array) -> Iterator[Array]:
             joints_rad = kinematics.inverse(moved(tool, motion), start_rad)
             if np.abs(joints_rad - start_rad).max() < _MOST_STEP_RAD:
                 yield joints_rad
+
+
+def raised_postures(context: Context, start_rad: Array) -> Iterator[Array]:
+    """With the tool straight above where it is, the lowest first."""
+    tool = context.kinematics.forward(start_rad)
+    for rise_m in _RISES_M:
+        with suppress(FaultError):
+            yield context.kinematics.inverse(tool.shifted(np.array([0, 0, rise_m])), start_rad)
 
 
 def candidates(

@@ -1,7 +1,6 @@
 """A hand-eye calibration, as a goal of the cell. It ends where it began."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 
 import numpy as np
 
@@ -11,7 +10,14 @@ from perception_bridge.hand_eye.board import LEAST_MARKERS, sight_board
 from skill_executor.context import Context, Wait
 from twinloop_runtime.hand_eye.clearance import Clearance
 from twinloop_runtime.hand_eye.fitting import LEAST_FITTED, Findings, View
-from twinloop_runtime.hand_eye.poses import CHECKED, FITTED, candidates, first_steps, tour
+from twinloop_runtime.hand_eye.poses import (
+    CHECKED,
+    FITTED,
+    candidates,
+    first_steps,
+    raised_postures,
+    tour,
+)
 from twinloop_runtime.hand_eye.result import MOST_DELAY_S
 from twinloop_runtime.survey.measuring import MeasuringRun
 from twinloop_types.faults import FORESEEN, FaultCode, FaultError
@@ -23,7 +29,6 @@ _SETTLE_S = 0.3
 _FILMED_FROM = 0.4
 """The share of a move from which a frame is taken, for the delay."""
 _MOST_UNSEEN = 5
-_RISES_M = (0.03, 0.06)
 
 
 class HandEyeRun(MeasuringRun):
@@ -101,18 +106,13 @@ class HandEyeRun(MeasuringRun):
 
     def _rise(self, with_board: Clearance, bare: Clearance) -> Wait[Array]:
         """Straight up, if the board on the tool hangs too low. The tour starts where this ends."""
-        kinematics, (start_rad,) = self._context.kinematics, self._visited_rad
-        for rise_m in _RISES_M if with_board.hindrance(start_rad, start_rad) else ():
-            with suppress(FaultError):
-                raised = kinematics.forward(start_rad).shifted(np.array([0, 0, rise_m]))
-                goal_rad = kinematics.inverse(raised, start_rad)
-                if not with_board.hindrance(goal_rad, goal_rad):
-                    break
-        else:
-            goal_rad = start_rad
-        if goal_rad is not start_rad and (yield from self._move(goal_rad, bare)):
-            self._visited_rad = [goal_rad]
-        self._require_room(with_board)
+        (start_rad,) = self._visited_rad
+        if with_board.hindrance(start_rad, start_rad):
+            raised = raised_postures(self._context, start_rad)
+            goal_rad = next((each for each in raised if not with_board.hindrance(each, each)), None)
+            if goal_rad is not None and (yield from self._move(goal_rad, bare)):
+                self._visited_rad = [goal_rad]
+            self._require_room(with_board)
         return self._visited_rad[0]
 
     def _tour(self, stops: list[tuple[Array, bool]], clearance: Clearance) -> Wait[None]:
