@@ -24,7 +24,7 @@ from twinloop.action import Move
 from twinloop.msg import TwinState
 
 from hardware_profiles.loading import load_profile
-from sim_bridge.twin.kinematics import Kinematics
+from sim_bridge.planning.kinematics import Kinematics
 from twinloop_io.ros import names
 from twinloop_runtime.isolation import private_graph
 from twinloop_runtime.processes import CellProcesses

@@ -35,8 +35,9 @@ from twinloop_tasks.push_object.planning.problem import (
     PushPlanner,
     PushProblem,
 )
-from twinloop_tasks.push_object.planning.rollout import at_once, rollout
+from twinloop_tasks.push_object.planning.rollout import rollout
 from twinloop_types.seeds import seeds_from
+from twinloop_types.work import at_once
 
 _SPEED_M_S = 0.03
 _POOR = np.array([math.radians(5), 0.0, 0.015])

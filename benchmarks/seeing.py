@@ -25,11 +25,11 @@ from perception_bridge.registrar import Registrar
 from perception_bridge.shots import Shot
 from perception_bridge.surroundings.known import in_box
 from qualification.tasks.loading import task_named
+from sim_bridge.planning.kinematics import Kinematics
 from sim_bridge.plant.building import build_world
 from sim_bridge.plant.camera import PlantCamera
 from sim_bridge.plant.errors import WORKSHOP
 from sim_bridge.plant.scene import Scene
-from sim_bridge.twin.kinematics import Kinematics
 from sim_bridge.world.robot import open_position
 from twinloop_tasks.common.equipment import ITEM
 from twinloop_tasks.common.items.item import ITEMS

@@ -10,7 +10,7 @@ import json
 import os
 import tempfile
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -26,12 +26,13 @@ from qualification.host import LocalCell
 from qualification.plants import load_plant
 from qualification.statistics.comparison import compare
 from qualification.trial import TrialSpec
+from sim_bridge.planning.paths import Path as ArmPath
 from sim_bridge.plant.errors import WORKSHOP
-from sim_bridge.twin.paths import Path as ArmPath
+from sim_bridge.twin.activities import Travel
 from sim_bridge.twin.planner import Planner
 from skill_executor.packs.library import shipped_pack, shipped_skills
-from twinloop_types.geometry import Array, Pose
-from twinloop_types.motion import PushAgainst, TwinState
+from twinloop_types.geometry import Array
+from twinloop_types.motion import PushAgainst, Rehearse, TwinState
 from twinloop_types.seeds import seed_range
 from twinloop_workers.pool import open_pool
 
@@ -39,7 +40,9 @@ Trial = dict[str, Any]
 
 
 class _Credulous(Planner):
-    def rehearse(self, path: ArmPath, finger_position: float) -> Iterator[None]:
+    def rehearse(
+        self, path: ArmPath, finger_position: float, after: Travel | None = None
+    ) -> Iterator[None]:
         return iter(())
 
     def rehearse_push(
@@ -50,7 +53,7 @@ class _Credulous(Planner):
     def rehearse_grip(self, finger_position: float) -> None:
         pass
 
-    def rehearse_route(self, start_rad: Array, route: Sequence[Pose]) -> Iterator[None]:
+    def rehearse_route(self, start_rad: Array, asked: Rehearse, fingers: float) -> Iterator[None]:
         return iter(())
 
 

@@ -38,11 +38,11 @@ from hardware_profiles.mounting import follow_couplings, mounted_spec
 from hardware_profiles.schema import Cell, Profile
 from perception_bridge.optics import Optics
 from qualification.tasks.task import Given
+from sim_bridge.planning.kinematics import Kinematics
 from sim_bridge.plant.building import per_joint
 from sim_bridge.plant.camera_artefacts import depth_warp
 from sim_bridge.plant.errors import WORKSHOP
 from sim_bridge.plant.scene import Scene
-from sim_bridge.twin.kinematics import Kinematics
 from twinloop_runtime.survey.local import MeasuredCell
 from twinloop_runtime.survey.report import report_of
 from twinloop_runtime.survey.run import SurveyRun

@@ -69,6 +69,12 @@ def body_name(model: mujoco.MjModel, geom: int) -> str:
     return model.body(model.geom_bodyid[geom]).name.removeprefix(PREFIX)
 
 
+def geom_name(model: mujoco.MjModel, geom: int) -> str:
+    """For a message: its own name, or else that of its link or its entity."""
+    name: str = model.geom(geom).name
+    return body_name(model, geom) if name.startswith(PREFIX) or not name else name
+
+
 def add_marker(parent: mujoco.MjsBody, marker: PrintedMarker, parent_from_marker: Pose) -> None:
     """As thin tiles that a camera sees and nothing touches, with a white margin of one cell."""
     from twinloop_types.markers import black_cells, ink_rectangles  # Only markers need OpenCV.

@@ -7,7 +7,7 @@ import numpy as np
 
 from hardware_profiles.primitives import box
 from hardware_profiles.schema import Cell
-from hardware_profiles.schema.entities import EntitySpec, StartSpec
+from hardware_profiles.schema.entities import EntitySpec, Obstacle, StartSpec
 from hardware_profiles.shapes.loading import MAX_MESH_BYTES, mesh_shape
 from hardware_profiles.shapes.primitives import box_shape, cylinder_shape
 from twinloop_io.files import read_start
@@ -67,14 +67,20 @@ def read_mesh(path: Path) -> tuple[str, bytes]:
     return str(path), read_start(path, MAX_MESH_BYTES)
 
 
+def obstacle_shape(obstacle: Obstacle) -> Shape:
+    if obstacle.mesh:
+        return mesh_shape(*read_mesh(obstacle.mesh), obstacle.unit)
+    if cylinder := obstacle.cylinder:
+        return cylinder_shape(cylinder.diameter_m, cylinder.height_m)
+    return box(np.array(obstacle.size_m))
+
+
 def cell_entities(cell: Cell) -> list[Entity]:
     """All that a profile declares, as the twin is to believe it."""
     obstacles = [
         Entity(
             name=f"{OBSTACLE} {name}",
-            shape=mesh_shape(*read_mesh(each.mesh), each.unit)
-            if each.mesh
-            else box(np.array(each.size_m)),
+            shape=obstacle_shape(each),
             pose=each.pose,
             fixed=True,
             told_within=None,

@@ -10,7 +10,7 @@ from hardware_profiles.drift import Drift
 from hardware_profiles.entities import cell_entities
 from hardware_profiles.links import LinkPoses
 from hardware_profiles.schema import Profile
-from sim_bridge.twin.kinematics import Kinematics
+from sim_bridge.planning.kinematics import Kinematics
 from skill_executor.job import Job
 from skill_executor.learned.network import Network
 from twinloop_io.entities import scene_digest, unseen
@@ -21,12 +21,16 @@ from twinloop_types.faults import FORESEEN, Fault, FaultCode, FaultError
 from twinloop_types.geometry import Array, Pose
 from twinloop_types.motion import (
     LEAST_SPEED,
+    ArmMove,
+    Around,
     Command,
+    Comply,
     Grip,
     Halt,
     LoadScene,
+    Motion,
     MotionRequest,
-    MoveJoints,
+    MovePlanned,
     MoveTool,
     Rehearse,
     TwinMode,
@@ -85,7 +89,8 @@ class Context:
         self._corrected: tuple[TwinState, TwinState] | None = None
         self._scene_is_new = False
         self._request_id = 0
-        self._disturbed_s = math.inf
+        self._flowing: MotionRequest | None = None
+        self._disturbed_s = self._repeat_s = math.inf
 
     @property
     def twin(self) -> TwinState:
@@ -127,6 +132,7 @@ class Context:
 
     def begin_goal(self) -> None:
         self.memory.clear()
+        self._flowing = None
         self.retries = 0
         self._disturbed_s = self.now_s
         self.gripping = self.contact.purchase is Purchase.HELD
@@ -181,49 +187,103 @@ class Context:
     def do(self, command: Command) -> Wait[None]:
         """Ask the twin for something, and wait until the robot has done it.
 
-        The request is repeated meanwhile, and the twin halts if the repeats stop. The first goes
-        out before anything can raise, so that a halt is sent even to a twin that seems dead.
+        A motion with `blend_m` is waited for only until it is under way. Another motion then
+        follows it without a stop, and any other request waits for its end.
         """
-        if isinstance(command, MoveTool | MoveJoints) and self.speed_scale < 1:
-            slowed = max(command.speed * self.speed_scale, min(command.speed, LEAST_SPEED))
-            command = replace(command, speed=slowed)
-        if isinstance(command, MoveTool):
-            command = replace(command, cell_from_tool=self._uncorrected(command.cell_from_tool))
-        elif isinstance(command, Rehearse):
-            command = Rehearse(tuple(map(self._uncorrected, command.route)))
+        if not isinstance(command, Motion | Halt):
+            yield from self.settle()
+        follows = self._flowing is not None and not isinstance(command, Halt)
         known = self.latest_twin.request_id if self.latest_twin else 0
-        self._request_id = sent = max(self._request_id, known) + 1
-        name, sent_s, repeat_s = type(command).__name__, self.now_s, self.now_s
-        while True:
-            if self.force_limited and isinstance(command, MoveTool | MoveJoints):
-                _ = self.contact
-            if self.now_s >= repeat_s:
-                self.outbox.append(MotionRequest(sent, command, _LEASE_S))
-                repeat_s = self.now_s + _LEASE_S / 5
-            if isinstance(command, MoveTool | MoveJoints | Grip | Halt):
-                self._disturbed_s = self.now_s
-            taken = self.twin.request_id >= sent
-            if taken and self.twin.mode not in (TwinMode.MOVING, TwinMode.BRAKING):
-                break
-            timeout_s, what = (_MOTION_S, "finish") if taken else (_ACKNOWLEDGE_S, "take")
-            if self.now_s - sent_s > timeout_s:
-                message = f"waited {timeout_s:g} s for the twin to {what} a {name} request"
-                raise FaultError(FaultCode.TIMED_OUT, message)
-            yield
-        if self.twin.request_id != sent and not isinstance(command, Halt):
-            raise FaultError(FaultCode.INTERRUPTED, "another client sent the twin a request")
-        if refusal := self.twin.refusal:
-            raise FaultError(refusal.code, refusal.message)
+        self._request_id = max(self._request_id, known) + 1
+        request = MotionRequest(self._request_id, self._for_twin(command), _LEASE_S, follows)
+        self._flowing, self._repeat_s = None, self.now_s
+        yield from self._await(request, early=isinstance(command, Motion) and command.blend_m > 0)
 
-    def rehearse(self, route: Sequence[Pose]) -> Wait[Fault | None]:
+    def settle(self) -> Wait[None]:
+        """Waits for the end of a motion that was left under way."""
+        if request := self._flowing:
+            self._flowing = None
+            yield from self._await(request, early=False)
+
+    def keep_flowing(self) -> None:
+        """For the host, once a tick."""
+        twin = self.latest_twin
+        if self._flowing and twin and twin.mode in (TwinMode.MOVING, TwinMode.BRAKING):
+            self._renew(self._flowing)
+
+    @property
+    def bound_for(self) -> Pose:
+        """Where the tool is, or will be at the end of the motion that is under way."""
+        twin = self.twin
+        if self._flowing and len(twin.bound_for_rad):
+            return twin.correction @ self.kinematics.forward(twin.bound_for_rad)
+        return twin.cell_from_tool
+
+    def rehearse(self, route: Sequence[Pose], gap_m: float = -1.0) -> Wait[Fault | None]:
         """Why the twin would refuse to take the tool through these poses. Nothing moves."""
+        planned = tuple(index for index, pose in enumerate(route) if isinstance(pose, Around))
         try:
-            yield from self.do(Rehearse(tuple(route)))
+            yield from self.do(Rehearse(tuple(route), planned, self.retries, gap_m))
         except FaultError as error:
             if error.fault.code not in FORESEEN:
                 raise
             return error.fault
         return None
+
+    def _await(self, request: MotionRequest, *, early: bool) -> Wait[None]:
+        """The request is repeated meanwhile, and the twin halts if the repeats stop.
+
+        The first goes out before anything can raise, so that a halt is sent even to a twin that
+        seems dead.
+        """
+        command, sent_s = request.command, self.now_s
+        while True:
+            if self.force_limited and isinstance(command, Motion | Comply):
+                _ = self.contact
+            self._renew(request)
+            twin = self.twin
+            taken = twin.request_id >= request.id
+            if taken and twin.mode not in (TwinMode.MOVING, TwinMode.BRAKING):
+                break
+            if early and twin.request_id == request.id and len(twin.bound_for_rad):
+                self._flowing = request
+                return
+            timeout_s, what = (_MOTION_S, "finish") if taken else (_ACKNOWLEDGE_S, "take")
+            if self.now_s - sent_s > timeout_s:
+                name = type(command).__name__
+                message = f"waited {timeout_s:g} s for the twin to {what} a {name} request"
+                raise FaultError(FaultCode.TIMED_OUT, message)
+            yield
+        if twin.request_id != request.id and not isinstance(command, Halt):
+            raise FaultError(FaultCode.INTERRUPTED, "another client sent the twin a request")
+        if refusal := twin.refusal:
+            raise FaultError(refusal.code, refusal.message)
+
+    def _renew(self, request: MotionRequest) -> None:
+        if self.now_s >= self._repeat_s:
+            self.outbox.append(request)
+            self._repeat_s = self.now_s + _LEASE_S / 5
+        if isinstance(request.command, Motion | Comply | Grip | Halt):
+            self._disturbed_s = self.now_s
+
+    def _for_twin(self, command: Command) -> Command:
+        """In the cell's own frame, and as slow as this goal must be."""
+        if isinstance(command, ArmMove) and self.speed_scale < 1:
+            slowed = max(command.speed * self.speed_scale, min(command.speed, LEAST_SPEED))
+            command = replace(command, speed=slowed)
+        if isinstance(command, Comply):
+            command = replace(
+                command,
+                cell_from_task=self._uncorrected(command.cell_from_task),
+                speed_m_s=command.speed_m_s * self.speed_scale,
+            )
+        if isinstance(command, MoveTool | Comply):
+            return replace(command, cell_from_tool=self._uncorrected(command.cell_from_tool))
+        if isinstance(command, MovePlanned):
+            return replace(command, poses=tuple(map(self._uncorrected, command.poses)))
+        if isinstance(command, Rehearse):
+            return replace(command, route=tuple(map(self._uncorrected, command.route)))
+        return command
 
     def expect_rope(self, near_m: Array) -> None:
         """Have perception search for the rope, outwards from here."""

@@ -64,6 +64,7 @@ class Executor:
         self.context.now_s = now_s
         if self._run:
             self._run.tick()
+            self.context.keep_flowing()
             if self._run.result and self._watch:
                 if warning := self._watch.count(self._run.result):
                     self._run.result = replace(

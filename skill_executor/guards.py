@@ -21,7 +21,14 @@ def crash(name: str, error: BaseException) -> FaultError:
 
 def perform(step: Named[Step], context: Context) -> Wait[None]:
     operation = step.operation
+    if not operation.FLOWS:
+        yield from settle(context)
     yield from guarded(step.name, operation.run, context, needs_touch=operation.NEEDS_TOUCH)
+
+
+def settle(context: Context) -> Wait[None]:
+    """The step before may have left a motion under way."""
+    return guarded("settle", Context.settle, context, needs_touch=context.gripping)
 
 
 def ask(check: Named[Check], context: Context) -> Wait[str | None]:

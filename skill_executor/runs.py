@@ -18,7 +18,7 @@ from skill_executor.steps.surroundings import forget_surroundings
 from skill_executor.tree import Journal, build_tree
 from twinloop_types.faults import Fault, FaultCode, FaultError
 from twinloop_types.geometry import Array
-from twinloop_types.motion import ForgetTouch, Grip, Halt, MoveJoints, TwinMode
+from twinloop_types.motion import ForgetTouch, Grip, Halt, MovePlanned, TwinMode
 from twinloop_types.outcomes import Outcome, Progress, SkillResult
 
 READY_S = 10.0
@@ -243,7 +243,7 @@ class MoveRun(Run):
         with_rope = context.profile.maybe_gripper and rope.may_fill(context.twin.gap_m)
         most_n = self._pull_n() + rope.max_tension_n / 2 if with_rope else math.inf
         speed = context.profile.control.commissioning_speed
-        for _ in context.do(MoveJoints(self._positions_rad, speed)):
+        for _ in context.do(MovePlanned(positions_rad=self._positions_rad, speed=speed)):
             if (pull_n := self._pull_n()) > most_n:
                 message = f"what the fingers hold resists with {pull_n:.1f} N"
                 raise FaultError(FaultCode.SNAGGED, message)

@@ -11,7 +11,7 @@ from py_trees.composites import Sequence as InOrder
 from py_trees.decorators import Decorator
 
 from skill_executor.context import Context, Wait
-from skill_executor.guards import ask, guarded, perform
+from skill_executor.guards import ask, guarded, perform, settle
 from skill_executor.packs.entries import RecoveryBranch
 from skill_executor.packs.plan import Named, Plan, Planned, Skippable
 from skill_executor.packs.schema import Pack
@@ -159,7 +159,7 @@ def build_tree(pack: Pack, plan: Plan, context: Context, journal: Journal) -> Be
     def node(entry: Planned) -> Behaviour:
         if not isinstance(entry, Skippable):
             return leaf(entry.name, partial(perform, entry))
-        done = leaf(entry.unless.name, partial(ask, entry.unless), announced=False)
+        done = leaf(entry.unless.name, partial(_ask_at_rest, entry.unless), announced=False)
         if entry.repeats:
             return _Until(done, in_order(entry.do))
         return Selector(f"unless {done.name}", memory=True, children=[done, in_order(entry.do)])
@@ -197,6 +197,11 @@ def _watch(check: Named[Check], context: Context) -> Wait[None]:
     raise FaultError(FaultCode.CONDITION_BROKEN, objection)
 
 
+def _ask_at_rest(check: Named[Check], context: Context) -> Wait[str | None]:
+    yield from settle(context)
+    return (yield from ask(check, context))
+
+
 def _verify(check: Named[Check], context: Context) -> Wait[None]:
-    if objection := (yield from ask(check, context)):
+    if objection := (yield from _ask_at_rest(check, context)):
         raise FaultError(FaultCode.NOT_VERIFIED, objection)

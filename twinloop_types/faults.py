@@ -28,6 +28,11 @@ class FaultCode(StrEnum):
     WOULD_MISS = "would_miss"
     CONDITION_BROKEN = "condition_broken"
     UNEXPECTED_CONTACT = "unexpected_contact"
+    NO_PATH = "no_path"
+    FORCE_LIMIT = "force_limit"
+    TRAVEL_LIMIT = "travel_limit"
+    HOLE_NOT_FOUND = "hole_not_found"
+    JAMMED = "jammed"
 
     # The supervisor latches these until `resume`.
     STOPPED = "stopped"
@@ -73,7 +78,9 @@ class FaultCode(StrEnum):
 
 RECOVERABLE = frozenset(takewhile(lambda code: code is not FaultCode.STOPPED, FaultCode))
 """Those that are listed before the supervisor's."""
-FORESEEN = frozenset({FaultCode.UNREACHABLE, FaultCode.WOULD_COLLIDE, FaultCode.WOULD_OVERLOAD})
+FORESEEN = frozenset(
+    {FaultCode.UNREACHABLE, FaultCode.WOULD_COLLIDE, FaultCode.WOULD_OVERLOAD, FaultCode.NO_PATH}
+)
 """What a rehearsal refuses a motion with."""
 
 BROADER = {
@@ -81,6 +88,9 @@ BROADER = {
     FaultCode.TIP_HIDDEN: FaultCode.TIP_NOT_ALIGNED,
     FaultCode.WOULD_OVERLOAD: FaultCode.SNAGGED,
     FaultCode.UNEXPECTED_CONTACT: FaultCode.GRASP_MISSED,
+    FaultCode.NO_PATH: FaultCode.WOULD_COLLIDE,
+    FaultCode.HOLE_NOT_FOUND: FaultCode.NOT_VERIFIED,
+    FaultCode.JAMMED: FaultCode.NOT_VERIFIED,
 }
 """A pack with no recovery for the first uses its recovery for the second."""
 

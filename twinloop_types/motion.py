@@ -1,9 +1,11 @@
 """What a skill may ask of the twin, and what the twin reports back."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TypeAlias
+
+import numpy as np
 
 from twinloop_types.entities import Entity
 from twinloop_types.faults import Fault
@@ -12,12 +14,24 @@ from twinloop_types.shapes import Solid
 
 LEAST_SPEED = 0.01
 MAX_ROUTE = 16
+MAX_POINTS = 10_000
+"""Of a trajectory that was planned elsewhere."""
 MOST_SEEN_M = 0.03
 """By which a camera may move the twin's table."""
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Motion:
+    """What all motions of the arm share."""
+
+    blend_m: float = 0.0
+    """If not zero, the next motion may take over this far from the end, with no stop between."""
+    gap_m: float = -1.0
+    """Unless it is negative, the fingers go to this gap on the way."""
+
+
 @dataclass(frozen=True, eq=False)
-class MoveTool:
+class MoveTool(Motion):
     """A straight line. `speed` is a fraction of the profile's working speeds."""
 
     cell_from_tool: Pose
@@ -62,9 +76,70 @@ class ForgetTouch:
 
 
 @dataclass(frozen=True, eq=False)
-class MoveJoints:
+class MoveJoints(Motion):
+    """A straight line in the joints."""
+
     positions_rad: Array
     speed: float = 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class MovePlanned(Motion):
+    """To any one of the poses, or else to the joints: straight if that is clear, or else around."""
+
+    poses: tuple[Pose, ...] = ()
+    """The likeliest first."""
+    positions_rad: Array = field(default_factory=lambda: np.empty(0))
+    speed: float = 1.0
+    max_tilt_rad: float = math.inf
+    """By which the tool may tip from how it starts, as for a vessel that is full."""
+    within_s: float = 5.0
+    """How long the twin may search."""
+    seed: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class MoveAlong(Motion):
+    """Through joint positions that were planned elsewhere, and no faster than they were timed."""
+
+    positions_rad: Array
+    """One point after another, in a single row."""
+    times_s: Array
+    speed: float = 1.0
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Comply:
+    """The tool follows a straight line, and yields from it to the wrench on the wrist.
+
+    Each array has x, y and z of the task frame, and then the turns about them.
+    """
+
+    cell_from_tool: Pose
+    """Where the line ends."""
+    speed_m_s: float
+    cell_from_task: Pose
+    """Its origin goes with the tool, and the tool turns about that. Its axes stay."""
+    touching: str
+    """The entity, or `table`, that the fingertips or what they hold are meant to touch."""
+    max_force_n: float
+    max_travel_m: float = 0.01
+    """By which it may yield."""
+    stiffness: Array = field(default_factory=lambda: np.full(6, math.inf))
+    """In N/m and Nm/rad. An infinite one makes that axis rigid."""
+    damping: Array = field(default_factory=lambda: np.zeros(6))
+    """In Ns/m and Nms/rad. For a 0, the twin takes the least that is well damped on steel."""
+    wrench: Array = field(default_factory=lambda: np.zeros(6))
+    """What the tool is to apply, in N and Nm."""
+    until_n: float = math.inf
+    """It ends, and backs off, when the force against the line's direction has risen by this."""
+    for_s: float = 0.0
+    """It goes on for so long after the line has ended."""
+    ramp_s: float = 0.0
+    """It takes at least so long to gather speed, and to lose it."""
+
+
+ArmMove: TypeAlias = MoveTool | MoveJoints | MovePlanned | MoveAlong
 
 
 @dataclass(frozen=True)
@@ -116,11 +191,24 @@ class Rehearse:
     """Refused if the tool could not go through these poses in turn. Nothing moves."""
 
     route: tuple[Pose, ...]
+    planned: tuple[int, ...] = ()
+    """The indices of those that it may go around things to reach. The rest are straight lines."""
+    seed: int = 0
+    gap_m: float = -1.0
+    """Unless it is negative, the fingers are to have gone to this gap by the first pose."""
+
+
+class Around(Pose):
+    """In a route: a pose that the tool may go around things to reach."""
+
+    @classmethod
+    def to(cls, pose: Pose) -> "Around":
+        return cls(pose.position_m, pose.rotation)
 
 
 Command: TypeAlias = (
-    MoveTool
-    | MoveJoints
+    ArmMove
+    | Comply
     | Grip
     | Halt
     | SyncTable
@@ -138,6 +226,8 @@ class MotionRequest:
     command: Command
     lease_s: float = 0.0
     """If not zero, the motion halts unless the request is repeated within this time."""
+    follows: bool = False
+    """It is to begin where the last request ends, which may still be under way."""
 
 
 class TwinMode(StrEnum):
@@ -186,3 +276,9 @@ class TwinState:
     """How much higher than declared the table was last felt, or seen, to be."""
     touched: bool = False
     """The last request ended on contact."""
+    bound_for_rad: Array = field(default_factory=lambda: np.empty(0))
+    """Where the last request will end, while it is under way and another may follow it."""
+    touched_at: Pose = IDENTITY
+    """Where the tool was when a `Comply` ended on contact."""
+    wrench: Array = field(default_factory=lambda: np.empty(0))
+    """What the tool applied at the end of the last `Comply`, or applies now, in its task frame."""

@@ -8,6 +8,7 @@ from hardware_profiles.importers.camera import import_camera
 from hardware_profiles.importers.controllers import import_controllers
 from hardware_profiles.importers.kinematics import import_kinematics
 from hardware_profiles.importers.limits import import_limits
+from hardware_profiles.importers.planning_scene import import_planning_scene
 from hardware_profiles.importers.reading import place_in, read_config
 from hardware_profiles.importers.values import Imported, Options, sections
 from hardware_profiles.merging import extended, merged
@@ -47,11 +48,14 @@ def import_file(
 
 def _everything(config: dict[str, Any], profile: Profile, options: Options) -> Imported:
     importers = (import_camera, import_kinematics, import_controllers, import_limits, _masses)
+    if scene := import_planning_scene(config, profile, options):
+        return scene
     parts = [part for each in importers if (part := each(config, profile, options))]
     if not parts:
         raise InputError(
             f"not a kind of file that twinloop imports: its keys are {listed(config):.200}. Give a "
-            "camera's calibration, joint limits, ROS 2 controllers or a robot's link poses."
+            "camera's calibration, joint limits, ROS 2 controllers, a robot's link poses or a "
+            "planning scene."
         )
     whole = Imported(", ".join(part.kind for part in parts))
     for part in parts:

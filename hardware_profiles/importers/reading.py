@@ -1,4 +1,4 @@
-"""Reads ROS's and OpenCV's dialects of YAML, OpenCV's XML, and the camera INI."""
+"""Reads ROS's and OpenCV's dialects of YAML, OpenCV's XML, the camera INI and a .scene."""
 
 import ast
 import math
@@ -12,6 +12,7 @@ from xml.etree import ElementTree
 import yaml
 
 from hardware_profiles.documents import MAX_DEPTH, check_size, read_text, yaml_errors
+from hardware_profiles.importers.scene_text import is_scene_text, scene_message
 from twinloop_types.errors import InputError
 
 MAX_BYTES, MAX_VALUES = 4 * 2**20, 200_000
@@ -113,6 +114,8 @@ def read_config(path: Path, tf_prefix: str = "") -> dict[str, Any]:
         return _camera_ini(path, text)
     if _is_xml(text):
         return _opencv_xml(path, text)
+    if is_scene_text(text):
+        return scene_message(path, text)
     with yaml_errors(path):
         check_size(path, text, MAX_VALUES)
         content = yaml.load(text, _Loader)
@@ -124,7 +127,7 @@ def read_config(path: Path, tf_prefix: str = "") -> dict[str, Any]:
 def place_in(path: Path, tf_prefix: str, key: str) -> str:
     """The file and the line that hold most of a dotted key, which may start at any depth."""
     text = _text(path, tf_prefix)
-    if _is_ini(text) or _is_xml(text):
+    if _is_ini(text) or _is_xml(text) or is_scene_text(text):
         first = key.partition(".")[0]
         for number, line in enumerate(text.split("\n"), 1):
             if _INI_HEADINGS.get(line.strip().lower()) == first or f"<{first}" in line:
@@ -152,7 +155,7 @@ def _text(path: Path, tf_prefix: str) -> str:
     text = re.sub(r"^%YAML:.*", "", text, count=1, flags=re.MULTILINE)  # OpenCV's is not YAML.
     if text.lstrip().startswith("{"):  # JSON may be indented with tabs.
         return text.replace("\t", " ")
-    if start := re.search(r"^(camera_matrix|k|K):", text, re.MULTILINE):
+    if start := re.search(r"^(camera_matrix|k|K|world):", text, re.MULTILINE):
         # `ros2 topic echo` prints one message after another, and its own remarks.
         end = text.find("\n---", start.end())
         return _ECHO_NOISE.sub("", text[:end] if end > 0 else text)

@@ -97,18 +97,25 @@ def _distinct(markers: tuple[Marker, ...]) -> tuple[Marker, ...]:
 Markers = Annotated[tuple[Marker, ...], Field(max_length=MAX_MARKERS), AfterValidator(_distinct)]
 
 
+class CylinderSpec(Section):
+    diameter_m: _Side
+    height_m: _Side
+
+
 class Obstacle(Placement):
-    """A box, placed by its centre; or a mesh, placed by its own frame."""
+    """A box or a cylinder, placed by its centre; or a mesh, placed by its own frame."""
 
     size_m: tuple[Positive, Positive, Positive] | None = None
+    cylinder: CylinderSpec | None = None
+    """Along its own z."""
     mesh: Path | None = None
     """From the profile's folder."""
     unit: Unit | None = None
 
     @model_validator(mode="after")
     def _has_one_shape(self) -> Self:
-        if (self.size_m is None) == (self.mesh is None):
-            raise ValueError("give it either size_m or a mesh")
+        if sum(each is not None for each in (self.size_m, self.cylinder, self.mesh)) != 1:
+            raise ValueError("give it one of size_m, cylinder and mesh")
         return self
 
 
@@ -151,11 +158,6 @@ class StartSpec(Section):
 class ToldWithin(Section):
     position_m: NonNegative = Field(le=0.05)
     angle_rad: NonNegative = Field(le=0.5)
-
-
-class CylinderSpec(Section):
-    diameter_m: _Side
-    height_m: _Side
 
 
 class EntitySpec(Section):

@@ -18,3 +18,6 @@ geometry_msgs/Pose correction  # Takes the tool to where it is over a table that
 float64 doubt_m  # How far the table under the tool may still be from there.
 float64 felt_m   # How much higher than declared the table was last felt to be; NaN until then.
 bool touched     # The last request ended on contact.
+float64[] bound_for_rad  # Where the last request will end, while another may follow it.
+geometry_msgs/Pose touched_at  # Where the tool was when a COMPLY ended on contact.
+float64[] wrench  # What the tool applies in a COMPLY, or did at its end, in its task frame.

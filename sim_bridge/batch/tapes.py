@@ -14,7 +14,7 @@ from hardware_profiles.loading import load_profile, shipped_profiles
 from hardware_profiles.primitives import ring_on_post
 from hardware_profiles.schema.physics import Physics
 from sim_bridge.batch.interface import Batch, state_of
-from sim_bridge.twin.kinematics import Kinematics
+from sim_bridge.planning.kinematics import Kinematics
 from sim_bridge.world.cell import TIMESTEP_S, World
 from sim_bridge.world.rope import RopeMaterial
 from twinloop_types.entities import Entity

@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
 from hardware_profiles.schema import Gripper
-from sim_bridge.twin.paths import Path
+from sim_bridge.planning.paths import BlendedPath, Path
 from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.geometry import Array
-from twinloop_types.motion import Grip, MoveJoints, MoveTool
+from twinloop_types.motion import ArmMove, Grip
 
 _SETTLE_S = 0.15
 _FINGER_START_S = 0.3
@@ -21,32 +22,65 @@ _STUCK_M = 0.003
 _MOST_STROKES = 5
 """A grip may take as long as this many full strokes at the profile's speed."""
 _OFF_PATH_RAD = 0.001
+_GLANCE_S, _SAME_SPEED_RAD_S = 0.02, 0.06
 
 
 @dataclass(frozen=True)
 class Rehearsal:
-    """Nothing moves meanwhile."""
+    """It moves nothing."""
 
     checks: Iterator[None]
     """They may end with the motion that is to follow."""
+
+    def proceed(self) -> "Rehearsal | Travel | None":
+        """For a tick's time. Returns itself until it is done, or raises a FaultError."""
+        try:
+            next(self.checks)
+        except StopIteration as stop:
+            return cast(Travel | None, stop.value)
+        return self
 
 
 class Travel:
     """The twin's arm along a path. If `stepwise`, the robot follows only once the twin is done."""
 
-    def __init__(self, move: MoveJoints | MoveTool, path: Path, *, stepwise: bool) -> None:
+    def __init__(self, move: ArmMove, path: Path, *, stepwise: bool) -> None:
         self.move, self.stepwise = move, stepwise
-        self._path, self._time_s, self._replay_s = path, 0.0, 0.0
+        self.path, self.twin_s, self._replay_s = path, 0.0, 0.0
         self._times_s: list[float] = []
         self._achieved: list[Array] = []
         self._low_rad = self._high_rad = path.knots_rad[0]
         self.arrived_s: float | None = None
 
+    def take_over(self, other: "Travel") -> bool:
+        """From one whose path this one's begins with. False if that is too far on, or slowing."""
+        path, begun = self.path, other.path
+        assert isinstance(path, BlendedPath)
+        assert isinstance(begun, BlendedPath)
+        gone_rad, corner = begun.share(other.twin_s) * begun.length_rad, len(begun.legs)
+        if gone_rad >= path.corners_rad[corner] - path.blends_rad[corner]:
+            return False
+        time_s = path.when_s(gone_rad / path.length_rad)
+        next_rad = path.setpoint_rad(time_s + _GLANCE_S)
+        apart_rad = np.abs(next_rad - begun.setpoint_rad(other.twin_s + _GLANCE_S)).max()
+        if apart_rad > _SAME_SPEED_RAD_S * _GLANCE_S:
+            return False
+        if min(self.free_until_s - time_s, other.free_until_s - other.twin_s) <= 0:
+            return False
+        self.move = replace(self.move, gap_m=other.move.gap_m)
+        self.twin_s, self._low_rad, self._high_rad = time_s, other._low_rad, other._high_rad
+        return True
+
+    @property
+    def free_until_s(self) -> float:
+        """When it begins to feel for a surface."""
+        return math.inf
+
     def advance(self, paced_s: float) -> Array:
-        self._time_s += paced_s
-        if self.stepwise and self._time_s > self._path.duration_s + _SETTLE_S:
+        self.twin_s += paced_s
+        if self.stepwise and self.twin_s > self.path.duration_s + _SETTLE_S:
             self._replay_s += paced_s
-        setpoint_rad = self._path.setpoint_rad(self._time_s)
+        setpoint_rad = self.path.setpoint_rad(self.twin_s)
         self._low_rad = np.minimum(self._low_rad, setpoint_rad)
         self._high_rad = np.maximum(self._high_rad, setpoint_rad)
         return setpoint_rad
@@ -59,7 +93,7 @@ class Travel:
         if not self.stepwise:
             return twin_rad, twin_rad_s
         if not self._replay_s:
-            self._times_s.append(self._time_s)
+            self._times_s.append(self.twin_s)
             self._achieved.append(np.array([twin_rad, twin_rad_s]))
             return None
         place = float(np.interp(self._replay_s, self._times_s, range(len(self._times_s))))
@@ -70,11 +104,11 @@ class Travel:
     @property
     def overrun_s(self) -> float:
         """Time since the robot was sent the path's end; negative before it."""
-        return self._robot_s - self._path.duration_s
+        return self.robot_s - self.path.duration_s
 
     @property
-    def _robot_s(self) -> float:
-        return self._replay_s if self.stepwise else self._time_s
+    def robot_s(self) -> float:
+        return self._replay_s if self.stepwise else self.twin_s
 
 
 class FingerMove:

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from sim_bridge.planning.paths import Path
 from sim_bridge.twin.clearances import REACH_M, Clearance
 from sim_bridge.twin.model import TwinModel
-from sim_bridge.twin.paths import Path
 from sim_bridge.twin.table import held_doubt_m
 from twinloop_types.entities import OBSTACLE, TABLE
 from twinloop_types.geometry import Array

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import mujoco
 import numpy as np
 
-from hardware_profiles.bodies import PREFIX, body_name
+from hardware_profiles.bodies import geom_name
 from sim_bridge.world.bodies import Body
 from sim_bridge.world.cell import World
 from twinloop_types.geometry import Mask
@@ -86,10 +86,5 @@ class Contacts:
             return 0.0, ""
         model = self._model
         deepest = np.flatnonzero(counts)[data.contact.dist[counts].argmin()]
-        names = (
-            body_name(model, geom)
-            if (name := model.geom(geom).name).startswith(PREFIX) or not name
-            else name
-            for geom in data.contact.geom[deepest]
-        )
+        names = (geom_name(model, geom) for geom in data.contact.geom[deepest])
         return max(-float(data.contact.dist[deepest]), 1e-9), " against ".join(names)

@@ -9,7 +9,7 @@ from sim_bridge.twin.activities import FingerMove
 from sim_bridge.twin.feedback import RobotFeedback
 from sim_bridge.world.robot import open_position
 from twinloop_types.faults import FaultCode, FaultError
-from twinloop_types.motion import Grip
+from twinloop_types.motion import Grip, Motion, Rehearse
 
 _DRIVER_S = 4.0
 """How long a driver may be busy with one move, beyond a full stroke."""
@@ -37,6 +37,11 @@ class Fingers:
     def resynchronize(self, now_s: float) -> None:
         if (position := self._feedback.finger_position(now_s)) is not None:
             self.target, self._known = position, True
+
+    def target_for(self, move: Motion | Rehearse) -> float:
+        """Where they are to be by the end of it."""
+        gripper = self._profile.maybe_gripper
+        return gripper.position(move.gap_m) if gripper and move.gap_m >= 0 else self.target
 
     def begin(self, grip: Grip, now_s: float, rehearse: Callable[[float], None]) -> FingerMove:
         if self._profile.maybe_gripper is None:

@@ -6,17 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from hardware_profiles.schema import Profile
+from sim_bridge.planning.kinematics import Kinematics
+from sim_bridge.planning.paths import BlendedPath
 from sim_bridge.twin.activities import Travel
 from sim_bridge.twin.approach import Approach, Stretch
 from sim_bridge.twin.clearances import Clearance
-from sim_bridge.twin.kinematics import Kinematics
 from sim_bridge.twin.model import TwinModel
-from sim_bridge.twin.paths import Path
 from sim_bridge.twin.touch_sense import TouchSense
 from twinloop_types.entities import TABLE
 from twinloop_types.faults import Fault, FaultCode
 from twinloop_types.geometry import Array, Pose, unit
-from twinloop_types.motion import MoveJoints, MoveTool, Probe
+from twinloop_types.motion import ArmMove, Probe
 
 _CATCH_UP_S = 0.35
 """The arm trails its path, so it is given this long before and after a slow stretch."""
@@ -46,8 +46,8 @@ class Touch(NamedTuple):
 class GuardedTravel(Travel):
     def __init__(
         self,
-        move: MoveJoints | MoveTool,
-        path: Path,
+        move: ArmMove,
+        path: BlendedPath,
         approach: Approach,
         kinematics: Kinematics,
         profile: Profile,
@@ -74,9 +74,13 @@ class GuardedTravel(Travel):
         return self._stretch() is not None
 
     @property
+    def free_until_s(self) -> float:
+        return self._spans_s[0][0] - _LISTEN_S
+
+    @property
     def _overtaken(self) -> bool:
         """The robot has gone further than the twin's arm could."""
-        share = self._touch_share if self.touch else self._path.share(self._time_s)
+        share = self._touch_share if self.touch else self.path.share(self.twin_s)
         return share > self._twin_share
 
     def feel(
@@ -90,7 +94,7 @@ class GuardedTravel(Travel):
             self._watched, self._normals = stretch, np.array(stretch.normals)
             sense.begin()
         command_m = self._kinematics.forward(command_rad).position_m
-        if self._robot_s <= start_s:
+        if self.robot_s <= start_s:
             sense.rest(tool, command_m, self._normals, now_s)
         elif (push := sense.push(tool, command_m, self._normals, now_s)) is not None:
             self.touch, self._closing_m = Touch(measured_rad, push), stretch.closing_m
@@ -105,7 +109,7 @@ class GuardedTravel(Travel):
         return self._wanted_rad
 
     def twin_setpoint_rad(self) -> Array:
-        return self._path.near_rad(self._twin_share) if self._overtaken else self._wanted_rad
+        return self.path.near_rad(self._twin_share) if self._overtaken else self._wanted_rad
 
     def target(self, twin_rad: Array, twin_rad_s: Array) -> tuple[Array, Array] | None:
         """The robot leaves the twin to back off, and to go on where the twin's surface is."""
@@ -113,10 +117,10 @@ class GuardedTravel(Travel):
             recoils = self._since_touch_s < _RECOIL_S
             return self._recoil_rad() if recoils else self._backed_off_rad(), 0 * twin_rad_s
         followed = super().target(twin_rad, twin_rad_s)
-        if followed is None or self._twin_share == 1 or self._robot_s < self._spans_s[-1][0]:
+        if followed is None or self._twin_share == 1 or self.robot_s < self._spans_s[-1][0]:
             return followed
         now_rad, next_rad = (
-            self._path.near_rad(self._path.share(self._robot_s + ahead_s)) for ahead_s in (0, 0.01)
+            self.path.near_rad(self.path.share(self.robot_s + ahead_s)) for ahead_s in (0, 0.01)
         )
         return now_rad, (next_rad - now_rad) / 0.01
 
@@ -144,14 +148,14 @@ class GuardedTravel(Travel):
         """The one that the robot is in or about to enter, and when that begins."""
         spans = zip(self._stretches, self._spans_s, strict=True)
         for stretch, (start_s, end_s) in () if self.touch else spans:
-            if start_s - _LISTEN_S <= self._robot_s < end_s + _CATCH_UP_S:
+            if start_s - _LISTEN_S <= self.robot_s < end_s + _CATCH_UP_S:
                 return stretch, start_s
         return None
 
     def _rate(self, stretch: Stretch, profile: Profile) -> float:
         """In shares a second. The force grows, as fast as the arm is stiff, until it has turned."""
         control, normal = profile.control, stretch.normals[-1]
-        ends_rad = [self._path.near_rad(share) for share in (stretch.start, stretch.end)]
+        ends_rad = [self.path.near_rad(share) for share in (stretch.start, stretch.end)]
         way = unit(np.subtract(*(self._kinematics.forward(each).position_m for each in ends_rad)))
         stiffness_n_m = max(
             _stiffness_n_m(self._kinematics.compliance_m_n(each), way, normal) for each in ends_rad
@@ -166,7 +170,7 @@ class GuardedTravel(Travel):
         """A probe goes on past what the twin expects, where nothing says what is near."""
         kept = [each for each in self._stretches if each.start <= self._twin_share]
         if probe.throughout or not kept:
-            start_m = self._kinematics.forward(self._path.knots_rad[0]).position_m
+            start_m = self._kinematics.forward(self.path.knots_rad[0]).position_m
             back_m = start_m - probe.cell_from_tool.position_m
             normals = [normal for each in kept for normal in each.normals]
             held = bool(kept) and all(each.held for each in kept)
@@ -178,10 +182,10 @@ class GuardedTravel(Travel):
 
     def _share_of(self, tool_m: Array) -> float:
         """Of the tool's place along the path, a little behind the setpoint's."""
-        share = self._path.share(self._robot_s)
+        share = self.path.share(self.robot_s)
         step = min(share, _TRAILS_M / self._closing_m)
         here_m, before_m = (
-            self._kinematics.forward(self._path.near_rad(each)).position_m
+            self._kinematics.forward(self.path.near_rad(each)).position_m
             for each in (share, share - step)
         )
         way_m = here_m - before_m
@@ -190,11 +194,11 @@ class GuardedTravel(Travel):
         )
 
     def _backed_off_rad(self) -> Array:
-        return self._path.near_rad(max(self._touch_share - _BACK_OFF_M / self._closing_m, 0.0))
+        return self.path.near_rad(max(self._touch_share - _BACK_OFF_M / self._closing_m, 0.0))
 
     def _recoil_rad(self) -> Array:
         """Back along the path. It is only aimed at, for a moment, and never reached."""
-        here_rad, ahead_rad = (self._path.near_rad(self._touch_share + s) for s in (0, 1e-4))
+        here_rad, ahead_rad = (self.path.near_rad(self._touch_share + s) for s in (0, 1e-4))
         return here_rad - (ahead_rad - here_rad) / 1e-4 * _RECOIL_M / self._length_m
 
 

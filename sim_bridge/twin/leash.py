@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from hardware_profiles.schema import Profile
-from sim_bridge.twin.kinematics import Kinematics
-from sim_bridge.twin.paths import Path, sweep
+from sim_bridge.planning.kinematics import Kinematics
+from sim_bridge.planning.paths import Path, sweep
 from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.geometry import Array, Pose, turn_rad
 

@@ -94,6 +94,11 @@ class TwinModel:
         self._mounted = local_pose(self._base)
         self._mount()
 
+    def fingers_apart_m(self, position: float, other: float) -> float:
+        """How much the gap differs between two of their positions. NaN if either is."""
+        gripper = self._profile.maybe_gripper
+        return abs(gripper.gap_m(position) - gripper.gap_m(other)) if gripper else math.nan
+
     def clearances(self) -> Clearances:
         return Clearances(self.world, self._scratch)
 

@@ -1,8 +1,8 @@
 """The bounds that hold while the twin moves the robot, beyond those on its feedback and lag."""
 
 from hardware_profiles.schema import Profile
+from sim_bridge.planning.kinematics import Kinematics
 from sim_bridge.twin.feedback import RobotFeedback
-from sim_bridge.twin.kinematics import Kinematics
 from twinloop_types.faults import Fault, FaultCode
 from twinloop_types.geometry import Pose
 

@@ -9,11 +9,12 @@ from functools import partial
 import numpy as np
 
 from hardware_profiles.schema import Profile
+from sim_bridge.planning.kinematics import Kinematics
+from sim_bridge.planning.paths import BlendedPath, Path
 from sim_bridge.twin.activities import FingerMove, Rehearsal, Travel
 from sim_bridge.twin.fingers import FingerOrder, Fingers
 from sim_bridge.twin.forecast import TimedFeedback
 from sim_bridge.twin.guarded import GuardedTravel
-from sim_bridge.twin.kinematics import Kinematics
 from sim_bridge.twin.leash import Leash
 from sim_bridge.twin.model import TwinModel
 from sim_bridge.twin.planner import Planner
@@ -26,14 +27,13 @@ from twinloop_types.estimates import ContactEstimate, RopeEstimate
 from twinloop_types.faults import Fault, FaultCode, FaultError
 from twinloop_types.geometry import Array
 from twinloop_types.motion import (
+    ArmMove,
     Command,
     ForgetTouch,
     Grip,
     Halt,
     LoadScene,
     MotionRequest,
-    MoveJoints,
-    MoveTool,
     Rehearse,
     SyncEntities,
     SyncRope,
@@ -42,6 +42,7 @@ from twinloop_types.motion import (
     TwinState,
 )
 from twinloop_types.signals import Trajectory
+from twinloop_types.work import Work
 
 MAX_CATCH_UP_PERIODS = 3
 _BLOCKED_S = 0.6
@@ -76,7 +77,11 @@ class Twin:
         self._rope = RopeWatch(self.model)
         self._mode = TwinMode.WAITING
         self._activity: Rehearsal | Travel | FingerMove | None = None
-        self._postponed: MoveJoints | MoveTool | None = None
+        self._next: Rehearsal | Travel | None = None
+        """What is to follow the travel, and is prepared meanwhile."""
+        self._finger_move: FingerMove | None = None
+        """On the way."""
+        self._postponed: Travel | None = None
         self._fault: Fault | None = None
         self._refusal: Fault | None = None
         self._request_id, self._touched = 0, False
@@ -104,11 +109,18 @@ class Twin:
         if request.id >= self._request_id:
             self._lease_ends_s = now_s + (request.lease_s or math.inf)
         if request.id > self._request_id:
-            self._request_id, self._refusal, self._touched = request.id, None, False
+            self._request_id, self._touched = request.id, False
+            if request.follows and self._refusal:  # It would not begin where it was meant to.
+                return
+            self._refusal = None
         elif not isinstance(request.command, Halt):
             return
         try:
-            self._begin(request.command, now_s)
+            command, travel = request.command, self._travel
+            if request.follows and travel and not self._next and isinstance(command, ArmMove):
+                self._next = Rehearsal(self._prepare(command, now_s, travel))
+            else:
+                self._begin(command, now_s)
         except FaultError as error:
             self._refusal = error.fault
 
@@ -183,7 +195,14 @@ class Twin:
             self._step_model(elapsed_s)
         if isinstance(self._activity, Rehearsal):
             self._rehearse(self._activity)
+        elif isinstance(self._next, Rehearsal):
+            self._rehearse_next(self._next)
         return self._state(self._now_s)
+
+    @property
+    def _travel(self) -> Travel | None:
+        """The one that is under way, even if it waits for a slow arm."""
+        return self._activity if isinstance(self._activity, Travel) else self._postponed
 
     def _doubt(self, now_s: float) -> Fault | None:
         feedback = self.feedback
@@ -212,8 +231,10 @@ class Twin:
                 self._refusal = hindrance
                 self._brake()
             elif self._stream.let_go:  # Stop sending, and see whether the arm arrives.
+                following = self._next
                 self._brake()
-                self._postponed = None if self._touched else travel.move
+                if not self._touched:
+                    self._postponed, self._next = travel, following
 
     def _begin(self, command: Command, now_s: float) -> None:
         if isinstance(command, Halt):
@@ -245,9 +266,12 @@ class Twin:
             self._start(self._fingers.begin(command, now_s, self.planner.rehearse_grip))
             self.model.table.gripped_at_m = self._supervisor.cell_from_tool.position_m
         elif isinstance(command, Rehearse):
-            self._start(Rehearsal(self.planner.rehearse_route(self._setpoint_rad, command.route)))
+            fingers = self._fingers.target_for(command)
+            self._start(
+                Rehearsal(self.planner.rehearse_route(self._setpoint_rad, command, fingers))
+            )
         else:
-            self._start(self._rehearsal_of(command, now_s))
+            self._start(Rehearsal(self._prepare(command, now_s)))
 
     def _load(self, scene: LoadScene) -> Iterator[None]:
         compile_it = partial(self.model.compile, scene.entities)
@@ -263,18 +287,39 @@ class Twin:
                 FaultCode.BAD_GOAL, f"the twin cannot load that scene: {error}"
             ) from error
 
-    def _rehearsal_of(self, move: MoveJoints | MoveTool, now_s: float) -> Rehearsal:
+    def _prepare(self, move: ArmMove, now_s: float, after: Travel | None = None) -> Work[Travel]:
+        """If it can be blended with the travel that it follows, it takes over from that."""
+        start_rad = after.path.knots_rad[-1] if after else self._setpoint_rad
+        fingers = self._fingers.target_for(move)
+        planning = self.planner.plan(start_rad, move)
+        travel = yield from self._checked(move, planning, fingers, now_s, after)
+        both = after and (yield from self.planner.blended(after, travel, fingers))
+        if both and after and after is self._activity and both.take_over(after):
+            self._activity = travel = both
+        return travel
+
+    def _checked(
+        self,
+        move: ArmMove,
+        planning: Work[Path],
+        fingers: float,
+        now_s: float,
+        after: Travel | None = None,
+    ) -> Work[Travel]:
         if hindrance := self.wrist.hindrance(now_s):
             raise FaultError(hindrance.code, hindrance.message)
-        path = self.planner.plan(self._setpoint_rad, move)
+        path = yield from planning
         if self._unconfirmed:
             self._leash.check_short(path)
         # Only a skill that has seen the rope tightens it, in straight steps and by feel.
-        if isinstance(move, MoveJoints) or not self.model.rope_known:
+        straight = not isinstance(path, BlendedPath) or all(leg.line_to for leg in path.legs)
+        if not (straight and self.model.rope_known):
             self._leash.check_tie(path, self.model.anchor_m, self._gap_m(now_s))
-        return Rehearsal(self.planner.prepare(move, path, self._fingers.target))
+        return (yield from self.planner.prepare(move, path, fingers, after))
 
     def _start(self, activity: Rehearsal | Travel | FingerMove) -> None:
+        if isinstance(activity, Travel) and (gap_m := activity.move.gap_m) >= 0:
+            self._finger_move = self._fingers.begin(Grip(gap_m), self._now_s, lambda _: None)
         self._activity, self._mode = activity, TwinMode.MOVING
         self._stream.restart()
         self._supervisor.begin()
@@ -283,15 +328,21 @@ class Twin:
 
     def _rehearse(self, rehearsal: Rehearsal) -> None:
         try:
-            next(rehearsal.checks)
-        except FaultError as error:
-            self._refusal = error.fault
-            self._finish(self._now_s)
-        except StopIteration as stop:
-            if stop.value:
-                self._start(stop.value)
-            else:
+            if (found := rehearsal.proceed()) is None:
                 self._finish(self._now_s)
+            elif found is not rehearsal:
+                self._start(found)
+        except FaultError as error:
+            self._refusal, self._next = error.fault, None
+            self._finish(self._now_s)
+
+    def _rehearse_next(self, rehearsal: Rehearsal) -> None:
+        """A refusal leaves the travel to end as it would have."""
+        try:
+            found = rehearsal.proceed()
+        except FaultError as error:
+            self._refusal, found = error.fault, None
+        self._next = None if found is self._activity else found
 
     def _take_up_drift(self) -> None:
         """An idle arm may be nudged by less than a divergence, and must not be snapped back."""
@@ -328,25 +379,39 @@ class Twin:
     def _lead(self, travel: Travel, now_s: float) -> None:
         robot, settled_rad = self.model.robot, self._profile.control.settled_rad
         measured_rad = self.feedback.positions_rad
-        if isinstance(travel, GuardedTravel):
-            tool, command_rad = self._supervisor.cell_from_tool, self._stream.command_rad
-            try:
+        try:
+            if isinstance(travel, GuardedTravel):
+                tool, command_rad = self._supervisor.cell_from_tool, self._stream.command_rad
                 travel.feel(self.touch, measured_rad, tool, command_rad, now_s)
-            except FaultError as error:
-                self._refusal = error.fault
-                self._brake()
-                return
+            if self._finger_move and self._fingers.ended(self._finger_move, now_s):
+                self._finger_move = None
+                self.model.table.gripped_at_m = self._supervisor.cell_from_tool.position_m
+        except FaultError as error:
+            self._refusal = error.fault
+            self._brake()
+            return
         if target := travel.target(robot.positions_rad, robot.velocities_rad_s):
             self._stream.follow(*target)
         arm_short_rad = self._stream.sync.short_rad(self._setpoint_rad, measured_rad).max()
         twin_short_rad = np.abs(self._twin_setpoint_rad - robot.positions_rad).max()
         if travel.overrun_s >= 0 and arm_short_rad <= settled_rad:
             travel.arrived_s = now_s if travel.arrived_s is None else travel.arrived_s
-            if not (travel.stepwise and self._rope.awaits_image(travel.arrived_s, now_s)):
+            unseen = travel.stepwise and self._rope.awaits_image(travel.arrived_s, now_s)
+            if not (unseen or self._finger_move):
                 self._conclude()
-                self._finish(now_s)
+                self._go_on(now_s)
         elif travel.overrun_s > _BLOCKED_S and twin_short_rad > settled_rad / 2:
             self.stop(Fault(FaultCode.TWIN_COLLISION, "in the twin, something blocks the arm"))
+
+    def _go_on(self, now_s: float) -> None:
+        following, self._next = self._next, None
+        self._finish(now_s)
+        if following and not (self._refusal or self._fault or self._touched):
+            self.model.contacts.allow(self.model.world.data)
+            try:
+                self._start(following)
+            except FaultError as error:
+                self._refusal = error.fault
 
     def _conclude(self) -> None:
         if isinstance(travel := self._activity, GuardedTravel) and self.model.healthy:
@@ -364,14 +429,14 @@ class Twin:
     def _brake(self) -> None:
         """Fingers that are moving stop where they are. A grip that is made is kept."""
         self._conclude()
-        if isinstance(self._activity, FingerMove):
+        if isinstance(self._activity, FingerMove) or self._finger_move:
             self._fingers.hold(self._now_s)
         if isinstance(self._activity, Travel) and self._activity.stepwise:
             self.model.put_arm_back(self._stream.command_rad)
         if self._mode is not TwinMode.BRAKING:
             self._mode, self._braking_s = TwinMode.BRAKING, self._now_s
             self._stream.brake(self._now_s)
-        self._activity = self._postponed = None
+        self._activity = self._postponed = self._next = self._finger_move = None
 
     def _come_to_rest(self, now_s: float) -> None:
         stream, postponed = self._stream, self._postponed
@@ -385,12 +450,14 @@ class Twin:
             stream.hold(now_s)
         self._setpoint_rad, self._postponed = stream.command_rad, None
         self._finish(now_s)
-        if postponed and not self._fault:
-            stream.forgive()
-            try:
-                self._begin(postponed, now_s)
-            except FaultError as error:
-                self._refusal = error.fault
+        if not postponed or self._fault:
+            self._next = None
+            return
+        stream.forgive()
+        self._take_up_drift()
+        self.model.contacts.allow(self.model.world.data)
+        move, rest = postponed.move, self.planner.resumed(postponed, self._setpoint_rad)
+        self._start(Rehearsal(self._checked(move, rest, self._fingers.target_for(move), now_s)))
 
     def _finish(self, now_s: float) -> None:
         self._stream.restart()  # From here on, sliding back along the path is a divergence too.
@@ -399,6 +466,8 @@ class Twin:
         self._mode = TwinMode.HELD if self._fault else TwinMode.READY
 
     def _state(self, now_s: float) -> TwinState:
+        travel = self._travel
+        under_way = travel is not None and not (self._next or self._refusal)
         return TwinState(
             stamp_s=now_s,
             mode=self._mode,
@@ -419,4 +488,5 @@ class Twin:
             doubt_m=self.model.table.doubt_m(self._supervisor.cell_from_tool.position_m),
             felt_m=self.model.table.felt_m,
             touched=self._touched,
+            bound_for_rad=travel.path.knots_rad[-1] if travel and under_way else np.empty(0),
         )

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from hardware_profiles.shapes.balance import resting_normals
 from skill_executor.context import Context, Wait
@@ -17,10 +16,10 @@ from skill_executor.grasping.squeeze import Squeeze
 from skill_executor.parts.beliefs import beliefs, heap_under
 from skill_executor.parts.site import site_of
 from skill_executor.parts.target import Target, tilt_rad
-from skill_executor.steps.travel import Route, at_height, safe_height_m, ways_to
+from skill_executor.steps.travel import Route, at_height, safe_height_m
 from twinloop_types.faults import Fault, FaultCode, FaultError
 from twinloop_types.geometry import Array, Pose, heading_rad, unit, wrap_rad
-from twinloop_types.motion import Grip
+from twinloop_types.motion import Around, Grip
 from twinloop_types.shapes import Shape
 
 MOST_TILT_RAD = 2.0
@@ -32,7 +31,6 @@ _STAND_OFF_M = 0.08
 _OVER_M = 0.02
 _DROOP_RAD = 0.25
 """By which a part may turn between the pads."""
-_HIGHER_M = (0.0, 0.08, 0.2)
 _BESIDE_M = 0.12
 _ALIKE_M, _RETRY_COST = 0.008, 2.0
 MOST_GOALS = 4
@@ -98,10 +96,10 @@ def choose(
             for grasp in _both_ways(context, ranked, now, goal):
                 if abs(context.twin.gap_command_m - grasp.opening_m) > 0.001:
                     yield from context.do(Grip(grasp.opening_m))
-                for way, rest in _routes(context, name, grasp, now, goal):
-                    if not (refusal := (yield from context.rehearse([*way, *rest]))):
-                        return Choice(grasp, way, goal)
-                    refusals.append(refusal)
+                way, rest = _route(context, name, grasp, now, goal)
+                if not (refusal := (yield from context.rehearse([*way, *rest]))):
+                    return Choice(grasp, way, goal)
+                refusals.append(refusal)
     if refusals:
         message = (
             f"the twin refuses every grasp of the {name}, the best since {refusals[0].message}"
@@ -117,10 +115,8 @@ def stand_off(context: Context, name: str, part: Pose, tool: Pose) -> Pose:
     return tool.shifted(tool.rotation[:, 2] * (min(points_m[:, 2].min(), 0) - _STAND_OFF_M))
 
 
-def carrying(
-    context: Context, name: str, tool_from_part: Pose, start: Pose, end: Pose
-) -> Iterator[Route]:
-    """Up and across, to over `end`: ever higher, and with the wrist turning either way."""
+def carrying(context: Context, name: str, tool_from_part: Pose, start: Pose, end: Pose) -> Route:
+    """Up, and across to over `end`."""
     points_m = tool_from_part.apply(samples_of(context.entities[name].shape).points_m)
     hangs_m = max(-(points_m @ each.rotation[2]).min() for each in (start, end))
     reach_m = float(np.linalg.norm(points_m[:, :2], axis=1).max())
@@ -134,13 +130,7 @@ def carrying(
     top_m = site_of(context, name).top_m(low_m, high_m)
     clear_m = top_m + max(hangs_m, 0.0) + _OVER_M + _DROOP_RAD * reach_m
     clear_m = max(clear_m, start.position_m[2], end.position_m[2])
-    turn_rad = Rotation.from_matrix(end.rotation @ start.rotation.T).as_rotvec()
-    other_way = Rotation.from_rotvec((turn_rad - 2 * np.pi * unit(turn_rad)) / 2).as_matrix()
-    halfway = Pose(ends_m.mean(axis=0), other_way @ start.rotation)
-    for higher_m in _HIGHER_M:
-        yield [at_height(each, clear_m + higher_m) for each in (start, end)]
-        if abs(turn_rad[2]) > math.pi / 2:
-            yield [at_height(each, clear_m + higher_m) for each in (start, halfway, end)]
+    return [at_height(start, clear_m), Around.to(at_height(end, clear_m))]
 
 
 def _downs(now: Pose, goal: Pose | None) -> list[Array]:
@@ -176,16 +166,13 @@ def _both_ways(
         yield from sorted([grasp, turned], key=winding_rad)
 
 
-def _routes(
+def _route(
     context: Context, name: str, grasp: Candidate, now: Pose, goal: Pose | None
-) -> Iterator[tuple[Route, Route]]:
-    tool = now @ grasp.part_from_tool
-    off = stand_off(context, name, now, tool)
-    ways = ways_to(context, off)
-    low = context.twin.cell_from_tool.position_m[2] < safe_height_m(context)
-    onward: list[Route] = [[]]
-    if goal:
-        end = goal @ grasp.part_from_tool
-        onward = [*carrying(context, name, grasp.part_from_tool.inverse(), tool, end)]
-    yield from ((ways[1 if low else 0], [tool, off, *each[1:]]) for each in onward[:2])
-    yield ways[2], [tool, off, *onward[-1][1:]]
+) -> tuple[Route, Route]:
+    """To where the hand stands off; and from there to the part, and on to over its goal."""
+    tool, start = now @ grasp.part_from_tool, context.twin.cell_from_tool
+    off, safe_m = stand_off(context, name, now, tool), safe_height_m(context)
+    up = [at_height(start, safe_m)] if start.position_m[2] < safe_m else []
+    held = grasp.part_from_tool.inverse()
+    over = carrying(context, name, held, tool, goal @ grasp.part_from_tool)[1:] if goal else []
+    return [*up, Around.to(off)], [tool, off, *over]

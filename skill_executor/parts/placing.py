@@ -71,14 +71,12 @@ def bring(context: Context, name: str, goals: Sequence[Pose], *, blind: bool = F
         for comes_down, goal in itertools.product((False,) if blind else (True, False), goals):
             over_m = site.landing(goal).rim_m + MOST_DRIFT_M
             near = tool_for(context, name, goal.shifted(over_m * UP))
-            for way in carrying(context, name, tool_from_part, start, near):
-                tried.append((way, goal))
-                yield [*way, near] if comes_down else way
+            tried.append((way := carrying(context, name, tool_from_part, start, near), goal))
+            yield [*way, near] if comes_down else way
 
     yield from first_feasible(context, routes())
     way, goal = tried[-1]
-    for pose in way:
-        yield from carry(context, name, pose, _CARRY_SPEED)
+    yield from carry(context, name, way, _CARRY_SPEED)
     return goal
 
 
@@ -109,7 +107,9 @@ def _seat(
 ) -> Wait[float]:
     """Returns how far over its rest the part has stayed."""
     tool, heights = tool_for(context, name, goal), site_of(context, name).landing(goal)
-    yield from carry(context, name, at_height(tool, context.twin.cell_from_tool.position_m[2]), 0.5)
+    yield from carry(
+        context, name, [at_height(tool, context.twin.cell_from_tool.position_m[2])], 0.5
+    )
     least_m = yield from lower(context, name, tool, heights)
     if not heights.has_rim:
         return 0.0
@@ -129,7 +129,7 @@ def _seat(
         spots.sort(key=lambda spot: math.hypot(1.3 * (spot[0] - best[0]), spot[1] - best[1]))
         spot = spots.pop(0)
         aside_m = step_m * (tool.rotation[:, :2] @ spot) * [1, 1, 0]
-        yield from carry(context, name, at_height(context.twin.cell_from_tool, over_m), 0.3)
+        yield from carry(context, name, [at_height(context.twin.cell_from_tool, over_m)], 0.3)
         yield from context.do(SyncEntities((Belief(holder, stands.shifted(aside_m)),)))
         yield from context.do(MoveTool(at_height(tool.shifted(aside_m), over_m), 0.3))
         short_m = yield from lower(context, name, tool.shifted(aside_m), heights)

@@ -13,10 +13,10 @@ from skill_executor.parts.choosing import stand_off
 from skill_executor.parts.site import Landing
 from skill_executor.steps.feeling import UP, bumps, land, land_on_table, over_table
 from skill_executor.steps.grasp_feel import confirm_grasp
-from skill_executor.steps.travel import creep, reach
+from skill_executor.steps.travel import Route, follow, reach, unless
 from twinloop_types.estimates import Purchase
 from twinloop_types.faults import FaultCode, FaultError
-from twinloop_types.geometry import Pose, turn_rad
+from twinloop_types.geometry import Pose
 from twinloop_types.motion import LEAST_SPEED, Belief, Grip, MoveTool, SyncEntities
 
 WIDTH_SLACK_M, MOST_DRIFT_M = 0.007, 0.015
@@ -85,12 +85,10 @@ def close_on(
         raise FaultError(FaultCode.GRASP_MISSED, message)
 
 
-def carry(context: Context, name: str, tool: Pose, speed: float) -> Wait[None]:
+def carry(context: Context, name: str, route: Route, speed: float) -> Wait[None]:
     """A part that only rocks in the pads is kept. The placement is verified in any case."""
-    now = context.twin.cell_from_tool
-    if math.dist(now.position_m, tool.position_m) + turn_rad(now.rotation, tool.rotation) < 0.001:
-        return
-    if (yield from creep(context, MoveTool(tool, speed), lambda: not held(context, name))):
+    going = follow(context, route, speed)
+    if (yield from unless(context, going, lambda: not held(context, name))):
         raise FaultError(FaultCode.GRASP_SLIPPED, f"the {name} has left the fingers")
 
 
@@ -108,7 +106,7 @@ def lower(context: Context, name: str, tool: Pose, heights: Landing) -> Wait[flo
         # The twin's part may have slipped otherwise than the real one, which is felt for.
         yield from context.do(SyncEntities((Belief(name, None),)))
     if context.twin.cell_from_tool.position_m[2] > over.position_m[2] + MOST_DRIFT_M:
-        yield from carry(context, name, over.shifted(MOST_DRIFT_M * UP), 0.5)
+        yield from carry(context, name, [over.shifted(MOST_DRIFT_M * UP)], 0.5)
     # It may have turned between the pads and hang lower. It then lands early, and turns back.
     for higher_m, speed_m_s in (
         (min(hold.grasp.drift_m, MOST_DRIFT_M), _NEARING_M_S),

@@ -38,6 +38,9 @@ class Operation(Section):
 
 
 class Step(Operation):
+    FLOWS: ClassVar[bool] = False
+    """It may begin while the last step's motion is still under way."""
+
     @abstractmethod
     def run(self, context: Context) -> Wait[None]:
         """Do something, or raise a FaultError."""

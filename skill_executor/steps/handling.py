@@ -31,10 +31,11 @@ class Release(Step):
             yield from context.do(Grip(min(twin.gap_m + _PLAY_M, max_gap_m)))
         elif not min(twin.gap_m, twin.gap_command_m) > OPEN_GAP_M - 0.003:
             yield from context.do(Grip(min(OPEN_GAP_M, max_gap_m)))
-        yield from rise(context)
+        yield from rise(context, onward=True)
 
 
 class GoHome(Step):
+    FLOWS: ClassVar[bool] = True
     FEELS: ClassVar[tuple[Force, ...]] = ()
 
     def run(self, context: Context) -> Wait[None]:

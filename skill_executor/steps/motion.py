@@ -1,5 +1,6 @@
 """The simplest steps, which need no camera: moving, gripping and waiting; and their checks."""
 
+import math
 from typing import Annotated, ClassVar
 
 import numpy as np
@@ -15,10 +16,12 @@ from skill_executor.steps.base import Check, Force, Step
 from skill_executor.steps.travel import travel
 from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.geometry import IDENTITY, Array, Pose
-from twinloop_types.motion import LEAST_SPEED, Grip, MoveJoints
+from twinloop_types.motion import LEAST_SPEED, Grip, MovePlanned
 
 Speed = Annotated[float, Field(ge=LEAST_SPEED, le=1), NOT_A_FLAG]
 """A fraction of the profile's working speeds."""
+Blend = Annotated[float, Field(ge=0, le=1), NOT_A_FLAG]
+"""If not zero, the next move takes over this far from the end, with no stop."""
 Joints = Annotated[tuple[Number, ...], Field(min_length=1, max_length=32)]
 
 
@@ -40,8 +43,9 @@ def _for_this_arm(context: Context, joints_rad: tuple[float, ...]) -> Array:
 
 
 class MoveTo(Step):
-    """Take the tool to a pose: straight, or else over whatever is in the way."""
+    """Take the tool to a pose: straight, or else around whatever is in the way."""
 
+    FLOWS: ClassVar[bool] = True
     FEELS: ClassVar[tuple[Force, ...]] = ()
     REFERENCES: ClassVar[tuple[str, ...]] = ("frame",)
     position_m: Vector
@@ -49,6 +53,9 @@ class MoveTo(Step):
     """Left out, the tool does not turn."""
     frame: FrameName | None = None
     speed: Speed = 1.0
+    blend_m: Blend = 0.0
+    max_tilt_rad: Positive | None = None
+    """By which the tool may tip on the way."""
 
     def run(self, context: Context) -> Wait[None]:
         given = Pose.from_rpy(self.position_m, self.rpy_rad or (0, 0, 0))
@@ -56,17 +63,28 @@ class MoveTo(Step):
         goal = (
             declared_pose(context, self.frame) if self.frame else context.twin.correction
         ) @ given
-        rotation = goal.rotation if self.rpy_rad else context.twin.cell_from_tool.rotation
-        yield from travel(context, Pose(goal.position_m, rotation), self.speed)
+        rotation = goal.rotation if self.rpy_rad else context.bound_for.rotation
+        yield from travel(
+            context,
+            Pose(goal.position_m, rotation),
+            speed=self.speed,
+            blend_m=self.blend_m,
+            max_tilt_rad=self.max_tilt_rad or math.inf,
+        )
 
 
 class MoveJointsTo(Step):
+    FLOWS: ClassVar[bool] = True
     FEELS: ClassVar[tuple[Force, ...]] = ()
     joints_rad: Joints
     speed: Speed = 1.0
+    blend_m: Blend = 0.0
 
     def run(self, context: Context) -> Wait[None]:
-        yield from context.do(MoveJoints(_for_this_arm(context, self.joints_rad), self.speed))
+        goal_rad, seed = _for_this_arm(context, self.joints_rad), context.retries
+        yield from context.do(
+            MovePlanned(positions_rad=goal_rad, speed=self.speed, seed=seed, blend_m=self.blend_m)
+        )
 
 
 class GripTo(Step):

@@ -185,8 +185,8 @@ class Pick(Step):
         )
         weight_n = GRAVITY_M_S2 * context.job.load_of(context.entities[name])[0]
         context.may_slip, context.max_pull_n = True, 3 * weight_n + _SNAG_N
-        up = next(carrying(context, name, known.hold.tool_from_part, closed, closed))[0]
-        yield from touch.carry(context, name, up, 0.5)
+        up = carrying(context, name, known.hold.tool_from_part, closed, closed)[0]
+        yield from touch.carry(context, name, [up], 0.5)
 
     def _look_around(self, context: Context) -> Wait[None]:
         """The twin can keep the arm clear only of what it knows."""

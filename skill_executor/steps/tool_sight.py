@@ -12,4 +12,5 @@ def see_tool(context: Context) -> Wait[Sighting | None]:
     """
     if not context.profile.maybe_camera:
         return None
+    yield from context.settle()
     return next(iter((yield from context.see(Look(TOOL, (TOOL,)))).seen), None)

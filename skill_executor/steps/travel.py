@@ -1,21 +1,23 @@
-"""Getting the tool somewhere, by another way if the twin refuses the straight one."""
+"""Getting the tool somewhere. With `onward`, a motion is left under way for the next to join."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from skill_executor.context import Context, Wait
 from twinloop_types.entities import OBSTACLE
-from twinloop_types.faults import FORESEEN, FaultCode, FaultError
+from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.geometry import Array, Pose, heading_rad, unit, wrap_rad, yaw_rotation
-from twinloop_types.motion import Halt, MoveJoints, MoveTool
+from twinloop_types.motion import Around, Halt, MovePlanned, MoveTool
 
 _HEADROOM_M = 0.025
 _PASSED_OVER_M = (0.05, 0.2)
 """The heights that are cleared always, and if a fixture has them. The twin guards taller ones."""
-_DETOURS_M = (0.0, 0.08, 0.2)
-"""Above the safe height, or the higher end of the motion."""
+BLEND_M = 0.025
+"""How far from a corner of a route the tool begins to turn."""
 LEANS_RAD = np.radians([0, 7, 14, 21]).tolist()
 _PADS_ALONG_X = np.array([[0.0, 1.0, 0.0], [1.0, 0.0, 0.0], [0.0, 0.0, -1.0]])
 
@@ -56,70 +58,65 @@ def leaning(context: Context, pose: Pose, angle_rad: float) -> Pose:
     return Pose(pose.position_m, Rotation.from_rotvec(angle_rad * axis).as_matrix() @ pose.rotation)
 
 
-def rise(context: Context) -> Wait[None]:
-    tool, height_m = context.twin.cell_from_tool, safe_height_m(context)
+def rise(context: Context, *, onward: bool = False) -> Wait[None]:
+    tool, height_m = context.bound_for, safe_height_m(context)
     if tool.position_m[2] < height_m - 0.002:
-        yield from reach(context, at_height(tool, height_m))
+        yield from reach(context, at_height(tool, height_m), onward=onward)
 
 
 def go_home(context: Context) -> Wait[None]:
     """Where the arm hides nothing from the camera."""
-    yield from rise(context)
-    home = MoveJoints(context.profile.arm.per_joint("home_rad"))
-    for higher_m in _DETOURS_M[1:]:
-        try:
-            return (yield from context.do(home))
-        except FaultError as error:
-            if error.fault.code is not FaultCode.WOULD_COLLIDE:
-                raise
-        yield from context.do(
-            MoveTool(context.twin.cell_from_tool.shifted(higher_m * np.eye(3)[2]))
-        )
-    yield from context.do(home)
+    yield from rise(context, onward=True)
+    home_rad = context.profile.arm.per_joint("home_rad")
+    yield from context.do(MovePlanned(positions_rad=home_rad, seed=context.retries))
 
 
-def first_feasible(context: Context, routes: Iterable[Route]) -> Wait[Route]:
+def first_feasible(context: Context, routes: Iterable[Route], gap_m: float = -1.0) -> Wait[Route]:
     """The first that the twin would not refuse. If there is none, the first one's fault."""
     refusals = []
     for route in routes:
-        if not (refusal := (yield from context.rehearse(route))):
+        if not (refusal := (yield from context.rehearse(route, gap_m))):
             return route
         refusals.append(refusal)
-    others = f"; {len(refusals) - 1} other ways were refused too" if refusals[1:] else ""
+    others = f"; {len(refusals) - 1} others were refused too" if refusals[1:] else ""
     raise FaultError(refusals[0].code, refusals[0].message + others)
 
 
-def ways_to(context: Context, goal: Pose) -> list[Route]:
-    """Straight, and then up, across and down, ever higher."""
-    tool = context.twin.cell_from_tool
-    top_m = max(safe_height_m(context), tool.position_m[2], goal.position_m[2])
-    heights_m = [top_m + higher_m for higher_m in _DETOURS_M]
-    return [[goal], *([at_height(tool, each), at_height(goal, each), goal] for each in heights_m)]
+def follow(
+    context: Context, route: Route, speed: float = 1.0, *, onward: bool = False, gap_m: float = -1.0
+) -> Wait[None]:
+    """With its corners rounded. The fingers go to `gap_m` on the way, unless that is negative."""
+    for count, pose in enumerate(route, 1):
+        tool, blend_m = context.bound_for, BLEND_M * (onward or count < len(route))
+        apart = [*(pose.position_m - tool.position_m), *(pose.rotation - tool.rotation).flat]
+        if np.abs(apart).max() <= 0.001 and gap_m < 0:
+            continue
+        if isinstance(pose, Around):
+            yield from travel(context, pose, speed=speed, blend_m=blend_m, gap_m=gap_m)
+        else:
+            yield from context.do(MoveTool(pose, speed, blend_m=blend_m, gap_m=gap_m))
+        gap_m = -1.0
+    if not onward:
+        yield from context.settle()
 
 
-def follow(context: Context, route: Route, speed: float = 1.0) -> Wait[None]:
-    for pose in route:
-        tool = context.twin.cell_from_tool
-        apart = np.abs(
-            [*(pose.position_m - tool.position_m), *(pose.rotation - tool.rotation).flat]
-        )
-        if apart.max() > 0.001:
-            yield from context.do(MoveTool(pose, speed))
+def travel(
+    context: Context,
+    *goals: Pose,
+    speed: float = 1.0,
+    blend_m: float = 0.0,
+    gap_m: float = -1.0,
+    max_tilt_rad: float = math.inf,
+) -> Wait[None]:
+    """To any one of the goals, around whatever is in the way."""
+    move = MovePlanned(goals, speed=speed, max_tilt_rad=max_tilt_rad, seed=context.retries)
+    yield from context.do(replace(move, blend_m=blend_m, gap_m=gap_m))
 
 
-def travel(context: Context, goal: Pose, speed: float = 1.0) -> Wait[None]:
-    try:
-        return (yield from context.do(MoveTool(goal, speed)))
-    except FaultError as error:
-        if error.fault.code not in FORESEEN - {FaultCode.WOULD_OVERLOAD}:
-            raise
-    yield from follow(context, (yield from first_feasible(context, ways_to(context, goal))), speed)
-
-
-def reach(context: Context, goal: Pose, speed: float = 1.0) -> Wait[None]:
+def reach(context: Context, goal: Pose, speed: float = 1.0, *, onward: bool = False) -> Wait[None]:
     """In a straight line, leaning the tool if the goal is too far for it upright."""
     try:
-        return (yield from context.do(MoveTool(goal, speed)))
+        return (yield from context.do(MoveTool(goal, speed, blend_m=BLEND_M * onward)))
     except FaultError as error:
         if error.fault.code is not FaultCode.UNREACHABLE:
             raise
@@ -127,11 +124,15 @@ def reach(context: Context, goal: Pose, speed: float = 1.0) -> Wait[None]:
     yield from follow(context, (yield from first_feasible(context, leaned)), speed)
 
 
-def creep(context: Context, move: MoveTool, until: Callable[[], bool]) -> Wait[bool]:
-    """Halts as soon as the condition holds. False if the move ends first."""
-    for _ in context.do(move):
+def unless(context: Context, going: Wait[None], until: Callable[[], bool]) -> Wait[bool]:
+    """Halts as soon as the condition holds. False if the motion ends first."""
+    for _ in going:
         if until():
             yield from context.do(Halt())
             return True
         yield
     return until()
+
+
+def creep(context: Context, move: MoveTool, until: Callable[[], bool]) -> Wait[bool]:
+    return unless(context, context.do(move), until)

@@ -7,9 +7,10 @@ import numpy as np
 from skill_executor.context import Context, Wait
 from skill_executor.grasping.part import samples_of
 from skill_executor.parts.beliefs import beliefs, held
-from skill_executor.steps.travel import Route, first_feasible, follow, pointing_down, ways_to
+from skill_executor.steps.travel import pointing_down, travel
 from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.geometry import Array, Pose
+from twinloop_types.motion import MAX_ROUTE
 
 _FURTHER_M = (0.0, 0.03, 0.07, 0.12, 0.18, 0.25, 0.35)
 _MARGIN_M = 0.012
@@ -48,17 +49,16 @@ def viewpoints(
 def look_from(
     context: Context, camera: str, points_m: Array, headings_rad: list[float], clear_m: float
 ) -> Wait[None]:
-    """Goes to the first viewpoint that the twin would not refuse, trying each heading in turn."""
-    routes: list[Route] = [
-        route
+    """Goes to a viewpoint, at the first of the headings if it can."""
+    poses = [
+        tool
         for heading_rad in headings_rad
         for tool in [*viewpoints(context, camera, points_m, heading_rad, clear_m)][:_MOST_POSES]
-        for route in ways_to(context, tool)[:2]
     ]
-    if not routes:
+    if not poses:
         message = f"with the tool pointing down, the {camera} camera cannot take it all in"
         raise FaultError(FaultCode.UNREACHABLE, message)
-    yield from follow(context, (yield from first_feasible(context, routes)))
+    yield from travel(context, *poses[:MAX_ROUTE])
 
 
 def _hanging_m(context: Context) -> float:

@@ -94,10 +94,10 @@ def test_a_rehearsal_that_drops_contacts_clears_no_path(profile, monkeypatch):
         data.warning[mujoco.mjtWarning.mjWARN_CONTACTFULL].number += 1
 
     model, poses_rad = TwinModel(profile), [profile.arm.per_joint("home_rad")] * 2
-    try_poses(model, poses_rad)
+    list(try_poses(model, poses_rad))
     monkeypatch.setattr(mujoco, "mj_collision", full)
     with pytest.raises(FaultError, match="contact buffer was full"):
-        try_poses(model, poses_rad)
+        list(try_poses(model, poses_rad))
 
 
 @pytest.mark.parametrize("substeps", [1, 4])

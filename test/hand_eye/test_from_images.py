@@ -17,7 +17,7 @@ from perception_bridge.hand_eye.problem import Problem
 from perception_bridge.hand_eye.samples import read_samples
 from perception_bridge.hand_eye.transforms import stacked
 from perception_bridge.objects.poses import apart
-from sim_bridge.twin.kinematics import Kinematics
+from sim_bridge.planning.kinematics import Kinematics
 from twinloop_cli.commands.calibrate import app
 from twinloop_runtime.hand_eye.result import Calibration
 from twinloop_types.errors import InputError

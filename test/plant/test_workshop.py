@@ -5,9 +5,9 @@ import math
 import numpy as np
 import pytest
 
+from sim_bridge.planning.kinematics import Kinematics
 from sim_bridge.plant.errors import ERROR_KINDS, IDEAL, WORKSHOP, PlantSpec
 from sim_bridge.plant.plant import Plant
-from sim_bridge.twin.kinematics import Kinematics
 from sim_bridge.world.cell import TIMESTEP_S
 from twinloop_types.geometry import turn_rad
 

@@ -15,7 +15,7 @@ from hardware_profiles.links import LinkPoses
 from hardware_profiles.loading import load_profile
 from hardware_profiles.mounting import mounted_spec
 from hardware_profiles.writing import profile_yaml
-from sim_bridge.twin.kinematics import Kinematics
+from sim_bridge.planning.kinematics import Kinematics
 from sim_bridge.world.robot import robot_spec
 from skill_executor.packs.fit import misfits
 from skill_executor.packs.library import load_pack

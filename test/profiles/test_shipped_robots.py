@@ -9,8 +9,8 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from hardware_profiles.loading import SHIPPED_PROFILES, load_profile
+from sim_bridge.planning.kinematics import Kinematics
 from sim_bridge.plant.building import build_world
-from sim_bridge.twin.kinematics import Kinematics
 from sim_bridge.world.raycast import RayCaster
 
 from support import SEED, Roped

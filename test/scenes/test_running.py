@@ -11,8 +11,8 @@ from hardware_profiles.loading import load_profile
 from qualification.batch import run_trial
 from qualification.tasks.loading import task_of
 from qualification.trial import TrialSpec
+from sim_bridge.planning.kinematics import Kinematics
 from sim_bridge.plant.plant import Plant
-from sim_bridge.twin.kinematics import Kinematics
 from skill_executor.packs.library import load_entities, load_pack
 from twinloop_io.entities import scene_digest, unseen
 from twinloop_types.errors import InputError

@@ -16,11 +16,11 @@ from hardware_profiles.fingerprint import fingerprint
 from hardware_profiles.loading import load_profile
 from perception_bridge.optics import Optics
 from perception_bridge.parts.view import averaged
+from sim_bridge.planning.kinematics import Kinematics
 from sim_bridge.plant.building import build_world, per_joint
 from sim_bridge.plant.camera import PlantCamera
 from sim_bridge.plant.errors import IDEAL, WORKSHOP
 from sim_bridge.twin.clearances import Clearances
-from sim_bridge.twin.kinematics import Kinematics
 from twinloop_runtime.doctor.surveyed import last_survey
 from twinloop_runtime.ros import client, surveying
 from twinloop_runtime.survey import places, unknowns

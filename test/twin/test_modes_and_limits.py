@@ -7,7 +7,7 @@ from hardware_profiles.schema.cell import Tool
 from hardware_profiles.schema.control import Workspace
 from hardware_profiles.schema.entities import Obstacle
 from hardware_profiles.schema.values import Placement
-from sim_bridge.twin.kinematics import Kinematics
+from sim_bridge.planning.kinematics import Kinematics
 from skill_executor.runs import Run
 from twinloop_types.estimates import ContactEstimate, Purchase
 from twinloop_types.faults import Fault, FaultCode

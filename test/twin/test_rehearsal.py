@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from hardware_profiles.loading import load_profile
-from sim_bridge.twin.kinematics import Kinematics
+from sim_bridge.planning.kinematics import Kinematics
 from skill_executor.steps import travel
 from skill_executor.steps.registry import find
 from twinloop_types.entities import ANCHOR

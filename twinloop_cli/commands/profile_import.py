@@ -27,7 +27,7 @@ def import_files(
     camera: Annotated[str, typer.Option(help="The one that a calibration is of.")] = "main",
     force: Overwrite = False,
 ) -> Answer:
-    """Take in a camera's calibration, joint limits, controllers or a robot's kinematics."""
+    """Take in a camera's calibration, joint limits, controllers, kinematics or a planning scene."""
     from hardware_profiles.fingerprint import differences
     from hardware_profiles.importers.apply import import_file
     from hardware_profiles.importers.values import Options

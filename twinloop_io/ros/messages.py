@@ -14,12 +14,15 @@ from twinloop_io.ros.entities import belief_from_msg, belief_to_msg
 from twinloop_io.ros.records import from_msg, to_msg
 from twinloop_types.estimates import ContactEstimate, Purchase, RopeEstimate, RopeSize
 from twinloop_types.motion import (
+    Comply,
     ForgetTouch,
     Grip,
     Halt,
     LoadScene,
     MotionRequest,
+    MoveAlong,
     MoveJoints,
+    MovePlanned,
     MoveTool,
     Probe,
     PushAgainst,
@@ -40,6 +43,9 @@ _COMMANDS: dict[int, Any] = {
     msg.MotionRequest.FORGET_TOUCH: ForgetTouch,
     msg.MotionRequest.MOVE_TOOL: MoveTool,
     msg.MotionRequest.MOVE_JOINTS: MoveJoints,
+    msg.MotionRequest.MOVE_PLANNED: MovePlanned,
+    msg.MotionRequest.MOVE_ALONG: MoveAlong,
+    msg.MotionRequest.COMPLY: Comply,
     msg.MotionRequest.GRIP: Grip,
     msg.MotionRequest.SYNC_ROPE: SyncRope,
     msg.MotionRequest.SYNC_ENTITIES: SyncEntities,
@@ -69,7 +75,8 @@ def request_to_msg(request: MotionRequest) -> msg.MotionRequest:
         more["beliefs"] = [*map(belief_to_msg, command.beliefs)]
     elif isinstance(command, LoadScene):
         more["scene"] = entities_to_json(command.entities)
-    return to_msg(command, msg.MotionRequest, id=request.id, lease_s=request.lease_s, **more)
+    more |= {"id": request.id, "lease_s": request.lease_s, "follows": request.follows}
+    return to_msg(command, msg.MotionRequest, **more)
 
 
 def request_from_msg(message: msg.MotionRequest) -> MotionRequest:
@@ -82,7 +89,7 @@ def request_from_msg(message: msg.MotionRequest) -> MotionRequest:
     elif kind is LoadScene:
         more["entities"] = entities_from_json(message.scene)
     command: Any = from_msg(message, kind, **more)
-    return MotionRequest(message.id, command, message.lease_s)
+    return MotionRequest(message.id, command, message.lease_s, message.follows)
 
 
 def twin_state_to_msg(state: TwinState, frame: str, fingerprint: str) -> msg.TwinState:

@@ -24,6 +24,7 @@ _Codec = tuple[Callable[[Any], Any], Callable[[Any], Any]]
 """To a message's field, and from it."""
 
 _IN_MESSAGES = {
+    "cell_from_task": "task",
     "cell_from_tool": "tool",
     "points_m": "points",
     "positions_rad": "joints_rad",

@@ -5,7 +5,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation, Slerp
 
 from hardware_profiles.schema import Profile
-from sim_bridge.twin.kinematics import Kinematics
+from sim_bridge.planning.kinematics import Kinematics
 from twinloop_learning.demonstrations.demonstration import Track
 from twinloop_types import polyline
 from twinloop_types.faults import FaultCode, FaultError

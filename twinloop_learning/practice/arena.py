@@ -17,11 +17,12 @@ from hardware_profiles.schema import Profile
 from qualification.tasks.loading import task_named
 from sim_bridge.batch.backends import open_batch
 from sim_bridge.batch.interface import STATE, Batch, DivergedError, state_of
+from sim_bridge.planning.kinematics import Kinematics
+from sim_bridge.planning.legs import Legs
+from sim_bridge.planning.paths import BlendedPath
 from sim_bridge.plant.actuators import servo_tape_rad
 from sim_bridge.plant.building import build_world
 from sim_bridge.plant.scene import NoRoomError
-from sim_bridge.twin.kinematics import Kinematics
-from sim_bridge.twin.paths import ToolPath
 from sim_bridge.world.cell import TIMESTEP_S
 from skill_executor.learned.observation import Observation
 from twinloop_learning.practice.senses import Viewpoint, seen_rope_m
@@ -114,7 +115,7 @@ class Arena:
         profile, world, gripper = self._profile, self._world, self._profile.gripper
         home_rad, rope_m = profile.arm.per_joint("home_rad"), self.scene.rope_points_m[:: self._way]
         grasp = self.task.grasp(self._kinematics.forward(home_rad), rope_m, random)
-        grasp_rad = ToolPath(profile, self._kinematics, home_rad, MoveTool(grasp)).knots_rad[-1]
+        grasp_rad = Legs(profile, self._kinematics).line(home_rad, grasp, 1.0).end_rad
         mujoco.mj_resetData(world.model, world.data)
         world.rope.lay(self.scene.rope_points_m)
         world.robot.place(grasp_rad, gripper.position(self.scene.rope.diameter_m + _OPEN_BY_M))
@@ -159,18 +160,18 @@ class Arena:
     def _tape(self, snapshot: Snapshot, move: MoveTool, least_s: float) -> tuple[Array, Array]:
         """The actuators' controls at each of the solver's steps, and where the move ends."""
         profile, world = self._profile, self._world
-        path = ToolPath(profile, self._kinematics, snapshot.setpoint_rad, move)
+        legs = Legs(profile, self._kinematics)
+        leg = legs.line(snapshot.setpoint_rad, move.cell_from_tool, move.speed)
+        path = BlendedPath(profile, [leg])
         looks = math.ceil(max(path.duration_s + _SETTLE_S, least_s) / _LOOK_S - 1e-9)
         shares = [path.share(step * TIMESTEP_S) for step in range(1, looks * _LOOK_STEPS + 1)]
-        knots_rad = np.array(path.knots_rad)
-        knots = np.linspace(0, 1, len(knots_rad))
-        setpoints_rad = np.transpose([np.interp(shares, knots, each) for each in knots_rad.T])
+        setpoints_rad = path.near_rad(np.array(shares))
         mujoco.mj_setState(world.model, world.data, snapshot.state, STATE)
         controls, servos = np.tile(world.data.ctrl, (len(shares), 1)), world.robot.servos
         controls[:, servos] = servo_tape_rad(
             profile, self.scene, controls[0, servos], setpoints_rad
         )
-        return np.repeat(controls, profile.physics.substeps, axis=0), knots_rad[-1]
+        return np.repeat(controls, profile.physics.substeps, axis=0), leg.end_rad
 
     def _play(self, states: list[Array], tapes: dict[int, Array]) -> dict[int, list[Array]]:
         """Each world's state at every look until its tape ends; none if it diverged."""

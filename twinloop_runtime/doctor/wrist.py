@@ -8,7 +8,7 @@ import numpy as np
 
 from hardware_profiles.mounting import mounted_spec
 from hardware_profiles.schema import Profile
-from sim_bridge.twin.kinematics import Kinematics
+from sim_bridge.planning.kinematics import Kinematics
 from twinloop_runtime.doctor.check import Check
 from twinloop_runtime.doctor.snapshot import Force, Snapshot
 from twinloop_types.geometry import DOWN_M_S2, Array, Pose, turn_rad

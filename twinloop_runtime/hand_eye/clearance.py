@@ -11,7 +11,7 @@ from hardware_profiles.board import PlacedBoard
 from hardware_profiles.bodies import BOARD, add_entity, board_body, body_name
 from hardware_profiles.mounting import follow_couplings, last_link, mounted_spec
 from hardware_profiles.schema import Profile
-from sim_bridge.twin.paths import sweep
+from sim_bridge.planning.paths import sweep
 from skill_executor.context import Context
 from twinloop_types.geometry import Array
 

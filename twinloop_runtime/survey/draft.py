@@ -8,7 +8,7 @@ import numpy as np
 
 from hardware_profiles.merging import merged
 from hardware_profiles.schema import Profile
-from sim_bridge.twin.kinematics import Kinematics
+from sim_bridge.planning.kinematics import Kinematics
 from twinloop_runtime.survey.estimate import Estimate
 from twinloop_runtime.survey.fit import TOUCH_SIGMA_M
 from twinloop_runtime.survey.run import Findings

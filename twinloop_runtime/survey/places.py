@@ -12,7 +12,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from hardware_profiles.schema import Profile
-from sim_bridge.twin.kinematics import Kinematics
+from sim_bridge.planning.kinematics import Kinematics
 from twinloop_types.faults import FaultError
 from twinloop_types.geometry import Array, Pose, heading_rad, unit, yaw_rotation
 

@@ -20,7 +20,7 @@ from twinloop_runtime.survey.looking import stand_boxes
 from twinloop_runtime.survey.readings import Senses
 from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.geometry import IDENTITY, Array, Pose
-from twinloop_types.motion import MOST_SEEN_M, MoveTool, Probe, SyncTable
+from twinloop_types.motion import MOST_SEEN_M, Around, MoveTool, Probe, SyncTable
 
 SEARCH_M = 0.03
 """The furthest from its declared height that the fingertips may meet the table."""
@@ -33,7 +33,7 @@ _FIRST_M, _NEW_PLACE_M = 0.004, 0.002
 _OFF_PLANE_M = 0.0015
 _CLOSE_M = 0.005
 """The margin on boxes during a touch. With the usual one, the twin might take it for theirs."""
-_OVER_M, _BLIND_OVER_M, _DETOURS_M = 0.02, 0.15, (0.0, 0.08, 0.2)
+_OVER_M, _BLIND_OVER_M = 0.02, 0.15
 
 
 def at(point_m: Array) -> str:
@@ -73,11 +73,8 @@ class Toucher:
         top_m = max(safe_height_m(context), low.position_m[2])
         if not self._senses.camera:
             top_m = max(top_m, goal.position_m[2] + _BLIND_OVER_M)
-        ways = (
-            [at_height(tool, max(each_m, tool.position_m[2])), at_height(goal, each_m), low]
-            for each_m in np.add(top_m, _DETOURS_M)
-        )
-        return [*(yield from first_feasible(context, ways))[:-1]]
+        up, over = at_height(tool, max(top_m, tool.position_m[2])), at_height(goal, top_m)
+        return [*(yield from first_feasible(context, [[up, Around.to(over), low]]))[:-1]]
 
     def go(self, way: list[Pose]) -> Wait[None]:
         """These poses are in the twin's frame."""

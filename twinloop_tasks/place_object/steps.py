@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from skill_executor.steps.feeling import come_down, land_on_table, over_table
 from skill_executor.steps.grasp_feel import confirm_grasp
 from skill_executor.steps.surroundings import look_around, undeclared, undeclared_near
 from skill_executor.steps.travel import (
+    BLEND_M,
     at_height,
     creep,
     first_feasible,
@@ -22,6 +23,7 @@ from skill_executor.steps.travel import (
     pointing_down,
     rise,
     safe_height_m,
+    travel,
 )
 from twinloop_tasks.common.equipment import ItemClass, ItemKind
 from twinloop_tasks.common.items.geometry import (
@@ -38,7 +40,7 @@ from twinloop_tasks.common.needs import CameraStep
 from twinloop_types.estimates import Purchase
 from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.geometry import GRAVITY_M_S2, Pose
-from twinloop_types.motion import Grip, MoveTool
+from twinloop_types.motion import Around, Grip, MoveTool
 
 Kind = Literal["any", "box", "cup"]
 
@@ -51,11 +53,10 @@ _WIDTH_SLACK_M = 0.007
 _SQUEEZE_M = 0.012
 """Past the width that was seen. Fingers that were sent further are slower to open again."""
 _PURCHASE_S = 0.6
-_LIFTS_M = (0.0, 0.08, 0.2)
 _LEAST_LIFT_M = 0.02
 _HAND_M = 0.11
 """Nearer than this to the way, a thing is passed over and not beside."""
-_CARRY_SPEED, _CLEAR_M = 0.7, 0.002
+_CARRY_SPEED, _CLEAR_M, _TIP_RAD = 0.7, 0.002, 0.15
 _NEARING_SPEED, _LEANING_M = 0.012, {ItemKind.BOX: 0.0, ItemKind.CUP: 0.0045}
 """A cup may swing by 10° between the pads. It then meets the table early, and rights itself."""
 _SETTLE_S = 0.14
@@ -170,7 +171,7 @@ class GraspItem(CameraStep):
             )
             raise FaultError(FaultCode.OBJECT_MOVED, message)
         above, grasp = yield from self._choose(context, seen)
-        yield from follow(context, [above])
+        yield from follow(context, [Around.to(above)], onward=True)
         grasp = yield from come_down(context, grasp, _width_m(seen.item, grasp), 0.6)
         yield from self._close(context, seen.item, grasp)
         context.memory["item_hold"] = Hold(seen, float(context.twin.cell_from_tool.position_m[2]))
@@ -200,7 +201,7 @@ class GraspItem(CameraStep):
             raise FaultError(FaultCode.UNREACHABLE, f"the {item.shape} is too wide for the fingers")
         clear_m, tool = _clear_height_m(context, sighting), context.twin.cell_from_tool
         start = at_height(tool, max(clear_m, tool.position_m[2]))
-        routes = [[start, at_height(grasp, clear_m), grasp] for grasp in grasps]
+        routes = [[start, Around.to(at_height(grasp, clear_m)), grasp] for grasp in grasps]
         _, above, grasp = yield from first_feasible(context, routes)
         yield from follow(context, [start])
         return above, grasp
@@ -220,7 +221,7 @@ class CarryItem(CameraStep):
 
     def run(self, context: Context) -> Wait[None]:
         hold, tool = _keep_hold(context), context.twin.cell_from_tool
-        item, others = hold.sighting.item, hold.sighting.others
+        others = hold.sighting.others
         target_m = on_table_m(context, self.x_m, self.y_m)
         self.check_room(context, hold.sighting)
         passed_m = [
@@ -232,29 +233,25 @@ class CarryItem(CameraStep):
         best_rad = pads_heading_rad(context)
         routes = [
             [
-                at_height(tool, up_m),
-                at_height(down, up_m),
+                at_height(tool, height_m),
+                Around.to(at_height(down, height_m)),
                 at_height(down, hold.tool_at_m + _CLEAR_M),
             ]
-            for up_m in np.add(height_m, _LIFTS_M)
             for turn in (0, 1, -1, 2)
             for down in [pointing_down(target_m, best_rad + turn * math.pi / 4)]
         ]
-        route = yield from first_feasible(context, routes)
-        yield from follow(context, route[:1], _CARRY_SPEED)
-        if (
-            yield from creep(
-                context, MoveTool(route[1], _CARRY_SPEED), lambda: _weightless(context)
-            )
-        ):
-            raise _dropped(item)
+        up, over, _ = yield from first_feasible(context, routes)
+        yield from follow(context, [up], _CARRY_SPEED, onward=True)
+        yield from travel(context, over, speed=_CARRY_SPEED, blend_m=BLEND_M, max_tilt_rad=_TIP_RAD)
 
 
 class SetDownItem(CameraStep):
     """Lower what is held, the last of the way by touch, until the table bears it."""
 
+    FLOWS: ClassVar[bool] = True
+
     def run(self, context: Context) -> Wait[None]:
-        hold, tool = _keep_hold(context), context.twin.cell_from_tool
+        hold, tool = _keep_hold(context), context.bound_for
         hanging_n, item = context.contact.wrist_load_n, hold.sighting.item
 
         def pressed() -> bool:
@@ -295,6 +292,6 @@ class ReleaseItem(CameraStep):
             return (yield from rise(context))
         tool = context.twin.cell_from_tool
         above = at_height(tool, max(_clear_height_m(context, sighting), tool.position_m[2]))
-        yield from follow(context, [above])
+        yield from follow(context, [above], onward=bool(stands))
         if stands:
             yield from stand_back(context, above)

@@ -62,7 +62,8 @@ class Stroke:
                 yield from withdraw(context)
                 return (yield from go_home(context))
             eased = context.twin.cell_from_tool.shifted(-_BACK_OFF_M * self._push.ahead)
-            yield from follow(context, [eased, self._behind()], _DESCENT_SPEED)
+            for pose in (eased, self._behind()):
+                yield from follow(context, [pose], _DESCENT_SPEED)
         message = f"the cubes resist the gentlest shove with over {_MOST_LOAD_N:g} N"
         raise FaultError(FaultCode.SNAGGED, message)
 

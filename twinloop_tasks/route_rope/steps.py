@@ -126,7 +126,7 @@ class LayInClip(CameraStep):
                 drawn = tool.shifted(_DRAW_M * (forwards + np.array([0, 0, 0.25])))
                 yield from context.do(MoveTool(drawn, _CARRY_SPEED))
         for pose in route:
-            yield from travel.travel(context, travel.at_height(pose, over_m), _CARRY_SPEED)
+            yield from travel.travel(context, travel.at_height(pose, over_m), speed=_CARRY_SPEED)
         down = travel.at_height(Pose(beyond_m, level), cell.table_height_m + 2 * TABLE_CLEARANCE_M)
         yield from context.do(MoveTool(clear_of_table(context, down), _CARRY_SPEED))
         if not _seat(context, (yield from context.see_rope()), self.clip, predicted=True):

@@ -9,7 +9,15 @@ from skill_executor.context import Context, Wait
 from skill_executor.steps.base import Check, Distance, Duration, Step
 from skill_executor.steps.handling import OPEN_GAP_M
 from skill_executor.steps.rope_checks import Passage, find_passage
-from skill_executor.steps.travel import at_height, go_home, reach, safe_height_m, travel
+from skill_executor.steps.travel import (
+    BLEND_M,
+    at_height,
+    follow,
+    go_home,
+    reach,
+    safe_height_m,
+    travel,
+)
 from twinloop_tasks.common.equipment import Eyelet
 from twinloop_tasks.common.layout import cell_from_eyelet, see_eyelet
 from twinloop_tasks.common.needs import CameraStep
@@ -127,8 +135,10 @@ class AlignTip(ThreadingStep):
         )
         over = ahead_m.max() > -_TIP_STANDOFF_M
         height_m = safe_height_m(context) if over else float(goal.position_m[2])
-        yield from reach(context, at_height(tool, height_m), _CARRY_SPEED)
-        yield from travel(context, at_height(goal, height_m), _CARRY_SPEED)
+        yield from reach(context, at_height(tool, height_m), _CARRY_SPEED, onward=True)
+        yield from travel(
+            context, at_height(goal, height_m), speed=_CARRY_SPEED, blend_m=BLEND_M * over
+        )
         if over:
             yield from context.do(MoveTool(goal, _CARRY_SPEED))
 
@@ -143,12 +153,14 @@ class Insert(ThreadingStep):
         tool = context.twin.cell_from_tool
         # Each part of a drooping rope should be in the bore's middle as it passes.
         held_m = float(np.linalg.norm(points_m[0] - tool.position_m))
+        route = []
         for arc_m in (0.005, held_m - standoff_m(context.profile)):
             goal = tool.shifted(eyelet.position_m - polyline.point_at(points_m, arc_m))
             too_near_m = float((goal.position_m - eyelet.position_m) @ axis) + standoff_m(
                 context.profile
             )
-            yield from context.do(MoveTool(goal.shifted(-max(too_near_m, 0) * axis), _INSERT_SPEED))
+            route.append(goal.shifted(-max(too_near_m, 0) * axis))
+        yield from follow(context, route, _INSERT_SPEED)
         yield from confirm_through(context)
 
 

@@ -17,10 +17,11 @@ from twinloop_tasks.common.items.item import Item
 from twinloop_tasks.push_object.planning import gradient as pushing
 from twinloop_tasks.push_object.planning.beliefs import Hand, believed_problem
 from twinloop_tasks.push_object.planning.problem import PlanningError
-from twinloop_tasks.push_object.planning.rollout import at_once, rollout
+from twinloop_tasks.push_object.planning.rollout import rollout
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Pose
 from twinloop_types.outcomes import Purpose
+from twinloop_types.work import at_once
 
 from support import SEED
 

@@ -20,10 +20,11 @@ from twinloop_tasks.common.items.item import CUBES, Item
 from twinloop_tasks.push_object.cubes import Cubes, hidden_cubes, out_of_scope
 from twinloop_tasks.push_object.planning import evolution
 from twinloop_tasks.push_object.planning.beliefs import Hand, believed_problem
-from twinloop_tasks.push_object.planning.rollout import at_once, rollout
+from twinloop_tasks.push_object.planning.rollout import rollout
 from twinloop_tasks.push_object.steps import PushCubes
 from twinloop_tasks.push_object.task import Pushed
 from twinloop_types.geometry import Pose, heading_rad, wrap_rad
+from twinloop_types.work import at_once
 
 from made_up import (
     EMPTY_TABLE,

@@ -13,13 +13,14 @@ from twinloop_tasks.common.equipment import ITEM, STRUCK, ItemKind
 from twinloop_tasks.common.items.item import Item
 from twinloop_tasks.push_object.cubes import Cubes, Trail, sight_cubes
 from twinloop_tasks.push_object.planning.hindsight import cube_friction
-from twinloop_tasks.push_object.planning.rollout import at_once, rollout
+from twinloop_tasks.push_object.planning.rollout import rollout
 from twinloop_tasks.push_object.setups import setups_for
 from twinloop_tasks.push_object.steps import UncoverCube
 from twinloop_tasks.push_object.stroke import Stroke
 from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.geometry import Pose, heading_rad, unit, yaw_rotation
 from twinloop_types.motion import MoveTool, PushAgainst
+from twinloop_types.work import at_once
 
 from made_up import (
     item_of,

@@ -7,18 +7,18 @@ import numpy as np
 import pytest
 
 from qualification.tasks.loading import task_named
+from sim_bridge.planning.kinematics import Kinematics
 from sim_bridge.plant.building import build_world
-from sim_bridge.twin.kinematics import Kinematics
 from sim_bridge.twin.model import TwinModel
 from sim_bridge.twin.planner import Planner
 from sim_bridge.world.cell import TIMESTEP_S
 from twinloop_tasks.common.equipment import ITEM, STRUCK
 from twinloop_tasks.common.items.item import sync_items
 from twinloop_tasks.push_object.planning.beliefs import Hand, believed_problem
-from twinloop_tasks.push_object.planning.rollout import at_once
 from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.geometry import Pose, yaw_rotation
 from twinloop_types.motion import MoveTool, PushAgainst, SyncTable
+from twinloop_types.work import at_once
 
 from made_up import item_of
 
@@ -44,7 +44,7 @@ class Pushing:
         start @= stance.pusher_from_tool
         both = start, start @ Pose(np.zeros(3), yaw_rotation(math.pi))
         self.start = max(both, key=lambda each: np.vdot(each.rotation, home.rotation))
-        self.start_rad = self.planner.plan(home_rad, MoveTool(self.start)).knots_rad[-1]
+        self.start_rad = at_once(self.planner.plan(home_rad, MoveTool(self.start))).knots_rad[-1]
 
     def move(self, shove_m, speed=0.33):
         end, stop_m = self.start.shifted(STROKE_M * self.ahead), self.cubes[1].pose.position_m[:2]
@@ -52,7 +52,10 @@ class Pushing:
 
     def load_n(self, move):
         """The wrist's greatest over 20 ms, and how far the cube went."""
-        world, path = build_world(self.profile, self.scene), self.planner.plan(self.start_rad, move)
+        world, path = (
+            build_world(self.profile, self.scene),
+            at_once(self.planner.plan(self.start_rad, move)),
+        )
         world.robot.place(self.start_rad, self.fingers)
         forces_n = []
         for time_s in np.arange(0, path.duration_s, TIMESTEP_S):
@@ -77,7 +80,10 @@ def test_shoves_move_a_cube_that_a_level_pad_wedges(pushing):
 
 
 def test_the_tool_gains_ground_only_as_it_climbs_and_keeps_to_its_limits(pushing, profile):
-    path, step_s = pushing.planner.plan(pushing.start_rad, move := pushing.move(0.003)), 0.01
+    path, step_s = (
+        at_once(pushing.planner.plan(pushing.start_rad, move := pushing.move(0.003))),
+        0.01,
+    )
     joints_rad = [path.setpoint_rad(s) for s in np.arange(0, path.duration_s + step_s, step_s)]
     places_m = np.array([pushing.kinematics.forward(each).position_m for each in joints_rad])
     ahead_m, up_m = ((places_m - pushing.start.position_m) @ np.c_[pushing.ahead, [0, 0, 1]]).T
@@ -92,14 +98,14 @@ def test_the_tool_gains_ground_only_as_it_climbs_and_keeps_to_its_limits(pushing
 @pytest.mark.parametrize("shove_m", [-0.003, 1e-9, 1.0, math.nan])
 def test_a_shove_of_no_sensible_length_is_refused(pushing, shove_m):
     with pytest.raises(FaultError, match="shove_m is") as raised:
-        pushing.planner.plan(pushing.start_rad, pushing.move(shove_m))
+        at_once(pushing.planner.plan(pushing.start_rad, pushing.move(shove_m)))
     assert raised.value.fault.code is FaultCode.BAD_GOAL
 
 
 @pytest.mark.parametrize("shove_m", [0.0, 0.003])
 def test_a_push_is_refused_until_the_table_is_known_better_than_it_is_cleared(pushing, shove_m):
     def prepare():
-        path = pushing.planner.plan(pushing.start_rad, move := pushing.move(shove_m))
+        path = at_once(pushing.planner.plan(pushing.start_rad, move := pushing.move(shove_m)))
         return at_once(pushing.planner.prepare(move, path, pushing.fingers))
 
     pushing.model.reset(pushing.start_rad, pushing.fingers)

@@ -12,7 +12,7 @@ from qualification.ledger.chain import Ledger
 from qualification.ledger.files import file_hash
 from qualification.recording import new_recording
 from qualification.tasks.loading import task_named
-from sim_bridge.twin.kinematics import Kinematics
+from sim_bridge.planning.kinematics import Kinematics
 from twinloop_learning.demonstrations import stored
 from twinloop_learning.demonstrations.cloning import samples_from, seeds_in
 from twinloop_learning.demonstrations.reading import BY_HAND, read_demonstration

@@ -9,7 +9,6 @@ from skill_executor.context import Context, Wait
 from skill_executor.steps.travel import travel
 from twinloop_tasks.common.items.item import CUBES, ITEMS, ItemsEstimate
 from twinloop_types.estimates import Look
-from twinloop_types.faults import FORESEEN, FaultError
 from twinloop_types.geometry import Array, Pose, unit
 
 ABOVE_M = 0.03
@@ -34,13 +33,9 @@ def xy(place_m: Array) -> str:
     return f"({place_m[0]:.3f}, {place_m[1]:.3f}) m"
 
 
-def stand_back(context: Context, above: Pose) -> Wait[None]:
+def stand_back(context: Context, above: Pose, gap_m: float = -1.0) -> Wait[None]:
     """To where the hand hides nothing below `above`: behind it, or failing that well over it."""
     camera_m = context.profile.camera.optical_pose.pose.position_m
     away = unit((above.position_m - camera_m) * [1, 1, 0])
-    try:
-        yield from travel(context, above.shifted(_STAND_BACK_M * away))
-    except FaultError as error:
-        if error.fault.code not in FORESEEN:
-            raise
-        yield from travel(context, above.shifted(np.array([0, 0, _STAND_BACK_M])))
+    goals = (above.shifted(_STAND_BACK_M * way) for way in (away, np.eye(3)[2]))
+    yield from travel(context, *goals, gap_m=gap_m)

@@ -14,7 +14,7 @@ from twinloop_types import polyline
 from twinloop_types.estimates import RopeEstimate
 from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.geometry import Array, Pose, heading_rad
-from twinloop_types.motion import Grip
+from twinloop_types.motion import Around, Grip
 
 TABLE_CLEARANCE_M = 0.0008
 _BELOW_ROPE_M = 0.008
@@ -50,10 +50,9 @@ def grip_from_above(context: Context, places: Sequence[Place]) -> Wait[None]:
     """Close the fingers at the first place that the twin allows, and confirm it by touch."""
     aimed_at = yield from context.see_rope()
     yield from travel.rise(context)
-    if not abs(context.twin.gap_m - OPEN_GAP_M) < 0.003:
-        yield from context.do(Grip(OPEN_GAP_M))
-    *approach, grasp = yield from travel.first_feasible(context, _routes(context, places))
-    yield from travel.follow(context, approach)
+    gap_m = -1.0 if abs(context.twin.gap_m - OPEN_GAP_M) < 0.003 else OPEN_GAP_M
+    *approach, grasp = yield from travel.first_feasible(context, _routes(context, places), gap_m)
+    yield from travel.follow(context, approach, gap_m=gap_m)
     grasp = grasp.shifted(_crept_m(context, aimed_at, grasp))
     grasp = yield from come_down(context, grasp, aimed_at.size.diameter_m, _DESCENT_SPEED)
     if grasp.position_m[2] < context.profile.cell.table_height_m + _BELOW_ROPE_M:
@@ -64,14 +63,14 @@ def grip_from_above(context: Context, places: Sequence[Place]) -> Wait[None]:
 
 
 def _routes(context: Context, places: Sequence[Place]) -> Iterator[travel.Route]:
-    """Upright at each place; then the other way round, leaning, and by way of a detour."""
+    """Upright at each place; then the other way round, and leaning."""
     # Of the gripper's two headings, the one nearer to the eyelet's comes first. The wrist then
     # ends where it began, however many attempts there are.
     axis_rad = heading_rad(cell_from_eyelet(context).rotation[:, 0])
     axis_rad = travel.either_way_rad(axis_rad, travel.pads_heading_rad(context))
     profile = context.profile
 
-    def ways(place: Place, turn_rad: float = 0.0, lean_rad: float = 0.0) -> list[travel.Route]:
+    def route(place: Place, turn_rad: float = 0.0, lean_rad: float = 0.0) -> travel.Route:
         yaw_rad = travel.either_way_rad(heading_rad(place[1]), axis_rad) + turn_rad
         corner_m = np.sin(lean_rad) * profile.gripper.pad_width_m
         lowest_m = profile.cell.table_height_m + TABLE_CLEARANCE_M + corner_m
@@ -79,12 +78,11 @@ def _routes(context: Context, places: Sequence[Place]) -> Iterator[travel.Route]
         upright = travel.at_height(travel.pointing_down(place[0], yaw_rad), height_m)
         grasp = travel.leaning(context, upright, lean_rad)
         above = travel.at_height(grasp, max(travel.safe_height_m(context), height_m + 0.03))
-        return [[*way, grasp] for way in travel.ways_to(context, above)]
+        return [Around.to(above), grasp]
 
-    yield from (ways(place)[0] for place in places)
-    yield ways(places[0], np.pi)[0]
-    yield from (ways(places[0], 0.0, lean_rad)[0] for lean_rad in travel.LEANS_RAD[1:])
-    yield from ways(places[0])[2:]
+    yield from map(route, places)
+    yield route(places[0], np.pi)
+    yield from (route(places[0], 0.0, lean_rad) for lean_rad in travel.LEANS_RAD[1:])
 
 
 def _crept_m(context: Context, before: RopeEstimate, grasp: Pose) -> Array:

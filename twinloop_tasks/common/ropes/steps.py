@@ -21,6 +21,7 @@ class LookAtRope(CameraStep):
     With `from_home`, clear the camera's view first, and look for what else is about.
     """
 
+    FLOWS: ClassVar[bool] = True
     FEELS: ClassVar[tuple[Force, ...]] = ()
 
     from_home: bool = True
@@ -31,6 +32,7 @@ class LookAtRope(CameraStep):
             context.expect_rope(
                 next(iter(layout_of(context).clips), cell_from_eyelet(context)).position_m
             )
+        yield from context.settle()
         yield from context.see_rope()
         yield from context.do(SyncRope())
         if self.from_home:

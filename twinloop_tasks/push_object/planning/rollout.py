@@ -71,15 +71,6 @@ def rollout(problem: PushProblem, push: Push) -> tuple[Pose, Pose] | None:
     return at_once(PushModel(problem).roll(push))
 
 
-def at_once(work: Generator[None, None, T]) -> T:
-    """For a caller that has nothing to keep ticking."""
-    while True:
-        try:
-            next(work)
-        except StopIteration as stop:
-            return stop.value
-
-
 def _add_pusher(spec: mujoco.MjSpec, problem: PushProblem) -> None:
     pusher = spec.worldbody.add_body(name="pusher")
     pusher.add_joint(name="stroke", type=mujoco.mjtJoint.mjJNT_SLIDE, axis=[1, 0, 0])

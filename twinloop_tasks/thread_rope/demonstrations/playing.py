@@ -9,10 +9,10 @@ from hardware_profiles.schema import Profile
 from hardware_profiles.schema.robot import Quirks
 from qualification.judge import Judge
 from qualification.tasks.loading import task_named
+from sim_bridge.planning.kinematics import Kinematics
 from sim_bridge.plant.plant import Plant
 from sim_bridge.plant.scene import NoRoomError
 from sim_bridge.twin.contacts import Contacts
-from sim_bridge.twin.kinematics import Kinematics
 from sim_bridge.world.cell import TIMESTEP_S
 from twinloop_learning.demonstrations.demonstration import Track
 from twinloop_learning.demonstrations.multiplying import ROPE_EVERY, TICK_S, Episode, Failure

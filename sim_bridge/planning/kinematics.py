@@ -26,6 +26,8 @@ class Kinematics:
         self._qpos = [model.joint(name).qposadr[0] for name in profile.arm.names]
         self._dofs = [model.joint(name).dofadr[0] for name in profile.arm.names]
         self._stiffness = [model.actuator(name).gainprm[0] for name in profile.arm.names]
+        self.turns = model.jnt_type[model.dof_jntid[self._dofs]] == mujoco.mjtJoint.mjJNT_HINGE
+        """Of each joint: that it does not slide."""
         self._configuration = mink.Configuration(model)
         self._task = mink.FrameTask(self._site, "site", position_cost=1.0, orientation_cost=1.0)
         self._limits = [mink.ConfigurationLimit(model, min_distance_from_limits=0.02)]

@@ -11,11 +11,12 @@ import math
 import numpy as np
 
 from hardware_profiles.schema import Profile
-from sim_bridge.twin.kinematics import Kinematics
-from sim_bridge.twin.paths import Path, ToolPath
+from sim_bridge.planning.kinematics import Kinematics
+from sim_bridge.planning.legs import Legs
+from sim_bridge.planning.paths import BlendedPath, Path
 from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.geometry import Array
-from twinloop_types.motion import MoveTool, PushAgainst
+from twinloop_types.motion import PushAgainst
 
 _CLIMB = 1.5
 """A slope. MuJoCo's sliding contacts rise by their friction, so it is over a rubber mat's."""
@@ -32,7 +33,8 @@ class ShovePath(Path):
     def __init__(
         self, profile: Profile, kinematics: Kinematics, start_rad: Array, push: PushAgainst
     ) -> None:
-        line = ToolPath(profile, kinematics, start_rad, push)
+        legs = Legs(profile, kinematics)
+        line = BlendedPath(profile, [legs.line(start_rad, push.cell_from_tool, push.speed)])
         start, end = kinematics.forward(start_rad), push.cell_from_tool
         way_m = (end.position_m - start.position_m) * [1, 1, 0]
         length_m, (least_m, most_m) = math.hypot(*way_m), _SHOVE_M
@@ -47,7 +49,7 @@ class ShovePath(Path):
         ahead_m = length_m / count + push.shove_m
         up_m = np.array([0, 0, _CLIMB * ahead_m])
         top_rad = kinematics.inverse(start.shifted(up_m), start_rad)
-        top = ToolPath(profile, kinematics, top_rad, MoveTool(end.shifted(past * way_m + up_m)))
+        top = BlendedPath(profile, [legs.line(top_rad, end.shifted(past * way_m + up_m), 1.0)])
         self.knots_rad = [start_rad]
         for share in np.linspace(0, 1, count + 1)[1:].tolist():
             tops_rad = (
