@@ -32,7 +32,7 @@ _BASELINE_S = 30.0
 
 
 class Checker:
-    """The robot with its fingers open, in a scene as its file gives it. No planner's code is used."""
+    """The robot with its fingers open, in the scene as its file gives it."""
 
     def __init__(self, profile: Profile, scene: dict[str, Any]) -> None:
         spec = mounted_spec(profile)

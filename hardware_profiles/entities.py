@@ -1,10 +1,12 @@
 """Turns declared entities into the values that the twin, the plant and the cameras work with."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from hardware_profiles.fits import close_fits, true_within_m
 from hardware_profiles.primitives import box
 from hardware_profiles.schema import Cell
 from hardware_profiles.schema.entities import EntitySpec, Obstacle, StartSpec
@@ -22,7 +24,13 @@ MeshReader = Callable[[Path], tuple[str, bytes]]
 
 def shaped(specs: Mapping[str, EntitySpec], read: MeshReader) -> dict[str, Entity]:
     """The rigid ones, with the middles of their ranges and no pose."""
-    return {name: _entity(name, spec, read) for name, spec in specs.items() if name != ROPE}
+    entities = {name: _entity(name, spec, read) for name, spec in specs.items() if name != ROPE}
+    for name, clearance_m in close_fits(entities).items():
+        spec, shape = specs[name], entities[name].shape
+        if spec.mesh:
+            shape = mesh_shape(*read(spec.mesh), spec.unit, true_within_m(clearance_m))
+        entities[name] = replace(entities[name], shape=shape, fit_m=clearance_m)
+    return entities
 
 
 def start_pose(

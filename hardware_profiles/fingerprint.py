@@ -16,6 +16,7 @@ _ADDED = {
     "arm.joints.*.deadband_rad": 0,
     "cell.table_within_m": 0.01,
     "control.max_touch_n": 8,
+    "control.servo_delay_s": 0.06,
     "control.touch_n": 2,
     "control.touch_speed_m_s": 0.003,
     "wrist.max_offset_n": 10,

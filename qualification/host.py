@@ -24,7 +24,7 @@ from skill_executor.runs import Run
 from twinloop_types.entities import Poses
 from twinloop_types.estimates import RopeEstimate
 from twinloop_types.images import RgbdFrame
-from twinloop_types.motion import TwinState
+from twinloop_types.motion import MotionRequest, TwinState
 from twinloop_types.outcomes import Progress, Purpose, SkillResult
 
 
@@ -97,7 +97,7 @@ class LocalCell:
             self.twin.observe_contact(contact, now_s)
         context.drift |= self.contact_observer.drift | (self.vision.drift if self.vision else {})
         for request in self.executor.tick(now_s):
-            self.twin.request(request, now_s)
+            self.ask_twin(request)
         if self.vision:
             self.vision.twin.add(state, now_s)
             if (near_m := context.take_expectation()) is not None:
@@ -107,6 +107,9 @@ class LocalCell:
             if look := context.take_look():
                 self.vision.looks.want(look, now_s)
         return state
+
+    def ask_twin(self, request: MotionRequest) -> None:
+        self.twin.request(request, self.now_s)
 
     def simulate_twin(self) -> TwinState:
         return self.twin.simulate()

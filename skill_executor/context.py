@@ -99,7 +99,9 @@ class Context:
             raise FaultError(FaultCode.NOT_READY, "the twin is not reporting its state")
         if self._corrected is None or self._corrected[0] is not self.latest_twin:
             tool = self.latest_twin.correction @ self.latest_twin.cell_from_tool
-            self._corrected = self.latest_twin, replace(self.latest_twin, cell_from_tool=tool)
+            touched_at = self.latest_twin.correction @ self.latest_twin.touched_at
+            corrected = replace(self.latest_twin, cell_from_tool=tool, touched_at=touched_at)
+            self._corrected = self.latest_twin, corrected
         return self._corrected[1]
 
     @cached_property

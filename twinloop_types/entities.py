@@ -45,6 +45,8 @@ class Entity:
     """If given, it holds against anything but the table and the pads, which bring their own."""
     friction_with: Mapping[str, float] = field(default_factory=dict)
     """Against particular entities, in place of that."""
+    fit_m: float | None = None
+    """The clearance of the closest fit that it has a part in, if that is a close one."""
     rgb: tuple[float, float, float] = (0.55, 0.56, 0.6)
     frames: Mapping[str, Pose] = field(default_factory=dict)
     """In its own frame."""

@@ -120,8 +120,8 @@ class Comply:
     speed_m_s: float
     cell_from_task: Pose
     """Its origin goes with the tool, and the tool turns about that. Its axes stay."""
-    touching: str
-    """The entity, or `table`, that the fingertips or what they hold are meant to touch."""
+    touching: tuple[str, ...]
+    """The entities, or `table`, that the hand or what it holds is meant to touch."""
     max_force_n: float
     max_travel_m: float = 0.01
     """By which it may yield."""

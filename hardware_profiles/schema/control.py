@@ -41,6 +41,8 @@ class Control(Section):
     """
     touch_n: Positive = 2.0
     """The least rise of force that is taken for that surface. Noise may raise it."""
+    servo_delay_s: Annotated[float, Field(ge=0, le=0.5), NOT_A_FLAG] = 0.06
+    """The most by which the arm trails its command. Compliance must be stable with it."""
     workspace: Workspace | None = None
     settled_rad: Positive = 0.0008
     """A motion ends when every joint is this near its goal."""

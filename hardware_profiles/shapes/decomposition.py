@@ -59,10 +59,14 @@ class _Cell:
         return self.worst_m * math.sqrt(covered.sum() + 3)
 
 
-def convex_pieces(surface: Surface) -> tuple[Solid, ...]:
+def convex_pieces(surface: Surface, within_m: float = 0.0) -> tuple[Solid, ...]:
+    """If given, `within_m` is the excess that will do, however many pieces that takes."""
     whole_m, middles, spread = cast_rays(surface)
     machined = spread.flat.mean() > 0.25
+    ladder: tuple[tuple[int, float], ...]
     ladder, most = (_MACHINED, MOST_PIECES) if machined else (_FREE_FORM, 64)
+    if within_m:
+        ladder, most = ((0, within_m),), MOST_PIECES
     low_m, high_m = surface.vertices_m.min(axis=0) - 0.001, surface.vertices_m.max(axis=0) + 0.001
     box_m = np.array(list(itertools.product(*zip(low_m, high_m, strict=True))))
     cells = _cell(whole_m, box_m, whole_m, middles, spread, spread)

@@ -31,11 +31,11 @@ LENGTH_M = (0.002, 4.0)
 _THINNEST_M = 0.0001
 
 
-def mesh_shape(place: str, content: bytes, unit: str | None) -> Shape:
+def mesh_shape(place: str, content: bytes, unit: str | None, within_m: float = 0.0) -> Shape:
     """In the mesh's own frame. `place` names the file in messages, and ends in its suffix."""
-    path = cache_path(content, _suffix(place, content, unit), unit)
+    path = cache_path(content, _suffix(place, content, unit), unit, repr(within_m))
     if not (shape := recall(path)):
-        keep(path, shape := _made(place, content, unit))
+        keep(path, shape := _made(place, content, unit, within_m))
     return shape
 
 
@@ -72,7 +72,7 @@ def _surface(place: str, content: bytes, unit: str | None) -> tuple[Surface, lis
     return repaired(place, whole)
 
 
-def _made(place: str, content: bytes, unit: str | None) -> Shape:
+def _made(place: str, content: bytes, unit: str | None, within_m: float) -> Shape:
     whole, repairs = _surface(place, content, unit)
     surface, moved_m = reduced(whole)
     if not is_closed(surface):
@@ -80,7 +80,7 @@ def _made(place: str, content: bytes, unit: str | None) -> Shape:
             f"{place}: it has holes that are too large to close, or the file is cut short. "
             "Export it again as a solid."
         )
-    if not (solids := convex_pieces(surface)):
+    if not (solids := convex_pieces(surface, within_m)):
         raise InputError(f"{place}: it encloses no volume. Export a solid.")
     fidelity = Fidelity(*(each_m + moved_m for each_m in measure_fidelity(solids, surface)))
     return Shape(solids, surface, *find_symmetries(surface), fidelity, tuple(repairs))

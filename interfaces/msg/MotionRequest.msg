@@ -33,7 +33,7 @@ geometry_msgs/Pose task  # COMPLY: the frame in which the next three are given.
 float64[6] stiffness     # COMPLY: infinite for a rigid axis.
 float64[6] damping       # COMPLY: 0 for the twin's own choice.
 float64[6] wrench        # COMPLY: what the tool is to apply.
-string touching          # COMPLY: the entity, or table, that it is meant to touch.
+string[] touching        # COMPLY: the entities, or table, that it is meant to touch.
 float64 speed_m_s        # COMPLY: along its line.
 float64 ramp_s           # COMPLY: the least time in which it gathers speed.
 float64 max_force_n      # COMPLY.

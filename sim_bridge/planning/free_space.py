@@ -7,8 +7,6 @@ import mujoco
 import numpy as np
 
 from hardware_profiles.bodies import geom_name
-from hardware_profiles.mounting import last_link
-from hardware_profiles.schema import Profile
 from sim_bridge.world.bodies import set_pairs_aside
 from sim_bridge.world.cell import World
 from twinloop_types.geometry import Array, Mask
@@ -27,7 +25,7 @@ _STILL, _HELD = 1 << 20, 1 << 21
 class FreeSpace:
     """For the fingers and the entities as they are now. It works on a copy of the world."""
 
-    def __init__(self, profile: Profile, world: World) -> None:
+    def __init__(self, world: World) -> None:
         self._model = model = copy.copy(world.model)
         self._data = data = mujoco.MjData(model)
         data.qpos[:] = world.data.qpos
@@ -41,7 +39,7 @@ class FreeSpace:
         ]
         self._tool_wxyz = np.zeros(4)
         is_held = np.any([0 * robot.owns_geom, *(body.owns_geom for body in held)], axis=0)
-        in_hand = _carried_by(model, last_link(profile, model))
+        in_hand = robot.in_hand
         self._sort_geoms(world, is_held, in_hand)
         self._moving = np.flatnonzero((robot.owns_geom | is_held) & (model.geom_contype > 0))
         self._radii_m = model.geom_rbound[self._moving] / math.sqrt(2)
@@ -128,10 +126,3 @@ class FreeSpace:
         model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_MULTICCD
         self._scales = np.where(still[:, None] | still, 1.0, SEEN_M / _SELF_M)
         self._scales[np.ix_(in_hand, in_hand)] = math.nan  # Python's `min` passes over it.
-
-
-def _carried_by(model: mujoco.MjModel, link: int) -> Mask:
-    carried = np.arange(model.nbody) == link
-    for body in range(link + 1, model.nbody):
-        carried[body] = carried[model.body_parentid[body]]
-    return np.asarray(carried[model.geom_bodyid])

@@ -38,7 +38,7 @@ def plan_between(profile: Profile, start_rad: Array, goal_rad: Array, effort: Ef
     placed = [each for each in cell_entities(profile.cell) if each.pose]
     world = World(profile, placed, pad_friction=1.0, table_friction=1.0)
     world.robot.place(start_rad, open_position(profile))
-    legs, space = Legs(profile, Kinematics(profile)), FreeSpace(profile, world)
+    legs, space = Legs(profile, Kinematics(profile)), FreeSpace(world)
     began_s = time.thread_time()
     search = Search(profile, space, start_rad, effort)
     search.check_goal(goal_rad)

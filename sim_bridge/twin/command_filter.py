@@ -11,6 +11,9 @@ from twinloop_types.signals import Trajectory, TrajectoryPoint
 
 _RESPONSE_S = 0.03
 """The time allowed for a change of velocity. The command trails the twin by twice this."""
+STEERING_S = 0.01
+"""The same while it is steered, when it does not trail."""
+_STEERING_LAG_S, _CATCH_UP_PERIODS = 0.025, 4
 _PERIODS_AHEAD = 3
 """How late the next message may be before the arm starts to brake."""
 _VELOCITY_SHARE = 0.9
@@ -60,6 +63,7 @@ class CommandFilter:
         self._names = arm.names
         self._first_point_s = profile.control.first_point_s
         self._follow_s = _PERIODS_AHEAD * profile.control.period_s
+        self._catch_up_s = _CATCH_UP_PERIODS * max(profile.control.period_s, 2 * STEERING_S)
         self._max_rad_s = _VELOCITY_SHARE * arm.per_joint("max_velocity_rad_s")
         self._max_rad_s2 = arm.per_joint("max_acceleration_rad_s2")
         self._low_rad, self._high_rad = arm.per_joint("range_rad").T
@@ -96,12 +100,21 @@ class CommandFilter:
         # These gains make the loop a first-order lag, which cannot overshoot a pose.
         wanted_rad_s = target_rad_s / 2 + error_rad / (4 * _RESPONSE_S)
         stoppable_rad_s = np.sqrt(self._max_rad_s2 * np.abs(error_rad)) + np.abs(target_rad_s)
-        bound_rad_s = np.minimum(self._max_rad_s, stoppable_rad_s)
-        wanted_rad_s = np.clip(wanted_rad_s, -bound_rad_s, bound_rad_s)
+        self._head(now, np.clip(wanted_rad_s, -stoppable_rad_s, stoppable_rad_s), _RESPONSE_S)
+
+    def steer(self, target_rad: Array, target_rad_s: Array) -> None:
+        """As quickly as the jerk allows, for small motions that answer a force."""
+        now = self.state
+        # Making up for its own delay would only make it overshoot.
+        error_rad = target_rad - _STEERING_LAG_S * now[1] - now[0]
+        self._head(now, target_rad_s + error_rad / self._catch_up_s, STEERING_S)
+
+    def _head(self, now: State, wanted_rad_s: Array, response_s: float) -> None:
+        wanted_rad_s = np.clip(wanted_rad_s, -self._max_rad_s, self._max_rad_s)
         if not np.isfinite(wanted_rad_s).all():
             return
         # Ask for just the acceleration that is needed, or Ruckig would always use all of it.
-        needed_rad_s2 = np.abs(wanted_rad_s - now[1]) / _RESPONSE_S
+        needed_rad_s2 = np.abs(wanted_rad_s - now[1]) / response_s
         follow = self._to_velocity(
             now, wanted_rad_s, np.clip(needed_rad_s2, 1e-6, self._max_rad_s2)
         )

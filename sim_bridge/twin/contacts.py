@@ -34,12 +34,12 @@ class Contacts:
 
     def allow(self, data: mujoco.MjData) -> None:
         """The robot may back out of the contact that it starts in."""
-        depth_m, _ = self._deepest(data, self._of_robot(data))
+        depth_m, _ = self.deepest(data, self._of_robot(data))
         self._allowed_m = depth_m and depth_m + _DEEPER_M
 
     def collision(self, data: mujoco.MjData) -> str | None:
         """Of the robot with something fixed, or with itself."""
-        depth_m, what = self._deepest(data, self._of_robot(data))
+        depth_m, what = self.deepest(data, self._of_robot(data))
         return what if depth_m > self._allowed_m else None
 
     def part_collision(self, data: mujoco.MjData, held: Sequence[Body]) -> tuple[float, str]:
@@ -52,7 +52,7 @@ class Contacts:
         levers_m = np.linalg.norm((data.contact.pos - data.site_xpos[self._tool])[:, :2], axis=1)
         sinking_m = _SINKING_M + _PIVOT_RAD * np.maximum(levers_m - _RIGID_M, 0)
         counts &= (by_robot | is_held) & ~(borne & (data.contact.dist > -sinking_m))
-        return self._deepest(data, counts & ~(is_held & self._is_pad[pairs].any(axis=1)))
+        return self.deepest(data, counts & ~(is_held & self._is_pad[pairs].any(axis=1)))
 
     def push_collision(self, data: mujoco.MjData, pushed: Body, against: Body) -> str | None:
         """The two may touch the table and each other, and the robot may touch the first."""
@@ -61,7 +61,7 @@ class Contacts:
         meant = two.all(axis=1) | self._is_table[pairs].any(axis=1)
         meant |= robot.any(axis=1) & pushed.owns_geom[pairs].any(axis=1)
         involved = two.any(axis=1) | (robot.any(axis=1) & self._is_part[pairs].any(axis=1))
-        return self._deepest(data, involved & ~meant)[1] or None
+        return self.deepest(data, involved & ~meant)[1] or None
 
     def crushes_rope(self, data: mujoco.MjData) -> bool:
         """Whether a part of the robot is deep in the rope, from above."""
@@ -81,7 +81,7 @@ class Contacts:
         loose = self._is_loose[pairs].any(axis=1)
         return ~(loose | self._is_pad[pairs].all(axis=1))
 
-    def _deepest(self, data: mujoco.MjData, counts: Mask) -> tuple[float, str]:
+    def deepest(self, data: mujoco.MjData, counts: Mask) -> tuple[float, str]:
         if not counts.any():
             return 0.0, ""
         model = self._model

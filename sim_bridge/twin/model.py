@@ -1,7 +1,7 @@
 """The twin's physics. It knows the profile and what perception reports, and nothing else."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import mujoco
 import numpy as np
@@ -25,7 +25,7 @@ from twinloop_types import polyline
 from twinloop_types.entities import ANCHOR, Entity, Poses, Told
 from twinloop_types.estimates import RopeEstimate
 from twinloop_types.faults import FaultCode, FaultError
-from twinloop_types.geometry import Array
+from twinloop_types.geometry import Array, Pose
 from twinloop_types.motion import MOST_SEEN_M, Belief, LoadScene, SyncTable
 
 _TIED_M = 0.03
@@ -108,6 +108,10 @@ class TwinModel:
         self.table.find(gaps.tool_m, clear_m)
         self._remount()
 
+    def lower_table(self, by_m: float, within_m: float) -> None:
+        self.table.find(self.robot.cell_from_tool.position_m, -by_m, within_m)
+        self._remount()
+
     def sync_table(self, seen: SyncTable) -> None:
         tool_m = self.robot.cell_from_tool.position_m
         if not (abs(seen.higher_m) <= MOST_SEEN_M and seen.doubt_m >= FELT_M):
@@ -170,6 +174,15 @@ class TwinModel:
     def put_arm_back(self, positions_rad: Array) -> None:
         """For a twin that has gone ahead alone, and is not to be followed."""
         self.robot.place(positions_rad, self.robot.finger_position)
+        self._setpoint_rad = positions_rad
+
+    def pose_holding(self, positions_rad: Array, held: Mapping[str, Pose]) -> None:
+        """At rest, with these entities where they are in the tool's frame."""
+        self.world.data.qpos[self.robot.qpos] = positions_rad
+        mujoco.mj_kinematics(self.world.model, self.world.data)
+        for name, tool_from_part in held.items():
+            self.world.bodies[name].place(self.robot.cell_from_tool @ tool_from_part)
+        self.robot.place(positions_rad)
         self._setpoint_rad = positions_rad
 
     def primitives(self) -> tuple[mujoco.MjModel, mujoco.MjData, list[int]]:

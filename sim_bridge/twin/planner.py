@@ -202,7 +202,7 @@ class Planner:
                 if error.fault.code not in FORESEEN:
                     raise
             yield
-        search = Search(profile, FreeSpace(profile, self._model.world), start_rad, effort)
+        search = Search(profile, FreeSpace(self._model.world), start_rad, effort)
         for goal_rad in goals_rad:
             search.check_goal(goal_rad)
         goals_rad = goals_rad or (

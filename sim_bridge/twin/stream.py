@@ -7,6 +7,7 @@ import numpy as np
 from hardware_profiles.schema import Profile
 from sim_bridge.twin.command_filter import CommandFilter
 from sim_bridge.twin.forecast import Forecast, TimedFeedback
+from sim_bridge.twin.servo_delay import ServoDelay
 from sim_bridge.twin.sync import SyncMonitor
 from sim_bridge.world.turns import shifted
 from twinloop_types.faults import Fault
@@ -16,6 +17,7 @@ from twinloop_types.signals import Trajectory, TrajectoryPoint
 _SLACK_RAD = 0.015
 _SETTLED_S = 0.15
 """A hold starts from the measured pose, so any lag that is left would be a step in the command."""
+_STILL_RAD_S = 0.01
 _HOLD_S = 0.2
 _HOLD_RAD_S = 0.1
 """If the reported pose is wrong, a hold takes the arm there no faster than this."""
@@ -30,6 +32,7 @@ class ArmStream:
         self._profile, self._feedback = profile, feedback
         self._filter = CommandFilter(profile, feedback.positions_rad)
         self.sync = SyncMonitor(profile, feedback.positions_rad)
+        self.delay = ServoDelay(profile.control.servo_delay_s)
         actuator = profile.calibration.actuator
         self._forecast = Forecast(profile, actuator, feedback) if actuator else None
         self._slack_rad = _SLACK_RAD
@@ -40,6 +43,10 @@ class ArmStream:
     @property
     def command_rad(self) -> Array:
         return self._filter.state[0]
+
+    @property
+    def at_rest(self) -> bool:
+        return self._filter.at_rest and self._feedback.speed_rad_s < _STILL_RAD_S
 
     @property
     def settled(self) -> bool:
@@ -71,16 +78,17 @@ class ArmStream:
         self._filter.advance(controller_s)
         speed_rad_s = feedback.speed_rad_s
         fault = self.sync.check(self.command_rad, feedback.positions_rad, speed_rad_s, controller_s)
+        self.delay.observe(*self._filter.state[:2], feedback.positions_rad, controller_s)
         if self._forecast:
             surprise = self._forecast.check(self.command_rad, elapsed_s, now_s)
             fault = fault or surprise
         self._astray = fault is not None
         return fault
 
-    def follow(self, target_rad: Array, target_rad_s: Array) -> None:
+    def follow(self, target_rad: Array, target_rad_s: Array, *, steered: bool = False) -> None:
         if self._forecast and self._filter.at_rest:
             self._forecast.begin(self.command_rad)
-        self._filter.follow(target_rad, target_rad_s)
+        (self._filter.steer if steered else self._filter.follow)(target_rad, target_rad_s)
         self._has_led = self._following = True
 
     def brake(self, now_s: float) -> None:

@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from hardware_profiles.schema import Profile
 from sim_bridge.planning.kinematics import Kinematics
 from sim_bridge.planning.paths import BlendedPath, Path
 from sim_bridge.twin.activities import FingerMove, Rehearsal, Travel
+from sim_bridge.twin.admittance import LEAD
+from sim_bridge.twin.compliance import Compliance
 from sim_bridge.twin.fingers import FingerOrder, Fingers
 from sim_bridge.twin.forecast import TimedFeedback
 from sim_bridge.twin.guarded import GuardedTravel
@@ -23,12 +26,14 @@ from sim_bridge.twin.stream import ArmStream
 from sim_bridge.twin.supervisor import MotionSupervisor
 from sim_bridge.twin.touch_sense import TouchSense
 from sim_bridge.twin.wrist_watch import WristWatch
+from sim_bridge.twin.yielding import Yielding
 from twinloop_types.estimates import ContactEstimate, RopeEstimate
 from twinloop_types.faults import Fault, FaultCode, FaultError
-from twinloop_types.geometry import Array
+from twinloop_types.geometry import IDENTITY, Array
 from twinloop_types.motion import (
     ArmMove,
     Command,
+    Comply,
     ForgetTouch,
     Grip,
     Halt,
@@ -50,6 +55,9 @@ _MAX_BRAKING_S = 10.0
 _SAME_GRIP_M = 0.003
 
 
+Activity: TypeAlias = Rehearsal | Travel | FingerMove | Yielding
+
+
 @dataclass(frozen=True)
 class Commands:
     trajectory: Trajectory | None
@@ -68,15 +76,16 @@ class Twin:
         self._profile = profile
         self._kinematics = Kinematics(profile)
         self.planner = Planner(profile, self._kinematics, self.model)
+        self._compliance = Compliance(profile, self._kinematics, self.model)
         self._leash = Leash(profile, self._kinematics)
         self._unconfirmed = external and not profile.cell.confirmed
         self._stream = ArmStream(profile, self.feedback)
-        self._setpoint_rad = self.feedback.positions_rad
+        self._setpoint_rad = self._steered_rad = self.feedback.positions_rad
         self._supervisor = MotionSupervisor(profile, self.feedback, self._kinematics)
         self._fingers = Fingers(profile, self.feedback)
         self._rope = RopeWatch(self.model)
         self._mode = TwinMode.WAITING
-        self._activity: Rehearsal | Travel | FingerMove | None = None
+        self._activity: Activity | None = None
         self._next: Rehearsal | Travel | None = None
         """What is to follow the travel, and is prepared meanwhile."""
         self._finger_move: FingerMove | None = None
@@ -95,7 +104,8 @@ class Twin:
     @property
     def feeling(self) -> bool:
         """Only then does `touch` need the wrist's readings."""
-        return isinstance(self._activity, GuardedTravel) and self._activity.feeling
+        guarded = isinstance(self._activity, GuardedTravel) and self._activity.feeling
+        return guarded or self._compliance.bearing is not None
 
     def observe_contact(self, contact: ContactEstimate, now_s: float) -> None:
         self.wrist.observe(contact, now_s)
@@ -141,6 +151,7 @@ class Twin:
         if doubt := self._doubt(now_s):
             return doubt
         self._setpoint_rad = self.feedback.positions_rad
+        self._compliance.release(self._setpoint_rad)
         twin_gap_m = self._fingers.gap_m(self.model.robot.finger_position)
         if self.model.holds_part and abs(self._gap_m(now_s) - twin_gap_m) < _SAME_GRIP_M:
             self.model.reset_holding(self._setpoint_rad)
@@ -179,6 +190,8 @@ class Twin:
             self._unsimulated_s = min(controller_s, most_s)
             if isinstance(self._activity, Travel):
                 self._lead(self._activity, now_s)
+            elif isinstance(self._activity, Yielding):
+                self._comply(self._activity, now_s)
             elif isinstance(self._activity, FingerMove):
                 self._grip(self._activity, now_s)
             elif self._mode is TwinMode.BRAKING:
@@ -224,13 +237,17 @@ class Twin:
         elif now_s > self._lease_ends_s:
             self._refusal = Fault(FaultCode.INTERRUPTED, "whoever asked for the motion fell silent")
             self._brake()
-        elif isinstance(travel := self._activity, Travel):
+        elif isinstance(travel := self._activity, Travel | Yielding):
             if stall := self._stream.sync.stall:
                 self.stop(stall)
             elif hindrance := self.wrist.hindrance(now_s):
                 self._refusal = hindrance
                 self._brake()
-            elif self._stream.let_go:  # Stop sending, and see whether the arm arrives.
+            elif self._stream.let_go and isinstance(travel, Yielding):
+                self.stop(Fault(FaultCode.ARM_STALLED, "the arm fell behind a compliant motion"))
+            elif self._stream.let_go and isinstance(
+                travel, Travel
+            ):  # Stop sending, and see whether the arm arrives.
                 following = self._next
                 self._brake()
                 if not self._touched:
@@ -254,6 +271,10 @@ class Twin:
         if isinstance(command, SyncTable):
             self.model.sync_table(command)
             return
+        if isinstance(command, Comply):
+            self._begin_yielding(command, now_s)
+            return
+        self._compliance.release(self._setpoint_rad)
         if isinstance(command, ForgetTouch):
             self.model.forget_touch(self._setpoint_rad)
             return
@@ -272,6 +293,37 @@ class Twin:
             )
         else:
             self._start(Rehearsal(self._prepare(command, now_s)))
+
+    def _begin_yielding(self, move: Comply, now_s: float) -> None:
+        if hindrance := self.wrist.hindrance(now_s):
+            raise FaultError(hindrance.code, hindrance.message)
+        if self._unconfirmed:
+            message = "compliance is refused until cell.confirmed is true"
+            raise FaultError(FaultCode.CELL_UNCONFIRMED, message)
+        self._take_up_drift()
+        self._start(self._compliance.begin(move, self._setpoint_rad, self._stream.delay.delay_s))
+        self._steered_rad = self._setpoint_rad
+
+    def _comply(self, yielding: Yielding, now_s: float) -> None:
+        """It ends without waiting for the arm to settle, since another often follows at once."""
+        period_s = self._profile.control.period_s
+        paced_s = max(min(self._unsimulated_s, 2 * period_s), period_s / 100)
+        try:
+            yielding.feel(self.touch, self._supervisor.cell_from_tool, now_s)
+            next_rad = yielding.advance(paced_s, LEAD * self._stream.delay.delay_s)
+        except FaultError as error:
+            self._refusal = error.fault
+            self._brake()
+            return
+        self._setpoint_rad = yielding.bearing.positions_rad
+        if yielding.ended:
+            self._stream.follow(next_rad, 0 * next_rad, steered=True)
+            self._refusal, self._touched = yielding.fault, yielding.touched_at is not None
+            self._finish(now_s)
+        else:
+            speed_rad_s = (next_rad - self._steered_rad) / max(paced_s, period_s)
+            self._stream.follow(self._steered_rad, speed_rad_s, steered=True)
+        self._steered_rad = next_rad
 
     def _load(self, scene: LoadScene) -> Iterator[None]:
         compile_it = partial(self.model.compile, scene.entities)
@@ -317,7 +369,7 @@ class Twin:
             self._leash.check_tie(path, self.model.anchor_m, self._gap_m(now_s))
         return (yield from self.planner.prepare(move, path, fingers, after))
 
-    def _start(self, activity: Rehearsal | Travel | FingerMove) -> None:
+    def _start(self, activity: Activity) -> None:
         if isinstance(activity, Travel) and (gap_m := activity.move.gap_m) >= 0:
             self._finger_move = self._fingers.begin(Grip(gap_m), self._now_s, lambda _: None)
         self._activity, self._mode = activity, TwinMode.MOVING
@@ -348,7 +400,8 @@ class Twin:
         """An idle arm may be nudged by less than a divergence, and must not be snapped back."""
         measured_rad = self.feedback.positions_rad
         drift_rad = self._stream.sync.short_rad(self._stream.command_rad, measured_rad).max()
-        if drift_rad > 2 * self._profile.control.settled_rad:
+        on_its_way = self._compliance.last is not None and not self._stream.at_rest
+        if drift_rad > 2 * self._profile.control.settled_rad and not on_its_way:
             self._setpoint_rad = measured_rad
             self.model.put_arm_back(measured_rad)
             self._stream.restart(measured_rad)
@@ -362,6 +415,10 @@ class Twin:
                 self._brake()
         elif self._mode is TwinMode.BRAKING:
             self._setpoint_rad = self._stream.command_rad
+        if self._compliance.bearing:
+            if (hit := self._compliance.collision(self._setpoint_rad)) and self._activity:
+                self.stop(Fault(FaultCode.TWIN_COLLISION, f"in the twin, {hit}"))
+            return
         if self.model.healthy:
             self.model.advance(self._twin_setpoint_rad, self._fingers.target, elapsed_s)
         if not self.model.healthy:
@@ -466,7 +523,7 @@ class Twin:
         self._mode = TwinMode.HELD if self._fault else TwinMode.READY
 
     def _state(self, now_s: float) -> TwinState:
-        travel = self._travel
+        travel, yielded = self._travel, self._compliance.last
         under_way = travel is not None and not (self._next or self._refusal)
         return TwinState(
             stamp_s=now_s,
@@ -488,5 +545,7 @@ class Twin:
             doubt_m=self.model.table.doubt_m(self._supervisor.cell_from_tool.position_m),
             felt_m=self.model.table.felt_m,
             touched=self._touched,
+            touched_at=(yielded and yielded.touched_at) or IDENTITY,
+            wrench=yielded.wrench if yielded else np.empty(0),
             bound_for_rad=travel.path.knots_rad[-1] if travel and under_way else np.empty(0),
         )

@@ -1,5 +1,6 @@
 """Entities in a compiled model, and the contacts that have parameters of their own."""
 
+import math
 from collections.abc import Iterable, Sequence
 from itertools import product
 from typing import Any
@@ -18,6 +19,8 @@ from twinloop_types.geometry import IDENTITY, Mask, Pose
 SOLIMP = (0.95, 0.99, 0.001, 0.5, 2)
 """Of every contact that brings none of its own."""
 
+FIT_N_M = 2e6
+"""Of each contact of a part that fits closely: 20 N presses it in by a tenth of 0.1 mm."""
 _NEVER_M = -1e6
 
 
@@ -49,6 +52,17 @@ def add_pairs(
         elif hull:
             friction = max(spec.geom(TABLE).friction[0], entity.friction or 0.0)
             add_pair(TABLE, hull, friction)
+
+
+def harden_fits(spec: mujoco.MjSpec, entities: Sequence[Entity], physics: Physics) -> None:
+    """A contact is as soft as its bodies are light, so a small peg would sink through its walls."""
+    fitted = [each for each in entities if each.fit_m is not None]
+    lightest_kg = min((each.mass_kg for each in fitted if not each.fixed), default=math.inf)
+    for entity in fitted:
+        soft = (entity.mass_kg or lightest_kg) / (physics.contact_time_s**2 * FIT_N_M)
+        impedance = max(1 / (1 + soft), SOLIMP[1])
+        for geom in spec.body(PREFIX + entity.name).geoms:
+            geom.solimp = (impedance, impedance, *SOLIMP[2:])
 
 
 def _add_hull(spec: mujoco.MjSpec, entity: Entity) -> str | None:

@@ -13,7 +13,7 @@ from hardware_profiles.schema import Cell, Profile
 from hardware_profiles.schema.physics import Physics
 from sim_bridge.world.anchor import Tie, add_anchor
 from sim_bridge.world.appearance import PLAIN
-from sim_bridge.world.bodies import SOLIMP, Body, add_pairs, set_pairs_aside
+from sim_bridge.world.bodies import SOLIMP, Body, add_pairs, harden_fits, set_pairs_aside
 from sim_bridge.world.health import log_warnings, overflow_as_warning, trouble
 from sim_bridge.world.robot import Robot, robot_spec
 from sim_bridge.world.rope import Rope, RopeMaterial, add_rope
@@ -124,6 +124,7 @@ class World:
             add_entity(spec, entity)
         add_pairs(spec, self._entities, profile.physics, table_contact)
         set_physics(spec, profile.physics)
+        harden_fits(spec, self._entities, profile.physics)
         for name, kind in _WRIST_SENSORS.items() if profile.maybe_wrist else ():
             site = profile.wrist.site
             spec.add_sensor(name=name, type=kind, objtype=mujoco.mjtObj.mjOBJ_SITE, objname=site)

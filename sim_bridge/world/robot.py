@@ -5,10 +5,10 @@ import math
 import mujoco
 import numpy as np
 
-from hardware_profiles.mounting import follow_couplings, mounted_spec
+from hardware_profiles.mounting import follow_couplings, last_link, mounted_spec
 from hardware_profiles.schema import Profile
 from sim_bridge.world.health import overflow_as_warning
-from twinloop_types.geometry import Array, Pose
+from twinloop_types.geometry import Array, Mask, Pose
 
 SERVO_LAG_S = 0.015
 """Damping over stiffness. It is the same for every joint, so the tool stays on its path."""
@@ -58,6 +58,11 @@ class Robot:
         self.tool_site = model.site(profile.arm.tool_site).id
         self.root = int(model.body_rootid[model.site_bodyid[self.tool_site]])
         self.owns_geom = model.body_rootid[model.geom_bodyid] == self.root
+        hand = np.arange(model.nbody) == (link := last_link(profile, model))
+        for body in range(link + 1, model.nbody):
+            hand[body] = hand[model.body_parentid[body]]
+        self.in_hand: Mask = hand[model.geom_bodyid]
+        """Of each geom: that it is beyond the arm's last joint."""
         self.servos = np.array([model.actuator(name).id for name in names])
         self._finger = gripper and model.joint(gripper.joint)
         if gripper:
@@ -92,13 +97,17 @@ class Robot:
             error = finger_position - ctrl[self._finger_servo]
             ctrl[self._finger_servo] += min(max(error, -self._finger_step), self._finger_step)
 
-    def place(self, positions_rad: Array, finger_position: float) -> None:
-        """Put the robot at rest in a pose. For setting a scene up or resynchronizing."""
+    def place(self, positions_rad: Array, finger_position: float | None = None) -> None:
+        """Put the robot at rest in a pose. For setting a scene up or resynchronizing.
+
+        With no `finger_position`, the fingers go on squeezing as they were.
+        """
         model, data = self._model, self._data
         data.qpos[self.qpos] = data.ctrl[self.servos] = positions_rad
-        if self._finger:
-            data.qpos[self._finger.qposadr[0]] = data.ctrl[self._finger_servo] = finger_position
-        follow_couplings(model, data)
+        if finger_position is not None:
+            if self._finger:
+                data.qpos[self._finger.qposadr[0]] = data.ctrl[self._finger_servo] = finger_position
+            follow_couplings(model, data)
         data.qvel[self.dofs] = 0
         with overflow_as_warning(data):
             mujoco.mj_forward(model, data)

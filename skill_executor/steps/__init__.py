@@ -1,6 +1,6 @@
 """The steps and checks that are of use in any task. The shipped tasks' folders offer the rest."""
 
-from skill_executor.steps import close_look, handling, motion, part_checks, parts, rope_checks
+from skill_executor.steps import close_look, handling, insert, motion, part_checks, parts, rope_checks
 from skill_executor.steps.base import Check, Step
 
 STEPS: dict[str, type[Step]] = {
@@ -12,6 +12,7 @@ STEPS: dict[str, type[Step]] = {
     "look_closely": close_look.LookClosely,
     "pick": parts.Pick,
     "place": parts.Place,
+    "insert_part": insert.InsertPart,
     "release": handling.Release,
     "go_home": handling.GoHome,
     "wait_for_sensors": handling.WaitForSensors,

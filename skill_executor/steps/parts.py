@@ -235,17 +235,23 @@ class Place(Target, Step):
     REFERENCES: ClassVar[tuple[str, ...]] = ("entity", "frame", "into")
 
     def run(self, context: Context) -> Wait[None]:
+        hold, goals = self.held_and_goals(context)
+        if self.into:
+            yield from put_into(context, hold, self.into)
+        else:
+            yield from put_down(context, hold.name, goals, self.holder)
+        beliefs(context).delivered.add(hold.name)
+
+    def held_and_goals(self, context: Context) -> tuple[Hold, list[Pose]]:
         known = beliefs(context)
         name = self.entity or (known.hold.name if known.hold else "part")
         if not (hold := held(context, name)):
             code = FaultCode.GRASP_SLIPPED if known.hold else FaultCode.GRASP_MISSED
             raise FaultError(code, f"the {name} is not held; `pick` must come first")
         if self.into:
-            yield from put_into(context, hold, self.into)
-        else:
-            now = context.twin.cell_from_tool @ hold.tool_from_part
-            suited = hold.goal or now  # The grasp was chosen for it, so it comes first.
-            goals = self.model_copy(update={"entity": name}).poses_now(context, suited)
-            goals.sort(key=lambda goal: turn_rad(goal.rotation, suited.rotation))
-            yield from put_down(context, name, goals[:MOST_GOALS], self.holder)
-        known.delivered.add(name)
+            return hold, []
+        now = context.twin.cell_from_tool @ hold.tool_from_part
+        suited = hold.goal or now  # The grasp was chosen for it, so it comes first.
+        goals = self.model_copy(update={"entity": name}).poses_now(context, suited)
+        goals.sort(key=lambda goal: turn_rad(goal.rotation, suited.rotation))
+        return hold, goals[:MOST_GOALS]

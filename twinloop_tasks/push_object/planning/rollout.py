@@ -2,7 +2,6 @@
 
 from collections.abc import Generator
 from dataclasses import replace
-from typing import TypeVar
 
 import mujoco
 import numpy as np
@@ -15,8 +14,7 @@ from sim_bridge.world.health import overflow_as_warning, trouble
 from twinloop_tasks.common.equipment import ITEM, STRUCK
 from twinloop_tasks.push_object.planning.problem import SETTLE_S, Push, PushProblem
 from twinloop_types.geometry import Pose
-
-T = TypeVar("T")
+from twinloop_types.work import at_once
 
 _STEPS_A_PIECE = 500
 """About half a control period's work."""

@@ -1,0 +1,145 @@
+"""The twin while the tool is pressed on something: posed like the robot, and not simulated.
+
+The real surface is never quite where the twin's is, so its physics would only fight the robot.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from hardware_profiles.bodies import geom_name
+from hardware_profiles.schema import Profile
+from sim_bridge.planning.kinematics import Kinematics
+from sim_bridge.planning.legs import Legs
+from sim_bridge.planning.paths import BlendedPath, sweep
+from sim_bridge.twin.admittance import stable_damping
+from sim_bridge.twin.model import TwinModel
+from sim_bridge.twin.yielding import Bearing, Yielding
+from twinloop_types.entities import TABLE
+from twinloop_types.faults import FaultCode, FaultError
+from twinloop_types.geometry import Array, Mask, Pose
+from twinloop_types.motion import Comply
+
+_LONGEST_M, _LONGEST_S = 0.5, 3600.0
+_DEEPER_M, _CLEAR_M, _FELT_M = 0.0003, 0.00002, 0.001
+_PUSHES = 12
+
+
+class Compliance:
+    def __init__(self, profile: Profile, kinematics: Kinematics, model: TwinModel) -> None:
+        self._profile, self._kinematics, self._model = profile, kinematics, model
+        self._legs = Legs(profile, kinematics)
+        self.bearing: Bearing | None = None
+        """From a compliant motion until the next one of another kind."""
+        self.last: Yielding | None = None
+        self._held: dict[str, Pose] = {}
+        self._touching: set[str] = set()
+        self._allowed_m = 0.0
+
+    def begin(self, move: Comply, start_rad: Array, servo_delay_s: float) -> Yielding:
+        """Rehearses its line, on which it may meet nothing but what it declares."""
+        self._check(move)
+        world, kinematics = self._model.world, self._kinematics
+        leg = self._legs.line(start_rad, move.cell_from_tool, 1.0)
+        if not self.bearing:
+            tool_from_cell = world.robot.cell_from_tool.inverse()
+            self._held = {body.entity.name: tool_from_cell @ body.pose for body in world.held()}
+            self._touching = set()
+        compliance = kinematics.compliance(start_rad, move.cell_from_task)
+        damping, relaxing = (
+            stable_damping(
+                self._profile, compliance, *gains, servo_delay_s, holding=bool(self._held)
+            )
+            for gains in (
+                (move.stiffness, move.damping),
+                (np.repeat([0, math.inf], 3), np.zeros(6)),
+            )
+        )
+        self._touching |= set(move.touching)
+        self._allowed_m = self._other_contact(start_rad)[0] + _DEEPER_M
+        try:
+            for pose_rad in sweep(BlendedPath(self._profile, [leg]).knots_rad[::2]):
+                if hit := self.collision(pose_rad):
+                    raise FaultError(FaultCode.WOULD_COLLIDE, f"that motion would bring {hit}")
+        finally:
+            self._other_contact(start_rad)
+        self.bearing = self.bearing or Bearing(start_rad)
+        self.bearing.positions_rad = start_rad
+        self.last = Yielding(self._profile, kinematics, move, self.bearing, damping, relaxing)
+        return self.last
+
+    def collision(self, positions_rad: Array) -> str | None:
+        """Poses the twin, and names a contact that nobody declared."""
+        depth_m, what = self._other_contact(positions_rad)
+        return what if depth_m > self._allowed_m else None
+
+    def release(self, positions_rad: Array) -> None:
+        """The robot cannot be inside what it has touched, so that is moved until it is not."""
+        if not self.bearing:
+            return
+        self.bearing, model = None, self._model
+        for _ in range(_PUSHES):
+            self._other_contact(positions_rad)
+            contact, (own, met) = model.world.data.contact, self._sides()
+            expected = np.flatnonzero((own & met[:, ::-1]).any(axis=1) & (contact.dist < 0))
+            if not len(expected):
+                return
+            deepest = expected[contact.dist[expected].argmin()]
+            side, depth_m = int(met[deepest, 1]), _CLEAR_M - float(contact.dist[deepest])
+            name = geom_name(model.world.model, contact.geom[deepest, side])
+            if name == TABLE:
+                model.lower_table(depth_m, _FELT_M)
+            else:
+                away_m = (2 * side - 1) * depth_m * contact.frame[deepest, :3]
+                model.entities[name].place(model.world.bodies[name].pose.shifted(away_m))
+
+    def _check(self, move: Comply) -> None:
+        control = self._profile.control
+        if not self._profile.maybe_wrist:
+            message = "compliance needs a force sensor; declare the profile's `wrist`"
+            raise FaultError(FaultCode.PROFILE_UNFIT, message)
+        if control.mode != "lead":
+            message = "compliance needs control.mode: lead, since the robot must answer at once"
+            raise FaultError(FaultCode.PROFILE_UNFIT, message)
+        unknown = [each for each in move.touching if each not in (TABLE, *self._model.entities)]
+        line_m = math.dist(move.cell_from_tool.position_m, move.cell_from_task.position_m)
+        force_n = math.hypot(*move.wrench[:3])
+        for fine, wanted in (
+            (not unknown, f"something that the twin knows to touch, and not {unknown!r:.60}"),
+            (line_m < _LONGEST_M, f"a task frame and a goal within {_LONGEST_M:g} m"),
+            (0 < move.speed_m_s <= control.tool_speed_m_s, "a speed up to control.tool_speed_m_s"),
+            (force_n < move.max_force_n, "a target force that is under its max_force_n"),
+            (move.max_force_n <= control.max_load_n, "a max_force_n up to control.max_load_n"),
+            (0 < move.max_travel_m <= _LONGEST_M, f"a max_travel_m up to {_LONGEST_M:g}"),
+            (0 <= move.for_s <= _LONGEST_S and 0 <= move.ramp_s <= _LONGEST_S, "times from 0"),
+            (move.until_n > 0 and np.isfinite(move.wrench).all(), "finite forces"),
+            ((move.stiffness >= 0).all(), "no negative stiffness"),
+            (((move.damping >= 0) & np.isfinite(move.damping)).all(), "no negative damping"),
+        ):
+            if not fine:
+                raise FaultError(FaultCode.BAD_GOAL, f"a compliant motion needs {wanted}")
+
+    def _other_contact(self, positions_rad: Array) -> tuple[float, str]:
+        """The deepest, of the robot or what it holds."""
+        world = self._model.world
+        self._model.pose_holding(positions_rad, self._held)
+        pairs, (own, met) = world.data.contact.geom, self._sides()
+        moving = own | world.robot.owns_geom[pairs]
+        meant = (own & (met | own)[:, ::-1]).any(axis=1)
+        is_rope = (pairs >= world.rope.geoms.start) & (pairs < world.rope.geoms.stop)
+        counts = moving.any(axis=1) & ~meant & ~is_rope.any(axis=1)
+        return self._model.contacts.deepest(world.data, counts)
+
+    def _sides(self) -> tuple[Mask, Mask]:
+        """Of each side of each contact: that it is the hand or held; and that it is declared."""
+        world = self._model.world
+        own, met = world.robot.in_hand | self._geoms([*self._held]), self._geoms([*self._touching])
+        return own[world.data.contact.geom], (met & ~own)[world.data.contact.geom]
+
+    def _geoms(self, names: Sequence[str]) -> Mask:
+        world = self._model.world
+        found = (np.arange(world.model.ngeom) == world.model.geom(TABLE).id) & (TABLE in names)
+        for name in world.bodies.keys() & names:
+            found |= world.bodies[name].owns_geom
+        return found

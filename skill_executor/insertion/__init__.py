@@ -1,0 +1,1 @@
+"""Putting a held part into a close hole, by feel."""

@@ -1,0 +1,182 @@
+"""Takes a held part into its hole: tilt it, touch until the hole is known, right it, and push."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from hardware_profiles.fits import Fit
+from hardware_profiles.shapes.visible import surface_of
+from skill_executor.context import Context, Wait
+from skill_executor.insertion.hole_search import Dips, HoleBelief
+from skill_executor.insertion.slant import lightest_slant
+from skill_executor.parts.beliefs import Hold
+from twinloop_types.entities import TABLE
+from twinloop_types.faults import FaultCode, FaultError
+from twinloop_types.geometry import Array, Pose, unit
+from twinloop_types.motion import Comply
+
+_TILT_RAD = 0.14
+_UP = np.array([0.0, 0.0, 1.0])
+_FREE_M_S, _PUSH_M_S, _RIGHTING_M_S, _NESTING_M_S = 0.04, 0.005, 0.008, 0.0005
+_TOUCH_N, _NEST_SHARE = 1.5, 1 / 3
+_TOUCH_M_S_N = 0.000056
+"""The speed down for each newton that is allowed, on an arm as stiff as `_USUAL_N_M`."""
+_USUAL_N_M = 1e5
+_SETTLE_S, _RAMP_S = 0.04, 0.3
+_PLAY_M = 0.0004
+"""The joints' play. After a turn, the part trails by up to this."""
+_SHORT_M, _ENGAGED_M, _SEATED_M = 0.0003, 0.0005, 0.0005
+_SURE_M, _MOST_TOUCHES = 0.0004, 14
+_AROUND_M = _SHORT_M * np.array([[1, 0], [-1, 0], [0, 1], [0, -1]])
+_WIGGLES_RAD = np.radians([(0, 0, 1), (0, 0, -1), (1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, -1, 0)])
+_ASIDE, _EVERY_WAY = (np.where(np.arange(6) < count, 0.0, math.inf) for count in (2, 3))
+"""Stiffnesses with which it yields freely."""
+_BACKS_OUT = {
+    FaultCode.HOLE_NOT_FOUND,
+    FaultCode.JAMMED,
+    FaultCode.FORCE_LIMIT,
+    FaultCode.TRAVEL_LIMIT,
+}
+
+
+class Insertion:
+    """Places are those of the middle of the part's end, in the frame of the hole's mouth."""
+
+    def __init__(
+        self, context: Context, hold: Hold, goal: Pose, holder: str, fit: Fit, max_force_n: float
+    ) -> None:
+        self._context, self._name, self._fit = context, hold.name, fit
+        self._touching, self._max_force_n = (holder, TABLE), max_force_n
+        self._mouth = goal @ Pose(np.append(fit.middle_m, fit.mouth_m), np.eye(3))
+        self._part_from_end = Pose(np.append(fit.middle_m, fit.foot_m), np.eye(3))
+        self._end_from_tool = (hold.tool_from_part @ self._part_from_end).inverse()
+        self._way = _leading_way(fit.end_m, self._end_from_tool.rotation[:2, 0])
+        self._turn = Rotation.from_rotvec(_TILT_RAD * np.cross(_UP, self._way)).as_matrix()
+        points_m = surface_of(context.entities[hold.name].shape).vertices_m
+        points_m = points_m - self._part_from_end.position_m
+        points_m[:, 2] = np.minimum(points_m[:, 2], np.abs(fit.end_m).max())
+        self._points_m = points_m @ self._turn.T
+        self._touch_m_s = _TOUCH_M_S_N * max_force_n
+
+    def hover(self, up_m: float) -> Pose:
+        """The tool, with the part tilted and so far over the mouth."""
+        low_m = self._points_m[self._points_m[:, 2].argmin()]
+        return self._tool(np.append(-low_m[:2], up_m - low_m[2]))
+
+    def run(self, aside_m: float, up_m: float) -> Wait[None]:
+        """The hole is within these of where it is believed. If it fails, the part is drawn out."""
+        kinematics, positions_rad = self._context.kinematics, self._context.twin.measured_rad
+        gives_m_n = kinematics.compliance(positions_rad, self._task)[2, 2]
+        self._touch_m_s *= min(gives_m_n * _USUAL_N_M, 1.0)
+        slant = lightest_slant(kinematics, positions_rad, self._task)
+        belief = HoleBelief(self._points_m, self._fit.hole_m, slant, aside_m, up_m)
+        try:
+            yield from self._search(belief)
+            yield from self._enter(belief)
+            yield from self._push_home(belief.middle_m[2] + self._fit.foot_m - self._fit.mouth_m)
+        except FaultError as error:
+            if error.fault.code in _BACKS_OUT:
+                yield from self._back_out(belief.clear_m + up_m)
+            raise
+
+    def _search(self, belief: HoleBelief) -> Wait[None]:
+        while (spread_m := belief.spread_m) > _SURE_M:
+            if belief.touches >= _MOST_TOUCHES:
+                found = f"{belief.touches} touches leave the hole's place {spread_m * 1e3:.1f} mm"
+                raise FaultError(FaultCode.HOLE_NOT_FOUND, f"{found} in doubt")
+            if not (yield from self._touch(belief.clear_m, *belief.next_line_m())):
+                message = f"the {self._name} met nothing where the hole's rim should be"
+                raise FaultError(FaultCode.HOLE_NOT_FOUND, message)
+            belief.touched(self._end(self._context.twin.touched_at).position_m)
+
+    def _touch(self, clear_m: float, start_m: Array, end_m: Array) -> Wait[bool]:
+        """Quickly to the start of a line, by way of a height that is clear; and slowly along it."""
+        now_m, way = self._end().position_m, (start_m - end_m) / (start_m - end_m)[2]
+        over_m = max(clear_m, start_m[2]) + _PLAY_M
+        if now_m[2] < over_m:
+            yield from self._go(np.append(now_m[:2], over_m), _FREE_M_S)
+            yield from self._go(start_m + way * (over_m - start_m[2]), _FREE_M_S)
+        yield from self._go(start_m, _FREE_M_S, for_s=_SETTLE_S)
+        yield from self._go(end_m, self._touch_m_s * math.hypot(*way), until_n=_TOUCH_N)
+        return self._context.twin.touched
+
+    def _enter(self, belief: HoleBelief) -> Wait[None]:
+        """Its low edge is pressed into the hole's far side, which centres it as it is righted."""
+        dips, short_m = Dips(self._points_m, self._fit.hole_m, 4 * _SHORT_M), _SHORT_M * self._way
+        near_m = belief.middle_m - short_m
+        high_m = float(dips.at(_AROUND_M - short_m[:2])[2].max())
+        low_m = min(high_m, float(dips.low_m[2])) - _ENGAGED_M
+        yield from self._touch(belief.clear_m, near_m + high_m * _UP, near_m + low_m * _UP)
+        press_n = _NEST_SHARE * self._max_force_n * (self._way - _UP)
+        nest_m = self._end().position_m + short_m
+        yield from self._go(nest_m, _NESTING_M_S, force_n=press_n, stiffness=_EVERY_WAY)
+        righted_m = self._end().position_m + dips.low_m - self._turn.T @ dips.low_m
+        self._turn = np.eye(3)
+        yield from self._go(
+            righted_m, _RIGHTING_M_S, force_n=press_n / 2, stiffness=_EVERY_WAY, ramp_s=_RAMP_S
+        )
+
+    def _push_home(self, home_m: float) -> Wait[None]:
+        """Where it sticks, it is turned a little, another way each time."""
+        for wiggle_rad in (np.zeros(3), *_WIGGLES_RAD):
+            if wiggle_rad.any():
+                self._turn = Rotation.from_rotvec(wiggle_rad).as_matrix()
+                place_m = self._end().position_m
+                yield from self._go(place_m, _PUSH_M_S / 2, stiffness=_ASIDE, ramp_s=_RAMP_S / 2)
+            # It may not be in yet, and the floor may come early.
+            entered_m = min(self._end().position_m[2], home_m - self._fit.foot_m + self._fit.mouth_m)
+            for height_m, speed_m_s in (
+                (max(entered_m - _SHORT_M, home_m), self._touch_m_s),
+                (home_m + _SHORT_M, _PUSH_M_S),
+                (home_m - _SHORT_M, self._touch_m_s),
+            ):
+                if height_m < (place_m := self._end().position_m)[2]:
+                    goal_m, until_n = np.append(place_m[:2], height_m), self._max_force_n / 2
+                    yield from self._go(goal_m, speed_m_s, stiffness=_ASIDE, until_n=until_n)
+                    if self._context.twin.touched:
+                        break
+            twin = self._context.twin
+            reached = self._end(twin.touched_at if twin.touched else None)
+            if (short_m := reached.position_m[2] - home_m) < _SEATED_M:
+                return
+        message = f"the {self._name} sticks {short_m * 1e3:.1f} mm short of home"
+        raise FaultError(FaultCode.JAMMED, message)
+
+    def _back_out(self, height_m: float) -> Wait[None]:
+        self._turn, place_m = (end := self._end()).rotation, end.position_m
+        out_m = np.append(place_m[:2], max(height_m, place_m[2]))
+        yield from self._go(out_m, _PUSH_M_S / 2, stiffness=_ASIDE)
+
+    def _go(
+        self, place_m: Array, speed_m_s: float, *, force_n: Array = 0 * _UP, **more: Any
+    ) -> Wait[None]:
+        move = Comply(
+            cell_from_tool=self._tool(place_m),
+            speed_m_s=min(speed_m_s, self._context.profile.control.tool_speed_m_s),
+            cell_from_task=self._task,
+            touching=self._touching,
+            max_force_n=self._max_force_n,
+            wrench=np.append(force_n, np.zeros(3)),
+        )
+        yield from self._context.do(replace(move, **more))
+
+    @property
+    def _task(self) -> Pose:
+        return Pose((self._mouth @ self._end()).position_m, self._mouth.rotation)
+
+    def _tool(self, place_m: Array) -> Pose:
+        return self._mouth @ Pose(place_m, self._turn) @ self._end_from_tool
+
+    def _end(self, tool: Pose | None = None) -> Pose:
+        tool = tool or self._context.twin.cell_from_tool
+        return self._mouth.inverse() @ tool @ self._end_from_tool.inverse()
+
+
+def _leading_way(end_m: Array, closing: Array) -> Array:
+    """Towards a corner of the end, and as nearly as may be at a pad, where a part cannot pivot."""
+    radii_m = np.hypot(*end_m.T)
+    corners_m = end_m[radii_m > 0.97 * radii_m.max()]
+    return np.append(unit(corners_m[(corners_m @ closing).argmax()]), 0.0)

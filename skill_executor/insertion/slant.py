@@ -1,0 +1,23 @@
+"""The way down on which a hard part lands most lightly.
+
+A joint that moves down pushes with all that it takes to overcome its friction, and the surface
+gets that when the tool stops. One that moves up takes as much away.
+"""
+
+import numpy as np
+
+from hardware_profiles.shapes.sections import WAYS
+from sim_bridge.planning.kinematics import Kinematics
+from twinloop_types.geometry import Array, Pose
+
+_SLANT = 1.0
+_MOVING = 0.3
+"""Of the descent. A joint that gives less of it may as well be still."""
+
+
+def lightest_slant(kinematics: Kinematics, positions_rad: Array, frame: Pose) -> Array:
+    """How far to go in the frame's x and y, for each metre down its z."""
+    jacobian = kinematics.jacobian(positions_rad, frame)
+    twists = np.column_stack([_SLANT * WAYS, -np.ones(len(WAYS)), np.zeros((len(WAYS), 3))])
+    descents = -(twists @ np.linalg.pinv(jacobian).T) * jacobian[2]
+    return _SLANT * WAYS[(np.tanh(descents / _MOVING) @ np.abs(jacobian[2])).argmin()]
