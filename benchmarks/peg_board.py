@@ -50,8 +50,12 @@ procedure:
   - {{step: insert_part, with: {{entity: peg, frame: plate/bottom, max_force_n: 15}}}}
 verifier: {{check: at, with: {{entity: peg, frame: plate/bottom, within_m: 0.001}}}}
 recoveries:
-  - {{faults: [hole_not_found, jammed, force_limit], attempts: 2, do: [{{step: wait, with: {{for_s: 0}}}}]}}
-  - {{faults: [grasp_missed, grasp_slipped, object_moved, object_not_seen], attempts: 2, do: [{{step: release}}]}}
+  - faults: [hole_not_found, jammed, force_limit]
+    attempts: 2
+    do: [{{step: wait, with: {{for_s: 0}}}}]
+  - faults: [grasp_missed, grasp_slipped, object_moved, object_not_seen]
+    attempts: 2
+    do: [{{step: release}}]
 retry_budget: 3
 timeout_s: 90
 """

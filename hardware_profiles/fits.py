@@ -38,6 +38,11 @@ class Fit:
     clearance_m: float
     """Across, where it is least. It is negative if the part is too large."""
 
+    @property
+    def gaps_m(self) -> Array:
+        """Between the part and the wall, in each direction."""
+        return np.asarray(np.hypot(*self.hole_m.T) - np.hypot(*self.end_m.T))
+
 
 def true_within_m(clearance_m: float) -> float:
     """How near its mesh a collision model must be, for that clearance to be true to a tenth."""

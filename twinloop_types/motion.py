@@ -137,6 +137,8 @@ class Comply:
     """It goes on for so long after the line has ended."""
     ramp_s: float = 0.0
     """It takes at least so long to gather speed, and to lose it."""
+    loaded_first: bool = False
+    """The line, and `for_s`, begin only once the tool applies its wrench."""
 
 
 ArmMove: TypeAlias = MoveTool | MoveJoints | MovePlanned | MoveAlong

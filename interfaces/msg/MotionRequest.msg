@@ -39,6 +39,7 @@ float64 ramp_s           # COMPLY: the least time in which it gathers speed.
 float64 max_force_n      # COMPLY.
 float64 max_travel_m     # COMPLY: by which it may yield.
 float64 until_n          # COMPLY: a rise of force at which it ends.
+bool loaded_first        # COMPLY: its line begins only once it applies its wrench.
 float64 for_s            # COMPLY: how long it goes on after its line has ended.
 float64 higher_m         # SYNC_TABLE: the table under the tool, against what the twin believes.
 float64 doubt_m          # SYNC_TABLE: how far that may be off.

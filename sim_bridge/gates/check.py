@@ -9,6 +9,7 @@ from hardware_profiles.schema import Profile
 from sim_bridge.gates.backends import Backend
 from sim_bridge.gates.catalogue import FAMILIES, Family, finer_rigs, rigs_in_use
 from sim_bridge.gates.coarse import COARSE, REFERENCE_PROFILE, Coarse
+from sim_bridge.gates.fits import fit_gates
 from sim_bridge.gates.gate import Gate, Rig
 from sim_bridge.gates.meshes import mesh_gates
 from sim_bridge.gates.parity import batch_gates
@@ -25,6 +26,9 @@ def profile_jobs(profile: Profile, backend: Backend, *, finer: bool = True) -> l
         for family in FAMILIES
         if not family.lacks(profile)
         for gate in family.gates(profile)
+    ]
+    jobs += [
+        partial(_once, gate, each) for gate in fit_gates() for each in (rig, *finer_rigs(rig)[:1])
     ]
     jobs += [partial(_once, gate, rig) for gate in mesh_gates(profile)]
     return jobs

@@ -9,8 +9,10 @@ from pydantic import BaseModel
 
 from hardware_profiles.schema import Profile
 from sim_bridge.gates.backends import Backend, Stepper, native
+from sim_bridge.world.bodies import harden_fits
 from sim_bridge.world.cell import TIMESTEP_S, set_physics
 from sim_bridge.world.rope import SEGMENTS
+from twinloop_types.entities import Entity
 
 T = TypeVar("T", bound=BaseModel)
 
@@ -33,8 +35,11 @@ class Rig:
     def steps(self, duration_s: float) -> int:
         return max(round(duration_s / self.timestep_s), 1)
 
-    def start(self, spec: mujoco.MjSpec) -> tuple[mujoco.MjData, Stepper]:
+    def start(
+        self, spec: mujoco.MjSpec, entities: Sequence[Entity] = ()
+    ) -> tuple[mujoco.MjData, Stepper]:
         set_physics(spec, self.profile.physics)
+        harden_fits(spec, entities, self.profile.physics)
         spec.option.timestep = self.timestep_s
         model = spec.compile()
         data = mujoco.MjData(model)

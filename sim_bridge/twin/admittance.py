@@ -25,6 +25,16 @@ _MOST_SPEEDS = np.array([0.02] * 3 + [0.2] * 3)
 _LEARNING_S, _MOST_SLOPE, _IN_CONTACT = 0.35, 0.3, 0.3
 
 
+def why_not_compliant(profile: Profile, max_force_n: float) -> str | None:
+    if not profile.maybe_wrist:
+        return "compliance needs a force sensor, and the profile has no `wrist`"
+    if profile.control.mode == "step":
+        return "compliance needs control.mode: lead, since the robot must answer at once"
+    if not max_force_n <= profile.control.max_load_n:
+        return f"{max_force_n:g} N is more than control.max_load_n"
+    return None
+
+
 def own_delay_s(profile: Profile) -> float:
     """From a force until the command has answered it."""
     sensor_s = profile.wrist.delay_s[1] + max(NEWEST_S, 1 / profile.wrist.rate_hz) / 2
@@ -80,7 +90,7 @@ class Admittance:
         self.offset, self.speed = np.zeros(6), np.zeros(6)
         self._yields, self._damping, self._target = np.isfinite(stiffness), damping, target
         self._stiffness = np.where(self._yields, stiffness, 0.0)
-        self._slopes = np.zeros(6)
+        self._slopes, self.error_n = np.zeros(6), math.inf
 
     def step(self, applied: Array, elapsed_s: float, pace: float, line_m_s: float) -> None:
         """The line goes at `pace` times its full speed.
@@ -88,6 +98,7 @@ class Admittance:
         An axis that only presses learns the surface's slope, or that would be a lasting error.
         """
         error = self._target - applied - self._stiffness * self.offset
+        self.error_n = math.hypot(*(self._yields * error)[:3])
         speed = np.linalg.solve(
             self._damping + np.diag(self._stiffness * elapsed_s), self._yields * error
         )

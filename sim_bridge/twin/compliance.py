@@ -13,7 +13,7 @@ from hardware_profiles.schema import Profile
 from sim_bridge.planning.kinematics import Kinematics
 from sim_bridge.planning.legs import Legs
 from sim_bridge.planning.paths import BlendedPath, sweep
-from sim_bridge.twin.admittance import stable_damping
+from sim_bridge.twin.admittance import stable_damping, why_not_compliant
 from sim_bridge.twin.model import TwinModel
 from sim_bridge.twin.yielding import Bearing, Yielding
 from twinloop_types.entities import TABLE
@@ -96,12 +96,8 @@ class Compliance:
 
     def _check(self, move: Comply) -> None:
         control = self._profile.control
-        if not self._profile.maybe_wrist:
-            message = "compliance needs a force sensor; declare the profile's `wrist`"
-            raise FaultError(FaultCode.PROFILE_UNFIT, message)
-        if control.mode != "lead":
-            message = "compliance needs control.mode: lead, since the robot must answer at once"
-            raise FaultError(FaultCode.PROFILE_UNFIT, message)
+        if why := why_not_compliant(self._profile, move.max_force_n):
+            raise FaultError(FaultCode.PROFILE_UNFIT, why)
         unknown = [each for each in move.touching if each not in (TABLE, *self._model.entities)]
         line_m = math.dist(move.cell_from_tool.position_m, move.cell_from_task.position_m)
         force_n = math.hypot(*move.wrench[:3])
@@ -110,7 +106,6 @@ class Compliance:
             (line_m < _LONGEST_M, f"a task frame and a goal within {_LONGEST_M:g} m"),
             (0 < move.speed_m_s <= control.tool_speed_m_s, "a speed up to control.tool_speed_m_s"),
             (force_n < move.max_force_n, "a target force that is under its max_force_n"),
-            (move.max_force_n <= control.max_load_n, "a max_force_n up to control.max_load_n"),
             (0 < move.max_travel_m <= _LONGEST_M, f"a max_travel_m up to {_LONGEST_M:g}"),
             (0 <= move.for_s <= _LONGEST_S and 0 <= move.ramp_s <= _LONGEST_S, "times from 0"),
             (move.until_n > 0 and np.isfinite(move.wrench).all(), "finite forces"),

@@ -22,6 +22,8 @@ _TURN_M = 0.05
 """The line's speed turns the tool as if this were its lever."""
 _MOST_TURN_RAD = 0.2
 _RECOIL_M_S, _BACK_OFF_M = 0.01, 0.0002
+_LOADED_N, _LOADED_S = 0.8, 0.15
+"""It applies its wrench once it has been this near to it for so long."""
 _RELAXED_N, _RELAX_S = 2.0, 1.5
 
 
@@ -61,6 +63,7 @@ class Yielding:
         self._most_m_s2 = min(profile.control.tool_acceleration_m_s2, gathering_m_s2, _MOST_M_S2)
         self._gone_m = self._speed_m_s = self._since_s = self._dwelt_s = self._back_to_m = 0.0
         self._earlier: Array = np.zeros(6)
+        self._unloaded_s = _LOADED_S * move.loaded_first
         self._readings: list[Array] = []
         self._least_n = self._least_along_n = math.inf
 
@@ -124,6 +127,9 @@ class Yielding:
             self.ended = self._gone_m <= self._back_to_m
             self._speed_m_s = -_RECOIL_M_S
             self._gone_m = max(self._gone_m - _RECOIL_M_S * elapsed_s, self._back_to_m)
+        elif self._unloaded_s > 0:
+            near = self._law.error_n < _LOADED_N
+            self._unloaded_s = self._unloaded_s - elapsed_s if near else _LOADED_S
         elif (left_m := self._length_m - self._gone_m) > 0:
             gain_m_s = self._most_m_s2 * elapsed_s
             stoppable_m_s = math.sqrt(2 * self._most_m_s2 * left_m + gain_m_s**2 / 4) - gain_m_s / 2

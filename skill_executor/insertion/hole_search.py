@@ -23,7 +23,7 @@ _SIGMAS, _FURTHEST, _RARE, _SPARE_M = 3.0, 4.0, 0.002, 0.0002
 _SAMPLES, _PAIRED, _CHOICES = 160, 32, 160
 _FIRST, _WIDEST = 0.3, 1.1
 """Shares of the way to the rim, for the low point. Beyond the rim the plate may soon end."""
-_TOUCH_COSTS_M = 0.002
+_TOUCH_COSTS_M = 0.004
 """Going to a touch takes as long as this much of the slow way down."""
 
 
@@ -105,14 +105,23 @@ class HoleBelief:
         self.touches += 1
 
     def next_line_m(self) -> tuple[Array, Array]:
-        """Of the touch that would tell the most: from where it is surely free, to where it is not."""
-        place_m = self._best_place_m()
+        """Of the touch that would tell the most."""
+        return self._line_m(self._best_place_m())
+
+    def line_through_m(self, point_m: Array) -> tuple[Array, Array]:
+        start_m, _ = self._line_m(place_m := self._sheared(point_m)[:2])
+        return start_m, self._upright(place_m, min(point_m[2], start_m[2]) - 2 * _SPARE_M)
+
+    def _line_m(self, place_m: Array) -> tuple[Array, Array]:
+        """From where the part is surely free, to where it surely is not."""
         likely = self._weights > _RARE / len(self._weights)
         weights, doubts_m = self._weights[likely], _SIGMAS * np.sqrt(self._variances_m2[likely])
         dips_m, _, safe_m = self._dips.at(place_m - self._places_m[likely])
         high_m = _quantile(self._heights_m[likely] + safe_m + doubts_m, weights, 1 - _RARE)
         low_m = _quantile(self._heights_m[likely] + dips_m - doubts_m, weights, _RARE)
-        return self._upright(place_m, high_m + _SPARE_M), self._upright(place_m, low_m - 4 * _SPARE_M)
+        return self._upright(place_m, high_m + _SPARE_M), self._upright(
+            place_m, low_m - 4 * _SPARE_M
+        )
 
     @property
     def clear_m(self) -> float:
@@ -151,7 +160,9 @@ def _underside_m(points_m: Array, grid_m: Array) -> Array:
     high_m = -low_m
     for x, y, z, offset in hull_planes(few_corners(points_m, _NOISE_M / 2)):
         level_m = -(x * grid_m[:, None] + y * grid_m + offset) / (z or 1e-12)
-        low_m, high_m = (np.maximum(low_m, level_m), high_m) if z < 0 else (low_m, np.minimum(high_m, level_m))
+        low_m, high_m = (
+            (np.maximum(low_m, level_m), high_m) if z < 0 else (low_m, np.minimum(high_m, level_m))
+        )
     return np.where(low_m <= high_m, low_m, math.inf)
 
 

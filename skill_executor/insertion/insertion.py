@@ -1,6 +1,8 @@
 """Takes a held part into its hole: tilt it, touch until the hole is known, right it, and push."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -11,8 +13,9 @@ from hardware_profiles.fits import Fit
 from hardware_profiles.shapes.visible import surface_of
 from skill_executor.context import Context, Wait
 from skill_executor.insertion.hole_search import Dips, HoleBelief
-from skill_executor.insertion.slant import lightest_slant
+from skill_executor.insertion.slant import lightest_slant, posture_near
 from skill_executor.parts.beliefs import Hold
+from skill_executor.parts.play import SEATED_M
 from twinloop_types.entities import TABLE
 from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.geometry import Array, Pose, unit
@@ -20,17 +23,16 @@ from twinloop_types.motion import Comply
 
 _TILT_RAD = 0.14
 _UP = np.array([0.0, 0.0, 1.0])
-_FREE_M_S, _PUSH_M_S, _RIGHTING_M_S, _NESTING_M_S = 0.04, 0.005, 0.008, 0.0005
-_TOUCH_N, _NEST_SHARE = 1.5, 1 / 3
-_TOUCH_M_S_N = 0.000056
-"""The speed down for each newton that is allowed, on an arm as stiff as `_USUAL_N_M`."""
-_USUAL_N_M = 1e5
+_FREE_M_S, _PUSH_M_S, _RIGHTING_M_S = 0.04, 0.007, 0.008
+_TOUCH_N, _NEST_SHARE = 1.5, 1 / 6
+_ANSWER_S, _STUCK, _MOST_TOUCH_M_S = 0.053, 3.5, 0.006
+"""The force rises for so long, as fast as the arm is stiff: `_STUCK` times that, if it sticks."""
 _SETTLE_S, _RAMP_S = 0.04, 0.3
 _PLAY_M = 0.0004
 """The joints' play. After a turn, the part trails by up to this."""
-_SHORT_M, _ENGAGED_M, _SEATED_M = 0.0003, 0.0005, 0.0005
-_SURE_M, _MOST_TOUCHES = 0.0004, 14
-_AROUND_M = _SHORT_M * np.array([[1, 0], [-1, 0], [0, 1], [0, -1]])
+_SHORT_M = 0.0003
+_SURE_M, _MOST_TOUCHES = 0.0005, 14
+_RIGHTINGS = 3
 _WIGGLES_RAD = np.radians([(0, 0, 1), (0, 0, -1), (1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, -1, 0)])
 _ASIDE, _EVERY_WAY = (np.where(np.arange(6) < count, 0.0, math.inf) for count in (2, 3))
 """Stiffnesses with which it yields freely."""
@@ -53,13 +55,20 @@ class Insertion:
         self._mouth = goal @ Pose(np.append(fit.middle_m, fit.mouth_m), np.eye(3))
         self._part_from_end = Pose(np.append(fit.middle_m, fit.foot_m), np.eye(3))
         self._end_from_tool = (hold.tool_from_part @ self._part_from_end).inverse()
-        self._way = _leading_way(fit.end_m, self._end_from_tool.rotation[:2, 0])
+        self._turn = np.eye(3)
+        kinematics, frame = context.kinematics, self._mouth
+        positions_rad = posture_near(kinematics, self._tool(0 * _UP), context.twin.measured_rad)
+        friction = max(context.entities[name].friction or 0.0 for name in (hold.name, holder))
+        self._slant = lightest_slant(kinematics, positions_rad, frame, friction)
+        self._way = _leading_way(fit.end_m, self._slant)
+        gives_m_n = kinematics.compliance(positions_rad, frame)[2, 2]
+        self._sliding_m_s = gives_m_n * max_force_n / _ANSWER_S
+        self._touch_m_s = self._sliding_m_s / _STUCK
         self._turn = Rotation.from_rotvec(_TILT_RAD * np.cross(_UP, self._way)).as_matrix()
         points_m = surface_of(context.entities[hold.name].shape).vertices_m
         points_m = points_m - self._part_from_end.position_m
         points_m[:, 2] = np.minimum(points_m[:, 2], np.abs(fit.end_m).max())
         self._points_m = points_m @ self._turn.T
-        self._touch_m_s = _TOUCH_M_S_N * max_force_n
 
     def hover(self, up_m: float) -> Pose:
         """The tool, with the part tilted and so far over the mouth."""
@@ -68,11 +77,7 @@ class Insertion:
 
     def run(self, aside_m: float, up_m: float) -> Wait[None]:
         """The hole is within these of where it is believed. If it fails, the part is drawn out."""
-        kinematics, positions_rad = self._context.kinematics, self._context.twin.measured_rad
-        gives_m_n = kinematics.compliance(positions_rad, self._task)[2, 2]
-        self._touch_m_s *= min(gives_m_n * _USUAL_N_M, 1.0)
-        slant = lightest_slant(kinematics, positions_rad, self._task)
-        belief = HoleBelief(self._points_m, self._fit.hole_m, slant, aside_m, up_m)
+        belief = HoleBelief(self._points_m, self._fit.hole_m, self._slant, aside_m, up_m)
         try:
             yield from self._search(belief)
             yield from self._enter(belief)
@@ -93,31 +98,32 @@ class Insertion:
             belief.touched(self._end(self._context.twin.touched_at).position_m)
 
     def _touch(self, clear_m: float, start_m: Array, end_m: Array) -> Wait[bool]:
-        """Quickly to the start of a line, by way of a height that is clear; and slowly along it."""
-        now_m, way = self._end().position_m, (start_m - end_m) / (start_m - end_m)[2]
+        """Back the way that it came, over to the start of a line, and slowly along that."""
+        now_m, back = self._end().position_m, np.append(-self._slant, 1.0)
         over_m = max(clear_m, start_m[2]) + _PLAY_M
         if now_m[2] < over_m:
-            yield from self._go(np.append(now_m[:2], over_m), _FREE_M_S)
-            yield from self._go(start_m + way * (over_m - start_m[2]), _FREE_M_S)
+            yield from self._go(now_m + back * (over_m - now_m[2]), _FREE_M_S)
+            yield from self._go(start_m + back * (over_m - start_m[2]), _FREE_M_S)
         yield from self._go(start_m, _FREE_M_S, for_s=_SETTLE_S)
-        yield from self._go(end_m, self._touch_m_s * math.hypot(*way), until_n=_TOUCH_N)
+        speed_m_s = min(self._sliding_m_s * math.hypot(*back), _MOST_TOUCH_M_S)
+        yield from self._go(end_m, speed_m_s, until_n=_TOUCH_N)
         return self._context.twin.touched
 
     def _enter(self, belief: HoleBelief) -> Wait[None]:
         """Its low edge is pressed into the hole's far side, which centres it as it is righted."""
         dips, short_m = Dips(self._points_m, self._fit.hole_m, 4 * _SHORT_M), _SHORT_M * self._way
-        near_m = belief.middle_m - short_m
-        high_m = float(dips.at(_AROUND_M - short_m[:2])[2].max())
-        low_m = min(high_m, float(dips.low_m[2])) - _ENGAGED_M
-        yield from self._touch(belief.clear_m, near_m + high_m * _UP, near_m + low_m * _UP)
+        nest_m = belief.middle_m + dips.at(-2 * short_m[:2])[0] * _UP - short_m / 3
+        yield from self._touch(belief.clear_m, *belief.line_through_m(nest_m))
         press_n = _NEST_SHARE * self._max_force_n * (self._way - _UP)
-        nest_m = self._end().position_m + short_m
-        yield from self._go(nest_m, _NESTING_M_S, force_n=press_n, stiffness=_EVERY_WAY)
-        righted_m = self._end().position_m + dips.low_m - self._turn.T @ dips.low_m
-        self._turn = np.eye(3)
-        yield from self._go(
-            righted_m, _RIGHTING_M_S, force_n=press_n / 2, stiffness=_EVERY_WAY, ramp_s=_RAMP_S
-        )
+        low_m, self._turn = self._turn.T @ dips.low_m, np.eye(3)
+        for _ in range(_RIGHTINGS):
+            with suppressed(FaultCode.FORCE_LIMIT):  # It has then eased off by itself.
+                righted_m, speed_m_s = self._end().apply(low_m) - low_m, _RIGHTING_M_S
+                yield from self._go(
+                    righted_m, speed_m_s, force_n=press_n, stiffness=_EVERY_WAY, ramp_s=_RAMP_S
+                )
+                return
+        raise FaultError(FaultCode.JAMMED, f"the {self._name} wedges in the hole's mouth")
 
     def _push_home(self, home_m: float) -> Wait[None]:
         """Where it sticks, it is turned a little, another way each time."""
@@ -127,7 +133,9 @@ class Insertion:
                 place_m = self._end().position_m
                 yield from self._go(place_m, _PUSH_M_S / 2, stiffness=_ASIDE, ramp_s=_RAMP_S / 2)
             # It may not be in yet, and the floor may come early.
-            entered_m = min(self._end().position_m[2], home_m - self._fit.foot_m + self._fit.mouth_m)
+            entered_m = min(
+                self._end().position_m[2], home_m - self._fit.foot_m + self._fit.mouth_m
+            )
             for height_m, speed_m_s in (
                 (max(entered_m - _SHORT_M, home_m), self._touch_m_s),
                 (home_m + _SHORT_M, _PUSH_M_S),
@@ -140,7 +148,7 @@ class Insertion:
                         break
             twin = self._context.twin
             reached = self._end(twin.touched_at if twin.touched else None)
-            if (short_m := reached.position_m[2] - home_m) < _SEATED_M:
+            if (short_m := reached.position_m[2] - home_m) < SEATED_M:
                 return
         message = f"the {self._name} sticks {short_m * 1e3:.1f} mm short of home"
         raise FaultError(FaultCode.JAMMED, message)
@@ -175,8 +183,17 @@ class Insertion:
         return self._mouth.inverse() @ tool @ self._end_from_tool.inverse()
 
 
-def _leading_way(end_m: Array, closing: Array) -> Array:
-    """Towards a corner of the end, and as nearly as may be at a pad, where a part cannot pivot."""
+@contextmanager
+def suppressed(code: FaultCode) -> Iterator[None]:
+    try:
+        yield
+    except FaultError as error:
+        if error.fault.code is not code:
+            raise
+
+
+def _leading_way(end_m: Array, wanted: Array) -> Array:
+    """Towards a corner of the end."""
     radii_m = np.hypot(*end_m.T)
     corners_m = end_m[radii_m > 0.97 * radii_m.max()]
-    return np.append(unit(corners_m[(corners_m @ closing).argmax()]), 0.0)
+    return np.append(unit(corners_m[(corners_m @ wanted).argmax()]), 0.0)

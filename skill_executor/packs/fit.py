@@ -11,6 +11,7 @@ from hardware_profiles.schema.entities import unknown_frame
 from hardware_profiles.schema.profile import KINDS_OF_CAMERA
 from hardware_profiles.schema.values import declared
 from skill_executor.packs.needs import Requires, RuntimeNeeds
+from skill_executor.packs.plan import steps_in
 from skill_executor.packs.schema import Pack
 from skill_executor.steps import registry
 from skill_executor.steps.base import Force
@@ -33,6 +34,7 @@ def misfits(pack: Pack, profile: Profile) -> list[str]:
     causes = [
         *_devices(pack, profile),
         *entity_misfits(pack, profile),
+        *_arguments(pack, profile),
         *_equipment(needs, profile),
         *_robot(needs, profile),
         *_controller(needs, profile),
@@ -61,6 +63,8 @@ def require_devices(pack: Pack, profile: Profile) -> None:
         if kind := KINDS_OF_CAMERA.get(key):
             raise InputError(f"{pack.name} needs {kind}. Use a profile that has one.")
         declared(None, key)
+    for cause in _arguments(pack, profile):
+        raise InputError(f"{pack.name} {cause}.")
 
 
 def unguarded(pack: Pack, profile: Profile) -> list[str]:
@@ -89,6 +93,15 @@ def memory_mb() -> float:
     with suppress(OSError, ValueError):
         size = min(size, int(_MEMORY_LIMIT.read_text()))
     return size / 1e6
+
+
+def _arguments(pack: Pack, profile: Profile) -> Iterator[str]:
+    for plan in () if missing_devices(pack, profile) else pack.extreme_plans():
+        for step in (
+            each for course in (plan.procedure, *plan.recoveries) for each in steps_in(course)
+        ):
+            if why := step.misfit(profile):
+                yield f"cannot run on {profile.name}, as {why}"
 
 
 def _equipment(needs: Requires, profile: Profile) -> Iterator[str]:

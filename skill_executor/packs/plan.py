@@ -218,6 +218,6 @@ class Planner:
             raise PlanError(place, f"in the arguments of {name}, {cause.rstrip('.')}") from error
         for key in built.REFERENCES:
             if named := getattr(built, key):
-                also = built.ALSO if key == "entity" else ()
+                also = built.ALSO if key in ("entity", "against") else ()
                 self.references.append(Reference((*place, "with", key), named, also))
         return built

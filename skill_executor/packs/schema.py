@@ -26,7 +26,7 @@ from skill_executor.packs.policies import Policy
 from skill_executor.packs.tuning import TunedOn
 from skill_executor.steps.base import Check
 from twinloop_io.plug_ins import offer
-from twinloop_types.entities import ANCHOR, TOOL, Entity
+from twinloop_types.entities import ANCHOR, TABLE, TOOL, Entity
 from twinloop_types.errors import InputError
 
 _SINCE_FORMAT = {
@@ -137,7 +137,7 @@ class Pack(Document):
         """A task's entities, and a profile's, are not known until the pack meets a cell."""
         if (self.task and not self.scene) or name.partition("/")[0] in self.requires.fixtures:
             return None
-        if name in also and (name == TOOL or name in self.scene):
+        if name in also and (name in (TOOL, TABLE) or name in self.scene):
             return None
         return unknown_frame(name, self.scene) or interchangeable(name, self.scene)
 

@@ -19,7 +19,7 @@ from skill_executor.parts.target import Target, tilt_rad
 from skill_executor.steps.travel import Route, at_height, safe_height_m
 from twinloop_types.faults import Fault, FaultCode, FaultError
 from twinloop_types.geometry import Array, Pose, heading_rad, unit, wrap_rad
-from twinloop_types.motion import Around, Grip
+from twinloop_types.motion import Around
 from twinloop_types.shapes import Shape
 
 MOST_TILT_RAD = 2.0
@@ -68,10 +68,7 @@ def leaning_approaches(shape: Shape, now: Pose) -> list[Array]:
 def choose(
     context: Context, name: str, now: Pose, target: Target | None, *, picky: bool = False
 ) -> Wait[Choice]:
-    """It leaves the fingers open as far as the grasp needs.
-
-    If `picky`, another part would do as well, so it tries less and takes only a steady grasp.
-    """
+    """If `picky`, another part would do as well, so it tries less and takes only a steady grasp."""
     hand, entity = hand_of(context.profile), context.entities[name]
     part = PartModel(entity.shape, *context.job.load_of(entity))
     goals = [*target.poses_now(context, now)[:MOST_GOALS]] if target else [None]
@@ -94,10 +91,8 @@ def choose(
             if not ranked:
                 why = search.flaw if not search.ranked else "it would shift between the pads"
             for grasp in _both_ways(context, ranked, now, goal):
-                if abs(context.twin.gap_command_m - grasp.opening_m) > 0.001:
-                    yield from context.do(Grip(grasp.opening_m))
                 way, rest = _route(context, name, grasp, now, goal)
-                if not (refusal := (yield from context.rehearse([*way, *rest]))):
+                if not (refusal := (yield from context.rehearse([*way, *rest], grasp.opening_m))):
                     return Choice(grasp, way, goal)
                 refusals.append(refusal)
     if refusals:

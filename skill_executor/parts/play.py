@@ -6,11 +6,14 @@ import math
 import numpy as np
 from scipy.spatial import ConvexHull, QhullError
 
+from hardware_profiles.fits import CLOSE_M, fit_of
 from hardware_profiles.shapes.surfaces import Samples
 from hardware_profiles.shapes.visible import surface_of
 from twinloop_types.geometry import Array, Pose, yaw_rotation
 from twinloop_types.shapes import Shape
 
+SEATED_M = 0.0005
+"""A part that is pushed into a close hole counts as home within this."""
 _SLAB_M = (0.0003, 0.002)
 """Above the part's foot. Walls must stand there."""
 _SHIFT_STEP_M, _SHIFT_STEPS = 0.0005, 10
@@ -19,6 +22,12 @@ _TURN_STEP_RAD, _TURN_STEPS = 0.01, 15
 
 def play(part: Shape, holder: Shape, holder_from_part: Pose) -> tuple[float, float] | None:
     """The most that its origin can shift, and that it can turn; None if no walls hold it."""
+    fit = fit_of(surface_of(part), surface_of(holder), holder_from_part.inverse())
+    if fit and 0 <= fit.clearance_m < CLOSE_M and (gaps_m := fit.gaps_m).max() < 2 * CLOSE_M:
+        # The widest gap bounds a shift, and a lean or a turn until the part touches at both ends.
+        turn_rad = gaps_m.max() / min(fit.mouth_m - fit.foot_m, np.abs(fit.end_m).max())
+        lever_m = math.hypot(*fit.middle_m, fit.foot_m)
+        return math.hypot(gaps_m.max() + turn_rad * lever_m, SEATED_M), float(turn_rad)
     own_m, walls_m = holder_from_part.apply(_points_m(part)), _points_m(holder)
     low_m, high_m = own_m[:, 2].min() + np.array(_SLAB_M)
     own_m, walls_m = (

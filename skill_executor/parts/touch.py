@@ -85,9 +85,11 @@ def close_on(
         raise FaultError(FaultCode.GRASP_MISSED, message)
 
 
-def carry(context: Context, name: str, route: Route, speed: float) -> Wait[None]:
+def carry(
+    context: Context, name: str, route: Route, speed: float, *, onward: bool = False
+) -> Wait[None]:
     """A part that only rocks in the pads is kept. The placement is verified in any case."""
-    going = follow(context, route, speed)
+    going = follow(context, route, speed, onward=onward)
     if (yield from unless(context, going, lambda: not held(context, name))):
         raise FaultError(FaultCode.GRASP_SLIPPED, f"the {name} has left the fingers")
 

@@ -1,11 +1,23 @@
 """The steps and checks that are of use in any task. The shipped tasks' folders offer the rest."""
 
-from skill_executor.steps import close_look, handling, insert, motion, part_checks, parts, rope_checks
+from skill_executor.steps import (
+    close_look,
+    contact,
+    handling,
+    insert,
+    motion,
+    part_checks,
+    parts,
+    rope_checks,
+)
 from skill_executor.steps.base import Check, Step
 
 STEPS: dict[str, type[Step]] = {
     "move_to": motion.MoveTo,
     "move_joints": motion.MoveJointsTo,
+    "move_until_contact": contact.MoveUntilContact,
+    "press": contact.Press,
+    "slide": contact.Slide,
     "grip": motion.GripTo,
     "wait": motion.Pause,
     "find": parts.Find,

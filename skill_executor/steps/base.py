@@ -6,6 +6,7 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import Field
 
 from hardware_profiles.documents import NOT_A_FLAG, Section
+from hardware_profiles.schema import Profile
 from skill_executor.context import Context, Wait
 
 Distance = Annotated[float, Field(gt=0, le=0.5), NOT_A_FLAG]
@@ -26,11 +27,15 @@ class Operation(Section):
     REFERENCES: ClassVar[tuple[str, ...]] = ()
     """Its fields that name an entity, or ENTITY/FRAME. They are checked when a pack is read."""
     ALSO: ClassVar[tuple[str, ...]] = ()
-    """What its field `entity` may be besides a rigid one: `tool`, or `rope`."""
+    """What `entity` or `against` may be besides a rigid one: `tool`, `table`, or `rope`."""
 
     def needs(self) -> tuple[str, ...]:
         """Override it if that depends on the arguments."""
         return self.NEEDS
+
+    def misfit(self, profile: Profile) -> str | None:
+        """Why its arguments will not do for a cell that has all that it needs."""
+        return None
 
     def surrogates(self) -> tuple[str, ...]:
         """The pack's files that it plans through."""

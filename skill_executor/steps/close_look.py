@@ -52,8 +52,15 @@ class LookClosely(Step):
     clear_m: Annotated[float, Field(ge=0.03, le=0.5), NOT_A_FLAG] = 0.06
     within_m: Distance | None = None
     """It fails unless the 95% region of the position is this small."""
+    optional: bool = False
+    """With no carried camera it does nothing, and is not refused."""
+
+    def needs(self) -> tuple[str, ...]:
+        return () if self.optional else self.NEEDS
 
     def run(self, context: Context) -> Wait[None]:
+        if self.optional and not any(each.link for each in context.profile.cameras.values()):
+            return
         name, camera = self.entity, self._camera(context)
         if held(context, name):
             raise FaultError(FaultCode.BAD_GOAL, f"the {name} is held, and moves with the camera")

@@ -42,6 +42,7 @@ _AT_ONCE = 4
 _MOVED_M = 0.004
 _DOUBT_M = (0.002, 0.005)
 _SNAG_N = 5.0
+_DESCENT_SPEED = 0.6
 
 
 def next_place(job: Job, step: Step, name: str) -> "Place | None":
@@ -153,7 +154,7 @@ class Pick(Step):
 
     def _take(self, context: Context, name: str, choice: Choice) -> Wait[None]:
         known = beliefs(context)
-        yield from follow(context, choice.way)
+        yield from follow(context, choice.way, gap_m=choice.grasp.opening_m)
         # In a heap, a second look from under the hand would show less than the first did.
         heaped = heap_under(context, name, known.poses[name])
         seen = (
@@ -165,14 +166,14 @@ class Pick(Step):
         known.hold = Hold(name, grasp, grasp.part_from_tool.inverse(), seen.pose, choice.goal)
         known.tried.append((name, grasp))
         known.seated.pop(name, None)
-        yield from follow(context, [stand_off(context, name, seen.pose, tool)])
+        yield from follow(context, [stand_off(context, name, seen.pose, tool)], onward=True)
         late = None
         if heaped:  # The table is not there to be felt.
             yield from sight_table(context)
             yield from descend(context, tool, 0.4)
             late = Belief(name, seen.pose)
         else:
-            tool = yield from come_down(context, tool, grasp.width_m, 0.4)
+            tool = yield from come_down(context, tool, grasp.width_m, _DESCENT_SPEED)
         doubt_m = float(np.clip(SIGMAS * seen.sigma_m, *_DOUBT_M))
         yield from touch.close_on(context, name, tool, grasp.width_m, doubt_m, late)
         # The pads have brought the part to their middle, wherever the arm has stopped.
@@ -186,7 +187,8 @@ class Pick(Step):
         weight_n = GRAVITY_M_S2 * context.job.load_of(context.entities[name])[0]
         context.may_slip, context.max_pull_n = True, 3 * weight_n + _SNAG_N
         up = carrying(context, name, known.hold.tool_from_part, closed, closed)[0]
-        yield from touch.carry(context, name, [up], 0.5)
+        onward = any(isinstance(e, Step) and e.FLOWS for e in context.job.steps_after(self)[:1])
+        yield from touch.carry(context, name, [up], 0.5, onward=onward)
 
     def _look_around(self, context: Context) -> Wait[None]:
         """The twin can keep the arm clear only of what it knows."""
@@ -250,7 +252,7 @@ class Place(Target, Step):
             raise FaultError(code, f"the {name} is not held; `pick` must come first")
         if self.into:
             return hold, []
-        now = context.twin.cell_from_tool @ hold.tool_from_part
+        now = context.bound_for @ hold.tool_from_part
         suited = hold.goal or now  # The grasp was chosen for it, so it comes first.
         goals = self.model_copy(update={"entity": name}).poses_now(context, suited)
         goals.sort(key=lambda goal: turn_rad(goal.rotation, suited.rotation))
