@@ -138,7 +138,10 @@ class Comply:
     ramp_s: float = 0.0
     """It takes at least so long to gather speed, and to lose it."""
     loaded_first: bool = False
-    """The line, and `for_s`, begin only once the tool applies its wrench."""
+    """The line, and `for_s`, begin only once the tool applies its wrench.
+
+    The line is then slowed wherever that wrench cannot be kept up.
+    """
 
 
 ArmMove: TypeAlias = MoveTool | MoveJoints | MovePlanned | MoveAlong

@@ -24,7 +24,7 @@ _DRAG_N_S_M = 2000.0
 """On the peg, as a compliant hand would give. It is nothing at rest."""
 
 _Load = Callable[[Array, float], Array]
-"""From a force and a moment about y, both at the peg's end, to that end's x and its last travel in z."""
+"""From a force and a moment about y at the peg's end, to its x and its last travel in z."""
 
 
 def fit_gates() -> list[Gate]:

@@ -17,12 +17,13 @@ from twinloop_types.geometry import Array
 AXES = ("x", "y", "z", "roll", "pitch", "yaw")
 LEAD = 0.6
 """The share of the servos' delay by which the command runs ahead."""
-_WELL_DAMPED = 0.6
+_WELL_DAMPED = 0.8
 """The loop's gain times its delay. It rings from 1 / e on, and is unstable from pi / 2."""
 _GRASP = np.diag([1 / 4e5] * 3 + [1 / 150] * 3)
 """How a part gives between the pads, in m/N and rad/Nm."""
 _MOST_SPEEDS = np.array([0.02] * 3 + [0.2] * 3)
-_LEARNING_S, _MOST_SLOPE, _IN_CONTACT = 0.35, 0.3, 0.3
+_LEARNING_S, _MOST_SLOPE, _IN_CONTACT = 0.35, 0.7, 0.3
+_LASTING_S, _SLOW_M_S = 0.05, 0.0002
 
 
 def why_not_compliant(profile: Profile, max_force_n: float) -> str | None:
@@ -90,20 +91,26 @@ class Admittance:
         self.offset, self.speed = np.zeros(6), np.zeros(6)
         self._yields, self._damping, self._target = np.isfinite(stiffness), damping, target
         self._stiffness = np.where(self._yields, stiffness, 0.0)
-        self._slopes, self.error_n = np.zeros(6), math.inf
+        self._slopes, self._lasting_n = np.zeros(6), np.zeros(3)
 
-    def step(self, applied: Array, elapsed_s: float, pace: float, line_m_s: float) -> None:
-        """The line goes at `pace` times its full speed.
+    @property
+    def lasting_error_n(self) -> float:
+        """Of the force, without the sensor's noise."""
+        return math.hypot(*self._lasting_n)
 
-        An axis that only presses learns the surface's slope, or that would be a lasting error.
-        """
+    def step(self, applied: Array, elapsed_s: float, sliding_m_s: float) -> None:
+        """An axis that only presses learns the slope, which would otherwise be a lasting error."""
         error = self._target - applied - self._stiffness * self.offset
-        self.error_n = math.hypot(*(self._yields * error)[:3])
+        news_n = (self._yields * error)[:3] - self._lasting_n
+        self._lasting_n += -math.expm1(-elapsed_s / _LASTING_S) * news_n
         speed = np.linalg.solve(
             self._damping + np.diag(self._stiffness * elapsed_s), self._yields * error
         )
         pressing = (self._stiffness == 0) & (applied * self._target > _IN_CONTACT * self._target**2)
-        self._slopes += pressing * speed * pace * elapsed_s / _LEARNING_S
-        self._slopes = self._slopes.clip(-_MOST_SLOPE * line_m_s, _MOST_SLOPE * line_m_s)
-        self.speed = (speed + pace * self._slopes).clip(-_MOST_SPEEDS, _MOST_SPEEDS)
+        if sliding_m_s > 0:
+            self._slopes += (
+                pressing * speed * elapsed_s / (_LEARNING_S * max(sliding_m_s, _SLOW_M_S))
+            )
+            self._slopes = self._slopes.clip(-_MOST_SLOPE, _MOST_SLOPE)
+        self.speed = (speed + sliding_m_s * self._slopes).clip(-_MOST_SPEEDS, _MOST_SPEEDS)
         self.offset = self.offset + self.speed * elapsed_s

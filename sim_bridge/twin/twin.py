@@ -102,6 +102,11 @@ class Twin:
         return self._fault
 
     @property
+    def servo_delay_s(self) -> float:
+        """As measured so far."""
+        return self._stream.delay.delay_s
+
+    @property
     def feeling(self) -> bool:
         """Only then does `touch` need the wrist's readings."""
         guarded = isinstance(self._activity, GuardedTravel) and self._activity.feeling

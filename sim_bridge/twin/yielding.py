@@ -22,8 +22,11 @@ _TURN_M = 0.05
 """The line's speed turns the tool as if this were its lever."""
 _MOST_TURN_RAD = 0.2
 _RECOIL_M_S, _BACK_OFF_M = 0.01, 0.0002
-_LOADED_N, _LOADED_S = 0.8, 0.15
+_LOADED_N, _LOADED_S = 0.3, 0.3
 """It applies its wrench once it has been this near to it for so long."""
+_BEARABLE_N, _MOST_BRAKING, _CREEP_M_S = 0.35, 8.0, 0.00002
+_GATHERING_S, _SURELY_S = 0.8, 5.0
+"""In which a slide's speed grows by e: at best, and whatever the force does."""
 _RELAXED_N, _RELAX_S = 2.0, 1.5
 
 
@@ -104,8 +107,7 @@ class Yielding:
         if self.bearing.tare is None:
             return self.bearing.positions_rad
         self._follow_line(elapsed_s)
-        pace = 0.0 if self.touched_at else self._speed_m_s / self.move.speed_m_s
-        self._law.step(self.wrench, elapsed_s, pace, self.move.speed_m_s)
+        self._law.step(self.wrench, elapsed_s, self._speed_m_s * self.move.loaded_first)
         offset = self._earlier + self._law.offset
         if not self.fault:
             self._check_travel(offset)
@@ -128,17 +130,25 @@ class Yielding:
             self._speed_m_s = -_RECOIL_M_S
             self._gone_m = max(self._gone_m - _RECOIL_M_S * elapsed_s, self._back_to_m)
         elif self._unloaded_s > 0:
-            near = self._law.error_n < _LOADED_N
+            near = self._law.lasting_error_n < _LOADED_N
             self._unloaded_s = self._unloaded_s - elapsed_s if near else _LOADED_S
         elif (left_m := self._length_m - self._gone_m) > 0:
             gain_m_s = self._most_m_s2 * elapsed_s
             stoppable_m_s = math.sqrt(2 * self._most_m_s2 * left_m + gain_m_s**2 / 4) - gain_m_s / 2
             most_m_s = max(stoppable_m_s, min(gain_m_s, left_m / elapsed_s) * (1 + 1e-9))
+            if self.move.loaded_first:
+                most_m_s = min(most_m_s, self._bearable_m_s(elapsed_s))
             self._speed_m_s = min(self._speed_m_s + gain_m_s, self.move.speed_m_s, most_m_s)
             self._gone_m = min(self._gone_m + self._speed_m_s * elapsed_s, self._length_m)
         else:
             self._speed_m_s, self._dwelt_s = 0.0, self._dwelt_s + elapsed_s
             self.ended = self._dwelt_s >= self.move.for_s
+
+    def _bearable_m_s(self, elapsed_s: float) -> float:
+        """Friction and the joints' play disturb the force as it sets off, the more the faster."""
+        spare = max(1 - (self._law.lasting_error_n / _BEARABLE_N) ** 2, -_MOST_BRAKING)
+        least_m_s = _CREEP_M_S + self._gone_m / _SURELY_S
+        return max(self._speed_m_s * math.exp(spare * elapsed_s / _GATHERING_S), least_m_s)
 
     def _relax(self, fault: Fault) -> None:
         self.fault, self._earlier = fault, self._law.offset

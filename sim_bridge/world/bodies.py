@@ -21,6 +21,8 @@ SOLIMP = (0.95, 0.99, 0.001, 0.5, 2)
 
 FIT_N_M = 2e6
 """Of each contact of a part that fits closely: 20 N presses it in by a tenth of 0.1 mm."""
+_FIT_AT_TOUCH, _FIT_WIDTH_M = 0.9, 1e-5
+"""It hardens as it is pressed. One that is hard at once flickers, and then has no friction."""
 _NEVER_M = -1e6
 
 
@@ -62,7 +64,7 @@ def harden_fits(spec: mujoco.MjSpec, entities: Sequence[Entity], physics: Physic
         soft = (entity.mass_kg or lightest_kg) / (physics.contact_time_s**2 * FIT_N_M)
         impedance = max(1 / (1 + soft), SOLIMP[1])
         for geom in spec.body(PREFIX + entity.name).geoms:
-            geom.solimp = (impedance, impedance, *SOLIMP[2:])
+            geom.solimp = (_FIT_AT_TOUCH, impedance, _FIT_WIDTH_M, *SOLIMP[3:])
 
 
 def _add_hull(spec: mujoco.MjSpec, entity: Entity) -> str | None:

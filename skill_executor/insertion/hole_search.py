@@ -15,8 +15,10 @@ from hardware_profiles.shapes.hulls import few_corners, hull_planes
 from twinloop_types.geometry import Array
 
 _CELL_M, _MOST_CELLS, _PLACE_M = 0.00005, 120, 0.00015
-_NOISE_M, _PLAY_M = 0.00004, 0.00012
+_NOISE_M, _PLAY_M = 0.00003, 0.00012
 """Of a touch: in height, and to a side, where the joints' play moves the part unseen."""
+_LEAN_RAD = 0.003
+"""By which the part leans against the plate, beyond what is known."""
 _STRAY = 0.002
 """The chance of a touch that fits nothing, against the best fit."""
 _SIGMAS, _FURTHEST, _RARE, _SPARE_M = 3.0, 4.0, 0.002, 0.0002
@@ -48,7 +50,11 @@ class Dips:
         places_m = cell_m * np.moveaxis(np.mgrid[-half : half + 1, -half : half + 1], 0, -1)
         self._heights_m[~_inside(places_m + self.low_m[:2], hole_m)] = -self.low_m[2]
         play = 2 * max(round(_PLAY_M / cell_m), 1) + 1
-        self._noises_m = _NOISE_M + ndimage.morphological_gradient(self._heights_m, play) / 2
+        self._noises_m = (
+            _NOISE_M
+            + _LEAN_RAD * size_m
+            + ndimage.morphological_gradient(self._heights_m, play) / 2
+        )
         self.safe_m = ndimage.maximum_filter(self._heights_m, play)
 
     def at(self, places_m: Array) -> tuple[Array, Array, Array]:

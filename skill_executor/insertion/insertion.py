@@ -18,7 +18,7 @@ from skill_executor.parts.beliefs import Hold
 from skill_executor.parts.play import SEATED_M
 from twinloop_types.entities import TABLE
 from twinloop_types.faults import FaultCode, FaultError
-from twinloop_types.geometry import Array, Pose, unit
+from twinloop_types.geometry import Array, Pose, heading_rad, unit, yaw_rotation
 from twinloop_types.motion import Comply
 
 _TILT_RAD = 0.14
@@ -30,12 +30,12 @@ _ANSWER_S, _STUCK, _MOST_TOUCH_M_S = 0.053, 3.5, 0.006
 _SETTLE_S, _RAMP_S = 0.04, 0.3
 _PLAY_M = 0.0004
 """The joints' play. After a turn, the part trails by up to this."""
-_SHORT_M = 0.0003
+_SHORT_M, _NESTED_M, _ENTERED_M = 0.0003, 0.00025, 0.0004
 _SURE_M, _MOST_TOUCHES = 0.0005, 14
 _RIGHTINGS = 3
-_WIGGLES_RAD = np.radians([(0, 0, 1), (0, 0, -1), (1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, -1, 0)])
-_ASIDE, _EVERY_WAY = (np.where(np.arange(6) < count, 0.0, math.inf) for count in (2, 3))
-"""Stiffnesses with which it yields freely."""
+_WIGGLES_RAD = np.radians([(1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, -1, 0)]) * 0.6
+_ASIDE, _EVERY_WAY = (np.array([0, 0, along, math.inf, math.inf, 0]) for along in (math.inf, 0))
+"""Stiffnesses with which it yields freely. A lean shows too faintly at the wrist to yield to."""
 _BACKS_OUT = {
     FaultCode.HOLE_NOT_FOUND,
     FaultCode.JAMMED,
@@ -55,7 +55,7 @@ class Insertion:
         self._mouth = goal @ Pose(np.append(fit.middle_m, fit.mouth_m), np.eye(3))
         self._part_from_end = Pose(np.append(fit.middle_m, fit.foot_m), np.eye(3))
         self._end_from_tool = (hold.tool_from_part @ self._part_from_end).inverse()
-        self._turn = np.eye(3)
+        self._turn, self._yaw_rad = np.eye(3), 0.0
         kinematics, frame = context.kinematics, self._mouth
         positions_rad = posture_near(kinematics, self._tool(0 * _UP), context.twin.measured_rad)
         friction = max(context.entities[name].friction or 0.0 for name in (hold.name, holder))
@@ -78,24 +78,33 @@ class Insertion:
     def run(self, aside_m: float, up_m: float) -> Wait[None]:
         """The hole is within these of where it is believed. If it fails, the part is drawn out."""
         belief = HoleBelief(self._points_m, self._fit.hole_m, self._slant, aside_m, up_m)
+        dips = Dips(self._points_m, self._fit.hole_m, 4 * _SHORT_M)
         try:
-            yield from self._search(belief)
-            yield from self._enter(belief)
+            yield from self._search(belief, dips)
+            yield from self._right(dips)
             yield from self._push_home(belief.middle_m[2] + self._fit.foot_m - self._fit.mouth_m)
         except FaultError as error:
             if error.fault.code in _BACKS_OUT:
                 yield from self._back_out(belief.clear_m + up_m)
             raise
 
-    def _search(self, belief: HoleBelief) -> Wait[None]:
-        while (spread_m := belief.spread_m) > _SURE_M:
-            if belief.touches >= _MOST_TOUCHES:
-                found = f"{belief.touches} touches leave the hole's place {spread_m * 1e3:.1f} mm"
-                raise FaultError(FaultCode.HOLE_NOT_FOUND, f"{found} in doubt")
-            if not (yield from self._touch(belief.clear_m, *belief.next_line_m())):
+    def _search(self, belief: HoleBelief, dips: Dips) -> Wait[None]:
+        """Until the part comes down into the hole, as deep as was expected."""
+        short_m = _SHORT_M * self._way
+        while belief.touches < _MOST_TOUCHES:
+            nest_m = belief.middle_m + dips.at(-2 * short_m[:2])[0] * _UP - short_m / 3
+            sure = belief.spread_m < _SURE_M
+            line_m = belief.line_through_m(nest_m) if sure else belief.next_line_m()
+            touched = yield from self._touch(belief.clear_m, *line_m)
+            at_m = self._end(self._context.twin.touched_at if touched else None).position_m
+            if sure and at_m[2] < nest_m[2] + _NESTED_M:
+                return
+            if not touched:
                 message = f"the {self._name} met nothing where the hole's rim should be"
                 raise FaultError(FaultCode.HOLE_NOT_FOUND, message)
-            belief.touched(self._end(self._context.twin.touched_at).position_m)
+            belief.touched(at_m)
+        message = f"the hole was not found in {belief.touches} touches"
+        raise FaultError(FaultCode.HOLE_NOT_FOUND, message)
 
     def _touch(self, clear_m: float, start_m: Array, end_m: Array) -> Wait[bool]:
         """Back the way that it came, over to the start of a line, and slowly along that."""
@@ -109,11 +118,8 @@ class Insertion:
         yield from self._go(end_m, speed_m_s, until_n=_TOUCH_N)
         return self._context.twin.touched
 
-    def _enter(self, belief: HoleBelief) -> Wait[None]:
-        """Its low edge is pressed into the hole's far side, which centres it as it is righted."""
-        dips, short_m = Dips(self._points_m, self._fit.hole_m, 4 * _SHORT_M), _SHORT_M * self._way
-        nest_m = belief.middle_m + dips.at(-2 * short_m[:2])[0] * _UP - short_m / 3
-        yield from self._touch(belief.clear_m, *belief.line_through_m(nest_m))
+    def _right(self, dips: Dips) -> Wait[None]:
+        """Its low edge is pressed into the hole's far side, which centres it meanwhile."""
         press_n = _NEST_SHARE * self._max_force_n * (self._way - _UP)
         low_m, self._turn = self._turn.T @ dips.low_m, np.eye(3)
         for _ in range(_RIGHTINGS):
@@ -142,7 +148,7 @@ class Insertion:
                 (home_m - _SHORT_M, self._touch_m_s),
             ):
                 if height_m < (place_m := self._end().position_m)[2]:
-                    goal_m, until_n = np.append(place_m[:2], height_m), self._max_force_n / 2
+                    goal_m, until_n = np.append(place_m[:2], height_m), self._max_force_n / 3
                     yield from self._go(goal_m, speed_m_s, stiffness=_ASIDE, until_n=until_n)
                     if self._context.twin.touched:
                         break
@@ -150,11 +156,13 @@ class Insertion:
             reached = self._end(twin.touched_at if twin.touched else None)
             if (short_m := reached.position_m[2] - home_m) < SEATED_M:
                 return
+            if short_m > self._fit.mouth_m - self._fit.foot_m - _ENTERED_M:
+                raise FaultError(FaultCode.HOLE_NOT_FOUND, f"the {self._name} stands on the rim")
         message = f"the {self._name} sticks {short_m * 1e3:.1f} mm short of home"
         raise FaultError(FaultCode.JAMMED, message)
 
     def _back_out(self, height_m: float) -> Wait[None]:
-        self._turn, place_m = (end := self._end()).rotation, end.position_m
+        self._turn, self._yaw_rad, place_m = (end := self._end()).rotation, 0.0, end.position_m
         out_m = np.append(place_m[:2], max(height_m, place_m[2]))
         yield from self._go(out_m, _PUSH_M_S / 2, stiffness=_ASIDE)
 
@@ -169,14 +177,22 @@ class Insertion:
             max_force_n=self._max_force_n,
             wrench=np.append(force_n, np.zeros(3)),
         )
-        yield from self._context.do(replace(move, **more))
+        try:
+            yield from self._context.do(replace(move, **more))
+        finally:
+            if "stiffness" in more:  # It keeps the turn that the walls have given it.
+                self._yaw_rad = heading_rad((self._end().rotation @ self._turn.T)[:, 0])
 
     @property
     def _task(self) -> Pose:
         return Pose((self._mouth @ self._end()).position_m, self._mouth.rotation)
 
     def _tool(self, place_m: Array) -> Pose:
-        return self._mouth @ Pose(place_m, self._turn) @ self._end_from_tool
+        return (
+            self._mouth
+            @ Pose(place_m, yaw_rotation(self._yaw_rad) @ self._turn)
+            @ self._end_from_tool
+        )
 
     def _end(self, tool: Pose | None = None) -> Pose:
         tool = tool or self._context.twin.cell_from_tool

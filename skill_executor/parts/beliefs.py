@@ -71,6 +71,15 @@ def believed_pose(context: Context, name: str) -> Pose | None:
     return beliefs(context).poses.get(name, context.entities[name].pose)
 
 
+def on_table(context: Context, name: str, pose: Pose) -> Pose | None:
+    """For an entity that starts on the table, which says how high it is better than anyone."""
+    spec = context.job.scene.get(name)
+    if not spec or spec.start.z_m or spec.start.holder:
+        return None
+    foot_m = pose.apply(surface_of(context.entities[name].shape).vertices_m)[:, 2].min()
+    return pose.shifted(np.array([0, 0, context.profile.cell.table_height_m - foot_m]))
+
+
 def heap_under(context: Context, name: str, pose: Pose | None) -> Entity | None:
     """The container that a part was dropped into, if it is still there in this pose."""
     part = context.entities[name]

@@ -8,7 +8,7 @@ from scipy.spatial import ConvexHull
 
 from hardware_profiles.shapes.visible import surface_of
 from skill_executor.context import Context, Wait
-from skill_executor.parts.beliefs import SIGMAS, agrees_with_told, beliefs, look
+from skill_executor.parts.beliefs import SIGMAS, agrees_with_told, beliefs, look, on_table
 from skill_executor.parts.play import play
 from twinloop_types.entities import TABLE, TOOL, Entity, Sighting
 from twinloop_types.estimates import PARTS, Look
@@ -109,12 +109,13 @@ def by_walls(
     if not holder or seated_in != holder or own.doubt_m > _SUNK_DOUBT_M:
         return None
     shape, left = context.entities[name].shape, stands.pose @ holder_from_part
+    level = (on_table(context, holder, stands.pose) or stands.pose) @ holder_from_part
     if not (bounds := play(shape, context.entities[holder].shape, holder_from_part)):
         return None
     seen = shape.exact.nearest(own.pose, left)
     points_m = surface_of(shape).vertices_m
-    risen_m = np.abs(seen.apply(points_m) - left.apply(points_m))[:, 2].max()
-    agrees = math.dist(seen.position_m, left.position_m) <= bounds[0] + own.doubt_m
+    risen_m = np.abs(seen.apply(points_m) - level.apply(points_m))[:, 2].max()
+    agrees = math.dist(seen.position_m, left.position_m) <= bounds[0] + own.doubt_m + stands.doubt_m
     agrees &= turn_rad(seen.rotation, left.rotation) <= bounds[1] + min(own.doubt_rad, 0.3)
     return Bounded(left, *bounds) if agrees and risen_m < _SUNK_WITHIN_M else None
 

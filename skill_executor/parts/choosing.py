@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import product
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from skill_executor.steps.travel import Route, at_height, safe_height_m
 from twinloop_types.faults import Fault, FaultCode, FaultError
 from twinloop_types.geometry import Array, Pose, heading_rad, unit, wrap_rad
 from twinloop_types.motion import Around
-from twinloop_types.shapes import Shape
+from twinloop_types.shapes import Shape, Symmetry
 
 MOST_TILT_RAD = 2.0
 """Between pick and place. To turn a part further over takes a second grasp."""
@@ -28,7 +29,7 @@ LEVEL_RAD = 0.15
 _LEAN_RAD, _MOST_LEAN_RAD = 0.4, 0.7
 _STAND_OFF_M = 0.08
 """From a part to the fingertips, at which the camera still sees it under the hand."""
-_OVER_M = 0.02
+_OVER_M, _COAXIAL_RAD = 0.02, 0.02
 _DROOP_RAD = 0.25
 """By which a part may turn between the pads."""
 _BESIDE_M = 0.12
@@ -76,8 +77,9 @@ def choose(
     site = site_of(context, name)
     refusals: list[Fault] = []
     why = "it would have to be turned over"
-    for goal in goals:
-        around, ways = site.surroundings([now, goal] if goal else [now]), approaches(now, goal)
+    for spare_m, goal in product(dict.fromkeys([target.SPARE_M if target else 0.0, 0.0]), goals):
+        deepest = [goal.shifted(-spare_m * goal.rotation[:, 2])] if goal else []
+        around, ways = site.surroundings([now, *deepest]), approaches(now, goal)
         if ways and heap_under(context, name, now):
             ways = ways[:-1] + leaning_approaches(entity.shape, now)
         for approach in ways[: 2 if picky else None]:
@@ -90,7 +92,7 @@ def choose(
             ranked = yield from squeeze.best_of(search, _downs(now, goal), handicap, picky=picky)
             if not ranked:
                 why = search.flaw if not search.ranked else "it would shift between the pads"
-            for grasp in _both_ways(context, ranked, now, goal):
+            for grasp in _both_ways(context, entity.shape, ranked, now, goal):
                 way, rest = _route(context, name, grasp, now, goal)
                 if not (refusal := (yield from context.rehearse([*way, *rest], grasp.opening_m))):
                     return Choice(grasp, way, goal)
@@ -146,9 +148,12 @@ def _handicap(context: Context, name: str, grasp: Candidate) -> float:
 
 
 def _both_ways(
-    context: Context, ranked: list[Candidate], now: Pose, goal: Pose | None
+    context: Context, shape: Shape, ranked: list[Candidate], now: Pose, goal: Pose | None
 ) -> Iterator[Candidate]:
-    """Each with the hand either way round, first the way that winds the wrist less."""
+    """Each with the hand either way round, first the way that winds the wrist less.
+
+    A part that is round about the hand's own axis needs no turn of the wrist at all.
+    """
 
     def winding_rad(grasp: Candidate) -> float:
         poses = [context.twin.cell_from_tool, now @ grasp.part_from_tool]
@@ -157,6 +162,11 @@ def _both_ways(
         return float(np.abs(np.cumsum([*map(wrap_rad, turns_rad)])).max())
 
     for grasp in ranked:
+        at, axis = grasp.part_from_tool, shape.exact.axis
+        if axis and abs(axis.rotation[:, 2] @ at.rotation[:, 2]) > math.cos(_COAXIAL_RAD):
+            unturned = context.twin.cell_from_tool @ at.inverse()
+            spun = Symmetry(axis=axis).nearest(now, unturned)
+            yield replace(grasp, part_from_tool=now.inverse() @ spun @ at)
         turned = replace(grasp, part_from_tool=grasp.part_from_tool @ HALF_TURN)
         yield from sorted([grasp, turned], key=winding_rad)
 

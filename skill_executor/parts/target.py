@@ -1,7 +1,7 @@
 """Where a part is to be put, and in which poses it may end there."""
 
 import math
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from pydantic import model_validator
@@ -22,6 +22,8 @@ _SAME_ORIGIN_M = 0.001
 
 
 class Target(Section):
+    SPARE_M: ClassVar[float] = 0.0
+    """The room to leave, if it can be left, between the hand and what the part goes into."""
     entity: EntityName = ""
     """Left out, whatever is held."""
     into: EntityName = ""

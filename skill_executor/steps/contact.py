@@ -25,8 +25,6 @@ _Gain = NonNegative | None
 _Axes = tuple[_Gain, _Gain, _Gain, _Gain, _Gain, _Gain]
 _SOFTER = 3.0
 """Stretched out, an arm gives so many times as much as at home."""
-_RAMP_S = 3.0
-"""A slope is learnt as the tool gathers speed."""
 
 
 class _AlongDirection(Step):
@@ -103,7 +101,9 @@ class _Pressing(_AlongDirection):
         return None
 
     def _comply(self, context: Context, way_m: Array, speed_m_s: float, for_s: float) -> Wait[None]:
-        tool, most_n = context.twin.cell_from_tool, context.profile.control.max_load_n
+        twin, most_n = context.twin, context.profile.control.max_load_n
+        # Where it was sent. A tool that is pressed on stands back from there.
+        tool = twin.correction @ context.kinematics.forward(twin.twin_rad)
         stiffness, damping = self._gains
         yield from context.do(
             Comply(
@@ -117,7 +117,6 @@ class _Pressing(_AlongDirection):
                 damping=damping,
                 wrench=-self.force_n * np.eye(6)[2],
                 for_s=for_s,
-                ramp_s=_RAMP_S,
                 loaded_first=True,
             )
         )

@@ -3,7 +3,6 @@
 import math
 from typing import ClassVar
 
-import numpy as np
 from pydantic import Field
 
 from hardware_profiles.fits import fit_of
@@ -15,7 +14,7 @@ from sim_bridge.twin.admittance import why_not_compliant
 from sim_bridge.twin.table import held_doubt_m
 from skill_executor.context import Context, Wait
 from skill_executor.insertion.insertion import Insertion
-from skill_executor.parts.beliefs import SIGMAS, Hold, beliefs, believed_pose
+from skill_executor.parts.beliefs import SIGMAS, Hold, beliefs, believed_pose, on_table
 from skill_executor.parts.choosing import carrying
 from skill_executor.parts.placing import put_down
 from skill_executor.parts.touch import carry, leave
@@ -33,6 +32,7 @@ _HOVER_M, _LEAD_IN_M = 0.006, 0.015
 class InsertPart(Place):
     """Bring the held part's frame to a frame, along its -z and by feel, and let go."""
 
+    SPARE_M: ClassVar[float] = 0.007
     FLOWS: ClassVar[bool] = True
     NEEDS: ClassVar[tuple[str, ...]] = ("gripper", "wrist")
     FEELS: ClassVar[tuple[Force, ...]] = ("shear_n", "wrist_load_n")
@@ -74,19 +74,14 @@ def _whereabouts(
     context: Context, hold: Hold, holder: str, goal: Pose
 ) -> tuple[Pose, float, float]:
     """The holder's pose; and how far the hole may be from there, to a side and along its axis."""
-    entity, spec, seen = (
-        context.entities[holder],
-        context.job.scene.get(holder),
-        beliefs(context).fresh.get(holder),
-    )
+    entity, seen = context.entities[holder], beliefs(context).fresh.get(holder)
     stands = believed_pose(context, holder)
     assert stands
     told_m = entity.told_within[0] if entity.told_within else _OWN_M
     doubt_m = SIGMAS * seen.sigma_m if seen and stands is not entity.pose else told_m
     height_m = _OF_HEIGHT_DOUBT * held_doubt_m(hold.picked_at.position_m, goal.position_m)
-    if spec and not (spec.start.z_m or spec.start.holder):  # The table says how high it is.
-        foot_m = stands.apply(surface_of(entity.shape).vertices_m)[:, 2].min()
-        stands = stands.shifted(np.array([0, 0, context.profile.cell.table_height_m - foot_m]))
+    if resting := on_table(context, holder, stands):
+        stands = resting
     else:
         height_m = math.hypot(height_m, doubt_m, context.twin.doubt_m / 2)
     aside_m, lean = math.hypot(doubt_m, _OWN_M), math.hypot(*goal.rotation[:2, 2])
