@@ -23,8 +23,8 @@ from twinloop_types.motion import Comply
 
 _TILT_RAD = 0.14
 _UP = np.array([0.0, 0.0, 1.0])
-_FREE_M_S, _PUSH_M_S, _RIGHTING_M_S = 0.04, 0.007, 0.008
-_TOUCH_N, _NEST_SHARE = 1.5, 1 / 6
+_FREE_M_S, _PUSH_M_S, _RIGHTING_M_S = 0.06, 0.007, 0.008
+_TOUCH_N, _NEST_SHARE = 1.5, 0.3
 _ANSWER_S, _STUCK, _MOST_TOUCH_M_S = 0.053, 3.5, 0.006
 """The force rises for so long, as fast as the arm is stiff: `_STUCK` times that, if it sticks."""
 _SETTLE_S, _RAMP_S = 0.04, 0.3
@@ -120,7 +120,7 @@ class Insertion:
 
     def _right(self, dips: Dips) -> Wait[None]:
         """Its low edge is pressed into the hole's far side, which centres it meanwhile."""
-        press_n = _NEST_SHARE * self._max_force_n * (self._way - _UP)
+        press_n = _NEST_SHARE * self._max_force_n * (self._way - _UP / 2)
         low_m, self._turn = self._turn.T @ dips.low_m, np.eye(3)
         for _ in range(_RIGHTINGS):
             with suppressed(FaultCode.FORCE_LIMIT):  # It has then eased off by itself.
