@@ -24,15 +24,17 @@ from twinloop_types.motion import Comply
 _TILT_RAD = 0.14
 _UP = np.array([0.0, 0.0, 1.0])
 _FREE_M_S, _PUSH_M_S, _RIGHTING_M_S = 0.06, 0.007, 0.008
-_TOUCH_N, _NEST_SHARE = 1.5, 0.3
-_ANSWER_S, _STUCK, _MOST_TOUCH_M_S = 0.053, 3.5, 0.006
+_TOUCH_N, _NEST_SHARE, _DOWN_SHARE = 1.5, 0.3, 0.4
+_ANSWER_S, _STUCK, _MOST_TOUCH_M_S = 0.057, 3.3, 0.006
 """The force rises for so long, as fast as the arm is stiff: `_STUCK` times that, if it sticks."""
 _SETTLE_S, _RAMP_S = 0.04, 0.3
 _PLAY_M = 0.0004
 """The joints' play. After a turn, the part trails by up to this."""
-_SHORT_M, _NESTED_M, _ENTERED_M = 0.0003, 0.00025, 0.0004
+_SHORT_M, _NESTED_M, _ENTERED_M = 0.0003, 0.00025, 0.0003
 _SURE_M, _MOST_TOUCHES = 0.0005, 14
-_RIGHTINGS = 3
+_CORNER_RAD, _ROUND, _DWELL_S, _NUDGE_S = (0.8, -0.8), 0.97, 0.15, 1.5
+_RIGHTINGS, _OVERRUN_M = 3, 0.0002
+"""It turns about a point that is only believed to be its low one, and must not draw away."""
 _WIGGLES_RAD = np.radians([(1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, -1, 0)]) * 0.6
 _ASIDE, _EVERY_WAY = (np.array([0, 0, along, math.inf, math.inf, 0]) for along in (math.inf, 0))
 """Stiffnesses with which it yields freely. A lean shows too faintly at the wrist to yield to."""
@@ -64,7 +66,7 @@ class Insertion:
         gives_m_n = kinematics.compliance(positions_rad, frame)[2, 2]
         self._sliding_m_s = gives_m_n * max_force_n / _ANSWER_S
         self._touch_m_s = self._sliding_m_s / _STUCK
-        self._turn = Rotation.from_rotvec(_TILT_RAD * np.cross(_UP, self._way)).as_matrix()
+        self._turn = self._leaning(_TILT_RAD)
         points_m = surface_of(context.entities[hold.name].shape).vertices_m
         points_m = points_m - self._part_from_end.position_m
         points_m[:, 2] = np.minimum(points_m[:, 2], np.abs(fit.end_m).max())
@@ -81,7 +83,7 @@ class Insertion:
         dips = Dips(self._points_m, self._fit.hole_m, 4 * _SHORT_M)
         try:
             yield from self._search(belief, dips)
-            yield from self._right(dips)
+            yield from self._enter(self._turn.T @ dips.low_m, belief.middle_m[2])
             yield from self._push_home(belief.middle_m[2] + self._fit.foot_m - self._fit.mouth_m)
         except FaultError as error:
             if error.fault.code in _BACKS_OUT:
@@ -118,18 +120,39 @@ class Insertion:
         yield from self._go(end_m, speed_m_s, until_n=_TOUCH_N)
         return self._context.twin.touched
 
-    def _right(self, dips: Dips) -> Wait[None]:
-        """Its low edge is pressed into the hole's far side, which centres it meanwhile."""
-        press_n = _NEST_SHARE * self._max_force_n * (self._way - _UP / 2)
-        low_m, self._turn = self._turn.T @ dips.low_m, np.eye(3)
+    def _enter(self, low_m: Array, mouth_m: float) -> Wait[None]:
+        """Its low edge is pressed into the hole's far side, which centres it as it is righted."""
+        radii_m = np.hypot(*self._fit.end_m.T)
+        # A corner goes to each of its walls in turn, or friction on one would keep it off the other.
+        for aside_rad in _CORNER_RAD if radii_m.min() < _ROUND * radii_m.max() else ():
+            yield from self._lean(low_m, yaw_rotation(aside_rad) @ self._way, _DWELL_S)
+        self._turn = np.eye(3)
+        yield from self._lean(low_m, self._way, 0.0)
+        if (place_m := self._end().position_m)[2] > mouth_m - _ENTERED_M:
+            goal_m = np.append(place_m[:2], mouth_m - _ENTERED_M - _SHORT_M)
+            yield from self._go(goal_m, self._touch_m_s, stiffness=_ASIDE, until_n=2 * _TOUCH_N)
+            if self._context.twin.touched:
+                raise FaultError(FaultCode.HOLE_NOT_FOUND, f"the {self._name} stands on the rim")
+
+    def _lean(self, about_m: Array, way: Array, for_s: float) -> Wait[None]:
+        """To its present turn, about a point of it, while it is pressed down and to one side."""
+        press_n = _NEST_SHARE * self._max_force_n * (way - _DOWN_SHARE * _UP)
         for _ in range(_RIGHTINGS):
+            place_m = self._end().apply(about_m) - self._turn @ about_m + _OVERRUN_M * way
             with suppressed(FaultCode.FORCE_LIMIT):  # It has then eased off by itself.
-                righted_m, speed_m_s = self._end().apply(low_m) - low_m, _RIGHTING_M_S
                 yield from self._go(
-                    righted_m, speed_m_s, force_n=press_n, stiffness=_EVERY_WAY, ramp_s=_RAMP_S
+                    place_m,
+                    _RIGHTING_M_S,
+                    force_n=press_n,
+                    stiffness=_EVERY_WAY,
+                    ramp_s=_RAMP_S if not for_s else _NUDGE_S,
+                    for_s=for_s,
                 )
                 return
         raise FaultError(FaultCode.JAMMED, f"the {self._name} wedges in the hole's mouth")
+
+    def _leaning(self, angle_rad: float) -> Array:
+        return np.asarray(Rotation.from_rotvec(angle_rad * np.cross(_UP, self._way)).as_matrix())
 
     def _push_home(self, home_m: float) -> Wait[None]:
         """Where it sticks, it is turned a little, another way each time."""
@@ -138,12 +161,7 @@ class Insertion:
                 self._turn = Rotation.from_rotvec(wiggle_rad).as_matrix()
                 place_m = self._end().position_m
                 yield from self._go(place_m, _PUSH_M_S / 2, stiffness=_ASIDE, ramp_s=_RAMP_S / 2)
-            # It may not be in yet, and the floor may come early.
-            entered_m = min(
-                self._end().position_m[2], home_m - self._fit.foot_m + self._fit.mouth_m
-            )
-            for height_m, speed_m_s in (
-                (max(entered_m - _SHORT_M, home_m), self._touch_m_s),
+            for height_m, speed_m_s in (  # The floor may come early.
                 (home_m + _SHORT_M, _PUSH_M_S),
                 (home_m - _SHORT_M, self._touch_m_s),
             ):
@@ -156,8 +174,6 @@ class Insertion:
             reached = self._end(twin.touched_at if twin.touched else None)
             if (short_m := reached.position_m[2] - home_m) < SEATED_M:
                 return
-            if short_m > self._fit.mouth_m - self._fit.foot_m - _ENTERED_M:
-                raise FaultError(FaultCode.HOLE_NOT_FOUND, f"the {self._name} stands on the rim")
         message = f"the {self._name} sticks {short_m * 1e3:.1f} mm short of home"
         raise FaultError(FaultCode.JAMMED, message)
 
