@@ -22,7 +22,9 @@ import pytest
 from twinloop_io.packages import ROOT
 from twinloop_io.plug_ins import SHIPPED
 
-TASKS = frozenset(path.parent.name for path in SHIPPED.glob("*/task.py"))
+TASKS = frozenset(
+    path.parent.name for path in (*SHIPPED.glob("*/task.py"), *SHIPPED.glob("*/pack"))
+)
 _NOT_SOURCE = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build", "out")
 
 

@@ -207,10 +207,15 @@ class Context:
             self._flowing = None
             yield from self._await(request, early=False)
 
+    @property
+    def under_way(self) -> bool:
+        """A motion that was not waited for has yet to end."""
+        busy = self.latest_twin and self.latest_twin.mode in (TwinMode.MOVING, TwinMode.BRAKING)
+        return bool(self._flowing and busy)
+
     def keep_flowing(self) -> None:
         """For the host, once a tick."""
-        twin = self.latest_twin
-        if self._flowing and twin and twin.mode in (TwinMode.MOVING, TwinMode.BRAKING):
+        if self._flowing and self.under_way:
             self._renew(self._flowing)
 
     @property

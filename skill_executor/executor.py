@@ -13,7 +13,7 @@ from skill_executor.runs import MoveRun, Run, SkillRun
 from skill_executor.service import ServiceWatch
 from twinloop_types.faults import Fault, FaultCode
 from twinloop_types.geometry import Array
-from twinloop_types.motion import MotionRequest
+from twinloop_types.motion import MotionRequest, MoveAlong, MovePlanned
 from twinloop_types.outcomes import Purpose, SkillResult
 
 
@@ -56,9 +56,13 @@ class Executor:
             if len(positions_rad) not in counts or not np.isfinite(positions_rad).all():
                 message = f"Give {len(names)} finite positions, for {', '.join(names)}"
                 return [Fault(FaultCode.BAD_GOAL, message)]
-            return MoveRun(self.context, positions_rad, gap_m)
+            move = MovePlanned(positions_rad=positions_rad) if len(positions_rad) else None
+            return MoveRun(self.context, move, gap_m)
 
         return self._admit(admit, now_s)
+
+    def move_along(self, move: MoveAlong, now_s: float) -> Run | SkillResult:
+        return self._admit(lambda: MoveRun(self.context, move, None), now_s)
 
     def tick(self, now_s: float) -> list[MotionRequest]:
         self.context.now_s = now_s

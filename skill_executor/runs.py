@@ -17,8 +17,7 @@ from skill_executor.steps.feeling import table_seems
 from skill_executor.steps.surroundings import forget_surroundings
 from skill_executor.tree import Journal, build_tree
 from twinloop_types.faults import Fault, FaultCode, FaultError
-from twinloop_types.geometry import Array
-from twinloop_types.motion import ForgetTouch, Grip, Halt, MovePlanned, TwinMode
+from twinloop_types.motion import ForgetTouch, Grip, Halt, MoveAlong, MovePlanned, TwinMode
 from twinloop_types.outcomes import Outcome, Progress, SkillResult
 
 READY_S = 10.0
@@ -214,13 +213,15 @@ class SkillRun(Run):
 class MoveRun(Run):
     """A commissioning move: of the fingers if a gap is given, and then of the arm."""
 
-    def __init__(self, context: Context, positions_rad: Array, gap_m: float | None) -> None:
+    def __init__(
+        self, context: Context, move: MovePlanned | MoveAlong | None, gap_m: float | None
+    ) -> None:
         super().__init__(context)
-        self._positions_rad, self._gap_m = positions_rad, gap_m
+        self._move, self._gap_m = move, gap_m
 
     def _check_cell(self) -> None:
         self._context.check_arm()
-        if len(self._positions_rad):
+        if self._move:
             self._context.check_unhindered()
 
     def _work(self) -> Wait[None]:
@@ -229,21 +230,21 @@ class MoveRun(Run):
         if self._gap_m is not None:
             yield from self._context.do(Grip(self._gap_m))
         try:
-            if len(self._positions_rad):
-                yield from self._move_arm()
+            if self._move:
+                yield from self._move_arm(self._move)
         except FaultError as error:
             if error.fault.code is not FaultCode.CELL_UNCONFIRMED or self._gap_m is not None:
                 raise
             self._objections = [error.fault]
         self._context.check_arm()
 
-    def _move_arm(self) -> Wait[None]:
+    def _move_arm(self, move: MovePlanned | MoveAlong) -> Wait[None]:
         """A rope in the fingers may snag on the way, which no rehearsal foresees."""
         context, rope = self._context, self._context.profile.cell.rope
         with_rope = context.profile.maybe_gripper and rope.may_fill(context.twin.gap_m)
         most_n = self._pull_n() + rope.max_tension_n / 2 if with_rope else math.inf
         speed = context.profile.control.commissioning_speed
-        for _ in context.do(MovePlanned(positions_rad=self._positions_rad, speed=speed)):
+        for _ in context.do(replace(move, speed=speed)):
             if (pull_n := self._pull_n()) > most_n:
                 message = f"what the fingers hold resists with {pull_n:.1f} N"
                 raise FaultError(FaultCode.SNAGGED, message)

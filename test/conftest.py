@@ -26,7 +26,7 @@ settings.load_profile("seeded")
 
 
 def is_shipped(task):
-    return (SHIPPED / task / "task.py").is_file()
+    return any((SHIPPED / task / each).exists() for each in ("task.py", "pack"))
 
 
 collect_ignore = [

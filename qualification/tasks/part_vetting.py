@@ -9,12 +9,14 @@ from scipy.spatial.transform import Rotation
 
 from hardware_profiles.containers import of_one_shape
 from hardware_profiles.entities import frame_pose
+from hardware_profiles.fits import fit_of
 from hardware_profiles.mounting import mounted_spec
 from hardware_profiles.reach import arm_reach
 from hardware_profiles.schema import Profile
 from hardware_profiles.shapes.balance import TIPS_RAD, corners_m, resting_normals, settling
 from hardware_profiles.shapes.fidelity import EXCESS_NOTED_M
 from hardware_profiles.shapes.symmetry import origin_shift_m
+from hardware_profiles.shapes.visible import surface_of
 from skill_executor.grasping.candidates import Candidate, GraspSearch
 from skill_executor.grasping.hand import hand_of
 from skill_executor.grasping.part import PartModel
@@ -23,6 +25,7 @@ from skill_executor.packs.plan import steps_in
 from skill_executor.packs.schema import Pack
 from skill_executor.parts.choosing import HALF_TURN, MOST_GOALS, approaches
 from skill_executor.parts.site import Site
+from skill_executor.steps.insert import InsertPart
 from skill_executor.steps.parts import Pick, Place, next_place
 from twinloop_types.entities import Entity
 from twinloop_types.errors import InputError
@@ -66,7 +69,15 @@ def doubts(pack: Pack, entities: Entities) -> Iterator[str]:
 def _misfit(place: Place, part: Entity, holder: Entity) -> Iterator[str]:
     goal = holder.frames.get(str(place.frame).partition("/")[2], IDENTITY) @ place.offset
     site = Site(part, [holder], holder.top_m - holder.size_m[2])
-    if abs(over_m := site.landing(goal, _FITS_M).rim_m) > _SEATED_M:
+    fit = fit_of(surface_of(part.shape), surface_of(holder.shape), goal.inverse())
+    if fit and fit.clearance_m < 0:
+        yield (
+            f"{part.name}: it is {-fit.clearance_m * 1e3:.2f} mm too large for its hole at "
+            f"{place.frame}. Check both meshes, and how the frame is turned."
+        )
+    elif fit and isinstance(place, InsertPart):
+        return
+    elif abs(over_m := site.landing(goal, _FITS_M).rim_m) > _SEATED_M:
         yield (
             f"{part.name}: lowered at {place.frame}, it comes to rest {abs(over_m) * 1e3:.1f} mm "
             f"{'above' if over_m > 0 else 'below'} it. Check that it fits there, and that the "

@@ -74,7 +74,7 @@ def _specimens() -> tuple[Entity, Entity]:
     return next(made), next(made)
 
 
-def _loader(rig: Rig) -> _Load:
+def _loader(rig: Rig, drag_n_s_m: float = _DRAG_N_S_M) -> _Load:
     spec = mujoco.MjSpec()
     for entity in _specimens():
         add_entity(spec, entity)
@@ -83,7 +83,7 @@ def _loader(rig: Rig) -> _Load:
     peg, end_m = spec.body(PREFIX + "peg"), np.array([0, 0, -_ENTERED_M])
     for kind, axis, drag in (("SLIDE", 0, 1.0), ("SLIDE", 2, 1.0), ("HINGE", 1, _RADIUS_M**2)):
         joint = peg.add_joint(type=getattr(mujoco.mjtJoint, f"mjJNT_{kind}"), pos=end_m)
-        joint.axis, joint.damping[0] = np.eye(3)[axis], drag * _DRAG_N_S_M
+        joint.axis, joint.damping[0] = np.eye(3)[axis], drag * drag_n_s_m
     data, step = rig.start(spec, _specimens())
 
     def load(force_n: Array, moment_nm: float) -> Array:
@@ -108,7 +108,7 @@ def _play(rig: Rig) -> list[float]:
 
 
 def _penetration(rig: Rig) -> list[float]:
-    load = _loader(rig)
+    load = _loader(rig, _DRAG_N_S_M / 40)  # Drag would make the contact harder than it is.
     return [_aside_m(load, _HARD_N) - _aside_m(load, _LIGHT_N)]
 
 

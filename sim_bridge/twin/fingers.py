@@ -8,6 +8,7 @@ from hardware_profiles.schema import Profile
 from sim_bridge.twin.activities import FingerMove
 from sim_bridge.twin.feedback import RobotFeedback
 from sim_bridge.world.robot import open_position
+from twinloop_types.estimates import ContactEstimate
 from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.motion import Grip, Motion, Rehearse
 
@@ -54,14 +55,14 @@ class Fingers:
         self._due_s = now_s + _DRIVER_S + gripper.max_gap_m / gripper.speed_m_s
         return move
 
-    def ended(self, move: FingerMove, now_s: float) -> bool:
+    def ended(self, move: FingerMove, now_s: float, pads: ContactEstimate | None) -> bool:
         """A move that fails is stopped, or the gripper would go on with it."""
         self._order = self._order or FingerOrder.REPEAT
         position = self._feedback.finger_position(now_s)
         try:
             self._check_driver()
             if not self._feedback.gripper_busy or position is None:
-                return move.ended(position, now_s)
+                return move.ended(position, now_s, pads.normal_n if pads else math.nan)
             if now_s > self._due_s:
                 raise FaultError(FaultCode.GRIPPER_STUCK, "the gripper's driver did not finish")
         except FaultError:

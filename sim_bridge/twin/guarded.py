@@ -18,8 +18,9 @@ from twinloop_types.faults import Fault, FaultCode
 from twinloop_types.geometry import Array, Pose, unit
 from twinloop_types.motion import ArmMove, Probe
 
-_CATCH_UP_S = 0.35
-"""The arm trails its path, so it is given this long before and after a slow stretch."""
+_CATCH_UP_S, _WITHOUT_WRIST = 0.3, 1.7
+"""The arm trails its path, so it is given this long before and after a slow stretch; and so many
+times that if only its lag can tell a touch."""
 _LISTEN_S = 0.12
 _RECOIL_M, _RECOIL_S = 0.004, 0.03
 """The command filter closes a share of its error each period, so a longer step turns it sooner."""
@@ -54,6 +55,7 @@ class GuardedTravel(Travel):
     ) -> None:
         super().__init__(move, path, stepwise=profile.control.mode == "step")
         self._kinematics, self._stretches = kinematics, approach.stretches
+        self._catch_up_s = _CATCH_UP_S * (1 if profile.maybe_wrist else _WITHOUT_WRIST)
         self._length_m = approach.length_m
         self._twin_share = approach.clear if isinstance(move, Probe) else 1.0
         if isinstance(move, Probe):
@@ -61,7 +63,7 @@ class GuardedTravel(Travel):
         self._spans_s = path.slow(
             [(each.start, each.end, self._rate(each, profile)) for each in self._stretches],
             _LISTEN_S,
-            _CATCH_UP_S,
+            self._catch_up_s,
         )
         self.touch: Touch | None = None
         self._watched: Stretch | None = None
@@ -148,7 +150,7 @@ class GuardedTravel(Travel):
         """The one that the robot is in or about to enter, and when that begins."""
         spans = zip(self._stretches, self._spans_s, strict=True)
         for stretch, (start_s, end_s) in () if self.touch else spans:
-            if start_s - _LISTEN_S <= self.robot_s < end_s + _CATCH_UP_S:
+            if start_s - _LISTEN_S <= self.robot_s < end_s + self._catch_up_s:
                 return stretch, start_s
         return None
 

@@ -445,7 +445,7 @@ class Twin:
             if isinstance(travel, GuardedTravel):
                 tool, command_rad = self._supervisor.cell_from_tool, self._stream.command_rad
                 travel.feel(self.touch, measured_rad, tool, command_rad, now_s)
-            if self._finger_move and self._fingers.ended(self._finger_move, now_s):
+            if self._finger_move and self._fingers.ended(self._finger_move, now_s, self.touch.pads):
                 self._finger_move = None
                 self.model.table.gripped_at_m = self._supervisor.cell_from_tool.position_m
         except FaultError as error:
@@ -482,7 +482,7 @@ class Twin:
 
     def _grip(self, move: FingerMove, now_s: float) -> None:
         try:
-            if self._fingers.ended(move, now_s):
+            if self._fingers.ended(move, now_s, self.touch.pads):
                 self._finish(now_s)
         except FaultError as error:
             self._refusal = error.fault

@@ -23,7 +23,7 @@ from twinloop_types.motion import Comply
 
 _TILT_RAD = 0.14
 _UP = np.array([0.0, 0.0, 1.0])
-_FREE_M_S, _PUSH_M_S, _RIGHTING_M_S = 0.06, 0.007, 0.008
+_FREE_M_S, _PUSH_M_S, _RIGHTING_M_S = 0.06, 0.008, 0.011
 _TOUCH_N, _NEST_SHARE, _DOWN_SHARE = 1.5, 0.3, 0.4
 _ANSWER_S, _STUCK, _MOST_TOUCH_M_S = 0.057, 3.3, 0.006
 """The force rises for so long, as fast as the arm is stiff: `_STUCK` times that, if it sticks."""
@@ -31,7 +31,7 @@ _SETTLE_S, _RAMP_S = 0.04, 0.3
 _PLAY_M = 0.0004
 """The joints' play. After a turn, the part trails by up to this."""
 _SHORT_M, _NESTED_M, _ENTERED_M = 0.0003, 0.00025, 0.0003
-_SURE_M, _MOST_TOUCHES = 0.0005, 14
+_SURE_M, _MOST_TOUCHES = 0.00065, 14
 _CORNER_RAD, _ROUND, _DWELL_S, _NUDGE_S = (0.8, -0.8), 0.97, 0.15, 1.5
 _RIGHTINGS, _OVERRUN_M = 3, 0.0002
 """It turns about a point that is only believed to be its low one, and must not draw away."""
@@ -123,7 +123,7 @@ class Insertion:
     def _enter(self, low_m: Array, mouth_m: float) -> Wait[None]:
         """Its low edge is pressed into the hole's far side, which centres it as it is righted."""
         radii_m = np.hypot(*self._fit.end_m.T)
-        # A corner goes to each of its walls in turn, or friction on one would keep it off the other.
+        # A corner goes to each wall in turn, or friction on one would keep it off the other.
         for aside_rad in _CORNER_RAD if radii_m.min() < _ROUND * radii_m.max() else ():
             yield from self._lean(low_m, yaw_rotation(aside_rad) @ self._way, _DWELL_S)
         self._turn = np.eye(3)

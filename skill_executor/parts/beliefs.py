@@ -15,7 +15,7 @@ from skill_executor.grasping.candidates import Candidate
 from twinloop_types.entities import Entity, Sighting
 from twinloop_types.estimates import PARTS, Look, Purchase
 from twinloop_types.faults import FaultCode, FaultError
-from twinloop_types.geometry import Array, Pose, turn_rad
+from twinloop_types.geometry import Array, Pose, heading_rad, turn_rad, yaw_rotation
 from twinloop_types.motion import Belief, SyncEntities
 
 SIGMAS = 3.0
@@ -72,10 +72,11 @@ def believed_pose(context: Context, name: str) -> Pose | None:
 
 
 def on_table(context: Context, name: str, pose: Pose) -> Pose | None:
-    """For an entity that starts on the table, which says how high it is better than anyone."""
+    """For a fixture that stands on the table, which says best how high and how level it is."""
     spec = context.job.scene.get(name)
-    if not spec or spec.start.z_m or spec.start.holder:
+    if not (spec and spec.fixed) or spec.start.z_m or spec.start.holder:
         return None
+    pose = Pose(pose.position_m, yaw_rotation(heading_rad(pose.rotation[:, 0])))
     foot_m = pose.apply(surface_of(context.entities[name].shape).vertices_m)[:, 2].min()
     return pose.shifted(np.array([0, 0, context.profile.cell.table_height_m - foot_m]))
 

@@ -116,7 +116,9 @@ def by_walls(
     points_m = surface_of(shape).vertices_m
     risen_m = np.abs(seen.apply(points_m) - level.apply(points_m))[:, 2].max()
     agrees = math.dist(seen.position_m, left.position_m) <= bounds[0] + own.doubt_m + stands.doubt_m
-    agrees &= turn_rad(seen.rotation, left.rotation) <= bounds[1] + min(own.doubt_rad, 0.3)
+    agrees &= turn_rad(seen.rotation, left.rotation) <= bounds[1] + min(
+        own.doubt_rad + stands.doubt_rad, 0.3
+    )
     return Bounded(left, *bounds) if agrees and risen_m < _SUNK_WITHIN_M else None
 
 

@@ -1,4 +1,4 @@
-"""The executor in a node, serving the ExecuteSkill and Move actions."""
+"""The executor in a node, serving the ExecuteSkill, Move and FollowJointTrajectory actions."""
 
 from collections.abc import Callable
 from typing import Any
@@ -13,6 +13,7 @@ from hardware_profiles.drift import TOUCH
 from hardware_profiles.ros.told import PoseInbox
 from hardware_profiles.schema import Profile
 from skill_executor.executor import Executor
+from skill_executor.ros.trajectory_goal import move_of, result_of, trajectory_action
 from skill_executor.runs import Run
 from twinloop_io.entities import entities_to_json
 from twinloop_io.ros import messages, names, qos
@@ -36,6 +37,7 @@ class ExecutorPart(Part):
         self._executor = Executor(profile, external=not node.simulated, fingerprint=fingerprint)
         self._executor.admission.attach(real=not node.on_plant, serial=node.serial)
         self._active: tuple[Goal, Run] | None = None
+        self._trajectory_action = trajectory_action()
         self._reported: Progress | None = None
         self._warnings: dict[str, str] = {}
         """By skill, until it next succeeds without one."""
@@ -57,6 +59,10 @@ class ExecutorPart(Part):
         self._drifts, self._felt = DriftInbox(node), DriftPublisher(node, (TOUCH,))
         serve(node, ExecuteSkill, names.EXECUTE_SKILL, lambda goal: self._begin(goal, self._skill))
         serve(node, Move, names.MOVE, lambda goal: self._begin(goal, self._move))
+        if action := self._trajectory_action:
+            serve(
+                node, action, names.FOLLOW_TRAJECTORY, lambda goal: self._begin(goal, self._along)
+            )
 
     def tick(self, now_s: float) -> None:
         context = self._executor.context
@@ -129,6 +135,11 @@ class ExecutorPart(Part):
         gap_m = next(iter(request.gap_m), None)
         return self._executor.move(np.array(request.joints_rad), self._node.now_s, gap_m)
 
+    def _along(self, request: Any) -> Run | SkillResult:
+        if isinstance(move := move_of(request, self._profile.arm.names), Fault):
+            return SkillResult.rejected([move])
+        return self._executor.move_along(move, self._node.now_s)
+
     def _begin(self, goal: Goal, start: Callable[[Any], Run | SkillResult]) -> None:
         swapping = SkillResult.rejected([Fault(FaultCode.BUSY, "the profile is changing")])
         run = swapping if self._node.paused else start(goal.request)
@@ -138,6 +149,8 @@ class ExecutorPart(Part):
             self._end(goal, run)
 
     def _report(self, goal: Goal, now: Progress) -> None:
+        if goal.action is self._trajectory_action:
+            return
         last = self._reported
         same_step = last and (last.step, last.attempt) == (now.step, now.attempt)
         if not (last and same_step and now.elapsed_s - last.elapsed_s < _FEEDBACK_PERIOD_S):
@@ -153,8 +166,9 @@ class ExecutorPart(Part):
         if result.warnings:
             self._warnings[name] = f"{name}: {'; '.join(result.warnings)}"
             self._node.get_logger().warning(f"{self._warnings[name]}.")
+        to_msg = result_of if goal.action is self._trajectory_action else messages.result_to_msg
         goal.end(
-            messages.result_to_msg(result, goal.action.Result),
+            to_msg(result, goal.action.Result),
             succeeded=result.outcome is Outcome.SUCCEEDED,
             cancelled=result.outcome is Outcome.CANCELLED,
         )

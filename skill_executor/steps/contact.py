@@ -1,7 +1,7 @@
 """Steps that work against a surface: `move_until_contact`, `press` and `slide`."""
 
 import math
-from typing import Annotated, ClassVar, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -12,7 +12,7 @@ from hardware_profiles.schema import Profile
 from hardware_profiles.schema.entities import EntityName, FrameName
 from hardware_profiles.schema.values import NonNegative, Positive, Vector
 from sim_bridge.planning.kinematics import Kinematics
-from sim_bridge.twin.admittance import stable_damping, why_not_compliant
+from sim_bridge.twin.admittance import AXES, stable_damping, why_not_compliant
 from skill_executor.context import Context, Wait
 from skill_executor.parts.target import frame_now
 from skill_executor.steps.base import Distance, Force, Step
@@ -21,8 +21,7 @@ from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.geometry import IDENTITY, Array, Pose, unit
 from twinloop_types.motion import Comply, Probe
 
-_Gain = NonNegative | None
-_Axes = tuple[_Gain, _Gain, _Gain, _Gain, _Gain, _Gain]
+_Axis = Literal["x", "y", "z", "roll", "pitch", "yaw"]
 _SOFTER = 3.0
 """Stretched out, an arm gives so many times as much as at home."""
 
@@ -73,19 +72,21 @@ class _Pressing(_AlongDirection):
     max_force_n: Positive | None = None
     """Left out, 10 N more than `force_n`."""
     max_travel_m: Distance = 0.01
-    stiffness: _Axes = (None, None, 0.0, None, None, None)
-    """In N/m and Nm/rad, along x, y and z and about them. A null makes that axis rigid."""
-    damping: _Axes = (None,) * 6
-    """In Ns/m and Nms/rad. For a null, the twin chooses."""
+    yields: tuple[_Axis, ...] = ("z",)
+    """The rest are rigid."""
+    stiffness: tuple[NonNegative, ...] = ()
+    """For each of those, in N/m or Nm/rad. Left out, 0."""
+    damping: tuple[Positive, ...] = ()
+    """For each of those, in Ns/m or Nms/rad. Left out, the twin chooses."""
 
     @model_validator(mode="after")
     def _can_press(self) -> Self:
-        if self.stiffness[2] is None:
-            raise ValueError("z is the axis that presses; give it a stiffness, such as 0")
+        if "z" not in self.yields or len(set(self.yields)) < len(self.yields):
+            raise ValueError("`yields` names each axis once, and z, which presses, among them")
+        if {len(self.stiffness), len(self.damping)} - {0, len(self.yields)}:
+            raise ValueError("give a stiffness or a damping for each axis of `yields`, or none")
         if self.max_force_n and self.max_force_n <= self.force_n:
             raise ValueError("give a max_force_n that is more than force_n")
-        if 0 in self.damping:
-            raise ValueError("a damping of 0 is unstable; give more, or null")
         return self
 
     def misfit(self, profile: Profile) -> str | None:
@@ -123,8 +124,13 @@ class _Pressing(_AlongDirection):
 
     @property
     def _gains(self) -> tuple[Array, Array]:
-        stiffness = [math.inf if each is None else each for each in self.stiffness]
-        return np.array(stiffness), np.array([each or 0.0 for each in self.damping])
+        stiffness, damping, axes = (
+            np.full(6, math.inf),
+            np.zeros(6),
+            [*map(AXES.index, self.yields)],
+        )
+        stiffness[axes], damping[axes] = self.stiffness or 0.0, self.damping or 0.0
+        return stiffness, damping
 
     def _task_axes(self, axes: Array) -> Array:
         """The given frame's, turned no more than it takes."""

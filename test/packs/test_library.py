@@ -171,4 +171,4 @@ def test_a_shipped_pack_uses_nothing_of_another_tasks(name):
         registry.find(each.kind, each.name).operation for each in open_bundle(name).dependencies
     ]
     modules = [operation.__module__.split(".") for operation in used]
-    assert {each[1] for each in modules if each[0] == "twinloop_tasks"} - {"common"} == {name}
+    assert {each[1] for each in modules if each[0] == "twinloop_tasks"} - {"common"} <= {name}

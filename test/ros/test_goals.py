@@ -1,13 +1,17 @@
 """Skills as goals: feedback, reasons, cancel and stop, on one cell."""
 
+import importlib
 import json
 
+import numpy as np
 import pytest
 from action_msgs.msg import GoalStatus
+from builtin_interfaces.msg import Duration
 from rclpy.action import ActionClient
+from trajectory_msgs.msg import JointTrajectoryPoint
 from twinloop.action import ExecuteSkill
 
-from ros_support import panned, twinloop
+from ros_support import HOME_RAD, NEEDS_CONTROL_MSGS, panned, twinloop
 from support import COMMAND, write_job
 
 SHARED_PROFILE = "camera: null\ncontrol: {commissioning_speed: 1}"
@@ -83,3 +87,32 @@ def test_a_survey_waits_its_turn_moves_through_the_twin_and_writes_nothing_if_st
     assert not out.exists()
     assert twinloop("resume")[0] == 0
     assert twinloop("status")[1]["drift"] == []
+
+
+@NEEDS_CONTROL_MSGS
+def test_a_trajectory_from_elsewhere_is_run_or_refused_by_the_twin(probe, cell, profile):
+    action = importlib.import_module("control_msgs.action").FollowJointTrajectory
+    client = ActionClient(probe, action, "/twinloop/follow_joint_trajectory")
+    probe.until(client.server_is_ready, "the executor")
+
+    def follow(names, *points_rad):
+        goal = action.Goal()
+        goal.trajectory.joint_names = list(names)[::-1]
+        goal.trajectory.points = [
+            JointTrajectoryPoint(
+                positions=each[::-1].tolist(), time_from_start=Duration(sec=time_s)
+            )
+            for time_s, each in enumerate(points_rad)
+        ]
+        sent = probe.result(client.send_goal_async(goal), "an answer to the goal")
+        return probe.result(sent.get_result_async(), "the result").result
+
+    names, pan, lift = profile.arm.names, *np.eye(6)[:2]
+    done = follow(names, HOME_RAD, HOME_RAD + 0.2 * pan, HOME_RAD + 0.2 * pan - 0.1 * lift)
+    assert done.error_code == done.SUCCESSFUL
+    there_rad = twinloop("status")[1]["joints_rad"]
+    assert there_rad == pytest.approx(HOME_RAD + 0.2 * pan - 0.1 * lift, abs=0.002)
+    refused = follow(names, np.array(there_rad), HOME_RAD + 0.9 * lift, HOME_RAD)
+    assert (refused.error_code, "table" in refused.error_string) == (done.INVALID_GOAL, True)
+    assert follow(["a"] * 6, HOME_RAD).error_code == done.INVALID_JOINTS
+    assert twinloop("status")[1]["joints_rad"] == pytest.approx(there_rad, abs=0.002)

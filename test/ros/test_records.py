@@ -60,7 +60,17 @@ CONTACT = ContactEstimate(1.5, Purchase.HELD, 1.0, 2.0, 3.0, True, "gel", FAULT,
 RESULT = SkillResult(Outcome.FAILED, FAULT, (Recovery(FAULT, "pick", 1.0),), 2.0, (FAULT,), ("hm",))
 COMMANDS = (
     motion.PushAgainst(POSE, 0.5, pushed="a", against="b", stop_m=np.array([1.0, 2.0])),
-    motion.Rehearse((POSE, POSE)),
+    motion.Rehearse((POSE, POSE), (1,), 3, 0.02),
+    motion.MovePlanned((POSE,), speed=0.5, max_tilt_rad=0.1, seed=2, blend_m=0.01, gap_m=0.03),
+    motion.MoveAlong(np.arange(4.0), np.arange(2.0)),
+    motion.Comply(
+        cell_from_tool=POSE,
+        speed_m_s=0.01,
+        cell_from_task=POSE,
+        touching=("table",),
+        max_force_n=9.0,
+        loaded_first=True,
+    ),
     motion.SyncEntities((motion.Belief("a", POSE), motion.Belief("b", None))),
     motion.LoadScene((), "digest"),
 )
@@ -75,7 +85,7 @@ COMMANDS = (
         (messages, "progress", Progress("pick", 2, FAULT, 1.5), ()),
         (messages, "result", RESULT, (ExecuteSkill.Result,)),
         (messages, "result", SkillResult.rejected([FAULT]), (Move.Result,)),
-        *((messages, "request", motion.MotionRequest(7, each, 0.5), ()) for each in COMMANDS),
+        *((messages, "request", motion.MotionRequest(7, each, 0.5, True), ()) for each in COMMANDS),
         (entities, "sightings", SIGHTINGS, ("cell",)),
         (entities, "look", Look("parts", ("a",), {"a": POSE}, {"b": None}), ()),
         (entities, "look", Look("surroundings", (), {}, {}, SIGHTINGS.seen, SIGHTINGS.seen), ()),

@@ -56,10 +56,10 @@ _PURCHASE_S = 0.6
 _LEAST_LIFT_M = 0.02
 _HAND_M = 0.11
 """Nearer than this to the way, a thing is passed over and not beside."""
-_CARRY_SPEED, _CLEAR_M, _TIP_RAD = 0.7, 0.002, 0.15
+_CARRY_SPEED, _CLEAR_M, _TIP_RAD = 1.0, 0.002, 0.15
 _NEARING_SPEED, _LEANING_M = 0.012, {ItemKind.BOX: 0.0, ItemKind.CUP: 0.0045}
 """A cup may swing by 10° between the pads. It then meets the table early, and rights itself."""
-_SETTLE_S = 0.14
+_SETTLE_S, _LET_GO_M = 0.14, 0.012
 _EASING_M = np.arange(-0.0006, 0.001, 0.0003)
 _BORNE_N = 2.0
 
@@ -287,11 +287,15 @@ class ReleaseItem(CameraStep):
             for gap_m in (context.twin.gap_m + _EASING_M).tolist():
                 yield from context.do(Grip(min(gap_m, context.profile.gripper.max_gap_m)))
                 yield from context.pause(_SETTLE_S)
-        yield from _open(context)
+        open_m = context.profile.gripper.max_gap_m
+        if stands:  # They open the rest of the way as they rise.
+            yield from context.do(Grip(min(context.twin.gap_m + _LET_GO_M, open_m)))
+        else:
+            yield from _open(context)
         if not (sighting := context.memory.get("item")):
             return (yield from rise(context))
         tool = context.twin.cell_from_tool
         above = at_height(tool, max(_clear_height_m(context, sighting), tool.position_m[2]))
-        yield from follow(context, [above], onward=bool(stands))
+        yield from follow(context, [above], onward=bool(stands), gap_m=open_m if stands else -1)
         if stands:
             yield from stand_back(context, above)

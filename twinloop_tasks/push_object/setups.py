@@ -96,6 +96,7 @@ def look_from_beside(
     places_m = (cube.pose.position_m for cube in (cubes.first, cubes.struck))
     far_m = max(places_m, key=lambda place_m: math.dist(place_m, camera_m))
     yield from stand_back(context, clear_of_cubes(context, cubes, Pose(far_m, tool.rotation)))
+    yield from context.settle()
     return (yield from sight_cubes(context, target_m, struck_alone=struck_alone))
 
 

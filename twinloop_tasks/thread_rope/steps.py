@@ -33,8 +33,8 @@ from twinloop_types.motion import MoveTool
 _FINGER_SWING_M = OPEN_GAP_M / 2 + 0.007
 _TIP_STANDOFF_M = 0.015
 _ALIGN_LOOKS = 4
-_CARRY_SPEED = 0.6
-_INSERT_SPEED = 0.25
+_CARRY_SPEED = 0.8
+_INSERT_SPEED = 0.3
 
 
 def _passage(context: Context, rope: RopeEstimate, *, predicted: bool = False) -> Passage | None:

@@ -1,19 +1,20 @@
 """Looking for items, with the hand out of the way."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
 from skill_executor.context import Context, Wait
-from skill_executor.steps.travel import travel
+from skill_executor.steps.travel import BLEND_M, travel
 from twinloop_tasks.common.items.item import CUBES, ITEMS, ItemsEstimate
 from twinloop_types.estimates import Look
 from twinloop_types.geometry import Array, Pose, unit
 
 ABOVE_M = 0.03
 """From an item's top to the fingertips, when the hand is clear of it."""
-_STAND_BACK_M = 0.09
+_STAND_BACK_M, _NEARLY_M = 0.09, 0.02
 
 
 def see_items(context: Context, *, cubes: bool = False) -> Wait[ItemsEstimate]:
@@ -34,8 +35,15 @@ def xy(place_m: Array) -> str:
 
 
 def stand_back(context: Context, above: Pose, gap_m: float = -1.0) -> Wait[None]:
-    """To where the hand hides nothing below `above`: behind it, or failing that well over it."""
+    """To where the hand hides nothing below `above`: behind it, or failing that well over it.
+
+    It returns while the hand is still coming to rest, since an image may be taken by then.
+    """
     camera_m = context.profile.camera.optical_pose.pose.position_m
     away = unit((above.position_m - camera_m) * [1, 1, 0])
     goals = (above.shifted(_STAND_BACK_M * way) for way in (away, np.eye(3)[2]))
-    yield from travel(context, *goals, gap_m=gap_m)
+    yield from travel(context, *goals, gap_m=gap_m, blend_m=BLEND_M)
+    while context.under_way and (
+        math.dist(context.twin.cell_from_tool.position_m, context.bound_for.position_m) > _NEARLY_M
+    ):
+        yield

@@ -52,7 +52,9 @@ def grip_from_above(context: Context, places: Sequence[Place]) -> Wait[None]:
     yield from travel.rise(context)
     gap_m = -1.0 if abs(context.twin.gap_m - OPEN_GAP_M) < 0.003 else OPEN_GAP_M
     *approach, grasp = yield from travel.first_feasible(context, _routes(context, places), gap_m)
-    yield from travel.follow(context, approach, gap_m=gap_m)
+    yield from travel.follow(context, approach, gap_m=gap_m, onward=True)
+    if grasp.position_m[2] < context.profile.cell.table_height_m + _BELOW_ROPE_M:
+        yield from context.settle()  # To see whether a rope that lies there has crept.
     grasp = grasp.shifted(_crept_m(context, aimed_at, grasp))
     grasp = yield from come_down(context, grasp, aimed_at.size.diameter_m, _DESCENT_SPEED)
     if grasp.position_m[2] < context.profile.cell.table_height_m + _BELOW_ROPE_M:

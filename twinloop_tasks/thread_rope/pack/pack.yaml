@@ -41,7 +41,10 @@ procedure:
       - step: regrasp
       - {step: pull_through, with: {distance_m: $pull_m}}
       - step: release
-      - step: look
+      - {step: look, with: {from_home: false}}
+      # Only if the hand hides too much from there.
+      - unless: {check: threaded, with: {through_m: 0.1, behind_m: 0.1}}
+        do: [{step: look}]
 
 # 10 mm more than the goal asks, for the camera's error.
 verifier: {check: threaded, with: {through_m: 0.09, behind_m: 0.09, for_s: 0.25}}

@@ -1,0 +1,48 @@
+"""The standard FollowJointTrajectory action, by which MoveIt has its paths run through the twin."""
+
+import importlib
+from typing import Any
+
+import numpy as np
+
+from twinloop_io.ros.basic import to_seconds
+from twinloop_types.faults import Fault, FaultCode
+from twinloop_types.motion import MoveAlong
+from twinloop_types.outcomes import Outcome, SkillResult
+
+_JOINTS = "give the joints"
+
+
+def trajectory_action() -> Any | None:
+    """None where control_msgs is not installed."""
+    try:
+        return importlib.import_module("control_msgs.action").FollowJointTrajectory
+    except ImportError:
+        return None
+
+
+def move_of(goal: Any, names: tuple[str, ...]) -> MoveAlong | Fault:
+    given, points = [*goal.trajectory.joint_names], goal.trajectory.points
+    if sorted(given) != sorted(names):
+        return Fault(FaultCode.BAD_GOAL, f"{_JOINTS} {', '.join(names)}, and not {given!r:.200}")
+    if any(len(each.positions) != len(names) for each in points):
+        return Fault(FaultCode.BAD_GOAL, "give each point a position for each joint")
+    rows_rad = np.reshape([each.positions for each in points], (-1, len(names)))
+    times_s = np.array([to_seconds(each.time_from_start) for each in points])
+    return MoveAlong(rows_rad[:, [*map(given.index, names)]].ravel(), times_s)
+
+
+def result_of(result: SkillResult, kind: Any) -> Any:
+    """A cancelled goal has no error, as with a trajectory controller."""
+    if not (fault := result.fault) or result.outcome is Outcome.SUCCEEDED:
+        return kind(error_code=kind.SUCCESSFUL)
+    code = kind.INVALID_GOAL
+    if fault.message.startswith(_JOINTS):
+        code = kind.INVALID_JOINTS
+    elif fault.code in (FaultCode.UNEXPECTED_CONTACT, FaultCode.SNAGGED) or not (
+        result.outcome is Outcome.REJECTED
+        or fault.code.recoverable
+        or fault.code is FaultCode.BAD_GOAL
+    ):
+        code = kind.PATH_TOLERANCE_VIOLATED
+    return kind(error_code=code, error_string=str(fault))
