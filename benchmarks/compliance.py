@@ -25,6 +25,7 @@ from sim_bridge.plant.errors import PlantSpec
 from sim_bridge.plant.plant import Readings
 from sim_bridge.twin.admittance import LEAD, own_delay_s
 from sim_bridge.world.cell import TIMESTEP_S
+from skill_executor.runs import Run
 from twinloop_types.geometry import Array, Pose
 from twinloop_types.seeds import seed_range
 
@@ -97,11 +98,12 @@ def slide(
         tilt = Pose.from_rpy((0, 0, 0), (lean_rad * way[1], -lean_rad * way[0], 0)).rotation
         plate.place(replace(plate.pose, rotation=tilt @ plate.pose.rotation))
         run, began = cell.executor.start(folder, {}, cell.now_s), 0
-        while not (result := getattr(run, "result", run)):
+        assert isinstance(run, Run), run
+        while not (result := run.result):
             cell.tick()
-            if run.progress.step == "move_to":  # type: ignore[union-attr]
+            if run.progress.step == "move_to":
                 cell.plant.filming = set()
-            began = began or len(cell.normal_n) * (run.progress.step == "slide")  # type: ignore[union-attr]
+            began = began or len(cell.normal_n) * (run.progress.step == "slide")
     steps = round(_WINDOW_S / TIMESTEP_S)
     errors_n = np.convolve(cell.normal_n[began:], np.ones(steps) / steps, "valid") - FORCE_N
     measured_s = cell.twin.servo_delay_s

@@ -5,6 +5,7 @@ The real surface is never quite where the twin's is, so its physics would only f
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -47,15 +48,9 @@ class Compliance:
             self._held = {body.entity.name: tool_from_cell @ body.pose for body in world.held()}
             self._touching = set()
         compliance = kinematics.compliance(start_rad, move.cell_from_task)
-        damping, relaxing = (
-            stable_damping(
-                self._profile, compliance, *gains, servo_delay_s, holding=bool(self._held)
-            )
-            for gains in (
-                (move.stiffness, move.damping),
-                (np.repeat([0, math.inf], 3), np.zeros(6)),
-            )
-        )
+        damped = partial(stable_damping, self._profile, compliance, holding=bool(self._held))
+        damping = damped(move.stiffness, move.damping, servo_delay_s)
+        relaxing = damped(np.repeat([0, math.inf], 3), np.zeros(6), servo_delay_s)
         self._touching |= set(move.touching)
         self._allowed_m = self._other_contact(start_rad)[0] + _DEEPER_M
         try:

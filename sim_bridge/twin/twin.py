@@ -11,16 +11,13 @@ import numpy as np
 
 from hardware_profiles.schema import Profile
 from sim_bridge.planning.kinematics import Kinematics
-from sim_bridge.planning.paths import BlendedPath, Path
 from sim_bridge.twin.activities import FingerMove, Rehearsal, Travel
-from sim_bridge.twin.admittance import LEAD
 from sim_bridge.twin.compliance import Compliance
 from sim_bridge.twin.fingers import FingerOrder, Fingers
 from sim_bridge.twin.forecast import TimedFeedback
 from sim_bridge.twin.guarded import GuardedTravel
-from sim_bridge.twin.leash import Leash
 from sim_bridge.twin.model import TwinModel
-from sim_bridge.twin.planner import Planner
+from sim_bridge.twin.preparation import Preparation
 from sim_bridge.twin.rope_watch import RopeWatch
 from sim_bridge.twin.stream import ArmStream
 from sim_bridge.twin.supervisor import MotionSupervisor
@@ -75,14 +72,16 @@ class Twin:
         """Where a scene is compiled, if a tick must not wait for that."""
         self._profile = profile
         self._kinematics = Kinematics(profile)
-        self.planner = Planner(profile, self._kinematics, self.model)
         self._compliance = Compliance(profile, self._kinematics, self.model)
-        self._leash = Leash(profile, self._kinematics)
-        self._unconfirmed = external and not profile.cell.confirmed
         self._stream = ArmStream(profile, self.feedback)
-        self._setpoint_rad = self._steered_rad = self.feedback.positions_rad
+        self._setpoint_rad = self.feedback.positions_rad
         self._supervisor = MotionSupervisor(profile, self.feedback, self._kinematics)
         self._fingers = Fingers(profile, self.feedback)
+        unconfirmed = external and not profile.cell.confirmed
+        self._preparation = Preparation(
+            profile, self._kinematics, self.model, self._fingers, unconfirmed=unconfirmed
+        )
+        self.planner = self._preparation.planner
         self._rope = RopeWatch(self.model)
         self._mode = TwinMode.WAITING
         self._activity: Activity | None = None
@@ -133,7 +132,7 @@ class Twin:
         try:
             command, travel = request.command, self._travel
             if request.follows and travel and not self._next and isinstance(command, ArmMove):
-                self._next = Rehearsal(self._prepare(command, now_s, travel))
+                self._next = Rehearsal(self._follow_on(command, travel, now_s))
             else:
                 self._begin(command, now_s)
         except FaultError as error:
@@ -277,7 +276,10 @@ class Twin:
             self.model.sync_table(command)
             return
         if isinstance(command, Comply):
-            self._begin_yielding(command, now_s)
+            self._check_unhindered(now_s)
+            self._preparation.check_confirmed()
+            self._take_up_drift()
+            self._start(self._compliance.begin(command, self._setpoint_rad, self.servo_delay_s))
             return
         self._compliance.release(self._setpoint_rad)
         if isinstance(command, ForgetTouch):
@@ -297,38 +299,29 @@ class Twin:
                 Rehearsal(self.planner.rehearse_route(self._setpoint_rad, command, fingers))
             )
         else:
-            self._start(Rehearsal(self._prepare(command, now_s)))
+            self._check_unhindered(now_s)
+            self._start(
+                Rehearsal(self._preparation.alone(command, self._setpoint_rad, self._gap_m(now_s)))
+            )
 
-    def _begin_yielding(self, move: Comply, now_s: float) -> None:
+    def _check_unhindered(self, now_s: float) -> None:
         if hindrance := self.wrist.hindrance(now_s):
             raise FaultError(hindrance.code, hindrance.message)
-        if self._unconfirmed:
-            message = "compliance is refused until cell.confirmed is true"
-            raise FaultError(FaultCode.CELL_UNCONFIRMED, message)
-        self._take_up_drift()
-        self._start(self._compliance.begin(move, self._setpoint_rad, self._stream.delay.delay_s))
-        self._steered_rad = self._setpoint_rad
 
     def _comply(self, yielding: Yielding, now_s: float) -> None:
         """It ends without waiting for the arm to settle, since another often follows at once."""
-        period_s = self._profile.control.period_s
-        paced_s = max(min(self._unsimulated_s, 2 * period_s), period_s / 100)
         try:
             yielding.feel(self.touch, self._supervisor.cell_from_tool, now_s)
-            next_rad = yielding.advance(paced_s, LEAD * self._stream.delay.delay_s)
+            target = yielding.target(self._unsimulated_s, self.servo_delay_s)
         except FaultError as error:
             self._refusal = error.fault
             self._brake()
             return
+        self._stream.follow(*target, steered=True)
         self._setpoint_rad = yielding.bearing.positions_rad
         if yielding.ended:
-            self._stream.follow(next_rad, 0 * next_rad, steered=True)
             self._refusal, self._touched = yielding.fault, yielding.touched_at is not None
             self._finish(now_s)
-        else:
-            speed_rad_s = (next_rad - self._steered_rad) / max(paced_s, period_s)
-            self._stream.follow(self._steered_rad, speed_rad_s, steered=True)
-        self._steered_rad = next_rad
 
     def _load(self, scene: LoadScene) -> Iterator[None]:
         compile_it = partial(self.model.compile, scene.entities)
@@ -344,35 +337,12 @@ class Twin:
                 FaultCode.BAD_GOAL, f"the twin cannot load that scene: {error}"
             ) from error
 
-    def _prepare(self, move: ArmMove, now_s: float, after: Travel | None = None) -> Work[Travel]:
+    def _follow_on(self, move: ArmMove, after: Travel, now_s: float) -> Work[Travel]:
         """If it can be blended with the travel that it follows, it takes over from that."""
-        start_rad = after.path.knots_rad[-1] if after else self._setpoint_rad
-        fingers = self._fingers.target_for(move)
-        planning = self.planner.plan(start_rad, move)
-        travel = yield from self._checked(move, planning, fingers, now_s, after)
-        both = after and (yield from self.planner.blended(after, travel, fingers))
-        if both and after and after is self._activity and both.take_over(after):
+        travel, both = yield from self._preparation.following(move, after, self._gap_m(now_s))
+        if both and after is self._activity and both.take_over(after):
             self._activity = travel = both
         return travel
-
-    def _checked(
-        self,
-        move: ArmMove,
-        planning: Work[Path],
-        fingers: float,
-        now_s: float,
-        after: Travel | None = None,
-    ) -> Work[Travel]:
-        if hindrance := self.wrist.hindrance(now_s):
-            raise FaultError(hindrance.code, hindrance.message)
-        path = yield from planning
-        if self._unconfirmed:
-            self._leash.check_short(path)
-        # Only a skill that has seen the rope tightens it, in straight steps and by feel.
-        straight = not isinstance(path, BlendedPath) or all(leg.line_to for leg in path.legs)
-        if not (straight and self.model.rope_known):
-            self._leash.check_tie(path, self.model.anchor_m, self._gap_m(now_s))
-        return (yield from self.planner.prepare(move, path, fingers, after))
 
     def _start(self, activity: Activity) -> None:
         if isinstance(activity, Travel) and (gap_m := activity.move.gap_m) >= 0:
@@ -518,8 +488,8 @@ class Twin:
         stream.forgive()
         self._take_up_drift()
         self.model.contacts.allow(self.model.world.data)
-        move, rest = postponed.move, self.planner.resumed(postponed, self._setpoint_rad)
-        self._start(Rehearsal(self._checked(move, rest, self._fingers.target_for(move), now_s)))
+        rest = self._preparation.resumed(postponed, self._setpoint_rad, self._gap_m(now_s))
+        self._start(Rehearsal(rest))
 
     def _finish(self, now_s: float) -> None:
         self._stream.restart()  # From here on, sliding back along the path is a divergence too.

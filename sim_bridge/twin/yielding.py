@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 from hardware_profiles.schema import Profile
 from sim_bridge.planning.kinematics import Kinematics
 from sim_bridge.planning.legs import between
-from sim_bridge.twin.admittance import AXES, Admittance
+from sim_bridge.twin.admittance import AXES, LEAD, Admittance
 from sim_bridge.twin.touch_sense import TouchSense
 from twinloop_types.faults import Fault, FaultCode, FaultError
 from twinloop_types.geometry import Array, Pose, turn_rad, unit
@@ -67,6 +67,7 @@ class Yielding:
         self._gone_m = self._speed_m_s = self._since_s = self._dwelt_s = self._back_to_m = 0.0
         self._earlier: Array = np.zeros(6)
         self._unloaded_s = _LOADED_S * move.loaded_first
+        self._sent_rad, self._period_s = bearing.positions_rad, profile.control.period_s
         self._readings: list[Array] = []
         self._least_n = self._least_along_n = math.inf
 
@@ -101,8 +102,15 @@ class Yielding:
             )
             self._relax(Fault(FaultCode.FORCE_LIMIT, message))
 
-    def advance(self, elapsed_s: float, lead_s: float) -> Array:
-        """Where the robot is to be sent in so much more time. Raises FaultError past a limit."""
+    def target(self, elapsed_s: float, servo_delay_s: float) -> tuple[Array, Array]:
+        """The position and velocity to steer the robot by. Raises FaultError past a limit."""
+        paced_s = min(max(elapsed_s, self._period_s / 100), 2 * self._period_s)
+        last_rad, self._sent_rad = self._sent_rad, self._advance(paced_s, LEAD * servo_delay_s)
+        if self.ended:
+            return self._sent_rad, 0 * last_rad
+        return last_rad, (self._sent_rad - last_rad) / max(paced_s, self._period_s)
+
+    def _advance(self, elapsed_s: float, lead_s: float) -> Array:
         self._since_s += elapsed_s
         if self.bearing.tare is None:
             return self.bearing.positions_rad

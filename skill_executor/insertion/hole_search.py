@@ -12,7 +12,7 @@ import numpy as np
 from scipy import ndimage
 
 from hardware_profiles.shapes.hulls import few_corners, hull_planes
-from twinloop_types.geometry import Array
+from twinloop_types.geometry import Array, Mask
 
 _CELL_M, _MOST_CELLS, _PLACE_M = 0.00005, 120, 0.00015
 _NOISE_M, _PLAY_M = 0.00003, 0.00012
@@ -172,7 +172,7 @@ def _underside_m(points_m: Array, grid_m: Array) -> Array:
     return np.where(low_m <= high_m, low_m, math.inf)
 
 
-def _inside(places_m: Array, outline_m: Array) -> Array:
+def _inside(places_m: Array, outline_m: Array) -> Mask:
     """Of an outline whose points are evenly spread in angle, from 0."""
     angles_rad = np.arange(len(outline_m)) * math.tau / len(outline_m)
     at_rad = np.arctan2(places_m[..., 1], places_m[..., 0])

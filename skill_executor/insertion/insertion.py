@@ -57,7 +57,8 @@ class Insertion:
         self._mouth = goal @ Pose(np.append(fit.middle_m, fit.mouth_m), np.eye(3))
         self._part_from_end = Pose(np.append(fit.middle_m, fit.foot_m), np.eye(3))
         self._end_from_tool = (hold.tool_from_part @ self._part_from_end).inverse()
-        self._turn, self._yaw_rad = np.eye(3), 0.0
+        self._turn: Array = np.eye(3)
+        self._yaw_rad = 0.0
         kinematics, frame = context.kinematics, self._mouth
         positions_rad = posture_near(kinematics, self._tool(0 * _UP), context.twin.measured_rad)
         friction = max(context.entities[name].friction or 0.0 for name in (hold.name, holder))

@@ -1,7 +1,7 @@
 """`twinloop plan`."""
 
 import math
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -49,8 +49,8 @@ def plan(
     try:
         found = plan_between(loaded, ends_rad[0], ends_rad[1], effort)
     except FaultError as error:
-        nothing = {"path_rad": [], "plan_s": None, "duration_s": None}
-        document = nothing | {"fault": error.fault.code.value, "message": error.fault.message}
+        document: dict[str, Any] = {"path_rad": [], "plan_s": None, "duration_s": None}
+        document |= {"fault": error.fault.code.value, "message": error.fault.message}
         return Answer(document, f"There is no path: {error}.", 1)
     lines = [",".join(f"{each:.4f}" for each in point_rad) for point_rad in found.path_rad]
     lines.append(f"It takes {found.duration_s:.2f} s, and was planned in {found.plan_s:.3f} s.")
