@@ -38,9 +38,11 @@ _HOMES = {
     "twinloop_types.geometry": ("Pose",),
     "twinloop_types.motion": (
         "Belief",
+        "Comply",
         "Grip",
         "Halt",
         "MoveJoints",
+        "MovePlanned",
         "MoveTool",
         "Probe",
         "SyncEntities",
@@ -101,9 +103,11 @@ if TYPE_CHECKING:
     from twinloop_types.faults import FaultError as FaultError
     from twinloop_types.geometry import Pose as Pose
     from twinloop_types.motion import Belief as Belief
+    from twinloop_types.motion import Comply as Comply
     from twinloop_types.motion import Grip as Grip
     from twinloop_types.motion import Halt as Halt
     from twinloop_types.motion import MoveJoints as MoveJoints
+    from twinloop_types.motion import MovePlanned as MovePlanned
     from twinloop_types.motion import MoveTool as MoveTool
     from twinloop_types.motion import Probe as Probe
     from twinloop_types.motion import SyncEntities as SyncEntities

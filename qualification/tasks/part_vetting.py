@@ -70,13 +70,12 @@ def _misfit(place: Place, part: Entity, holder: Entity) -> Iterator[str]:
     goal = holder.frames.get(str(place.frame).partition("/")[2], IDENTITY) @ place.offset
     site = Site(part, [holder], holder.top_m - holder.size_m[2])
     fit = fit_of(surface_of(part.shape), surface_of(holder.shape), goal.inverse())
-    if fit and fit.clearance_m < 0:
-        yield (
-            f"{part.name}: it is {-fit.clearance_m * 1e3:.2f} mm too large for its hole at "
-            f"{place.frame}. Check both meshes, and how the frame is turned."
-        )
-    elif fit and isinstance(place, InsertPart):
-        return
+    if fit and isinstance(place, InsertPart):
+        if fit.clearance_m < 0:
+            yield (
+                f"{part.name}: it is {-fit.clearance_m * 1e3:.2f} mm too large for its hole at "
+                f"{place.frame}. Check both meshes, and how the frame is turned."
+            )
     elif abs(over_m := site.landing(goal, _FITS_M).rim_m) > _SEATED_M:
         yield (
             f"{part.name}: lowered at {place.frame}, it comes to rest {abs(over_m) * 1e3:.1f} mm "

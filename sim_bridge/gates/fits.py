@@ -10,6 +10,7 @@ import trimesh
 from hardware_profiles.bodies import PREFIX, add_entity
 from hardware_profiles.fits import true_within_m
 from hardware_profiles.shapes.loading import mesh_shape
+from sim_bridge.gates.backends import Stepper
 from sim_bridge.gates.gate import Answer, Gate, Rig
 from twinloop_types.entities import Entity
 from twinloop_types.geometry import IDENTITY, Array
@@ -74,7 +75,7 @@ def _specimens() -> tuple[Entity, Entity]:
     return next(made), next(made)
 
 
-def _loader(rig: Rig, drag_n_s_m: float = _DRAG_N_S_M) -> _Load:
+def _peg_in_bush(rig: Rig, drag_n_s_m: float) -> tuple[mujoco.MjData, Stepper]:
     spec = mujoco.MjSpec()
     for entity in _specimens():
         add_entity(spec, entity)
@@ -84,7 +85,11 @@ def _loader(rig: Rig, drag_n_s_m: float = _DRAG_N_S_M) -> _Load:
     for kind, axis, drag in (("SLIDE", 0, 1.0), ("SLIDE", 2, 1.0), ("HINGE", 1, _RADIUS_M**2)):
         joint = peg.add_joint(type=getattr(mujoco.mjtJoint, f"mjJNT_{kind}"), pos=end_m)
         joint.axis, joint.damping[0] = np.eye(3)[axis], drag * drag_n_s_m
-    data, step = rig.start(spec, _specimens())
+    return rig.start(spec, _specimens())
+
+
+def _loader(rig: Rig) -> _Load:
+    data, step = _peg_in_bush(rig, _DRAG_N_S_M)
 
     def load(force_n: Array, moment_nm: float) -> Array:
         data.qpos[:] = data.qvel[:] = 0
@@ -97,19 +102,20 @@ def _loader(rig: Rig, drag_n_s_m: float = _DRAG_N_S_M) -> _Load:
     return load
 
 
-def _aside_m(load: _Load, force_n: float) -> float:
-    """With the force at the middle of what has entered, so that the peg lies flat on the wall."""
-    return float(load(np.array([force_n, 0.0]), force_n * _ENTERED_M / 2)[0])
-
-
 def _play(rig: Rig) -> list[float]:
+    """With the force at the middle of what has entered, so that the peg lies flat on the wall."""
     load = _loader(rig)
-    return [_aside_m(load, _LIGHT_N) - _aside_m(load, -_LIGHT_N)]
+    right_m, left_m = (load(np.array([n, 0]), n * _ENTERED_M / 2)[0] for n in (_LIGHT_N, -_LIGHT_N))
+    return [right_m - left_m]
 
 
 def _penetration(rig: Rig) -> list[float]:
-    load = _loader(rig, _DRAG_N_S_M / 40)  # Drag would make the contact harder than it is.
-    return [_aside_m(load, _HARD_N) - _aside_m(load, _LIGHT_N)]
+    """Drag would harden the contact. With hardly any, the load must rise gently."""
+    data, step = _peg_in_bush(rig, _DRAG_N_S_M / 1000)
+    for force_n in np.geomspace(_HARD_N / 400, _HARD_N, 12):
+        data.qfrc_applied[:] = force_n, 0.0, force_n * _ENTERED_M / 2
+        step(rig.steps(_SETTLE_S))
+    return [data.qpos[0] - _CLEARANCE_M / 2]
 
 
 def _jamming(rig: Rig) -> list[float]:

@@ -69,6 +69,7 @@ def _run(role: str, stopping: Callable[[], bool], robot: str, share: bool) -> No
         node.destroy_node()
     finally:
         rclpy.shutdown()
+        gc.unfreeze()  # Or OMPL's bindings would report their types as leaked, at the exit.
 
 
 if __name__ == "__main__":
