@@ -56,3 +56,4 @@ def test_an_interrupted_demo_leaves_an_aborted_record_and_no_process(
     (record,) = (json.loads(path.read_text()) for path in state_folder.glob("trials/*.json"))
     assert (record["outcome"], record["judged_success"]) == ("aborted", False)
     assert "Traceback" not in demo.log
+    assert "leaked" not in demo.log
