@@ -20,6 +20,8 @@ _MOST_M_S2 = 0.3
 """The command must keep to the line, within the joints' jerk."""
 _TURN_M = 0.05
 """The line's speed turns the tool as if this were its lever."""
+_TURN_BRAKING_M_S2 = 0.04
+"""A turn that stopped at once would have each joint brake by itself, and throw the tip aside."""
 _MOST_TURN_RAD = 0.2
 _RECOIL_M_S, _BACK_OFF_M = 0.01, 0.0002
 _LOADED_N, _LOADED_S = 0.3, 0.3
@@ -64,6 +66,7 @@ class Yielding:
         self._length_m = max(math.hypot(*way_m), turn_m, 1e-9)
         gathering_m_s2 = move.speed_m_s / max(move.ramp_s, 1e-9)
         self._most_m_s2 = min(profile.control.tool_acceleration_m_s2, gathering_m_s2, _MOST_M_S2)
+        self._braking_m_s2 = _TURN_BRAKING_M_S2 * self._length_m / max(turn_m, 1e-12)
         self._gone_m = self._speed_m_s = self._since_s = self._dwelt_s = self._back_to_m = 0.0
         self._earlier: Array = np.zeros(6)
         self._unloaded_s = _LOADED_S * move.loaded_first
@@ -132,7 +135,10 @@ class Yielding:
     def _follow_line(self, elapsed_s: float) -> None:
         if self.fault:
             self._dwelt_s += elapsed_s
-            self.ended = math.hypot(*self.wrench[:3]) < _RELAXED_N or self._dwelt_s > _RELAX_S
+            self._speed_m_s = max(self._speed_m_s - self._braking_m_s2 * elapsed_s, 0.0)
+            self._gone_m = min(self._gone_m + self._speed_m_s * elapsed_s, self._length_m)
+            eased = math.hypot(*self.wrench[:3]) < _RELAXED_N and not self._speed_m_s
+            self.ended = eased or self._dwelt_s > _RELAX_S
         elif self.touched_at:
             self.ended = self._gone_m <= self._back_to_m
             self._speed_m_s = -_RECOIL_M_S
@@ -160,7 +166,7 @@ class Yielding:
 
     def _relax(self, fault: Fault) -> None:
         self.fault, self._earlier = fault, self._law.offset
-        self._speed_m_s = self._dwelt_s = 0.0
+        self._dwelt_s = 0.0
         self._law = Admittance(np.repeat([0.0, math.inf], 3), self._relaxing, np.zeros(6))
 
     def _check_travel(self, offset: Array) -> None:

@@ -1,6 +1,7 @@
 """Takes a held part into its hole: tilt it, touch until the hole is known, right it, and push."""
 
 import math
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -36,6 +37,7 @@ _CORNER_RAD, _ROUND, _DWELL_S, _NUDGE_S = (0.8, -0.8), 0.97, 0.15, 1.5
 _RIGHTINGS, _OVERRUN_M = 3, 0.0002
 """It turns about a point that is only believed to be its low one, and must not draw away."""
 _WIGGLES_RAD = np.radians([(1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, -1, 0)]) * 0.6
+_MOST_WIGGLE_RAD, _GAINED_M = 0.05, 0.0005
 _ASIDE, _EVERY_WAY = (np.array([0, 0, along, math.inf, math.inf, 0]) for along in (math.inf, 0))
 """Stiffnesses with which it yields freely. A lean shows too faintly at the wrist to yield to."""
 _BACKS_OUT = {
@@ -67,6 +69,9 @@ class Insertion:
         gives_m_n = kinematics.compliance(positions_rad, frame)[2, 2]
         self._sliding_m_s = gives_m_n * max_force_n / _ANSWER_S
         self._touch_m_s = self._sliding_m_s / _STUCK
+        self._push_m_s = _PUSH_M_S
+        if context.retries:
+            self._go_gently()
         self._turn = self._leaning(_TILT_RAD)
         points_m = surface_of(context.entities[hold.name].shape).vertices_m
         points_m = points_m - self._part_from_end.position_m
@@ -85,7 +90,7 @@ class Insertion:
         try:
             yield from self._search(belief, dips)
             yield from self._enter(self._turn.T @ dips.low_m, belief.middle_m[2])
-            yield from self._push_home(belief.middle_m[2] + self._fit.foot_m - self._fit.mouth_m)
+            yield from self._push_home(belief.middle_m[2])
         except FaultError as error:
             if error.fault.code in _BACKS_OUT:
                 yield from self._back_out(belief.clear_m + up_m)
@@ -150,20 +155,47 @@ class Insertion:
                     for_s=for_s,
                 )
                 return
+            self._go_gently()
         raise FaultError(FaultCode.JAMMED, f"the {self._name} wedges in the hole's mouth")
+
+    def _go_gently(self) -> None:
+        """A part that has resisted once may be cocked between the pads, and so wedge later."""
+        self._push_m_s = min(_PUSH_M_S, 2 * self._touch_m_s)
 
     def _leaning(self, angle_rad: float) -> Array:
         return np.asarray(Rotation.from_rotvec(angle_rad * np.cross(_UP, self._way)).as_matrix())
 
-    def _push_home(self, home_m: float) -> Wait[None]:
-        """Where it sticks, it is turned a little, another way each time."""
-        for wiggle_rad in (np.zeros(3), *_WIGGLES_RAD):
-            if wiggle_rad.any():
-                self._turn = Rotation.from_rotvec(wiggle_rad).as_matrix()
+    def _push_home(self, mouth_m: float) -> Wait[None]:
+        """Where it sticks it is turned a little: on in the way that helps, or else another way."""
+        home_m = mouth_m + self._fit.foot_m - self._fit.mouth_m
+        short_m, best_rad, failures = (yield from self._push(home_m)), np.zeros(3), 0
+        ways_rad = deque(_WIGGLES_RAD)
+        while short_m >= SEATED_M:
+            if failures == len(ways_rad) or math.hypot(*best_rad) > _MOST_WIGGLE_RAD:
+                message = f"the {self._name} sticks {short_m * 1e3:.1f} mm short of home"
+                raise FaultError(FaultCode.JAMMED, message)
+            self._go_gently()
+            place_m = self._end().position_m
+            # Turned the wrong way where it is wedged, it would lever hard on the walls.
+            place_m[2] = max(place_m[2], min((place_m[2] + mouth_m) / 2, mouth_m - 2 * _ENTERED_M))
+            with suppressed(FaultCode.FORCE_LIMIT):
+                yield from self._go(place_m, _PUSH_M_S / 2, stiffness=_ASIDE)
+                self._turn = Rotation.from_rotvec(best_rad + ways_rad[0]).as_matrix()
                 place_m = self._end().position_m
-                yield from self._go(place_m, _PUSH_M_S / 2, stiffness=_ASIDE, ramp_s=_RAMP_S / 2)
+                yield from self._go(place_m, _PUSH_M_S / 2, stiffness=_ASIDE, ramp_s=_RAMP_S)
+            last_m, short_m = short_m, (yield from self._push(home_m))
+            if short_m < last_m - _GAINED_M:
+                best_rad, failures = best_rad + ways_rad[0], 0
+            else:
+                failures += 1
+                ways_rad.rotate(-1)
+            short_m = min(short_m, last_m)
+
+    def _push(self, home_m: float) -> Wait[float]:
+        """Until it sticks. Returns how far that is from home."""
+        with suppressed(FaultCode.FORCE_LIMIT):
             for height_m, speed_m_s in (  # The floor may come early.
-                (home_m + _SHORT_M, _PUSH_M_S),
+                (home_m + _SHORT_M, self._push_m_s),
                 (home_m - _SHORT_M, self._touch_m_s),
             ):
                 if height_m < (place_m := self._end().position_m)[2]:
@@ -171,12 +203,8 @@ class Insertion:
                     yield from self._go(goal_m, speed_m_s, stiffness=_ASIDE, until_n=until_n)
                     if self._context.twin.touched:
                         break
-            twin = self._context.twin
-            reached = self._end(twin.touched_at if twin.touched else None)
-            if (short_m := reached.position_m[2] - home_m) < SEATED_M:
-                return
-        message = f"the {self._name} sticks {short_m * 1e3:.1f} mm short of home"
-        raise FaultError(FaultCode.JAMMED, message)
+        twin = self._context.twin
+        return float(self._end(twin.touched_at if twin.touched else None).position_m[2] - home_m)
 
     def _back_out(self, height_m: float) -> Wait[None]:
         self._turn, self._yaw_rad, place_m = (end := self._end()).rotation, 0.0, end.position_m
