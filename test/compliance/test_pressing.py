@@ -8,7 +8,7 @@ from qualification.tasks.loading import load_for_plant
 from sim_bridge.plant.errors import IDEAL
 from skill_executor.steps.contact import MoveUntilContact, Press, Slide
 from twinloop_types.errors import InputError
-from twinloop_types.faults import FaultCode, FaultError
+from twinloop_types.faults import Fault, FaultCode, FaultError
 from twinloop_types.geometry import Pose
 from twinloop_types.motion import Comply, Grip, MoveJoints, MoveTool, TwinMode
 
@@ -84,6 +84,19 @@ def test_too_great_a_force_is_eased_off_and_a_touch_is_no_fault(profile):
     assert refusal(rig, line(rig, -0.003 * Z, max_force_n=6)).code is FaultCode.FORCE_LIMIT
     rig.run_for(0.3)
     assert load_n(rig) < 3
+
+
+def test_a_turn_that_is_cut_short_keeps_the_tip_in_its_place(profile):
+    rig, _ = hovering(profile, 0.05)
+    tool = rig.plant.truth().cell_from_tool
+    turned = rig.state.cell_from_tool @ Pose.from_rpy((0, 0, 0), (0.14, 0, 0))
+    rig.ask(replace(line(rig, 0 * Z, speed_m_s=0.011, ramp_s=0.3), cell_from_tool=turned))
+    rig.run_for(0.55)
+    rig.twin._compliance.last._relax(Fault(FaultCode.FORCE_LIMIT, "too hard"))
+    for _ in range(40):
+        rig.tick()
+        assert math.dist(rig.plant.truth().cell_from_tool.position_m, tool.position_m) < 0.0005
+    assert rig.state.refusal.code is FaultCode.FORCE_LIMIT
 
 
 def test_only_a_contact_that_is_declared_is_expected(profile):
