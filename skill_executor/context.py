@@ -52,6 +52,10 @@ _IMAGE_S = 2.0
 _RECENT_S = 0.2
 
 
+def _interrupted() -> FaultError:
+    return FaultError(FaultCode.INTERRUPTED, "another client sent the twin a request")
+
+
 class Context:
     def __init__(self, profile: Profile) -> None:
         self.profile = profile
@@ -196,6 +200,9 @@ class Context:
             yield from self.settle()
         follows = self._flowing is not None and not isinstance(command, Halt)
         known = self.latest_twin.request_id if self.latest_twin else 0
+        if follows and known > self._request_id:
+            self._flowing = None
+            raise _interrupted()
         self._request_id = max(self._request_id, known) + 1
         request = MotionRequest(self._request_id, self._for_twin(command), _LEASE_S, follows)
         self._flowing, self._repeat_s = None, self.now_s
@@ -262,7 +269,7 @@ class Context:
                 raise FaultError(FaultCode.TIMED_OUT, message)
             yield
         if twin.request_id != request.id and not isinstance(command, Halt):
-            raise FaultError(FaultCode.INTERRUPTED, "another client sent the twin a request")
+            raise _interrupted()
         if refusal := twin.refusal:
             raise FaultError(refusal.code, refusal.message)
 

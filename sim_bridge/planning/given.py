@@ -15,6 +15,7 @@ from twinloop_types.work import Work
 _CHORD_RAD, _PACE = 0.0005, 1.5
 """Points are left out while the rest stay this near to them, at a pace within this factor."""
 _BLEND_M = 0.01
+MOST_PAUSE_S, _STILL_RAD_S = 0.5, 0.002
 _MOST_LEGS, _POINTS_A_TICK = 500, 50
 
 
@@ -31,6 +32,7 @@ def given_legs(profile: Profile, legs: Legs, start_rad: Array, move: MoveAlong) 
     kept, found = 0, list[Leg]()
     for index in range(1, count + 1):
         points_rad[index] = legs.nearest_rad(points_rad[index - 1], points_rad[index])
+    _refuse_pauses(points_rad, times_s)
     for index in range(1, count + 1):
         if not index % _POINTS_A_TICK:
             yield
@@ -47,6 +49,17 @@ def given_legs(profile: Profile, legs: Legs, start_rad: Array, move: MoveAlong) 
             message = f"that trajectory has more than {_MOST_LEGS} bends; send it in parts"
             raise FaultError(FaultCode.BAD_GOAL, message)
     return found
+
+
+def _refuse_pauses(points_rad: Array, times_s: Array) -> None:
+    """The twin times the path afresh, and so would set off early."""
+    moving = np.abs(np.diff(points_rad, axis=0)).max(axis=1) > _STILL_RAD_S * np.diff(times_s)
+    moved_s = np.maximum.accumulate(np.where(moving, times_s[1:], 0.0))
+    if (paused := times_s[1:] - moved_s > MOST_PAUSE_S).any():
+        message = (
+            f"that trajectory pauses at {moved_s[paused][0]:g} s; send each part when it is due"
+        )
+        raise FaultError(FaultCode.BAD_GOAL, message)
 
 
 def _is_one_leg(points_rad: Array, times_s: Array) -> bool:

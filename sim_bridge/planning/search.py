@@ -134,7 +134,9 @@ class Search:
                 space.clearance_m(points_rad[-1])
                 next_rad = points_rad[-1] + space.step_rad(step_m * way)
                 next_rad = next_rad.clip(*self._ranges_rad.T)
-                if not self.is_clear(points_rad[-1], next_rad):
+                if not (
+                    self._spare_m(next_rad.tolist()) and self.is_clear(points_rad[-1], next_rad)
+                ):
                     break
                 points_rad.append(next_rad)
             if len(points_rad) > len(best):
@@ -148,7 +150,9 @@ class Search:
         clear_m = self._space.clearance_m(positions_rad)
         if clear_m < self._room_m and not any(
             clear_m
-            >= 0.9 * end_m - 1e-6 + _ROOM_M_RAD * max(math.dist(positions_rad, end) - 0.2, 0)
+            >= min(0.9 * end_m, end_m)
+            - 1e-6
+            + _ROOM_M_RAD * max(math.dist(positions_rad, end) - 0.2, 0)
             and clear_m >= min(end_m, 0)
             for end, end_m in self._ends
         ):
@@ -195,6 +199,11 @@ class Search:
     def _rrt_connect(
         self, start_rad: Array, goals_rad: Sequence[Array], step_rad: float
     ) -> Work[list[Array] | None]:
+        # With no goal that will do, OMPL would sleep until it was given one.
+        goals_rad = [each for each in goals_rad if self._spare_m(each.tolist())]
+        if not (self._spare_m(start_rad.tolist()) and goals_rad):
+            yield from self._rest()
+            return None
         count, ends_rad = len(start_rad), np.array([start_rad, *goals_rad])
         util.setLogLevel(util.LOG_NONE)
         util.RNG.setSeed(1 + (self._effort.seed * 7919 + self._space.checks - self._first) % 2**31)

@@ -48,9 +48,11 @@ class Approach:
     """The first surface that the robot itself comes within the doubt of."""
 
 
-def approach_of(model: TwinModel, path: Path) -> Generator[None, None, Approach]:
+def approach_of(
+    model: TwinModel, path: Path, but: tuple[str, ...] = ()
+) -> Generator[None, None, Approach]:
     """It strides as far as the nearest surface allows, and yields when a tick's time is used."""
-    gaps, legs = model.clearances(), max(len(path.knots_rad) - 1, 8)
+    gaps, legs = model.clearances(but), max(len(path.knots_rad) - 1, 8)
     length_m = max(legs * gaps.furthest_m([*map(path.near_rad, np.linspace(0, 1, legs + 1))]), 1e-6)
     found = Approach(length_m)
     share, last_share, ticks, steep = 0.0, 0.0, 1, False

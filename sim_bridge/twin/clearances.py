@@ -1,6 +1,7 @@
 """How far the robot, and what it holds, would be from each fixed thing."""
 
 import math
+from collections.abc import Collection
 from typing import NamedTuple
 
 import mujoco
@@ -8,7 +9,7 @@ import numpy as np
 
 from sim_bridge.world.cell import World
 from twinloop_types.entities import TABLE
-from twinloop_types.geometry import Array, Pose, unit
+from twinloop_types.geometry import Array, Mask, Pose, unit
 
 REACH_M = 0.06
 """What is further off is left out."""
@@ -27,11 +28,19 @@ class Clearance(NamedTuple):
 _FAR = Clearance(REACH_M, np.zeros(3), "", "")
 
 
+def geoms_of(world: World, names: Collection[str]) -> Mask:
+    """Of these entities, and of the table if it is named."""
+    found = (np.arange(world.model.ngeom) == world.model.geom(TABLE).id) & (TABLE in names)
+    for name in world.bodies.keys() & names:
+        found |= world.bodies[name].owns_geom
+    return np.asarray(found)
+
+
 class Clearances:
     """For the fingers and the entities as they are now, and any pose of the arm."""
 
-    def __init__(self, world: World, data: mujoco.MjData) -> None:
-        """`data` is for it to write over."""
+    def __init__(self, world: World, data: mujoco.MjData, but: Collection[str] = ()) -> None:
+        """`data` is for it to write over. The surfaces in `but` are left out."""
         self._world, self._model, self._data = world, world.model, data
         model, robot, tool_from_cell = (
             world.model,
@@ -44,7 +53,7 @@ class Clearances:
         is_fixed = model.body_weldid[model.geom_bodyid] == 0
         carried = np.any([robot.owns_geom, *(body.owns_geom for body, _ in self._held)], axis=0)
         self._moving = np.flatnonzero(solid & carried & ~is_fixed)
-        self._fixed = np.flatnonzero(solid & is_fixed & ~robot.owns_geom)
+        self._fixed = np.flatnonzero(solid & is_fixed & ~robot.owns_geom & ~geoms_of(world, but))
         self._is_table = self._fixed == model.geom(TABLE).id
         self._names = {body.id: name for name, body in world.bodies.items()}
         self.queries = 0

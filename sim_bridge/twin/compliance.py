@@ -4,7 +4,6 @@ The real surface is never quite where the twin's is, so its physics would only f
 """
 
 import math
-from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -12,37 +11,41 @@ import numpy as np
 from hardware_profiles.bodies import geom_name
 from hardware_profiles.schema import Profile
 from sim_bridge.planning.kinematics import Kinematics
-from sim_bridge.planning.legs import Legs
 from sim_bridge.planning.paths import BlendedPath, sweep
 from sim_bridge.twin.admittance import stable_damping, why_not_compliant
+from sim_bridge.twin.approach import approach_of
+from sim_bridge.twin.clearances import geoms_of
 from sim_bridge.twin.model import TwinModel
 from sim_bridge.twin.yielding import Bearing, Yielding
 from twinloop_types.entities import TABLE
 from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.geometry import Array, Mask, Pose
 from twinloop_types.motion import Comply
+from twinloop_types.work import at_once
 
 _LONGEST_M, _LONGEST_S = 0.5, 3600.0
 _DEEPER_M, _CLEAR_M, _FELT_M = 0.0003, 0.00002, 0.001
 _PUSHES = 12
+_PRESSED_N, _LEFT_M = 1.0, 0.005
+_TURNING_S = 0.2
+"""For so long, in effect, a force rises as fast as the arm is stiff before it is eased."""
 
 
 class Compliance:
     def __init__(self, profile: Profile, kinematics: Kinematics, model: TwinModel) -> None:
         self._profile, self._kinematics, self._model = profile, kinematics, model
-        self._legs = Legs(profile, kinematics)
         self.bearing: Bearing | None = None
         """From a compliant motion until the next one of another kind."""
         self.last: Yielding | None = None
+        self._pressed: Bearing | None = None
         self._held: dict[str, Pose] = {}
         self._touching: set[str] = set()
         self._allowed_m = 0.0
 
-    def begin(self, move: Comply, start_rad: Array, servo_delay_s: float) -> Yielding:
+    def begin(self, move: Comply, line: BlendedPath, servo_delay_s: float) -> Yielding:
         """Rehearses its line, on which it may meet nothing but what it declares."""
         self._check(move)
-        world, kinematics = self._model.world, self._kinematics
-        leg = self._legs.line(start_rad, move.cell_from_tool, 1.0)
+        world, kinematics, start_rad = self._model.world, self._kinematics, line.knots_rad[0]
         if not self.bearing:
             tool_from_cell = world.robot.cell_from_tool.inverse()
             self._held = {body.entity.name: tool_from_cell @ body.pose for body in world.held()}
@@ -54,15 +57,28 @@ class Compliance:
         self._touching |= set(move.touching)
         self._allowed_m = self._other_contact(start_rad)[0] + _DEEPER_M
         try:
-            for pose_rad in sweep(BlendedPath(self._profile, [leg]).knots_rad[::2]):
+            for pose_rad in sweep(line.knots_rad[::2]):
                 if hit := self.collision(pose_rad):
                     raise FaultError(FaultCode.WOULD_COLLIDE, f"that motion would bring {hit}")
         finally:
             self._other_contact(start_rad)
-        self.bearing = self.bearing or Bearing(start_rad)
+        least_s = self._least_s(move, line, compliance)
+        self.moves_to(start_rad)
+        self.bearing = self.bearing or Bearing(
+            start_rad, self._pressed.tare if self._pressed else None
+        )
         self.bearing.positions_rad = start_rad
-        self.last = Yielding(self._profile, kinematics, move, self.bearing, damping, relaxing)
+        self.last = Yielding(
+            self._profile, kinematics, move, self.bearing, damping, relaxing, least_s
+        )
         return self.last
+
+    def moves_to(self, positions_rad: Array) -> None:
+        """Until the tool has left what it was pressed on, the wrist cannot be tared again."""
+        if self._pressed:
+            left, tool = map(self._kinematics.forward, (self._pressed.positions_rad, positions_rad))
+            if math.dist(left.position_m, tool.position_m) > _LEFT_M:
+                self._pressed = None
 
     def collision(self, positions_rad: Array) -> str | None:
         """Poses the twin, and names a contact that nobody declared."""
@@ -73,7 +89,8 @@ class Compliance:
         """The robot cannot be inside what it has touched, so that is moved until it is not."""
         if not self.bearing:
             return
-        self.bearing, model = None, self._model
+        is_pressed = self.last and math.hypot(*self.last.wrench[:3]) > _PRESSED_N
+        self._pressed, self.bearing, model = self.bearing if is_pressed else None, None, self._model
         for _ in range(_PUSHES):
             self._other_contact(positions_rad)
             contact, (own, met) = model.world.data.contact, self._sides()
@@ -88,6 +105,17 @@ class Compliance:
             else:
                 away_m = (2 * side - 1) * depth_m * contact.frame[deepest, :3]
                 model.entities[name].place(model.world.bodies[name].pose.shifted(away_m))
+
+    def _least_s(self, move: Comply, line: BlendedPath, compliance: Array) -> float:
+        """For its line: by the joints' speed, and by any undeclared surface that it nears."""
+        control = self._profile.control
+        least_s = line.length_rad / control.joint_speed_rad_s
+        for stretch in at_once(approach_of(self._model, line, move.touching)).stretches:
+            normals = np.array(stretch.normals) @ move.cell_from_task.rotation
+            gives_m_n = np.einsum("ni,ij,nj->n", normals, compliance[:3, :3], normals).min()
+            speed_m_s = min(control.touch_speed_m_s, gives_m_n * control.max_touch_n / _TURNING_S)
+            least_s = max(least_s, stretch.closing_m / max(speed_m_s, 1e-5))
+        return least_s
 
     def _check(self, move: Comply) -> None:
         control = self._profile.control
@@ -124,12 +152,6 @@ class Compliance:
     def _sides(self) -> tuple[Mask, Mask]:
         """Of each side of each contact: that it is the hand or held; and that it is declared."""
         world = self._model.world
-        own, met = world.robot.in_hand | self._geoms([*self._held]), self._geoms([*self._touching])
+        own = world.robot.in_hand | geoms_of(world, self._held)
+        met = geoms_of(world, self._touching)
         return own[world.data.contact.geom], (met & ~own)[world.data.contact.geom]
-
-    def _geoms(self, names: Sequence[str]) -> Mask:
-        world = self._model.world
-        found = (np.arange(world.model.ngeom) == world.model.geom(TABLE).id) & (TABLE in names)
-        for name in world.bodies.keys() & names:
-            found |= world.bodies[name].owns_geom
-        return found

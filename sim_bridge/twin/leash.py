@@ -37,12 +37,17 @@ class Leash:
             f"{UNCONFIRMED_RAD:g} rad and {UNCONFIRMED_M:g} m; take smaller steps with `move --by`",
         )
 
-    def check_tie(self, path: Path, anchor_m: Array | None, gap_m: float) -> None:
+    def check_tie(
+        self, path: Path, anchor_m: Array | None, gap_m: float, to_m: float = -1.0
+    ) -> None:
         """A stiff tie is overloaded within millimetres, sooner than any sensor can stop the arm.
 
         It rests on nothing that the twin remembers, so it holds after a `resume` or a restart.
+        Unless `to_m` is negative, the fingers go to that gap on the way.
         """
         profile = self._profile
+        if anchor_m is not None and 0 <= to_m < gap_m:  # They may close on it.
+            gap_m = min(max(profile.cell.rope.diameter_m[1], to_m), gap_m)
         if anchor_m is None or not (profile.maybe_gripper and profile.cell.rope.may_fill(gap_m)):
             return
         start, *tools = self._tools(path)

@@ -99,8 +99,8 @@ class TwinModel:
         gripper = self._profile.maybe_gripper
         return abs(gripper.gap_m(position) - gripper.gap_m(other)) if gripper else math.nan
 
-    def clearances(self) -> Clearances:
-        return Clearances(self.world, self._scratch)
+    def clearances(self, but: tuple[str, ...] = ()) -> Clearances:
+        return Clearances(self.world, self._scratch, but)
 
     def feel_table(self, positions_rad: Array) -> None:
         """The robot has met it in this pose."""

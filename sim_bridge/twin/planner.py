@@ -52,6 +52,8 @@ class Planner:
     def plan(self, start_rad: Array, move: ArmMove) -> Work[Path]:
         if not 0 <= move.blend_m <= 1:
             raise FaultError(FaultCode.BAD_GOAL, f"blend_m is {move.blend_m}; give 0 to 1 m")
+        if isinstance(move, Probe) and move.blend_m:
+            raise FaultError(FaultCode.BAD_GOAL, "a Probe cannot blend, since its end is not known")
         if isinstance(move, PushAgainst) and move.shove_m:
             return ShovePath(self._profile, self._kinematics, start_rad, move)
         if isinstance(move, MovePlanned):
@@ -143,7 +145,7 @@ class Planner:
             knots_rad += (yield from self.plan(knots_rad[-1], move)).knots_rad[1:]
             first = first or len(knots_rad)
             yield
-        if asked.gap_m < 0:
+        if asked.gap_m < 0 or not first:
             yield from self.check(sweep(knots_rad))
         else:
             yield from self.check(sweep(knots_rad[:first]), fingers)
@@ -161,6 +163,9 @@ class Planner:
         yield from try_poses(
             self._model, poses_rad, finger_position, arrived=arrived, pushing=pushing
         )
+        self.check_workspace(poses_rad)
+
+    def check_workspace(self, poses_rad: list[Array]) -> None:
         if not (workspace := self._profile.control.workspace):
             return
         checked_rad = [*poses_rad[::_WORKSPACE_STRIDE], poses_rad[-1]]

@@ -10,8 +10,8 @@ from sim_bridge.twin.model import TwinModel
 from sim_bridge.twin.planner import Planner
 from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.geometry import Array
-from twinloop_types.motion import ArmMove
-from twinloop_types.work import Work
+from twinloop_types.motion import ArmMove, Comply, MoveTool
+from twinloop_types.work import Work, at_once
 
 
 class Preparation:
@@ -45,10 +45,16 @@ class Preparation:
     def resumed(self, travel: Travel, start_rad: Array, gap_m: float) -> Work[Travel]:
         return self._checked(travel.move, self.planner.resumed(travel, start_rad), gap_m, None)
 
-    def check_confirmed(self) -> None:
+    def compliant(self, move: Comply, start_rad: Array, gap_m: float) -> BlendedPath:
+        """Its line, before any yielding."""
         if self._unconfirmed:
             message = "compliance is refused until cell.confirmed is true"
             raise FaultError(FaultCode.CELL_UNCONFIRMED, message)
+        path = at_once(self.planner.plan(start_rad, MoveTool(move.cell_from_tool)))
+        assert isinstance(path, BlendedPath)
+        self._leash.check_tie(path, self._model.anchor_m, gap_m)
+        self.planner.check_workspace(path.knots_rad)
+        return path
 
     def _checked(
         self, move: ArmMove, planning: Work[Path], gap_m: float, after: Travel | None
@@ -59,5 +65,5 @@ class Preparation:
         # Only a skill that has seen the rope tightens it, in straight steps and by feel.
         straight = not isinstance(path, BlendedPath) or all(leg.line_to for leg in path.legs)
         if not (straight and self._model.rope_known):
-            self._leash.check_tie(path, self._model.anchor_m, gap_m)
+            self._leash.check_tie(path, self._model.anchor_m, gap_m, move.gap_m)
         return (yield from self.planner.prepare(move, path, self._fingers.target_for(move), after))

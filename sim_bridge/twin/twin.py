@@ -36,6 +36,7 @@ from twinloop_types.motion import (
     Halt,
     LoadScene,
     MotionRequest,
+    Probe,
     Rehearse,
     SyncEntities,
     SyncRope,
@@ -131,7 +132,8 @@ class Twin:
             return
         try:
             command, travel = request.command, self._travel
-            if request.follows and travel and not self._next and isinstance(command, ArmMove):
+            foreseen = travel and not self._next and not isinstance(travel.move, Probe)
+            if request.follows and travel and foreseen and isinstance(command, ArmMove):
                 self._next = Rehearsal(self._follow_on(command, travel, now_s))
             else:
                 self._begin(command, now_s)
@@ -277,9 +279,9 @@ class Twin:
             return
         if isinstance(command, Comply):
             self._check_unhindered(now_s)
-            self._preparation.check_confirmed()
             self._take_up_drift()
-            self._start(self._compliance.begin(command, self._setpoint_rad, self.servo_delay_s))
+            line = self._preparation.compliant(command, self._setpoint_rad, self._gap_m(now_s))
+            self._start(self._compliance.begin(command, line, self.servo_delay_s))
             return
         self._compliance.release(self._setpoint_rad)
         if isinstance(command, ForgetTouch):
@@ -345,8 +347,10 @@ class Twin:
         return travel
 
     def _start(self, activity: Activity) -> None:
-        if isinstance(activity, Travel) and (gap_m := activity.move.gap_m) >= 0:
-            self._finger_move = self._fingers.begin(Grip(gap_m), self._now_s, lambda _: None)
+        if isinstance(activity, Travel):
+            self._compliance.moves_to(activity.path.knots_rad[-1])
+            if (gap_m := activity.move.gap_m) >= 0:
+                self._finger_move = self._fingers.begin(Grip(gap_m), self._now_s, lambda _: None)
         self._activity, self._mode = activity, TwinMode.MOVING
         self._stream.restart()
         self._supervisor.begin()
@@ -448,7 +452,7 @@ class Twin:
     def _conclude(self) -> None:
         if isinstance(travel := self._activity, GuardedTravel) and self.model.healthy:
             fault = travel.conclude(self.model, empty_handed=self.touch.empty_handed)
-            self._refusal, self._touched = self._refusal or fault, travel.touch is not None
+            self._refusal, self._touched = fault or self._refusal, travel.touch is not None
 
     def _grip(self, move: FingerMove, now_s: float) -> None:
         try:

@@ -20,7 +20,7 @@ _MOST_M_S2 = 0.3
 """The command must keep to the line, within the joints' jerk."""
 _TURN_M = 0.05
 """The line's speed turns the tool as if this were its lever."""
-_TURN_BRAKING_M_S2 = 0.04
+_MOST_TURNING_M_S2 = 0.04
 """A turn that stopped at once would have each joint brake by itself, and throw the tip aside."""
 _MOST_TURN_RAD = 0.2
 _RECOIL_M_S, _BACK_OFF_M = 0.01, 0.0002
@@ -49,8 +49,12 @@ class Yielding:
         bearing: Bearing,
         damping: Array,
         relaxing: Array,
+        least_s: float,
     ) -> None:
-        """`relaxing` is the damping with which every translation yields to too great a force."""
+        """`relaxing` is the damping with which every translation yields to too great a force.
+
+        The line takes at least `least_s`.
+        """
         self.move, self.bearing, self._kinematics = move, bearing, kinematics
         self.wrench: Array = np.zeros(6)
         self.touched_at: Pose | None = None
@@ -64,9 +68,12 @@ class Yielding:
         self._way = unit(way_m)
         turn_m = _TURN_M * turn_rad(task.rotation, self._ends[1].rotation)
         self._length_m = max(math.hypot(*way_m), turn_m, 1e-9)
+        self._most_m_s = min(move.speed_m_s, self._length_m / max(least_s, 1e-9))
         gathering_m_s2 = move.speed_m_s / max(move.ramp_s, 1e-9)
-        self._most_m_s2 = min(profile.control.tool_acceleration_m_s2, gathering_m_s2, _MOST_M_S2)
-        self._braking_m_s2 = _TURN_BRAKING_M_S2 * self._length_m / max(turn_m, 1e-12)
+        self._braking_m_s2 = _MOST_TURNING_M_S2 * self._length_m / max(turn_m, 1e-12)
+        self._most_m_s2 = min(
+            profile.control.tool_acceleration_m_s2, gathering_m_s2, self._braking_m_s2, _MOST_M_S2
+        )
         self._gone_m = self._speed_m_s = self._since_s = self._dwelt_s = self._back_to_m = 0.0
         self._earlier: Array = np.zeros(6)
         self._unloaded_s = _LOADED_S * move.loaded_first
@@ -115,7 +122,7 @@ class Yielding:
 
     def _advance(self, elapsed_s: float, lead_s: float) -> Array:
         self._since_s += elapsed_s
-        if self.bearing.tare is None:
+        if self._least_n == math.inf:  # The wrench is not yet known.
             return self.bearing.positions_rad
         self._follow_line(elapsed_s)
         self._law.step(self.wrench, elapsed_s, self._speed_m_s * self.move.loaded_first)
@@ -152,7 +159,7 @@ class Yielding:
             most_m_s = max(stoppable_m_s, min(gain_m_s, left_m / elapsed_s) * (1 + 1e-9))
             if self.move.loaded_first:
                 most_m_s = min(most_m_s, self._bearable_m_s(elapsed_s))
-            self._speed_m_s = min(self._speed_m_s + gain_m_s, self.move.speed_m_s, most_m_s)
+            self._speed_m_s = min(self._speed_m_s + gain_m_s, self._most_m_s, most_m_s)
             self._gone_m = min(self._gone_m + self._speed_m_s * elapsed_s, self._length_m)
         else:
             self._speed_m_s, self._dwelt_s = 0.0, self._dwelt_s + elapsed_s

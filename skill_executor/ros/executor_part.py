@@ -136,7 +136,8 @@ class ExecutorPart(Part):
         return self._executor.move(np.array(request.joints_rad), self._node.now_s, gap_m)
 
     def _along(self, request: Any) -> Run | SkillResult:
-        if isinstance(move := move_of(request, self._profile.arm.names), Fault):
+        ros_s = self._node.get_clock().now().nanoseconds / 1e9
+        if isinstance(move := move_of(request, self._profile.arm.names, ros_s), Fault):
             return SkillResult.rejected([move])
         return self._executor.move_along(move, self._node.now_s)
 

@@ -85,6 +85,8 @@ class _Pressing(_AlongDirection):
             raise ValueError("`yields` names each axis once, and z, which presses, among them")
         if {len(self.stiffness), len(self.damping)} - {0, len(self.yields)}:
             raise ValueError("give a stiffness or a damping for each axis of `yields`, or none")
+        if self.stiffness and self.stiffness[self.yields.index("z")]:
+            raise ValueError("give z a stiffness of 0, or a spring would take up some of force_n")
         if self.max_force_n and self.max_force_n <= self.force_n:
             raise ValueError("give a max_force_n that is more than force_n")
         return self

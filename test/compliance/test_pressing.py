@@ -6,15 +6,16 @@ import pytest
 
 from qualification.tasks.loading import load_for_plant
 from sim_bridge.plant.errors import IDEAL
+from sim_bridge.twin.model import TwinModel
 from skill_executor.steps.contact import MoveUntilContact, Press, Slide
 from twinloop_types.errors import InputError
 from twinloop_types.faults import Fault, FaultCode, FaultError
 from twinloop_types.geometry import Pose
-from twinloop_types.motion import Comply, Grip, MoveJoints, MoveTool, TwinMode
+from twinloop_types.motion import Comply, ForgetTouch, Grip, MoveJoints, MoveTool, TwinMode
 
 from support import Rig, changed, write_job
 
-Z = np.eye(3)[2]
+Y, Z = np.eye(3)[1:]
 
 
 def hovering(profile, height_m=0.004):
@@ -48,7 +49,7 @@ def line(rig, way_m, **more):
 
 def refusal(rig, command):
     rig.ask(command)
-    rig.until_mode(TwinMode.READY, 15)
+    rig.until_mode(TwinMode.READY, 40)
     return rig.state.refusal
 
 
@@ -108,6 +109,44 @@ def test_only_a_contact_that_is_declared_is_expected(profile):
     assert rig.state.fault.code is FaultCode.TWIN_COLLISION
 
 
+def test_it_is_slow_near_a_surface_that_it_does_not_declare(profile):
+    cell = changed(profile, maybe_camera=None)
+    rig = Rig(cell, plant=IDEAL.with_error("table_height", 0.005))
+    rig.until_mode(TwinMode.READY)
+    rig.run_for(0.5)
+    rig.do(Grip(0.002))
+    rig.do(MoveTool(Pose(np.array([0.55, -0.1, 0.012]), rig.state.cell_from_tool.rotation)))
+    fast = line(rig, -0.01 * Z, speed_m_s=0.05, touching=(), max_force_n=8)
+    assert refusal(rig, fast).code is FaultCode.FORCE_LIMIT
+    assert rig.plant.truth().peak_contact_n < 15
+
+
+def test_presses_do_not_add_up(profile):
+    rig, context = hovering(profile)
+    rig.drive(MoveUntilContact(within_m=0.01).run(context))
+    for _ in range(3):
+        rig.drive(Press(force_n=8, max_force_n=12, for_s=0.3).run(context))
+        assert load_n(rig) == pytest.approx(8, abs=1)
+        rig.do(ForgetTouch())
+
+
+def test_it_keeps_to_the_workspace_the_joints_speed_and_a_tied_rope(profile, monkeypatch):
+    rig, _ = hovering(changed(profile, control={"workspace": {"y_m": (-0.15, 1)}}), 0.1)
+    tool = rig.state.cell_from_tool
+    assert "workspace" in refusal(rig, line(rig, -0.08 * Y)).message
+    rig.path_rad.clear()
+    turned = tool @ Pose.from_rpy((0, 0, 0), (0, 0, 1))
+    assert not refusal(rig, line(rig, 0 * Z, speed_m_s=0.3, cell_from_tool=turned))
+    assert np.abs(np.diff(rig.path_rad, axis=0)).max() / 0.02 < 1.1
+    rig.run_for(0.5)
+    rig.do(Grip(0.004))
+    monkeypatch.setattr(TwinModel, "anchor_m", tool.position_m - 0.2 * Y)
+    assert refusal(rig, line(rig, 0.03 * Y)).code is FaultCode.WOULD_OVERLOAD
+    rig.do(Grip(0.08))
+    closing = MoveTool(tool.shifted(0.03 * Y), gap_m=0.0)
+    assert refusal(rig, closing).code is FaultCode.WOULD_OVERLOAD
+
+
 def test_a_wrist_that_falls_silent_ends_it(profile):
     rig, _ = hovering(profile, 0.05)
     rig.ask(line(rig, -0.01 * Z))
@@ -123,6 +162,7 @@ def test_a_wrist_that_falls_silent_ends_it(profile):
         ({"maybe_wrist": None}, "", "wrist"),
         ({"control": {"mode": "step"}}, "", "control.mode: lead"),
         ({}, ", damping: [200]", "unstable .* 50 Hz .* at least"),
+        ({}, ", stiffness: [2000]", "stiffness of 0"),
         ({}, ", max_force_n: 90", "max_load_n"),
     ],
 )

@@ -80,7 +80,14 @@ def test_a_trajectory_from_elsewhere_keeps_its_shape_and_is_no_faster(profile, a
 
 @pytest.mark.parametrize(
     ("times_s", "change", "cause"),
-    [([], 0, "1 to"), ([1, 1], 0, "must rise"), ([1, 2], math.nan, "range"), ([1, 2], 9, "range")],
+    [
+        ([], 0, "1 to"),
+        ([1, 1], 0, "must rise"),
+        ([1, 2], math.nan, "range"),
+        ([1, 2], 9, "range"),
+        ([1, 9], 0.1, "pauses at 1 s"),
+        ([1e300], 0.1, "pauses"),
+    ],
 )
 def test_a_bad_trajectory_is_refused(profile, arm, times_s, change, cause):
     _, legs, home_rad = arm

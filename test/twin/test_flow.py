@@ -2,9 +2,20 @@ import numpy as np
 import pytest
 
 from hardware_profiles.loading import load_profile
+from sim_bridge.plant.errors import IDEAL
 from skill_executor.steps.travel import follow, travel
 from twinloop_types.faults import FaultCode, FaultError
-from twinloop_types.motion import MotionRequest, MoveJoints, MovePlanned, MoveTool, TwinMode
+from twinloop_types.geometry import Pose
+from twinloop_types.motion import (
+    Grip,
+    Halt,
+    MotionRequest,
+    MoveJoints,
+    MovePlanned,
+    MoveTool,
+    Probe,
+    TwinMode,
+)
 
 from support import Rig, changed, write_job, write_profile
 
@@ -12,8 +23,8 @@ X, Y, Z = np.eye(3)
 WALL = "cell: {obstacles: {wall: {position_m: [0.5, -0.05, 0.2], size_m: [0.3, 0.01, 0.4]}}}"
 
 
-def ready(profile, **changes):
-    rig = Rig(changed(profile, maybe_camera=None, **changes))
+def ready(profile, plant=IDEAL, **changes):
+    rig = Rig(changed(profile, maybe_camera=None, **changes), plant=plant)
     rig.until_mode(TwinMode.READY)
     rig.run_for(0.5)
     rig.path_rad.clear()
@@ -61,6 +72,33 @@ def test_a_refused_motion_lets_the_one_before_it_end(profile):
         rig.drive(follow(context, [first, first.shifted(-first.position_m[2] * Z - 0.018 * Z)]))
     assert rig.state.mode is TwinMode.READY
     assert rig.state.cell_from_tool.position_m == pytest.approx(first.position_m, abs=0.001)
+
+
+def test_a_refused_motion_does_not_hide_a_contact_of_the_one_before_it(profile):
+    rig, context = ready(profile, IDEAL.with_error("table_height", 0.005))
+    low = Pose(np.array([0.55, -0.1, 0.002]), context.twin.cell_from_tool.rotation)
+    rig.do(Grip(0.002))
+    rig.do(MoveTool(low.shifted(0.01 * Z)))
+    with pytest.raises(FaultError) as raised:
+        rig.drive(follow(context, [low, low.shifted(9 * X)]))
+    assert raised.value.fault.code is FaultCode.UNEXPECTED_CONTACT
+
+
+def test_a_route_does_not_go_on_after_another_client_has_halted_it(profile):
+    rig, context = ready(profile)
+    first = context.twin.cell_from_tool.shifted(-0.2 * Y)
+    rig.drive(context.do(MoveTool(first, blend_m=0.02)))
+    rig.ask(Halt())
+    rig.until_mode(TwinMode.READY)
+    with pytest.raises(FaultError, match="another client"):
+        rig.drive(context.do(MoveTool(first.shifted(0.05 * Z))))
+
+
+def test_a_probe_does_not_blend_and_an_empty_route_is_clear(profile):
+    rig, context = ready(profile)
+    with pytest.raises(FaultError, match="cannot blend"):
+        rig.drive(context.do(Probe(context.twin.cell_from_tool.shifted(0.01 * Z), blend_m=0.01)))
+    assert rig.drive(context.rehearse([], gap_m=0.02)) is None
 
 
 def test_nothing_follows_a_motion_that_failed(profile):
