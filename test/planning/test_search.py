@@ -6,10 +6,13 @@ import pytest
 from hardware_profiles.collisions import posed, touching, with_surroundings
 from hardware_profiles.loading import load_profile
 from hardware_profiles.mounting import mounted_spec
+from sim_bridge.planning.free_space import FreeSpace
 from sim_bridge.planning.kinematics import Kinematics
 from sim_bridge.planning.offline import plan_between
-from sim_bridge.planning.search import Effort
+from sim_bridge.planning.search import Effort, Search
+from sim_bridge.world.cell import World
 from twinloop_types.faults import FaultCode, FaultError
+from twinloop_types.work import at_once
 
 from support import twinloop, write_profile
 
@@ -76,6 +79,13 @@ def test_no_path_in_the_time_is_a_fault_that_a_pack_may_recover_from(walled):
         plan_between(load_profile(walled), LEFT_RAD, RIGHT_RAD, Effort(within_s=0.0002))
     assert raised.value.fault.code is FaultCode.NO_PATH
     assert FaultCode.NO_PATH.recoverable
+
+
+def test_a_goal_that_the_search_cannot_use_ends_it_and_does_not_hang(profile):
+    space = FreeSpace(World(profile, [], pad_friction=1.0, table_friction=1.0))
+    search = Search(profile, space, HOME_RAD, Effort(max_tilt_rad=0.1, within_s=0.05))
+    with pytest.raises(FaultError, match="no clear path"):
+        at_once(search.path_to([HOME_RAD + 0.5 * np.eye(6)[4]]))
 
 
 def test_the_command_answers_refuses_and_says_no(walled):
