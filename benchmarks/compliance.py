@@ -68,6 +68,7 @@ class Watched(LocalCell):
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
         self.normal_n: list[float] = []
+        self.tool_m: list[Array] = []
 
     def deliver(self, readings: Readings) -> None:
         super().deliver(readings)
@@ -77,6 +78,7 @@ class Watched(LocalCell):
             mujoco.mj_contactForce(world.model, world.data, contact, wrench)
             total_n += wrench[0]
         self.normal_n.append(total_n)
+        self.tool_m.append(world.data.site_xpos[world.robot.tool_site].copy())
 
 
 def slide(
@@ -106,10 +108,12 @@ def slide(
             began = began or len(cell.normal_n) * (run.progress.step == "slide")
     steps = round(_WINDOW_S / TIMESTEP_S)
     errors_n = np.convolve(cell.normal_n[began:], np.ones(steps) / steps, "valid") - FORCE_N
+    gone_m = np.linalg.norm(cell.tool_m[began:] - cell.tool_m[began], axis=1)[: len(errors_n)]
     measured_s = cell.twin.servo_delay_s
     return {
         "fault": result.fault and str(result.fault),
         "worst_n": np.abs(errors_n).max(),
+        "worst_after_1_mm_n": np.abs(errors_n[gone_m > 0.001]).max(initial=0),
         "rms_n": np.sqrt(np.square(errors_n).mean()),
         "share_within_1_n": (np.abs(errors_n) <= 1).mean(),
         "servo_delay_error_s": abs(measured_s - cell.scene.servo_lag_s),
