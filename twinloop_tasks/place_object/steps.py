@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from skill_executor.steps.feeling import come_down, land_on_table, over_table
 from skill_executor.steps.grasp_feel import confirm_grasp
 from skill_executor.steps.surroundings import look_around, undeclared, undeclared_near
 from skill_executor.steps.travel import (
-    BLEND_M,
     at_height,
     creep,
     first_feasible,
@@ -24,6 +23,7 @@ from skill_executor.steps.travel import (
     rise,
     safe_height_m,
     travel,
+    unless,
 )
 from twinloop_tasks.common.equipment import ItemClass, ItemKind
 from twinloop_tasks.common.items.geometry import (
@@ -242,16 +242,22 @@ class CarryItem(CameraStep):
         ]
         up, over, _ = yield from first_feasible(context, routes)
         yield from follow(context, [up], _CARRY_SPEED, onward=True)
-        yield from travel(context, over, speed=_CARRY_SPEED, blend_m=BLEND_M, max_tilt_rad=_TIP_RAD)
+
+        def dropped() -> bool:
+            lifted_m = context.twin.cell_from_tool.position_m[2] - hold.tool_at_m
+            return lifted_m > _LEAST_LIFT_M / 2 and _weightless(context)
+
+        # It ends at rest, where the next step can weigh what hangs.
+        going = travel(context, over, speed=_CARRY_SPEED, max_tilt_rad=_TIP_RAD)
+        if (yield from unless(context, going, dropped)):
+            raise _dropped(hold.sighting.item)
 
 
 class SetDownItem(CameraStep):
     """Lower what is held, the last of the way by touch, until the table bears it."""
 
-    FLOWS: ClassVar[bool] = True
-
     def run(self, context: Context) -> Wait[None]:
-        hold, tool = _keep_hold(context), context.bound_for
+        hold, tool = _keep_hold(context), context.twin.cell_from_tool
         hanging_n, item = context.contact.wrist_load_n, hold.sighting.item
 
         def pressed() -> bool:
