@@ -125,6 +125,11 @@ def test_a_target_with_no_room_is_rejected(profile, y_m, cause):
     assert cause in trial["message"]
 
 
+def test_an_item_that_has_yet_to_leave_the_table_is_not_taken_for_dropped(profile):
+    trial = run_trial(profile, TrialSpec("place_object", 952013, plant=WORKSHOP))
+    assert (trial["judged_success"], trial["recoveries"]) == (True, [])
+
+
 def test_an_object_that_is_moved_on_the_way_is_placed_all_the_same(profile):
     trial = run_trial(profile, TrialSpec("place_object", SEED, "moved_object"))
     assert (trial["outcome"], trial["judged_success"]) == ("succeeded", True)
