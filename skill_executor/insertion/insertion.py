@@ -119,12 +119,18 @@ class Insertion:
         now_m, back = self._end().position_m, np.append(-self._slant, 1.0)
         over_m = max(clear_m, start_m[2]) + _PLAY_M
         if now_m[2] < over_m:
-            yield from self._go(now_m + back * (over_m - now_m[2]), _FREE_M_S)
+            yield from self._withdraw(now_m + back * (over_m - now_m[2]))
             yield from self._go(start_m + back * (over_m - start_m[2]), _FREE_M_S)
         yield from self._go(start_m, _FREE_M_S, for_s=_SETTLE_S)
         speed_m_s = min(self._sliding_m_s * math.hypot(*back), _MOST_TOUCH_M_S)
         yield from self._go(end_m, speed_m_s, until_n=_TOUCH_N)
         return self._context.twin.touched
+
+    def _withdraw(self, place_m: Array) -> Wait[None]:
+        """The last touch's force may still be rising as it sets off."""
+        with suppressed(FaultCode.FORCE_LIMIT):
+            return (yield from self._go(place_m, _FREE_M_S))
+        yield from self._go(place_m, _FREE_M_S)
 
     def _enter(self, low_m: Array, mouth_m: float) -> Wait[None]:
         """Its low edge is pressed into the hole's far side, which centres it as it is righted."""

@@ -116,10 +116,16 @@ def by_walls(
     points_m = surface_of(shape).vertices_m
     risen_m = np.abs(seen.apply(points_m) - level.apply(points_m))[:, 2].max()
     agrees = math.dist(seen.position_m, left.position_m) <= bounds[0] + own.doubt_m + stands.doubt_m
-    agrees &= turn_rad(seen.rotation, left.rotation) <= bounds[1] + min(
-        own.doubt_rad + stands.doubt_rad, 0.3
-    )
-    return Bounded(left, *bounds) if agrees and risen_m < _SUNK_WITHIN_M else None
+    if not (agrees and risen_m < _SUNK_WITHIN_M):
+        return None
+    allowed_rad = bounds[1] + min(own.doubt_rad + stands.doubt_rad, 0.3)
+    if min(turn_rad(seen.rotation, each.rotation) for each in (left, level)) <= allowed_rad:
+        return Bounded(left, *bounds)
+    # A slim part's heading is easily mistaken. Its place does not hang on that.
+    upright = seen.rotation[:, 2] @ level.rotation[:, 2] >= math.cos(allowed_rad)
+    aside_m = math.hypot(*(points_m.min(axis=0) + points_m.max(axis=0))[:2])
+    is_close = context.entities[name].fit_m is not None
+    return Bounded(left, bounds[0] + aside_m, math.pi) if is_close and upright else None
 
 
 def outside(
