@@ -4,12 +4,19 @@ import trimesh
 from scipy.spatial.transform import Rotation
 
 from hardware_profiles.fits import fit_of
+from hardware_profiles.loading import load_profile
 from hardware_profiles.shapes.hulls import hull_planes
+from hardware_profiles.shapes.loading import mesh_shape
+from hardware_profiles.shapes.primitives import box_shape
 from sim_bridge.gates import gate
 from sim_bridge.gates.fits import fit_gates
 from sim_bridge.gates.readings import read
+from skill_executor.context import Context
 from skill_executor.insertion.hole_search import HoleBelief
-from twinloop_types.geometry import IDENTITY
+from skill_executor.parts.beliefs import beliefs
+from skill_executor.parts.bounds import Bounded, by_walls
+from twinloop_types.entities import Entity
+from twinloop_types.geometry import IDENTITY, Pose
 from twinloop_types.shapes import Surface
 
 UP = np.eye(3)[2]
@@ -63,3 +70,26 @@ def test_a_few_touches_find_the_hole(seed):
         assert not touches(line_m[0])
         belief.touched(next(filter(touches, line_m)))
     assert belief.middle_m == pytest.approx(hole_m, abs=0.0005)
+
+
+@pytest.mark.parametrize(
+    ("risen_m", "rpy_rad", "doubt_rad"),
+    [
+        (0, (0, 0, 0), 0.05),
+        (0, (0, 0, np.pi / 2), np.pi),
+        (0.003, (0, 0, np.pi / 2), None),
+        (0, (0.15, 0, 0), None),
+    ],
+)
+def test_a_seated_pegs_place_is_vouched_for_whatever_its_heading_seems(risen_m, rpy_rad, doubt_rad):
+    walls = trimesh.creation.annulus(0.5**0.5, 2, 0.01, 4)
+    walls.apply_transform(trimesh.transformations.rotation_matrix(np.pi / 4, [0, 0, 1]))
+    walls.apply_scale([0.0162, 0.0102, 1]).apply_translation([0, 0, -0.02])
+    context = Context(load_profile("ur5e_2f85"))
+    hole = mesh_shape("a.stl", walls.export(file_type="stl"), "m")
+    peg = Entity(name="peg", shape=box_shape((0.016, 0.01, 0.05)), fit_m=0.0002)
+    context.told.load([peg, Entity(name="plate", shape=hole, fixed=True)])
+    beliefs(context).seated["peg"] = "plate", IDENTITY
+    seen = Bounded(Pose.from_rpy((0, 0, risen_m), rpy_rad), 0.002, 0.05)
+    found = by_walls(context, "peg", seen, "plate", Bounded(IDENTITY, 0.001, 0.01))
+    assert (found and found.doubt_rad) == pytest.approx(doubt_rad, abs=0.03)
