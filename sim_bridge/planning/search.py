@@ -1,13 +1,14 @@
 """Finds a short, clear path in the joints: OMPL's RRT-Connect, and then shortcuts.
 
-The search checks its edges coarsely. Only those that are kept are then proved clear, in strides
-as long as their clearance allows. Work is counted in checks and not in time, so a seed repeats.
+Both check their lines coarsely. Only the lines that are kept are then proved clear, in strides as
+long as their clearance allows. Work is counted in checks and not in time, so a seed repeats.
 """
 
 import math
-from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
+from itertools import pairwise
 
 import numpy as np
 from ompl import base, geometric, util
@@ -31,6 +32,15 @@ _LEAST_STRIDE_M, _MOST_STRIDE_RAD = 0.001, 0.06
 _WAY_OUT_M = (0.05, 0.07, 0.1)
 _PULLS, _SLACK_RAD = (0.5,), 0.4
 _TOUCHING_M = 1e-4
+_GLANCE_RAD, _STRIDE = 0.25, 0.9
+_SHARES = [(0.5 + 0.618034 * count) % 1 for count in range(200)]
+"""However many of these are taken, they are evenly spread."""
+
+
+class _Verdict(Enum):
+    BLOCKED = auto()
+    LIKELY = auto()
+    CLEAR = auto()
 
 
 @dataclass(frozen=True)
@@ -68,6 +78,8 @@ class Search:
             for (low_m, high_m), now_m in zip(spans_m, space.tool_m.tolist(), strict=True)
         ]
         self._ends: list[tuple[list[float], float]] = []
+        self._verdicts: dict[frozenset[bytes], _Verdict] = {}
+        """On lines, by their ends."""
 
     def check_goal(self, goal_rad: Array) -> None:
         if self._space.clearance_m(goal_rad) < -_TOUCHING_M:
@@ -87,9 +99,10 @@ class Search:
         last = self._first + self._effort.within_s * CHECKS_A_SECOND
         for self._room_m, checks in _ROOMS:
             self._last = min(self._space.checks + checks, last)
+            self._verdicts.clear()
             for goal_rad in goals_rad:
-                if self.is_clear(self._start_rad, goal_rad):
-                    return [self._start_rad, goal_rad]
+                if self._seems_clear(*(line := (self._start_rad, goal_rad))) and self._proved(line):
+                    return [*line]
             ways_in = []
             for goal_rad in goals_rad:
                 yield from self._rest()
@@ -99,29 +112,40 @@ class Search:
             while self._space.checks < self._last:
                 if found := (yield from self._connect(way_out[-1], doors_rad, _COARSE_RAD)):
                     way_in = min(ways_in, key=lambda way: math.dist(way[0], found[-1]))
-                    return (yield from self._tightened([*way_out[:-1], *found, *way_in[1:]]))
+                    if path := (yield from self._shortened([*way_out[:-1], *found, *way_in[1:]])):
+                        return path
         message = f"no clear path was found in {self._effort.within_s:g} s"
         raise FaultError(FaultCode.NO_PATH, message)
 
     def is_clear(self, start_rad: Array, end_rad: Array) -> bool:
-        """Of a straight line. Each pose vouches for as much of it as its clearance allows.
-
-        The gaps that are left are halved, the widest first, since most lines that fail fail widely.
-        """
+        """Of a straight line. Each pose vouches for as much of it as its clearance allows."""
         way_rad = end_rad - start_rad
-        if not all(self._spare_m((start_rad + s * way_rad).tolist()) for s in (0.5, 0.8, 0.2)):
-            return False
         sweep_m = max(self._space.sweep_m(start_rad, way_rad), 1e-9)
         most = _MOST_STRIDE_RAD / max(float(np.abs(way_rad).max()), 1e-9) / 2
-        gaps = deque([(0.0, 1.0)])
+        gaps, reach = [(0.0, 1.0)], min(SEEN_M / sweep_m, most)
         while gaps:
-            low, high = gaps.popleft()
-            middle = (low + high) / 2
-            if not (spare_m := self._spare_m((start_rad + middle * way_rad).tolist())):
+            low, high = gaps.pop()
+            share = min(low + _STRIDE * reach, (low + high) / 2)
+            if not (spare_m := self._spare_m(start_rad + share * way_rad)):
                 return False
-            if (reach := min(spare_m / sweep_m, most)) < middle - low:
-                gaps += [(low, middle - reach), (middle + reach, high)]
+            reach = min(spare_m / sweep_m, most)
+            gaps += [e for e in ((share + reach, high), (low, share - reach)) if e[0] < e[1]]
         return True
+
+    def _seems_clear(self, start_rad: Array, end_rad: Array) -> bool:
+        """By a few poses, unless it has been proved or disproved."""
+        if (key := _key(start_rad, end_rad)) not in self._verdicts:
+            way_rad = end_rad - start_rad
+            shares = _SHARES[: 1 + int(math.hypot(*way_rad.tolist()) / _GLANCE_RAD)]
+            clear = all(self._spare_m(start_rad + share * way_rad) for share in shares)
+            self._verdicts[key] = _Verdict.LIKELY if clear else _Verdict.BLOCKED
+        return self._verdicts[key] is not _Verdict.BLOCKED
+
+    def _proved(self, line_rad: tuple[Array, Array]) -> bool:
+        key = _key(*line_rad)
+        if self._verdicts.get(key, _Verdict.LIKELY) is _Verdict.LIKELY:
+            self._verdicts[key] = _Verdict.CLEAR if self.is_clear(*line_rad) else _Verdict.BLOCKED
+        return self._verdicts[key] is _Verdict.CLEAR
 
     def _way_out(self, end_rad: Array) -> list[Array]:
         """From a tight place, the hand backs out or rises. Random steps seldom find that way."""
@@ -134,9 +158,7 @@ class Search:
                 space.clearance_m(points_rad[-1])
                 next_rad = points_rad[-1] + space.step_rad(step_m * way)
                 next_rad = next_rad.clip(*self._ranges_rad.T)
-                if not (
-                    self._spare_m(next_rad.tolist()) and self.is_clear(points_rad[-1], next_rad)
-                ):
+                if not (self._spare_m(next_rad) and self._proved((points_rad[-1], next_rad))):
                     break
                 points_rad.append(next_rad)
             if len(points_rad) > len(best):
@@ -145,7 +167,7 @@ class Search:
                 break
         return best
 
-    def _spare_m(self, positions_rad: list[float]) -> float:
+    def _spare_m(self, positions_rad: Array | list[float]) -> float:
         """The clearance; or 0, if the pose will not do."""
         clear_m = self._space.clearance_m(positions_rad)
         if clear_m < self._room_m and not any(
@@ -173,35 +195,46 @@ class Search:
     def _connect(
         self, start_rad: Array, goals_rad: Sequence[Array], step_rad: float
     ) -> Work[list[Array] | None]:
-        """A path that is proved clear, with the waypoints left out that it can do without."""
-        for goal_rad in goals_rad if step_rad == _COARSE_RAD else ():
-            if self.is_clear(start_rad, goal_rad):
+        for goal_rad in goals_rad:
+            if self._seems_clear(start_rad, goal_rad):
                 return [start_rad, goal_rad]
-        points_rad = yield from self._rrt_connect(start_rad, goals_rad, step_rad)
-        if not points_rad:
-            return None
-        kept_rad, at = [start_rad], 0
+        return (yield from self._rrt_connect(start_rad, goals_rad, step_rad))
+
+    def _shortened(self, points_rad: list[Array]) -> Work[list[Array] | None]:
+        """Proved clear. A line that fails its proof is remembered, and the work is done again."""
+        while kept_rad := (yield from self._skipping(points_rad)):
+            path_rad = yield from self._tightened(kept_rad)
+            for line_rad in pairwise(path_rad):
+                yield from self._rest()
+                if not self._proved(line_rad):
+                    break
+            else:
+                return path_rad
+        return None
+
+    def _skipping(self, points_rad: list[Array]) -> Work[list[Array] | None]:
+        """The waypoints that it seems to need. A line that is blocked gains a way round."""
+        kept_rad, at = [points_rad[0]], 0
         while at < len(points_rad) - 1:
             for to in range(len(points_rad) - 1, at, -1):
                 yield from self._rest()
-                if self.is_clear(points_rad[at], points_rad[to]):
-                    kept_rad.append(points_rad[to])
+                if self._seems_clear(points_rad[at], points_rad[to]):
+                    kept_rad.append(points_rad[at := to])
                     break
-            else:  # The coarse checks stepped over something.
-                finer_rad = max(step_rad / 3, _FINEST_RAD)
-                around = yield from self._connect(points_rad[at], [points_rad[to]], finer_rad)
-                if not around:
+            else:
+                start_rad, end_rad = points_rad[at : at + 2]
+                step_rad = max(math.dist(start_rad, end_rad) / 10, _FINEST_RAD)
+                if not (around := (yield from self._rrt_connect(start_rad, [end_rad], step_rad))):
                     return None
-                kept_rad += around[1:]
-            at = to
+                points_rad[at + 1 : at + 1] = around[1:-1]
         return kept_rad
 
     def _rrt_connect(
         self, start_rad: Array, goals_rad: Sequence[Array], step_rad: float
     ) -> Work[list[Array] | None]:
         # With no goal that will do, OMPL would sleep until it was given one.
-        goals_rad = [each for each in goals_rad if self._spare_m(each.tolist())]
-        if not (self._spare_m(start_rad.tolist()) and goals_rad):
+        goals_rad = [each for each in goals_rad if self._spare_m(each)]
+        if not (self._spare_m(start_rad) and goals_rad):
             yield from self._rest()
             return None
         count, ends_rad = len(start_rad), np.array([start_rad, *goals_rad])
@@ -245,12 +278,12 @@ class Search:
             share = (first := math.dist(before, corner)) / (first + math.dist(corner, after))
             slack_rad = before + share * (after - before) - corner
             yield from self._rest()
-            if self.is_clear(before, after):
+            if self._seems_clear(before, after):
                 del points_rad[index]
                 continue
             for pull in _PULLS if math.hypot(*slack_rad) > _SLACK_RAD else ():
                 drawn = corner + pull * slack_rad
-                if self.is_clear(before, drawn) and self.is_clear(drawn, after):
+                if self._seems_clear(before, drawn) and self._seems_clear(drawn, after):
                     points_rad[index] = drawn
                     break
             index += 1
@@ -261,3 +294,7 @@ class Search:
             if self._due > self._first:
                 yield
             self._due = self._space.checks + _CHECKS_A_TICK
+
+
+def _key(start_rad: Array, end_rad: Array) -> frozenset[bytes]:
+    return frozenset((start_rad.tobytes(), end_rad.tobytes()))

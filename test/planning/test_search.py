@@ -51,6 +51,12 @@ def test_a_path_goes_around_a_thin_wall_and_repeats_from_its_seed(walled, seed):
     assert first.duration_s > 1.7 / profile.control.joint_speed_rad_s
 
 
+def test_the_proof_catches_whatever_the_coarse_checks_miss(walled, monkeypatch):
+    monkeypatch.setattr("sim_bridge.planning.search._SHARES", [])
+    profile = load_profile(walled)
+    assert not hits(profile, plan_between(profile, LEFT_RAD, RIGHT_RAD, Effort()).path_rad)
+
+
 def test_a_cup_is_kept_upright(walled):
     profile = load_profile(walled)
     kinematics = Kinematics(profile)
