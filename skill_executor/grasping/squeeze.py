@@ -1,7 +1,7 @@
 """Tries a grasp in the twin's physics: the robot's own gripper closes, and the part is loaded."""
 
 from collections import defaultdict
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import mujoco
@@ -52,11 +52,12 @@ class Squeeze:
         handicap: Callable[[Candidate], float],
         *,
         picky: bool = False,
-    ) -> Generator[None, None, list[Candidate]]:
-        """The few best, the best first. It searches on until that one holds the part steady.
+    ) -> Iterator[Candidate | None]:
+        """The few best, the best first, with None after each tick's work.
 
-        A try can only add to a cost, so it is always the cheapest grasp that is tried next.
-        If `picky`, it searches once, and gives only those that hold it steady.
+        It searches on until the best holds the part steady. A try can only add to a cost, so it is
+        always the cheapest grasp that is tried next. If `picky`, it searches once, and gives only
+        those that hold it steady.
         """
         grasps: list[Candidate] = []
         drifts_m: dict[Candidate, list[float]] = defaultdict(list)
@@ -65,21 +66,24 @@ class Squeeze:
             drift_m = max(drifts_m[grasp], default=0.0)
             return grasp.cost + handicap(grasp) + drift_m / _HARMLESS_M
 
-        def untried() -> Candidate | None:
+        def best_first() -> Iterator[None]:
             grasps.sort(key=cost)
-            return next((e for e in grasps[:_FEW] if len(drifts_m[e]) < len(_ERRORS_M)), None)
+            while grasps and len(tried_m := drifts_m[grasps[0]]) < len(_ERRORS_M):
+                tried_m.append(self.drift_m(grasps[0], downs, _ERRORS_M[len(tried_m)]))
+                grasps.sort(key=cost)
+                yield
 
         for _ in range(1 if picky else _ROUNDS):
             yield from search.batches()
             grasps += distinct([*grasps, *search.ranked])[len(grasps) :][:_PER_ROUND]
-            while grasp := untried():
-                error_m = _ERRORS_M[len(drifts_m[grasp])]
-                drifts_m[grasp].append(self.drift_m(grasp, downs, error_m))
-                yield
+            yield from best_first()
             if not grasps or max(drifts_m[grasps[0]]) < _STEADY_M:
                 break
-        best = [replace(each, drift_m=max(drifts_m[each])) for each in grasps[:_FEW]]
-        return [each for each in best if each.drift_m < _STEADY_M or not picky]
+        for _ in range(min(_FEW, len(grasps))):
+            yield from best_first()
+            best = grasps.pop(0)
+            if (drift_m := max(drifts_m[best])) < _STEADY_M or not picky:
+                yield replace(best, drift_m=drift_m)
 
     def drift_m(self, grasp: Candidate, downs: list[Array], error_m: Array) -> float:
         """The furthest that a point of the part moves. `downs` are in its frame."""

@@ -89,14 +89,17 @@ def choose(
             )
             floors = np.vstack([around.floors, *behind])
             search = GraspSearch(hand, part, approach, replace(around, floors=floors))
-            ranked = yield from squeeze.best_of(search, _downs(now, goal), handicap, picky=picky)
-            if not ranked:
-                why = search.flaw if not search.ranked else "it would shift between the pads"
-            for grasp in _both_ways(context, entity.shape, ranked, now, goal):
-                way, rest = _route(context, name, grasp, now, goal)
-                if not (refusal := (yield from context.rehearse([*way, *rest], grasp.opening_m))):
-                    return Choice(grasp, way, goal)
-                refusals.append(refusal)
+            for best in squeeze.best_of(search, _downs(now, goal), handicap, picky=picky):
+                if best is None:
+                    yield
+                    continue
+                for grasp in _both_ways(context, entity.shape, best, now, goal):
+                    way, rest = _route(context, name, grasp, now, goal)
+                    refusal = yield from context.rehearse([*way, *rest], grasp.opening_m)
+                    if not refusal:
+                        return Choice(grasp, way, goal)
+                    refusals.append(refusal)
+            why = "it would shift between the pads" if search.ranked else search.flaw
     if refusals:
         message = (
             f"the twin refuses every grasp of the {name}, the best since {refusals[0].message}"
@@ -148,9 +151,9 @@ def _handicap(context: Context, name: str, grasp: Candidate) -> float:
 
 
 def _both_ways(
-    context: Context, shape: Shape, ranked: list[Candidate], now: Pose, goal: Pose | None
+    context: Context, shape: Shape, grasp: Candidate, now: Pose, goal: Pose | None
 ) -> Iterator[Candidate]:
-    """Each with the hand either way round, first the way that winds the wrist less.
+    """With the hand either way round, first the way that winds the wrist less.
 
     A part that is round about the hand's own axis needs no turn of the wrist at all.
     """
@@ -161,14 +164,12 @@ def _both_ways(
         turns_rad = np.diff([heading_rad(each.rotation[:, 0]) for each in poses])
         return float(np.abs(np.cumsum([*map(wrap_rad, turns_rad)])).max())
 
-    for grasp in ranked:
-        at, axis = grasp.part_from_tool, shape.exact.axis
-        if axis and abs(axis.rotation[:, 2] @ at.rotation[:, 2]) > math.cos(_COAXIAL_RAD):
-            unturned = context.twin.cell_from_tool @ at.inverse()
-            spun = Symmetry(axis=axis).nearest(now, unturned)
-            yield replace(grasp, part_from_tool=now.inverse() @ spun @ at)
-        turned = replace(grasp, part_from_tool=grasp.part_from_tool @ HALF_TURN)
-        yield from sorted([grasp, turned], key=winding_rad)
+    at, axis = grasp.part_from_tool, shape.exact.axis
+    if axis and abs(axis.rotation[:, 2] @ at.rotation[:, 2]) > math.cos(_COAXIAL_RAD):
+        unturned = context.twin.cell_from_tool @ at.inverse()
+        spun = Symmetry(axis=axis).nearest(now, unturned)
+        yield replace(grasp, part_from_tool=now.inverse() @ spun @ at)
+    yield from sorted([grasp, replace(grasp, part_from_tool=at @ HALF_TURN)], key=winding_rad)
 
 
 def _route(

@@ -102,11 +102,8 @@ def test_a_grasp_that_holds_only_by_chance_is_passed_over(profile, monkeypatch):
     monkeypatch.setattr(
         squeeze, "drift_m", lambda grasp, _, error_m: 0.05 * (grasp is lucky and not error_m.any())
     )
-
-    def best():
-        yield (yield from squeeze.best_of(found, [DOWN], lambda each: 9.0 * (each is retried)))
-
-    assert [*best()][-1][0].part_from_tool is sound.part_from_tool
+    ranked = filter(None, squeeze.best_of(found, [DOWN], lambda each: 9.0 * (each is retried)))
+    assert next(ranked).part_from_tool is sound.part_from_tool
 
 
 def test_a_part_lands_on_the_nests_floor_and_may_touch_its_rim_first(shapes):
