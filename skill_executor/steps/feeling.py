@@ -120,27 +120,31 @@ def sight_table(context: Context) -> Wait[None]:
             yield from context.do(SyncTable(higher_m, doubt_m))
 
 
-def come_down(context: Context, grasp: Pose, width_m: float, speed: float) -> Wait[Pose]:
+def come_down(
+    context: Context, grasp: Pose, width_m: float, speed: float, may_rise_m: float = 0.0
+) -> Wait[Pose]:
     """To a pose in which the fingers are to close on something this wide. Returns the pose taken.
 
     Fingers cannot be slowed, and many swing down as they close. So if the table may be in their
-    way, it is felt first. If the hand cannot get down to it, it stays as much higher.
+    way, it is felt first. The hand stays as much higher instead, if it cannot get down to the
+    table, or if that is within `may_rise_m` and nothing has failed yet.
     """
     gaps_m = max(width_m - SQUEEZE_M, 0.0), context.twin.gap_m
     clear_m = min(tips_over_table_m(context, grasp, gap_m) for gap_m in gaps_m)
     if clear_m < max(context.twin.doubt_m, _NEAR_M):
         yield from sight_table(context)
     twin = context.twin
+    rise_m = max(twin.doubt_m - clear_m, 0.0)
     # The last touch may have been on something else, and the cause of the last failure.
-    if clear_m < max(twin.doubt_m, _AGAIN_M if context.retries else 0.0):
+    if rise_m > may_rise_m or (context.retries and clear_m < max(twin.doubt_m, _AGAIN_M)):
         try:
-            yield from touch_off(
-                context, grasp, speed, max((twin.gap_m - width_m) / 2 - _ASIDE_M, 0)
-            )
+            room_m = max((twin.gap_m - width_m) / 2 - _ASIDE_M, 0)
+            yield from touch_off(context, grasp, speed, room_m)
+            rise_m = 0.0
         except FaultError as error:
             if error.fault.code not in FORESEEN:
                 raise
-            grasp = grasp.shifted(max(twin.doubt_m - clear_m, 0.0) * UP)
+    grasp = grasp.shifted(rise_m * UP)
     yield from descend(context, grasp, speed)
     return grasp
 

@@ -180,3 +180,18 @@ def test_the_camera_saves_a_grasp_from_a_table_that_has_risen_beyond_its_declare
     rig.drive(come_down(rig.executor.context, at(0.0008), 0.006, 0.5))
     assert 0 < rig.plant.truth().peak_contact_n < MOST_N
     assert tips_m(rig) == pytest.approx(0.0008, abs=0.0004)
+
+
+@pytest.mark.parametrize(("retries", "touches"), [(0, False), (1, True)])
+def test_a_grasp_that_may_be_higher_spares_the_touch_until_one_has_failed(
+    profile, retries, touches
+):
+    rig = Rig(profile, plant=IDEAL.with_error("table_height", 0.003))
+    rig.run_for(0.5)
+    rig.do(Grip(0.035))
+    rig.do(MoveTool(at(0.075)))
+    rig.executor.context.retries = retries
+    rig.drive(come_down(rig.executor.context, at(0.0008), 0.006, 0.5, may_rise_m=0.0014))
+    rig.do(Grip(0.002))
+    assert (rig.plant.truth().peak_contact_n > 0) == touches
+    assert 0 < tips_m(rig) < 0.003

@@ -33,7 +33,7 @@ from twinloop_types.motion import MoveTool
 _FINGER_SWING_M = OPEN_GAP_M / 2 + 0.007
 _TIP_STANDOFF_M = 0.015
 _ALIGN_LOOKS = 4
-_CARRY_SPEED = 0.8
+_CARRY_SPEED = 1.0
 _INSERT_SPEED = 0.3
 
 
@@ -112,7 +112,7 @@ class AlignTip(ThreadingStep):
         eyelet = cell_from_eyelet(context)
         axis = eyelet.rotation[:, 0]
         target_m = eyelet.position_m - _TIP_STANDOFF_M * axis
-        yield from self._carry(context, target_m - 0.01 * axis, axis)
+        yield from self._carry(context, target_m, axis)
         for _ in range(_ALIGN_LOOKS):
             tip_m = (yield from see_held_tip(context))[0]
             error_m = target_m - tip_m

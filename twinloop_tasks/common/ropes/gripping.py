@@ -56,9 +56,12 @@ def grip_from_above(context: Context, places: Sequence[Place]) -> Wait[None]:
     if grasp.position_m[2] < context.profile.cell.table_height_m + _BELOW_ROPE_M:
         yield from context.settle()  # To see whether a rope that lies there has crept.
     grasp = grasp.shifted(_crept_m(context, aimed_at, grasp))
-    grasp = yield from come_down(context, grasp, aimed_at.size.diameter_m, _DESCENT_SPEED)
+    diameter_m = aimed_at.size.diameter_m
+    # The fingertips still reach below the axis of a rope that lies on the table.
+    may_rise_m = max(diameter_m / 2 - 2 * TABLE_CLEARANCE_M, 0.0)
+    grasp = yield from come_down(context, grasp, diameter_m, _DESCENT_SPEED, may_rise_m)
     if grasp.position_m[2] < context.profile.cell.table_height_m + _BELOW_ROPE_M:
-        yield from _close_gently(context, aimed_at.size.diameter_m)
+        yield from _close_gently(context, diameter_m)
     yield from context.do(Grip(0.0))
     yield from confirm_grasp(context, "rope", _PURCHASE_S)
     context.gripping, context.max_pull_n = True, context.profile.cell.rope.max_tension_n / 2
