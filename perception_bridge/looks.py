@@ -1,6 +1,7 @@
 """Looks for rigid things, only when asked: which cameras answer, and with which frames."""
 
 import math
+from collections import deque
 from collections.abc import Mapping
 from concurrent.futures import Executor
 from dataclasses import replace
@@ -9,7 +10,7 @@ from hardware_profiles.schema import Profile
 from perception_bridge.fusion.answers import Answers, Source
 from perception_bridge.history import TwinHistory
 from perception_bridge.jobs import Job
-from perception_bridge.observers import frames_for, observers_of
+from perception_bridge.observers import FRAMES, frames_for, observers_of
 from perception_bridge.registrar import Registration
 from perception_bridge.shots import Shot
 from perception_bridge.viewpoint import Viewpoint
@@ -52,6 +53,7 @@ class Looks:
         self._look = Look("")
         self._wanted_s = self._since_s = self._looked_s = -math.inf
         self._frames: dict[str, _Frames] = {}
+        self._recent = {name: deque[tuple[float, RgbdFrame]](maxlen=FRAMES) for name in viewpoints}
         self._ready_s: dict[str, float] = {}
         """Since when each camera has had frames that will do."""
         self._held: tuple[Viewpoint, Registration] | None = None
@@ -63,7 +65,11 @@ class Looks:
             for key in ("observer", "entities", "cameras", "adds")
         )
         if not (same and now_s - self._wanted_s <= LOOK_FOR_S):
-            self._since_s, self._frames, self._ready_s = now_s, {}, {}
+            self._since_s, self._ready_s = now_s - min(look.age_s, LOOK_FOR_S), {}
+            self._frames = {
+                name: [each for each in frames if each[0] >= self._since_s]
+                for name, frames in self._recent.items()
+            }
             for each in self._viewpoints.values():
                 if look.observer in _ONCE and look.entities:
                     each.camera.refresh(now_s)
@@ -79,6 +85,7 @@ class Looks:
     ) -> None:
         """Starts a look, if one is due."""
         look, self._rope = self._look, rope or self._rope
+        self._recent[viewpoint.name].append((stamp_s, frame))
         if look.observer not in self._observers or now_s - self._wanted_s > LOOK_FOR_S:
             return
         if viewpoint not in (asked := self._asked(now_s)):
@@ -115,7 +122,7 @@ class Looks:
         return sorted(alive, key=lambda each: not each.camera.registered)[:1]
 
     def _gather(self, viewpoint: Viewpoint, frame: RgbdFrame, stamp_s: float) -> bool:
-        """Keeps the latest frames since the request. True once they will do."""
+        """Keeps the latest frames that are new enough. True once they will do."""
         look, name, entities = self._look, viewpoint.name, viewpoint.camera.entities
         if look.observer not in _ONCE:
             self._frames[name] = [(stamp_s, frame)]

@@ -322,13 +322,18 @@ class Context:
         return look
 
     def see(self, look: Look, within_s: float = _IMAGE_S) -> Wait[Sightings]:
-        """What perception finds, if anything, in an image taken from now on."""
-        asked_s = self.now_s
+        """What perception finds, if anything, in images taken from now on.
+
+        They may be as old as the look's `age_s`, if the robot has not moved since.
+        """
+        asked_s, last = self.now_s, self.latest_sightings
+        since_s = max(asked_s - look.age_s, min(self._disturbed_s, asked_s))
         while self.now_s < asked_s + within_s:
-            self._look = look
+            self._look = replace(look, age_s=asked_s - since_s)
             yield
             seen = self.latest_sightings
-            if seen and seen.stamp_s >= asked_s and seen.registered and seen.answers(look):
+            is_new = seen and seen is not last and seen.stamp_s >= since_s
+            if seen and is_new and seen.registered and seen.answers(look):
                 return seen
         if (
             self.latest_sightings is None

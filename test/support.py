@@ -154,15 +154,7 @@ class Rig(LocalCell):
         assert self.state.refusal is None
 
     def drive(self, wait):
-        """Tick until a step's wait ends, and return its result."""
-        end_s = self.now_s + 25
-        try:
-            while self.now_s < end_s:
-                next(wait)
-                self.tick()
-        except StopIteration as stop:
-            return stop.value
-        raise AssertionError(f"waited 25 s for {wait.__qualname__} to end")
+        return awaited(self, wait)
 
     def run_skill(self, skill, timeout_s=60):
         run = self.executor.start(skill, {}, self.now_s)
@@ -205,3 +197,15 @@ def succeeding(profile, skill, seed, **parameters):
 def borrowing(*tasks):
     """Their names as a test's parameters, each skipped if that task is absent."""
     return [pytest.param(task, marks=pytest.mark.task(task)) for task in tasks]
+
+
+def awaited(cell, wait):
+    """Ticks until a step's wait ends, and returns its result."""
+    end_s = cell.now_s + 25
+    try:
+        while cell.now_s < end_s:
+            next(wait)
+            cell.tick()
+    except StopIteration as stop:
+        return stop.value
+    raise AssertionError(f"waited 25 s for {wait.__qualname__} to end")

@@ -52,6 +52,10 @@ class RopeEstimate:
         return len(self.points_m) > 0
 
 
+RECENT_S = 0.6
+"""An `age_s` with which one look can use the frames of the one before."""
+
+
 @dataclass(frozen=True, eq=False)
 class Look:
     """A request to perception. PARTS, SURROUNDINGS and TOOL answer once; others for a second."""
@@ -71,6 +75,8 @@ class Look:
     """Only these may answer. With none, any may."""
     adds: bool = False
     """For PARTS: nothing has moved since the last look, so the answer rests on its views too."""
+    age_s: float = 0.0
+    """For a look that is answered once: frames that are this old will do."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -7,3 +7,4 @@ Item[<=256] handled     # Boxes around what is about to be handled, which is no 
 Item[<=256] remembered  # The undeclared things of the last look.
 string[<=8] cameras     # Only these may answer. With none, any may.
 bool adds               # Nothing has moved since the last look for parts, so its views count too.
+float64 age_s           # For a look that is answered once: frames that are this old will do.

@@ -77,13 +77,14 @@ class Finder:
     def known(self) -> list[Entity]:
         return [each for each, _ in self._known]
 
-    def account_for(self, entity: Entity) -> None:
-        """One more whose pose is known, such as one that has just been found."""
+    def account_for(self, entity: Entity, *, found: bool = True) -> None:
+        """One more whose pose is known. Unless it was just `found`, that is fitted to the image."""
         self._known.append((entity, entity.placed))
         model = model_of(entity.shape)
-        holder = Holder(model, entity.placed @ model.entity_from_model, 0.0)
-        self._view = self._view.with_known([holder])
-        self._clusters = clusters(self._view, self._cell)
+        exact = Holder(model, entity.placed @ model.entity_from_model, 0.0)
+        if holder := exact if found else _as_seen(self._view, entity, entity.placed):
+            self._view = self._view.with_known([holder])
+            self._clusters = clusters(self._view, self._cell)
 
     def find(self, entity: Entity, hint: Pose | None = None) -> Sighting | str:
         """Where it is, or why that cannot be said.

@@ -92,6 +92,9 @@ class PartObserver:
             seen = finder.find(entity, look.hints.get(entity.name) or entity.pose)
             if isinstance(seen, Sighting):
                 finder.account_for(entity.at(seen.pose))
+            elif entity.fixed and entity.pose and entity.name not in shot.registration.misplaced:
+                # A large part in a small fixture would otherwise leave neither recognized.
+                finder.account_for(entity, found=False)
             return seen
 
         # Fixtures first, since parts may stand in them.

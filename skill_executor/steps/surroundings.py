@@ -8,7 +8,7 @@ import numpy as np
 from skill_executor.context import Context, Wait
 from skill_executor.parts.beliefs import known_poses
 from twinloop_types.entities import MOST_UNDECLARED, UNDECLARED, Sighting
-from twinloop_types.estimates import SURROUNDINGS, Look
+from twinloop_types.estimates import RECENT_S, SURROUNDINGS, Look
 from twinloop_types.geometry import Array, Pose
 from twinloop_types.motion import Belief, SyncEntities
 from twinloop_types.shapes import Solid
@@ -42,6 +42,7 @@ def look_around(
         believed=known_poses(context, sought),
         handled=tuple(Sighting(name="", pose=each.pose, size_m=each.size_m) for each in handled),
         remembered=undeclared(context),
+        age_s=RECENT_S,
     )
     boxes = {each.name: each for each in (yield from context.see(look)).seen if each.name in _SLOTS}
     context.memory[SURROUNDINGS] = tuple(boxes.values())

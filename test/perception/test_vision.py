@@ -8,12 +8,14 @@ import pytest
 
 from hardware_profiles.loading import load_profile
 from perception_bridge.objects.poses import apart
+from perception_bridge.parts.finder import Finder
 from perception_bridge.vision import Vision
 from qualification.host import LocalCell
 from qualification.tasks.loading import task_of
-from twinloop_types.estimates import PARTS, Look
+from twinloop_types.estimates import PARTS, RECENT_S, SURROUNDINGS, Look
+from twinloop_types.motion import Grip
 
-from support import SEED
+from support import SEED, awaited
 
 PACK = """
 format: 3
@@ -40,9 +42,13 @@ timeout_s: 30
 
 @pytest.fixture
 def cell(tmp_path):
+    return cell_with(tmp_path, PACK)
+
+
+def cell_with(tmp_path, pack):
     (tmp_path / "bare.yaml").write_text("format: 1\nextends: ur5e_2f85\ncell: {eyelet: null}\n")
     (folder := tmp_path / "probe").mkdir()
-    (folder / "pack.yaml").write_text(PACK)
+    (folder / "pack.yaml").write_text(pack)
     cell = LocalCell(load_profile(str(tmp_path / "bare.yaml")), SEED, task=task_of(str(folder)))
     while cell.now_s < 0.3:
         cell.tick()
@@ -52,13 +58,7 @@ def cell(tmp_path):
 
 
 def see(cell, *names):
-    waiting = cell.executor.context.see(Look(PARTS, names))
-    try:
-        while True:
-            next(waiting)
-            cell.tick()
-    except StopIteration as stop:
-        return stop.value
+    return awaited(cell, cell.executor.context.see(Look(PARTS, names)))
 
 
 def test_a_part_is_found_on_a_fixture_that_nobody_has_placed(cell):
@@ -77,6 +77,35 @@ def test_a_fixture_that_was_told_wrongly_is_named_and_found(cell):
     answer = see(cell, "plate")
     assert answer.misplaced == ("plate",)
     assert math.dist(answer.seen[0].pose.position_m, true.position_m) < 0.001
+
+
+def test_a_look_may_use_the_frames_of_the_last_unless_the_robot_has_moved(cell):
+    context = cell.executor.context
+
+    def age_s():
+        asked_s, look = cell.now_s, Look(SURROUNDINGS, age_s=RECENT_S)
+        return asked_s - awaited(cell, context.see(look)).stamp_s
+
+    see(cell, "brick")
+    assert 0 < age_s() <= RECENT_S
+    awaited(cell, context.do(Grip(0.02)))
+    assert age_s() <= 0
+
+
+def test_a_told_fixture_that_is_not_recognized_does_not_hide_the_part_in_it(tmp_path, monkeypatch):
+    small = PACK.replace("0.04, 0.03, 0.02", "0.016, 0.01, 0.05").replace("stand/top", "plate/top")
+    frame = "0.025, 0.025, 0.009]\n    frames: {top: {position_m: [0, 0, 0.0295]}}"
+    cell, find = cell_with(tmp_path, small.replace("0.1, 0.08, 0.015]", frame)), Finder.find
+
+    def blind_to_fixtures(finder, entity, hint=None):
+        known.extend(each.name for each in finder.known if not entity.fixed)
+        return "hidden" if entity.fixed else find(finder, entity, hint)
+
+    known = []
+    monkeypatch.setattr(Finder, "find", blind_to_fixtures)
+    (seen,) = see(cell, "brick", "plate").seen
+    assert "plate" in known
+    assert math.dist(seen.pose.position_m, cell.scene.pose("brick").position_m) < 0.002
 
 
 def test_frames_are_taken_while_the_worker_is_busy(cell):

@@ -22,7 +22,7 @@ from twinloop_types.estimates import Look
 from twinloop_types.geometry import Pose
 from twinloop_types.motion import Grip
 
-from support import SEED, Furnished, Rig
+from support import SEED, Furnished, Rig, awaited
 
 NOISY = WORKSHOP.with_error("depth_noise", 3.0)
 
@@ -118,15 +118,6 @@ def test_a_place_in_the_cell_is_checked_in_the_robot_s_frame(profile):
     for place_m, holds in (([0.5, -0.1, 0.015], False), (true_m, True)):
         check = At(entity="brick", position_m=place_m, within_m=0.005)
         assert (awaited(cell, check.objection(context)) is None) == holds
-
-
-def awaited(cell, waiting):
-    try:
-        while True:
-            next(waiting)
-            cell.tick()
-    except StopIteration as stop:
-        return stop.value
 
 
 def with_color(profile, color):

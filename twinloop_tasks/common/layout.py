@@ -10,7 +10,7 @@ from hardware_profiles.schema import Cell
 from skill_executor.context import Context, Wait
 from twinloop_tasks.common.equipment import EYELET, Clips, Eyelet
 from twinloop_types.entities import ANCHOR
-from twinloop_types.estimates import PARTS, Look
+from twinloop_types.estimates import PARTS, RECENT_S, Look
 from twinloop_types.geometry import Array, Pose, yaw_rotation
 
 _ALONG_SHARE = 0.72
@@ -54,7 +54,7 @@ def see_eyelet(context: Context) -> Wait[None]:
     The rope near it is already reported as if its told x and y were true.
     """
     told = context.told.pose(EYELET)
-    seen = (yield from context.see(Look(PARTS, (EYELET,)))).seen
+    seen = (yield from context.see(Look(PARTS, (EYELET,), age_s=RECENT_S))).seen
     if told and seen:
         context.memory[_SEEN_HIGHER] = float(seen[0].pose.position_m[2] - told.position_m[2])
 
