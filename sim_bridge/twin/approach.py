@@ -39,8 +39,6 @@ class Stretch:
 
 @dataclass
 class Approach:
-    length_m: float
-    """About the furthest that any point goes."""
     stretches: list[Stretch] = field(default_factory=list)
     clear: float = 1.0
     """The share of the path that the twin could go without touching anything fixed."""
@@ -54,7 +52,7 @@ def approach_of(
     """It strides as far as the nearest surface allows, and yields when a tick's time is used."""
     gaps, legs = model.clearances(but), max(len(path.knots_rad) - 1, 8)
     length_m = max(legs * gaps.furthest_m([*map(path.near_rad, np.linspace(0, 1, legs + 1))]), 1e-6)
-    found = Approach(length_m)
+    found = Approach()
     share, last_share, ticks, steep = 0.0, 0.0, 1, False
     before_m: dict[tuple[int, int, bool], float] = {}
     while True:

@@ -22,10 +22,10 @@ _CATCH_UP_S, _WITHOUT_WRIST = 0.3, 1.7
 """The arm trails its path, so it is given this long before and after a slow stretch; and so many
 times that if only its lag can tell a touch."""
 _LISTEN_S = 0.12
-_RECOIL_M, _RECOIL_S = 0.004, 0.03
+_RECOIL_M, _RECOIL_S = 0.002, 0.03
 """The command filter closes a share of its error each period, so a longer step turns it sooner."""
 _BACK_OFF_M, _BACK_OFF_S = 0.0001, 0.35
-_FACING = 0.5
+_FACING, _SINGULAR = 0.5, 0.01
 _TRAILS_M = 0.001
 """The most that the arm is behind its path, where that is slow."""
 _TURNING_S = 0.04
@@ -56,7 +56,6 @@ class GuardedTravel(Travel):
         super().__init__(move, path, stepwise=profile.control.mode == "step")
         self._kinematics, self._stretches = kinematics, approach.stretches
         self._catch_up_s = _CATCH_UP_S * (1 if profile.maybe_wrist else _WITHOUT_WRIST)
-        self._length_m = approach.length_m
         self._twin_share = approach.clear if isinstance(move, Probe) else 1.0
         if isinstance(move, Probe):
             self._end_slowly(move)
@@ -116,8 +115,9 @@ class GuardedTravel(Travel):
     def target(self, twin_rad: Array, twin_rad_s: Array) -> tuple[Array, Array] | None:
         """The robot leaves the twin to back off, and to go on where the twin's surface is."""
         if self.touch:
-            recoils = self._since_touch_s < _RECOIL_S
-            return self._recoil_rad() if recoils else self._backed_off_rad(), 0 * twin_rad_s
+            if self._since_touch_s < _RECOIL_S:
+                return self._recoil_rad(self.touch.push), 0 * twin_rad_s
+            return self._backed_off_rad(), 0 * twin_rad_s
         followed = super().target(twin_rad, twin_rad_s)
         if followed is None or self._twin_share == 1 or self.robot_s < self._spans_s[-1][0]:
             return followed
@@ -198,10 +198,16 @@ class GuardedTravel(Travel):
     def _backed_off_rad(self) -> Array:
         return self.path.near_rad(max(self._touch_share - _BACK_OFF_M / self._closing_m, 0.0))
 
-    def _recoil_rad(self) -> Array:
-        """Back along the path. It is only aimed at, for a moment, and never reached."""
-        here_rad, ahead_rad = (self.path.near_rad(self._touch_share + s) for s in (0, 1e-4))
-        return here_rad - (ahead_rad - here_rad) / 1e-4 * _RECOIL_M / self._length_m
+    def _recoil_rad(self, push: Array) -> Array:
+        """Straight off the surface. It is only aimed at, for a moment, and never reached.
+
+        Back along a slanting path, friction could wedge the tool, like chalk that is pushed.
+        """
+        here_rad = self.path.near_rad(self._touch_share)
+        normal = self._normals[(self._normals @ push).argmax()]
+        tool = Pose(self._kinematics.forward(here_rad).position_m, np.eye(3))
+        levers = np.linalg.pinv(self._kinematics.jacobian(here_rad, tool), rtol=_SINGULAR)
+        return np.asarray(here_rad + levers[:, :3] @ normal * _RECOIL_M)
 
 
 def _stiffness_n_m(compliance_m_n: Array, back: Array, normal: Array) -> float:

@@ -7,8 +7,9 @@ import pytest
 
 from hardware_profiles.loading import load_profile
 from hardware_profiles.schema.entities import Obstacle
+from qualification.plants import load_plant
 from sim_bridge.plant.errors import IDEAL, PlantSpec
-from skill_executor.steps.feeling import come_down, table_seems, touch_off
+from skill_executor.steps.feeling import come_down, sight_table, table_seems, touch_off
 from skill_executor.steps.travel import pads_heading_rad, pointing_down
 from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.motion import ForgetTouch, Grip, Halt, MoveJoints, MoveTool, Probe, TwinMode
@@ -195,3 +196,16 @@ def test_a_grasp_that_may_be_higher_spares_the_touch_until_one_has_failed(
     rig.do(Grip(0.002))
     assert (rig.plant.truth().peak_contact_n > 0) == touches
     assert 0 < tips_m(rig) < 0.003
+
+
+def test_the_recoil_from_a_slanting_touch_does_not_wedge_the_fingertips():
+    profile = load_profile("fr3_hand")
+    rig = Rig(profile, seed=407, plant=load_plant("workshop", profile))
+    context, random = rig.executor.context, np.random.default_rng(407)
+    x_m, y_m, turn_rad = random.uniform([0.42, -0.2, -0.8], [0.6, 0, 0.8])
+    rig.run_for(0.6)
+    rig.do(Grip(0.035))
+    rig.do(MoveTool(over := at(0.075, x_m, y_m, pads_heading_rad(context) + turn_rad)))
+    rig.drive(sight_table(context))
+    rig.drive(touch_off(context, over, 0.5, 0.009))
+    assert 0 < rig.plant.truth().peak_contact_n < 10
