@@ -44,7 +44,8 @@ class Search:
     def whole(self, model: Model, rests: list[Rest], cluster_m: Array) -> list[Guess]:
         """Takes the cluster for most of the shape and nothing else, lying on the table."""
         top_m, across_m = self._top_m(cluster_m), np.ptp(cluster_m[:, :2], axis=0).max()
-        if not model.radius_m / 2 < across_m < 2 * model.radius_m + 2 * _HEIGHT_SLACK_M:
+        too_small = max(across_m, top_m) <= model.radius_m / 2
+        if too_small or across_m >= 2 * model.radius_m + 2 * _HEIGHT_SLACK_M:
             return []
         starts = [
             (rest, 0.0, self._centred(model, rest, cluster_m))

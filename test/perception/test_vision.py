@@ -108,6 +108,15 @@ def test_a_told_fixture_that_is_not_recognized_does_not_hide_the_part_in_it(tmp_
     assert math.dist(seen.pose.position_m, cell.scene.pose("brick").position_m) < 0.002
 
 
+def test_a_slim_part_that_stands_is_tried_as_a_whole(tmp_path, monkeypatch):
+    """Among many things, only the likeliest are also tried in part."""
+    slim = PACK.replace("0.04, 0.03, 0.02", "0.007, 0.007, 0.07")
+    cell = cell_with(tmp_path, slim.replace("frame: stand/top", "x_m: 0.5, y_m: -0.3"))
+    monkeypatch.setattr("perception_bridge.parts.finder._MOST_PIECES", 0)
+    (seen,) = see(cell, "brick").seen
+    assert math.dist(seen.pose.position_m, cell.scene.pose("brick").position_m) < 0.002
+
+
 def test_frames_are_taken_while_the_worker_is_busy(cell):
     with ThreadPoolExecutor(1) as worker:
         cell.vision, free = Vision(cell.executor.context.profile, worker), Event()
