@@ -24,7 +24,9 @@ from twinloop_types.motion import Comply
 
 _TILT_RAD = 0.14
 _UP = np.array([0.0, 0.0, 1.0])
-_FREE_M_S, _PUSH_M_S, _RIGHTING_M_S = 0.06, 0.008, 0.011
+_FREE_M_S, _PUSH_M_S = 0.06, 0.008
+_RIGHTINGS_M_S = (0.011, 0.002, 0.001, 0.001)
+"""Corners that wedge turn the part to the hole's heading, if they are given the time."""
 _TOUCH_N, _NEST_SHARE, _DOWN_SHARE = 1.5, 0.3, 0.4
 _ANSWER_S, _STUCK, _MOST_TOUCH_M_S = 0.057, 3.3, 0.006
 """The force rises for so long, as fast as the arm is stiff: `_STUCK` times that, if it sticks."""
@@ -34,7 +36,7 @@ _PLAY_M = 0.0004
 _SHORT_M, _NESTED_M, _ENTERED_M = 0.0003, 0.00025, 0.0003
 _SURE_M, _MOST_TOUCHES = 0.00065, 14
 _CORNER_RAD, _ROUND, _DWELL_S, _NUDGE_S = (0.8, -0.8), 0.97, 0.15, 1.5
-_RIGHTINGS, _OVERRUN_M = 3, 0.0002
+_OVERRUN_M = 0.0002
 """It turns about a point that is only believed to be its low one, and must not draw away."""
 _WIGGLES_RAD = np.radians([(1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, -1, 0)]) * 0.6
 _MOST_WIGGLE_RAD, _GAINED_M = 0.05, 0.0005
@@ -149,12 +151,12 @@ class Insertion:
     def _lean(self, about_m: Array, way: Array, for_s: float) -> Wait[None]:
         """To its present turn, about a point of it, while it is pressed down and to one side."""
         press_n = _NEST_SHARE * self._max_force_n * (way - _DOWN_SHARE * _UP)
-        for _ in range(_RIGHTINGS):
+        for speed_m_s in _RIGHTINGS_M_S:
             place_m = self._end().apply(about_m) - self._turn @ about_m + _OVERRUN_M * way
             with suppressed(FaultCode.FORCE_LIMIT):  # It has then eased off by itself.
                 yield from self._go(
                     place_m,
-                    _RIGHTING_M_S,
+                    speed_m_s,
                     force_n=press_n,
                     stiffness=_EVERY_WAY,
                     ramp_s=_RAMP_S if not for_s else _NUDGE_S,
