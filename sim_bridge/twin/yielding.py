@@ -22,7 +22,9 @@ _TURN_M = 0.05
 """The line's speed turns the tool as if this were its lever."""
 _MOST_TURNING_M_S2 = 0.04
 """A turn that stopped at once would have each joint brake by itself, and throw the tip aside."""
-_MOST_TURN_RAD = 0.2
+_MOST_TURN_RAD, _AMPLE, _SLOWEST = 0.2, 0.8, 0.1
+_PINCH_M = 0.012
+"""Corners that wedge show as a torque before they do as a force. This is taken as their lever."""
 _RECOIL_M_S, _BACK_OFF_M = 0.01, 0.0002
 _LOADED_N, _LOADED_S = 0.3, 0.3
 """It applies its wrench once it has been this near to it for so long."""
@@ -68,6 +70,7 @@ class Yielding:
         self._way = unit(way_m)
         turn_m = _TURN_M * turn_rad(task.rotation, self._ends[1].rotation)
         self._length_m = max(math.hypot(*way_m), turn_m, 1e-9)
+        self._turns = turn_m == self._length_m
         self._most_m_s = min(move.speed_m_s, self._length_m / max(least_s, 1e-9))
         gathering_m_s2 = move.speed_m_s / max(move.ramp_s, 1e-9)
         self._braking_m_s2 = _MOST_TURNING_M_S2 * self._length_m / max(turn_m, 1e-12)
@@ -159,11 +162,21 @@ class Yielding:
             most_m_s = max(stoppable_m_s, min(gain_m_s, left_m / elapsed_s) * (1 + 1e-9))
             if self.move.loaded_first:
                 most_m_s = min(most_m_s, self._bearable_m_s(elapsed_s))
+            if self._turns:
+                most_m_s = min(most_m_s, max(self._turning_m_s(), self._speed_m_s - gain_m_s))
             self._speed_m_s = min(self._speed_m_s + gain_m_s, self._most_m_s, most_m_s)
             self._gone_m = min(self._gone_m + self._speed_m_s * elapsed_s, self._length_m)
         else:
             self._speed_m_s, self._dwelt_s = 0.0, self._dwelt_s + elapsed_s
             self.ended = self._dwelt_s >= self.move.for_s
+
+    def _turning_m_s(self) -> float:
+        """A turn is slow to stop, so it slows as the load nears its limit, and lets axes yield."""
+        limit_n, wanted_n = self.move.max_force_n, math.hypot(*self.move.wrench[:3])
+        torques_nm = (self.wrench - self.move.wrench)[3:][np.isfinite(self.move.stiffness[3:])]
+        load_n = math.hypot(*self.wrench[:3], *torques_nm / _PINCH_M)
+        spare = (limit_n - load_n) / (limit_n - wanted_n)
+        return self._most_m_s * min(max(spare / _AMPLE, _SLOWEST), 1.0)
 
     def _bearable_m_s(self, elapsed_s: float) -> float:
         """Friction and the joints' play disturb the force as it sets off, the more the faster."""

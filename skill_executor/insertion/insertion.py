@@ -25,11 +25,13 @@ from twinloop_types.motion import Comply
 _TILT_RAD = 0.14
 _UP = np.array([0.0, 0.0, 1.0])
 _FREE_M_S, _PUSH_M_S = 0.06, 0.008
-_RIGHTINGS_M_S = (0.011, 0.002, 0.001, 0.001)
+_RIGHTINGS_M_S = (0.009, 0.002, 0.001, 0.001)
 """Corners that wedge turn the part to the hole's heading, if they are given the time."""
 _TOUCH_N, _NEST_SHARE, _DOWN_SHARE = 1.5, 0.3, 0.4
 _ANSWER_S, _STUCK, _MOST_TOUCH_M_S = 0.057, 3.3, 0.006
 """The force rises for so long, as fast as the arm is stiff: `_STUCK` times that, if it sticks."""
+_SPARING = 0.85
+"""The joints' friction pushes too, at any speed."""
 _SETTLE_S, _RAMP_S = 0.04, 0.3
 _PLAY_M = 0.0004
 """The joints' play. After a turn, the part trails by up to this."""
@@ -124,7 +126,7 @@ class Insertion:
             yield from self._withdraw(now_m + back * (over_m - now_m[2]))
             yield from self._go(start_m + back * (over_m - start_m[2]), _FREE_M_S)
         yield from self._go(start_m, _FREE_M_S, for_s=_SETTLE_S)
-        speed_m_s = min(self._sliding_m_s * math.hypot(*back), _MOST_TOUCH_M_S)
+        speed_m_s = min(_SPARING * self._sliding_m_s * math.hypot(*back), _MOST_TOUCH_M_S)
         yield from self._go(end_m, speed_m_s, until_n=_TOUCH_N)
         return self._context.twin.touched
 
@@ -151,7 +153,7 @@ class Insertion:
     def _lean(self, about_m: Array, way: Array, for_s: float) -> Wait[None]:
         """To its present turn, about a point of it, while it is pressed down and to one side."""
         press_n = _NEST_SHARE * self._max_force_n * (way - _DOWN_SHARE * _UP)
-        for speed_m_s in _RIGHTINGS_M_S:
+        for speed_m_s in _RIGHTINGS_M_S[bool(self._context.retries) :]:
             place_m = self._end().apply(about_m) - self._turn @ about_m + _OVERRUN_M * way
             with suppressed(FaultCode.FORCE_LIMIT):  # It has then eased off by itself.
                 yield from self._go(
