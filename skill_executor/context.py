@@ -332,7 +332,7 @@ class Context:
             self._look = replace(look, age_s=asked_s - since_s)
             yield
             seen = self.latest_sightings
-            is_new = seen and seen is not last and seen.stamp_s >= since_s
+            is_new = seen and seen.stamp_s >= (asked_s if seen is last else since_s)
             if seen and is_new and seen.registered and seen.answers(look):
                 return seen
         if (

@@ -7,6 +7,7 @@ import pytest
 from qualification.tasks.loading import load_for_plant
 from sim_bridge.plant.errors import IDEAL
 from sim_bridge.twin.model import TwinModel
+from sim_bridge.twin.touch_sense import TouchSense
 from skill_executor.steps.contact import MoveUntilContact, Press, Slide
 from twinloop_types.errors import InputError
 from twinloop_types.faults import Fault, FaultCode, FaultError
@@ -98,6 +99,19 @@ def test_a_turn_that_is_cut_short_keeps_the_tip_in_its_place(profile):
         rig.tick()
         assert math.dist(rig.plant.truth().cell_from_tool.position_m, tool.position_m) < 0.0005
     assert rig.state.refusal.code is FaultCode.FORCE_LIMIT
+
+
+def test_a_turn_slows_while_an_axis_that_yields_is_wrenched(profile, monkeypatch):
+    def turned_rad(torque_nm):
+        rig, _ = hovering(profile, 0.05)
+        monkeypatch.setattr(TouchSense, "in_cell", lambda *_: np.eye(6)[5] * torque_nm)
+        start = rig.state.cell_from_tool
+        move = line(rig, 0 * Z, speed_m_s=0.009, stiffness=np.array([math.inf] * 5 + [0]))
+        rig.ask(replace(move, cell_from_tool=start @ Pose.from_rpy((0, 0, 0), (0.14, 0, 0))))
+        rig.run_for(0.7)
+        return math.acos(rig.plant.truth().cell_from_tool.rotation[:, 2] @ start.rotation[:, 2])
+
+    assert 0 < turned_rad(0.2) < turned_rad(0.0) / 4
 
 
 def test_only_a_contact_that_is_declared_is_expected(profile):

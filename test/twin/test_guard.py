@@ -180,7 +180,8 @@ def test_the_camera_saves_a_grasp_from_a_table_that_has_risen_beyond_its_declare
     rig.do(MoveTool(at(0.075)))
     rig.drive(come_down(rig.executor.context, at(0.0008), 0.006, 0.5))
     assert 0 < rig.plant.truth().peak_contact_n < MOST_N
-    assert tips_m(rig) == pytest.approx(0.0008, abs=0.0004)
+    rig.run_for(0.5)  # A motion ends within control.settled_rad.
+    assert tips_m(rig) == pytest.approx(0.0008, abs=0.0002)
 
 
 @pytest.mark.parametrize(("retries", "touches"), [(0, False), (1, True)])
