@@ -81,8 +81,12 @@ class Finder:
         """One more whose pose is known. Unless it was just `found`, that is fitted to the image."""
         self._known.append((entity, entity.placed))
         model = model_of(entity.shape)
-        exact = Holder(model, entity.placed @ model.entity_from_model, 0.0)
-        if holder := exact if found else _as_seen(self._view, entity, entity.placed):
+        holder = (
+            Holder(model, entity.placed @ model.entity_from_model, 0.0)
+            if found
+            else _as_seen(self._view, entity, entity.placed)
+        )
+        if holder:
             self._view = self._view.with_known([holder])
             self._clusters = clusters(self._view, self._cell)
 

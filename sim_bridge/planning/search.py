@@ -101,8 +101,9 @@ class Search:
             self._last = min(self._space.checks + checks, last)
             self._verdicts.clear()
             for goal_rad in goals_rad:
-                if self._seems_clear(*(line := (self._start_rad, goal_rad))) and self._proved(line):
-                    return [*line]
+                line_rad = [self._start_rad, goal_rad]
+                if self._seems_clear(*line_rad) and self._proved(*line_rad):
+                    return line_rad
             ways_in = []
             for goal_rad in goals_rad:
                 yield from self._rest()
@@ -110,7 +111,7 @@ class Search:
             way_out = self._way_out(self._start_rad)
             doors_rad = [way[0] for way in ways_in]
             while self._space.checks < self._last:
-                if found := (yield from self._connect(way_out[-1], doors_rad, _COARSE_RAD)):
+                if found := (yield from self._connect(way_out[-1], doors_rad)):
                     way_in = min(ways_in, key=lambda way: math.dist(way[0], found[-1]))
                     if path := (yield from self._shortened([*way_out[:-1], *found, *way_in[1:]])):
                         return path
@@ -141,10 +142,11 @@ class Search:
             self._verdicts[key] = _Verdict.LIKELY if clear else _Verdict.BLOCKED
         return self._verdicts[key] is not _Verdict.BLOCKED
 
-    def _proved(self, line_rad: tuple[Array, Array]) -> bool:
-        key = _key(*line_rad)
+    def _proved(self, start_rad: Array, end_rad: Array) -> bool:
+        key = _key(start_rad, end_rad)
         if self._verdicts.get(key, _Verdict.LIKELY) is _Verdict.LIKELY:
-            self._verdicts[key] = _Verdict.CLEAR if self.is_clear(*line_rad) else _Verdict.BLOCKED
+            clear = self.is_clear(start_rad, end_rad)
+            self._verdicts[key] = _Verdict.CLEAR if clear else _Verdict.BLOCKED
         return self._verdicts[key] is _Verdict.CLEAR
 
     def _way_out(self, end_rad: Array) -> list[Array]:
@@ -158,7 +160,7 @@ class Search:
                 space.clearance_m(points_rad[-1])
                 next_rad = points_rad[-1] + space.step_rad(step_m * way)
                 next_rad = next_rad.clip(*self._ranges_rad.T)
-                if not (self._spare_m(next_rad) and self._proved((points_rad[-1], next_rad))):
+                if not (self._spare_m(next_rad) and self._proved(points_rad[-1], next_rad)):
                     break
                 points_rad.append(next_rad)
             if len(points_rad) > len(best):
@@ -192,13 +194,11 @@ class Search:
     def _tipped(self) -> bool:
         return self._least_up > -1 and self._space.tool_rotation[2] @ self._up < self._least_up
 
-    def _connect(
-        self, start_rad: Array, goals_rad: Sequence[Array], step_rad: float
-    ) -> Work[list[Array] | None]:
+    def _connect(self, start_rad: Array, goals_rad: Sequence[Array]) -> Work[list[Array] | None]:
         for goal_rad in goals_rad:
             if self._seems_clear(start_rad, goal_rad):
                 return [start_rad, goal_rad]
-        return (yield from self._rrt_connect(start_rad, goals_rad, step_rad))
+        return (yield from self._rrt_connect(start_rad, goals_rad, _COARSE_RAD))
 
     def _shortened(self, points_rad: list[Array]) -> Work[list[Array] | None]:
         """Proved clear. A line that fails its proof is remembered, and the work is done again."""
@@ -206,7 +206,7 @@ class Search:
             path_rad = yield from self._tightened(kept_rad)
             for line_rad in pairwise(path_rad):
                 yield from self._rest()
-                if not self._proved(line_rad):
+                if not self._proved(*line_rad):
                     break
             else:
                 return path_rad
