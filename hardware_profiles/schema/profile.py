@@ -89,6 +89,14 @@ class Profile(Document):
             raise ValueError(f"`{key}` sits on the gripper's pads; add `gripper` or remove it")
         if self.maybe_gripper and self.gripper.joint in self.arm.names:
             raise ValueError(f"{self.gripper.joint} is the gripper's; remove it from arm.joints")
+        chained = self.arm.driver in ("trajectory_topic", "trajectory_action")
+        if self.arm.admittance_controller and not (
+            chained and self.maybe_wrist and self.wrist.sign == 1
+        ):
+            raise ValueError(
+                "arm.admittance_controller needs a trajectory driver, and a `wrist` whose sign is "
+                "1; declare those, or remove it"
+            )
         if unused := set(self.qos) - set(self.topics().values()):
             raise ValueError(f"`qos` names {min(unused)}, which nothing uses; correct or remove it")
         actuator = self.calibration.actuator

@@ -77,6 +77,8 @@ class Arm(Section):
     """A Float64, in percent."""
     program_running_topic: Topic | None = None
     """A latched Bool."""
+    admittance_controller: Topic | None = None
+    """The name of ros2_controllers' own, if it is chained behind the trajectory controller."""
     quirks: Quirks = Quirks()
 
     @model_validator(mode="after")

@@ -7,6 +7,7 @@ from std_msgs.msg import Bool, Float64
 
 from hardware_profiles.ros.qos import qos_for
 from hardware_profiles.schema import Profile
+from sim_bridge.ros.admittance_link import AdmittanceLink
 from sim_bridge.ros.company import real_drivers
 from sim_bridge.ros.driver_api import (
     GripperDriver,
@@ -21,6 +22,7 @@ from sim_bridge.ros.settings_reader import SettingsReader
 from sim_bridge.twin.driver_settings import gripper_findings
 from sim_bridge.twin.feedback import RobotFeedback
 from sim_bridge.twin.fingers import FingerOrder
+from sim_bridge.twin.robot_admittance import RobotAdmittance
 from sim_bridge.twin.twin import Commands
 from twinloop_io.ros import names, qos, signals
 from twinloop_io.ros.node import CellNode, Inbox
@@ -43,6 +45,8 @@ class RobotLink:
         self._muted = self._grip_unsent = False
         self._finger: float | None = None
         self._objection: str | None = None
+        if self._arm_class and profile.arm.admittance_controller and not node.simulated:
+            feedback.admittance = RobotAdmittance(profile)
         if self._arm_class and profile.maybe_gripper:
             try:
                 self._gripper_class = driver_class("gripper", profile.gripper.driver)
@@ -65,6 +69,8 @@ class RobotLink:
         self._gripper = self._open(self._gripper_class, "gripper")
         if self._gripper:
             self._gripper_settings = SettingsReader(node, profile.gripper.command_topic)
+        controller = self._feedback.admittance
+        self._admittance = controller and AdmittanceLink(node, profile, controller)
         if isinstance(self._arm, SetpointDriver):
             self._setpoints = SetpointStream(node, profile, self._feedback, self._arm)
 
@@ -84,6 +90,8 @@ class RobotLink:
             feedback.program_running = message.data
         if self._arm is None:
             return
+        if self._admittance:
+            self._admittance.read(now_s)
         if self._gripper:
             feedback.gripper_trouble = self._gripper.trouble() or self._grip_objection()
         feedback.driver_trouble, feedback.other_driver = self._arm.trouble(), None
@@ -104,6 +112,8 @@ class RobotLink:
             self._setpoints.tick(trajectory)
         elif isinstance(self._arm, TrajectoryDriver) and trajectory:
             self._arm.send(trajectory)
+        if self._admittance and not (self._muted or self._feedback.other_driver):
+            self._admittance.write(self._node.now_s)
         order, position = commands.finger_order, commands.finger_position
         self._grip_unsent |= order is FingerOrder.START
         if self._gripper is None or self._muted:

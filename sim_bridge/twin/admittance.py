@@ -86,6 +86,18 @@ def stable_damping(
     return np.where(np.outer(yields, yields), steel * left_s / _WELL_DAMPED, np.eye(6))
 
 
+def shared_damping(
+    profile: Profile, damping: Array, servo_delay_s: float, inertia_s: float
+) -> Array:
+    """For a robot that yields in its own loop: alike in every direction, and with no lead."""
+    ours_s = own_delay_s(profile) + (1 - LEAD) * servo_delay_s
+    robots_s = profile.wrist.delay_s[1] + inertia_s + servo_delay_s
+    shared = np.zeros((6, 6))
+    shared[:3, :3] = np.eye(3) * np.linalg.eigvalsh(damping[:3, :3])[-1] * robots_s / ours_s
+    shared[3:, 3:] = damping[3:, 3:]
+    return shared
+
+
 class Admittance:
     def __init__(self, stiffness: Array, damping: Array, target: Array) -> None:
         self.offset, self.speed = np.zeros(6), np.zeros(6)
@@ -98,11 +110,17 @@ class Admittance:
         """Of the force, without the sensor's noise."""
         return math.hypot(*self._lasting_n)
 
-    def step(self, applied: Array, elapsed_s: float, sliding_m_s: float) -> None:
-        """An axis that only presses learns the slope, which would otherwise be a lasting error."""
+    def step(
+        self, applied: Array, elapsed_s: float, sliding_m_s: float, passed_on: Array | None = None
+    ) -> None:
+        """An axis that only presses learns the slope, which would otherwise be a lasting error.
+
+        `passed_on` takes the place of the force's error, where the robot answers that itself.
+        """
         error = self._target - applied - self._stiffness * self.offset
         news_n = (self._yields * error)[:3] - self._lasting_n
         self._lasting_n += -math.expm1(-elapsed_s / _LASTING_S) * news_n
+        error = error if passed_on is None else np.append(passed_on, error[3:])
         speed = np.linalg.solve(
             self._damping + np.diag(self._stiffness * elapsed_s), self._yields * error
         )

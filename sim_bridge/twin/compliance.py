@@ -12,10 +12,11 @@ from hardware_profiles.bodies import geom_name
 from hardware_profiles.schema import Profile
 from sim_bridge.planning.kinematics import Kinematics
 from sim_bridge.planning.paths import BlendedPath, sweep
-from sim_bridge.twin.admittance import stable_damping, why_not_compliant
+from sim_bridge.twin.admittance import shared_damping, stable_damping, why_not_compliant
 from sim_bridge.twin.approach import approach_of
 from sim_bridge.twin.clearances import geoms_of
 from sim_bridge.twin.model import TwinModel
+from sim_bridge.twin.robot_admittance import RobotAdmittance
 from sim_bridge.twin.yielding import Bearing, Yielding
 from twinloop_types.entities import TABLE
 from twinloop_types.faults import FaultCode, FaultError
@@ -42,7 +43,9 @@ class Compliance:
         self._touching: set[str] = set()
         self._allowed_m = 0.0
 
-    def begin(self, move: Comply, line: BlendedPath, servo_delay_s: float) -> Yielding:
+    def begin(
+        self, move: Comply, line: BlendedPath, servo_delay_s: float, robot: RobotAdmittance | None
+    ) -> Yielding:
         """Rehearses its line, on which it may meet nothing but what it declares."""
         self._check(move)
         world, kinematics, start_rad = self._model.world, self._kinematics, line.knots_rad[0]
@@ -54,6 +57,8 @@ class Compliance:
         damped = partial(stable_damping, self._profile, compliance, holding=bool(self._held))
         damping = damped(move.stiffness, move.damping, servo_delay_s)
         relaxing = damped(np.repeat([0, math.inf], 3), np.zeros(6), servo_delay_s)
+        if robot := robot if robot and robot.axes_for(move).any() else None:
+            damping = shared_damping(self._profile, damping, servo_delay_s, robot.inertia_s)
         self._touching |= set(move.touching)
         self._allowed_m = self._other_contact(start_rad)[0] + _DEEPER_M
         try:
@@ -69,7 +74,7 @@ class Compliance:
         )
         self.bearing.positions_rad = start_rad
         self.last = Yielding(
-            self._profile, kinematics, move, self.bearing, damping, relaxing, least_s
+            self._profile, kinematics, move, self.bearing, damping, relaxing, least_s, robot
         )
         return self.last
 

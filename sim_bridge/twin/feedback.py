@@ -7,6 +7,7 @@ import numpy as np
 
 from hardware_profiles.schema import Profile
 from sim_bridge.twin.controller_clock import ControllerClock
+from sim_bridge.twin.robot_admittance import RobotAdmittance
 from twinloop_types.faults import Fault, FaultCode
 from twinloop_types.geometry import Array
 from twinloop_types.signals import JointSample
@@ -50,6 +51,8 @@ class RobotFeedback:
         self.other_driver: str | None = None
         """A node that should not share the arm's topics: a second twin, or beside the plant, any
         other driver."""
+        self.admittance: RobotAdmittance | None = None
+        """Set by whoever links the twin to a robot that has one."""
 
     def observe_joints(self, sample: JointSample, now_s: float) -> None:
         """Merge by name. Unknown joints, NaN and repeats of an old sample are passed over."""
@@ -98,6 +101,11 @@ class RobotFeedback:
         return self.positions_rad - self.turns_rad
 
     @property
+    def offset_rad(self) -> Array:
+        """What the robot's own admittance controller adds to our commands."""
+        return self.admittance.offset_rad if self.admittance else np.zeros(len(self._endless) - 1)
+
+    @property
     def stopped(self) -> bool:
         """The robot has stopped itself, or has not yet said that it runs."""
         return not (self.speed_scaling and self.program_running)
@@ -113,8 +121,8 @@ class RobotFeedback:
         arm = self._profile.arm
         if fault := self.doubt_about_pose(now_s):
             return fault
-        if self.driver_trouble:
-            return Fault(FaultCode.ROBOT_STOPPED, self.driver_trouble)
+        if trouble := self.driver_trouble or (self.admittance and self.admittance.doubt(now_s)):
+            return Fault(FaultCode.ROBOT_STOPPED, trouble)
         if not self.program_running:
             return Fault(FaultCode.ROBOT_STOPPED, f"{arm.program_running_topic} is not true")
         if not self.speed_scaling:

@@ -42,7 +42,7 @@ class ArmStream:
 
     @property
     def command_rad(self) -> Array:
-        return self._filter.state[0]
+        return self._filter.state[0] + self._feedback.offset_rad
 
     @property
     def at_rest(self) -> bool:
@@ -68,7 +68,7 @@ class ArmStream:
     def restart(self, positions_rad: Array | None = None) -> None:
         """Watch afresh; with a pose, from rest there."""
         if positions_rad is not None:
-            self._filter.reset(positions_rad)
+            self._filter.reset(positions_rad - self._feedback.offset_rad)
             if self._forecast:
                 self._forecast.forget()
         self.sync = SyncMonitor(self._profile, self.command_rad)
@@ -78,7 +78,8 @@ class ArmStream:
         self._filter.advance(controller_s)
         speed_rad_s = feedback.speed_rad_s
         fault = self.sync.check(self.command_rad, feedback.positions_rad, speed_rad_s, controller_s)
-        self.delay.observe(*self._filter.state[:2], feedback.positions_rad, controller_s)
+        sent_rad = feedback.positions_rad - feedback.offset_rad
+        self.delay.observe(*self._filter.state[:2], sent_rad, controller_s)
         if self._forecast:
             surprise = self._forecast.check(self.command_rad, elapsed_s, now_s)
             fault = fault or surprise
@@ -88,7 +89,8 @@ class ArmStream:
     def follow(self, target_rad: Array, target_rad_s: Array, *, steered: bool = False) -> None:
         if self._forecast and self._filter.at_rest:
             self._forecast.begin(self.command_rad)
-        (self._filter.steer if steered else self._filter.follow)(target_rad, target_rad_s)
+        head_for = self._filter.steer if steered else self._filter.follow
+        head_for(target_rad - self._feedback.offset_rad, target_rad_s)
         self._has_led = self._following = True
 
     def brake(self, now_s: float) -> None:
@@ -109,7 +111,7 @@ class ArmStream:
         if self._has_led:
             still, self._held_s = np.zeros_like(measured_rad), now_s
             point = TrajectoryPoint(
-                max(_HOLD_S, away_rad / _HOLD_RAD_S), measured_rad, still, still
+                max(_HOLD_S, away_rad / _HOLD_RAD_S), self._filter.state[0], still, still
             )
             self._hold = Trajectory(self._profile.arm.names, (point,))
 

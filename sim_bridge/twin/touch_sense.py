@@ -82,18 +82,27 @@ class TouchSense:
 
     def reading(self, tool: Pose, now_s: float) -> Array:
         """The force and the torque in the sensor's own axes, less the tool's weight."""
-        wrist, carried = self._profile.wrist, self._profile.cell.tool
+        wrist = self._profile.wrist
         if not self.hears(now_s):
             message = f"nothing would feel the surface, since {wrist.topic} is silent"
             raise FaultError(FaultCode.SENSOR_STALE, message)
         wrench = np.mean(self._newest, axis=0).reshape(2, 3) @ wrist.site_from_message.T
-        wrench[0] -= wrist.weighed_kg(carried.payload_kg) * DOWN_M_S2 @ self._site(tool).rotation
+        wrench[0] -= self._weight_n(tool)
         return np.asarray(wrench.ravel())
+
+    def as_reported(self, force_n: Array, tare: Array, tool: Pose) -> Array:
+        """What the sensor's messages would say of this force on the tool, in the cell's frame."""
+        in_site_n = force_n @ self._site(tool).rotation + tare[:3] + self._weight_n(tool)
+        return np.asarray(in_site_n @ self._profile.wrist.site_from_message)
 
     def in_cell(self, reading: Array, tool: Pose, about_m: Array) -> Array:
         site = self._site(tool)
         force_n, torque_nm = reading.reshape(2, 3) @ site.rotation.T
         return np.append(force_n, torque_nm + np.cross(site.position_m - about_m, force_n))
+
+    def _weight_n(self, tool: Pose) -> Array:
+        weighed_kg = self._profile.wrist.weighed_kg(self._profile.cell.tool.payload_kg)
+        return np.asarray(weighed_kg * DOWN_M_S2 @ self._site(tool).rotation)
 
     def _site(self, tool: Pose) -> Pose:
         return tool @ self._tool_from_site

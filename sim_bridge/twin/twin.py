@@ -205,6 +205,8 @@ class Twin:
 
     def commands(self, now_s: float) -> Commands:
         """What to send after a tick. `now_s` is the moment of sending, however long that took."""
+        if self.feedback.admittance and not isinstance(self._activity, Yielding):
+            self.feedback.admittance.release()
         order, trajectory = self._fingers.take_order(), self._stream.take(now_s - self._now_s)
         return Commands(trajectory, self._fingers.target if order else None, order)
 
@@ -281,7 +283,8 @@ class Twin:
             self._check_unhindered(now_s)
             self._take_up_drift()
             line = self._preparation.compliant(command, self._setpoint_rad, self._gap_m(now_s))
-            self._start(self._compliance.begin(command, line, self.servo_delay_s))
+            robot = self.feedback.admittance
+            self._start(self._compliance.begin(command, line, self.servo_delay_s, robot))
             return
         self._compliance.release(self._setpoint_rad)
         if isinstance(command, ForgetTouch):

@@ -10,6 +10,7 @@ from hardware_profiles.schema import Profile
 from sim_bridge.planning.kinematics import Kinematics
 from sim_bridge.planning.legs import between
 from sim_bridge.twin.admittance import AXES, LEAD, Admittance
+from sim_bridge.twin.robot_admittance import RobotAdmittance
 from sim_bridge.twin.touch_sense import TouchSense
 from twinloop_types.faults import Fault, FaultCode, FaultError
 from twinloop_types.geometry import Array, Pose, turn_rad, unit
@@ -52,10 +53,11 @@ class Yielding:
         damping: Array,
         relaxing: Array,
         least_s: float,
+        robot: RobotAdmittance | None = None,
     ) -> None:
         """`relaxing` is the damping with which every translation yields to too great a force.
 
-        The line takes at least `least_s`.
+        The line takes at least `least_s`. With `robot`, the translations yield in its controller.
         """
         self.move, self.bearing, self._kinematics = move, bearing, kinematics
         self.wrench: Array = np.zeros(6)
@@ -81,6 +83,10 @@ class Yielding:
         self._earlier: Array = np.zeros(6)
         self._unloaded_s = _LOADED_S * move.loaded_first
         self._sent_rad, self._period_s = bearing.positions_rad, profile.control.period_s
+        self._robot, self._damping_ns_m = robot, float(damping[0, 0])
+        self._own_rad = bearing.positions_rad
+        """Where the arm would be but for what the robot's controller has added since."""
+        self._first_offset_rad = robot.offset_rad if robot else 0.0
         self._readings: list[Array] = []
         self._least_n = self._least_along_n = math.inf
 
@@ -105,6 +111,10 @@ class Yielding:
         )
         if self.fault or self.touched_at:
             return
+        if self._robot:  # It comes to rest where the sensor reads the opposite of its reference.
+            wanted_n = -self._axes @ self.move.wrench[:3]
+            self._robot.reference_n = -sense.as_reported(wanted_n, self.bearing.tare, tool)
+            self._robot.engage(self._axes[:, self._robot.axes_for(self.move)], self._damping_ns_m)
         if along_n - self._least_along_n > self.move.until_n:
             self.touched_at = tool
             reached_m = float((origin_m - self._ends[0].position_m) @ self._way)
@@ -119,28 +129,30 @@ class Yielding:
         """The position and velocity to steer the robot by. Raises FaultError past a limit."""
         paced_s = min(max(elapsed_s, self._period_s / 100), 2 * self._period_s)
         last_rad, self._sent_rad = self._sent_rad, self._advance(paced_s, LEAD * servo_delay_s)
+        added_rad = self._robot.offset_rad - self._first_offset_rad if self._robot else 0.0
+        self.bearing.positions_rad = self._own_rad + added_rad
         if self.ended:
-            return self._sent_rad, 0 * last_rad
-        return last_rad, (self._sent_rad - last_rad) / max(paced_s, self._period_s)
+            return self._sent_rad + added_rad, 0 * last_rad
+        return last_rad + added_rad, (self._sent_rad - last_rad) / max(paced_s, self._period_s)
 
     def _advance(self, elapsed_s: float, lead_s: float) -> Array:
         self._since_s += elapsed_s
-        if self._least_n == math.inf:  # The wrench is not yet known.
-            return self.bearing.positions_rad
+        robot = None if self.fault else self._robot
+        if self._least_n == math.inf or (robot and not robot.confirmed):  # It cannot yet yield.
+            return self._own_rad
         self._follow_line(elapsed_s)
-        self._law.step(self.wrench, elapsed_s, self._speed_m_s * self.move.loaded_first)
+        passed_on_n = robot.spring_n @ self._axes if robot else None
+        sliding_m_s = self._speed_m_s * self.move.loaded_first
+        self._law.step(self.wrench, elapsed_s, sliding_m_s, passed_on_n)
         offset = self._earlier + self._law.offset
         if not self.fault:
             self._check_travel(offset)
-        nudged = self._kinematics.nudged
-        self.bearing.positions_rad = nudged(
-            self.bearing.positions_rad, self._tool(self._gone_m, offset)
-        )
+        self._own_rad = self._kinematics.nudged(self._own_rad, self._tool(self._gone_m, offset))
         if self.ended:
-            return self.bearing.positions_rad
+            return self._own_rad
         ahead_m = min(self._gone_m + lead_s * self._speed_m_s, self._length_m)
         ahead = self._tool(ahead_m, offset + lead_s * self._law.speed)
-        return nudged(self.bearing.positions_rad, ahead)
+        return self._kinematics.nudged(self._own_rad, ahead)
 
     def _follow_line(self, elapsed_s: float) -> None:
         if self.fault:
@@ -187,6 +199,8 @@ class Yielding:
     def _relax(self, fault: Fault) -> None:
         self.fault, self._earlier = fault, self._law.offset
         self._dwelt_s = 0.0
+        if self._robot:
+            self._robot.release()
         self._law = Admittance(np.repeat([0.0, math.inf], 3), self._relaxing, np.zeros(6))
 
     def _check_travel(self, offset: Array) -> None:
