@@ -29,7 +29,8 @@ from qualification.trial import TrialSpec
 from sim_bridge.calibration.actuator.calibrate import calibrate_actuator
 from sim_bridge.plant.plant import Plant, Readings
 from sim_bridge.plant.scene import Scene, draw_cell
-from sim_bridge.twin.twin import Commands, Twin
+from sim_bridge.twin.commands import Commands
+from sim_bridge.twin.twin import Twin
 from sim_bridge.world.cell import TIMESTEP_S
 from twinloop_types.geometry import Array
 from twinloop_types.motion import Command, Halt, MotionRequest, MoveJoints, TwinMode, TwinState

@@ -80,11 +80,10 @@ class AdmittanceLink:
         offsets = dict(zip(message.joint_state.name, message.joint_state.position, strict=True))
         if missing := set(self._profile.arm.names) - offsets.keys():
             raise ValueError(f"it has no {min(missing)}")
-        stretch, turn = message.admittance_position.transform.translation, message.rot_base_control
+        turn = message.rot_base_control
         self._upright = turn.x**2 + turn.y**2 < _UPRIGHT
         return Status(
             np.array([offsets[name] for name in self._profile.arm.names]),
-            np.array([stretch.x, stretch.y, stretch.z]),
             np.array(message.selected_axes.data, bool),
             np.array(message.mass.data),
             np.array(message.stiffness.data),

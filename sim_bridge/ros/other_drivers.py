@@ -12,7 +12,7 @@ from twinloop_io.ros import names
 UNIDENTIFIED = "_NODE_NAME_UNKNOWN_"
 """What the middleware calls a node until discovery has brought its name."""
 _ONLY_LISTEN = ("_ros2cli_", "rosbag2_recorder", names.node_name("client"))
-_PLANT, _TWIN = names.node_name("plant"), names.node_name("twin")
+_PLANT = names.node_name("plant")
 
 
 def other_drivers(node: Node, profile: Profile) -> set[str]:
@@ -33,11 +33,13 @@ def plant_count(node: Node, profile: Profile) -> int:
 
 
 def twin_count(node: Node, profile: Profile) -> int:
-    """Of twins that command this arm."""
+    """Of twins, and exported controllers, that command this arm."""
     topic, is_action = command_channel(profile, "arm")
     ask = node.get_subscriptions_info_by_topic if is_action else node.get_publishers_info_by_topic
     # Counted by process, since one twin may command arm and gripper on one topic.
-    return len({bytes(end.endpoint_gid)[:12] for end in ask(topic) if end.node_name == _TWIN})
+    return len(
+        {bytes(end.endpoint_gid)[:12] for end in ask(topic) if end.node_name in names.COMMANDERS}
+    )
 
 
 def command_channel(profile: Profile, part: str) -> tuple[str, bool]:

@@ -39,8 +39,6 @@ RIGID = Gains()
 @dataclass(frozen=True, eq=False)
 class Status:
     offset_rad: Array
-    stretch_m: Array
-    """In the axes of the robot's base."""
     selected: Array
     mass_kg: Array
     stiffness: Array
@@ -73,7 +71,7 @@ class RobotAdmittance:
         self._heard_s = self._agreed_s = -math.inf
 
     def observe(self, status: Status, now_s: float) -> None:
-        if np.isfinite(np.append(status.offset_rad, status.stretch_m)).all():
+        if np.isfinite(status.offset_rad).all():
             self._status, self._heard_s, self.offset_rad = status, now_s, status.offset_rad
             self._agreed_s = now_s if self.confirmed else self._agreed_s
 
@@ -112,8 +110,6 @@ class RobotAdmittance:
         """Its offset stays as it is."""
         self.gains = RIGID
 
-    @property
-    def spring_n(self) -> Array:
-        """What stretches it, in the cell's frame."""
-        assert self._status
-        return np.asarray(self._base @ (self._status.stiffness[:3] * self._status.stretch_m))
+    def spring_n(self, stretch_m: Array) -> Array:
+        """From the tool's measured place less its input's, which its status does not give."""
+        return self.gains.stiffness_n_m * stretch_m

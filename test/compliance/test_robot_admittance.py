@@ -71,7 +71,7 @@ class Sprung(Rig):
         selected = np.append(gains.selected, [False] * 3)
         given = selected, np.full(6, gains.mass_kg), selected * gains.stiffness_n_m
         if self.reports:
-            self.link.observe(Status(self.offset_rad, stretch_m, *given), self.now_s)
+            self.link.observe(Status(self.offset_rad, *given), self.now_s)
 
     @property
     def tool_m(self):
