@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -88,14 +88,16 @@ class Operator:
 
 
 @contextmanager
-def running_cell(overrides: str) -> Iterator[tuple[Operator, CellProcesses, str]]:
+def running_cell(
+    overrides: str, servers: Sequence[str] = ()
+) -> Iterator[tuple[Operator, CellProcesses, str]]:
     with private_graph() as namespace, tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "bench.yaml")
         path.write_text(
             f"format: 1\nextends: ur5e_2f85\ncontrol: {{commissioning_speed: 1}}\n{overrides}"
         )
         nodes = cell_nodes(profile=str(path), robot="sim")[:1]
-        nodes += cell_nodes(profile=str(path), robot="external")
+        nodes += cell_nodes(profile=str(path), robot="plant", policy_servers=servers)
         with CellProcesses(nodes, namespace, "error") as processes:
             rclpy.init(args=["--ros-args", "--disable-external-lib-logs"])
             yield Operator(namespace, str(path)), processes, namespace

@@ -23,8 +23,8 @@ from typing import Any
 from hardware_profiles.loading import load_profile
 from qualification.ledger.chain import Ledger
 from qualification.statistics.comparison import sign_test
-from skill_executor.learned.network import Network
 from twinloop_learning.demonstrations.cloning import Samples, samples_from
+from twinloop_learning.network import Network
 from twinloop_learning.practice.play import Job, Player, play_on
 from twinloop_learning.practice.scheduler import Scheduler
 from twinloop_learning.recipes import recipe_for

@@ -38,6 +38,7 @@ def _nodes(context: LaunchContext) -> list[ExecuteProcess]:
         board=chosen["board"],
         serial=chosen["serial"],
         share=share,
+        policy_servers=chosen["policy_servers"].split(),
     )
     claim_graph(chosen["robot"], share=share).detach()  # Held until the launch ends.
     processes = [
@@ -80,6 +81,7 @@ def generate_launch_description() -> LaunchDescription:
         ("board", "", None, "The camera that the plant shows a calibration board."),
         ("seed", "0", None, "The plant's scene."),
         ("fault", "none", None, "A fault to inject into that scene."),
+        ("policy_servers", "", None, "NAME=ADDRESS for each served policy, with spaces between."),
         ("console", "false", _BOOLEANS, "Also serve the console."),
         ("share_graph_with_real_robot", "false", _BOOLEANS, "Let a simulation onto its graph."),
     ]

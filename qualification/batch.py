@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import starmap
 from pathlib import Path
@@ -12,6 +12,7 @@ from typing import Any
 
 from hardware_profiles.schema import Profile
 from hardware_profiles.writing import profile_yaml
+from qualification.controller_host import ControllerCell
 from qualification.host import LocalCell
 from qualification.ledger.files import PROFILE_FILE
 from qualification.portable import (
@@ -27,8 +28,11 @@ from qualification.tasks.loading import load_for_plant
 from qualification.trial import PlantTrial, TrialSpec, record_path
 from sim_bridge.plant.errors import PlantSpec
 from sim_bridge.plant.truth import Truth
+from skill_executor.steps.run_policy import controller_step
 from twinloop_io.files import writable_folder, write_atomically
 from twinloop_types.errors import InputError
+from twinloop_types.faults import Fault, FaultCode
+from twinloop_types.outcomes import Outcome
 from twinloop_workers.pool import InProcess, Pool
 from twinloop_workers.scratch import scratch_folder
 
@@ -47,7 +51,10 @@ class LocalTrial:
         """Copies of the pack and the `plant` run in their place. The record names the originals."""
         plant = plant or spec.plant
         self._staged_s, skill = time.perf_counter(), load_for_plant(copy or spec.skill, profile)
+        if controller_step(next(skill.pack.extreme_plans()).procedure) and host is LocalCell:
+            host = ControllerCell
         self.cell = host(profile, spec.seed, spec.fault, skill.task, spec.parameters, plant)
+        self.cell.executor.admission.servers = spec.servers
         self.trial = PlantTrial(spec, skill, self.cell.goal, profile, self.cell.plant.truth())
 
     @property
@@ -61,6 +68,12 @@ class LocalTrial:
             recorder.fixtures(self.cell.executor.context.told.pose, "given")
         for _ in conduct(self.cell, self.trial, recorder):
             yield self.trial.latest
+        result, judge = self.trial.result, self.trial.judge
+        if isinstance(self.cell, ControllerCell) and result and not (result.fault or judge.success):
+            fault = Fault(
+                FaultCode.NOT_VERIFIED, "a controller verifies nothing, and the judge objects"
+            )
+            self.trial.result = replace(result, outcome=Outcome.FAILED, fault=fault)
 
     def run(self, profile: Profile, folder: Path | None, bags: Path | None) -> dict[str, Any]:
         """`profile` is the one to keep with the bag, whose files are the user's own."""

@@ -14,16 +14,17 @@ from sim_bridge.plant.faults import NO_FAULT
 from sim_bridge.plant.plant import Plant, Readings
 from sim_bridge.plant.truth import Truth
 from sim_bridge.playback import SETPOINT_DRIVERS
+from sim_bridge.twin.commands import Commands
+from sim_bridge.twin.feedback import RobotFeedback
 from sim_bridge.twin.setpoints import SetpointPlayer
 from sim_bridge.twin.shadow import make_twin
-from sim_bridge.twin.twin import Commands
 from sim_bridge.world.cell import TIMESTEP_S
 from skill_executor.context import Wait
 from skill_executor.executor import Executor
 from skill_executor.runs import Run
 from twinloop_types.entities import Poses
 from twinloop_types.estimates import RopeEstimate
-from twinloop_types.images import RgbdFrame
+from twinloop_types.images import Picture, RgbdFrame
 from twinloop_types.motion import MotionRequest, TwinState
 from twinloop_types.outcomes import Progress, Purpose, SkillResult
 
@@ -48,20 +49,27 @@ class LocalCell:
         self.vision = vision_for(profile)
         self.contact_observer = ContactObserver(profile)
         self.executor = Executor(profile, external=False)
-        streams = profile.arm.driver in SETPOINT_DRIVERS
-        self._player = SetpointPlayer(profile, self.twin.feedback) if streams else None
+        self.executor.context.lockstep = True
+        self.play_setpoints(self.twin.feedback)
         self.frames: dict[str, RgbdFrame] = {}
         """The latest of each camera."""
         self._steps = 0
         self._steps_per_tick = round(profile.control.period_s / TIMESTEP_S)
 
         self._run: Run | SkillResult | None = None
+        self._recorded_frames: dict[str, RgbdFrame] = {}
         self._recorded_rope: RopeEstimate | None = None
         self.tell(scene.told)
 
     @property
     def now_s(self) -> float:
         return self._steps * TIMESTEP_S
+
+    def play_setpoints(self, feedback: RobotFeedback) -> None:
+        """For whoever commands the arm, if its driver needs that."""
+        profile = self.executor.context.profile
+        streams = profile.arm.driver in SETPOINT_DRIVERS
+        self._player = SetpointPlayer(profile, feedback) if streams else None
 
     def tell(self, poses: Poses) -> None:
         """As a message on twinloop/poses would."""
@@ -114,13 +122,16 @@ class LocalCell:
     def simulate_twin(self) -> TwinState:
         return self.twin.simulate()
 
+    def report(self, feedback: RobotFeedback, readings: Readings) -> None:
+        feedback.program_running = self.plant.program_running
+        for sample in readings.joints:
+            feedback.observe_joints(sample, self.now_s)
+        if readings.speed_scaling_percent is not None:
+            feedback.observe_speed_scaling(readings.speed_scaling_percent, self.now_s)
+
     def deliver(self, readings: Readings) -> None:
         now_s = self.now_s
-        self.twin.feedback.program_running = self.plant.program_running
-        for sample in readings.joints:
-            self.twin.feedback.observe_joints(sample, now_s)
-        if readings.speed_scaling_percent is not None:
-            self.twin.feedback.observe_speed_scaling(readings.speed_scaling_percent, now_s)
+        self.report(self.twin.feedback, readings)
         if readings.wrench:
             self.contact_observer.observe_wrench(readings.wrench, now_s)
             self.twin.touch.observe(readings.wrench, now_s)
@@ -128,9 +139,11 @@ class LocalCell:
             self.contact_observer.observe_touch(readings.touch, now_s)
         for frame in readings.frames:
             last = self.frames.get(frame.camera)  # As in pairing, an older frame is never used.
-            if self.vision and (not last or frame.stamp_s > last.stamp_s):
+            if not last or frame.stamp_s > last.stamp_s:
                 self.frames[frame.camera] = frame
-                self._see(self.vision, frame)
+                self.executor.context.pictures[frame.camera] = Picture(now_s, frame.rgb.view)
+                if self.vision:
+                    self._see(self.vision, frame)
 
     def _see(self, vision: Vision, frame: RgbdFrame) -> None:
         context = self.executor.context
@@ -168,7 +181,9 @@ class LocalCell:
             self._recorded_rope = rope
         if self.frames and recorder.wants_image():
             for name, frame in self.frames.items():
-                recorder.image(frame.rgb, name)
+                if frame is not self._recorded_frames.get(name):
+                    recorder.image(frame.rgb, name)
+            self._recorded_frames = dict(self.frames)
 
     def _stream_setpoint(self) -> None:
         setpoint_rad = self._player.setpoint_rad(self.now_s) if self._player else None

@@ -40,7 +40,7 @@ class PortablePack:
     def of(cls, skill: str) -> Self:
         pack, found = load_pack(skill), resolve(skill)
         path = library().get(found, Path(found))
-        names = [PACK_FILE, *(policy.weights for policy in pack.policies.values())]
+        names = [PACK_FILE, *pack.weights()]
         names += [*pack.surrogates(), *pack.meshes()]
         paths = [path / name for name in names] if path.is_dir() else [path]
         return cls(path, {each: read_bytes(each) for each in paths}, dependencies_of(pack))

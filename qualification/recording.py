@@ -58,7 +58,8 @@ def _message(kind: str, *fields: Any) -> Any:
 class Recorder:
     """Its host sets `now_s`, and shows it whatever is new. It also keeps the peak force."""
 
-    def __init__(self, folder: Path, profile: Profile) -> None:
+    def __init__(self, folder: Path, profile: Profile, *, every_image: bool = False) -> None:
+        self._image_period_s = 0.0 if every_image else IMAGE_PERIOD_S
         self.now_s = 0.0
         self.peak_force_n: float | None = None
         self._folder, self._profile = folder, profile
@@ -138,7 +139,7 @@ class Recorder:
             _message("geometry_msgs/Quaternion", *tool.quat_xyzw),
         )
         self._write("tool", _message("geometry_msgs/PoseStamped", header, pose))
-        for name in ("gap_m", "lag_rad", "rope_error_m"):
+        for name in ("gap_m", "gap_command_m", "lag_rad", "rope_error_m"):
             self._write(name, _message("std_msgs/Float64", getattr(state, name)))
         if self._due("twin_rope", state.stamp_s, _TRUTH_PERIOD_S):
             self._write("twin_rope", self._cloud(state.rope_points_m, state.stamp_s))
@@ -182,7 +183,7 @@ class Recorder:
 
     def wants_image(self) -> bool:
         """True once in each period, so that the others need not be decoded."""
-        return self._due("image", self.now_s, IMAGE_PERIOD_S)
+        return self._due("image", self.now_s, self._image_period_s)
 
     def image(self, rgb: NDArray[np.uint8], camera: str = MAIN_CAMERA) -> None:
         quality = (cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY)
@@ -264,12 +265,14 @@ def _besides_fixtures(truth: Truth, scenery: Collection[str]) -> dict[str, Entit
 
 
 @contextmanager
-def new_recording(folder: Path, profile: Profile) -> Iterator[Recorder]:
+def new_recording(
+    folder: Path, profile: Profile, *, every_image: bool = False
+) -> Iterator[Recorder]:
     """Outside a campaign. What was recorded is kept, however the run ends."""
     if os.path.lexists(folder):
         raise InputError(f"{folder}: it exists. Choose another --record.")
     writable_folder(folder.parent)
-    with closing(Recorder(folder, profile)) as recorder:
+    with closing(Recorder(folder, profile, every_image=every_image)) as recorder:
         write_atomically(folder / PROFILE_FILE, profile_yaml(profile).encode())
         yield recorder
 

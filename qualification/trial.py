@@ -20,6 +20,7 @@ from sim_bridge.plant.errors import ERROR_KINDS, IDEAL, PlantSpec
 from sim_bridge.plant.faults import NO_FAULT
 from sim_bridge.plant.truth import Truth
 from sim_bridge.world.outlines import listed
+from skill_executor.policies.addresses import Servers
 from twinloop_io.files import write_atomically
 from twinloop_types.outcomes import Progress, SkillResult
 from twinloop_workers.scratch import scratch_folder
@@ -37,6 +38,9 @@ class TrialSpec:
     failed_gates: tuple[str, ...] = ()
     """Those in spite of which the user has asked for it."""
     plant: PlantSpec = IDEAL
+    servers: Servers = field(default_factory=dict)
+    every_image: bool = False
+    """In its bag."""
 
 
 class Trial:
@@ -151,7 +155,7 @@ class PlantTrial(Trial):
     @contextmanager
     def recording(self, bag: Path, profile: Profile) -> Iterator[Recorder]:
         """Outside a campaign, whose ledger has the seed and the result."""
-        with new_recording(bag, profile) as recorder:
+        with new_recording(bag, profile, every_image=self.spec.every_image) as recorder:
             recorder.event("scene", seed=self.spec.seed)
             yield recorder
             recorder.conclude(self.summary(0.0))

@@ -10,7 +10,6 @@ from hardware_profiles.examples import examples
 from hardware_profiles.fingerprint import fingerprint
 from hardware_profiles.schema import Profile
 from hardware_profiles.schema.cell import EvidenceLevel
-from skill_executor.learned.network import Network
 from skill_executor.packs.bundle import Bundle
 from skill_executor.packs.certificate import Certificate
 from skill_executor.packs.evidence import Demand, Dossier
@@ -19,6 +18,8 @@ from skill_executor.packs.library import load_entities, load_pack, open_bundle
 from skill_executor.packs.parameters import Values
 from skill_executor.packs.plan import Plan
 from skill_executor.packs.schema import Pack
+from skill_executor.policies.addresses import Servers
+from skill_executor.policies.inference import LoadedPolicy
 from skill_executor.software.stamp import Installed, Setting, prepare
 from skill_executor.surrogates import read_surrogates
 from twinloop_types.entities import Entity
@@ -37,7 +38,7 @@ class Admitted:
     speed_scale: float
     certificate: Certificate | None = None
     """That it was admitted on."""
-    policies: Mapping[str, Network] = field(default_factory=dict)
+    policies: Mapping[str, LoadedPolicy] = field(default_factory=dict)
     surrogates: Mapping[str, "Surrogate"] = field(default_factory=dict)
     entities: Sequence[Entity] = ()
 
@@ -50,6 +51,7 @@ class Admission:
         """The hash of the pack that a campaign is about to try on this cell."""
         self.serial = ""
         """The robot's, as the cell was told it. A profile is copied, and so cannot say."""
+        self.servers: Servers = {}
         self._made_up: dict[str, str] = {}
         self._setting = Setting.of(profile, on_cell=True, with_plant=not external)
         self._demanded: EvidenceLevel = profile.cell.evidence or (
@@ -111,13 +113,20 @@ class Admission:
             reasons.append(Fault(FaultCode.EVIDENCE_MISSING, message))
         if bundle and needs_trial and (stale := Installed(bundle).staleness(self._setting)):
             reasons.append(Fault(FaultCode.EVIDENCE_MISSING, stale))
+        policies = {}
+        if bundle and not reasons:
+            reasons += [Fault(unfit, why) for why in bundle.policies.misfits(self._profile)]
+            try:
+                known = certificate.policies if certificate else {}
+                policies = bundle.policies.loaded(self.servers, self._profile, known)
+            except InputError as error:
+                reasons.append(Fault(FaultCode.PROFILE_UNFIT, str(error)))
         if reasons or not (pack and plan):
             return reasons
         if needs_trial:
             self.open_trial = ""
         slowed = purpose is Purpose.COMMISSIONING
         speed_scale = self._profile.control.commissioning_speed if slowed else 1.0
-        policies = bundle.networks if bundle else {}
         scene = as_declared(pack.scene, entities, self._profile.cell.table_height_m)
         return Admitted(pack, plan, speed_scale, certificate, policies, surrogates, scene)
 

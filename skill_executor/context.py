@@ -12,17 +12,19 @@ from hardware_profiles.links import LinkPoses
 from hardware_profiles.schema import Profile
 from sim_bridge.planning.kinematics import Kinematics
 from skill_executor.job import Job
-from skill_executor.learned.network import Network
+from skill_executor.policies.inference import LoadedPolicy
 from twinloop_io.entities import scene_digest, unseen
 from twinloop_io.plug_ins import shipped
 from twinloop_types.entities import Entity, Told
 from twinloop_types.estimates import PARTS, ContactEstimate, Look, Purchase, RopeEstimate, Sightings
 from twinloop_types.faults import FORESEEN, Fault, FaultCode, FaultError
 from twinloop_types.geometry import Array, Pose
+from twinloop_types.images import Picture
 from twinloop_types.motion import (
     LEAST_SPEED,
     ArmMove,
     Around,
+    Chunk,
     Command,
     Comply,
     Grip,
@@ -36,6 +38,7 @@ from twinloop_types.motion import (
     TwinMode,
     TwinState,
 )
+from twinloop_types.outcomes import PolicyRun
 
 if TYPE_CHECKING:
     from sim_bridge.surrogate.files import Surrogate
@@ -81,7 +84,13 @@ class Context:
         """Recoveries so far in this goal. A step that runs again should try another way."""
         self.tip_in_tool_m: Array | None = None
         """Where the tip lay when it was gripped. The gripper may hide it until it has turned."""
-        self.policies: Mapping[str, Network] = {}
+        self.lockstep = False
+        """The cell's time waits for the executor, so an inference takes its declared time."""
+        self.cameras_wanted: set[str] = set()
+        self.pictures: dict[str, Picture] = {}
+        """The host keeps them fresh, for the cameras that are wanted."""
+        self.policy_runs: list[PolicyRun] = []
+        self.policies: Mapping[str, LoadedPolicy] = {}
         self.surrogates: Mapping[str, Surrogate] = {}
         """Those that the running pack's steps name."""
         self.force_limited = False
@@ -196,7 +205,7 @@ class Context:
         A motion with `blend_m` is waited for only until it is under way. Another motion then
         follows it without a stop, and any other request waits for its end.
         """
-        if not isinstance(command, Motion | Halt):
+        if not (isinstance(command, Motion | Halt) or self._continues(command)):
             yield from self.settle()
         follows = self._flowing is not None and not isinstance(command, Halt)
         known = self.latest_twin.request_id if self.latest_twin else 0
@@ -206,7 +215,9 @@ class Context:
         self._request_id = max(self._request_id, known) + 1
         request = MotionRequest(self._request_id, self._for_twin(command), _LEASE_S, follows)
         self._flowing, self._repeat_s = None, self.now_s
-        yield from self._await(request, early=isinstance(command, Motion) and command.blend_m > 0)
+        blends = isinstance(command, Motion) and command.blend_m > 0
+        streams = isinstance(command, Chunk) and not command.ends
+        yield from self._await(request, early=blends or streams)
 
     def settle(self) -> Wait[None]:
         """Waits for the end of a motion that was left under way."""
@@ -244,6 +255,10 @@ class Context:
             return error.fault
         return None
 
+    def _continues(self, command: Command) -> bool:
+        flowing = self._flowing and self._flowing.command
+        return isinstance(command, Chunk) and isinstance(flowing, Chunk)
+
     def _await(self, request: MotionRequest, *, early: bool) -> Wait[None]:
         """The request is repeated meanwhile, and the twin halts if the repeats stop.
 
@@ -252,7 +267,7 @@ class Context:
         """
         command, sent_s = request.command, self.now_s
         while True:
-            if self.force_limited and isinstance(command, Motion | Comply):
+            if self.force_limited and isinstance(command, Motion | Comply | Chunk):
                 _ = self.contact
             self._renew(request)
             twin = self.twin
@@ -277,12 +292,12 @@ class Context:
         if self.now_s >= self._repeat_s:
             self.outbox.append(request)
             self._repeat_s = self.now_s + _LEASE_S / 5
-        if isinstance(request.command, Motion | Comply | Grip | Halt):
+        if isinstance(request.command, Motion | Comply | Chunk | Grip | Halt):
             self._disturbed_s = self.now_s
 
     def _for_twin(self, command: Command) -> Command:
         """In the cell's own frame, and as slow as this goal must be."""
-        if isinstance(command, ArmMove) and self.speed_scale < 1:
+        if isinstance(command, ArmMove | Chunk) and self.speed_scale < 1:
             slowed = max(command.speed * self.speed_scale, min(command.speed, LEAST_SPEED))
             command = replace(command, speed=slowed)
         if isinstance(command, Comply):

@@ -21,6 +21,7 @@ from twinloop_types.motion import ForgetTouch, Grip, Halt, MoveAlong, MovePlanne
 from twinloop_types.outcomes import Outcome, Progress, SkillResult
 
 READY_S = 10.0
+_MOST_RUNS = 100
 
 
 class Run(ABC):
@@ -78,8 +79,9 @@ class Run(ABC):
                 outcome, fault = Outcome.FAILED, fault or error.fault
         if fault and fault.code.recoverable and (sign := table_seems(self._context)):
             fault = Fault(fault.code, f"{fault.message}; {sign}")
+        policy_runs, self._context.policy_runs = tuple(self._context.policy_runs[-_MOST_RUNS:]), []
         result = SkillResult(outcome, fault, tuple(self._journal.recoveries), self._elapsed_s)
-        self.result = replace(result, warnings=self._warnings())
+        self.result = replace(result, warnings=self._warnings(), policy_runs=policy_runs)
 
     def _warnings(self) -> tuple[str, ...]:
         return ()

@@ -92,6 +92,6 @@ def scripted(
 ):
     """Returns its status."""
     values = {"format": 1, "skill": skill, "judge": "plant", "trials": len(script), **values}
-    with begin(Ledger(), name, Protocol(**values), profile, host, external=external) as campaign:
+    with begin(Ledger(), name, Protocol(**values), profile, host, external=external) as (campaign,):
         play(campaign, profile, script, standing, **dict(ending))
     return status(Ledger(), name)

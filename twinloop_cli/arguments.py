@@ -46,6 +46,16 @@ Skill = Annotated[
         help="A name or an alias, or a pack's folder or zip.", autocompletion=_skill_names
     ),
 ]
+EveryImage = Annotated[
+    bool,
+    typer.Option("--every-image", help="Record all images, for training, and not one a second."),
+]
+PolicyServers = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--policy-server", metavar="NAME=ADDRESS", help="Where a policy is served; repeatable."
+    ),
+]
 Parameters = Annotated[
     list[str] | None, typer.Option("--param", metavar="K=V", help="A parameter of the skill.")
 ]

@@ -20,6 +20,7 @@ from twinloop_cli.commands import (
     pack,
     perceive,
     plan,
+    policy,
     predict,
     profile,
     qualify,
@@ -71,6 +72,7 @@ app.add_typer(ledger.app, name="ledger")
 app.add_typer(perceive.app, name="perceive")
 app.add_typer(calibrate.app, name="calibrate")
 app.add_typer(surrogate.app, name="surrogate")
+app.add_typer(policy.app, name="policy")
 app.add_typer(demos.app, name="demos")
 app.add_typer(backend.app, name="backend")
 app.add_typer(stats.app, name="stats")

@@ -35,6 +35,10 @@ def describe(result: dict[str, Any]) -> str:
         text += f" after {count} {'recovery' if count == 1 else 'recoveries'}"
     if result["fault"]:
         text += f" ({result['fault']}: {result['message']})"
+    for run in result.get("policy_runs", ())[-1:]:
+        text += "; shield: slowed {slowed_s:.1f} s, held {held_s:.1f} s, of {ran_s:.1f} s".format(
+            **run
+        )
     if "judged_success" in result:
         verdict = "goal met" if result["judged_success"] else result["judge_objection"]
         text += f"; judge: {verdict}"

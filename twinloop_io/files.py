@@ -4,6 +4,7 @@ import math
 import os
 import re
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 
 from twinloop_types.errors import InputError
@@ -82,6 +83,13 @@ def write_atomically(path: Path, content: bytes) -> None:
         raise InputError(
             f"{path}: cannot write it ({error.strerror}). Free some space or choose another folder."
         ) from error
+
+
+def write_tree(folder: Path, files: Mapping[str, bytes]) -> None:
+    """By their paths within it, which the caller trusts."""
+    for name, content in files.items():
+        writable_folder((folder / name).parent)
+        write_atomically(folder / name, content)
 
 
 def remove_file(path: Path) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 from hardware_profiles.schema import Profile
 from skill_executor.learned.interface import ACTIONS
 from skill_executor.learned.observation import SIGNALS, Observation
-from skill_executor.packs.policies import Channel, Policy
+from skill_executor.policies.schema import Channel, Policy
 from twinloop_io.plug_ins import names_offered, offer
 from twinloop_learning.demonstrations.demonstration import Demonstration
 from twinloop_learning.demonstrations.multiplying import Multiplier
@@ -54,7 +54,7 @@ class Recipe:
             )
 
         return Policy(
-            weights="policy.safetensors",
+            weights="policy.onnx",
             observation=tuple(
                 channel(n, SIGNALS[n].size, SIGNALS[n].unit) for n in interface.OBSERVED
             ),

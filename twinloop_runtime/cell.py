@@ -79,6 +79,7 @@ class LiveCell:
         *,
         commission: bool = False,
         record: str | Path | None = None,
+        every_image: bool = False,
         profile: "Profile | str | Path" = DEFAULT_PROFILE,
         on_progress: Callable[[Progress], None] = lambda _: None,
         cancel: Callable[[], bool] = lambda: False,
@@ -99,7 +100,9 @@ class LiveCell:
             from twinloop_runtime.ros.recorded_run import recorded_run
 
             own = load_profile(profile) if isinstance(profile, str | Path) else profile
-            return recorded_run(self._client, Path(record), own, found, given, send, on_progress)
+            return recorded_run(
+                self._client, Path(record), own, found, given, send, on_progress, every_image
+            )
 
     def move(
         self,

@@ -3,8 +3,10 @@
 import os
 import re
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from skill_executor.policies.addresses import servers_from, spelled
 from twinloop_types.errors import InputError
 from twinloop_types.seeds import MAX_SEED
 
@@ -80,6 +82,7 @@ def cell_nodes(
     board: str = "",
     serial: str = "",
     share: bool = False,
+    policy_servers: Sequence[str] = (),
 ) -> list[NodeSpec]:
     for name, value, choices in (
         ("robot", robot, ROBOTS),
@@ -93,6 +96,8 @@ def cell_nodes(
         raise InputError(f"seed is {seed}. Give one from 0 to {MAX_SEED}.")
     shared: Parameters = {"profile": profile, "robot": robot, "mode": mode, "clock": clock}
     shared |= {"use_sim_time": use_sim_time, "share_graph_with_real_robot": share, "serial": serial}
+    if servers := spelled(servers_from(policy_servers)):
+        shared["policy_servers"] = " ".join(servers)
     if robot != "sim":
         if plant:
             raise InputError(

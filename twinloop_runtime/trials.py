@@ -1,7 +1,7 @@
 """Seeded trials of a skill in simulation, and of two versions of it side by side."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,16 +11,15 @@ from qualification.batch import run_trials_on
 from qualification.gating import waived_gates
 from qualification.plants import load_plant
 from qualification.statistics.regression import RegressionTest, check_rule, regression_test
-from qualification.tasks.loading import load_for_plant, load_skill
+from qualification.tasks.loading import load_for_plant
+from qualification.tasks.pairing import require_same_trials
 from qualification.trial import TrialSpec
-from skill_executor.packs.library import resolve
-from twinloop_io.entities import scene_digest
+from skill_executor.packs.library import require_policies, resolve
+from skill_executor.policies.addresses import servers_from, spelled
 from twinloop_io.files import writable_folder
 from twinloop_runtime.table import DEFAULT_PLANT, DEFAULT_PROFILE
-from twinloop_types.errors import InputError
 from twinloop_types.outcomes import Outcome
 from twinloop_types.seeds import checked_seeds
-from twinloop_types.text import listed
 from twinloop_workers.pool import open_pool
 
 
@@ -76,11 +75,16 @@ def run_trials(
     ray: str | None = None,
     out: str | Path | None = None,
     record: str | Path | None = None,
+    every_image: bool = False,
     ignore_gates: bool = False,
+    policy_servers: Mapping[str, str] | None = None,
     on_trial: OnTrial = lambda _: None,
 ) -> list[TrialResult]:
     """Runs a trial for each seed, in order. `out` keeps their records, and `record` their bags."""
-    loaded, specs = _planned([skill], seeds, profile, plant, parameters, fault, ignore_gates)
+    loaded, specs = _planned(
+        [skill], seeds, profile, plant, parameters, fault, ignore_gates, policy_servers
+    )
+    specs = [replace(each, every_image=every_image) for each in specs]
     folder = writable_folder(Path(out)) if out else None
     return _run(loaded, specs, workers, ray, on_trial, folder, Path(record) if record else None)
 
@@ -99,12 +103,15 @@ def compare(
     workers: int = 1,
     ray: str | None = None,
     ignore_gates: bool = False,
+    policy_servers: Mapping[str, str] | None = None,
     on_trial: OnTrial = lambda _: None,
 ) -> Comparison:
     """Runs both versions on each seed, and tests whether the new one is a regression."""
     check_rule(confidence, max_lost)
-    _require_same_trials(str(old), str(new))
-    loaded, specs = _planned([old, new], seeds, profile, plant, parameters, fault, ignore_gates)
+    require_same_trials(str(old), str(new))
+    loaded, specs = _planned(
+        [old, new], seeds, profile, plant, parameters, fault, ignore_gates, policy_servers
+    )
     trials = _run(loaded, specs, workers, ray, on_trial)
     olds, news = trials[::2], trials[1::2]
     test = regression_test(
@@ -117,32 +124,6 @@ def compare(
     return Comparison(**vars(test), old=olds, new=news)
 
 
-def _require_same_trials(old: str, new: str) -> None:
-    before, after = _trials_of(old), _trials_of(new)
-    if keys := [key for key in before if before[key] != after[key]]:
-        raise InputError(
-            f"{old} and {new} differ in {listed(keys)}, so a seed would not give both the same "
-            "trial. Copy that from one pack into the other."
-        )
-
-
-def _trials_of(skill: str) -> dict[str, object]:
-    """What draws and judges a pack's trials, by the name that a user knows it by."""
-    _, pack, entities, task = load_skill(skill)
-    specs = [(name, each.model_dump(exclude={"mesh"})) for name, each in pack.scene.items()]
-    drawn = () if pack.named_task else task.drawn_parameters()
-    # A default may be what `success` measures against. Drawn values are the same for both.
-    values = {name: pack.parameters[name].extremes[0] for name in drawn}
-    judged = pack.success and pack.plan(values | pack.bind({}, partly=True)).success
-    return {
-        "task": (pack.named_task, pack.task_ranges),
-        "scene": (specs, scene_digest(entities.values())),
-        "surfaces": pack.surfaces,
-        "success": judged,
-        "the parameters that scenes draw": {name: pack.parameters[name].extremes for name in drawn},
-    }
-
-
 def _planned(
     skills: Sequence[str | Path],
     seeds: range,
@@ -151,19 +132,24 @@ def _planned(
     parameters: Mapping[str, object] | None,
     fault: str,
     ignore_gates: bool,
+    policy_servers: Mapping[str, str] | None,
 ) -> tuple[Profile, list[TrialSpec]]:
     seeds, found = checked_seeds(seeds), [resolve(str(each)) for each in skills]
     given = {name: str(value) for name, value in (parameters or {}).items()}
     loaded = profile if isinstance(profile, Profile) else load_profile(profile)
+    servers = servers_from(spelled(policy_servers or {}))
     for skill in found:
         _, pack, _, task = load_for_plant(skill, loaded)
         pack.bind(given, partly=True)
         fault = task.fault(fault)
+        require_policies(skill, pack, loaded, servers)
     place = loaded.name if loaded is profile else str(profile)
     built = load_plant(plant, loaded)
     failed = waived_gates(loaded, place, built, ignore=ignore_gates)
     return loaded, [
-        TrialSpec(skill, seed, fault, given, failed, built) for seed in seeds for skill in found
+        TrialSpec(skill, seed, fault, given, failed, built, servers)
+        for seed in seeds
+        for skill in found
     ]
 
 

@@ -33,6 +33,9 @@ class FaultCode(StrEnum):
     TRAVEL_LIMIT = "travel_limit"
     HOLE_NOT_FOUND = "hole_not_found"
     JAMMED = "jammed"
+    POLICY_UNAVAILABLE = "policy_unavailable"
+    BAD_ACTION = "bad_action"
+    UNSAFE_ACTION = "unsafe_action"
 
     # The supervisor latches these until `resume`.
     STOPPED = "stopped"
@@ -61,6 +64,7 @@ class FaultCode(StrEnum):
     EVIDENCE_MISSING = "evidence_missing"
     PRECONDITION_UNMET = "precondition_unmet"
     LIMIT_EXCEEDED = "limit_exceeded"
+    POLICY_CHANGED = "policy_changed"
     STEP_CRASHED = "step_crashed"
 
     @classmethod

@@ -15,6 +15,7 @@ Array: TypeAlias = NDArray[np.floating[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
 
 GRAVITY_M_S2 = 9.81
+UP = np.array([0.0, 0.0, 1.0])
 DOWN_M_S2 = np.array([0.0, 0.0, -GRAVITY_M_S2])
 
 

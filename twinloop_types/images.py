@@ -1,6 +1,7 @@
 """What a camera gives."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import zip_longest
@@ -32,6 +33,15 @@ _MODELLED, _LEAST_MODELLED = 1.2, 0.75
 _MOST_TANGENTIAL, _MOST_STRETCH = 0.1, 2.0
 _SLACK_PX, _DISTORTION_SLACK = 0.5, 1e-3
 _PLAINLY_NOT_METRES = 30.0
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A camera's latest colour image."""
+
+    heard_s: float
+    rgb: Callable[[], NDArray[np.uint8]]
+    """Decodes it. Raises ValueError."""
 
 
 @dataclass(frozen=True)

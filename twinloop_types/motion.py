@@ -10,12 +10,15 @@ import numpy as np
 from twinloop_types.entities import Entity
 from twinloop_types.faults import Fault
 from twinloop_types.geometry import IDENTITY, Array, Pose
+from twinloop_types.outcomes import PolicyRun
 from twinloop_types.shapes import Solid
 
 LEAST_SPEED = 0.01
 MAX_ROUTE = 16
 MAX_POINTS = 10_000
 """Of a trajectory that was planned elsewhere."""
+MAX_ROWS = 1000
+"""Of a policy's chunk."""
 MOST_SEEN_M = 0.03
 """By which a camera may move the twin's table."""
 
@@ -144,6 +147,27 @@ class Comply:
     """
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Chunk:
+    """A policy's next actions. The twin plays them through its shield, until another follows.
+
+    Their clock stands while the arm is held back or has nothing to do, and slows when it does.
+    """
+
+    positions_rad: Array = field(default_factory=lambda: np.empty(0))
+    """One point after another, in a single row."""
+    times_s: Array = field(default_factory=lambda: np.empty(0))
+    gaps_m: Array = field(default_factory=lambda: np.empty(0))
+    """With none, the fingers stay as they are."""
+    touching: tuple[str, ...] = ()
+    """The fixtures, or `table`, that the hand may touch."""
+    max_force_n: float = 10.0
+    speed: float = 1.0
+    patience_s: float = 1.5
+    """For how long the shield may hold the arm back."""
+    ends: bool = False
+
+
 ArmMove: TypeAlias = MoveTool | MoveJoints | MovePlanned | MoveAlong
 
 
@@ -214,6 +238,7 @@ class Around(Pose):
 Command: TypeAlias = (
     ArmMove
     | Comply
+    | Chunk
     | Grip
     | Halt
     | SyncTable
@@ -286,4 +311,10 @@ class TwinState:
     touched_at: Pose = IDENTITY
     """Where the tool was when a `Comply` ended on contact."""
     wrench: Array = field(default_factory=lambda: np.empty(0))
-    """What the tool applied at the end of the last `Comply`, or applies now, in its task frame."""
+    """What the tool applied at the end of the last `Comply`, or applies now, in its task frame.
+
+    While it follows chunks, that is the tool's place with the cell's axes.
+    """
+    played_s: float = 0.0
+    """How far the measured arm has got, by the chunks' clock."""
+    shielding: PolicyRun = field(default_factory=PolicyRun)

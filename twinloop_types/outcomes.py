@@ -39,6 +39,22 @@ class Recovery:
 
 
 @dataclass(frozen=True)
+class PolicyRun:
+    """One run of a policy, and how often the twin's shield stepped in."""
+
+    policy: str = ""
+    chunks: int = 0
+    cut_chunks: int = 0
+    ran_s: float = 0.0
+    slowed_s: float = 0.0
+    held_s: float = 0.0
+    starved_s: float = 0.0
+
+    def to_json(self) -> dict[str, object]:
+        return {k: round(v, 3) if isinstance(v, float) else v for k, v in vars(self).items()}
+
+
+@dataclass(frozen=True)
 class Progress:
     step: str
     attempt: int
@@ -55,6 +71,7 @@ class SkillResult:
     reasons: tuple[Fault, ...] = ()
     """Every reason why it was rejected."""
     warnings: tuple[str, ...] = ()
+    policy_runs: tuple[PolicyRun, ...] = ()
 
     @classmethod
     def rejected(cls, reasons: Sequence[Fault], elapsed_s: float = 0.0) -> "SkillResult":
@@ -73,4 +90,5 @@ class SkillResult:
                 {"fault": reason.code.value, "message": reason.message} for reason in self.reasons
             ],
             "warnings": list(self.warnings),
+            "policy_runs": [each.to_json() for each in self.policy_runs],
         }

@@ -21,3 +21,5 @@ bool touched     # The last request ended on contact.
 float64[] bound_for_rad  # Where the last request will end, while another may follow it.
 geometry_msgs/Pose touched_at  # Where the tool was when a COMPLY ended on contact.
 float64[] wrench  # What the tool applies in a COMPLY, or did at its end, in its task frame.
+float64 played_s  # How far the arm has got, by the times of the CHUNKs that it follows.
+PolicyRun shielding  # What the shield has done since the first of those.

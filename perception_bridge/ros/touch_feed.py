@@ -12,7 +12,7 @@ from hardware_profiles.schema import Profile
 from perception_bridge.ros.feed import Feed
 from perception_bridge.touch.observer import ContactObserver
 from twinloop_io.image_messages import decode_color
-from twinloop_io.ros import signals
+from twinloop_io.ros import signals, taxels
 from twinloop_io.ros.basic import to_seconds
 from twinloop_io.ros.node import COMPLAIN_EVERY_S, CellNode
 from twinloop_types.signals import GelFrame, Wrench
@@ -24,7 +24,7 @@ def _gel_from_msg(finger: int, message: Image) -> GelFrame:
 
 _STREAMS: dict[str, tuple[type, int, Callable[[Any], Any]]] = {
     "wrist.topic": (WrenchStamped, 32, signals.wrench_from_msg),
-    "touch.topic": (msg.Taxels, 8, signals.touch_from_msg),
+    "touch.topic": (msg.Taxels, 8, taxels.touch_from_msg),
     "gel.left_topic": (Image, 2, partial(_gel_from_msg, 0)),
     "gel.right_topic": (Image, 2, partial(_gel_from_msg, 1)),
 }

@@ -1,8 +1,8 @@
 """A campaign that is open for trials. Each is on disk before it starts and before it is told."""
 
 import shutil
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -16,7 +16,14 @@ from qualification.campaigns import freezing, setbacks
 from qualification.campaigns.attestation import Standing
 from qualification.campaigns.locks import locked
 from qualification.campaigns.protocol import Protocol, Specimen
-from qualification.campaigns.record import Attempt, Host, Record, frozen_plant_reference, record_of
+from qualification.campaigns.record import (
+    Attempt,
+    Frozen,
+    Host,
+    Record,
+    frozen_plant_reference,
+    record_of,
+)
 from qualification.campaigns.scoring import Scoring
 from qualification.ledger.chain import Ledger
 from qualification.ledger.files import (
@@ -36,6 +43,7 @@ from sim_bridge.plant.errors import IDEAL, PlantSpec
 from skill_executor.packs.bundle import Bundle
 from skill_executor.packs.certificate import rank, same_serial
 from skill_executor.packs.library import open_bundle
+from skill_executor.policies.addresses import Servers
 from skill_executor.software.stamp import Installed
 from twinloop_types.errors import CellError, InputError
 from twinloop_types.faults import FaultCode
@@ -84,6 +92,7 @@ class OpenTrial:
             raise CellError(f"The executor rejected the trial ({fault}).")
         claim = result.to_json()
         ending = {key: claim[key] for key in ("outcome", "fault", "message", "recoveries")}
+        ending |= {"policy_runs": claim["policy_runs"]} if result.policy_runs else {}
         ending |= {"judged_success": passed, "judge_objection": objection}
         ending["completion_s"] = round(result.elapsed_s, 3)
         self.ending |= ending  # First, so that a full disk cannot unsay the result.
@@ -98,8 +107,8 @@ class OpenTrial:
 class Campaign:
     """Made by `begin` or `reopen`, which hold its lock."""
 
-    def __init__(self, ledger: Ledger, record: Record) -> None:
-        self.ledger, self.record = ledger, record
+    def __init__(self, ledger: Ledger, record: Record, servers: Servers | None = None) -> None:
+        self.ledger, self.record, self._servers = ledger, record, servers or {}
         self.frozen, self.protocol = record.frozen, record.frozen.protocol
         self.folder = campaign_folder(ledger, self.frozen.name)
         ended = [each for each in record.attempts if each.ended]
@@ -135,7 +144,7 @@ class Campaign:
     @cached_property
     def spec(self) -> TrialSpec:
         """Of every trial, but for its seed."""
-        return frozen_spec(self.ledger, self.record, 0)
+        return replace(frozen_spec(self.ledger, self.record, 0), servers=self._servers)
 
     def next_draw(self) -> Draw | None:
         """None once the campaign is over."""
@@ -153,6 +162,7 @@ class Campaign:
                 "than its folder. Restore the whole folder from one copy."
             )
         self._check_software()
+        self._check_servers()
         spec, specimens = replace(self.spec, seed=seed), self.protocol.specimens
         turn = self.scoring.starts_used
         return Draw(spec, specimens[turn % len(specimens)] if specimens else None)
@@ -219,6 +229,19 @@ class Campaign:
                 "software: go back to that, or start a new campaign."
             )
 
+    def _check_servers(self) -> None:
+        if not any(each.metadata_sha256 for each in self.frozen.policies.values()):
+            return
+        policies, profile = (
+            frozen_bundle(self.ledger, self.record).policies,
+            frozen_profile(self.ledger, self.record),
+        )
+        if lapse := policies.lapse(self._servers, profile, self.frozen.policies):
+            raise InputError(
+                f"{self.frozen.comparison or self.frozen.name} cannot go on: {lapse}. Serve the "
+                "policy that it began with, and resume it; or start a new campaign."
+            )
+
     def _start(self, draw: Draw, slices: Mapping[str, str]) -> dict[str, Any]:
         return {
             "number": len(self.record.attempts) + 1,
@@ -249,29 +272,59 @@ def begin(
     *,
     external: bool = False,
     running_plant: str | None = None,
-) -> Iterator[Campaign]:
-    """Freezes the protocol, which is settled. An operator's trials are on the `running_plant`."""
+    servers: Servers | None = None,
+    rivals: Sequence[str] = (),
+) -> Iterator[list[Campaign]]:
+    """Freezes the protocol, which is settled. An operator's trials are on the `running_plant`.
+
+    With `rivals` it is a comparison, of one campaign for each skill. All are frozen, or none.
+    """
     if not protocol.skill:
         raise InputError("The protocol names no skill. Give one.")
-    bundle = open_bundle(protocol.skill)
+    skills = [protocol.skill, *rivals]
+    names = [f"{name}.{n + 1}" for n in range(len(skills))] if rivals else [name]
+    if rivals:
+        freezing.require_unused(freezing.checked_name(name), ledger.read())
+        freezing.require_comparable(skills, protocol)
     if protocol.judge == "plant":
         plant: PlantSpec | None = load_plant(protocol.plant or IDEAL.name, profile)
     else:
         plant = PlantSpec(running_plant) if running_plant else None
-    with locked(ledger, freezing.checked_name(name)):
-        plan = freezing.frozen(
-            name, protocol, bundle, profile, host, ledger, external=external, plant=plant
-        )
-        plan = freezing.with_copies(plan, bundle, profile, ledger, plant)
-        (entry,) = ledger.append(name, [("campaign", plan.model_dump(mode="json"))])
-        yield Campaign(ledger, Record.begun(entry))
+    with ExitStack() as stack:
+        bundles, plans = [*map(open_bundle, skills)], list[Frozen]()
+        for own, skill, bundle in zip(names, skills, bundles, strict=True):
+            stack.enter_context(locked(ledger, freezing.checked_name(own)))
+            its = (plans[0].protocol if plans else protocol).model_copy(update={"skill": skill})
+            plans.append(
+                freezing.frozen(
+                    own,
+                    its,
+                    bundle,
+                    profile,
+                    host,
+                    ledger,
+                    external=external,
+                    plant=plant,
+                    servers=servers,
+                )
+            )
+        shared = {"seeds_drawn": plans[0].seeds_drawn, "comparison": name if rivals else None}
+        plans = [
+            freezing.with_copies(plan.model_copy(update=shared), bundle, profile, ledger, plant)
+            for plan, bundle in zip(plans, bundles, strict=True)
+        ]
+        entries = [
+            ledger.append(plan.name, [("campaign", plan.model_dump(mode="json"))])[0]
+            for plan in plans
+        ]
+        yield [Campaign(ledger, Record.begun(entry), servers) for entry in entries]
 
 
 @contextmanager
-def reopen(ledger: Ledger, name: str) -> Iterator[Campaign]:
+def reopen(ledger: Ledger, name: str, servers: Servers | None = None) -> Iterator[Campaign]:
     """A trial that a kill left open is closed as aborted."""
     with locked(ledger, freezing.checked_name(name)):
-        yield Campaign(ledger, record_of(ledger, name))
+        yield Campaign(ledger, record_of(ledger, name), servers)
 
 
 def frozen_bundle(ledger: Ledger, record: Record) -> Bundle:

@@ -40,6 +40,11 @@ def certify(ledger: Ledger, name: str, key: Ed25519PrivateKey) -> tuple[Bundle, 
                 f"{name} was imported, so nothing shows that its protocol came first or that every "
                 "attempt is there. Run a campaign to get a certificate."
             )
+        if comparison := report["comparison"]:
+            raise InputError(
+                f"{name} is part of the comparison {comparison}, whose results chose when it "
+                "stopped, so its rate has no bound. Run a campaign of its own."
+            )
         if report["state"] != "finished" or not report["counted"]:
             raise InputError(f"{name} has no verdict yet: {report['reasons'][-1]}. Resume it.")
         if problems := audit(ledger)["problems"]:
@@ -88,6 +93,8 @@ def caveats(ledger: Ledger, name: str, certified: Bundle, key: Path) -> Iterator
         yield from (f"It admits nothing here: {each}." for each in found)
     if claim and not claim.margins:
         yield "It has no margins, as none were measured. Run `twinloop margins`, and certify again."
+    for policy, known in claim.policies.items() if claim else ():
+        yield from [f"The policy {policy} is served. {known.statement}"] * bool(known.statement)
     if claim and claim.serial:
         yield f"It admits only on a cell that is started with the serial {claim.serial}."
 
@@ -162,6 +169,7 @@ def _claim(
         profile_fingerprint=report["profile_fingerprint"],
         plant=record.frozen.plant,
         software=record.frozen.software,
+        policies=record.frozen.policies,
         level=report["evidence"],
         serial=record.serial if report["evidence"] == "hardware" else "",
         verdict=report["verdict"],

@@ -1,6 +1,7 @@
 """Checks a protocol against its pack, its profile and the ledger, and freezes it."""
 
 import re
+from collections.abc import Sequence
 
 from hardware_profiles.documents import validated
 from hardware_profiles.fingerprint import fingerprint
@@ -11,16 +12,20 @@ from qualification.campaigns.protocol import JudgeKind, Protocol
 from qualification.campaigns.record import Frozen, Host, records
 from qualification.campaigns.slices import slice_labels
 from qualification.gating import failed_gates
-from qualification.ledger.chain import Ledger
+from qualification.ledger.chain import Entry, Ledger
 from qualification.ledger.files import PACK_FILE, PLANT_FILE, PROFILE_FILE, campaign_folder, sealed
+from qualification.statistics.ranking import MAX_RIVALS
 from qualification.tasks.loading import task_for
+from qualification.tasks.pairing import require_same_trials
 from qualification.tasks.task import Given, Task
 from sim_bridge.plant.errors import IDEAL, WORKSHOP, PlantSpec
 from skill_executor.packs.bundle import Bundle
 from skill_executor.packs.fit import misfits, require_devices, unguarded
 from skill_executor.packs.parameters import Value
 from skill_executor.packs.schema import Pack
+from skill_executor.policies.addresses import Servers
 from skill_executor.software.stamp import Installed, Setting, Software
+from skill_executor.steps.run_policy import controller_step
 from twinloop_io.files import writable_folder, write_atomically
 from twinloop_types.errors import InputError
 from twinloop_types.seeds import seeds_from, spelled
@@ -48,6 +53,27 @@ def with_plant(protocol: Protocol, plant: str = "") -> Protocol:
     return protocol.model_copy(update={"plant": protocol.plant or plant or WORKSHOP.name})
 
 
+def require_unused(name: str, entries: Sequence[Entry]) -> None:
+    if any(
+        name in (each.frozen.name, each.frozen.comparison) for each in records(entries).values()
+    ):
+        raise InputError(
+            f"There is a campaign {name} already. Choose another name, or `qualify resume` it."
+        )
+
+
+def require_comparable(skills: Sequence[str], protocol: Protocol) -> None:
+    if len(skills) > MAX_RIVALS:
+        raise InputError(f"That is {len(skills)} skills. Compare at most {MAX_RIVALS}.")
+    if protocol.sequential or protocol.bridges or protocol.max_excluded:
+        raise InputError(
+            "A comparison has its own rule for stopping, and excludes no trial. Remove "
+            "`sequential`, `bridges` and `max_excluded`."
+        )
+    for rival in skills[1:]:
+        require_same_trials(skills[0], rival)
+
+
 def frozen(
     name: str,
     protocol: Protocol,
@@ -58,13 +84,10 @@ def frozen(
     *,
     external: bool = False,
     plant: PlantSpec | None = None,
+    servers: Servers | None = None,
 ) -> Frozen:
     """Nothing is written yet. The refusal gives every cause. A real robot has no `plant`."""
-    entries = ledger.read()
-    if any(entry.campaign == name for entry in entries):
-        raise InputError(
-            f"There is a campaign {name} already. Choose another name, or `qualify resume` it."
-        )
+    require_unused(name, entries := ledger.read())
     pack, used = bundle.pack, held_out.uses(bundle.pack, entries)
     require_devices(pack, profile)
     task = task_for(pack, bundle.entities)
@@ -72,6 +95,9 @@ def frozen(
         raise InputError(why)
     task.fault(protocol.fault)
     causes = [*misfits(pack, profile), *_unworkable(protocol, task, profile, host)]
+    causes = causes or [*bundle.policies.misfits(profile)]
+    if host == "cell" and controller_step(next(pack.extreme_plans()).procedure):
+        causes.append("a controller runs in its own node, and not on a cell; leave out --cell")
     if external:  # Or the executor's refusal would cost the campaign a trial.
         causes += unguarded(pack, profile)
     if protocol.bridges and protocol.seeds:
@@ -104,11 +130,15 @@ def frozen(
         parameters=held_parameters(protocol.given, pack, task),
         slices=slice_labels(protocol, task, profile),
         files={},
+        policies={} if host == "imported" else bundle.policies.identities(servers or {}, profile),
         software=None if host == "imported" else _software(protocol, bundle, profile, host),
     )
     if protocol.bridges:
         bridge = bridging.bridge_for(ledger, plan, profile, records(entries))
         plan = plan.model_copy(update={"bridge": bridge})
+        for policy, known in records(entries)[bridge.campaign].frozen.policies.items():
+            if policy in plan.policies and (how := known.difference(plan.policies[policy])):
+                raise InputError(f"The server of {policy} has changed: {how}. Run a full campaign.")
     earlier = held_out.already_run(plan, entries)
     if protocol.seeds and (cause := held_out.spent_seeds(seeds_from(protocol.seeds), earlier)):
         raise InputError(f"The protocol of {name} is refused: {cause}. Choose others.")

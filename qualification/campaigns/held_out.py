@@ -35,7 +35,13 @@ def already_run(plan: Frozen, entries: Iterable[Entry]) -> Uses:
     """The plant repeats itself, so the same seeds would only show what is known."""
 
     def setting(each: Frozen) -> tuple[object, ...]:
-        how = each.protocol.judge, each.protocol.fault, each.parameters, each.host
+        how: tuple[object, ...] = (
+            each.protocol.judge,
+            each.protocol.fault,
+            each.parameters,
+            each.host,
+        )
+        how += ({name: known for name, known in each.policies.items() if known.metadata_sha256},)
         return each.pack_hash, each.profile_fingerprint, each.plant_fingerprint or each.plant, *how
 
     found = []

@@ -1,7 +1,9 @@
 """A campaign in the one-process host, and the exact replay of one of its trials."""
 
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,7 @@ from qualification.campaigns.campaign import (
     frozen_spec,
     intact_recording,
 )
+from qualification.campaigns.comparing import next_of
 from qualification.campaigns.record import Attempt, Record
 from qualification.campaigns.slices import slices_of
 from qualification.judge import MET_AT_START
@@ -25,12 +28,13 @@ from qualification.portable import PortablePlant, PortableProfile
 from qualification.recording import Recorder, first_difference
 from sim_bridge.plant.errors import PlantSpec
 from sim_bridge.plant.scene import NoRoomError
+from skill_executor.policies.addresses import Servers
 from twinloop_types.errors import InputError
 
 
 def run_locally(
     campaign: Campaign, stopping: Callable[[], bool] = lambda: False
-) -> Iterator[Attempt]:
+) -> Generator[Attempt, None, None]:
     """Each attempt, once it is on disk. `stopping` aborts the one under way."""
     if campaign.scoring.next_seed is None:
         return
@@ -42,6 +46,16 @@ def run_locally(
         while draw := campaign.next_draw():
             _attempt(campaign, profile, plant, draw, stopping)
             yield campaign.record.attempts[-1]
+
+
+def run_in_turns(campaigns: Sequence[Campaign], stopping: Callable[[], bool]) -> Iterator[Attempt]:
+    """A comparison's."""
+    with ExitStack() as stack:
+        runs = {
+            each: stack.enter_context(closing(run_locally(each, stopping))) for each in campaigns
+        }
+        while campaign := next_of(campaigns):
+            yield next(runs[campaign])
 
 
 def _attempt(
@@ -60,7 +74,9 @@ def _attempt(
         play(staged, trial, stopping)
 
 
-def replay(ledger: Ledger, record: Record, number: int) -> dict[str, Any]:
+def replay(
+    ledger: Ledger, record: Record, number: int, servers: Servers | None = None
+) -> dict[str, Any]:
     """Runs an attempt's seed again, and compares the two recordings. The ledger is only read."""
     frozen, protocol = record.frozen, record.frozen.protocol
     attempt = record.attempt(number)
@@ -69,9 +85,11 @@ def replay(ledger: Ledger, record: Record, number: int) -> dict[str, Any]:
     if attempt.outcome == "aborted":
         raise InputError(f"Attempt {number} was not recorded to its end. Give one that was.")
     recorded = intact_recording(ledger, record, attempt)
-    frozen_bundle(ledger, record)
     profile = frozen_profile(ledger, record)
-    staged = LocalTrial(profile, frozen_spec(ledger, record, attempt.seed))
+    frozen_bundle(ledger, record).policies.loaded(servers or {}, profile, {})
+    staged = LocalTrial(
+        profile, replace(frozen_spec(ledger, record, attempt.seed), servers=servers or {})
+    )
     with tempfile.TemporaryDirectory() as scratch:
         again = OpenTrial(folder := Path(scratch, "again"), Recorder(folder, profile))
         play(staged, again, lambda: False)

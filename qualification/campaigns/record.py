@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from hardware_profiles.documents import Section
 from hardware_profiles.schema.cell import EvidenceLevel
@@ -16,6 +16,7 @@ from sim_bridge.plant.errors import IDEAL
 from skill_executor.packs.certificate import Bridge, Certificate, rank
 from skill_executor.packs.manifest import Dependency
 from skill_executor.packs.parameters import Value
+from skill_executor.policies.identity import Identity
 from skill_executor.software.stamp import Software
 from twinloop_types.errors import InputError
 
@@ -47,6 +48,9 @@ class Frozen(Section):
     software: Software | None = None
     """That acts in its trials. Unknown if they were imported, or ran before it was recorded."""
     bridge: Bridge | None = None
+    policies: dict[str, Identity] = Field(default_factory=dict)
+    comparison: str | None = None
+    """The name of the one that it is part of."""
 
     @model_validator(mode="before")
     @classmethod
@@ -78,6 +82,7 @@ class Attempt:
     fault: str | None = None
     message: str | None = None
     recoveries: list[dict[str, Any]] = field(default_factory=list)
+    policy_runs: list[dict[str, Any]] = field(default_factory=list)
     judged_success: bool = False
     judge_objection: str | None = None
     operator: str | None = None

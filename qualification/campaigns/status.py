@@ -11,6 +11,7 @@ import numpy as np
 from hardware_profiles.fingerprint import fingerprint
 from hardware_profiles.loading import load_profile
 from qualification.campaigns import bridging, setbacks
+from qualification.campaigns.comparing import arms_of, comparison_status, is_over
 from qualification.campaigns.locks import is_running
 from qualification.campaigns.record import Attempt, Frozen, Record, named, records
 from qualification.campaigns.scoring import Score, Scoring
@@ -29,7 +30,14 @@ _SHOWN.append("recording_complete")
 
 def status(ledger: Ledger, name: str) -> dict[str, Any]:
     known = records(ledger.read())
+    if arms := arms_of(known, name):
+        return comparison_status(arms)
     record = named(known, name, ledger)
+    if (comparison := record.frozen.comparison) and not is_over(arms_of(known, comparison)):
+        raise InputError(
+            f"{name} is part of {comparison}, whose results are hidden until it is over. Finish "
+            f"that with `qualify resume {comparison}`."
+        )
     frozen, (attempts, scoring, running) = record.frozen, _scored(ledger, record)
     ran = [each for each in attempts if each.outcome != "refused"]
     won = [each for each, score in zip(attempts, scoring.scores, strict=True) if score == "success"]
@@ -68,6 +76,7 @@ def status(ledger: Ledger, name: str) -> dict[str, Any]:
         },
         "peak_force_n": _spread([each.peak_force_n for each in ran]),
         "completion_s": _spread([each.completion_s for each in won]),
+        "shield": _shielding(ran),
         "slices": {
             factor: {label: asdict(estimate) for label, estimate in labels.items()}
             for factor, labels in scoring.slices().items()
@@ -139,14 +148,16 @@ def _scored(ledger: Ledger, record: Record) -> tuple[list[Attempt], Scoring, boo
 def _headline(record: Record, scoring: Scoring, running: bool) -> dict[str, Any]:
     frozen, (verdict, reasons), (lower, upper) = record.frozen, scoring.verdict(), scoring.bounds
     unfinished = "running" if running else "paused"
+    over = scoring.next_seed is None
     return {
         "name": frozen.name,
+        "comparison": frozen.comparison,
         "verdict": verdict,
         "evidence": record.evidence,
         "imported": frozen.host == "imported",
         "injected_fault": frozen.protocol.fault,
         "reasons": reasons,
-        "state": "finished" if scoring.next_seed is None else unfinished,
+        "state": "compared" if frozen.comparison else "finished" if over else unfinished,
         "skill": frozen.skill,
         "profile": frozen.profile,
         "plant": frozen.plant,
@@ -168,6 +179,21 @@ def _evidence_reason(record: Record) -> str:
     if doubted := sum(each.evidence == record.evidence for each in ran):
         return f"the cell was no longer as attested after {doubted} of its trials"
     return "no trial is on record"
+
+
+def _shielding(ran: Sequence[Attempt]) -> dict[str, float] | None:
+    if not (runs := [run for each in ran for run in each.policy_runs]):
+        return None
+    totals = {key: round(sum(run[key] for run in runs), 3) for key in runs[0] if key != "policy"}
+    stepped_in = (
+        any(run["cut_chunks"] or run["slowed_s"] or run["held_s"] for run in each.policy_runs)
+        for each in ran
+    )
+    return {
+        "trials": sum(bool(each.policy_runs) for each in ran),
+        "stepped_in": sum(stepped_in),
+        **totals,
+    }
 
 
 def _margins(frozen: Frozen) -> dict[str, Any] | None:

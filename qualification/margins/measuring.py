@@ -80,6 +80,11 @@ class Measuring:
         self._skill, bundle = load_for_plant(skill, profile), open_bundle(skill)
         held = held_parameters(question.parameters, bundle.pack, self._skill.task)
         require_gates(profile)
+        for name in bundle.policies.served:
+            raise InputError(
+                f"{skill}: its policy {name} is served, and margins are kept by the pack's hash, "
+                "which does not name that. Use `twinloop sweep`, or put the weights in the pack."
+            )
         (self._job,) = jobs_for(profile, [TrialSpec(skill, 0, parameters=question.parameters)])
         setting = Setting.of(profile, on_cell=False, with_plant=True)
         self.kept = Margins(

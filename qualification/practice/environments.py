@@ -1,4 +1,4 @@
-"""Importing this registers a Gymnasium environment for each task that can be trained."""
+"""Importing this registers a Gymnasium environment for any skill, and for each recipe."""
 
 import gymnasium
 
@@ -13,3 +13,4 @@ for _name, _task in ({name: name for name in names_offered("recipes")} | _ALIASE
         "twinloop_learning.practice.environments:PracticeEnv",
         kwargs={"task": _task},
     )
+gymnasium.register("twinloop/Skill-v0", "twinloop_learning.skill_environment:SkillEnv")

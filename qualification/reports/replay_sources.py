@@ -21,6 +21,7 @@ from qualification.reports.ending import heading, rerun
 from qualification.reports.page import render
 from qualification.reports.replay import packed_replay
 from qualification.trial import RECORD_FORMAT, TrialSpec, recorded_plant
+from skill_executor.packs.library import load_pack
 from twinloop_io.files import read_start
 from twinloop_types.errors import InputError
 from twinloop_types.seeds import MAX_SEED
@@ -118,6 +119,10 @@ def of_record(path: Path, profile: Profile | None) -> bytes:
         if (bag / "metadata.yaml").is_file():
             return of_bag(bag, profile, about)
     profile = profile or load_profile(name)
+    if any(each.protocol for each in load_pack(spec.skill).policies_run().values()):
+        raise InputError(
+            f"{path}: its policy was served, so it needs its bag. Use `trials --record`."
+        )
     try:
         plant = recorded_plant(record, profile)
     except (AttributeError, TypeError, ValueError) as error:

@@ -20,7 +20,8 @@ _UNUSED = ("tool", "plant/qpos")
 class TrialBag:
     """Times run from the arm's first state. A topic that an older bag lacks is empty."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, skipped: tuple[str, ...] = _UNUSED) -> None:
+        """Topics that begin as one in `skipped` does are not read."""
         self._messages: dict[str, list[Any]] = defaultdict(list)
         times_s: dict[str, list[float]] = defaultdict(list)
         with open_bag(path) as reader:
@@ -28,7 +29,7 @@ class TrialBag:
                 link
                 for link in reader.connections
                 if link.topic.startswith(TRIAL_PREFIX)
-                and link.topic.removeprefix(TRIAL_PREFIX) not in _UNUSED
+                and not link.topic.removeprefix(TRIAL_PREFIX).startswith(skipped)
             ]
             if sum(link.msgcount for link in links) > MAX_MESSAGES:
                 raise InputError(

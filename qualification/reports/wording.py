@@ -100,7 +100,33 @@ def measures(status: dict[str, Any]) -> list[tuple[str, str]]:
         text = "median {median:.1f}, 95th percentile {p95:.1f}, most {max:.1f} ".format(**spread)
         some = f", in the {spread['of']} of {trials} that record it" * (spread["of"] < trials)
         rows.append((name, f"{text}{unit}{some}"))
+    if shield := status["shield"]:
+        text = (
+            "stepped in during {stepped_in} of {trials} trials. Of {ran_s:.0f} s, it slowed the "
+            "policy for {slowed_s:.1f} s and held it for {held_s:.1f} s, and the arm had no action "
+            "for {starved_s:.1f} s. It cut {cut_chunks} of {chunks} chunks short"
+        )
+        rows.append(("The shield", text.format(**shield)))
+    for name, known in status["policies"].items():
+        weights = f"weights with the SHA-256 {known['weights_sha256']}"
+        served = f"a server that says {known['metadata']} of itself. {known['statement']}"
+        rows.append((f"Policy {name}", served.rstrip(".") if known["statement"] else weights))
     return rows
+
+
+def comparison(status: dict[str, Any]) -> str:
+    name, best, starts = status["name"], status["best"], number_of(status["starts"], "start")
+    if status["state"] != "finished":
+        return f"{name}: {starts} of at most {status['most_starts']}, and not yet over."
+    lines = [f"{name}: after {starts}, none is shown to be best. That does not show them equal."]
+    if best:
+        sure = f"with {status['confidence'] * 100:g}% confidence"
+        lines = [f"{name}: {best['skill']} ({best['campaign']}) is best, {sure}, after {starts}."]
+    row = "  {campaign}: {skill} succeeded in {successes} ({evidence})."
+    pair = "  {campaign} won {wins} starts from {against}, and lost {losses} (p = {p_value:.3g})."
+    lines += [row.format(**each) for each in status["compared"]]
+    lines += [pair.format(**each) for each in status["pairs"] if each["wins"] > each["losses"]]
+    return "\n".join(lines)
 
 
 def aborts(status: dict[str, Any]) -> str:

@@ -13,7 +13,8 @@ from hardware_profiles.fingerprint import fingerprint
 from hardware_profiles.loading import load_profile
 from qualification.campaigns import freezing
 from qualification.campaigns.attestation import check_robot, checked_attestation
-from qualification.campaigns.campaign import Campaign, begin, reopen
+from qualification.campaigns.campaign import Campaign, begin
+from qualification.campaigns.comparing import next_of, reopen_all
 from qualification.campaigns.protocol import Protocol
 from qualification.campaigns.status import status, trial_json
 from qualification.ledger.chain import Ledger
@@ -21,6 +22,7 @@ from qualification.ros.cell_campaign import CellAccess, CellCampaign, standing_o
 from qualification.ros.senses import Senses
 from qualification.ros.waiting import Wait
 from skill_executor.packs.keys import trusted_keys
+from skill_executor.policies.addresses import servers_from
 from twinloop_io.ros import messages
 from twinloop_io.ros.actions import Goal
 from twinloop_types.errors import CellError, InputError
@@ -34,7 +36,7 @@ class CampaignGoal:
         self._ledger, self._name = Ledger(), goal.request.name
         self._campaign: Campaign | None = None
         self._on_cell: CellCampaign | None = None
-        self._reported_s = 0.0
+        self._reported_s, self._servers = 0.0, servers_from(access.node.policy_servers)
 
     def conduct(self) -> Wait[None]:
         result, goal = Qualify.Result(), self._goal
@@ -61,26 +63,32 @@ class CampaignGoal:
             senses = stack.enter_context(Senses(access.node, access.profile))
             if protocol := self._protocol():  # The cell comes first, so a refusal costs no name.
                 standing = yield from standing_of(access, senses, protocol.judge, attestation)
-                campaign = stack.enter_context((yield from self._beginning(protocol)))
+                campaigns = stack.enter_context((yield from self._beginning(protocol)))
             else:
-                campaign = stack.enter_context(reopen(self._ledger, self._name))
-                if campaign.frozen.host != "cell":
+                campaigns = stack.enter_context(reopen_all(self._ledger, self._name, self._servers))
+                if campaigns[0].frozen.host != "cell":
                     raise InputError(f"{self._name} did not begin on a cell. Leave out --cell.")
-                if campaign.scoring.next_seed is None:
-                    self._campaign = campaign
+                if not next_of(campaigns):
+                    self._campaign = campaigns[0]
                     return
-                judge = campaign.protocol.judge
+                judge = campaigns[0].protocol.judge
                 standing = yield from standing_of(access, senses, judge, attestation)
-            self._on_cell = CellCampaign(access, senses, campaign, standing, self._report)
-            self._campaign = campaign
+            on_cell = {
+                e: CellCampaign(access, senses, e, standing, self._report) for e in campaigns
+            }
+            self._campaign, self._on_cell = campaigns[0], on_cell[campaigns[0]]
             try:
-                yield from self._on_cell.run()
+                self._report()
+                while (campaign := next_of(campaigns)) and (draw := campaign.next_draw()):
+                    on_cell[campaign].goal = self._on_cell.goal
+                    yield from on_cell[campaign].attempt(draw)
+                    self._report()
             except BaseException:
                 access.link.abandon(hold=True)
                 raise
             access.link.open_trial("")
 
-    def _beginning(self, protocol: Protocol) -> Wait[AbstractContextManager[Campaign]]:
+    def _beginning(self, protocol: Protocol) -> Wait[AbstractContextManager[list[Campaign]]]:
         """A protocol that names no plant takes the one that the cell was asked for, if any."""
         access, link = self._access, self._access.link
         if protocol.judge == "plant":
@@ -93,6 +101,8 @@ class CampaignGoal:
             "cell",
             external=not access.node.simulated,
             running_plant=(yield from link.running_plant()),
+            servers=self._servers,
+            rivals=self._goal.request.rivals,
         )
 
     def _check_cell(self) -> None:
@@ -126,6 +136,10 @@ class CampaignGoal:
             scoring, standing = campaign.scoring, self._on_cell.standing
             feedback.evidence, feedback.evidence_reason = standing.evidence, standing.reason
             feedback.planned, feedback.counted = campaign.protocol.trials, scoring.counted
+            if campaign.frozen.comparison:  # Anything more could tell whose turn it is.
+                feedback.counted = 0
+                self._goal.report(feedback)
+                return
             feedback.successes, feedback.lower_bound = scoring.successes, scoring.bounds[0]
             if scores := scoring.scores:
                 last = campaign.record.attempts[len(scores) - 1]

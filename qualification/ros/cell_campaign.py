@@ -91,6 +91,8 @@ class CellCampaign:
         frozen_bundle(campaign.ledger, campaign.record)  # Refuses a copy that has changed.
         self._skill = skill = frozen_skill(campaign.ledger, campaign.record)
         self._pack, self._task = skill.pack, skill.task
+        self.goal = skill.pack.goal
+        """In words. A comparison's campaigns all use the first's, which then betrays none."""
         self._scene = as_declared(
             self._pack.scene, skill.entities, self._profile.cell.table_height_m
         )
@@ -98,18 +100,15 @@ class CellCampaign:
         campaign.next_draw()  # A full disk, say.
         campaign.start_or_resume(standing, self._profile)
 
-    def run(self) -> Wait[None]:
-        campaign, by_plant = self._campaign, self._campaign.protocol.judge == "plant"
-        self._report()
-        while draw := campaign.next_draw():
-            try:
-                spec = draw.spec
-                scene = self._task.stage(self._profile, spec.seed, spec.parameters, spec.plant)
-            except NoRoomError as error:
-                campaign.refuse(draw, str(error))
-            else:
-                yield from (self._with_plant if by_plant else self._with_operator)(draw, scene)
-            self._report()
+    def attempt(self, draw: Draw) -> Wait[None]:
+        campaign, spec = self._campaign, draw.spec
+        try:
+            scene = self._task.stage(self._profile, spec.seed, spec.parameters, spec.plant)
+        except NoRoomError as error:
+            campaign.refuse(draw, str(error))
+        else:
+            by_plant = campaign.protocol.judge == "plant"
+            yield from (self._with_plant if by_plant else self._with_operator)(draw, scene)
 
     def _with_plant(self, draw: Draw, scene: Scene) -> Wait[None]:
         link = self._link
@@ -131,7 +130,7 @@ class CellCampaign:
 
     def _with_operator(self, draw: Draw, scene: Scene) -> Wait[None]:
         """The arm is held whenever the operator may be in the cell, and moves only on `ready`."""
-        link, pack = self._link, self._pack
+        link = self._link
         yield from link.hold(self._senses)
         if not self._at_home():
             text = "Free whatever the hand holds, and stand clear. On ready, the arm goes home."
@@ -162,7 +161,7 @@ class CellCampaign:
             record.recorder.event("claim", **result.to_json())
             # The skill's claim is not shown, so that it cannot sway the verdict.
             wanted = "".join(f" {name} is {value}." for name, value in parameters.items())
-            goal = " ".join([pack.goal, *self._task.sentences(parameters)])
+            goal = " ".join([self.goal, *self._task.sentences(parameters)])
             text = f"The arm is held. Was this goal met? {goal}{wanted}"
             answer = yield from self._ask(draw, "verdict", text, ("pass", "fail"))
             passed = answer.answer == "pass"
@@ -259,7 +258,7 @@ class CellCampaign:
 
         watch()
         prompt = OperatorPrompt(
-            campaign=self._campaign.frozen.name,
+            campaign=self._campaign.frozen.comparison or self._campaign.frozen.name,
             kind=kind,
             text=text,
             answers=list(answers),

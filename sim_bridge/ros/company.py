@@ -15,7 +15,7 @@ from twinloop_io.ros import names
 
 PLANT_ALONE = "The plant has found no real robot, and is simulating."
 """It logs this, and a launch file waits for it."""
-_PLANT, _TWIN = names.node_name("plant"), names.node_name("twin")
+_PLANT = names.node_name("plant")
 
 
 def real_drivers(node: Node, profile: Profile) -> set[str]:
@@ -31,7 +31,9 @@ def real_robots(node: Node, own_topics: set[str]) -> set[str]:
     ends = [
         end for topic in _joint_topics(node) for end in node.get_publishers_info_by_topic(topic)
     ]
-    return _unsimulated(node, [end for end in ends if end.node_name != _TWIN], own_topics)
+    return _unsimulated(
+        node, [end for end in ends if end.node_name not in names.COMMANDERS], own_topics
+    )
 
 
 def _unsimulated(node: Node, ends: list[Any], own_topics: set[str]) -> set[str]:

@@ -13,7 +13,7 @@ from hardware_profiles.ros.qos import qos_for
 from hardware_profiles.schema import Profile
 from sim_bridge.plant.plant import Readings
 from sim_bridge.ros.plant_camera import CameraTopics
-from twinloop_io.ros import images, qos, signals
+from twinloop_io.ros import images, qos, signals, taxels
 from twinloop_io.ros.node import CellNode
 from twinloop_types.signals import GelFrame, JointSample
 
@@ -67,7 +67,7 @@ class PlantTopics:
             message = images.image_to_msg(touch.rgb, touch.stamp_s, profile.gel.frame)
             self._send(profile.gel.fingers[touch.finger], message)
         elif touch:
-            message = signals.touch_to_msg(touch, touch.stamp_s, profile.touch.frame)
+            message = taxels.touch_to_msg(touch, touch.stamp_s, profile.touch.frame)
             self._send("touch.topic", message)
         for frame in readings.frames:
             self._cameras[frame.camera].publish(frame)

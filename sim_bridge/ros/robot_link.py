@@ -19,11 +19,11 @@ from sim_bridge.ros.drivers import driver_class
 from sim_bridge.ros.other_drivers import UNIDENTIFIED, other_drivers, plant_count, twin_count
 from sim_bridge.ros.setpoint_stream import SetpointStream
 from sim_bridge.ros.settings_reader import SettingsReader
+from sim_bridge.twin.commands import Commands
 from sim_bridge.twin.driver_settings import gripper_findings
 from sim_bridge.twin.feedback import RobotFeedback
 from sim_bridge.twin.fingers import FingerOrder
 from sim_bridge.twin.robot_admittance import RobotAdmittance
-from sim_bridge.twin.twin import Commands
 from twinloop_io.ros import names, qos, signals
 from twinloop_io.ros.node import CellNode, Inbox
 from twinloop_types.errors import InputError

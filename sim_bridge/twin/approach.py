@@ -99,14 +99,18 @@ def approach_of(
 
 
 def _doubt_m(model: TwinModel, near: Clearance, tool_m: Array) -> float:
-    """A fixture stands on the table, and so shares its doubt."""
     table = model.table
     up_m = held_doubt_m(table.gripped_at_m, tool_m) if near.held else table.doubt_m(tool_m)
-    if near.surface == TABLE:
-        return up_m
-    entity = model.world.bodies[near.surface].entity
+    up_m, aside_m = doubts_m(model, near.surface, up_m)
+    return math.hypot(aside_m * math.hypot(*near.normal[:2]), up_m * near.normal[2])
+
+
+def doubts_m(model: TwinModel, surface: str, table_m: float) -> tuple[float, float]:
+    """In height, and to the side. A fixture stands on the table, and so shares its doubt."""
+    if surface == TABLE:
+        return table_m, 0.0
+    entity = model.world.bodies[surface].entity
     if entity.kind == OBSTACLE:  # It need not go with the table.
-        up_m += abs(table.higher_m)
-    told = entity.told_within
-    aside_m = _ASIDE_M + (told[0] if told else _ASIDE_M)
-    return math.hypot(aside_m * math.hypot(*near.normal[:2]), max(aside_m, up_m) * near.normal[2])
+        table_m += abs(model.table.higher_m)
+    aside_m = _ASIDE_M + (entity.told_within[0] if entity.told_within else _ASIDE_M)
+    return max(aside_m, table_m), aside_m

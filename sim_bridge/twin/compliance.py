@@ -25,7 +25,7 @@ from twinloop_types.motion import Comply
 from twinloop_types.work import at_once
 
 _LONGEST_M, _LONGEST_S = 0.5, 3600.0
-_DEEPER_M, _CLEAR_M, _FELT_M = 0.0003, 0.00002, 0.001
+_DEEPER_M = 0.0003
 _PUSHES = 12
 _PRESSED_N, _LEFT_M = 1.0, 0.005
 _TURNING_S = 0.2
@@ -69,14 +69,16 @@ class Compliance:
             self._other_contact(start_rad)
         least_s = self._least_s(move, line, compliance)
         self.moves_to(start_rad)
-        self.bearing = self.bearing or Bearing(
-            start_rad, self._pressed.tare if self._pressed else None
-        )
+        self.bearing = self.bearing or Bearing(start_rad, self.tare_while_pressed)
         self.bearing.positions_rad = start_rad
         self.last = Yielding(
             self._profile, kinematics, move, self.bearing, damping, relaxing, least_s, robot
         )
         return self.last
+
+    @property
+    def tare_while_pressed(self) -> Array | None:
+        return self._pressed.tare if self._pressed else None
 
     def moves_to(self, positions_rad: Array) -> None:
         """Until the tool has left what it was pressed on, the wrist cannot be tared again."""
@@ -103,13 +105,10 @@ class Compliance:
             if not len(expected):
                 return
             deepest = expected[contact.dist[expected].argmin()]
-            side, depth_m = int(met[deepest, 1]), _CLEAR_M - float(contact.dist[deepest])
+            side = int(met[deepest, 1])
             name = geom_name(model.world.model, contact.geom[deepest, side])
-            if name == TABLE:
-                model.lower_table(depth_m, _FELT_M)
-            else:
-                away_m = (2 * side - 1) * depth_m * contact.frame[deepest, :3]
-                model.entities[name].place(model.world.bodies[name].pose.shifted(away_m))
+            normal = (1 - 2 * side) * contact.frame[deepest, :3]
+            model.give_way(name, normal, -float(contact.dist[deepest]))
 
     def _least_s(self, move: Comply, line: BlendedPath, compliance: Array) -> float:
         """For its line: by the joints' speed, and by any undeclared surface that it nears."""

@@ -26,7 +26,7 @@ class Leash:
         if turns_rad[joint] > UNCONFIRMED_RAD:
             found = f"turn {self._profile.arm.names[joint]} by {turns_rad[joint]:.2f} rad"
         else:
-            start, *tools = self._tools(path)
+            start, *tools = self._tools(path.knots_rad)
             far_m = max((math.dist(each.position_m, start.position_m) for each in tools), default=0)
             if far_m <= UNCONFIRMED_M:
                 return
@@ -38,7 +38,7 @@ class Leash:
         )
 
     def check_tie(
-        self, path: Path, anchor_m: Array | None, gap_m: float, to_m: float = -1.0
+        self, knots_rad: list[Array], anchor_m: Array | None, gap_m: float, to_m: float = -1.0
     ) -> None:
         """A stiff tie is overloaded within millimetres, sooner than any sensor can stop the arm.
 
@@ -50,7 +50,7 @@ class Leash:
             gap_m = min(max(profile.cell.rope.diameter_m[1], to_m), gap_m)
         if anchor_m is None or not (profile.maybe_gripper and profile.cell.rope.may_fill(gap_m)):
             return
-        start, *tools = self._tools(path)
+        start, *tools = self._tools(knots_rad)
         now_m = math.dist(start.position_m, anchor_m)
         if now_m > profile.cell.rope.length_m[1] + profile.gripper.pad_width_m:
             return
@@ -63,5 +63,5 @@ class Leash:
                     "anchor; open them first, with `move --gap`",
                 )
 
-    def _tools(self, path: Path) -> list[Pose]:
-        return [self._kinematics.forward(pose_rad) for pose_rad in sweep(path.knots_rad)]
+    def _tools(self, knots_rad: list[Array]) -> list[Pose]:
+        return [self._kinematics.forward(pose_rad) for pose_rad in sweep(knots_rad)]

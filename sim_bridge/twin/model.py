@@ -22,14 +22,14 @@ from sim_bridge.world.robot import open_position
 from sim_bridge.world.rope import SEGMENTS, RopeMaterial
 from twinloop_io.entities import unseen
 from twinloop_types import polyline
-from twinloop_types.entities import ANCHOR, Entity, Poses, Told
+from twinloop_types.entities import ANCHOR, TABLE, Entity, Poses, Told
 from twinloop_types.estimates import RopeEstimate
 from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.geometry import Array, Pose
 from twinloop_types.motion import MOST_SEEN_M, Belief, LoadScene, SyncTable
 
 _TIED_M = 0.03
-_CLEAR_M = 0.0001
+_CLEAR_M, _APART_M, _PRESSED_M = 0.0001, 0.00002, 0.001
 _PULL_RAD_S = 60.0
 """The natural frequency of the springs that correct the rope."""
 _PULL_REACH_M = 0.01
@@ -108,9 +108,14 @@ class TwinModel:
         self.table.find(gaps.tool_m, clear_m)
         self._remount()
 
-    def lower_table(self, by_m: float, within_m: float) -> None:
-        self.table.find(self.robot.cell_from_tool.position_m, -by_m, within_m)
-        self._remount()
+    def give_way(self, surface: str, normal: Array, depth_m: float) -> None:
+        """The robot is so deep in that entity or the table, which must then be further off."""
+        depth_m += _APART_M
+        if surface == TABLE:
+            self.table.find(self.robot.cell_from_tool.position_m, -depth_m, _PRESSED_M)
+            self._remount()
+        else:
+            self.entities[surface].place(self.world.bodies[surface].pose.shifted(-depth_m * normal))
 
     def sync_table(self, seen: SyncTable) -> None:
         tool_m = self.robot.cell_from_tool.position_m

@@ -3,7 +3,6 @@
 import concurrent.futures
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import partial
 from typing import TypeAlias
 
@@ -11,15 +10,19 @@ import numpy as np
 
 from hardware_profiles.schema import Profile
 from sim_bridge.planning.kinematics import Kinematics
-from sim_bridge.twin.activities import FingerMove, Rehearsal, Travel
+from sim_bridge.twin.activities import Rehearsal, Travel
+from sim_bridge.twin.commands import Commands
 from sim_bridge.twin.compliance import Compliance
-from sim_bridge.twin.fingers import FingerOrder, Fingers
+from sim_bridge.twin.fingers import FingerMove, Fingers
 from sim_bridge.twin.forecast import TimedFeedback
 from sim_bridge.twin.guarded import GuardedTravel
 from sim_bridge.twin.model import TwinModel
 from sim_bridge.twin.preparation import Preparation
 from sim_bridge.twin.rope_watch import RopeWatch
 from sim_bridge.twin.stream import ArmStream
+from sim_bridge.twin.stream_fingers import StreamFingers
+from sim_bridge.twin.stream_force import StreamForce
+from sim_bridge.twin.streaming import Streaming
 from sim_bridge.twin.supervisor import MotionSupervisor
 from sim_bridge.twin.touch_sense import TouchSense
 from sim_bridge.twin.wrist_watch import WristWatch
@@ -29,6 +32,7 @@ from twinloop_types.faults import Fault, FaultCode, FaultError
 from twinloop_types.geometry import IDENTITY, Array
 from twinloop_types.motion import (
     ArmMove,
+    Chunk,
     Command,
     Comply,
     ForgetTouch,
@@ -44,7 +48,7 @@ from twinloop_types.motion import (
     TwinMode,
     TwinState,
 )
-from twinloop_types.signals import Trajectory
+from twinloop_types.outcomes import PolicyRun
 from twinloop_types.work import Work
 
 MAX_CATCH_UP_PERIODS = 3
@@ -53,14 +57,7 @@ _MAX_BRAKING_S = 10.0
 _SAME_GRIP_M = 0.003
 
 
-Activity: TypeAlias = Rehearsal | Travel | FingerMove | Yielding
-
-
-@dataclass(frozen=True)
-class Commands:
-    trajectory: Trajectory | None
-    finger_position: float | None
-    finger_order: FingerOrder | None
+Activity: TypeAlias = Rehearsal | Travel | FingerMove | Yielding | Streaming
 
 
 class Twin:
@@ -91,6 +88,8 @@ class Twin:
         self._finger_move: FingerMove | None = None
         """On the way."""
         self._postponed: Travel | None = None
+        self._streamed: Streaming | None = None
+        """Until another kind of request."""
         self._fault: Fault | None = None
         self._refusal: Fault | None = None
         self._request_id, self._touched = 0, False
@@ -110,7 +109,8 @@ class Twin:
     def feeling(self) -> bool:
         """Only then does `touch` need the wrist's readings."""
         guarded = isinstance(self._activity, GuardedTravel) and self._activity.feeling
-        return guarded or self._compliance.bearing is not None
+        steered = isinstance(self._activity, Streaming) or self._compliance.bearing is not None
+        return guarded or steered
 
     def observe_contact(self, contact: ContactEstimate, now_s: float) -> None:
         self.wrist.observe(contact, now_s)
@@ -135,6 +135,8 @@ class Twin:
             foreseen = travel and not self._next and not isinstance(travel.move, Probe)
             if request.follows and travel and foreseen and isinstance(command, ArmMove):
                 self._next = Rehearsal(self._follow_on(command, travel, now_s))
+            elif request.follows and isinstance(command, Chunk):
+                self._stream_on(command, now_s)
             else:
                 self._begin(command, now_s)
         except FaultError as error:
@@ -196,8 +198,8 @@ class Twin:
             self._unsimulated_s = min(controller_s, most_s)
             if isinstance(self._activity, Travel):
                 self._lead(self._activity, now_s)
-            elif isinstance(self._activity, Yielding):
-                self._comply(self._activity, now_s)
+            elif isinstance(self._activity, Yielding | Streaming):
+                self._steer(self._activity, now_s)
             elif isinstance(self._activity, FingerMove):
                 self._grip(self._activity, now_s)
             elif self._mode is TwinMode.BRAKING:
@@ -216,6 +218,8 @@ class Twin:
             self._step_model(elapsed_s)
         if isinstance(self._activity, Rehearsal):
             self._rehearse(self._activity)
+        elif isinstance(self._activity, Streaming):
+            self._activity.prepare()
         elif isinstance(self._next, Rehearsal):
             self._rehearse_next(self._next)
         return self._state(self._now_s)
@@ -245,14 +249,16 @@ class Twin:
         elif now_s > self._lease_ends_s:
             self._refusal = Fault(FaultCode.INTERRUPTED, "whoever asked for the motion fell silent")
             self._brake()
-        elif isinstance(travel := self._activity, Travel | Yielding):
+        elif isinstance(travel := self._activity, Travel | Yielding | Streaming):
             if stall := self._stream.sync.stall:
                 self.stop(stall)
             elif hindrance := self.wrist.hindrance(now_s):
                 self._refusal = hindrance
                 self._brake()
-            elif self._stream.let_go and isinstance(travel, Yielding):
-                self.stop(Fault(FaultCode.ARM_STALLED, "the arm fell behind a compliant motion"))
+            elif self._stream.let_go and not isinstance(travel, Travel):
+                self.stop(
+                    Fault(FaultCode.ARM_STALLED, "the arm fell behind a motion that cannot wait")
+                )
             elif self._stream.let_go and isinstance(
                 travel, Travel
             ):  # Stop sending, and see whether the arm arrives.
@@ -270,6 +276,7 @@ class Twin:
             raise FaultError(fault.code, fault.message)
         if self._mode is not TwinMode.READY:
             raise FaultError(FaultCode.BUSY, f"the twin is {self._mode}")
+        self._streamed = None
         if isinstance(command, SyncRope):
             self._rope.synchronize(now_s)
             return
@@ -298,6 +305,8 @@ class Twin:
         if isinstance(command, Grip):
             self._start(self._fingers.begin(command, now_s, self.planner.rehearse_grip))
             self.model.table.gripped_at_m = self._supervisor.cell_from_tool.position_m
+        elif isinstance(command, Chunk):
+            self._start(self._begin_stream(command, now_s))
         elif isinstance(command, Rehearse):
             fingers = self._fingers.target_for(command)
             self._start(
@@ -313,19 +322,44 @@ class Twin:
         if hindrance := self.wrist.hindrance(now_s):
             raise FaultError(hindrance.code, hindrance.message)
 
-    def _comply(self, yielding: Yielding, now_s: float) -> None:
+    def _begin_stream(self, chunk: Chunk, now_s: float) -> Streaming:
+        profile, start_rad = self._profile, self._setpoint_rad
+        self._check_unhindered(now_s)
+        self._preparation.check_chunk(chunk, start_rad, self._gap_m(now_s))
+        fingers = StreamFingers(profile, self.feedback, self._fingers)
+        force = StreamForce(profile, self._compliance.tare_while_pressed)
+        self._streamed = Streaming(
+            profile, self._kinematics, self.model, fingers, force, chunk, start_rad
+        )
+        return self._streamed
+
+    def _stream_on(self, chunk: Chunk, now_s: float) -> None:
+        if not isinstance(streaming := self._activity, Streaming):
+            raise FaultError(FaultCode.INTERRUPTED, "the stream that it continues has ended")
+        try:
+            self._preparation.check_chunk(chunk, self._setpoint_rad, self._gap_m(now_s))
+        except FaultError as error:
+            streaming.fault = streaming.fault or error.fault
+        else:
+            streaming.take(chunk)
+
+    def _steer(self, steered: Yielding | Streaming, now_s: float) -> None:
         """It ends without waiting for the arm to settle, since another often follows at once."""
         try:
-            yielding.feel(self.touch, self._supervisor.cell_from_tool, now_s)
-            target = yielding.target(self._unsimulated_s, self.servo_delay_s)
+            steered.feel(self.touch, self._supervisor.cell_from_tool, now_s)
+            target = steered.target(self._unsimulated_s, self.servo_delay_s)
         except FaultError as error:
             self._refusal = error.fault
             self._brake()
             return
         self._stream.follow(*target, steered=True)
-        self._setpoint_rad = yielding.bearing.positions_rad
-        if yielding.ended:
-            self._refusal, self._touched = yielding.fault, yielding.touched_at is not None
+        self._setpoint_rad = steered.positions_rad
+        if self._fingers.pinch_rope(self._fingers.target):
+            self._rope.disturb()
+        if steered.ended:
+            self._conclude()
+            self._refusal = steered.fault
+            self._touched = isinstance(steered, Yielding) and steered.touched_at is not None
             self._finish(now_s)
 
     def _load(self, scene: LoadScene) -> Iterator[None]:
@@ -353,7 +387,7 @@ class Twin:
         if isinstance(activity, Travel):
             self._compliance.moves_to(activity.path.knots_rad[-1])
             if (gap_m := activity.move.gap_m) >= 0:
-                self._finger_move = self._fingers.begin(Grip(gap_m), self._now_s, lambda _: None)
+                self._finger_move = self._fingers.begin(Grip(gap_m), self._now_s)
         self._activity, self._mode = activity, TwinMode.MOVING
         self._stream.restart()
         self._supervisor.begin()
@@ -405,6 +439,8 @@ class Twin:
             self.model.advance(self._twin_setpoint_rad, self._fingers.target, elapsed_s)
         if not self.model.healthy:
             self.stop(Fault(FaultCode.TWIN_UNSTABLE, "the twin's simulation went unstable"))
+        elif isinstance(self._activity, Streaming):
+            return  # Its shield decides what may be touched.
         elif self._activity and (collision := self.model.contacts.collision(self.model.world.data)):
             self.stop(Fault(FaultCode.TWIN_COLLISION, f"in the twin, {collision}"))
 
@@ -453,6 +489,9 @@ class Twin:
                 self._refusal = error.fault
 
     def _conclude(self) -> None:
+        if isinstance(self._activity, Streaming) and self.model.healthy:
+            self._activity.conclude()
+            self._compliance.moves_to(self._setpoint_rad)
         if isinstance(travel := self._activity, GuardedTravel) and self.model.healthy:
             fault = travel.conclude(self.model, empty_handed=self.touch.empty_handed)
             self._refusal, self._touched = fault or self._refusal, travel.touch is not None
@@ -468,7 +507,8 @@ class Twin:
     def _brake(self) -> None:
         """Fingers that are moving stop where they are. A grip that is made is kept."""
         self._conclude()
-        if isinstance(self._activity, FingerMove) or self._finger_move:
+        streamed = isinstance(self._activity, Streaming) and self._activity.moves_fingers
+        if isinstance(self._activity, FingerMove) or self._finger_move or streamed:
             self._fingers.hold(self._now_s)
         if isinstance(self._activity, Travel) and self._activity.stepwise:
             self.model.put_arm_back(self._stream.command_rad)
@@ -507,6 +547,10 @@ class Twin:
     def _state(self, now_s: float) -> TwinState:
         travel, yielded = self._travel, self._compliance.last
         under_way = travel is not None and not (self._next or self._refusal)
+        bound_for_rad = travel.path.knots_rad[-1] if travel and under_way else np.empty(0)
+        if (streamed := self._streamed) and streamed is self._activity and streamed.ready:
+            bound_for_rad = streamed.positions_rad
+        felt = streamed or yielded
         return TwinState(
             stamp_s=now_s,
             mode=self._mode,
@@ -528,6 +572,8 @@ class Twin:
             felt_m=self.model.table.felt_m,
             touched=self._touched,
             touched_at=(yielded and yielded.touched_at) or IDENTITY,
-            wrench=yielded.wrench if yielded else np.empty(0),
-            bound_for_rad=travel.path.knots_rad[-1] if travel and under_way else np.empty(0),
+            wrench=felt.wrench if felt else np.empty(0),
+            bound_for_rad=bound_for_rad,
+            played_s=streamed.played_s if streamed else 0.0,
+            shielding=streamed.report if streamed else PolicyRun(),
         )

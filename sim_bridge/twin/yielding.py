@@ -87,8 +87,13 @@ class Yielding:
         self._own_rad = bearing.positions_rad
         """Where the arm would be but for what the robot's controller has added since."""
         self._first_offset_rad = robot.offset_rad if robot else 0.0
+        self._stretch_m: Array = np.zeros(3)
         self._readings: list[Array] = []
         self._least_n = self._least_along_n = math.inf
+
+    @property
+    def positions_rad(self) -> Array:
+        return self.bearing.positions_rad
 
     def feel(self, sense: TouchSense, tool: Pose, now_s: float) -> None:
         """Once a tick. Raises FaultError if the wrist is silent."""
@@ -112,6 +117,8 @@ class Yielding:
         if self.fault or self.touched_at:
             return
         if self._robot:  # It comes to rest where the sensor reads the opposite of its reference.
+            sent = self._kinematics.forward(self._own_rad - self._first_offset_rad)
+            self._stretch_m = (tool.position_m - sent.position_m) @ self._axes
             wanted_n = -self._axes @ self.move.wrench[:3]
             self._robot.reference_n = -sense.as_reported(wanted_n, self.bearing.tare, tool)
             self._robot.engage(self._axes[:, self._robot.axes_for(self.move)], self._damping_ns_m)
@@ -141,7 +148,7 @@ class Yielding:
         if self._least_n == math.inf or (robot and not robot.confirmed):  # It cannot yet yield.
             return self._own_rad
         self._follow_line(elapsed_s)
-        passed_on_n = robot.spring_n @ self._axes if robot else None
+        passed_on_n = robot.spring_n(self._stretch_m) if robot else None
         sliding_m_s = self._speed_m_s * self.move.loaded_first
         self._law.step(self.wrench, elapsed_s, sliding_m_s, passed_on_n)
         offset = self._earlier + self._law.offset

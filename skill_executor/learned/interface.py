@@ -9,7 +9,11 @@ from typing import ClassVar
 import numpy as np
 
 from hardware_profiles.schema import Profile
-from skill_executor.learned.observation import Observation, signal_values
+from skill_executor.learned.observation import SIGNALS, Observation, signal_values
+from skill_executor.policies.acting import rows_of
+from skill_executor.policies.channels import denormalized
+from skill_executor.policies.observing import Inputs, keyed
+from skill_executor.policies.schema import Policy
 from twinloop_types.geometry import Array, Pose, yaw_rotation
 
 ACTIONS = {"tool_shift": (3, "m"), "tool_turn": (1, "rad")}
@@ -55,3 +59,37 @@ class PolicyInterface(ABC):
 
     def _fenced(self, observed: Observation, position_m: Array) -> Array:
         return position_m
+
+
+def misfit(policy: Policy, interface: type[PolicyInterface]) -> str | None:
+    """A policy that was trained on other units or axes would run, and act wrongly."""
+    signals = {name: (signal.size, signal.unit) for name, signal in SIGNALS.items()}
+    for channels, known in ((policy.observation, signals), (policy.action, ACTIONS)):
+        names = [channel.name for channel in channels]
+        for channel in channels:
+            if channel.name not in known or names.count(channel.name) > 1:
+                return f"has the channel {channel.name!r:.60}; use once each of {', '.join(known)}"
+            size, unit = known[channel.name]
+            if (channel.size, channel.unit, channel.frame) != (size, unit, interface.FRAME):
+                frame = interface.FRAME
+                return f"must give {channel.name} size {size}, unit {unit!r} and frame {frame}"
+    return None
+
+
+def action_columns(policy: Policy) -> list[int]:
+    """Where the policy's outputs go in an interface's action."""
+    columns = {"tool_shift": [0, 1, 2], "tool_turn": [3]}
+    return [column for channel in policy.action for column in columns[channel.name]]
+
+
+def inputs_from(policy: Policy, observed: Observation) -> Inputs:
+    return keyed(policy, [SIGNALS[each.name].read(observed) for each in policy.observation])
+
+
+def action_from(policy: Policy, reply: object) -> Array:
+    """Its first row. Raises FaultError."""
+    columns, action = action_columns(policy), np.zeros(4)
+    ends = np.cumsum([ACTIONS[each.name][0] for each in policy.action])
+    parts = np.split(rows_of(reply, len(columns))[0], ends[:-1])
+    action[columns] = np.concatenate([*map(denormalized, policy.action, parts)])
+    return action

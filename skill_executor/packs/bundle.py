@@ -9,7 +9,6 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from pydantic import ValidationError
 
 from hardware_profiles.documents import read_document, validated
-from skill_executor.learned.network import Network
 from skill_executor.packs.archive import GET_ANOTHER, unzipped, zipped
 from skill_executor.packs.keys import Signature, sign
 from skill_executor.packs.manifest import Dependency, Manifest, dependencies_of
@@ -23,7 +22,7 @@ from skill_executor.packs.members import (
     Files,
     check_files,
 )
-from skill_executor.packs.policies import read_weights
+from skill_executor.packs.policies import Policies
 from skill_executor.packs.records import decoded, encoded
 from skill_executor.packs.schema import Pack
 from twinloop_types.entities import Entity
@@ -45,8 +44,8 @@ class Bundle:
         return dependencies_of(self.pack)
 
     @cached_property
-    def networks(self) -> dict[str, Network]:
-        return _networks(self.pack.name, self.pack, self.files)
+    def policies(self) -> Policies:
+        return Policies.of(self.pack.name, self.pack, self.files)
 
     @cached_property
     def entities(self) -> dict[str, Entity]:
@@ -113,7 +112,7 @@ def with_evidence(bundle: Bundle, evidence: Files) -> Bundle:
 
 def require_files(place: Path | str, pack: Pack, holds: Callable[[str], bool]) -> None:
     for name, policy in pack.policies.items():
-        if not holds(policy.weights):
+        if policy.weights and not holds(policy.weights):
             raise InputError(f"{place}: no {policy.weights}, the weights of {name}. Add them.")
     for name in pack.meshes():
         if not holds(name):
@@ -134,16 +133,8 @@ def _read_pack(place: str, files: Files) -> Pack:
         raise InputError(f"{place}: it has no {PACK_FILE}. Is it a pack?")
     pack = read_document(Path(place, PACK_FILE), Pack, files[PACK_FILE])
     require_files(place, pack, files.__contains__)
-    _networks(place, pack, files)
+    Policies.of(place, pack, files)
     return pack
-
-
-def _networks(place: str, pack: Pack, files: Files) -> dict[str, Network]:
-    networks = {}
-    for name, policy in pack.policies_run().items():
-        where = f"{place}/{policy.weights}"
-        networks[name] = Network.of(where, policy, read_weights(where, files[policy.weights]))
-    return networks
 
 
 def _read_manifest(place: str, content: bytes | None) -> Manifest:

@@ -10,6 +10,7 @@ from hardware_profiles.schema.cell import EvidenceLevel
 from skill_executor.packs.keys import sign
 from skill_executor.packs.parameters import Value
 from skill_executor.packs.records import Hex32, encoded
+from skill_executor.policies.identity import Identity
 from skill_executor.software.stamp import Software
 
 _RISING = get_args(EvidenceLevel)
@@ -40,6 +41,8 @@ class Certificate(Document):
     """That stood in for the robot, if one did."""
     software: Software | None = None
     """That acted. Without it, it has lapsed."""
+    policies: dict[str, Identity] = Field(default_factory=dict)
+    """Those that its steps ran."""
     level: EvidenceLevel
     serial: str = Field("", max_length=200)
     """Of the robot, at the level `hardware`."""

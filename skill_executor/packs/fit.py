@@ -102,6 +102,9 @@ def _arguments(pack: Pack, profile: Profile) -> Iterator[str]:
         ):
             if why := step.misfit(profile):
                 yield f"cannot run on {profile.name}, as {why}"
+        for _, step in plan.learned:
+            if why := step.misfit_of(pack.policies[step.policy], profile):
+                yield f"cannot run on {profile.name}, as its policy {step.policy} {why}"
 
 
 def _equipment(needs: Requires, profile: Profile) -> Iterator[str]:

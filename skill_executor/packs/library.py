@@ -5,11 +5,13 @@ import unicodedata
 from pathlib import Path
 
 from hardware_profiles.documents import read_document, read_source
+from hardware_profiles.schema import Profile
 from skill_executor.packs.archive import unzipped
 from skill_executor.packs.bundle import Bundle, build, require_files, verify
-from skill_executor.packs.members import PACK_FILE, check_name, read_file, read_folder
-from skill_executor.packs.policies import checked_tensors
+from skill_executor.packs.fit import misfits
+from skill_executor.packs.members import PACK_FILE, check_files, check_name, read_file, read_folder
 from skill_executor.packs.schema import Pack
+from skill_executor.policies.addresses import Servers
 from twinloop_io.files import home, remove_file, writable_folder, write_atomically
 from twinloop_io.plug_ins import SHIPPED
 from twinloop_types.entities import Entity
@@ -69,9 +71,17 @@ def load_pack(skill: str) -> Pack:
     for name in pack.meshes():
         check_name(path, name)
     require_files(path, pack, lambda name: os.path.isfile(path / name))
-    for policy in pack.policies.values():
-        checked_tensors(str(path / policy.weights), read_file(path / policy.weights))
+    check_files(path, {name: read_file(path / name) for name in pack.weights()})
     return pack
+
+
+def require_policies(skill: str, pack: Pack, profile: Profile, servers: Servers) -> None:
+    """Before any trial, since each would be rejected."""
+    if pack.policies_run():
+        policies = open_bundle(skill).policies
+        for why in (*misfits(pack, profile), *policies.misfits(profile)):
+            raise InputError(f"{why}.")
+        policies.loaded(servers, profile, {})
 
 
 def load_entities(skill: str, pack: Pack) -> dict[str, Entity]:

@@ -8,14 +8,15 @@ from itertools import islice
 from pathlib import Path, PurePosixPath
 
 from hardware_profiles.shapes.loading import MESH_SUFFIXES
-from skill_executor.packs.policies import checked_tensors
+from skill_executor.packs.tensors import checked_tensors
+from skill_executor.policies.onnx_model import check_model
 from twinloop_io.files import plain_text, read_whole
 from twinloop_types.errors import InputError
 
 MAX_MEMBERS = 256
 MAX_BYTES = 64 << 20
 MAX_TEXT_BYTES = 1 << 20
-TOO_LARGE = f"larger than {MAX_BYTES >> 20} MiB, the most for a pack. Make it smaller."
+TOO_LARGE = f"larger than {MAX_BYTES >> 20} MiB, the most for a pack. Shrink it, or serve a policy."
 
 PACK_FILE = "pack.yaml"
 MANIFEST_FILE = "manifest.json"
@@ -28,7 +29,7 @@ Files = Mapping[str, bytes]
 _NAME = re.compile(r"(\w[\w.-]{0,79}/){0,3}\w[\w.-]{0,79}", re.ASCII)
 _TEXTS = (".yaml", ".yml", ".json", ".csv", ".md", ".txt", "LICENSE", "NOTICE", "README")
 _IMAGES = {".png": b"\x89PNG\r\n\x1a\n", ".jpg": b"\xff\xd8\xff", ".jpeg": b"\xff\xd8\xff"}
-_KINDS = (*_TEXTS, *_IMAGES, ".safetensors", *MESH_SUFFIXES)
+_KINDS = (*_TEXTS, *_IMAGES, ".safetensors", ".onnx", *MESH_SUFFIXES)
 _PYTHON = re.compile(
     rb"^(import [\w.]+(\r?$|;| as )|from [\w.]+ import |def \w+\()|!!python/", re.MULTILINE
 )
@@ -55,6 +56,8 @@ def check_files(place: Path | str, files: Files) -> None:
     for name, content in files.items():
         if _kind(name) == ".safetensors":
             checked_tensors(f"{place}/{name}", content)
+        elif _kind(name) == ".onnx":
+            check_model(f"{place}/{name}", content)
         elif cause := _disguise(_kind(name), content):
             raise InputError(f"{place}: {name} {cause}. A pack holds only data; remove it.")
 

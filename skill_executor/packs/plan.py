@@ -22,8 +22,8 @@ from skill_executor.packs.entries import (
 )
 from skill_executor.packs.parameters import Parameter
 from skill_executor.steps import registry
+from skill_executor.steps.asking import AsksPolicy
 from skill_executor.steps.base import Check, Operation, Step
-from skill_executor.steps.learned import PolicyStep
 
 MAX_ENTRIES = 1000
 MAX_NESTING = 16
@@ -69,7 +69,7 @@ class Plan:
     """In the order of the pack's branches."""
     success: list[Condition]
     used: set[tuple[registry.Kind, str]]
-    learned: list[tuple[Location, PolicyStep]]
+    learned: list[tuple[Location, AsksPolicy]]
     surrogates: frozenset[str]
     """The files that its steps plan through."""
     needs: frozenset[str]
@@ -101,7 +101,7 @@ class Planner:
         every_branch: bool,
     ) -> None:
         self.used: set[tuple[registry.Kind, str]] = set()
-        self.learned: list[tuple[Location, PolicyStep]] = []
+        self.learned: list[tuple[Location, AsksPolicy]] = []
         self.surrogates: set[str] = set()
         self.needs: set[str] = set()
         self.references: list[Reference] = []
@@ -138,7 +138,7 @@ class Planner:
     def _entry(self, entry: Entry, place: Location, local: _Scope) -> list[Planned]:
         if isinstance(entry, StepCall):
             built = self._build("step", entry.step, entry, place, local)
-            if isinstance(built, PolicyStep):
+            if isinstance(built, AsksPolicy):
                 self.learned.append((place, built))
             return [Named(entry.step, cast(Step, built))]
         if isinstance(entry, Unless):

@@ -1,82 +1,92 @@
-"""Learned policies: their conventions, and their weights, which are only ever safetensors."""
+"""A pack's policies, made ready to run."""
 
-from operator import itemgetter
-from typing import Annotated, Any, Self
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
 
-import numpy as np
-from pydantic import AfterValidator, Field, model_validator
-from safetensors import SafetensorError, deserialize
-
-from hardware_profiles.documents import NOT_A_FLAG, Section
-from hardware_profiles.schema.values import Number, Positive, Rate
+from hardware_profiles.schema import Profile
+from skill_executor.packs.schema import Pack
+from skill_executor.packs.tensors import read_weights
+from skill_executor.policies.addresses import Servers, address_of
+from skill_executor.policies.identity import PROBES, Identity, of_server, of_weights
+from skill_executor.policies.inference import LoadedPolicy
+from skill_executor.policies.layers import as_onnx, layers_of
+from skill_executor.policies.onnx_model import load_onnx, size_misfit
+from skill_executor.policies.openpi import OpenpiModel
+from skill_executor.policies.schema import Policy
 from twinloop_types.errors import InputError
-from twinloop_types.geometry import Array
+from twinloop_types.faults import FaultCode, FaultError
 
-_MAX_HEADER_BYTES, _MAX_DIMENSIONS = 1 << 20, 16
-_FLOATS = {"F16": "<f2", "F32": "<f4", "F64": "<f8"}
-
-
-class Channel(Section):
-    """A run of values in a policy's input or output. It sees (value - mean) / std."""
-
-    name: str
-    size: Annotated[int, Field(ge=1), NOT_A_FLAG]
-    unit: str
-    frame: str
-    mean: Number | tuple[Number, ...]
-    std: Positive | tuple[Positive, ...]
-    """Neither has a default: a policy that lost its statistics would run, and act wrongly."""
-
-    @model_validator(mode="after")
-    def _has_one_value_each(self) -> Self:
-        if any(
-            isinstance(each, tuple) and len(each) != self.size for each in (self.mean, self.std)
-        ):
-            raise ValueError(f"mean and std must each be one number, or a list of {self.size}")
-        return self
+Identities = Mapping[str, Identity]
 
 
-def _is_content(path: str) -> str:
-    if path.startswith("evidence/"):
-        raise ValueError("the pack hash leaves out evidence/; keep the weights elsewhere")
-    return path
+@dataclass(frozen=True)
+class Policies:
+    """Those that its steps run."""
+
+    pack: str
+    declared: Mapping[str, Policy]
+    models: Mapping[str, bytes]
+    """As ONNX, of those that have weights."""
+    local: Mapping[str, LoadedPolicy]
+    weights: Identities
+
+    @classmethod
+    def of(cls, place: str, pack: Pack, files: Mapping[str, bytes]) -> "Policies":
+        declared, models, local, weights = pack.policies_run(), {}, {}, {}
+        for name, policy in declared.items():
+            if not policy.weights:
+                continue
+            where, content = f"{place}/{policy.weights}", files[policy.weights]
+            weights[name] = of_weights(content)
+            if policy.weights.endswith(".safetensors"):
+                content = as_onnx(layers_of(where, policy, read_weights(where, content)))
+            models[name], local[name] = content, load_onnx(where, policy, content)
+        return cls(pack.name, declared, models, local, weights)
+
+    @property
+    def served(self) -> dict[str, Policy]:
+        return {name: policy for name, policy in self.declared.items() if policy.protocol}
+
+    def misfits(self, profile: Profile) -> Iterator[str]:
+        for name, loaded in self.local.items():
+            if why := size_misfit(loaded.policy, self.models[name], len(profile.arm.names)):
+                yield f"On {profile.name}, the policy {name} {why}"
+
+    def loaded(
+        self, servers: Servers, profile: Profile, known: Identities
+    ) -> dict[str, LoadedPolicy]:
+        """A server that is `known` is questioned before each run. Raises InputError."""
+        loaded = dict(self.local)
+        for name, policy in self.served.items():
+            address = address_of(self.pack, name, servers)
+            vet = partial(_vet, known[name], address, policy, profile) if name in known else None
+            loaded[name] = LoadedPolicy(
+                policy, partial(OpenpiModel, address, policy, vet), PROBES * bool(vet)
+            )
+        return loaded
+
+    def identities(self, servers: Servers, profile: Profile) -> dict[str, Identity]:
+        found = dict(self.weights)
+        for name, policy in self.served.items():
+            try:
+                found[name] = of_server(
+                    address_of(self.pack, name, servers), policy, profile, first=True
+                )
+            except FaultError as error:
+                raise InputError(f"The policy {name} cannot be probed: {error}.") from error
+        return found
+
+    def lapse(self, servers: Servers, profile: Profile, known: Identities) -> str | None:
+        """Why a server is not, or may not be, the one that is known."""
+        for name, policy in self.served.items():
+            try:
+                _vet(known[name], address_of(self.pack, name, servers), policy, profile)
+            except FaultError as error:
+                return f"for the policy {name}, {error}"
+        return None
 
 
-WeightsFile = Annotated[
-    str,
-    Field(pattern=r"^(\w[\w.-]*/)*\w[\w.-]*\.safetensors$", max_length=200),
-    AfterValidator(_is_content),
-]
-
-
-class Policy(Section):
-    weights: WeightsFile
-    """A file in the pack."""
-    observation: tuple[Channel, ...] = Field(min_length=1)
-    action: tuple[Channel, ...] = Field(min_length=1)
-    rate_hz: Rate
-
-
-def read_weights(place: str, content: bytes) -> dict[str, Array]:
-    weights = {}
-    for name, tensor in checked_tensors(place, content):
-        if tensor["dtype"] not in _FLOATS:
-            raise InputError(f"{place}: {name!r:.60} is {tensor['dtype']}. Save it as F32.")
-        values = np.frombuffer(tensor["data"], _FLOATS[tensor["dtype"]])
-        weights[name] = values.astype(float).reshape(tensor["shape"])
-    return weights
-
-
-def checked_tensors(place: str, content: bytes) -> list[tuple[str, dict[str, Any]]]:
-    """The library insists that each byte after the header belongs to one tensor."""
-    try:
-        if int.from_bytes(content[:8], "little") > _MAX_HEADER_BYTES:
-            raise SafetensorError("header too large")
-        tensors = sorted(deserialize(content), key=itemgetter(0))  # type: ignore[no-untyped-call]
-        if not tensors or any(len(each["shape"]) > _MAX_DIMENSIONS for _, each in tensors):
-            raise SafetensorError(f"no tensor, or one of over {_MAX_DIMENSIONS} dimensions")
-    except SafetensorError as error:
-        raise InputError(
-            f"{place}: not safetensors: {error!s:.200}. Save the weights as safetensors."
-        ) from error
-    return tensors
+def _vet(known: Identity, address: str, policy: Policy, profile: Profile) -> None:
+    if difference := known.difference(of_server(address, policy, profile, first=False)):
+        raise FaultError(FaultCode.POLICY_CHANGED, f"its server has been replaced: {difference}")

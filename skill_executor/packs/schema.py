@@ -10,7 +10,6 @@ from hardware_profiles.entities import shaped
 from hardware_profiles.schema import Positive
 from hardware_profiles.schema.cell import EQUIPMENT
 from hardware_profiles.schema.entities import Entities, PositiveSpan, interchangeable, unknown_frame
-from skill_executor.learned.network import misfit
 from skill_executor.packs.entries import (
     MAX_RETRIES,
     CheckCall,
@@ -22,8 +21,8 @@ from skill_executor.packs.entries import (
 from skill_executor.packs.needs import Limits, Requires
 from skill_executor.packs.parameters import Name, Parameter, Value, Values
 from skill_executor.packs.plan import Named, Plan, PlanError, Planner
-from skill_executor.packs.policies import Policy
 from skill_executor.packs.tuning import TunedOn
+from skill_executor.policies.schema import Policy
 from skill_executor.steps.base import Check
 from twinloop_io.plug_ins import offer
 from twinloop_types.entities import ANCHOR, TABLE, TOOL, Entity
@@ -108,8 +107,10 @@ class Pack(Document):
         for place, step in (each for plan in plans for each in plan.learned):
             if step.policy not in self.policies:
                 raise _refusal(place, f"{step.policy!r:.80} is not under `policies`; declare it")
-            if why := misfit(self.policies[step.policy], step.INTERFACE):
+            if why := step.mistake_in(policy := self.policies[step.policy]):
                 raise _refusal(("policies", step.policy), f"for the step that runs it, it {why}")
+            for why in filter(None, (self._unknown(name, ()) for name in step.entities(policy))):
+                raise _refusal(place, f"in this step or its policy, {why}")
         for place, name, also in (each for plan in plans for each in plan.references):
             if why := self._unknown(name, also):
                 raise _refusal(place, why)
@@ -185,6 +186,9 @@ class Pack(Document):
         plans = self.extreme_plans() if self.policies else ()
         named = [step.policy for plan in plans for _, step in plan.learned]
         return {name: self.policies[name] for name in named}
+
+    def weights(self) -> list[str]:
+        return sorted({each.weights for each in self.policies.values() if each.weights})
 
     def surrogates(self) -> list[str]:
         return sorted({name for plan in self.extreme_plans() for name in plan.surrogates})

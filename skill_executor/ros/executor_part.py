@@ -13,6 +13,8 @@ from hardware_profiles.drift import TOUCH
 from hardware_profiles.ros.told import PoseInbox
 from hardware_profiles.schema import Profile
 from skill_executor.executor import Executor
+from skill_executor.policies.addresses import servers_from
+from skill_executor.ros.pictures import PictureFeed
 from skill_executor.ros.trajectory_goal import move_of, result_of, trajectory_action
 from skill_executor.runs import Run
 from twinloop_io.entities import entities_to_json
@@ -36,6 +38,8 @@ class ExecutorPart(Part):
         self._node, self._profile, self._fingerprint = node, profile, fingerprint
         self._executor = Executor(profile, external=not node.simulated, fingerprint=fingerprint)
         self._executor.admission.attach(real=not node.on_plant, serial=node.serial)
+        self._executor.admission.servers = servers_from(node.policy_servers)
+        self._executor.context.lockstep = node.lockstep
         self._active: tuple[Goal, Run] | None = None
         self._trajectory_action = trajectory_action()
         self._reported: Progress | None = None
@@ -45,6 +49,7 @@ class ExecutorPart(Part):
     def connect(self) -> None:
         node = self._node
         self._poses = PoseInbox(node, self._profile)
+        self._pictures = PictureFeed(node, self._profile, self._executor.context.pictures)
         self._twin = node.inbox(msg.TwinState, names.TWIN_STATE, qos.sensor(1))
         self._rope = node.inbox(msg.RopeEstimate, names.ROPE, qos.sensor(1))
         self._contact = node.inbox(msg.ContactEstimate, names.CONTACT, qos.sensor(1))
@@ -79,6 +84,7 @@ class ExecutorPart(Part):
         for drift in self._drifts.take():
             context.drift |= {key: text for key, text in drift.items() if key != TOUCH}
         self._felt.say(context.drift)
+        self._pictures.tick(context.cameras_wanted, now_s)
         if self._active and self._active[0].cancel_requested:
             self._active[1].cancel()
         for request in self._executor.tick(now_s):

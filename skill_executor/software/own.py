@@ -41,6 +41,7 @@ _COUNTS = {
     "twinloop_runtime/": _IF_IMPORTED,
     "twinloop_runtime/ros/fastdds.xml": _ALWAYS,
     "twinloop_runtime/ros/node_main.py": _ALWAYS,
+    "qualification/controller_host.py": _WITH_PLANT,
     "qualification/host.py": _WITH_PLANT,
     "qualification/ros/plant_part.py": _WITH_PLANT,
     "qualification/runner.py": _WITH_PLANT,
@@ -98,6 +99,19 @@ def acting(
                 found.libraries |= {top, *_SOLVERS.get(top, ())}
     reader.keep()
     return found
+
+
+def imported_by(module: str) -> tuple[dict[str, bytes], set[str]]:
+    """The source that a module of twinloop needs, and the libraries that this imports."""
+    files, reader, pending = own_files(), Reader(), [module]
+    source: dict[str, bytes] = {}
+    libraries = set()
+    while pending:
+        libraries.add((module := pending.pop()).partition(".")[0])
+        for name in set(_files_for(module, files)) - source.keys():
+            source[name], folder = files[name], name.rpartition("/")[0]
+            pending += [absolute(each, folder) for each in reader.read(name, files[name]).imports]
+    return source, libraries - {*PACKAGES}
 
 
 def absolute(module: str, folder: str) -> str:

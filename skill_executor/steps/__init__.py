@@ -9,6 +9,7 @@ from skill_executor.steps import (
     part_checks,
     parts,
     rope_checks,
+    run_policy,
 )
 from skill_executor.steps.base import Check, Step
 
@@ -25,6 +26,8 @@ STEPS: dict[str, type[Step]] = {
     "pick": parts.Pick,
     "place": parts.Place,
     "insert_part": insert.InsertPart,
+    "run_policy": run_policy.RunPolicy,
+    "run_controller": run_policy.RunController,
     "release": handling.Release,
     "go_home": handling.GoHome,
     "wait_for_sensors": handling.WaitForSensors,

@@ -169,7 +169,10 @@ def one_attempt(profile, pack, result, **values):
     protocol = Protocol(
         format=1, skill=pack, judge="plant", trials=1, seeds=f"{SEED}:1001", **values
     )
-    with suppress(KeyboardInterrupt), begin(Ledger(), "one", protocol, profile, "process") as run:
+    with (
+        suppress(KeyboardInterrupt),
+        begin(Ledger(), "one", protocol, profile, "process") as (run,),
+    ):
         run.start_or_resume(IN_PROCESS, profile)
         with run.attempt(draw := run.next_draw(), {}, profile) as trial:
             list(islice(LocalTrial(profile, draw.spec).ticks(trial.recorder), 5))

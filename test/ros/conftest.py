@@ -11,6 +11,7 @@ import pytest
 import rclpy
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
+from rclpy.qos import qos_profile_sensor_data
 from twinloop.msg import TwinState
 
 from twinloop_runtime.isolation import private_graph
@@ -58,6 +59,16 @@ class Probe(Node):
             assert time.monotonic() < deadline_s, f"waited {timeout_s} s for {what}"
             self.spin()
 
+    def once(self, message_type, topic):
+        """The next message, from a topic that is too fast to follow."""
+        received = []
+        reader = self.create_subscription(
+            message_type, topic, received.append, qos_profile_sensor_data
+        )
+        self.until(lambda: received, topic)
+        self.destroy_subscription(reader)
+        return received[0]
+
     def spin(self):
         self._spinner.spin_once(timeout_sec=0.02)
 
@@ -67,7 +78,7 @@ class Probe(Node):
         self.until(lambda: states and states[-1].mode == mode, f"the twin to be {mode}")
         return states
 
-    def call(self, service_type, name, **fields):
+    def call(self, service_type, name, /, **fields):
         client = self.create_client(service_type, name)
         self.until(client.service_is_ready, name)
         return self.result(client.call_async(service_type.Request(**fields)), name)

@@ -71,7 +71,7 @@ def scores(document):
 
 
 def test_a_refused_start_is_made_up_for_and_no_spare_seed_is_run(opened):
-    with opened(trials=3, seeds="1000:1010") as campaign:
+    with opened(trials=3, seeds="1000:1010") as (campaign,):
         list(pooled.run_on(Dispatcher(Backwards()), campaign))
     found = status(Ledger(), "one")
     assert scores(found) == [*enumerate(["success", "refused", "failure", "success"], 1000)]
@@ -85,7 +85,7 @@ def test_the_sequential_rule_stops_where_it_would_have_and_what_ran_on_is_spent(
     opened, profile, tmp_path
 ):
     rule = {"trials": 30, "thresholds": {"success": 0.5}, "sequential": {"expected_rate": 0.95}}
-    with opened(seeds="1010:1040", **rule) as campaign:
+    with opened(seeds="1010:1040", **rule) as (campaign,):
         list(pooled.run_on(Dispatcher(Backwards()), campaign))
     found = status(Ledger(), "one")
     serial = scripted(profile, str(tmp_path / "brief"), "S" * 30, "two", seeds="1100:1130", **rule)
@@ -101,7 +101,7 @@ def test_the_sequential_rule_stops_where_it_would_have_and_what_ran_on_is_spent(
 
 def test_no_interruption_sheds_a_trial_that_ran_ahead(opened, profile):
     excusing = {"aborted": "excluded", "max_excluded": 1}
-    with opened(trials=4, seeds="1001:1010", **excusing) as campaign:
+    with opened(trials=4, seeds="1001:1010", **excusing) as (campaign,):
         attempts = pooled.run_on(Dispatcher(Backwards()), campaign, lambda: FAILING in ran)
         with pytest.raises(KeyboardInterrupt):
             list(attempts)

@@ -72,7 +72,7 @@ def test_the_command_gives_its_workers_trials_in_the_order_of_their_seeds(comman
 def test_a_campaign_on_workers_replays_bit_for_bit(pool, profile, tmp_path):
     skill, ledger = brief_pack(tmp_path / "brief"), Ledger()
     protocol = Protocol(format=1, skill=skill, judge="plant", trials=2, seeds="1000:1002")
-    with begin(ledger, "one", protocol, profile, "process") as campaign:
+    with begin(ledger, "one", protocol, profile, "process") as (campaign,):
         _, last = run_on(pool, campaign)
     again = replay(ledger, campaign.record, 2)
     assert (again["seed"], again["identical"], again["same_outcome"]) == (1001, True, True)

@@ -9,6 +9,7 @@ import typer
 
 from twinloop_cli.answers import Answer, Commands
 from twinloop_cli.arguments import (
+    EveryImage,
     Force,
     Namespace,
     Plot,
@@ -50,6 +51,7 @@ def record(
         list[str] | None, typer.Option("--param", metavar="K=V", help="The goal that is shown.")
     ] = None,
     profile: Annotated[str, typer.Option(help="The cell's profile.")] = DEFAULT_PROFILE,
+    every_image: EveryImage = False,
     namespace: Namespace = "/",
 ) -> Answer:
     """Record a shadowing cell while someone else moves the arm, until Ctrl-C. It sends nothing."""
@@ -65,7 +67,7 @@ def record(
 
     loaded = as_run(profile, "shadow")
     with stop_requests() as stop, connect(namespace) as cell:
-        heard = record_shadow(cell, out, loaded, goal, for_s, stop.is_set)
+        heard = record_shadow(cell, out, loaded, goal, for_s, stop.is_set, every_image)
     for what in heard.missing:
         note(f"Warning: the cell gave no {what}. Check it with `twinloop doctor`.")
     return Answer(

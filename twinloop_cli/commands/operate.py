@@ -8,6 +8,7 @@ import typer
 
 from twinloop_cli.answers import Answer
 from twinloop_cli.arguments import (
+    EveryImage,
     Namespace,
     Parameters,
     ProfileArgument,
@@ -34,6 +35,7 @@ def run(
         bool, typer.Option("--commission", help="Run it slowly, without evidence.")
     ] = False,
     record: Annotated[Path | None, typer.Option(help="A new folder, for a bag of the run.")] = None,
+    every_image: EveryImage = False,
     profile: Annotated[
         str, typer.Option(help="With --record: the cell's profile.")
     ] = DEFAULT_PROFILE,
@@ -49,6 +51,7 @@ def run(
             parameters,
             commission=commission,
             record=record,
+            every_image=every_image,
             profile=profile,
             on_progress=ProgressLines(),
             cancel=cancel.is_set,

@@ -47,12 +47,16 @@ def sweep(
     from qualification.statistics.bounds import check_confidence
     from qualification.sweep import run_sweep, settings_for
     from qualification.trial import TrialSpec
+    from skill_executor.packs.library import load_pack, require_policies
+    from skill_executor.policies.addresses import servers_from
     from twinloop_workers.pool import open_pool
 
     check_confidence(confidence)
     skill, parameters = chosen_skill(skill), parameter_pairs(options.param)
     plant = load_plant(options.plant, profile := load_profile(options.profile))
-    base = TrialSpec(skill, chosen[0], options.fault, parameters, plant=plant)
+    servers = servers_from(options.policy_server or ())
+    require_policies(skill, load_pack(skill), profile, servers)
+    base = TrialSpec(skill, chosen[0], options.fault, parameters, plant=plant, servers=servers)
     settings = settings_for(profile, base, factor, given, ignore_gates=options.ignore_gates)
     failed = [
         f"{factor}={each.value}: {gate}" for each in settings for gate in each.spec.failed_gates

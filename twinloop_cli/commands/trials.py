@@ -8,12 +8,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from skill_executor.policies.addresses import servers_from
 from twinloop_cli.answers import Answer
 from twinloop_cli.arguments import (
     Confidence,
+    EveryImage,
     FaultName,
     Parameters,
     PlantName,
+    PolicyServers,
     ProfileName,
     RayAddress,
     Seeds,
@@ -42,6 +45,7 @@ class TrialOptions:
     param: Parameters = None
     workers: Workers = 1
     ray: RayAddress = None
+    policy_server: PolicyServers = None
     ignore_gates: Annotated[
         bool,
         typer.Option(
@@ -53,6 +57,7 @@ class TrialOptions:
         """As the API names them."""
         given = dict(vars(self))
         given["parameters"] = parameter_pairs(given.pop("param"))
+        given["policy_servers"] = servers_from(given.pop("policy_server") or ())
         return given
 
 
@@ -62,13 +67,22 @@ def trials(
     seeds: Seeds = "0:10",
     out: Annotated[Path | None, typer.Option(help="Keep each trial's record here.")] = None,
     record: Annotated[Path | None, typer.Option(help="Keep each trial's bag here.")] = None,
+    every_image: EveryImage = False,
 ) -> Answer:
     """Run seeded, simulated trials without ROS. The same seed gives the same trial."""
     started_s, chosen = time.monotonic(), seed_range(seeds)
     from twinloop_runtime.trials import run_trials
 
     skill, show = chosen_skill(skill), trial_lines(len(chosen))
-    done = run_trials(skill, chosen, out=out, record=record, on_trial=show, **options.keywords())
+    done = run_trials(
+        skill,
+        chosen,
+        out=out,
+        record=record,
+        every_image=every_image,
+        on_trial=show,
+        **options.keywords(),
+    )
     successes = sum(trial.judged_success for trial in done)
     false = sum(trial.false_success for trial in done)
     failed, plant = done[0].summary["failed_gates"], done[0].summary["plant"]

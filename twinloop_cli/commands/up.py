@@ -7,7 +7,14 @@ from typing import Annotated
 import typer
 
 from twinloop_cli.answers import Answer
-from twinloop_cli.arguments import PLANT_OPTION, FaultName, Namespace, ProfileName, Seed
+from twinloop_cli.arguments import (
+    PLANT_OPTION,
+    FaultName,
+    Namespace,
+    PolicyServers,
+    ProfileName,
+    Seed,
+)
 from twinloop_console.beside import console_beside
 from twinloop_io.output import note
 from twinloop_runtime.isolation import claim_graph, require_ros
@@ -54,11 +61,19 @@ def up(
         str, typer.Option(help="lead, step or shadow, over the profile's.")
     ] = "profile",
     clock: Annotated[str, typer.Option(help="real, or lockstep on /clock.")] = "real",
+    policy_server: PolicyServers = None,
     namespace: Namespace = "/",
     console: Annotated[bool, typer.Option("--console", help="Also serve the console.")] = False,
 ) -> Answer:
     """Start a cell's nodes, as cell.launch.py does, until SIGINT or SIGTERM."""
-    nodes = cell_nodes(robot=robot, mode=mode, clock=clock, serial=serial, **vars(options))
+    nodes = cell_nodes(
+        robot=robot,
+        mode=mode,
+        clock=clock,
+        serial=serial,
+        policy_servers=policy_server or (),
+        **vars(options),
+    )
     return _supervise(nodes, options, robot, namespace, console=console)
 
 

@@ -5,7 +5,7 @@ import os
 import select
 import sys
 import termios
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -122,6 +122,7 @@ def run_campaign(
     attestation: str,
     operator: str,
     cancel: Callable[[], bool],
+    rivals: Sequence[str] = (),
 ) -> Qualify.Result:
     client = ActionClient(cell.node, Qualify, names.QUALIFY)
     cell.await_server(client, "qualification node", START_S, cancel)
@@ -131,7 +132,7 @@ def run_campaign(
         terminal.poll()
         return cancel()
 
-    goal = Qualify.Goal(name=name, protocol=protocol, attestation_json=attestation)
+    goal = Qualify.Goal(name=name, protocol=protocol, attestation_json=attestation, rivals=rivals)
     return cell.act(client, goal, _Lines(), cancelled, START_S)
 
 

@@ -14,6 +14,7 @@ from twinloop_io.ros.entities import belief_from_msg, belief_to_msg
 from twinloop_io.ros.records import from_msg, to_msg
 from twinloop_types.estimates import ContactEstimate, Purchase, RopeEstimate, RopeSize
 from twinloop_types.motion import (
+    Chunk,
     Comply,
     ForgetTouch,
     Grip,
@@ -46,6 +47,7 @@ _COMMANDS: dict[int, Any] = {
     msg.MotionRequest.MOVE_PLANNED: MovePlanned,
     msg.MotionRequest.MOVE_ALONG: MoveAlong,
     msg.MotionRequest.COMPLY: Comply,
+    msg.MotionRequest.CHUNK: Chunk,
     msg.MotionRequest.GRIP: Grip,
     msg.MotionRequest.SYNC_ROPE: SyncRope,
     msg.MotionRequest.SYNC_ENTITIES: SyncEntities,

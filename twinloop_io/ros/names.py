@@ -7,6 +7,8 @@ QUALIFY = "twinloop/qualify"
 OPEN_TRIAL = "twinloop/open_trial"
 OPERATOR_PROMPT = "twinloop/operator/prompt"
 OPERATOR_ANSWER = "twinloop/operator/answer"
+RUN = "twinloop/run"
+RUN_RESULT = "twinloop/run_result"
 STOP = "twinloop/stop"
 RESUME = "twinloop/resume"
 ZERO_WRIST = "twinloop/zero_wrist"
@@ -38,6 +40,9 @@ PLANT_TRUTH = "twinloop/plant/truth"
 
 def node_name(role: str) -> str:
     return f"twinloop_{role}"
+
+
+COMMANDERS = node_name("twin"), node_name("controller")
 
 
 def wanted(observer: str) -> str:

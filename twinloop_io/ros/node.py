@@ -13,7 +13,6 @@ from rclpy.lifecycle import LifecycleNode
 from rclpy.node import Node
 from rclpy.qos import QoSCompatibility, QoSProfile, qos_check_compatible
 from rosgraph_msgs.msg import Clock
-from twinloop.msg import TickDone
 
 from twinloop_io.ros import names, qos
 from twinloop_io.ros.basic import to_seconds
@@ -109,6 +108,9 @@ class CellNode(LifecycleNode):  # type: ignore[misc]
         )
         serial = self.setting("serial", "", "The real robot's serial number, in quotes.")
         self.serial: str = "" if self.on_plant else serial.strip()
+        self.policy_servers: list[str] = self.setting(
+            "policy_servers", "", "NAME=ADDRESS for each served policy, with spaces between."
+        ).split()
         self.lockstep = self.choice("clock", "real", "lockstep") == "lockstep"
         self.sim_time = bool(self.get_parameter("use_sim_time").value)
         fixed = ParameterDescriptor(type=ParameterType.PARAMETER_BOOL, read_only=True)
@@ -187,6 +189,8 @@ class CellNode(LifecycleNode):  # type: ignore[misc]
             done.publish(TickDone(node=self.role, stamp=message.clock))
 
         if self.lockstep:
+            from twinloop.msg import TickDone  # An exported controller has none of our messages.
+
             done = self.create_publisher(TickDone, names.TICK_DONE, qos.reliable(1))
             self.create_subscription(Clock, names.CLOCK, on_clock, qos.reliable(1))
         else:

@@ -18,6 +18,7 @@ from twinloop_io.ros.basic import (
 )
 from twinloop_io.ros.signals import doubles
 from twinloop_types.faults import Fault, FaultCode
+from twinloop_types.outcomes import PolicyRun
 
 T = TypeVar("T")
 _Codec = tuple[Callable[[Any], Any], Callable[[Any], Any]]
@@ -67,6 +68,10 @@ _CODECS: dict[str, _Codec] = {
     "geometry_msgs/Point[]": (points_to_msg, points_from_msg),
     "geometry_msgs/Pose": (pose_to_msg, pose_from_msg),
     "twinloop/Fault": (fault_to_msg, fault_from_msg),
+    "twinloop/PolicyRun": (
+        lambda run: to_msg(run, msg.PolicyRun),
+        lambda message: from_msg(message, PolicyRun),
+    ),
 }
 """By a field's type. A list of any other is converted item by item."""
 _AS_IT_IS: _Codec = (lambda value: value, lambda value: value)

@@ -1,18 +1,16 @@
 """Drivers' messages, to and from plain values."""
 
 import array
-import math
 
 import numpy as np
 from geometry_msgs.msg import Vector3, WrenchStamped
 from geometry_msgs.msg import Wrench as WrenchMsg
 from sensor_msgs.msg import JointState
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
-from twinloop.msg import Taxels
 
 from twinloop_io.ros.basic import header, to_duration, to_seconds
 from twinloop_types.geometry import Array
-from twinloop_types.signals import JointSample, Touch, Trajectory, TrajectoryPoint, Wrench
+from twinloop_types.signals import JointSample, Trajectory, TrajectoryPoint, Wrench
 
 
 def doubles(values: Array) -> "array.array[float]":
@@ -75,17 +73,3 @@ def wrench_from_msg(message: WrenchStamped) -> Wrench:
     force, torque = message.wrench.force, message.wrench.torque
     force_n, torque_nm = (np.array([each.x, each.y, each.z]) for each in (force, torque))
     return Wrench(force_n, torque_nm, to_seconds(message.header.stamp))
-
-
-def touch_to_msg(touch: Touch, now_s: float, frame: str) -> Taxels:
-    _, rows, columns, _ = touch.force_n.shape
-    force_n = array.array("f", touch.force_n.astype(np.float32).tobytes())
-    return Taxels(header=header(now_s, frame), rows=rows, columns=columns, force_n=force_n)
-
-
-def touch_from_msg(message: Taxels) -> Touch:
-    """Raises ValueError if the forces do not fill the grid."""
-    shape = (2, message.rows, message.columns, 3)
-    if len(message.force_n) != math.prod(shape):
-        raise ValueError(f"force_n has {len(message.force_n)} values for a grid of {shape}")
-    return Touch(np.array(message.force_n, float).reshape(shape), to_seconds(message.header.stamp))

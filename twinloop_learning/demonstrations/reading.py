@@ -49,10 +49,14 @@ def _is_bag(path: Path) -> bool:
 
 def read_example(path: Path, trials: QualificationTrials) -> Demonstration | str:
     """One to learn from, or else why its run is none. A qualification trial is refused."""
+    return why_no_example(path, trials) or read_demonstration(path)
+
+
+def why_no_example(path: Path, trials: QualificationTrials) -> str | None:
     events, _ = _events(path)
     trials.refuse_files(path, map(file_hash, _storage(path)))
     trials.refuse_recording(path, {kind: said[-1][1] for kind, said in events.items()})
-    return _failure(events) or read_demonstration(path)
+    return _failure(events)
 
 
 def read_demonstration(path: Path) -> Demonstration:

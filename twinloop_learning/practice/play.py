@@ -9,8 +9,8 @@ from hardware_profiles.schema import Profile
 from qualification.portable import map_with_profile
 from sim_bridge.batch.interface import BufferFullError
 from sim_bridge.plant.scene import NoRoomError
-from skill_executor.learned.network import Network
 from skill_executor.learned.observation import Observation
+from twinloop_learning.network import Network
 from twinloop_learning.practice.arena import Arena, Snapshot
 from twinloop_learning.practice.episode import SUCCESS, moment_of
 from twinloop_learning.practice.task import PracticeTask

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from skill_executor.learned.network import Layers, Network, action_columns, statistics
-from skill_executor.packs.policies import Policy
+from skill_executor.learned.interface import action_columns
+from skill_executor.policies.layers import Layers
+from skill_executor.policies.schema import Policy
+from twinloop_learning.network import Network, statistics
 from twinloop_types.geometry import Array
 
 _STEPS, _BATCH, _RATE, _DECAY = 1500, 256, 0.01, 0.05
@@ -20,7 +22,11 @@ def as_stored(values: Array) -> Array:
 
 
 def untrained(policy: Policy, hidden: tuple[int, ...], random: np.random.Generator) -> Network:
-    widths = [sum(each.size for each in policy.observation), *hidden, len(action_columns(policy))]
+    widths = [
+        sum(each.size or 0 for each in policy.observation),
+        *hidden,
+        len(action_columns(policy)),
+    ]
     layers = [
         (as_stored(random.normal(0, inputs**-0.5, (outputs, inputs))), np.zeros(outputs))
         for inputs, outputs in pairwise(widths)

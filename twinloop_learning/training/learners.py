@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from skill_executor.learned.network import Network
+from twinloop_learning.network import Network
 from twinloop_learning.practice.play import Played, Player
 from twinloop_learning.training.cloning import as_stored, cloned
 from twinloop_types.geometry import Array

@@ -12,10 +12,10 @@ import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError, safe_open
 
-from skill_executor.learned.network import Network
 from skill_executor.packs.bundle import Bundle
 from skill_executor.packs.library import open_bundle
 from twinloop_io.files import writable_folder, write_atomically
+from twinloop_learning.network import Network
 from twinloop_learning.practice.arena import Snapshot
 from twinloop_learning.training.trainer import Round, Trainer
 from twinloop_types.errors import InputError

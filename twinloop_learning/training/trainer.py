@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from hardware_profiles.schema import Profile
-from skill_executor.learned.network import Network
 from twinloop_learning.demonstrations.cloning import Samples
+from twinloop_learning.network import Network
 from twinloop_learning.practice.play import Job, Played, play_on
 from twinloop_learning.practice.scheduler import Lesson, Scheduler
 from twinloop_learning.recipes import Recipe

@@ -14,13 +14,14 @@ from hardware_profiles.fingerprint import fingerprint
 from hardware_profiles.schema import Profile
 from qualification.gating import require_gates
 from qualification.ledger.chain import Ledger
-from skill_executor.learned.network import Network
 from skill_executor.packs.bundle import Bundle
 from skill_executor.packs.fit import misfits
 from skill_executor.packs.library import open_bundle
 from skill_executor.packs.members import PACK_FILE
+from skill_executor.policies.layers import weights_in
 from twinloop_io.files import write_atomically
 from twinloop_learning.demonstrations.cloning import Samples, samples_from, seeds_in
+from twinloop_learning.network import Network
 from twinloop_learning.practice.episode import SUCCESS
 from twinloop_learning.practice.scheduler import Scheduler
 from twinloop_learning.recipes import POLICY, Json, Recipe
@@ -136,7 +137,7 @@ def train(training: Training, out: Path, pool: Pool, report: Report) -> Json:
         "file": str(out),
         "run_folder": str(folder.path),
         "pack_hash": bundle.pack_hash,
-        "policy": bundle.networks[POLICY].version,
+        "policy": _network_of(bundle, recipe).version,
         "train_seeds": [*practised],
         "eval_seeds": [*eval_seeds],
         "baseline": baseline,
@@ -146,17 +147,17 @@ def train(training: Training, out: Path, pool: Pool, report: Report) -> Json:
 
 
 def _network_of(earlier: Bundle, recipe: Recipe) -> Network:
-    network = earlier.networks.get(POLICY)
-    ours = [channel.name for channel in recipe.policy.observation]
+    policies, ours = earlier.policies, [channel.name for channel in recipe.policy.observation]
     if not (
-        network
+        POLICY in policies.models
         and (earlier.pack.task, [*earlier.pack.policies]) == (recipe.task, [POLICY])
-        and [channel.name for channel in network.policy.observation] == ours
+        and [channel.name for channel in policies.declared[POLICY].observation] == ours
     ):
         raise InputError(
             f"--from {earlier.pack.name}: give a pack that `train {recipe.task}` wrote."
         )
-    return network
+    weights = weights_in(policies.models[POLICY])
+    return Network.of(f"--from {earlier.pack.name}", policies.declared[POLICY], weights)
 
 
 def _begin(training: Training, draft: Bundle, folder: RunFolder) -> range:

@@ -24,10 +24,14 @@ def recorded_run(
     parameters: Mapping[str, str],
     run: Callable[[Show], SkillResult],
     show: Show,
+    every_image: bool,
 ) -> SkillResult:
     """`run` sends the goal, and shows its progress to what it is given."""
     pack = load_pack(skill)
-    with listening(cell, profile) as senses, new_recording(folder, profile) as recorder:
+    with (
+        listening(cell, profile) as senses,
+        new_recording(folder, profile, every_image=every_image) as recorder,
+    ):
         recorder.now_s = senses.twin.stamp_s if senses.twin else 0.0
         recorder.goal(pack.bind(parameters), load_entities(skill, pack).values())
 

@@ -32,6 +32,7 @@ def record_shadow(
     goal: Mapping[str, str],
     for_s: float,
     stop: Callable[[], bool],
+    every_image: bool,
 ) -> Heard:
     """`for_s` is by the cell's clock."""
     with cell.twin_states() as states:
@@ -51,12 +52,13 @@ def record_shadow(
     with listening(cell, profile) as senses:
 
         def sees_rope() -> bool:
-            return bool(senses.rope and senses.rope.found)
+            """What is recorded for its images need have no rope."""
+            return every_image or bool(senses.rope and senses.rope.found)
 
         # Whatever stays away is reported at the end.
         with cell.meanwhile(senses.listen), suppress(CellError):
             cell.until(lambda: stop() or bool(senses.contact and sees_rope()), _SENSES_S, "")
-        with new_recording(folder, profile) as recorder:
+        with new_recording(folder, profile, every_image=every_image) as recorder:
             senses.listen(recorder)
             recorder.event(BY_HAND)
             recorder.goal(goal)

@@ -3,7 +3,7 @@
 from functools import partial
 
 from skill_executor.context import Context
-from skill_executor.packs.policies import WeightsFile
+from skill_executor.policies.schema import WeightsFile
 from twinloop_tasks.push_object.planning.problem import PushPlanner
 from twinloop_tasks.push_object.steps import PushCubes
 

@@ -1,5 +1,6 @@
 """A policy in a pack: what is refused, and how the executor runs it."""
 
+from concurrent.futures import Future
 from unittest.mock import Mock
 
 import numpy as np
@@ -10,9 +11,10 @@ import yaml
 from qualification.batch import run_trial
 from qualification.trial import TrialSpec
 from skill_executor.context import Context
-from skill_executor.learned.network import Network
 from skill_executor.learned.observation import Observation
 from skill_executor.packs.bundle import build
+from skill_executor.policies.inference import LoadedPolicy
+from twinloop_learning.network import Network
 from twinloop_learning.training.packing import pack_of
 from twinloop_tasks.cable_reach.policy import ReachByPolicy, Reaching
 from twinloop_tasks.cable_reach.recipe import RECIPE as REACH
@@ -26,6 +28,24 @@ from scripted import twin_at_rest
 def proportional(gain):
     layer = np.hstack([-gain * np.eye(3), np.zeros((3, 3))]), np.zeros(3)
     return pack_of(REACH.outline(), Network(REACH.policy, (layer,)), [], {})
+
+
+def as_safetensors(weights):
+    """As `train` wrote its packs in the first release."""
+    text = proportional(1).files["pack.yaml"].replace(b"policy.onnx", b"policy.safetensors")
+    return {"pack.yaml": text, "policy.safetensors": safetensors.numpy.save(weights)}
+
+
+def test_bare_layers_act_as_the_manual_says():
+    random = np.random.default_rng(0)
+    a, b, c, d = (random.normal(size=each) for each in ((5, 6), 5, (3, 5), 3))
+    weights = {"layers.0.weight": a, "layers.0.bias": b, "layers.1.weight": c, "layers.1.bias": d}
+    loaded, given = (
+        build("pack", as_safetensors(weights)).policies.local["learned"],
+        random.normal(size=6),
+    )
+    reply = loaded.open().ask(lambda: {"observation": given}).result()
+    assert reply[0] == pytest.approx(c @ np.tanh(a @ given + b) + d, abs=1e-5)
 
 
 def test_the_executor_runs_a_policy_and_recovers_from_a_slip_under_it(profile, tmp_path):
@@ -52,7 +72,7 @@ def test_the_executor_runs_a_policy_and_recovers_from_a_slip_under_it(profile, t
     ],
 )
 def test_weights_that_do_not_fit_are_refused(weights, cause):
-    files = proportional(1).files | {"policy.safetensors": safetensors.numpy.save(weights)}
+    files = as_safetensors(weights)
     with pytest.raises(InputError, match=f"policy.safetensors: .*{cause}"):
         build("pack", files)
 
@@ -82,7 +102,8 @@ def test_a_step_must_name_a_declared_policy():
 
 def test_an_action_that_is_not_a_number_is_a_fault_and_no_move(profile):
     context, step = Context(profile), ReachByPolicy(policy="p", x_m=0.5, y_m=0, z_m=0.1)
-    context.policies = {"p": Mock(act=lambda _: np.full(4, np.nan), policy=REACH.policy)}
+    (reply := Future()).set_result(np.full(3, np.nan))
+    context.policies = {"p": LoadedPolicy(REACH.policy, lambda: Mock(ask=lambda _: reply))}
     origin = Pose(np.zeros(3), np.eye(3))
     context.latest_twin = twin_at_rest(0.0)
 
@@ -90,7 +111,7 @@ def test_an_action_that_is_not_a_number_is_a_fault_and_no_move(profile):
         yield
         return np.ones((2, 3))
 
-    with pytest.raises(FaultError, match="not a number"):
+    with pytest.raises(FaultError, match=r"the policy p: .* NaN"):
         list(step._follow(context, origin, see))
     assert not context.outbox
 

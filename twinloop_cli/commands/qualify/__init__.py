@@ -5,7 +5,14 @@ from twinloop_cli.commands.qualify import results, running
 
 app = Commands("Turn held-out trials into a verdict and a certificate.")
 for command in (
-    *(running.start, running.resume, running.operate, results.status, results.report),
+    *(
+        running.start,
+        running.compare,
+        running.resume,
+        running.operate,
+        results.status,
+        results.report,
+    ),
     *(results.export, results.certify, results.replay),
 ):
     app.command()(command)

@@ -5,8 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
+from skill_executor.policies.addresses import servers_from
 from twinloop_cli.answers import Answer
-from twinloop_cli.arguments import Force, ProfileName, chosen_skill, require_suffix
+from twinloop_cli.arguments import Force, PolicyServers, ProfileName, chosen_skill, require_suffix
 from twinloop_io.files import writable_folder
 from twinloop_io.output import note
 from twinloop_io.writing import Output
@@ -17,27 +18,34 @@ Name = Annotated[str, typer.Argument(help="A campaign's name.")]
 
 
 def conclude(document: dict[str, Any]) -> Answer:
-    from qualification.reports.wording import overview
+    from qualification.reports.wording import comparison, overview
 
+    if "compared" in document:
+        return Answer(document, comparison(document), 0 if document["best"] else 1)
     return Answer(document, overview(document), 0 if document["verdict"] == "qualified" else 1)
 
 
 def status(name: Name) -> Answer:
     """Show a campaign's verdict so far. Exit 0 only if it is qualified."""
-    return conclude(_status(name))
+    return conclude(_status(name, whole=True))
 
 
 def list_campaigns() -> Answer:
     """List every campaign in the ledger, oldest first."""
+    from qualification.campaigns.comparing import arms_of, comparison_status
     from qualification.campaigns.record import records
     from qualification.campaigns.status import summary
     from qualification.ledger.chain import Ledger
-    from qualification.reports.wording import headline
+    from qualification.reports.wording import comparison, headline
 
     ledger = Ledger()
-    rows = [summary(ledger, record) for record in records(ledger.read()).values()]
-    text = "\n".join(f"{headline(row)}." for row in rows) or "The ledger has no campaigns."
-    return Answer({"campaigns": rows}, text)
+    known = records(ledger.read())
+    rows = [summary(ledger, each) for each in known.values() if not each.frozen.comparison]
+    names = dict.fromkeys(each.frozen.comparison for each in known.values())
+    compared = [comparison_status(arms_of(known, name)) for name in names if name]
+    lines = [*(f"{headline(row)}." for row in rows), *map(comparison, compared)]
+    text = "\n".join(lines) or "The ledger has no campaigns."
+    return Answer({"campaigns": rows, "comparisons": compared}, text)
 
 
 def report(
@@ -116,7 +124,9 @@ def certify(
 
 
 def replay(
-    name: Name, number: Annotated[int, typer.Argument(help="An attempt's number, from 1.")]
+    name: Name,
+    number: Annotated[int, typer.Argument(help="An attempt's number, from 1.")],
+    policy_server: PolicyServers = None,
 ) -> Answer:
     """Run a simulated trial again from its seed, and compare it with its recording."""
     from qualification.campaigns import local
@@ -124,7 +134,7 @@ def replay(
     from qualification.ledger.chain import Ledger
 
     ledger = Ledger()
-    found = local.replay(ledger, record_of(ledger, name), number)
+    found = local.replay(ledger, record_of(ledger, name), number, servers_from(policy_server or ()))
     text = f"Seed {found['seed']} {found['outcome']} again, and every message is identical."
     if not found["identical"]:
         why = "Over ROS that is usual." if found["host"] == "cell" else "Has the software changed?"
@@ -135,11 +145,14 @@ def replay(
     return Answer(found, text, 0 if found["identical"] else 1)
 
 
-def _status(name: str) -> dict[str, Any]:
+def _status(name: str, *, whole: bool = False) -> dict[str, Any]:
     from qualification.campaigns.status import status as status_of
     from qualification.ledger.chain import Ledger
 
-    return status_of(Ledger(), name)
+    if "compared" in (document := status_of(Ledger(), name)) and not whole:
+        arms = ", ".join(each["campaign"] for each in document["compared"])
+        raise InputError(f"{name} is a comparison. Give one of its campaigns: {arms}.")
+    return document
 
 
 def _write(out: Output, content: bytes, document: dict[str, Any]) -> Answer:

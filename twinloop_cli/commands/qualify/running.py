@@ -1,17 +1,20 @@
-"""`twinloop qualify start`, `resume` and `operate`."""
+"""`twinloop qualify start`, `compare`, `resume` and `operate`."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from skill_executor.policies.addresses import servers_from
 from twinloop_cli.answers import Answer
 from twinloop_cli.arguments import (
     PLANT_OPTION,
     Namespace,
     Parameters,
+    PolicyServers,
     RayAddress,
     Workers,
     chosen_skill,
@@ -26,6 +29,8 @@ from twinloop_types.seeds import MAX_TRIALS
 
 if TYPE_CHECKING:
     from qualification.campaigns.options import Attester
+
+_MOST_STARTS = 100
 
 Operator = Annotated[str, typer.Option(help="Your name, for the record.")]
 
@@ -53,6 +58,7 @@ class Where(Attesting):
 
     workers: Workers = 1
     ray: RayAddress = None
+    policy_server: PolicyServers = None
     cell: Annotated[
         bool, typer.Option("--cell", help="On the running cell, not in this process.")
     ] = False
@@ -60,15 +66,26 @@ class Where(Attesting):
 
     def on_cell(self, follows: str | None) -> bool:
         """It goes on where the campaign that it `follows` ran. Refuses flags that do not suit."""
-        from qualification.campaigns.record import record_of
+        from qualification.campaigns.comparing import arms_of
+        from qualification.campaigns.record import named, records
         from qualification.ledger.chain import Ledger
 
-        cell = self.cell or bool(follows and record_of(Ledger(), follows).frozen.host == "cell")
+        cell = self.cell
+        if follows:
+            known = records((ledger := Ledger()).read())
+            first, *_ = arms_of(known, follows) or [named(known, follows, ledger)]
+            cell |= first.frozen.host == "cell"
+        if cell and self.policy_server:
+            raise InputError("A cell has its own policy servers. Give --policy-server to `up`.")
         if cell and (self.workers > 1 or self.ray is not None):
             raise InputError("A cell runs one trial at a time. Leave out --workers and --ray.")
         if not cell and (self.attest or self.serial or self.key):
             raise InputError("Trials in this process are simulation. Attest only with --cell.")
         return cell
+
+    @property
+    def servers(self) -> dict[str, str]:
+        return servers_from(self.policy_server or ())
 
 
 def start(
@@ -117,7 +134,43 @@ def start(
         note(warning)
     if on_cell:
         return conclude(_run_on_cell(name, plan.model_dump_json(), where))
-    return conclude(run_protocol(name, plan, where.workers, where.ray, note))
+    return conclude(run_protocol(name, plan, where.workers, where.ray, note, where.servers))
+
+
+def compare(
+    skills: Annotated[list[str], typer.Argument(metavar="SKILL...", help="Two or more.")],
+    name: Annotated[str, typer.Option(help="For the comparison. It is never used again.")],
+    where: Where,
+    profile: Annotated[str | None, typer.Option(help="A shipped name or a YAML file.")] = None,
+    plant: Annotated[str | None, typer.Option(help="What is simulated.", **PLANT_OPTION)] = None,
+    trials: Annotated[
+        int | None, typer.Option(min=1, max=MAX_TRIALS, help="The most starts. [default: 100]")
+    ] = None,
+    seeds: Annotated[str | None, typer.Option(metavar="A:B", help="Else drawn afresh.")] = None,
+    param: Parameters = None,
+    protocol: Annotated[Path | None, typer.Option(help="A YAML file: the full form.")] = None,
+) -> Answer:
+    """Try skills on the same starts, in a hidden order, until one is shown to be best."""
+    from qualification.campaigns.options import protocol_from
+    from twinloop_runtime.campaigns import run_protocol
+
+    if len(skills) < 2 or where.workers > 1 or where.ray is not None:
+        raise InputError("Give two skills or more, and no --workers or --ray: they take turns.")
+    plan = protocol_from(
+        protocol,
+        "the command line",
+        skill=skills[0],
+        profile=profile,
+        plant=plant,
+        trials=trials or (None if seeds or protocol else _MOST_STARTS),
+        seeds=seeds,
+        parameters=parameter_pairs(param),
+        find_skill=chosen_skill,
+    )
+    rivals = [*map(chosen_skill, skills[1:])]
+    if where.on_cell(None):
+        return conclude(_run_on_cell(name, plan.model_dump_json(), where, rivals))
+    return conclude(run_protocol(name, plan, 1, None, note, where.servers, rivals))
 
 
 def resume(name: Name, where: Where) -> Answer:
@@ -126,7 +179,11 @@ def resume(name: Name, where: Where) -> Answer:
 
     if where.on_cell(name):
         return conclude(_run_on_cell(name, "", where))
-    return conclude(resume_campaign(name, workers=where.workers, ray=where.ray, log=note))
+    return conclude(
+        resume_campaign(
+            name, workers=where.workers, ray=where.ray, policy_servers=where.servers, log=note
+        )
+    )
 
 
 def operate(operator: Operator = "", namespace: Namespace = "/") -> Answer:
@@ -140,7 +197,9 @@ def operate(operator: Operator = "", namespace: Namespace = "/") -> Answer:
     return Answer({"operator": operator}, "Left the campaign.")
 
 
-def _run_on_cell(name: str, protocol: str, where: Where) -> dict[str, Any]:
+def _run_on_cell(
+    name: str, protocol: str, where: Where, rivals: Sequence[str] = ()
+) -> dict[str, Any]:
     attester = where.attester()
     require_ros()
     from twinloop_cli.ros.campaign_client import START_S, run_campaign
@@ -149,7 +208,9 @@ def _run_on_cell(name: str, protocol: str, where: Where) -> dict[str, Any]:
     with connect(where.namespace) as cell:
         signed = attester.signed(name, cell.profile_fingerprint(START_S)) if attester.claim else ""
         with stop_requests() as cancel:
-            result = run_campaign(cell, name, protocol, signed, attester.operator, cancel.is_set)
+            result = run_campaign(
+                cell, name, protocol, signed, attester.operator, cancel.is_set, rivals
+            )
     if result.error and result.status_json:
         note(f"The arm was told to hold. `twinloop qualify resume {name}` goes on from here.")
     if result.error and cancel.is_set():

@@ -1,0 +1,60 @@
+"""The fingers while a policy moves them: few orders, and none that the shield objects to."""
+
+import math
+
+from hardware_profiles.schema import Profile
+from sim_bridge.twin.feedback import RobotFeedback
+from sim_bridge.twin.fingers import FingerMove, Fingers
+from sim_bridge.twin.shield import Shield
+from twinloop_types.estimates import ContactEstimate, Purchase
+from twinloop_types.motion import Grip
+
+_ORDER_S, _LEAST_M, _CREEP_M = 0.1, 0.001, 0.00002
+"""A gripper's driver takes goals, and not a stream."""
+_HALVINGS = 10
+
+
+class StreamFingers:
+    def __init__(self, profile: Profile, feedback: RobotFeedback, fingers: Fingers) -> None:
+        self._gripper, self._feedback, self._fingers = profile.maybe_gripper, feedback, fingers
+        self._move: FingerMove | None = None
+        self._now_s, self._ordered_s = 0.0, -math.inf
+        self._squeezes = self.waits = False
+        """The policy must wait for them."""
+        self.stopped_by = ""
+
+    @property
+    def moving(self) -> bool:
+        return self._move is not None
+
+    @property
+    def positions(self) -> tuple[float, ...]:
+        """Where they are; and where they are going, if they may get there."""
+        target, measured = self._fingers.target, self._feedback.finger_position(self._now_s)
+        if measured is None:
+            return (target,)
+        return (measured, target) if self._move and not self._squeezes else (measured,)
+
+    def observe(self, pads: ContactEstimate | None, now_s: float) -> None:
+        """Once a tick. Raises FaultError if they are stuck."""
+        self._now_s = now_s
+        self._squeezes = pads is not None and pads.purchase in (Purchase.HELD, Purchase.SLIPPING)
+        if self._move and self._fingers.ended(self._move, now_s, pads):
+            self._move = None
+
+    def follow(self, gap_m: float | None, shield: Shield, *, pressed: bool) -> None:
+        if gap_m is None or not self._gripper or self._now_s < self._ordered_s + _ORDER_S:
+            return
+        way_m = gap_m - (told_m := self._fingers.gap_m(self._fingers.target))
+        self.waits, self.stopped_by = False, ""
+        if abs(way_m) < _LEAST_M:
+            return
+        for _ in range(0 if self._squeezes and way_m < 0 else _HALVINGS):
+            position = self._gripper.position(told_m + way_m)
+            if not (why := shield.finger_objection(position, _ORDER_S * (not pressed))):
+                break
+            self.waits, way_m = True, way_m / 2
+            self.stopped_by = why if abs(way_m) < 10 * _CREEP_M else ""
+        self._ordered_s = self._now_s
+        if not self.stopped_by:
+            self._move = self._fingers.begin(Grip(told_m + way_m), self._now_s)

@@ -1,0 +1,1 @@
+"""Runs a policy, wherever it was trained. Nothing here needs a simulator."""
