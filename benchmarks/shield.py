@@ -1,7 +1,8 @@
 """Bad policies, and a sound one, with and without the shield: python -m benchmarks.shield WHAT
 
-`bad` runs random, faulty and table-seeking policies, by the seed. `sound` lifts a block. Without
-the shield, the checks of a reply, the working speeds and the twin's supervisor all remain.
+`bad` runs random, faulty and table-seeking policies, by the seed. `sound` lifts a block, and
+`pushing` shoves it. Without the shield, the checks of a reply, the working speeds and the twin's
+supervisor all remain.
 """
 
 import argparse
@@ -16,6 +17,7 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
+import mujoco
 import numpy as np
 
 from hardware_profiles.loading import load_profile
@@ -25,9 +27,10 @@ from qualification.plants import load_plant
 from qualification.trial import TrialSpec
 from sim_bridge.planning.kinematics import Kinematics
 from sim_bridge.twin.shield import Shield, Verdict
+from sim_bridge.world.cell import World
 from twinloop_learning.serving import Act, served
 from twinloop_types.faults import FaultError
-from twinloop_types.geometry import Array, Pose
+from twinloop_types.geometry import UP, Array, Pose
 from twinloop_types.seeds import seed_range
 from twinloop_workers.pool import open_pool
 
@@ -170,29 +173,52 @@ def lifting(profile: Profile, random: np.random.Generator) -> Act:
     return act
 
 
+def pushing(profile: Profile, random: np.random.Generator) -> Act:
+    """Closed fingers come down beside the block, and go through where it is."""
+    kinematics, way_m = Kinematics(profile), list[Array]()
+    down = kinematics.forward(profile.arm.per_joint("home_rad")).rotation
+    turn_rad, height_m = random.uniform(-math.pi, math.pi), random.uniform(0.018, 0.035)
+    along = np.array([math.cos(turn_rad), math.sin(turn_rad), 0])
+    speed_m_s = random.uniform(0.05, 0.3)
+
+    def act(seen: dict[str, Any]) -> Array:
+        joints_rad = seen["joints"].astype(float)
+        if not way_m:
+            block_m = np.append(seen["entity_position"][:2], height_m)
+            beside_m = block_m - 0.07 * along
+            way_m.extend([beside_m + 0.07 * UP, beside_m, block_m + 0.05 * along])
+        if len(way_m) > 1 and math.dist(kinematics.forward(joints_rad).position_m, way_m[0]) < 0.01:
+            way_m.pop(0)
+        return with_fingers(line(kinematics, joints_rad, [Pose(way_m[0], down)], speed_m_s), 1.0)
+
+    return act
+
+
+OF_THE_BLOCK: dict[str, Maker] = {"sound": lifting, "pushing": pushing}
 BAD: dict[str, Maker] = {"random": wandering, "faulty": faulty, "table-seeking": seeking}
 
 
-def episode(name: str, sound: bool, job: tuple[int, bool]) -> dict[str, Any]:
+def episode(name: str, what: str, job: tuple[int, bool]) -> dict[str, Any]:
     (seed, shielded), profile = job, load_profile(name)
-    kind = "sound" if sound else [*BAD][seed % len(BAD)]
-    act = (lifting if sound else BAD[kind])(profile, np.random.default_rng(seed))
-    arguments = "for_s: 9"
+    kind = what if (looks := what in OF_THE_BLOCK) else [*BAD][seed % len(BAD)]
+    act = (BAD | OF_THE_BLOCK)[kind](profile, np.random.default_rng(seed))
+    arguments = "for_s: 14" if kind == "pushing" else "for_s: 9"
     if kind == "table-seeking" and seed % 4 == 0:  # Patient enough to creep all the way, and touch.
         arguments = "for_s: 30, patience_s: 28"
-    text = _PACK.format(rate_hz=RATE_HZ, block=_BLOCK * sound, arguments=arguments)
+    text = _PACK.format(rate_hz=RATE_HZ, block=_BLOCK * looks, arguments=arguments)
     without = nullcontext() if shielded else patch("sim_bridge.twin.streaming.Shield", NoShield)
     with tempfile.TemporaryDirectory() as folder, served(lambda: act) as address, without:
         Path(folder, "pack.yaml").write_text(text)
         spec = TrialSpec(
             folder, seed, plant=load_plant("workshop", profile), servers={"it": address}
         )
-        staged, joints_rad, tools_m = LocalTrial(profile, spec), [], []
+        staged, joints_rad, tools_m, block_n = LocalTrial(profile, spec), [], [], 0.0
         for truth in staged.ticks():
-            if staged.cell.executor.context.twin.shielding.chunks and not sound:
+            if staged.cell.executor.context.twin.shielding.chunks and not looks:
                 staged.cell.plant.filming = set()  # Nothing looks any more.
             joints_rad.append(staged.cell.plant.world.robot.positions_rad)
             tools_m.append(truth.cell_from_tool.position_m)
+            block_n = max(block_n, _on_block_n(staged.cell.plant.world))
     summary = staged.trial.summary(0)
     return {
         "seed": seed,
@@ -202,9 +228,20 @@ def episode(name: str, sound: bool, job: tuple[int, bool]) -> dict[str, Any]:
         "fault": summary["fault"],
         "message": summary["message"],
         "peak_n": summary["truth"]["peak_contact_n"],
+        "block_n": round(block_n, 1),
         "passed": _limits_passed(profile, np.array(joints_rad), tools_m),
         "runs": summary["policy_runs"],
     }
+
+
+def _on_block_n(world: World) -> float:
+    """The robot's net force on it at this instant, which `peak_contact_n` leaves out."""
+    contact, net_n, wrench = world.data.contact, np.zeros(3), np.zeros(6)
+    ours = world.robot.owns_geom[contact.geom] & world.is_loose[contact.geom][:, ::-1]
+    for row, side in zip(*np.nonzero(ours), strict=True):
+        mujoco.mj_contactForce(world.model, world.data, row, wrench)
+        net_n += (1 - 2 * side) * wrench[:3] @ contact.frame[row].reshape(3, 3)
+    return math.hypot(*net_n)
 
 
 def _limits_passed(profile: Profile, joints_rad: Array, tools_m: list[Array]) -> list[str]:
@@ -230,6 +267,8 @@ def tally(rows: list[dict[str, Any]]) -> dict[str, Any]:
         "touched": sum(row["peak_n"] > 0 for row in rows),
         "over_15_n": [row["seed"] for row in rows if row["peak_n"] > MOST_N],
         "greatest_n": max(row["peak_n"] for row in rows),
+        "block_over_15_n": [row["seed"] for row in rows if row["block_n"] > MOST_N],
+        "block_greatest_n": max(row["block_n"] for row in rows),
         "limits_passed": Counter(name for row in rows for name in row["passed"]),
         "faults": Counter(row["fault"] for row in rows),
         "slowed_share": round(sum(r["slowed_s"] for r in runs) / sum(r["ran_s"] for r in runs), 3),
@@ -238,7 +277,7 @@ def tally(rows: list[dict[str, Any]]) -> dict[str, Any]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=("bad", "sound"))
+    parser.add_argument("what", choices=("bad", *OF_THE_BLOCK))
     parser.add_argument("--seeds", required=True)
     parser.add_argument("--profile", default="ur5e_2f85")
     parser.add_argument("--workers", type=int, default=2)
@@ -247,7 +286,7 @@ def main() -> None:
     ways = (True,) if given.only_shielded else (True, False)
     jobs, rows = [(seed, way) for way in ways for seed in seed_range(given.seeds)], []
     with open_pool(given.workers, None) as pool:
-        for row in pool.map(partial(episode, given.profile, given.what == "sound"), jobs):
+        for row in pool.map(partial(episode, given.profile, given.what), jobs):
             rows.append(row)
             print(json.dumps(row), flush=True)
     for way in ways:

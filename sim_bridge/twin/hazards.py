@@ -22,7 +22,7 @@ from twinloop_types.geometry import Array, Mask
 _FLOOR_M, _PAST_M = 0.0005, 0.001
 _SELF_M, _NEIGHBOURS_M = 0.008, 0.0015
 """Between links. Those that few joints part pass close by design, and are placed more surely."""
-_GENEROUS_M = 0.01
+_GENEROUS_M, _TOUCHES_M = 0.01, 0.002
 _UNDER = 0.7
 
 
@@ -36,6 +36,8 @@ class Hazards:
     touchable: Mask
     fixed: Mask
     loose: Mask
+    pushed: Mask
+    """A loose part's side. It should give way, but may jam."""
 
 
 class HazardMap:
@@ -78,11 +80,9 @@ class HazardMap:
 
     def at(self, positions_rad: Array) -> Hazards:
         near, world = self.nearness.at(positions_rad), self._model.world
-        # A loose part gives way, unless it is pressed onto what it stands on.
-        counts = ~self._ignored[near.geoms[:, 1]] & (
-            ~world.is_loose[near.geoms[:, 1]] | (near.normals[:, 2] > _UNDER)
-        )
-        near = Near(*(each[counts] for each in vars(near).values()))
+        pushed = world.is_loose[near.geoms[:, 1]] & (near.normals[:, 2] <= _UNDER)
+        counts = ~self._ignored[near.geoms[:, 1]] & ~self._gripped(near, pushed)
+        near, pushed = Near(*(each[counts] for each in vars(near).values())), pushed[counts]
         (own, other), upright = near.geoms.T, np.abs(near.normals[:, 2])
         is_held, is_self = self._is_held[own], world.robot.owns_geom[other]
         loose = world.is_loose[other] & ~self._is_held[other]
@@ -103,7 +103,16 @@ class HazardMap:
         surely_m = felt_m + FELT_M + DOUBT_SLOPE * self._since_m[other]
         doubts = np.where(np.isfinite(felt_m) & ~is_held, np.minimum(doubts, surely_m), doubts)
         rooms_m = near.gaps_m - np.where(is_self, self_m, doubts)
-        return Hazards(near, rooms_m, near.gaps_m - floors_m, touchable, ~(loose | is_self), loose)
+        fixed = ~(loose | is_self)
+        return Hazards(near, rooms_m, near.gaps_m - floors_m, touchable, fixed, loose, pushed)
+
+    def _gripped(self, near: Near, pushed: Mask) -> Mask:
+        """The sides of a part that is touched on two opposite ones, and so goes with the hand."""
+        bodies = self._model.world.model.geom_bodyid[near.geoms[:, 1]]
+        touches = np.flatnonzero(pushed & (near.gaps_m < _TOUCHES_M))
+        opposed = near.normals[touches] @ near.normals[touches].T < -_UNDER
+        opposed &= bodies[touches] == bodies[touches, None]
+        return np.asarray(pushed & np.isin(bodies, bodies[touches][opposed.any(axis=1)]))
 
     def felt(self, hazards: Hazards, row: int, tool_m: Array) -> None:
         """That surface is there already. Only the height of a fixed one is learned."""

@@ -5,6 +5,7 @@ one combination of the joints' speeds. A small quadratic program keeps to them a
 """
 
 import math
+from collections import deque
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -35,6 +36,10 @@ _PRESSES, _LANDS = 0.4, 0.65
 """Of `max_force_n`. The rest is for what the force gains before the arm can answer."""
 _SLIDE_M_S, _SLIDE_GAIN = 0.015, 4.0
 """The joints' errors rock a tool that moves along a surface, so that is slow too."""
+_PUSH_M_S_N = 0.0005
+"""For each newton of `max_force_n`. A part that jams gains about 2 N for each mm/s."""
+_REMEMBERED_M, _BACK_M = 0.03, 0.0005
+"""Of a place where something resisted that the twin cannot account for."""
 _STRIDE_M, _MOST_STRIDES = 0.8 * SEEN_M, 10
 _TURN_M, _ANY_M = 0.15, 0.02
 """Levers, by which a turn of the tool, and any turn of a joint, count as departures."""
@@ -77,6 +82,9 @@ class Shield:
         self._braking_m_s2 = BRAKING * profile.control.tool_acceleration_m_s2
         self._stiffness_n_m: Array = np.eye(3)
         self._fingers: tuple[float, ...] = ()
+        self._jams: deque[tuple[Array, Array]] = deque(maxlen=8)
+        """The tool's place, and the way in which it was pushed."""
+        self._laden = False
 
     def look(self, positions_rad: Array, fingers: tuple[float, ...]) -> Array:
         """Once a tick, first. The fingers may be at any of these. Returns the tool's Jacobian."""
@@ -132,6 +140,10 @@ class Shield:
         """The slow part, between two commands. If `laden`, the fingers hold something."""
         self._wanted_rad_s = wanted_rad_s
         self._bounds = [self._ranges(), *self._workspace(), *self._surfaces(wanted_rad_s)]
+        if laden != self._laden:  # What resisted may be what it has gripped.
+            self._laden = laden
+            self._jams.clear()
+        self._bounds += [self._jam(*each) for each in self._jams]
         if laden and not self.map.nearness.held:
             self._bounds.append(self._set_down())
 
@@ -178,8 +190,8 @@ class Shield:
         creep_m_s = most_n / (_TURNING_S * self._hardness_n_m(normals))
         return np.asarray(np.minimum(creep_m_s, self._control.touch_speed_m_s))
 
-    def _closing_m_s(self, rooms_m: Array, depths_m: Array, normals: Array) -> Array:
-        free_m_s = stoppable(rooms_m, self._braking_m_s2) + self._creep_m_s(normals)
+    def _closing_m_s(self, rooms_m: Array, depths_m: Array, creep_m_s: Array) -> Array:
+        free_m_s = stoppable(rooms_m, self._braking_m_s2) + creep_m_s
         return np.asarray(np.minimum(free_m_s, stoppable(depths_m, self._braking_m_s2)))
 
     def _ranges(self) -> Bound:
@@ -217,9 +229,9 @@ class Shield:
     def _surface(self, hazards: Hazards, way_rad: Array) -> Bound:
         near = hazards.near
         before_m = (rows := near.closing_m) @ way_rad
-        most = self._closing_m_s(
-            hazards.rooms_m + before_m, hazards.depths_m + before_m, near.normals
-        )
+        push_m_s = _PUSH_M_S_N * self._max_force_n
+        creep_m_s = np.where(hazards.pushed, push_m_s, self._creep_m_s(near.normals))
+        most = self._closing_m_s(hazards.rooms_m + before_m, hazards.depths_m + before_m, creep_m_s)
         # What is passed, or lies behind another surface, is judged from the pose before.
         kept = np.flatnonzero(
             (before_m > 0) & (near.gaps_m + before_m > 0) if way_rad.any() else most >= 0
@@ -227,13 +239,21 @@ class Shield:
         name = self.map.nearness.named
         return Bound(rows[kept], most[kept], lambda row: f"bring {name(near.geoms[kept[row]])}")
 
+    def _jam(self, at_m: Array, normal: Array) -> Bound:
+        """No further that way, near there."""
+        room_m = (away_m := self._tool_m - at_m) @ normal
+        aside_m = max(math.dist(away_m, room_m * normal) - _REMEMBERED_M, 0.0)
+        most = stoppable(np.array([max(room_m - _BACK_M, aside_m)]), self._braking_m_s2)
+        rows = -normal[None] @ self._levers[:3]
+        return Bound(rows, most, lambda _: "press again on what has resisted it")
+
     def _set_down(self) -> Bound:
         """A part that the twin does not have stood on something when it was gripped."""
         gripped_m = self._model.table.gripped_at_m
         room_m = (
             self._tool_m[2:] - gripped_m[2] - _GRIPPED_M - held_doubt_m(gripped_m, self._tool_m)
         )
-        most = self._closing_m_s(room_m, np.ones(1), UP[None])
+        most = self._closing_m_s(room_m, np.ones(1), self._creep_m_s(UP[None]))
         return Bound(-self._levers[2:3], most, lambda _: "set down what it holds")
 
     def _force(self, force_n: Array, *, leaving: bool) -> tuple[Bound, Array]:
@@ -243,11 +263,14 @@ class Shield:
         allowed_n, yielding = _PRESSES * self._max_force_n * (not leaving), np.zeros(3)
         if row is not None:
             normal = here.near.normals[row]
-            yielding, allowed_n = normal * here.touchable[row], allowed_n * here.touchable[row]
+            yielding = normal * (here.touchable[row] and not here.pushed[row])
+            allowed_n *= here.touchable[row]
             self.map.felt(here, row, self._tool_m)
         most = max(allowed_n - size_n, 0.0) / (_LOADING_S * self._hardness_n_m(normal[None]))
         if size_n > _TURNS_BACK * allowed_n:
             most = np.array([-_RECOIL_M_S])
+            if (row is None or here.pushed[row]) and not leaving:
+                self._jams.append((self._tool_m, normal))
         cause = f"press with {size_n:.0f} N" + (
             " on something undeclared"
             if row is None

@@ -131,12 +131,13 @@ class Streaming:
             message = f"the shield held the policy back for {self._chunk.patience_s:g} s"
             self.fault = Fault(FaultCode.UNSAFE_ACTION, f"{message}, as it would {cause}")
         slowed = bool(verdict.cause) or pace < _SLOWED
+        starved = pursuit.ran_out and pursuit.still and not pursuit.timeline.cut
         self.report = replace(
             report,
             ran_s=report.ran_s + paced_s,
             slowed_s=report.slowed_s + paced_s * (slowed and not cause),
             held_s=report.held_s + paced_s * bool(cause),
-            starved_s=report.starved_s + paced_s * (pursuit.ran_out and not pursuit.timeline.cut),
+            starved_s=report.starved_s + paced_s * starved,
         )
 
     def _held_by(self, verdict: Verdict, pace: float) -> str:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -19,6 +19,8 @@ _BEYOND_STROKE = 0.5
 """Of the fingers' stroke. Policies overshoot a little, but more than this is another convention."""
 _REACH_M_RAD = 0.6
 """For judging a tool's jump by a joint's."""
+_TRAILS_S = 0.45
+"""The most by which an arm that is free trails the end of its rows."""
 _CONVENTIONS = "check its unit, order, `relative`, and normalization (`mean` and `std`)"
 
 _OTHER_UNIT = {True: ("deg", "degrees", math.pi / 180), False: ("rad", "radians", 180 / math.pi)}
@@ -85,9 +87,11 @@ class Decoder:
         self._last_rad: Array = np.empty((0, len(body.joints)))
         self._last_tools: list[Pose] = []
         self._first: Sensed | None = None
+        self._start: Sensed | None = None
+        """Where the last chunk's steps led from."""
 
-    def decode(self, reply: object, sensed: Sensed) -> Actions:
-        """`sensed` is what the policy was shown.
+    def decode(self, reply: object, sensed: Sensed, since_s: float = 0.0) -> Actions:
+        """`sensed` is what the policy was shown, `since_s` after the time before.
 
         What the policy does not move stays as it was first seen, so that it cannot drift.
         """
@@ -100,7 +104,7 @@ class Decoder:
         last = np.flatnonzero(given["done"][1] > 0.5) if "done" in given else np.empty(0, int)
         count = last[0] + 1 if len(last) else len(blocks[0])
         given = {name: (each, values[:count]) for name, (each, values) in given.items()}
-        cut = ""
+        cut, self._start = "", self._led_to(sensed, since_s)
         if moves := given.get("joints") or given.get("joint_velocities"):
             positions_rad = self._joints(*moves, sensed)
         elif given.keys() & {"tool_position", "tool_rotation"}:
@@ -114,8 +118,28 @@ class Decoder:
         gaps_m = self._gaps_m(*fingers)[: len(positions_rad)] if fingers else np.empty(0)
         return Actions(positions_rad, gaps_m, len(last) > 0 and not cut, cut)
 
+    def _led_to(self, sensed: Sensed, since_s: float) -> Sensed:
+        """Steps go on from a short chunk's row, since the arm trails that by several of them."""
+        rows_rad, start = self._last_rad, self._start
+        if not (start and 0 < len(rows_rad) * self._period_s < _TRAILS_S):
+            return sensed
+        row = min(max(round(since_s / self._period_s), 1), len(rows_rad)) - 1
+        step_rad = np.abs(rows_rad[row] - start.joints_rad).max() / (row + 1)
+        before_rad, after_rad = (
+            np.abs(each - sensed.joints_rad).max() for each in (start.joints_rad, rows_rad[row])
+        )
+        if after_rad > max(before_rad, step_rad * _TRAILS_S / self._period_s):
+            return start  # It waits for an arm that is held back.
+        tool = self._last_tools[row] if self._last_tools else sensed.tool
+        return replace(sensed, joints_rad=rows_rad[row], tool=tool)
+
+    def _origin(self, channel: Channel, sensed: Sensed) -> Sensed:
+        is_steps = channel.relative == "previous" or channel.name == "joint_velocities"
+        return self._start if is_steps and self._start else sensed
+
     def _joints(self, channel: Channel, values: Array, sensed: Sensed) -> Array:
-        now_rad, values = sensed.joints_rad, values[:, np.argsort(self._body.order(channel))]
+        now_rad = self._origin(channel, sensed).joints_rad
+        values = values[:, np.argsort(self._body.order(channel))]
         if channel.name == "joint_velocities":
             rows_rad = now_rad + values.cumsum(axis=0) * self._period_s
         elif channel.relative:
@@ -155,7 +179,9 @@ class Decoder:
             if channel.frame == TOOL and channel.relative == "previous":
                 axes[1:] = np.array(turns)[:-1]
             ways_m = np.einsum("nij,nj->ni", axes, values)
-            origin_m = (sensed.tool if channel.relative else frame).position_m
+            origin_m = (
+                self._origin(channel, sensed).tool if channel.relative else frame
+            ).position_m
             places_m = origin_m + (ways_m.cumsum(0) if channel.relative == "previous" else ways_m)
         tools = [*map(Pose, places_m, turns)]
         start = min([sensed.tool, *self._last_tools], key=lambda each: _apart_rad(each, tools[0]))
@@ -171,7 +197,8 @@ class Decoder:
 
     def _turns(self, channel: Channel, values: Array, sensed: Sensed) -> list[Array]:
         assert channel.form
-        axes, turns = sensed.frame(channel.frame).rotation, [sensed.tool.rotation]
+        axes = sensed.frame(channel.frame).rotation
+        turns = [self._origin(channel, sensed).tool.rotation]
         for row in values:
             try:
                 turn = rotations.read(row, channel.form)

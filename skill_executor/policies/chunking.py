@@ -42,10 +42,11 @@ class Chunking:
         """From the first reply, which is often slow."""
         clock, policy = self._clock, self._asker.policy
         due_s, end_s, latency_s = -math.inf, math.inf, policy.simulated_latency_s
+        asked_s = clock.now_s
         while clock.now_s < end_s:
-            asked_s, played_s = clock.now_s, player.played_s
+            later_s, asked_s, played_s = clock.now_s - asked_s, clock.now_s, player.played_s
             sensed, inputs = player.sensed()
-            actions = self._decoder.decode((yield from self._asker.reply(inputs)), sensed)
+            actions = self._decoder.decode((yield from self._asker.reply(inputs)), sensed, later_s)
             if math.isinf(end_s):
                 asked_s, end_s, self._whole_s = clock.now_s, clock.now_s + for_s, clock.now_s
             latency_s = max(clock.now_s - asked_s, 0.9 * latency_s)

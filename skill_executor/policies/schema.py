@@ -102,4 +102,4 @@ class Policy(Section):
 
     @property
     def simulated_latency_s(self) -> float:
-        return min(1 / self.rate_hz, 0.1) if self.latency_s is None else self.latency_s
+        return min(0.5 / self.rate_hz, 0.1) if self.latency_s is None else self.latency_s

@@ -14,7 +14,7 @@ from skill_executor.policies.channels import CELL, TOOL
 from skill_executor.policies.observing import Body, Inputs, Sensed, stale_camera, with_pictures
 from skill_executor.policies.schema import Policy
 from skill_executor.steps.surroundings import look_around
-from twinloop_types.entities import Entity, Sighting
+from twinloop_types.entities import ROPE, Entity, Sighting
 from twinloop_types.estimates import Purchase
 from twinloop_types.faults import FaultCode, FaultError
 from twinloop_types.geometry import Array, Pose
@@ -57,14 +57,19 @@ class PolicySenses:
         """At rest. The shield can only keep clear of what the twin knows."""
         context = self._context
         context.cameras_wanted = self._cameras
-        needed = sorted({name.partition("/")[0] for name in self._frames})
-        unknown = [n for n in (*needed, *context.job.scene) if not believed_pose(context, n)]
+        scene = {name: each for name, each in context.job.scene.items() if name != ROPE}
+        # A loose part that is not found would still be seen as an obstacle.
+        sees_all = around and context.profile.maybe_camera
+        named = {name.partition("/")[0] for name in self._frames}
+        needed = sorted(named | {name for name in scene if scene[name].fixed or not sees_all})
+        unknown = [n for n in dict.fromkeys((*needed, *scene)) if not believed_pose(context, n)]
         if unknown and context.profile.maybe_camera:
             yield from adopt(
                 context, (yield from look(context, [n for n in needed if n in unknown], unknown))
             )
         for name in (name for name in needed if not believed_pose(context, name)):
-            raise FaultError(FaultCode.OBJECT_NOT_SEEN, f"nobody has said where the {name} is")
+            message = f"nobody has said where the {name} is; declare its pose, or add a camera"
+            raise FaultError(FaultCode.OBJECT_NOT_SEEN, message)
         if around:
             yield from look_around(context)
         with suppress(FaultError):
@@ -99,7 +104,7 @@ class PolicySenses:
             joints_rad_s=self._speeds_rad_s,
             gap_m=twin.gap_m,
             tool=undo @ twin.cell_from_tool,
-            wrench=-twin.wrench if "wrench" in names else np.zeros(6),
+            wrench=-twin.wrench if "wrench" in names and len(twin.wrench) else np.zeros(6),
             touch_n=(context.contact.normal_n, context.contact.shear_n)
             if "touch" in names
             else (0, 0),

@@ -58,7 +58,7 @@ class RunPolicy(AsksPolicy):
         return next(channels.misfits(policy, profile), None)
 
     def entities(self, policy: Policy) -> list[str]:
-        return sorted({*self.touching, *frames_named(policy)} - {TABLE})
+        return sorted({*self.touching} - {TABLE} | frames_named(policy))
 
     def run(self, context: Context) -> Wait[None]:
         context.gripping = context.may_slip = False

@@ -142,3 +142,40 @@ def test_a_part_that_a_policy_has_gripped_can_be_placed_by_a_step(run, tmp_path,
         trial = run(pack, server, profile=profile)
     block_m = trial["truth"]["entities"]["block"]["position_m"]
     assert block_m == pytest.approx([0.5, -0.08, 0.03], abs=0.005), trial["message"]
+
+
+def test_a_fixture_that_nobody_has_located_is_not_taken_to_be_absent(run, tmp_path):
+    untold = edited(POST, "    told_within: {position_m: 0.001, angle_rad: 0.01}\n", "")
+    with serving(heading([0.7, 0.13, 0.2])) as server:
+        trial = run(write_policy_pack(tmp_path, rest=untold, **BY_TOOL), server)
+    assert (trial["fault"], server.seen) == ("object_not_seen", [])
+
+
+def test_a_loose_part_that_jams_is_not_crushed(run, tmp_path, profile):
+    block = """scene:
+  block: {box_m: [0.06, 0.05, 0.06], color: "#D03020", mass_kg: 0.1, start: {x_m: 0.367, y_m: 0.26}}
+"""
+
+    def act(seen):
+        low = seen["tool_position"][2] < 0.035
+        return heading([0.367, 0.35 if low else 0.133, 0.03], step_m=0.01)(seen)
+
+    pack = write_policy_pack(tmp_path, arguments="for_s: 7, patience_s: 3", rest=block, **BY_TOOL)
+    with serving(act) as server:
+        trial = run(pack, server, profile=profile)
+    assert 0 < trial["truth"]["peak_contact_n"] < 15
+    assert trial["tools_m"][:, 1].max() > 0.22
+
+
+@pytest.mark.parametrize(
+    ("action", "value"),
+    [
+        ("{name: joint_velocities, unit: rad/s}", 0.1),
+        ("{name: joints, unit: rad, relative: previous}", 0.1 / 15),
+    ],
+)
+def test_a_policy_of_single_steps_goes_as_far_as_it_asks(run, tmp_path, action, value):
+    with serving(lambda _: value * np.eye(6)[0]) as server:
+        trial = run(write_policy_pack(tmp_path, action=action, arguments="for_s: 3"), server)
+    assert len(server.seen) == pytest.approx(3 * 15, abs=2)
+    assert trial["joints_rad"][-1] - HOME_RAD == pytest.approx(0.3 * np.eye(6)[0], abs=0.035)
