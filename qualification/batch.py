@@ -55,6 +55,7 @@ class LocalTrial:
             host = ControllerCell
         self.cell = host(profile, spec.seed, spec.fault, skill.task, spec.parameters, plant)
         self.cell.executor.admission.servers = spec.servers
+        self.cell.executor.admission.trial_policies = spec.policies
         self.trial = PlantTrial(spec, skill, self.cell.goal, profile, self.cell.plant.truth())
 
     @property

@@ -20,6 +20,7 @@ from sim_bridge.plant.errors import ERROR_KINDS, IDEAL, PlantSpec
 from sim_bridge.plant.faults import NO_FAULT
 from sim_bridge.plant.truth import Truth
 from sim_bridge.world.outlines import listed
+from skill_executor.packs.policies import Identities
 from skill_executor.policies.addresses import Servers
 from twinloop_io.files import write_atomically
 from twinloop_types.outcomes import Progress, SkillResult
@@ -39,6 +40,8 @@ class TrialSpec:
     """Those in spite of which the user has asked for it."""
     plant: PlantSpec = IDEAL
     servers: Servers = field(default_factory=dict)
+    policies: Identities = field(default_factory=dict)
+    """What its servers must be."""
     every_image: bool = False
     """In its bag."""
 

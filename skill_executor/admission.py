@@ -17,6 +17,7 @@ from skill_executor.packs.fit import misfits, missing_devices, unguarded
 from skill_executor.packs.library import load_entities, load_pack, open_bundle
 from skill_executor.packs.parameters import Values
 from skill_executor.packs.plan import Plan
+from skill_executor.packs.policies import Identities
 from skill_executor.packs.schema import Pack
 from skill_executor.policies.addresses import Servers
 from skill_executor.policies.inference import LoadedPolicy
@@ -49,6 +50,8 @@ class Admission:
         self._known_fingerprint = known_fingerprint
         self.open_trial = ""
         """The hash of the pack that a campaign is about to try on this cell."""
+        self.trial_policies: Identities = {}
+        """As that campaign froze them."""
         self.serial = ""
         """The robot's, as the cell was told it. A profile is copied, and so cannot say."""
         self.servers: Servers = {}
@@ -117,7 +120,7 @@ class Admission:
         if bundle and not reasons:
             reasons += [Fault(unfit, why) for why in bundle.policies.misfits(self._profile)]
             try:
-                known = certificate.policies if certificate else {}
+                known = certificate.policies if certificate else self.trial_policies
                 policies = bundle.policies.loaded(self.servers, self._profile, known)
             except InputError as error:
                 reasons.append(Fault(FaultCode.PROFILE_UNFIT, str(error)))

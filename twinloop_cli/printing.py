@@ -39,6 +39,7 @@ def describe(result: dict[str, Any]) -> str:
         text += "; shield: slowed {slowed_s:.1f} s, held {held_s:.1f} s, of {ran_s:.1f} s".format(
             **run
         )
+        text += f", and no action for {run['starved_s']:.1f} s" * (run["starved_s"] > 0.1)
     if "judged_success" in result:
         verdict = "goal met" if result["judged_success"] else result["judge_objection"]
         text += f"; judge: {verdict}"

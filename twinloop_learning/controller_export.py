@@ -24,6 +24,7 @@ from twinloop_io.files import writable_folder, write_tree
 from twinloop_types.errors import InputError
 
 _NODE = "skill_executor.ros.controller_node"
+_LEAST_N = 6
 _KEPT = ("format", "goal", "task", "task_ranges", "scene", "surfaces", "success", "parameters")
 _KEPT_TOO = ("requires", "tuned_on", "verifier", "timeout_s")
 _SCRIPT = f'''"""Runs this folder's policy on a ROS 2 arm. README.md says how."""
@@ -60,7 +61,7 @@ def export_controller(bundle: Bundle, profile: Profile, out: Path) -> dict[str, 
     step = _only_step(bundle, profile)
     policy, name = bundle.policies.declared[step.policy], f"{bundle.pack.name}_controller"
     most_n = min(step.max_force_n, bundle.pack.limits.max_load_n or step.max_force_n)
-    limits = Limits(for_s=step.for_s, max_force_n=max(most_n, 6), speed=step.speed).model_dump()
+    limits = Limits(for_s=step.for_s, max_force_n=most_n, speed=step.speed).model_dump()
     policy = policy.model_copy(update={"weights": "policy.onnx"})
     declared = policy.model_dump(mode="json", exclude_defaults=True)
     given = read_source(Path(PACK_FILE), bundle.files[PACK_FILE]).content
@@ -109,6 +110,14 @@ def _only_step(bundle: Bundle, profile: Profile) -> RunPolicy:
             f"{', '.join(beyond)} needs the twin or perception; use only {', '.join(CHANNELS)}",
         ),
         (not step.touching, "it cannot yield to what it is `touching`; run it with the twin"),
+        (
+            (pack.limits.max_load_n or _LEAST_N) >= _LEAST_N,
+            f"it cannot keep to a max_load_n under {_LEAST_N} N; run it with the twin",
+        ),
+        (
+            not (pack.limits.max_pull_n or pack.throughout or pack.preconditions),
+            "it would not check `max_pull_n`, `throughout` or `preconditions`; remove them",
+        ),
         (profile.maybe_wrist, f"{profile.name} has no `wrist` to limit the force; declare one"),
     ):
         if not fine:

@@ -42,7 +42,9 @@ class Network:
 
     @cached_property
     def version(self) -> str:
-        conventions = self.policy.model_dump_json(exclude_defaults=True).encode()
+        """Stored runs name their networks by it, so it does not follow the weights' file name."""
+        policy = self.policy.model_copy(update={"weights": "policy.safetensors"})
+        conventions = policy.model_dump_json(exclude_defaults=True).encode()
         return hashlib.sha256(
             b"".join([conventions, *map(bytes, self.weights.values())])
         ).hexdigest()[:12]

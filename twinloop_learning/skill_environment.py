@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -28,9 +29,11 @@ from skill_executor.policies.inference import LoadedPolicy
 from skill_executor.policies.observing import Inputs
 from skill_executor.policies.schema import PROMPT
 from skill_executor.policies.spans import action_span, observation_shapes
+from skill_executor.steps.policy_senses import PolicySenses
 from skill_executor.steps.run_policy import RunPolicy
 from twinloop_io.files import write_tree
 from twinloop_types.errors import InputError
+from twinloop_types.faults import FaultError
 from twinloop_types.images import MAIN_CAMERA
 
 _DEVELOPMENT_SEEDS, _DRAWS = 100_000, 20
@@ -46,9 +49,12 @@ class _Agent:
         self.reply: Future[object] | None = None
 
     def ask(self, inputs: Callable[[], Inputs]) -> Future[object]:
-        self.seen = {key: np.array(each) for key, each in inputs().items() if key != PROMPT}
+        self.see(inputs)
         self.reply = Future()
         return self.reply
+
+    def see(self, inputs: Callable[[], Inputs]) -> None:
+        self.seen = {key: np.array(each) for key, each in inputs().items() if key != PROMPT}
 
     def close(self) -> None:
         self.reply = None
@@ -171,11 +177,16 @@ class SkillEnv(gymnasium.Env[Observation, np.ndarray]):
     def _play(self) -> None:
         """Until the agent is asked again. The goal must stay met for as long as a judge watches."""
         trial = self._staged.trial
+        context = self._staged.cell.executor.context
         while not self._agent.reply and (truth := next(self._ticks, None)):
+            context.cameras_wanted = {e.camera for e in self._policy.observation if e.camera}
             if not self._judge or self._judge.objection:
                 self._judge = Judge(trial.start, trial.judge.criterion)
             if not self._judge.decided:
                 self._judge.watch(truth)
+        if not self._agent.reply:  # The last observation is of where it has come to rest.
+            with suppress(FaultError):
+                self._agent.see(PolicySenses(context, self._policy).sensed()[1])
 
     def _info(self) -> dict[str, Any]:
         trial = self._staged.trial

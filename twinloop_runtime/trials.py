@@ -14,7 +14,7 @@ from qualification.statistics.regression import RegressionTest, check_rule, regr
 from qualification.tasks.loading import load_for_plant
 from qualification.tasks.pairing import require_same_trials
 from qualification.trial import TrialSpec
-from skill_executor.packs.library import require_policies, resolve
+from skill_executor.packs.library import load_pack, require_policies, require_used, resolve
 from skill_executor.policies.addresses import servers_from, spelled
 from twinloop_io.files import writable_folder
 from twinloop_runtime.table import DEFAULT_PLANT, DEFAULT_PROFILE
@@ -138,6 +138,7 @@ def _planned(
     given = {name: str(value) for name, value in (parameters or {}).items()}
     loaded = profile if isinstance(profile, Profile) else load_profile(profile)
     servers = servers_from(spelled(policy_servers or {}))
+    require_used(servers, [*map(load_pack, found)])
     for skill in found:
         _, pack, _, task = load_for_plant(skill, loaded)
         pack.bind(given, partly=True)

@@ -99,6 +99,7 @@ def _unfit(full: Record, scoring: Scoring, protocol: Protocol) -> list[str]:
     root = frozen.bridge.campaign if frozen.bridge else ""
     causes = {
         f"it is itself a bridge; bridge {root} instead": frozen.bridge,
+        "it was part of a comparison": frozen.comparison,
         "it was imported": frozen.host == "imported",
         "it is not qualified": scoring.verdict()[0] != "qualified",
         "its trials had a fault injected": frozen.protocol.fault != NO_FAULT,

@@ -42,7 +42,7 @@ from qualification.trial import PlantTrial, TrialSpec
 from sim_bridge.plant.errors import IDEAL, PlantSpec
 from skill_executor.packs.bundle import Bundle
 from skill_executor.packs.certificate import rank, same_serial
-from skill_executor.packs.library import open_bundle
+from skill_executor.packs.library import open_bundle, require_used
 from skill_executor.policies.addresses import Servers
 from skill_executor.software.stamp import Installed
 from twinloop_types.errors import CellError, InputError
@@ -292,6 +292,8 @@ def begin(
         plant = PlantSpec(running_plant) if running_plant else None
     with ExitStack() as stack:
         bundles, plans = [*map(open_bundle, skills)], list[Frozen]()
+        if host != "cell":  # Whose servers may be for other packs.
+            require_used(servers or {}, [each.pack for each in bundles])
         for own, skill, bundle in zip(names, skills, bundles, strict=True):
             stack.enter_context(locked(ledger, freezing.checked_name(own)))
             its = (plans[0].protocol if plans else protocol).model_copy(update={"skill": skill})
@@ -346,7 +348,14 @@ def frozen_skill(ledger: Ledger, record: Record) -> LoadedSkill:
 
 def frozen_spec(ledger: Ledger, record: Record, seed: int) -> TrialSpec:
     path, protocol = campaign_folder(ledger, record.frozen.name) / PACK_FILE, record.frozen.protocol
-    return TrialSpec(str(path), seed, protocol.fault, protocol.given, plant=_plant(ledger, record))
+    return TrialSpec(
+        str(path),
+        seed,
+        protocol.fault,
+        protocol.given,
+        plant=_plant(ledger, record),
+        policies=record.frozen.policies,
+    )
 
 
 def _plant(ledger: Ledger, record: Record) -> PlantSpec:

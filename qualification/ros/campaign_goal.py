@@ -86,7 +86,7 @@ class CampaignGoal:
             except BaseException:
                 access.link.abandon(hold=True)
                 raise
-            access.link.open_trial("")
+            access.link.open_trial(None)
 
     def _beginning(self, protocol: Protocol) -> Wait[AbstractContextManager[list[Campaign]]]:
         """A protocol that names no plant takes the one that the cell was asked for, if any."""

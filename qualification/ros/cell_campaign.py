@@ -115,7 +115,7 @@ class CellCampaign:
         if not self._node.simulated:  # A controller would drag the new scene's arm to the old pose.
             yield from link.hold(self._senses)
             yield from self._go_home()
-        link.open_trial(self._campaign.frozen.pack_hash)
+        link.open_trial(self._campaign.frozen)
         plant = frozen_plant_reference(self._campaign.ledger, self._campaign.frozen)
         start, goal = yield from link.set_scene(self._senses, draw.spec, plant)
         trial = PlantTrial(draw.spec, self._skill, goal, self._profile, start)
@@ -144,7 +144,7 @@ class CellCampaign:
                 f"{frozen.name} began on the plant {frozen.plant}, and the cell now has "
                 f"{running or 'none'}. Start the cell as it was, and resume."
             )
-        link.open_trial(self._campaign.frozen.pack_hash)
+        link.open_trial(self._campaign.frozen)
         yield from link.resume()
         tared_s = self._node.now_s + TARE_S
         yield from self._waiter.until(lambda: self._node.now_s >= tared_s, START_S, "time to pass")

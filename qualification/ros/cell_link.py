@@ -15,6 +15,7 @@ from twinloop.srv import StageScene
 
 from hardware_profiles.schema import Profile
 from qualification.campaigns.attestation import Surroundings
+from qualification.campaigns.record import Frozen
 from qualification.recording import Recorder
 from qualification.ros.senses import Senses
 from qualification.ros.waiting import REPLY_S, START_S, Wait, Waiter
@@ -23,6 +24,7 @@ from qualification.trial import TrialSpec
 from sim_bridge.plant.truth import Truth
 from sim_bridge.ros.other_drivers import UNIDENTIFIED, other_drivers, plant_count
 from sim_bridge.ros.truth import truth_from_msg
+from skill_executor.policies.identity import IDENTITIES
 from twinloop_io.entities import entities_to_json
 from twinloop_io.ros import messages, names, qos
 from twinloop_io.ros.actions import SentGoal
@@ -180,11 +182,12 @@ class CellLink:
         if self.call:
             self.call.cancel()
         self.call = None
-        self.open_trial("")
+        self.open_trial(None)
 
-    def open_trial(self, pack_hash: str) -> None:
+    def open_trial(self, frozen: Frozen | None) -> None:
         """Lets an external cell's executor run this pack once without evidence."""
-        self._open_trial.publish(String(data=pack_hash))
+        known = IDENTITIES.dump_json(frozen.policies).decode() if frozen else ""
+        self._open_trial.publish(String(data=f"{frozen.pack_hash} {known}" if frozen else ""))
 
     def go_home(self) -> Wait[None]:
         home_rad = self._profile.arm.per_joint("home_rad").tolist()

@@ -2,6 +2,7 @@
 
 import os
 import unicodedata
+from collections.abc import Sequence
 from pathlib import Path
 
 from hardware_profiles.documents import read_document, read_source
@@ -82,6 +83,17 @@ def require_policies(skill: str, pack: Pack, profile: Profile, servers: Servers)
         for why in (*misfits(pack, profile), *policies.misfits(profile)):
             raise InputError(f"{why}.")
         policies.loaded(servers, profile, {})
+
+
+def require_used(servers: Servers, packs: Sequence[Pack]) -> None:
+    """Or a slip in PACK.NAME would leave that pack to another server."""
+    served = [(e.name, n) for e in packs for n, its in e.policies_run().items() if its.protocol]
+    known = sorted({key for pack, name in served for key in (name, f"{pack}.{name}")})
+    for key in servers.keys() - {*known}:
+        raise InputError(
+            f"--policy-server names {key}, which is no served policy here. Those are: "
+            f"{', '.join(known) or 'none'}. A pack goes by its `name`, so give each its own."
+        )
 
 
 def load_entities(skill: str, pack: Pack) -> dict[str, Entity]:

@@ -8,7 +8,7 @@ from hardware_profiles.schema import Profile
 from skill_executor.packs.schema import Pack
 from skill_executor.packs.tensors import read_weights
 from skill_executor.policies.addresses import Servers, address_of
-from skill_executor.policies.identity import PROBES, Identity, of_server, of_weights
+from skill_executor.policies.identity import PROBES, Identity, of_server, of_weights, of_words
 from skill_executor.policies.inference import LoadedPolicy
 from skill_executor.policies.layers import as_onnx, layers_of
 from skill_executor.policies.onnx_model import load_onnx, size_misfit
@@ -81,12 +81,19 @@ class Policies:
         """Why a server is not, or may not be, the one that is known."""
         for name, policy in self.served.items():
             try:
-                _vet(known[name], address_of(self.pack, name, servers), policy, profile)
+                address = address_of(self.pack, name, servers)
+                _refuse(known[name].difference(of_server(address, policy, profile, first=False)))
             except FaultError as error:
                 return f"for the policy {name}, {error}"
         return None
 
 
-def _vet(known: Identity, address: str, policy: Policy, profile: Profile) -> None:
-    if difference := known.difference(of_server(address, policy, profile, first=False)):
+def _vet(known: Identity, address: str, policy: Policy, profile: Profile, metadata: object) -> None:
+    """The probes have a connection of their own, since a server may have a memory."""
+    _refuse(known.difference_in_words(of_words(metadata)))
+    _refuse(known.difference(of_server(address, policy, profile, first=False)))
+
+
+def _refuse(difference: str | None) -> None:
+    if difference:
         raise FaultError(FaultCode.POLICY_CHANGED, f"its server has been replaced: {difference}")

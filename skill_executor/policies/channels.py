@@ -8,6 +8,7 @@ import numpy as np
 
 from hardware_profiles.schema import Profile
 from skill_executor.policies.schema import PROMPT, Channel, Policy
+from twinloop_types.entities import ROPE, TABLE
 from twinloop_types.geometry import Array
 
 CELL, TOOL = "cell", "tool"
@@ -65,6 +66,10 @@ _RIVALS = (
 
 
 def size_of(channel: Channel, joints: int) -> int:
+    return channel.size or _natural_size(channel, joints)
+
+
+def _natural_size(channel: Channel, joints: int) -> int:
     if channel.name == "unused":
         return channel.size or 0
     return _FORM_SIZES[channel.form] if channel.form else _kind(channel).size or joints
@@ -108,7 +113,8 @@ def misfits(policy: Policy, profile: Profile) -> Iterator[str]:
     names = profile.arm.names
     filming = [name for name, camera in profile.cameras.items() if camera.color_topic]
     for channel in (*policy.observation, *policy.action):
-        name, size, section = channel.name, size_of(channel, len(names)), _kind(channel).section
+        name, section = channel.name, _kind(channel).section
+        size = _natural_size(channel, len(names))
         if section and not getattr(profile, f"maybe_{section}"):
             yield f"has the channel {name}, and the profile has no `{section}`"
         if name == "touch" and not (profile.maybe_touch or profile.maybe_gel):
@@ -155,6 +161,8 @@ def _mistakes(channel: Channel, kinds: Mapping[str, Kind], role: str) -> Iterato
         yield 'normalizes an image of bytes; give it `unit: "1"`'
     if name == "wrench" and channel.frame not in (None, CELL, TOOL):
         yield f"must give the wrench in the frame {CELL} or {TOOL}"
+    if {channel.frame, channel.entity} & {TABLE, ROPE}:
+        yield f"takes {name} from what has no pose; name `{CELL}`, or a part or a fixture"
     own = channel.frame == TOOL and name.startswith("tool")
     if own and not channel.relative:
         yield f"has {name} in the tool's own frame, which only a `relative` action can be"

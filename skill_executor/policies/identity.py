@@ -6,7 +6,7 @@ from collections import defaultdict
 from contextlib import closing
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, TypeAdapter
 
 from hardware_profiles.documents import Section
 from hardware_profiles.schema import Profile
@@ -18,8 +18,8 @@ from skill_executor.policies.schema import Policy
 from twinloop_types.geometry import Pose
 
 PROBES = 3
-_ALIKE = 1e-3
-"""A GPU's sums differ a little from one run to the next."""
+_ALIKE, _SLIGHT = 1e-3, 0.01
+"""Of a column's largest value. A GPU's sums differ a little from one run to the next."""
 _MOST_SHOWN, _MOST_COLUMNS = 2000, 32
 _WEAKER = (
     "This is weaker than naming weights: it holds what the server says of itself, and {}. "
@@ -33,15 +33,30 @@ class Identity(Section):
     """What the server says of itself, as JSON, or the start of that."""
     metadata_sha256: str | None = None
     answers: tuple[tuple[float, ...], ...] | None = None
-    """To each probe: the number of rows, and each column's mean. None if they vary."""
+    """To each probe: the number of rows, their mean, the first and the last. None if they vary."""
     statement: str = ""
 
     def difference(self, now: "Identity") -> str | None:
-        if now.metadata_sha256 != self.metadata_sha256:
-            return f"it says {now.metadata!s:.200} of itself, and said {self.metadata!s:.200}"
+        if said := self.difference_in_words(now):
+            return said
         if self.answers and not (now.answers and _alike(self.answers, now.answers)):
             return "it answers the same probes differently"
         return None
+
+    def difference_in_words(self, now: "Identity") -> str | None:
+        if now.metadata_sha256 != self.metadata_sha256:
+            return f"it says {now.metadata!s:.200} of itself, and said {self.metadata!s:.200}"
+        return None
+
+
+IDENTITIES = TypeAdapter(dict[str, Identity])
+
+
+def of_words(metadata: object) -> Identity:
+    text = json.dumps(_plain(metadata), sort_keys=True)
+    return Identity(
+        metadata=text[:_MOST_SHOWN], metadata_sha256=hashlib.sha256(text.encode()).hexdigest()
+    )
 
 
 def of_weights(content: bytes) -> Identity:
@@ -53,24 +68,21 @@ def of_server(address: str, policy: Policy, profile: Profile, *, first: bool) ->
     metadata, answers = _questioned(address, policy, profile)
     repeats = not first or _alike(answers, _questioned(address, policy, profile)[1])
     probed = f"how it answers {PROBES} fixed probes" if repeats else "no more, as its answers vary"
-    return Identity(
-        metadata=metadata[:_MOST_SHOWN],
-        metadata_sha256=hashlib.sha256(metadata.encode()).hexdigest(),
-        answers=answers if repeats else None,
-        statement=_WEAKER.format(probed),
-    )
+    found = {"answers": answers if repeats else None, "statement": _WEAKER.format(probed)}
+    return of_words(metadata).model_copy(update=found)
 
 
 def _questioned(
     address: str, policy: Policy, profile: Profile
-) -> tuple[str, tuple[tuple[float, ...], ...]]:
+) -> tuple[object, tuple[tuple[float, ...], ...]]:
     body, answers = Body.of(profile), []
     with closing(OpenpiModel(address, policy)) as model:
-        metadata = json.dumps(_plain(model.metadata), sort_keys=True)
+        metadata = model.metadata
         for number in range(PROBES):
             reply = model.infer(inputs_for(policy, body, _probe(number, profile, body)))
             rows = rows_of(reply, width_of(policy.action, len(body.joints)))
-            answers.append((len(rows), *rows.mean(axis=0)[:_MOST_COLUMNS].round(6).tolist()))
+            kept = np.array([rows.mean(axis=0), rows[0], rows[-1]])[:, :_MOST_COLUMNS]
+            answers.append((len(rows), *(float(f"{each:.6g}") for each in kept.ravel())))
     return metadata, tuple(answers)
 
 
@@ -100,4 +112,9 @@ def _plain(value: object, depth: int = 0) -> object:
 
 
 def _alike(one: tuple[tuple[float, ...], ...], other: tuple[tuple[float, ...], ...]) -> bool:
-    return np.shape(one) == np.shape(other) and np.allclose(one, other, _ALIKE, _ALIKE)
+    if np.shape(one) != np.shape(other) or [e[0] for e in one] != [e[0] for e in other]:
+        return False
+    ours, theirs = (np.array(each)[:, 1:].reshape(3 * len(one), -1) for each in (one, other))
+    # Columns differ in unit, but one that is nearly zero is judged by the others.
+    sizes = np.maximum(np.abs(ours).max(axis=0), _SLIGHT * np.abs(ours).max())
+    return bool((np.abs(ours - theirs) <= _ALIKE * sizes).all())

@@ -24,8 +24,10 @@ _QUIET = logging.Logger("policy server", logging.CRITICAL)
 class OpenpiModel(Threaded):
     """One connection, so that a server with a memory starts each run afresh."""
 
-    def __init__(self, address: str, policy: Policy, vet: Callable[[], None] | None = None) -> None:
-        """`vet` may question the server first, and raise."""
+    def __init__(
+        self, address: str, policy: Policy, vet: Callable[[object], None] | None = None
+    ) -> None:
+        """`vet` is told what this connection's server says of itself, and may raise."""
         self._address, self._policy, self._vet = address, policy, vet
         self._socket: socket.socket | None = None
         self._connection: ClientConnection | None = None
@@ -42,7 +44,7 @@ class OpenpiModel(Threaded):
     def infer(self, inputs: Inputs) -> object:
         vet, self._vet = self._vet, None
         if vet:
-            vet()
+            vet(self.metadata)
         with self._failures():
             (connection := self._connected()).send(packed(inputs))
             reply = self._received(connection)

@@ -14,6 +14,7 @@ from hardware_profiles.ros.told import PoseInbox
 from hardware_profiles.schema import Profile
 from skill_executor.executor import Executor
 from skill_executor.policies.addresses import servers_from
+from skill_executor.policies.identity import IDENTITIES
 from skill_executor.ros.pictures import PictureFeed
 from skill_executor.ros.trajectory_goal import move_of, result_of, trajectory_action
 from skill_executor.runs import Run
@@ -132,9 +133,10 @@ class ExecutorPart(Part):
             return SkillResult.rejected([Fault(FaultCode.BAD_GOAL, message)])
         node, admission = self._node, self._executor.admission
         for trial in self._open_trials.drain():
-            admission.open_trial = trial.data
+            admission.open_trial, _, known = trial.data.partition(" ")
+            admission.trial_policies = IDENTITIES.validate_json(known or "{}")
         if not node.count_publishers(node.resolve_topic_name(names.OPEN_TRIAL)):
-            admission.open_trial = ""
+            admission.open_trial, admission.trial_policies = "", {}
         return self._executor.start(request.skill, parameters, node.now_s, Purpose(purpose))
 
     def _move(self, request: Any) -> Run | SkillResult:

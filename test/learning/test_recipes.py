@@ -100,5 +100,5 @@ def test_how_a_policy_was_learned_is_not_among_the_code_that_acts(with_plant):
     }
     judging = {"task.py", "task.yaml"} if with_plant else set()
     assert own == {"clearance.py", "policy.py", "steps.py", *judging}
-    assert "skill_executor/learned/network.py" in files
+    assert "skill_executor/policies/onnx_model.py" in files
     assert not [name for name in files if "twinloop_learning/" in name or "practice" in name]

@@ -75,6 +75,8 @@ def test_what_needs_the_twin_is_not_exported(command, tmp_path):
         (served, "is served"),
         (scripted, "other steps"),
         (touching, "cannot yield"),
+        (write_onnx_pack(tmp_path / "light", rest="limits: {max_load_n: 4}"), "under 6 N"),
+        (write_onnx_pack(tmp_path / "pull", rest="limits: {max_pull_n: 4}"), "max_pull_n"),
     ):
         status, found = command("policy", "export", pack, "--out", tmp_path / "out")
         assert (status, cause in found["error"]) == (2, True), found

@@ -111,3 +111,13 @@ def test_a_scripted_skills_task_is_an_environment_with_images(skill):
 def test_gymnasium_finds_no_fault(tmp_path, blind):
     pack = write_onnx_pack(tmp_path / "p", action="{name: joints, unit: rad, relative: observed}")
     check_env(gymnasium.make(ENVIRONMENT, skill=str(pack), profile=blind).unwrapped)
+
+
+def test_the_last_observation_is_of_the_episodes_end(tmp_path, blind):
+    pack = write_onnx_pack(tmp_path / "p", arguments="for_s: 0.5")
+    env, truncated = gymnasium.make(ENVIRONMENT, skill=str(pack), profile=blind), False
+    seen, _ = env.reset(seed=0)
+    while not truncated:
+        before = seen["joints"]
+        seen, _, _, truncated, _ = env.step(before - 0.1 * np.eye(6)[0])
+    assert seen["joints"][0] < before[0] - 0.005

@@ -7,6 +7,8 @@ import pytest
 from hardware_profiles.loading import load_profile
 from qualification.campaigns.record import records
 from qualification.ledger.chain import Ledger
+from skill_executor.packs.library import open_bundle
+from skill_executor.policies.identity import PROBES
 from twinloop_types.outcomes import Purpose
 
 from learned import (
@@ -136,3 +138,36 @@ def test_an_unfinished_comparison_shows_no_result_and_each_pack_has_its_own_serv
     assert [each["successes"] for each in found["compared"]] == [None, None]
     assert "hidden" in command("qualify", "status", "both.1")[1]["error"]
     assert command("qualify", "list")[1]["campaigns"] == []
+
+
+def test_a_trial_by_another_server_is_not_credited_to_the_frozen_one(command, tmp_path, blind):
+    def replaced_after_the_last_question(seen):
+        if len(server.seen) == 3 * PROBES:  # Twice to freeze it, and once before the trial.
+            server.act, server.metadata = towards(), {"who": "another"}
+        return seen["joints"]
+
+    pack = write_policy_pack(tmp_path / "pack", arguments=BRIEF)
+    with serving(replaced_after_the_last_question) as server:
+        words = "--name=one", "--trials=1", "--threshold=0.02", "--profile", blind, server.flag
+        found = command("qualify", "start", pack, *words)[1]
+    assert (found["counted"], found["successes"], len(server.seen)) == (1, 0, 3 * PROBES)
+
+
+@pytest.mark.parametrize(
+    "other", [np.full((4, 6), -4e-4), np.linspace(0, 8e-4, 4)[:, None] * np.ones(6)]
+)
+def test_probes_tell_small_answers_apart(tmp_path, profile, other):
+    policies = open_bundle(str(write_policy_pack(tmp_path))).policies
+    with serving(lambda _: np.full((4, 6), 4e-4)) as server:
+        known = policies.identities(servers := {"vla": server.address}, profile)
+        server.act = lambda _: np.full((4, 6), 4.0001e-4)
+        assert policies.lapse(servers, profile, known) is None
+        server.act = lambda _: other
+        assert "probes differently" in policies.lapse(servers, profile, known)
+
+
+@pytest.mark.parametrize("words", [("trials",), ("qualify", "start", "--name=one", "--trials=46")])
+def test_an_address_for_no_policy_is_refused(command, tmp_path, words):
+    flags = "--policy-server=vla=ws://127.0.0.1:9", "--policy-server=old.vla=ws://127.0.0.1:9"
+    status, found = command(*words, write_policy_pack(tmp_path / "old"), *flags)
+    assert (status, "Those are: reach.vla, vla" in found["error"]) == (2, True), found

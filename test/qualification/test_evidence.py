@@ -125,7 +125,7 @@ def test_a_policy_that_changes_under_its_name_lapses(certified, site, harness, c
 
 
 def test_a_policy_that_lacks_a_statistic_fails_at_load(certified, site, harness):
-    assert "std is missing" in reasons(site, harness.write(edited(PACK, ", std: 2", "")))
+    assert "give both mean and std" in reasons(site, harness.write(edited(PACK, ", std: 2", "")))
 
 
 def test_a_new_controller_or_step_lapses_it_and_diff_says_so(

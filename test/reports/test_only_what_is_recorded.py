@@ -10,6 +10,7 @@ import re
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+from unittest.mock import Mock
 from xml.etree import ElementTree
 
 import pytest
@@ -211,6 +212,7 @@ def test_a_trial_that_is_run_again_says_what_differs_and_by_how_much(page, monke
     record = json.loads((RELEASED / "trial.json").read_text())
     monkeypatch.setattr(replay_sources, "run_trial", lambda *_, **__: record)
     monkeypatch.setattr(replay_sources, "bag_of", lambda *_: RELEASED / "trial")
+    monkeypatch.setattr(replay_sources, "load_pack", lambda _: Mock(policies_run=dict))
 
     def header(truth=(), **changes):
         other = record | changes | {"truth": record["truth"] | dict(truth)}

@@ -7,7 +7,8 @@ scene:
     box_m: [0.04, 0.04, 0.05]
     color: "#D03020"
     mass_kg: [0.04, 0.08]
-    start: {x_m: [0.44, 0.56], y_m: [-0.16, -0.04], yaw_rad: [-0.15, 0.15]}
+    # About a quarter turn, so that `pick` always grips it the same way.
+    start: {x_m: [0.44, 0.56], y_m: [-0.16, -0.04], yaw_rad: [1.42, 1.72]}
 
 success:
   - {check: at, with: {entity: block, position_m: [0.5, -0.1, 0.18], within_m: 0.06}}

@@ -12,6 +12,8 @@ pytest.importorskip("torch")
 from hardware_profiles.loading import load_profile
 from skill_executor.learned.observation import Observation
 from skill_executor.packs.library import open_bundle
+from skill_executor.policies.layers import weights_in
+from twinloop_learning.network import Network
 from twinloop_learning.practice.arena import Arena
 from twinloop_learning.practice.play import Episode, Played
 from twinloop_learning.practice.scheduler import Scheduler
@@ -82,10 +84,8 @@ def test_an_interrupted_training_resumes_to_the_same_pack_and_evaluates_once(
     assert (result["train_seeds"], result["eval_seeds"]) == ([1000, 1001], [100130])
     assert (result["baseline"], result["baseline_success_rate"]) == ("untrained", 0)
     bundle = open_bundle(str(tmp_path / "a.zip"))
-    assert (bundle.pack_hash, bundle.networks["learned"].version) == (
-        result["pack_hash"],
-        result["policy"],
-    )
+    network = Network.of("", REACH.policy, weights_in(bundle.files["policy.onnx"]))
+    assert (bundle.pack_hash, network.version) == (result["pack_hash"], result["policy"])
     assert bundle.pack.tuned_on.seeds == ("0:100131",)
     record = json.loads((tmp_path / "a.training/round0002.json").read_text())
     assert len({each["policy"] for each in record["starts"][0]["episodes"]}) == 2
