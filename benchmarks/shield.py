@@ -204,7 +204,7 @@ def episode(name: str, what: str, job: tuple[int, bool]) -> dict[str, Any]:
     act = (BAD | OF_THE_BLOCK)[kind](profile, np.random.default_rng(seed))
     arguments = "for_s: 14" if kind == "pushing" else "for_s: 9"
     if kind == "table-seeking" and seed % 4 == 0:  # Patient enough to creep all the way, and touch.
-        arguments = "for_s: 30, patience_s: 28"
+        arguments = "for_s: 45, patience_s: 43"
     text = _PACK.format(rate_hz=RATE_HZ, block=_BLOCK * looks, arguments=arguments)
     without = nullcontext() if shielded else patch("sim_bridge.twin.streaming.Shield", NoShield)
     with tempfile.TemporaryDirectory() as folder, served(lambda: act) as address, without:

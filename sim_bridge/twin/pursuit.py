@@ -23,7 +23,7 @@ _FREE = np.zeros(3)
 class Pursuit:
     def __init__(self, profile: Profile, start_rad: Array, speed: float) -> None:
         self._control, self._speed, arm = profile.control, speed, profile.arm
-        self.positions_rad, self._speeds_rad_s = start_rad, 0 * start_rad
+        self.positions_rad, self.speeds_rad_s = start_rad, 0 * start_rad
         self.timeline, self.clock_s = Timeline.still(start_rad), 0.0
         self.levers: Array = np.zeros((3, len(start_rad)))
         """How the joints move the tool. Until it is given, only the joints' limits hold."""
@@ -45,20 +45,20 @@ class Pursuit:
 
     @property
     def still(self) -> bool:
-        return bool(np.abs(self._speeds_rad_s).max() < _STILL_RAD_S)
+        return bool(np.abs(self.speeds_rad_s).max() < _STILL_RAD_S)
 
     def wanted_rad_s(self, *, stopping: bool = False) -> Array:
         """For the next period. It can always stop at the end of the rows that have been checked."""
-        ahead_s, wanted_rad_s = self.clock_s + _AHEAD_S * self._speed, 0 * self._speeds_rad_s
+        ahead_s, wanted_rad_s = self.clock_s + _AHEAD_S * self._speed, 0 * self.speeds_rad_s
         if not stopping:
             way_rad = self.timeline.at(ahead_s) - self.positions_rad
             left_rad = np.linalg.norm(self.timeline.steps_rad(ahead_s), axis=1).sum()
             ways = 1 + left_rad / max(math.hypot(*way_rad), 1e-9)
             stops_s = math.sqrt(self._ramp_s(way_rad) / (2 * BRAKING * ways))
             wanted_rad_s = way_rad / max(self._takes_s(way_rad), _AHEAD_S, stops_s)
-        change_rad_s = wanted_rad_s - self._speeds_rad_s
+        change_rad_s = wanted_rad_s - self.speeds_rad_s
         periods = self._ramp_s(change_rad_s) / self._control.period_s
-        return self._speeds_rad_s + change_rad_s / max(periods, 1)
+        return self.speeds_rad_s + change_rad_s / max(periods, 1)
 
     def paced_s(self, elapsed_s: float) -> float:
         """A late tick is not made up for."""
@@ -66,8 +66,8 @@ class Pursuit:
 
     def move(self, velocity_rad_s: Array, paced_s: float) -> tuple[Array, Array]:
         """The position and velocity to steer the robot by."""
-        self._speeds_rad_s = velocity_rad_s / max(self._takes_s(velocity_rad_s), 1)
-        last_rad, step_rad = self.positions_rad, self._speeds_rad_s * paced_s
+        self.speeds_rad_s = velocity_rad_s / max(self._takes_s(velocity_rad_s), 1)
+        last_rad, step_rad = self.positions_rad, self.speeds_rad_s * paced_s
         self.positions_rad = last_rad + step_rad
         return last_rad, step_rad / max(paced_s, self._control.period_s)
 
@@ -77,7 +77,7 @@ class Pursuit:
         behind_m = self.levers @ behind_rad
         turned_m = max(_LEVER_M * np.abs(behind_rad).max() - math.hypot(*behind_m), 0.0)
         behind_m = behind_m - yielding * (yielding @ behind_m)
-        speeds = self._speeds_rad_s
+        speeds = self.speeds_rad_s
         speed_m_s = max(math.hypot(*self.levers @ speeds), _LEVER_M * np.abs(speeds).max())
         late_m = math.hypot(*behind_m, turned_m) - _BEHIND_M - _AHEAD_S * speed_m_s
         return float(min(max(1 - late_m / _WAITS_M, 0.0), 1.0))

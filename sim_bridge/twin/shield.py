@@ -7,6 +7,7 @@ one combination of the joints' speeds. A small quadratic program keeps to them a
 import math
 from collections import deque
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -25,8 +26,10 @@ from twinloop_types.motion import Chunk
 _EASE_S = 0.12
 """The arm trails its command, so the last of any approach is a decay that takes about this long."""
 _RANGE_MARGIN_RAD, _WORKSPACE_MARGIN_M = 0.01, 0.003
-_TURNING_S = 0.06
-"""From a touch until the arm has turned."""
+_HARDEST = 0.8
+"""Of the joints' accelerations."""
+_TURNING_S = 0.085
+"""From a touch until the arm has turned, and half as much again: friction stiffens the joints."""
 _LOADING_S = 0.6
 """In which a force rises to what is allowed."""
 _RECOIL_M_S = 0.012
@@ -41,8 +44,9 @@ _PUSH_M_S_N = 0.0005
 _REMEMBERED_M, _BACK_M = 0.03, 0.0005
 """Of a place where something resisted that the twin cannot account for."""
 _STRIDE_M, _MOST_STRIDES = 0.8 * SEEN_M, 10
-_TURN_M, _ANY_M = 0.15, 0.02
-"""Levers, by which a turn of the tool, and any turn of a joint, count as departures."""
+_TURN_M, _ANY_M = 0.5, 0.02
+"""Levers, by which a turn of the tool, and any turn of a joint, count as departures. The
+first is longer than the hand, or the shield would tilt the hand where it should slow it."""
 _FACING, _GRIPPED_M = 0.3, 0.002
 
 
@@ -79,6 +83,8 @@ class Shield:
         self.map = HazardMap(profile, model, chunk.touching)
         self._low_rad, self._high_rad = profile.arm.per_joint("range_rad").T
         self._braking_rad_s2 = BRAKING / 2 * profile.arm.per_joint("max_acceleration_rad_s2")
+        most_rad_s2 = _HARDEST * profile.arm.per_joint("max_acceleration_rad_s2")
+        self._change_rad_s = most_rad_s2 * profile.control.period_s
         self._braking_m_s2 = BRAKING * profile.control.tool_acceleration_m_s2
         self._stiffness_n_m: Array = np.eye(3)
         self._fingers: tuple[float, ...] = ()
@@ -136,9 +142,9 @@ class Shield:
             return None
         return f"bring {self.map.nearness.named(there.near.geoms[too_near.argmax()])}"
 
-    def foresee(self, wanted_rad_s: Array, *, laden: bool) -> None:
+    def foresee(self, moving_rad_s: Array, wanted_rad_s: Array, *, laden: bool) -> None:
         """The slow part, between two commands. If `laden`, the fingers hold something."""
-        self._wanted_rad_s = wanted_rad_s
+        self._moving_rad_s, self._wanted_rad_s = moving_rad_s, wanted_rad_s
         self._bounds = [self._ranges(), *self._workspace(), *self._surfaces(wanted_rad_s)]
         if laden != self._laden:  # What resisted may be what it has gripped.
             self._laden = laden
@@ -159,12 +165,7 @@ class Shield:
         wanted_rad_s = slid * wanted_rad_s
         if ((excess := rows @ wanted_rad_s - most) <= 1e-9).all():
             return Verdict(wanted_rad_s, cause, False, yielding)
-        weighed = self._levers * np.repeat([1, _TURN_M], 3)[:, None]
-        metric = weighed.T @ weighed + _ANY_M**2 * np.eye(len(wanted_rad_s))
-        safe_rad_s = solve_qp(
-            metric, -metric @ wanted_rad_s, rows, most, solver="daqp", primal_tol=1e-9
-        )
-        safe_rad_s = 0 * wanted_rad_s if safe_rad_s is None else safe_rad_s
+        safe_rad_s = self._nearest(wanted_rad_s, rows, most)
         # Of those that it would pass, the one that leaves least room.
         row = int(np.where(excess > 1e-9, most, math.inf).argmin())
         pressing = force_n.any() and row == len(most) - 1
@@ -176,6 +177,18 @@ class Shield:
                 break
             row -= len(bound.most)
         return Verdict(safe_rad_s, bound.cause(row), bool(stopped), yielding)
+
+    def _nearest(self, wanted_rad_s: Array, rows: Array, most: Array) -> Array:
+        """Within the joints' accelerations, if any is."""
+        weighed = self._levers * np.repeat([1, _TURN_M], 3)[:, None]
+        metric = weighed.T @ weighed + _ANY_M**2 * np.eye(len(wanted_rad_s))
+        solve = partial(
+            solve_qp, metric, -metric @ wanted_rad_s, rows, most, solver="daqp", primal_tol=1e-9
+        )
+        low_rad_s, high_rad_s = (self._moving_rad_s + way * self._change_rad_s for way in (-1, 1))
+        if (found := solve(lb=low_rad_s, ub=high_rad_s)) is None:
+            found = solve()
+        return 0 * wanted_rad_s if found is None else found
 
     def _hazards(self, positions_rad: Array, fingers: float) -> Hazards:
         self.map.nearness.set_fingers(fingers)

@@ -83,7 +83,8 @@ class Streaming:
             pressed = bool(self._force.pushing_n.any())
             self._fingers.follow(pursuit.timeline.gap_m(self.played_s), shield, pressed=pressed)
             shield.look_at_fingers(self._fingers.positions)
-        shield.foresee(pursuit.wanted_rad_s(stopping=self._leaving), laden=self._force.laden)
+        wanted_rad_s = pursuit.wanted_rad_s(stopping=self._leaving)
+        shield.foresee(pursuit.speeds_rad_s, wanted_rad_s, laden=self._force.laden)
 
     def feel(self, sense: TouchSense, tool: Pose, now_s: float) -> None:
         """Once a tick. Raises FaultError if the wrist is silent."""

@@ -48,6 +48,8 @@ def test_it_stops_short_of_what_it_would_hit_and_then_fails(run, tmp_path, goal_
     assert np.linalg.norm(trial["tools_m"][-1] - trial["tools_m"][0]) > 0.08
     assert np.linalg.norm(np.diff(trial["tools_m"], axis=0), axis=1).max() / 0.02 < 0.32
     assert trial["policy_runs"][0]["cut_chunks"] > 0
+    # It slows the hand, and does not tilt it out of the way.
+    assert np.ptp(trial["joints_rad"][:, 1:4].sum(axis=1)) < 0.05
 
 
 def test_fingers_that_open_do_not_sweep_into_the_robots_own_base(run, tmp_path):
@@ -79,7 +81,7 @@ def test_a_table_that_is_higher_than_believed_is_met_gently_and_left(run, tmp_pa
 
 
 def test_it_may_press_on_what_it_is_touching_and_a_step_can_follow(run, tmp_path, surveyed):
-    pack = write_policy_pack(tmp_path, arguments="for_s: 10, touching: [table]", **BY_TOOL)
+    pack = write_policy_pack(tmp_path, arguments="for_s: 13, touching: [table]", **BY_TOOL)
     text = (pack / "pack.yaml").read_text()
     (pack / "pack.yaml").write_text(edited(text, "[table]}}]", "[table]}}, {step: go_home}]"))
     with serving(heading([0.45, 0.1, -0.005])) as server:
