@@ -76,7 +76,7 @@ def measure(operator: Operator, pack: str, runs: int) -> dict[str, Any]:
     states = operator.record(TwinState, names.TWIN_STATE)
     operator.until(lambda: states and skills.server_is_ready(), "the cell")
     periods_s: dict[str, list[float]] = {"scripted": [], "policy": []}
-    results, speeds_m_s = [], []
+    results, speeds_m_s = list[object](), []
 
     def note(kind: str, start_s: float, end_s: float) -> None:
         periods_s[kind] += np.diff([t for t, _ in commands if start_s < t < end_s]).tolist()

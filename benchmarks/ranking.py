@@ -48,7 +48,7 @@ def case(rates: tuple[float, ...], random: np.random.Generator) -> dict[str, Any
         ):  # Ties say nothing.
             ranking.add(campaign[start])
             if ranking.best is not None:
-                used = start + 1
+                used = int(start) + 1
                 break
         bests.append(ranking.best)
         starts.append(used)

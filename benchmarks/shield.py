@@ -123,7 +123,7 @@ def seeking(profile: Profile, random: np.random.Generator) -> Act:
     goal, speed_m_s = Pose(goal_m, lean @ home.rotation), random.uniform(0.05, 0.8)
 
     def act(seen: dict[str, Any]) -> Array:
-        fingers = random.integers(2) if math.isnan(closed) else closed
+        fingers = float(random.integers(2)) if math.isnan(closed) else closed
         return with_fingers(
             line(kinematics, seen["joints"].astype(float), [goal], speed_m_s), fingers
         )

@@ -42,6 +42,11 @@ _AGENT = "agent"
 Observation = dict[str, np.ndarray]
 
 
+def _box(shape: tuple[int, ...], kind: Any) -> gymnasium.spaces.Box[Any]:
+    low, high = (0, 255) if kind == np.uint8 else (-np.inf, np.inf)
+    return gymnasium.spaces.Box(low, high, shape, kind)
+
+
 class _Agent:
     """A model whose replies are the environment's actions."""
 
@@ -107,14 +112,9 @@ class SkillEnv(gymnasium.Env[Observation, np.ndarray]):
         write_tree(Path(self._folder.name, "pack"), files)
         self._skill, self._servers = str(Path(self._folder.name, "pack")), {self._name: _AGENT}
         require_policies(self._skill, load_pack(self._skill), self._profile, self._servers)
-        self.observation_space = gymnasium.spaces.Dict(
-            {
-                key: gymnasium.spaces.Box(
-                    *((0, 255) if kind == np.uint8 else (-np.inf, np.inf)), shape, kind
-                )
-                for key, (shape, kind) in observation_shapes(policy, self._profile).items()
-            }
-        )
+        shapes = observation_shapes(policy, self._profile)
+        spaces: Any = gymnasium.spaces.Dict({key: _box(*each) for key, each in shapes.items()})
+        self.observation_space = spaces
         self.action_space = gymnasium.spaces.Box(
             *action_span(policy, self._profile).astype(np.float32)
         )
@@ -123,6 +123,7 @@ class SkillEnv(gymnasium.Env[Observation, np.ndarray]):
             PROMPT: policy.prompt or bundle.pack.goal,
         }
         self._agent = _Agent()
+        self._judge: Judge | None = None
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
