@@ -73,7 +73,7 @@ class NoShield(Shield):
     def objection(self, positions_rad: Array) -> None:
         return None
 
-    def finger_objection(self, position: float, within_s: float) -> None:
+    def finger_objection(self, position: float, within_s: float, *, sweep: bool = False) -> None:
         return None
 
     def limit(self, force_n: Array, *, leaving: bool) -> Verdict:

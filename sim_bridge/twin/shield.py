@@ -20,7 +20,7 @@ from sim_bridge.twin.hazards import HazardMap, Hazards
 from sim_bridge.twin.model import TwinModel
 from sim_bridge.twin.pursuit import BRAKING
 from sim_bridge.twin.table import held_doubt_m
-from twinloop_types.geometry import UP, Array, Pose, unit
+from twinloop_types.geometry import UP, Array, Mask, Pose, unit
 from twinloop_types.motion import Chunk
 
 _EASE_S = 0.12
@@ -47,7 +47,7 @@ _STRIDE_M, _MOST_STRIDES = 0.8 * SEEN_M, 10
 _TURN_M, _ANY_M = 0.5, 0.02
 """Levers, by which a turn of the tool, and any turn of a joint, count as departures. The
 first is longer than the hand, or the shield would tilt the hand where it should slow it."""
-_FACING, _GRIPPED_M = 0.3, 0.002
+_FACING, _UPRIGHT, _GRIPPED_M = 0.3, 0.95, 0.002
 
 
 class Bound(NamedTuple):
@@ -56,6 +56,7 @@ class Bound(NamedTuple):
     rows: Array
     most: Array
     cause: Callable[[int], str]
+    firm: Mask | bool = True
 
 
 class Verdict(NamedTuple):
@@ -110,6 +111,13 @@ class Shield:
         if fingers != self._fingers:
             self._fingers, self._here = fingers, [self._hazards(self._at_rad, e) for e in fingers]
 
+    @property
+    def beside_fixture(self) -> bool:
+        here = self._here[0]
+        beside = here.fixed & (here.near.normals[:, 2] < _UPRIGHT)
+        beside &= self._model.robot.in_hand[here.near.geoms[:, 0]]
+        return bool((here.rooms_m[beside] < _GRIPPED_M).any())
+
     def objection(self, positions_rad: Array) -> str | None:
         """To a pose that a chunk leads to. One that is no worse than the present will do."""
         beyond_rad = np.maximum(self._low_rad - positions_rad, positions_rad - self._high_rad)
@@ -125,9 +133,14 @@ class Shield:
             return f"bring {self.map.nearness.named(there.near.geoms[deep[0]])}"
         return None
 
-    def finger_objection(self, position: float, within_s: float) -> str | None:
-        """Fingers that close also reach further out. They may creep, as the arm may."""
-        here, there = self._here[-1], self._hazards(self._at_rad, position)
+    def finger_objection(
+        self, position: float, within_s: float, *, sweep: bool = False
+    ) -> str | None:
+        """Fingers that close also reach further out. They may creep, as the arm may.
+
+        It is judged from where they were last sent; or, for a `sweep`, from where they are.
+        """
+        here, there = self._here[0 if sweep else -1], self._hazards(self._at_rad, position)
         before_m: dict[int, float] = {}
         for geom, gap_m in zip(here.near.geoms[:, 1].tolist(), here.near.gaps_m, strict=True):
             before_m[geom] = min(before_m.get(geom, SEEN_M), gap_m)
@@ -165,7 +178,11 @@ class Shield:
         wanted_rad_s = slid * wanted_rad_s
         if ((excess := rows @ wanted_rad_s - most) <= 1e-9).all():
             return Verdict(wanted_rad_s, cause, False, yielding)
-        safe_rad_s = self._nearest(wanted_rad_s, rows, most)
+        if (safe_rad_s := self._nearest(wanted_rad_s, rows, most)) is None:
+            # It must recoil, and is hemmed in. A loose part can give way.
+            firm = np.concatenate([np.broadcast_to(each.firm, len(each.most)) for each in bounds])
+            safe_rad_s = self._nearest(0 * wanted_rad_s, rows[firm], most[firm])
+        safe_rad_s = 0 * wanted_rad_s if safe_rad_s is None else safe_rad_s
         # Of those that it would pass, the one that leaves least room.
         row = int(np.where(excess > 1e-9, most, math.inf).argmin())
         pressing = force_n.any() and row == len(most) - 1
@@ -178,7 +195,7 @@ class Shield:
             row -= len(bound.most)
         return Verdict(safe_rad_s, bound.cause(row), bool(stopped), yielding)
 
-    def _nearest(self, wanted_rad_s: Array, rows: Array, most: Array) -> Array:
+    def _nearest(self, wanted_rad_s: Array, rows: Array, most: Array) -> Array | None:
         """Within the joints' accelerations, if any is."""
         weighed = self._levers * np.repeat([1, _TURN_M], 3)[:, None]
         metric = weighed.T @ weighed + _ANY_M**2 * np.eye(len(wanted_rad_s))
@@ -186,9 +203,8 @@ class Shield:
             solve_qp, metric, -metric @ wanted_rad_s, rows, most, solver="daqp", primal_tol=1e-9
         )
         low_rad_s, high_rad_s = (self._moving_rad_s + way * self._change_rad_s for way in (-1, 1))
-        if (found := solve(lb=low_rad_s, ub=high_rad_s)) is None:
-            found = solve()
-        return 0 * wanted_rad_s if found is None else found
+        found = solve(lb=low_rad_s, ub=high_rad_s)
+        return solve() if found is None else found
 
     def _hazards(self, positions_rad: Array, fingers: float) -> Hazards:
         self.map.nearness.set_fingers(fingers)
@@ -250,7 +266,12 @@ class Shield:
             (before_m > 0) & (near.gaps_m + before_m > 0) if way_rad.any() else most >= 0
         )
         name = self.map.nearness.named
-        return Bound(rows[kept], most[kept], lambda row: f"bring {name(near.geoms[kept[row]])}")
+        return Bound(
+            rows[kept],
+            most[kept],
+            lambda row: f"bring {name(near.geoms[kept[row]])}",
+            ~hazards.pushed[kept],
+        )
 
     def _jam(self, at_m: Array, normal: Array) -> Bound:
         """No further that way, near there."""
@@ -258,7 +279,7 @@ class Shield:
         aside_m = max(math.dist(away_m, room_m * normal) - _REMEMBERED_M, 0.0)
         most = stoppable(np.array([max(room_m - _BACK_M, aside_m)]), self._braking_m_s2)
         rows = -normal[None] @ self._levers[:3]
-        return Bound(rows, most, lambda _: "press again on what has resisted it")
+        return Bound(rows, most, lambda _: "press again on what has resisted it", False)
 
     def _set_down(self) -> Bound:
         """A part that the twin does not have stood on something when it was gripped."""

@@ -1,6 +1,9 @@
 """The fingers while a policy moves them: few orders, and none that the shield objects to."""
 
 import math
+from itertools import pairwise
+
+import numpy as np
 
 from hardware_profiles.schema import Profile
 from sim_bridge.twin.feedback import RobotFeedback
@@ -12,6 +15,8 @@ from twinloop_types.motion import Grip
 _ORDER_S, _LEAST_M, _CREEP_M = 0.1, 0.001, 0.00002
 """A gripper's driver takes goals, and not a stream."""
 _HALVINGS = 10
+_STRIDE_M, _FINE_M = 0.012, 0.001
+"""Of the gap. Each finger goes half of it, which is less than its own thickness."""
 
 
 class StreamFingers:
@@ -45,9 +50,17 @@ class StreamFingers:
     def follow(self, gap_m: float | None, shield: Shield, *, pressed: bool) -> None:
         if gap_m is None or not self._gripper or self._now_s < self._ordered_s + _ORDER_S:
             return
-        way_m = gap_m - (told_m := self._fingers.gap_m(self._fingers.target))
-        self.waits, self.stopped_by = False, ""
-        if abs(way_m) < _LEAST_M:
+        told_m, self.stopped_by = self._fingers.gap_m(self._fingers.target), ""
+        if self._move or abs(gap_m - told_m) >= _LEAST_M:
+            self._ordered_s = self._now_s
+            clear_m, near_m = self._sweep_m(gap_m, shield)
+        else:
+            clear_m = near_m = gap_m
+        self.waits, way_m = near_m != gap_m, near_m - told_m
+        if self.waits and way_m * (near_m - clear_m) <= 0:  # They have been sent beyond it.
+            self._move = self._fingers.begin(Grip(clear_m), self._now_s)
+            return
+        if abs(way_m) < _LEAST_M and not self.waits:
             return
         for _ in range(0 if self._squeezes and way_m < 0 else _HALVINGS):
             position = self._gripper.position(told_m + way_m)
@@ -55,6 +68,18 @@ class StreamFingers:
                 break
             self.waits, way_m = True, way_m / 2
             self.stopped_by = why if abs(way_m) < 10 * _CREEP_M else ""
-        self._ordered_s = self._now_s
         if not self.stopped_by:
             self._move = self._fingers.begin(Grip(told_m + way_m), self._now_s)
+
+    def _sweep_m(self, gap_m: float, shield: Shield) -> tuple[float, float]:
+        """The last gap on the way that is clear, and the first that may not be; or its end."""
+        assert self._gripper
+        now_m = self._fingers.gap_m(self.positions[0])
+        way_m = 0 if self._squeezes and gap_m < now_m else abs(gap_m - now_m)
+        if shield.beside_fixture and way_m > _FINE_M:  # They may clip a corner that is in doubt.
+            return now_m, now_m + math.copysign(_FINE_M, gap_m - now_m)
+        ways_m = np.copysign(np.arange(0, way_m, _STRIDE_M), gap_m - now_m)
+        for clear_m, next_m in pairwise(now_m + ways_m):
+            if shield.finger_objection(self._gripper.position(next_m), _ORDER_S, sweep=True):
+                return float(clear_m), float(next_m)
+        return gap_m, gap_m

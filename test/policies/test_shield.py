@@ -81,7 +81,7 @@ def test_a_table_that_is_higher_than_believed_is_met_gently_and_left(run, tmp_pa
 
 
 def test_it_may_press_on_what_it_is_touching_and_a_step_can_follow(run, tmp_path, surveyed):
-    pack = write_policy_pack(tmp_path, arguments="for_s: 13, touching: [table]", **BY_TOOL)
+    pack = write_policy_pack(tmp_path, arguments="for_s: 16, touching: [table]", **BY_TOOL)
     text = (pack / "pack.yaml").read_text()
     (pack / "pack.yaml").write_text(edited(text, "[table]}}]", "[table]}}, {step: go_home}]"))
     with serving(heading([0.45, 0.1, -0.005])) as server:
@@ -181,3 +181,19 @@ def test_a_policy_of_single_steps_goes_as_far_as_it_asks(run, tmp_path, action, 
         trial = run(write_policy_pack(tmp_path, action=action, arguments="for_s: 3"), server)
     assert len(server.seen) == pytest.approx(3 * 15, abs=2)
     assert trial["joints_rad"][-1] - HOME_RAD == pytest.approx(0.3 * np.eye(6)[0], abs=0.035)
+
+
+def test_fingers_do_not_open_through_a_fixture_that_they_would_end_beyond(run, tmp_path):
+    rod = edited(edited(POST, "[0.06, 0.2, 0.3]", "[0.004, 0.02, 0.1]"), "0.55", "0.475")
+    goal_m = np.array([0.45, 0.13, 0.085])
+
+    def act(seen):
+        there = np.linalg.norm(seen["tool_position"] - goal_m) < 0.002
+        over = np.linalg.norm(seen["tool_position"][:2] - goal_m[:2]) < 0.002
+        return heading(goal_m + np.array([0, 0, 0.1]) * (not over), float(not there))(seen)
+
+    pack = write_policy_pack(tmp_path, arguments="for_s: 7", rest=rod, **BY_TOOL)
+    with serving(act) as server:
+        trial = run(pack, server)
+    assert np.linalg.norm(trial["tools_m"] - goal_m, axis=1).min() < 0.002
+    assert trial["truth"]["peak_contact_n"] == 0
