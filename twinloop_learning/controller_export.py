@@ -4,7 +4,7 @@ import json
 import os
 import re
 import tempfile
-from importlib.metadata import packages_distributions, version
+from importlib.metadata import distributions, packages_distributions, version
 from pathlib import Path
 from typing import Any
 
@@ -138,7 +138,9 @@ def _robot_of(profile: Profile) -> dict[str, Any]:
 def _requirements(libraries: set[str]) -> str:
     """At the versions that a campaign here would try. ROS brings its own."""
     providers = packages_distributions()
-    names = {name for each in libraries for name in providers.get(each, ())}
+    # That leaves out one which is a single compiled file, such as ruckig.
+    alike = libraries & {each.name for each in distributions()}
+    names = alike | {name for each in libraries for name in providers.get(each, ())}
     ours = {
         name
         for name in names

@@ -1,5 +1,10 @@
 """The exported controller, in one process. test/ros/test_policies.py runs its node."""
 
+import re
+import sys
+from importlib.metadata import files
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -80,3 +85,21 @@ def test_what_needs_the_twin_is_not_exported(command, tmp_path):
     ):
         status, found = command("policy", "export", pack, "--out", tmp_path / "out")
         assert (status, cause in found["error"]) == (2, True), found
+
+
+def test_its_requirements_bring_every_library_that_its_node_imports(export):
+    folder = Path(export(reaching_onnx(), "for_s: 1")["folder"])
+    names = [line.partition("==")[0] for line in (folder / "requirements.txt").read_text().split()]
+    brought = {re.split(r"[./]", str(file))[0] for name in names for file in files(name)}
+    imported = {
+        found
+        for source in folder.glob("src/**/*.py")
+        for found in re.findall(
+            r"^(?:import|from) (\w+)[\w.]*(?: import | as |$)", source.read_text(), re.M
+        )
+    }
+    own = {each.name for each in (folder / "src").iterdir()}
+    others = imported - brought - own - sys.stdlib_module_names
+    assert {
+        each for each in others if not re.search(r"^rcl|_(msgs|srvs|interfaces)$", each)
+    } == set()
