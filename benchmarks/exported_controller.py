@@ -29,15 +29,20 @@ from twinloop_io.ros import messages, names, qos
 from twinloop_learning.controller_export import export_controller
 from twinloop_runtime.isolation import private_graph
 from twinloop_runtime.processes import CellProcesses
-from twinloop_runtime.table import DEFAULT_PLANT, DEFAULT_PROFILE, cell_nodes
+from twinloop_runtime.table import DEFAULT_PLANT, cell_nodes
 from twinloop_runtime.trials import run_trials
 from twinloop_types.seeds import seed_range
 
 _SETTLE_S = 1.5
+_PROFILE = """format: 1
+extends: ur5e_2f85
+gripper: {driver: forward_position, command_topic: /hand/commands}  # It needs no control_msgs.
+"""
 
 
 class Bench:
-    def __init__(self, namespace: str, skill: str) -> None:
+    def __init__(self, namespace: str, skill: str, profile: str) -> None:
+        self._cell = load_profile(profile).cell
         self._node, self._skill = (
             rclpy.create_node(names.node_name("client"), namespace=namespace),
             skill,
@@ -61,8 +66,7 @@ class Bench:
             truth_from_msg(self._truths[-1]),
             messages.parameters_from_msg(staged.parameters),
         )
-        cell = load_profile(DEFAULT_PROFILE).cell
-        judge = Judge(start, load_skill(self._skill).task.criterion(start, cell, goal))
+        judge = Judge(start, load_skill(self._skill).task.criterion(start, self._cell, goal))
         self._ends.clear()
         self._call(self._run, Trigger.Request())
         self._until(lambda: self._ends)
@@ -90,16 +94,14 @@ class Bench:
             rclpy.spin_once(self._node, timeout_sec=0.02)
 
 
-def by_controller(pack: str, seeds: range, python: str) -> list[dict[str, Any]]:
+def by_controller(pack: str, seeds: range, python: str, profile: str) -> list[dict[str, Any]]:
     if not subprocess.run(
         [python, "-I", "-c", "import mujoco"], capture_output=True, check=False
     ).returncode:
         raise SystemExit(f"{python} has MuJoCo.")
-    plant = cell_nodes(profile=DEFAULT_PROFILE, robot="sim", plant=DEFAULT_PLANT)[:1]
+    plant = cell_nodes(profile=profile, robot="sim", plant=DEFAULT_PLANT)[:1]
     with tempfile.TemporaryDirectory() as scratch, private_graph() as namespace:
-        export_controller(
-            open_bundle(pack), load_profile(DEFAULT_PROFILE), out := Path(scratch, "out")
-        )
+        export_controller(open_bundle(pack), load_profile(profile), out := Path(scratch, "out"))
         words = (
             "--ros-args",
             "-p",
@@ -116,7 +118,7 @@ def by_controller(pack: str, seeds: range, python: str) -> list[dict[str, Any]]:
         ):
             rclpy.init(args=["--ros-args", "--disable-external-lib-logs"])
             try:
-                return [*map(Bench(namespace, str(out / "pack")).trial, seeds)]
+                return [*map(Bench(namespace, str(out / "pack"), profile).trial, seeds)]
             finally:
                 node.terminate()
                 rclpy.shutdown()
@@ -129,14 +131,17 @@ def main() -> None:
     parser.add_argument("--python", required=True)
     given = parser.parse_args()
     pack = os.path.abspath(given.pack)
-    found = {"controller": by_controller(pack, given.seeds, given.python)}
+    with tempfile.TemporaryDirectory() as folder:
+        (profile := Path(folder, "bench.yaml")).write_text(_PROFILE)
+        found = {"controller": by_controller(pack, given.seeds, given.python, str(profile))}
+        by_twin = run_trials(pack, given.seeds, profile=profile, workers=2)
     found["twin"] = [
         {
             "success": each.success,
             "fault": each.fault,
             "peak_n": each.summary["truth"]["peak_contact_n"],
         }
-        for each in run_trials(pack, given.seeds, workers=2)
+        for each in by_twin
     ]
     for name, trials in found.items():
         print(
