@@ -316,12 +316,14 @@ class Shield:
         """The share of it that will do along near surfaces, and why no more."""
         here = self._here[-1]
         moving_m_s, normals = here.near.levers_m @ wanted_rad_s, here.near.normals
-        along_m_s = np.linalg.norm(np.cross(moving_m_s, normals), axis=1) * here.fixed
+        # A loose part that is pressed on and dragged tips up, against the hand.
+        rubbed = here.fixed | (here.loose & ~here.pushed & bool(force_n.any()))
+        along_m_s = np.linalg.norm(np.cross(moving_m_s, normals), axis=1) * rubbed
         most_m_s = _SLIDE_M_S + _SLIDE_GAIN * stoppable(here.rooms_m, self._braking_m_s2)
         # Friction may wedge a tool that slides.
         spare = (1 - math.hypot(*force_n) / self._max_force_n) / (1 - _PRESSES)
         shares = most_m_s * min(max(spare, 0.0), 1.0) ** 2 / np.maximum(along_m_s, 1e-9)
-        if not (shares[here.fixed] < 1).any():
+        if not (shares[rubbed] < 1).any():
             return 1.0, ""
-        row = np.where(here.fixed, shares, 1).argmin()
+        row = np.where(rubbed, shares, 1).argmin()
         return float(shares[row]), f"bring {self.map.nearness.named(here.near.geoms[row])}"

@@ -47,6 +47,13 @@ class StreamFingers:
         if self._move and self._fingers.ended(self._move, now_s, pads):
             self._move = None
 
+    def pause(self) -> None:
+        """They may be what presses. A grip that is made is kept."""
+        if self._move and not self._squeezes:
+            self._fingers.hold(self._now_s)
+            self._move = None
+        self.waits, self._ordered_s = True, self._now_s
+
     def follow(self, gap_m: float | None, shield: Shield, *, pressed: bool) -> None:
         if gap_m is None or not self._gripper or self._now_s < self._ordered_s + _ORDER_S:
             return

@@ -79,6 +79,8 @@ class Streaming:
         pursuit.timeline.check(shield.objection, pursuit.clock_s, _CHECKS_A_TICK)
         if pursuit.timeline.cut and not was_cut:
             self.report = replace(self.report, cut_chunks=self.report.cut_chunks + 1)
+        if math.hypot(*self._force.pushing_n) > self._chunk.max_force_n:
+            self._fingers.pause()
         if not self._leaving:
             pressed = bool(self._force.pushing_n.any())
             self._fingers.follow(pursuit.timeline.gap_m(self.played_s), shield, pressed=pressed)
