@@ -43,6 +43,7 @@ _PUSH_M_S_N = 0.0005
 """For each newton of `max_force_n`. A part that jams gains about 2 N for each mm/s."""
 _REMEMBERED_M, _BACK_M = 0.03, 0.0005
 """Of a place where something resisted that the twin cannot account for."""
+_EDGE_M = 0.005
 _STRIDE_M, _MOST_STRIDES = 0.8 * SEEN_M, 10
 _TURN_M, _ANY_M = 0.5, 0.02
 """Levers, by which a turn of the tool, and any turn of a joint, count as departures. The
@@ -92,6 +93,8 @@ class Shield:
         self._jams: deque[tuple[Array, Array]] = deque(maxlen=8)
         """The tool's place, and the way in which it was pushed."""
         self._laden = False
+        self._edge_m: Array | None = None
+        """Where the tool last was with the hand just over a loose part."""
 
     def look(self, positions_rad: Array, fingers: tuple[float, ...]) -> Array:
         """Once a tick, first. The fingers may be at any of these. Returns the tool's Jacobian."""
@@ -162,7 +165,7 @@ class Shield:
         if laden != self._laden:  # What resisted may be what it has gripped.
             self._laden = laden
             self._jams.clear()
-        self._bounds += [self._jam(*each) for each in self._jams]
+        self._bounds += [self._jam(*each) for each in self._jams] + self._over_edge()
         if laden and not self.map.nearness.held:
             self._bounds.append(self._set_down())
 
@@ -272,6 +275,21 @@ class Shield:
             lambda row: f"bring {name(near.geoms[kept[row]])}",
             ~hazards.pushed[kept],
         )
+
+    def _over_edge(self) -> list[Bound]:
+        """The twin's hand may slip off a part's edge, while the real one is still on it."""
+        here = self._here[0]
+        in_doubt = here.loose & (here.rooms_m < 0)
+        if (here.near.normals[in_doubt, 2] > _FACING).any():
+            self._edge_m = self._tool_m
+        if self._edge_m is None:
+            return []
+        way_m = self._tool_m - self._edge_m
+        if (abs(way_m[2]) if in_doubt.any() else math.hypot(*way_m)) > _EDGE_M:
+            self._edge_m = None
+            return []
+        creep_m_s = self._creep_m_s(UP[None])
+        return [Bound(-self._levers[2:3], creep_m_s, lambda _: "land on the edge of a part")]
 
     def _jam(self, at_m: Array, normal: Array) -> Bound:
         """No further that way, near there."""
