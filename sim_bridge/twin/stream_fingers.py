@@ -83,7 +83,7 @@ class StreamFingers:
         assert self._gripper
         now_m = self._fingers.gap_m(self.positions[0])
         way_m = 0 if self._squeezes and gap_m < now_m else abs(gap_m - now_m)
-        if shield.beside_fixture and way_m > _FINE_M:  # They may clip a corner that is in doubt.
+        if shield.beside_fixture and way_m > _FINE_M:  # They may graze a corner that is in doubt.
             return now_m, now_m + math.copysign(_FINE_M, gap_m - now_m)
         ways_m = np.copysign(np.arange(0, way_m, _STRIDE_M), gap_m - now_m)
         for clear_m, next_m in pairwise(now_m + ways_m):

@@ -43,7 +43,7 @@ def reaching(folder, profile, slowness=1, result=SUCCESS, goal=TARGET, **events)
             state = SimpleNamespace(
                 **{"stamp_s": now_s, "mode": TwinMode.SHADOWING, "fault": None, "gap_m": 0.006},
                 **{"measured_rad": joints_rad, "twin_rad": joints_rad, "lag_rad": 0.0},
-                **{"rope_error_m": 0.0, "rope_points_m": np.empty((0, 3))},
+                **{"rope_error_m": 0.0, "gap_command_m": 0.0, "rope_points_m": np.empty((0, 3))},
                 cell_from_tool=Pose(tool_m(now_s), np.eye(3)),
             )
             recorder.twin(state)

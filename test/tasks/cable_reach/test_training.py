@@ -100,7 +100,7 @@ def test_an_interrupted_training_resumes_to_the_same_pack_and_evaluates_once(
     assert "were used for evaluating cable_reach" in train("b.zip")[1]["error"]
     assert (train("b.zip", "--eval-seeds", "100131:100132")[0], played) == (130, [1, 2, 1, 2])
     unbroken = open_bundle(str(tmp_path / "b.training/trained.zip"))
-    assert unbroken.files["policy.safetensors"] == bundle.files["policy.safetensors"]
+    assert unbroken.files["policy.onnx"] == bundle.files["policy.onnx"]
 
     status, refusal = train("a.zip", "--practice", "uniform")
     assert (status, "a run with other practice" in refusal["error"]) == (2, True)
