@@ -180,7 +180,7 @@ class SkillEnv(gymnasium.Env[Observation, np.ndarray]):
         trial = self._staged.trial
         context = self._staged.cell.executor.context
         while not self._agent.reply and (truth := next(self._ticks, None)):
-            context.cameras_wanted = {e.camera for e in self._policy.observation if e.camera}
+            context.cameras_wanted = self._policy.cameras
             if not self._judge or self._judge.objection:
                 self._judge = Judge(trial.start, trial.judge.criterion)
             if not self._judge.decided:

@@ -101,5 +101,9 @@ class Policy(Section):
         return self
 
     @property
+    def cameras(self) -> set[str]:
+        return {each.camera for each in self.observation if each.camera}
+
+    @property
     def simulated_latency_s(self) -> float:
         return min(0.5 / self.rate_hz, 0.1) if self.latency_s is None else self.latency_s

@@ -43,7 +43,7 @@ class ControllerNode:
         self._robot = RobotLink(node, profile, self.controller.feedback)
         self._robot.connect()
         self._pictures = PictureFeed(node, profile, self.controller.pictures)
-        self._cameras = {each.camera for each in policy.observation if each.camera}
+        self._cameras = policy.cameras
         newest = qos_for(profile, profile.wrist.topic, qos.sensor(_WRENCH_QUEUE))
         self._wrenches = node.inbox(WrenchStamped, profile.wrist.topic, newest)
         self._results = node.create_publisher(String, names.RUN_RESULT, qos.reliable(1))

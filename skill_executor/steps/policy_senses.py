@@ -44,7 +44,7 @@ class PolicySenses:
     def __init__(self, context: Context, policy: Policy) -> None:
         self._context, self._policy, self.body = context, policy, Body.of(context.profile)
         self._frames = frames_named(policy)
-        self._cameras = {each.camera for each in policy.observation if each.camera}
+        self._cameras = policy.cameras
         self._last: TwinState | None = None
         self._speeds_rad_s: Array = np.zeros(len(self.body.joints))
         self._looking = self._keep_looking()

@@ -57,7 +57,7 @@ class _Recording:
             raise InputError(f"{path}: its arm is not that of {profile.name}. Give its --profile.")
         self._times_s, self._rows_rad = np.array(times_s), np.array([e.position for e in states])
         self._felt = [(-np.inf, ""), *((t, each["purchase"]) for t, each in bag.events("purchase"))]
-        self._cameras = {each.camera for each in policy.observation if each.camera}
+        self._cameras = policy.cameras
         for name in self._cameras:
             count = len(bag.timed(image_topic(name)))
             if count <= 2 + bag.duration_s / IMAGE_PERIOD_S:
