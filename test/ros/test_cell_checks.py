@@ -66,10 +66,11 @@ def test_a_campaign_that_could_not_count_is_refused_before_it_is_frozen(
     skill = write_job(tmp_path / "job", "[{step: release}]", "limits: {max_load_n: 5}")
     request = SimpleNamespace(
         name="one",
+        rivals=[],
         protocol=f"format: 1\nskill: {skill}\ntrials: 1",
         attestation_json=Attester("hardware", "me", "7", tmp_path / "key").signed("one", "0" * 64),
     )
-    node = SimpleNamespace(serial=serial, simulated=False, on_plant=on_plant)
+    node = SimpleNamespace(serial=serial, simulated=False, on_plant=on_plant, policy_servers=[])
     goal = MagicMock(request=request, cancel_requested=False)
     list(
         campaign_goal.CampaignGoal(MagicMock(node=node, profile=profile), goal, "0" * 64).conduct()
