@@ -4,6 +4,7 @@ import ctypes
 import os
 import signal
 from contextlib import suppress
+from pathlib import Path
 
 _PR_SET_PDEATHSIG = 1
 _FAVOURED_NICENESS = -10
@@ -26,5 +27,7 @@ def die_with_parent() -> None:
 def ask_for_priority() -> None:
     """Over ordinary processes, where the user may. Call before any thread is started."""
     if os.getpriority(os.PRIO_PROCESS, 0) == 0:  # Any other is somebody's choice.
-        with suppress(PermissionError):
+        with suppress(OSError):
             os.setpriority(os.PRIO_PROCESS, 0, _FAVOURED_NICENESS)
+            if os.getsid(0) == os.getpid():  # Linux may weigh sessions first, and only then theirs.
+                Path("/proc/self/autogroup").write_text(str(_FAVOURED_NICENESS))

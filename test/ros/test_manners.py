@@ -4,6 +4,7 @@ import importlib
 import os
 import socket
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 from diagnostic_msgs.msg import DiagnosticArray
@@ -76,6 +77,9 @@ def test_only_the_twin_takes_priority(cell):
         words[4]: os.getpriority(os.PRIO_PROCESS, pid) for pid, words in cell.family().items()
     }
     assert {role: value for role, value in niceness.items() if value} == {"twin": -10}
+    for pid, words in cell.family().items():
+        if (session := Path(f"/proc/{pid}/autogroup")).exists():
+            assert int(session.read_text().split()[-1]) == niceness[words[4]]
 
 
 @pytest.mark.task("thread_rope")
