@@ -16,8 +16,9 @@ from unittest.mock import patch
 from hardware_profiles.loading import load_profile
 from qualification.batch import LocalTrial
 from qualification.campaigns.attestation import IN_PROCESS
-from qualification.campaigns.campaign import Campaign, begin, reopen
+from qualification.campaigns.campaign import Campaign
 from qualification.campaigns.local import run_locally
+from qualification.campaigns.opening import begin, reopen
 from qualification.campaigns.protocol import Protocol
 from qualification.campaigns.record import Attempt, records
 from qualification.campaigns.status import status

@@ -1,7 +1,7 @@
 """Campaigns for tests: of made-up trials, or of real ones that are over in a moment."""
 
 from qualification.campaigns.attestation import IN_PROCESS, Standing
-from qualification.campaigns.campaign import begin
+from qualification.campaigns.opening import begin
 from qualification.campaigns.protocol import Protocol
 from qualification.campaigns.status import status
 from qualification.ledger.chain import Ledger

@@ -8,9 +8,10 @@ from typing import Any
 from hardware_profiles.loading import load_profile
 from hardware_profiles.schema import Profile
 from qualification.campaigns import freezing
-from qualification.campaigns.campaign import Campaign, begin
+from qualification.campaigns.campaign import Campaign
 from qualification.campaigns.comparing import reopen_all
 from qualification.campaigns.local import run_in_turns
+from qualification.campaigns.opening import begin
 from qualification.campaigns.options import protocol_from, too_few_trials
 from qualification.campaigns.pooled import run_on
 from qualification.campaigns.protocol import Protocol

@@ -1,48 +1,33 @@
 """A campaign that is open for trials. Each is on disk before it starts and before it is told."""
 
 import shutil
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from hardware_profiles.fingerprint import fingerprint
-from hardware_profiles.loading import load_profile
 from hardware_profiles.schema import Profile
 from hardware_profiles.schema.cell import EvidenceLevel
-from qualification.campaigns import freezing, setbacks
+from qualification.campaigns import setbacks
 from qualification.campaigns.attestation import Standing
-from qualification.campaigns.locks import locked
-from qualification.campaigns.protocol import Protocol, Specimen
+from qualification.campaigns.copies import check_profile, frozen_bundle, frozen_profile, frozen_spec
+from qualification.campaigns.protocol import Specimen
 from qualification.campaigns.record import (
-    Attempt,
-    Frozen,
-    Host,
     Record,
-    frozen_plant_reference,
-    record_of,
 )
 from qualification.campaigns.scoring import Scoring
 from qualification.ledger.chain import Ledger
 from qualification.ledger.files import (
-    PACK_FILE,
-    PROFILE_FILE,
     campaign_folder,
-    file_hash,
     recording_folder,
     sealed,
 )
-from qualification.plants import NAMED_PLANTS, load_plant
 from qualification.portable import write_files
 from qualification.recording import Recorder
-from qualification.tasks.loading import LoadedSkill, load_skill
 from qualification.trial import PlantTrial, TrialSpec
-from sim_bridge.plant.errors import IDEAL, PlantSpec
-from skill_executor.packs.bundle import Bundle
 from skill_executor.packs.certificate import rank, same_serial
-from skill_executor.packs.library import open_bundle, require_used
 from skill_executor.policies.addresses import Servers
 from skill_executor.software.stamp import Installed
 from twinloop_types.errors import CellError, InputError
@@ -121,7 +106,7 @@ class Campaign:
     def start_or_resume(self, standing: Standing, profile: Profile) -> None:
         """Before trials, each time that the campaign is started or resumed."""
         name, record = self.frozen.name, self.record
-        _check_profile(record, profile)
+        check_profile(record, profile)
         self._check_software()
         tried = self.scoring.starts_used > 0
         if tried and rank(standing.evidence) < rank(record.evidence):
@@ -260,142 +245,6 @@ class Campaign:
     def _append(self, *rows: tuple[str, Mapping[str, Any]]) -> None:
         for entry in self.ledger.append(self.frozen.name, rows):
             self.record.take(entry)
-
-
-@contextmanager
-def begin(
-    ledger: Ledger,
-    name: str,
-    protocol: Protocol,
-    profile: Profile,
-    host: Host,
-    *,
-    external: bool = False,
-    running_plant: str | None = None,
-    servers: Servers | None = None,
-    rivals: Sequence[str] = (),
-) -> Iterator[list[Campaign]]:
-    """Freezes the protocol, which is settled. An operator's trials are on the `running_plant`.
-
-    With `rivals` it is a comparison, of one campaign for each skill. All are frozen, or none.
-    """
-    if not protocol.skill:
-        raise InputError("The protocol names no skill. Give one.")
-    skills = [protocol.skill, *rivals]
-    names = [f"{name}.{n + 1}" for n in range(len(skills))] if rivals else [name]
-    if rivals:
-        freezing.require_unused(freezing.checked_name(name), ledger.read())
-        freezing.require_comparable(skills, protocol)
-    if protocol.judge == "plant":
-        plant: PlantSpec | None = load_plant(protocol.plant or IDEAL.name, profile)
-    else:
-        plant = PlantSpec(running_plant) if running_plant else None
-    with ExitStack() as stack:
-        bundles, plans = [*map(open_bundle, skills)], list[Frozen]()
-        if host != "cell":  # Whose servers may be for other packs.
-            require_used(servers or {}, [each.pack for each in bundles])
-        for own, skill, bundle in zip(names, skills, bundles, strict=True):
-            stack.enter_context(locked(ledger, freezing.checked_name(own)))
-            its = (plans[0].protocol if plans else protocol).model_copy(update={"skill": skill})
-            plans.append(
-                freezing.frozen(
-                    own,
-                    its,
-                    bundle,
-                    profile,
-                    host,
-                    ledger,
-                    external=external,
-                    plant=plant,
-                    servers=servers,
-                )
-            )
-        shared = {"seeds_drawn": plans[0].seeds_drawn, "comparison": name if rivals else None}
-        plans = [
-            freezing.with_copies(plan.model_copy(update=shared), bundle, profile, ledger, plant)
-            for plan, bundle in zip(plans, bundles, strict=True)
-        ]
-        entries = [
-            ledger.append(plan.name, [("campaign", plan.model_dump(mode="json"))])[0]
-            for plan in plans
-        ]
-        yield [Campaign(ledger, Record.begun(entry), servers) for entry in entries]
-
-
-@contextmanager
-def reopen(ledger: Ledger, name: str, servers: Servers | None = None) -> Iterator[Campaign]:
-    """A trial that a kill left open is closed as aborted."""
-    with locked(ledger, freezing.checked_name(name)):
-        yield Campaign(ledger, record_of(ledger, name), servers)
-
-
-def frozen_bundle(ledger: Ledger, record: Record) -> Bundle:
-    frozen = record.frozen
-    path = campaign_folder(ledger, frozen.name) / PACK_FILE
-    if not path.is_file():
-        raise InputError(f"{path}: it is missing. Restore it from a copy.")
-    bundle = open_bundle(str(path))
-    if bundle.pack_hash != frozen.pack_hash:
-        changed = [each.name for each in bundle.dependencies if each not in frozen.steps]
-        cause = f"the steps {', '.join(changed)} have" if changed else f"{path} has"
-        raise InputError(f"{cause} changed since {frozen.name} was frozen. Start a new campaign.")
-    return bundle
-
-
-def frozen_skill(ledger: Ledger, record: Record) -> LoadedSkill:
-    return load_skill(str(campaign_folder(ledger, record.frozen.name) / PACK_FILE))
-
-
-def frozen_spec(ledger: Ledger, record: Record, seed: int) -> TrialSpec:
-    path, protocol = campaign_folder(ledger, record.frozen.name) / PACK_FILE, record.frozen.protocol
-    return TrialSpec(
-        str(path),
-        seed,
-        protocol.fault,
-        protocol.given,
-        plant=_plant(ledger, record),
-        policies=record.frozen.policies,
-    )
-
-
-def _plant(ledger: Ledger, record: Record) -> PlantSpec:
-    frozen = record.frozen
-    reference = frozen_plant_reference(ledger, frozen)
-    if not frozen.plant_fingerprint:
-        return NAMED_PLANTS[reference]
-    built = load_profile(reference)
-    if fingerprint(built) != frozen.plant_fingerprint:
-        raise InputError(
-            f"{reference}: it or its model has changed since {frozen.name} was frozen. Restore "
-            "them, or start a new campaign."
-        )
-    return PlantSpec(str(frozen.plant), profile=built)
-
-
-def frozen_profile(ledger: Ledger, record: Record) -> Profile:
-    profile = load_profile(str(campaign_folder(ledger, record.frozen.name) / PROFILE_FILE))
-    _check_profile(record, profile)
-    return profile
-
-
-def intact_recording(ledger: Ledger, record: Record, attempt: Attempt) -> Path:
-    if not attempt.recording_complete:
-        raise InputError(
-            f"Attempt {attempt.number} was not recorded to its end. Give one that was."
-        )
-    for name, digest in attempt.files.items():
-        if not (ledger.folder / name).is_file() or file_hash(ledger.folder / name) != digest:
-            raise InputError(f"{ledger.folder / name}: missing or changed. Run `ledger verify`.")
-    return recording_folder(ledger, record.frozen.name, attempt.number)
-
-
-def _check_profile(record: Record, profile: Profile) -> None:
-    frozen = record.frozen
-    if (found := fingerprint(profile)) != frozen.profile_fingerprint:
-        raise InputError(
-            f"{frozen.name} was frozen on the profile {frozen.profile_fingerprint[:12]}, and this "
-            f"is {found[:12]}. Go back to that profile and its model, or start a new campaign."
-        )
 
 
 def _aborted_by(error: BaseException) -> dict[str, Any]:

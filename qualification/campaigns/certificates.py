@@ -9,7 +9,8 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from hardware_profiles.loading import load_profile
 from hardware_profiles.schema import Profile
-from qualification.campaigns.campaign import frozen_bundle, frozen_profile, reopen
+from qualification.campaigns.copies import frozen_bundle, frozen_profile
+from qualification.campaigns.opening import reopen
 from qualification.campaigns.record import Record, record_of, records
 from qualification.campaigns.setbacks import suspended
 from qualification.campaigns.status import status, summary

@@ -8,7 +8,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from qualification.campaigns.campaign import Campaign, reopen
+from qualification.campaigns.campaign import Campaign
+from qualification.campaigns.opening import reopen
 from qualification.campaigns.record import Record, records
 from qualification.campaigns.scoring import Scoring
 from qualification.ledger.chain import Ledger

@@ -10,16 +10,14 @@ from typing import Any
 from hardware_profiles.schema import Profile
 from qualification.batch import LocalTrial
 from qualification.campaigns.attestation import IN_PROCESS
-from qualification.campaigns.campaign import (
-    Campaign,
-    Draw,
-    OpenTrial,
+from qualification.campaigns.campaign import Campaign, Draw, OpenTrial
+from qualification.campaigns.comparing import next_of
+from qualification.campaigns.copies import (
     frozen_bundle,
     frozen_profile,
     frozen_spec,
     intact_recording,
 )
-from qualification.campaigns.comparing import next_of
 from qualification.campaigns.record import Attempt, Record
 from qualification.campaigns.slices import slices_of
 from qualification.judge import MET_AT_START

@@ -12,7 +12,8 @@ from functools import partial
 from hardware_profiles.schema import Profile
 from qualification.batch import TrialJob
 from qualification.campaigns.attestation import Standing
-from qualification.campaigns.campaign import Campaign, Draw, OpenTrial, Played, frozen_profile
+from qualification.campaigns.campaign import Campaign, Draw, OpenTrial, Played
+from qualification.campaigns.copies import frozen_profile
 from qualification.campaigns.local import play, run_locally
 from qualification.campaigns.record import Attempt
 from qualification.campaigns.slices import slices_of

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from hardware_profiles.schema import Profile
-from qualification.campaigns.campaign import frozen_profile, frozen_skill, intact_recording
+from qualification.campaigns.copies import frozen_profile, frozen_skill, intact_recording
 from qualification.campaigns.record import Record, record_of
 from qualification.campaigns.scoring import Scoring
 from qualification.ledger.chain import Ledger

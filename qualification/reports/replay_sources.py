@@ -11,7 +11,7 @@ from typing import Any
 from hardware_profiles.loading import load_profile
 from hardware_profiles.schema import Profile
 from qualification.batch import bag_of, run_trial
-from qualification.campaigns.campaign import frozen_profile, intact_recording
+from qualification.campaigns.copies import frozen_profile, intact_recording
 from qualification.campaigns.record import Record, record_of
 from qualification.campaigns.scoring import Scoring
 from qualification.gating import failed_gates

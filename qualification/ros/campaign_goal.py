@@ -13,8 +13,9 @@ from hardware_profiles.fingerprint import fingerprint
 from hardware_profiles.loading import load_profile
 from qualification.campaigns import freezing
 from qualification.campaigns.attestation import check_robot, checked_attestation
-from qualification.campaigns.campaign import Campaign, begin
+from qualification.campaigns.campaign import Campaign
 from qualification.campaigns.comparing import next_of, reopen_all
+from qualification.campaigns.opening import begin
 from qualification.campaigns.protocol import Protocol
 from qualification.campaigns.status import status, trial_json
 from qualification.ledger.chain import Ledger

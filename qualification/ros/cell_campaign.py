@@ -12,7 +12,8 @@ from twinloop.msg import OperatorPrompt
 from hardware_profiles.entities import as_declared
 from hardware_profiles.schema import Profile
 from qualification.campaigns.attestation import Standing, Surroundings, standing
-from qualification.campaigns.campaign import Campaign, Draw, OpenTrial, frozen_bundle, frozen_skill
+from qualification.campaigns.campaign import Campaign, Draw, OpenTrial
+from qualification.campaigns.copies import frozen_bundle, frozen_skill
 from qualification.campaigns.protocol import JudgeKind
 from qualification.campaigns.record import frozen_plant_reference
 from qualification.campaigns.slices import slices_of

@@ -24,6 +24,8 @@ _SELF_M, _NEIGHBOURS_M = 0.008, 0.0015
 """Between links. Those that few joints part pass close by design, and are placed more surely."""
 _GENEROUS_M, _TOUCHES_M = 0.01, 0.002
 _UNDER = 0.7
+FACING = 0.3
+"""The least cosine at which a surface counts as facing some way."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,26 +5,22 @@ one combination of the joints' speeds. A small quadratic program keeps to them a
 """
 
 import math
-from collections import deque
-from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from qpsolvers import solve_qp
 
 from hardware_profiles.schema import Profile
 from sim_bridge.planning.free_space import SEEN_M
 from sim_bridge.planning.kinematics import Kinematics
-from sim_bridge.twin.hazards import HazardMap, Hazards
+from sim_bridge.twin.bounds import EASE_S, RECOIL_M_S, Bound, Projection, stoppable
+from sim_bridge.twin.cautions import Cautions
+from sim_bridge.twin.hazards import FACING, HazardMap, Hazards
 from sim_bridge.twin.model import TwinModel
 from sim_bridge.twin.pursuit import BRAKING
 from sim_bridge.twin.table import held_doubt_m
-from twinloop_types.geometry import UP, Array, Mask, Pose, unit
+from twinloop_types.geometry import UP, Array, Pose, unit
 from twinloop_types.motion import Chunk
 
-_EASE_S = 0.12
-"""The arm trails its command, so the last of any approach is a decay that takes about this long."""
 _RANGE_MARGIN_RAD, _WORKSPACE_MARGIN_M = 0.01, 0.003
 _HARDEST = 0.8
 """Of the joints' accelerations."""
@@ -32,7 +28,6 @@ _TURNING_S = 0.085
 """From a touch until the arm has turned, and half as much again: friction stiffens the joints."""
 _LOADING_S = 0.6
 """In which a force rises to what is allowed."""
-_RECOIL_M_S = 0.012
 _TURNS_BACK = 2.0
 """Times that limit. The force surges while joints cross their play, so turn seldom, and fast."""
 _PRESSES, _LANDS = 0.4, 0.65
@@ -41,23 +36,8 @@ _SLIDE_M_S, _SLIDE_GAIN = 0.015, 4.0
 """The joints' errors rock a tool that moves along a surface, so that is slow too."""
 _PUSH_M_S_N = 0.0005
 """For each newton of `max_force_n`. A part that jams gains about 2 N for each mm/s."""
-_REMEMBERED_M, _BACK_M = 0.03, 0.0005
-"""Of a place where something resisted that the twin cannot account for."""
-_EDGE_M = 0.005
 _STRIDE_M, _MOST_STRIDES = 0.8 * SEEN_M, 10
-_TURN_M, _ANY_M = 0.5, 0.02
-"""Levers, by which a turn of the tool, and any turn of a joint, count as departures. The
-first is longer than the hand, or the shield would tilt the hand where it should slow it."""
-_FACING, _UPRIGHT, _GRIPPED_M = 0.3, 0.95, 0.002
-
-
-class Bound(NamedTuple):
-    """rows @ velocity <= most."""
-
-    rows: Array
-    most: Array
-    cause: Callable[[int], str]
-    firm: Mask | bool = True
+_UPRIGHT, _GRIPPED_M = 0.95, 0.002
 
 
 class Verdict(NamedTuple):
@@ -68,12 +48,6 @@ class Verdict(NamedTuple):
     """It may go no further that way."""
     yielding: Array
     """The normal of what it presses on, and may; or zeros."""
-
-
-def stoppable(room: Array, deceleration: Array | float) -> Array:
-    """The speed from which it stops within that room."""
-    eased = deceleration * _EASE_S
-    return np.asarray(np.sqrt(eased**2 + 2 * deceleration * np.maximum(room, 0)) - eased)
 
 
 class Shield:
@@ -90,11 +64,8 @@ class Shield:
         self._braking_m_s2 = BRAKING * profile.control.tool_acceleration_m_s2
         self._stiffness_n_m: Array = np.eye(3)
         self._fingers: tuple[float, ...] = ()
-        self._jams: deque[tuple[Array, Array]] = deque(maxlen=8)
-        """The tool's place, and the way in which it was pushed."""
-        self._laden = False
-        self._edge_m: Array | None = None
-        """Where the tool last was with the hand just over a loose part."""
+        self._push_m_s = _PUSH_M_S_N * self._max_force_n
+        self._cautions = Cautions(self._braking_m_s2, self._push_m_s)
 
     def look(self, positions_rad: Array, fingers: tuple[float, ...]) -> Array:
         """Once a tick, first. The fingers may be at any of these. Returns the tool's Jacobian."""
@@ -160,14 +131,16 @@ class Shield:
 
     def foresee(self, moving_rad_s: Array, wanted_rad_s: Array, *, laden: bool) -> None:
         """The slow part, between two commands. If `laden`, the fingers hold something."""
-        self._moving_rad_s, self._wanted_rad_s = moving_rad_s, wanted_rad_s
+        self._wanted_rad_s = wanted_rad_s
+        self._nearest = Projection(self._levers, moving_rad_s, self._change_rad_s).nearest
         self._bounds = [self._ranges(), *self._workspace(), *self._surfaces(wanted_rad_s)]
-        if laden != self._laden:  # What resisted may be what it has gripped.
-            self._laden = laden
-            self._jams.clear()
-        self._bounds += [self._jam(*each) for each in self._jams] + self._over_edge()
         if laden and not self.map.nearness.held:
             self._bounds.append(self._set_down())
+        creep_m_s, gripping = self._creep_m_s(UP[None])[0], len(self._fingers) > 1
+        for bound in self._cautions.bounds(
+            self._tool_m, self._here[0], creep_m_s, laden=laden, gripping=gripping
+        ):
+            self._bounds.append(bound._replace(rows=bound.rows @ self._levers[:3]))
 
     def limit(self, force_n: Array, *, leaving: bool) -> Verdict:
         """Of the velocity that was foreseen. `force_n` is what pushes the tool now, or zeros."""
@@ -197,17 +170,6 @@ class Shield:
                 break
             row -= len(bound.most)
         return Verdict(safe_rad_s, bound.cause(row), bool(stopped), yielding)
-
-    def _nearest(self, wanted_rad_s: Array, rows: Array, most: Array) -> Array | None:
-        """Within the joints' accelerations, if any is."""
-        weighed = self._levers * np.repeat([1, _TURN_M], 3)[:, None]
-        metric = weighed.T @ weighed + _ANY_M**2 * np.eye(len(wanted_rad_s))
-        solve = partial(
-            solve_qp, metric, -metric @ wanted_rad_s, rows, most, solver="daqp", primal_tol=1e-9
-        )
-        low_rad_s, high_rad_s = (self._moving_rad_s + way * self._change_rad_s for way in (-1, 1))
-        found = solve(lb=low_rad_s, ub=high_rad_s)
-        return solve() if found is None else found
 
     def _hazards(self, positions_rad: Array, fingers: float) -> Hazards:
         self.map.nearness.set_fingers(fingers)
@@ -250,8 +212,8 @@ class Shield:
     def _surfaces(self, wanted_rad_s: Array) -> list[Bound]:
         """Those that are near now, and near any pose on the way to a stop."""
         found = [(each, 0 * wanted_rad_s) for each in self._here]
-        sweep_m_s = self.map.nearness.sweep_m(self._at_rad, wanted_rad_s * _EASE_S) / _EASE_S
-        ahead_s = 2 * _EASE_S + sweep_m_s / (2 * self._braking_m_s2)
+        sweep_m_s = self.map.nearness.sweep_m(self._at_rad, wanted_rad_s * EASE_S) / EASE_S
+        ahead_s = 2 * EASE_S + sweep_m_s / (2 * self._braking_m_s2)
         strides = min(math.ceil(sweep_m_s * ahead_s / _STRIDE_M - 1e-3), _MOST_STRIDES)
         for share in np.linspace(0, 1, strides + 1)[1:]:
             way_rad = share * ahead_s * wanted_rad_s
@@ -261,8 +223,7 @@ class Shield:
     def _surface(self, hazards: Hazards, way_rad: Array) -> Bound:
         near = hazards.near
         before_m = (rows := near.closing_m) @ way_rad
-        push_m_s = _PUSH_M_S_N * self._max_force_n
-        creep_m_s = np.where(hazards.pushed, push_m_s, self._creep_m_s(near.normals))
+        creep_m_s = np.where(hazards.pushed, self._push_m_s, self._creep_m_s(near.normals))
         most = self._closing_m_s(hazards.rooms_m + before_m, hazards.depths_m + before_m, creep_m_s)
         # What is passed, or lies behind another surface, is judged from the pose before.
         kept = np.flatnonzero(
@@ -276,29 +237,6 @@ class Shield:
             ~hazards.pushed[kept],
         )
 
-    def _over_edge(self) -> list[Bound]:
-        """The twin's hand may slip off a part's edge, while the real one is still on it."""
-        here = self._here[0]
-        in_doubt = here.loose & (here.rooms_m < 0)
-        if (here.near.normals[in_doubt, 2] > _FACING).any():
-            self._edge_m = self._tool_m
-        if self._edge_m is None:
-            return []
-        way_m = self._tool_m - self._edge_m
-        if (abs(way_m[2]) if in_doubt.any() else math.hypot(*way_m)) > _EDGE_M:
-            self._edge_m = None
-            return []
-        creep_m_s = self._creep_m_s(UP[None])
-        return [Bound(-self._levers[2:3], creep_m_s, lambda _: "land on the edge of a part")]
-
-    def _jam(self, at_m: Array, normal: Array) -> Bound:
-        """No further that way, near there."""
-        room_m = (away_m := self._tool_m - at_m) @ normal
-        aside_m = max(math.dist(away_m, room_m * normal) - _REMEMBERED_M, 0.0)
-        most = stoppable(np.array([max(room_m - _BACK_M, aside_m)]), self._braking_m_s2)
-        rows = -normal[None] @ self._levers[:3]
-        return Bound(rows, most, lambda _: "press again on what has resisted it", False)
-
     def _set_down(self) -> Bound:
         """A part that the twin does not have stood on something when it was gripped."""
         gripped_m = self._model.table.gripped_at_m
@@ -310,7 +248,7 @@ class Shield:
 
     def _force(self, force_n: Array, *, leaving: bool) -> tuple[Bound, Array]:
         here, normal, size_n = self._here[0], unit(force_n), math.hypot(*force_n)
-        facing = (here.rooms_m < _GRIPPED_M) & (here.near.normals @ normal > _FACING)
+        facing = (here.rooms_m < _GRIPPED_M) & (here.near.normals @ normal > FACING)
         row = int(np.where(facing, here.near.gaps_m, math.inf).argmin()) if facing.any() else None
         allowed_n, yielding = _PRESSES * self._max_force_n * (not leaving), np.zeros(3)
         if row is not None:
@@ -320,9 +258,9 @@ class Shield:
             self.map.felt(here, row, self._tool_m)
         most = max(allowed_n - size_n, 0.0) / (_LOADING_S * self._hardness_n_m(normal[None]))
         if size_n > _TURNS_BACK * allowed_n:
-            most = np.array([-_RECOIL_M_S])
+            most = np.array([-RECOIL_M_S])
             if (row is None or here.pushed[row]) and not leaving:
-                self._jams.append((self._tool_m, normal))
+                self._cautions.jammed(self._tool_m, normal)
         cause = f"press with {size_n:.0f} N" + (
             " on something undeclared"
             if row is None

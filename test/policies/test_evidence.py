@@ -115,6 +115,8 @@ def test_a_comparison_pairs_starts_hides_its_order_and_stops_when_it_knows(
         "has no bound"
         in command("qualify", "certify", "both.2", "--key", key, "--install")[1]["error"]
     )
+    words = "--name=again", "--bridge=both.2", "--profile", blind
+    assert "was part of a comparison" in command("qualify", "start", good, *words)[1]["error"]
     assert "already" in command("qualify", "start", good, "--name=both", "--trials=1")[1]["error"]
     assert command("ledger", "verify")[0] == 0
 

@@ -16,7 +16,7 @@ from qualification.campaigns.attestation import (
     checked_attestation,
     standing,
 )
-from qualification.campaigns.campaign import reopen
+from qualification.campaigns.opening import reopen
 from qualification.ledger.chain import Ledger
 from skill_executor.executor import Executor
 from skill_executor.packs.evidence import exhibits

@@ -15,7 +15,7 @@ import pytest
 from hardware_profiles.loading import SHIPPED_MODELS, load_profile
 from hardware_profiles.writing import profile_yaml
 from qualification.campaigns import bridging
-from qualification.campaigns.campaign import frozen_spec
+from qualification.campaigns.copies import frozen_spec
 from qualification.campaigns.record import records
 from qualification.ledger.chain import Ledger
 from qualification.plants import NAMED_PLANTS, load_plant

@@ -11,7 +11,7 @@ from hardware_profiles.documents import read_document
 from hardware_profiles.fingerprint import fingerprint
 from hardware_profiles.loading import load_profile
 from qualification.campaigns import bridging
-from qualification.campaigns.campaign import frozen_profile
+from qualification.campaigns.copies import frozen_profile
 from qualification.campaigns.protocol import Protocol
 from qualification.campaigns.record import records
 from qualification.ledger.chain import Ledger

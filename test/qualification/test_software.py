@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from qualification.campaigns.campaign import reopen
+from qualification.campaigns.opening import reopen
 from qualification.ledger.chain import Ledger
 from skill_executor.packs.library import open_bundle
 from skill_executor.software import own, stamp

@@ -3,7 +3,7 @@ import math
 import pytest
 from scipy.stats import binomtest
 
-from qualification.campaigns.campaign import reopen
+from qualification.campaigns.opening import reopen
 from qualification.campaigns.status import status
 from qualification.ledger.chain import Ledger
 

@@ -17,7 +17,7 @@ import pytest
 
 from qualification.batch import LocalTrial
 from qualification.campaigns.attestation import IN_PROCESS, Standing
-from qualification.campaigns.campaign import begin
+from qualification.campaigns.opening import begin
 from qualification.campaigns.protocol import Protocol
 from qualification.ledger.chain import Ledger
 from qualification.recording import new_recording

@@ -11,7 +11,7 @@ from twinloop.action import Qualify, RunTrial
 from twinloop.msg import OperatorPrompt, PlantTruth
 from twinloop.srv import AnswerPrompt
 
-from qualification.campaigns.campaign import begin
+from qualification.campaigns.opening import begin
 from qualification.campaigns.protocol import Protocol
 from qualification.ledger.chain import Ledger
 from twinloop_io.ros import qos

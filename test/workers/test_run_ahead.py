@@ -3,7 +3,8 @@
 import pytest
 
 from qualification.campaigns import pooled
-from qualification.campaigns.campaign import Played, begin, reopen
+from qualification.campaigns.campaign import Played
+from qualification.campaigns.opening import begin, reopen
 from qualification.campaigns.protocol import Protocol
 from qualification.campaigns.record import records
 from qualification.campaigns.status import status

@@ -11,8 +11,8 @@ import pytest
 from hardware_profiles.calibration.contact import Rig
 from hardware_profiles.schema.cell import RopeClass
 from qualification.batch import run_trial, run_trials_on
-from qualification.campaigns.campaign import begin
 from qualification.campaigns.local import replay
+from qualification.campaigns.opening import begin
 from qualification.campaigns.pooled import run_on
 from qualification.campaigns.protocol import Protocol
 from qualification.ledger.audit import audit

@@ -31,5 +31,5 @@ tuned_on: {seeds: ["2000:2070"]}
 procedure:
   - {step: run_policy, with: {policy: act, for_s: 10}}
 
-verifier: {check: holding, with: {entity: block}}
+verifier: {check: at, with: {entity: block, position_m: [0.5, -0.1, 0.18], within_m: 0.06}}
 timeout_s: 60

@@ -17,5 +17,5 @@ procedure:
   - {step: pick, with: {entity: block}}
   - {step: move_to, with: {position_m: [0.5, -0.1, 0.18]}}
 
-verifier: {check: holding, with: {entity: block}}
+verifier: {check: at, with: {entity: block, position_m: [0.5, -0.1, 0.18], within_m: 0.06}}
 timeout_s: 60
