@@ -9,6 +9,7 @@ import numpy as np
 from hardware_profiles.bodies import geom_name
 from sim_bridge.world.bodies import set_pairs_aside
 from sim_bridge.world.cell import World
+from sim_bridge.world.convex_boxes import make_convex
 from twinloop_types.geometry import Array, Mask
 
 SEEN_M = 0.03
@@ -113,6 +114,7 @@ class FreeSpace:
         model.geom_conaffinity[is_robot & ~mounted] |= _STILL
         model.geom_conaffinity[is_robot & ~in_hand] |= _HELD
         model.geom_contype[~solid] = model.geom_conaffinity[~solid] = 0
+        make_convex(model, solid & ~(still | mounted))
         model.geom_margin[:] = np.where(still, SEEN_M, _SELF_M) - _SELF_M / 2
         for per_body, per_geom, combine in (
             (model.body_contype, model.geom_contype, np.bitwise_or),

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hardware_profiles.schema import Profile
+from sim_bridge.planning.free_space import SEEN_M
 from sim_bridge.twin.approach import doubts_m
 from sim_bridge.twin.clearances import geoms_of
 from sim_bridge.twin.model import TwinModel
@@ -56,6 +57,9 @@ class HazardMap:
         self._is_held = geoms_of(world, self.nearness.held)
         self._up_m = self._aside_m = self._since_m = np.zeros(world.model.ngeom)
         self._held_m = 0.0
+        self._stood_m: Array = world.data.geom_xpos.copy()
+        self._shoved_m = np.zeros(world.model.ngeom)
+        """How far the twin has moved each loose part. The real one may not have moved at all."""
 
     def begin(self, positions_rad: Array) -> None:
         """The robot cannot truly be deep in a thing, so that is only a generous bound."""
@@ -70,6 +74,9 @@ class HazardMap:
             self.nearness, self._is_held = Nearness(world, self._profile), geoms_of(world, held)
         self.nearness.follow_world()
         self._held_m = held_doubt_m(model.table.gripped_at_m, tool_m)
+        self._stood_m[self._is_held] = world.data.geom_xpos[self._is_held]
+        shoved_m = np.linalg.norm(world.data.geom_xpos - self._stood_m, axis=1)
+        self._shoved_m = np.minimum(shoved_m, SEEN_M) * world.is_loose
         self._since_m = np.linalg.norm(self._felt_at_m - tool_m, axis=1)
         self._up_m, self._aside_m = np.zeros((2, world.model.ngeom))
         for name, owns in (
@@ -90,9 +97,8 @@ class HazardMap:
         loose = world.is_loose[other] & ~self._is_held[other]
         up_m = np.where(is_held, np.maximum(self._held_m, self._aside_m[other]), self._up_m[other])
         up_m = np.where(loose, self._aside_m[other], up_m)
-        doubts = np.hypot(
-            self._aside_m[other] * np.sqrt(1 - upright.clip(0, 1) ** 2), up_m * upright
-        )
+        aside_m = self._aside_m[other] + self._shoved_m[other]
+        doubts = np.hypot(aside_m * np.sqrt(1 - upright.clip(0, 1) ** 2), up_m * upright)
         touchable = ~is_self & (
             is_held | loose | (self._declared[other] & world.robot.in_hand[own])
         )

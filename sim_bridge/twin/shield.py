@@ -123,7 +123,7 @@ class Shield:
         most_m = np.minimum(
             self._creep_m_s(there.near.normals) * within_s, there.depths_m + closed_m
         )
-        too_near = (there.rooms_m < 0) & (closed_m > np.maximum(most_m, 1e-6)) & ~there.loose
+        too_near = (there.rooms_m < 0) & (closed_m > np.maximum(most_m, 1e-6)) & ~there.pushed
         too_near &= self._model.robot.owns_geom[there.near.geoms[:, 0]]
         if not too_near.any():
             return None

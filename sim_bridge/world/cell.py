@@ -14,6 +14,7 @@ from hardware_profiles.schema.physics import Physics
 from sim_bridge.world.anchor import Tie, add_anchor
 from sim_bridge.world.appearance import PLAIN
 from sim_bridge.world.bodies import SOLIMP, Body, add_pairs, harden_fits, set_pairs_aside
+from sim_bridge.world.convex_boxes import add_spare_cubes
 from sim_bridge.world.health import log_warnings, overflow_as_warning, trouble
 from sim_bridge.world.robot import Robot, robot_spec
 from sim_bridge.world.rope import Rope, RopeMaterial, add_rope
@@ -123,6 +124,7 @@ class World:
         for entity in later:
             add_entity(spec, entity)
         add_pairs(spec, self._entities, profile.physics, table_contact)
+        add_spare_cubes(spec)
         set_physics(spec, profile.physics)
         harden_fits(spec, self._entities, profile.physics)
         for name, kind in _WRIST_SENSORS.items() if profile.maybe_wrist else ():

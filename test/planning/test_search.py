@@ -1,5 +1,6 @@
 from itertools import pairwise
 
+import mujoco
 import numpy as np
 import pytest
 
@@ -10,8 +11,10 @@ from sim_bridge.planning.free_space import FreeSpace
 from sim_bridge.planning.kinematics import Kinematics
 from sim_bridge.planning.offline import plan_between
 from sim_bridge.planning.search import Effort, Search
+from sim_bridge.twin.model import TwinModel
 from sim_bridge.world.cell import World
 from twinloop_types.faults import FaultCode, FaultError
+from twinloop_types.geometry import Pose
 from twinloop_types.work import at_once
 
 from support import twinloop, write_profile
@@ -105,3 +108,23 @@ def test_the_command_answers_refuses_and_says_no(walled):
     status, found, _ = plan(LEFT_RAD, HOME_RAD)
     assert (status, found["path_rad"], found["fault"]) == (1, [], "would_collide")
     assert plan(LEFT_RAD, [1, 2])[0] == 2
+
+
+def test_no_box_near_the_fingers_goes_unseen(tmp_path):
+    block = "cell: {obstacles: {block: {position_m: [0.45, 0.1, 0.1], size_m: [0.04, 0.04, 0.2]}}}"
+    profile = load_profile(write_profile(tmp_path, block))
+    world, kinematics = TwinModel(profile).world, Kinematics(profile)
+    space, random, model = FreeSpace(world), np.random.default_rng(0), world.model
+    down, near = kinematics.forward(HOME_RAD).rotation, 0
+    (block,) = np.flatnonzero((model.geom_size == [0.02, 0.02, 0.1]).all(axis=1))
+    for _ in range(150):
+        place_m = random.uniform([0.38, 0.05, 0.19], [0.52, 0.15, 0.23])
+        joints_rad = kinematics.inverse(Pose(place_m, down), HOME_RAD) + random.normal(0, 0.01, 6)
+        world.robot.place(joints_rad)
+        gaps_m = [
+            mujoco.mj_geomDistance(model, world.data, pad, block, 1, None)
+            for pad in world.robot.pads
+        ]
+        near += 0 < min(gaps_m) < 0.025
+        assert space.clearance_m(joints_rad) < max(min(gaps_m), 0) + 0.0005
+    assert near > 50

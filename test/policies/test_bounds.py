@@ -3,14 +3,21 @@
 from types import SimpleNamespace
 from unittest.mock import MagicMock
 
+import mujoco
 import numpy as np
 import pytest
 
 from sim_bridge.twin.bounds import RECOIL_M_S, Projection
 from sim_bridge.twin.cautions import Cautions
 from sim_bridge.twin.fingers import FingerOrder, Fingers
+from sim_bridge.twin.hazards import HazardMap
+from sim_bridge.twin.model import TwinModel
 from sim_bridge.twin.stream_fingers import StreamFingers
+from twinloop_types.entities import Entity
 from twinloop_types.estimates import Purchase
+from twinloop_types.geometry import Pose, unit
+from twinloop_types.motion import Belief, LoadScene
+from twinloop_types.shapes import Shape, Solid
 
 CREEP_M_S, PUSH_M_S = 0.0003, 0.005
 REST = np.zeros(6)
@@ -104,3 +111,25 @@ def test_a_force_stops_closing_fingers_unless_they_have_made_a_grip(profile, pur
     stream.pause()
     assert (fingers.take_order() is FingerOrder.HOLD, stream.waits) == (stopped, True)
     assert fingers.gap_m(fingers.target) == pytest.approx(0.04 if stopped else 0.001, abs=1e-4)
+
+
+def test_a_part_that_the_twin_has_shoved_is_in_doubt_by_as_much(profile):
+    model, home_rad = TwinModel(profile), profile.arm.per_joint("home_rad")
+    block = Entity(
+        name="block", shape=Shape((Solid(kind="box", size_m=np.full(3, 0.015)),)), mass_kg=0.05
+    )
+    model.load(LoadScene((block,), ""), model.compile([block]))
+    tool, body = model.robot.cell_from_tool, model.world.bodies["block"]
+    model.synchronize([Belief("block", tool)])
+    pad_m = model.world.data.geom_xpos[model.robot.pads[0]]
+    outwards = unit((pad_m - tool.position_m) * [1, 1, 0])
+    body.place(Pose(pad_m + 0.025 * outwards, tool.rotation))
+    mujoco.mj_forward(model.world.model, model.world.data)
+    hazards, doubts_m = HazardMap(profile, model, ()), []
+    for shove_m in (0, 0.008):
+        body.place(body.pose.shifted(shove_m * outwards))
+        mujoco.mj_kinematics(model.world.model, model.world.data)
+        hazards.refresh(tool.position_m)
+        found = hazards.at(home_rad)
+        doubts_m.append((found.near.gaps_m - found.rooms_m)[found.pushed].max())
+    assert doubts_m[1] - doubts_m[0] == pytest.approx(0.008, abs=0.001)

@@ -12,6 +12,7 @@ from hardware_profiles.bodies import BOARD, add_entity, board_body, body_name
 from hardware_profiles.mounting import follow_couplings, last_link, mounted_spec
 from hardware_profiles.schema import Profile
 from sim_bridge.planning.paths import sweep
+from sim_bridge.world.convex_boxes import add_spare_cubes, make_convex
 from skill_executor.context import Context
 from twinloop_types.geometry import Array
 
@@ -45,7 +46,9 @@ class Clearance:
         for name, place_m in cameras_m.items():
             near = spec.worldbody.add_body(name=f"room around the camera {name}", pos=place_m)
             near.add_geom(type=mujoco.mjtGeom.mjGEOM_SPHERE, size=[_FROM_CAMERA_M, 0, 0], contype=0)
+        add_spare_cubes(spec)
         self._model = model = spec.compile()
+        make_convex(model, (model.geom_contype > 0) & (model.body_weldid[model.geom_bodyid] > 0))
         self._data = mujoco.MjData(model)
         self._qpos = [model.joint(name).qposadr[0] for name in profile.arm.names]
         if gripper := profile.maybe_gripper:
