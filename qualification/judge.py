@@ -59,7 +59,7 @@ class Judge:
 
     def _invalid(self, truth: Truth) -> str | None:
         if not truth.physics_healthy:
-            return "the simulation went unstable or overflowed a buffer"
+            return "the simulation went unstable, overflowed, or let the rope pass through itself"
         if truth.peak_tension_n > self.criterion.max_tension_n:
             return (
                 f"the rope's tension reached {truth.peak_tension_n:.1f} N, and the simulation "

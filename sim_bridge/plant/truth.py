@@ -10,6 +10,7 @@ import numpy as np
 
 from hardware_profiles.mounting import local_pose
 from sim_bridge.plant.scene import Scene
+from sim_bridge.plant.tunnelling import Tunnelling
 from sim_bridge.world.anchor import anchor_pull_n
 from sim_bridge.world.bodies import Body
 from sim_bridge.world.cell import TIMESTEP_S, World
@@ -88,6 +89,8 @@ class TruthKeeper:
             if each.fixed
         }
         self._table = local_pose(model.geom(TABLE))
+        rope = world.maybe_rope
+        self._tunnelling = rope and Tunnelling(scene.rope.segments, rope.segment_m)
         self._handled: set[str] = set()
         self._moved = world.robot.owns_geom
         steps = round(_CONTACT_WINDOW_S / TIMESTEP_S)
@@ -103,12 +106,14 @@ class TruthKeeper:
         self._peak_contact_n = max(self._peak_contact_n, mean_n)
 
     def look(self) -> None:
-        """At 100 Hz: what is held, and the rope's tension."""
+        """At 100 Hz: what is held, and the rope's tension and crossings."""
         world = self._world
         self._moved = world.robot.owns_geom | (self._is_rope & world.pinches_rope())
         for body in world.held():
             self._moved |= body.owns_geom
         tension_n = self._world.rope_tension_n() if self._world.maybe_rope else 0.0
+        if self._tunnelling:
+            self._tunnelling.watch(world.rope.points_m())
         self._tension_n += _TENSION_SMOOTHING * (tension_n - self._tension_n)
         self._peak_tension_n = max(self._peak_tension_n, self._tension_n)
 
@@ -126,7 +131,7 @@ class TruthKeeper:
             robot_touches_rope=bool(rope and robot.owns_geom[world.geoms_on_rope()[0]].any()),
             peak_tension_n=self._peak_tension_n,
             anchor_pull_n=anchor_pull_n(world.model, world.data) if self._scene.tie else math.nan,
-            physics_healthy=world.healthy,
+            physics_healthy=world.healthy and not (self._tunnelling and self._tunnelling.happened),
             qpos=world.data.qpos.copy(),
             fault_begun=fault_begun,
         )
