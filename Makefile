@@ -84,7 +84,7 @@ lock:
 	$(BUILD_REQUIRES) | $(LOCK) - pyproject.toml --extra standalone -o requirements/standalone.txt
 	$(LOCK) pyproject.toml -c requirements/standalone.txt -o requirements/runtime.txt
 	$(LOCK) pyproject.toml --extra dev -c requirements/standalone.txt -o requirements/dev.txt
-	echo $(TORCH) | $(LOCK) - pyproject.toml --extra learn --extra gpu --extra cluster --extra step \
+	echo $(TORCH) | $(LOCK) - pyproject.toml --extra learn --extra gpu --extra cluster --extra step --extra newton \
 		-c requirements/standalone.txt -c requirements/dev.txt -o out/extras.txt
 	$(SPLIT_OFF_TORCH) out/extras.txt
 

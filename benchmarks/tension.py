@@ -9,11 +9,11 @@ import json
 from contextlib import suppress
 
 from hardware_profiles.loading import load_profile
-from sim_bridge.gates.backends import UnsoundError
 from sim_bridge.gates.grasp import QUIET_M_S, PullTest
 from sim_bridge.gates.specimens import class_corners
 from sim_bridge.twin.rehearsal import REHEARSAL_STEP_S
 from sim_bridge.world.cell import TIMESTEP_S
+from sim_bridge.world.steppers import UnsoundError
 
 LOADS_N = (1.0, 1.5, 2.0, 2.5, 3.0, 4.0, 4.5, 5.0, 6.0, 8.0, 12.0, 16.0)
 

@@ -14,6 +14,8 @@ _DEMANDS = ("cell.evidence", "admission.")
 """Demanding evidence must not void the evidence."""
 _ADDED = {
     "arm.joints.*.deadband_rad": 0,
+    "cell.rope.segments": 25,
+    "cell.rope.twists": False,
     "cell.table_within_m": 0.01,
     "control.max_touch_n": 8,
     "control.servo_delay_s": 0.06,

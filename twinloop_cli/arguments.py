@@ -29,6 +29,10 @@ def _profile_names() -> list[str]:
 
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+Held = Annotated[
+    str | None,
+    typer.Option(help="Of a rope's tracks: the markers that are gripped, as in 0,1,-2,-1."),
+]
 Force = Annotated[
     bool, typer.Option("--force", help="Replace a file that is not as twinloop last wrote it.")
 ]

@@ -47,6 +47,9 @@ class Row:
         """The column is there, and this row's cell is not empty."""
         return bool(self._cells.get(column))
 
+    def cell(self, column: str) -> str:
+        return self._cells.get(column, "")
+
     def text(self, column: str) -> str:
         """Without the apostrophe that keeps a spreadsheet from taking it for a formula."""
         if not self.has(column):

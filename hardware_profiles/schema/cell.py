@@ -66,6 +66,9 @@ class Decor(Section):
     """A highlight adds from half of this share of white, to all of it."""
 
 
+SEGMENTS = 25
+
+
 class RopeClass(Section):
     color: Color | None = None
     """A hint: perception tries this colour first, and otherwise learns the rope's look."""
@@ -76,6 +79,10 @@ class RopeClass(Section):
     pad_friction: PositiveRange = (0.5, 1.2)
     max_tension_n: Positive = 2.0
     """Up to which the simulation is valid."""
+    segments: Annotated[int, Field(ge=8, le=100), NOT_A_FLAG] = SEGMENTS
+    twists: bool = False
+    axial_stiffness_n: Positive | None = None
+    """Tension over strain. With it the rope stretches, and twists too."""
 
     @property
     def rgb(self) -> tuple[int, int, int]:

@@ -32,6 +32,7 @@ class Prediction:
     """The recording's columns, as CSV."""
     errors: dict[str, float]
     """Against its later rows, if they hold measurements."""
+    warnings: Sequence[str] = ()
 
 
 def recordings(fitted: Sequence[Path], held_out: Sequence[Path]) -> list[Recording]:

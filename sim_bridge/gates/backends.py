@@ -1,29 +1,9 @@
-"""The seam between the gates and whatever steps their models."""
-
-from collections.abc import Callable
+"""The back ends that can step a gate's model."""
 
 import mujoco
 
 from sim_bridge.batch.interface import BufferFullError, DivergedError, state_of
-from sim_bridge.world.health import overflow_as_warning, trouble
-
-Stepper = Callable[[int], None]
-"""Takes that many solver steps from the MjData's state and inputs, and leaves the result in it."""
-Backend = Callable[[mujoco.MjModel, mujoco.MjData], Stepper]
-
-
-class UnsoundError(Exception):
-    """A stepper raises it after a solver's warning, a divergence or a full buffer."""
-
-
-def native(model: mujoco.MjModel, data: mujoco.MjData) -> Stepper:
-    def step(count: int) -> None:
-        with overflow_as_warning(data):
-            mujoco.mj_step(model, data, count)
-        if why := trouble(data):
-            raise UnsoundError(why)
-
-    return step
+from sim_bridge.world.steppers import Backend, Stepper, UnsoundError, native
 
 
 def warp(model: mujoco.MjModel, data: mujoco.MjData) -> Stepper:

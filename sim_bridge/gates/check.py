@@ -6,7 +6,6 @@ from functools import cache, partial
 
 from hardware_profiles.loading import load_profile, shipped_profiles
 from hardware_profiles.schema import Profile
-from sim_bridge.gates.backends import Backend
 from sim_bridge.gates.catalogue import FAMILIES, Family, finer_rigs, rigs_in_use
 from sim_bridge.gates.coarse import COARSE, REFERENCE_PROFILE, Coarse
 from sim_bridge.gates.fits import fit_gates
@@ -15,6 +14,9 @@ from sim_bridge.gates.meshes import mesh_gates
 from sim_bridge.gates.parity import batch_gates
 from sim_bridge.gates.readings import Reading, read
 from sim_bridge.gates.remedies import remedy
+from sim_bridge.gates.rods import RANGE, rod_gates
+from sim_bridge.rods.experiment import Engine
+from sim_bridge.world.steppers import Backend
 
 Job = Callable[[], list[Reading]]
 
@@ -31,6 +33,18 @@ def profile_jobs(profile: Profile, backend: Backend, *, finer: bool = True) -> l
         partial(_once, gate, each) for gate in fit_gates() for each in (rig, *finer_rigs(rig)[:1])
     ]
     jobs += [partial(_once, gate, rig) for gate in mesh_gates(profile)]
+    return jobs
+
+
+def rod_jobs(profile: Profile, engine: Engine | None = None) -> list[Job]:
+    """Over the whole range of ropes, at two time steps and at two resolutions."""
+    rig = Rig(profile, engine=engine)
+    rigs = rig, replace(rig, step_s=rig.step_s / 2)
+    jobs: list[Job] = []
+    for gate in (gate for name, rope in RANGE.items() for gate in rod_gates(name, rope)):
+        finer = replace(gate, name=f"{gate.name}, twice the segments")
+        jobs += [partial(_once, gate, each) for each in rigs]
+        jobs.append(partial(_once, finer, replace(rig, resolution=2)))
     return jobs
 
 

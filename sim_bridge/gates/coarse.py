@@ -33,6 +33,11 @@ def _step(step_s: float) -> Callable[[Rig], Rig]:
     return lambda rig: replace(rig, step_s=step_s)
 
 
+def _unsteadied(step_s: float) -> Callable[[Rig], Rig]:
+    """The rope's hinges are then given no inertia for the gate's load."""
+    return lambda rig: replace(rig.changed("cell.rope.max_tension_n", 0), step_s=step_s)
+
+
 def _two_hinges(rig: Rig) -> Rig:
     return replace(rig, two_hinges=True)
 
@@ -48,10 +53,10 @@ COARSE = (
     Coarse("long step", _step(0.02), "thin wall impact"),
     Coarse("soft contact", _physics("contact_time_s", 0.05), "thin wall impact", 1),
     Coarse("small buffer", _physics("memory_mb", 0.5), "buffers, crowded cell"),
-    Coarse("few segments", lambda rig: replace(rig, segments=8), "cantilever, softest rope"),
+    Coarse("few segments", lambda rig: replace(rig, resolution=1 / 3), "cantilever, softest rope"),
     Coarse("two hinges only", _two_hinges, "twist, softest rope"),
     Coarse("two hinges only", _two_hinges, "stretch, softest rope"),
     Coarse("no noslip", _physics("noslip_iterations", 0), "grasp breakaway, softest rope"),
-    Coarse("long step", _step(0.01), "grasp breakaway, taut rope"),
-    Coarse("long step", _step(0.004), "valid tension, anchor limit, softest rope"),
+    Coarse("long step", _unsteadied(0.01), "grasp breakaway, taut rope"),
+    Coarse("long step", _unsteadied(0.004), "valid tension, anchor limit, softest rope"),
 )

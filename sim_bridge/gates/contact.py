@@ -10,7 +10,6 @@ from hardware_profiles.bodies import PREFIX, add_entity
 from hardware_profiles.entities import cell_entities
 from hardware_profiles.primitives import box, open_cylinder
 from hardware_profiles.schema import Profile
-from sim_bridge.gates.backends import Stepper
 from sim_bridge.gates.gate import Answer, Gate, Rig
 from sim_bridge.gates.specimens import softest
 from sim_bridge.twin.rope_belief import TABLE_FRICTION
@@ -18,6 +17,7 @@ from sim_bridge.world.cell import TIMESTEP_S, add_table, cell_spec
 from sim_bridge.world.health import overflow_as_warning
 from sim_bridge.world.robot import Robot, open_position
 from sim_bridge.world.rope import RopeMaterial, add_rope
+from sim_bridge.world.steppers import Stepper
 from twinloop_types.entities import Entity
 from twinloop_types.geometry import GRAVITY_M_S2, Pose
 
@@ -60,7 +60,7 @@ def _on_table(rig: Rig, rope: RopeMaterial | None = None) -> tuple[mujoco.MjData
     spec, cell = mujoco.MjSpec(), rig.profile.cell
     add_table(spec, cell, TABLE_FRICTION)
     if rope:
-        add_rope(spec, replace(rope, segments=rig.segments), cell.rope.rgb)
+        add_rope(spec, replace(rope, segments=rig.segments(rope.segments)), cell.rope.rgb)
         spec.body("rope_0").pos = [0, 0, cell.table_height_m + rope.diameter_m / 2]
     else:
         pose = Pose(np.array([0, 0, cell.table_height_m + _SLAB_M[2] / 2]), np.eye(3))
@@ -129,7 +129,7 @@ def _impact(profile: Profile) -> Gate:
         spec.option.gravity = [0, 0, 0]
         size_m = [2 * rope.length_m, thickness_m / 2, 0.1]
         spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_BOX, size=size_m, pos=[0, middle_m, 0])
-        add_rope(spec, replace(rope, segments=rig.segments), profile.cell.rope.rgb)
+        add_rope(spec, replace(rope, segments=rig.segments(rope.segments)), profile.cell.rope.rgb)
         data, step = rig.start(spec)
         # Broadside, and just short of touching: the worst case, since a whole step goes unseen.
         data.qpos[1], data.qvel[1] = -1e-6, speed_m_s

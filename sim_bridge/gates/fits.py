@@ -10,8 +10,8 @@ import trimesh
 from hardware_profiles.bodies import PREFIX, add_entity
 from hardware_profiles.fits import true_within_m
 from hardware_profiles.shapes.loading import mesh_shape
-from sim_bridge.gates.backends import Stepper
 from sim_bridge.gates.gate import Answer, Gate, Rig
+from sim_bridge.world.steppers import Stepper
 from twinloop_types.entities import Entity
 from twinloop_types.geometry import IDENTITY, Array
 

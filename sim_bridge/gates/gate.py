@@ -8,10 +8,11 @@ import mujoco
 from pydantic import BaseModel
 
 from hardware_profiles.schema import Profile
-from sim_bridge.gates.backends import Backend, Stepper, native
+from sim_bridge.rods.chain import Chain
+from sim_bridge.rods.experiment import Engine, Experiment, Motion
 from sim_bridge.world.bodies import harden_fits
 from sim_bridge.world.cell import TIMESTEP_S, set_physics
-from sim_bridge.world.rope import SEGMENTS
+from sim_bridge.world.steppers import Backend, Stepper, native
 from twinloop_types.entities import Entity
 
 T = TypeVar("T", bound=BaseModel)
@@ -19,12 +20,15 @@ T = TypeVar("T", bound=BaseModel)
 
 @dataclass(frozen=True)
 class Rig:
-    """A profile's solver settings on a back end. The last two fields are for coarse settings."""
+    """A profile's solver settings on a back end."""
 
     profile: Profile
     backend: Backend = native
     step_s: float = TIMESTEP_S
-    segments: int = SEGMENTS
+    engine: Engine | None = None
+    """For a rope's experiments, in place of MuJoCo."""
+    resolution: float = 1.0
+    """Times the rope's own segments."""
     two_hinges: bool = False
     """The rope is built without the twist and the stretch that its material declares."""
 
@@ -34,6 +38,16 @@ class Rig:
 
     def steps(self, duration_s: float) -> int:
         return max(round(duration_s / self.timestep_s), 1)
+
+    def segments(self, count: int) -> int:
+        return max(round(count * self.resolution), 2)
+
+    def run(self, experiment: Experiment) -> Motion:
+        if self.two_hinges:
+            plain = replace(experiment.rope, twist_stiffness_nm2=None, axial_stiffness_n=None)
+            experiment = replace(experiment, rope=plain)
+        engine = self.engine or Chain(self.profile.physics, self.backend)
+        return engine(experiment, self.timestep_s)
 
     def start(
         self, spec: mujoco.MjSpec, entities: Sequence[Entity] = ()

@@ -7,12 +7,12 @@ if friction were low.
 import numpy as np
 
 from hardware_profiles.schema import Profile
-from sim_bridge.gates.backends import Backend, native
 from sim_bridge.gates.gate import Answer, Gate, Rig
 from sim_bridge.gates.specimens import ropes, softest
 from sim_bridge.world.cell import TIMESTEP_S, World
 from sim_bridge.world.health import overflow_as_warning
 from sim_bridge.world.rope import RopeMaterial
+from sim_bridge.world.steppers import Backend, native
 
 QUIET_M_S = 0.001
 _TAIL_M = 0.07

@@ -13,8 +13,8 @@ from sim_bridge.batch.tapes import (
     Tape,
     load_tape,
 )
-from sim_bridge.gates.backends import UnsoundError
 from sim_bridge.gates.gate import Answer, Gate, Rig
+from sim_bridge.world.steppers import UnsoundError
 from twinloop_types import polyline
 from twinloop_types.geometry import Array
 

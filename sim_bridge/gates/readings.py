@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import mujoco
 
-from sim_bridge.gates.backends import UnsoundError
 from sim_bridge.gates.gate import Gate, Rig
-from sim_bridge.world.health import LOG
+from sim_bridge.world.health import unlogged
+from sim_bridge.world.steppers import UnsoundError
 
 UNSOUND = float(mujoco.mjMAXVAL)
 """What a run measures after a warning, a divergence or a full buffer. JSON has no NaN."""
@@ -34,10 +34,10 @@ class Reading:
         )
 
 
+@unlogged()
 def read(gate: Gate, rig: Rig) -> list[Reading]:
     """One for each of the gate's answers."""
-    trouble, was_quiet = None, LOG.disabled
-    LOG.disabled = True  # The reading says it better.
+    trouble = None
     try:
         values = [float(value) for value in gate.measure(rig)]
         if not all(map(math.isfinite, values)):
@@ -46,8 +46,6 @@ def read(gate: Gate, rig: Rig) -> list[Reading]:
         values, trouble = [UNSOUND] * len(gate.answers), str(error)
     except ValueError as error:  # From MuJoCo's compiler, as for a rope too light to have inertia.
         values, trouble = [UNSOUND] * len(gate.answers), " ".join(str(error).split())
-    finally:
-        LOG.disabled = was_quiet
     return [
         Reading(
             name=f"{gate.name}: {answer.name} at {1000 * rig.timestep_s:.3g} ms",

@@ -1,9 +1,9 @@
 """The ropes that a profile declares, as the gates try them."""
 
 import itertools
-import math
 
 from hardware_profiles.schema import Profile
+from sim_bridge.world.calibrated_rope import calibrated, of_class
 from sim_bridge.world.rope import RopeMaterial
 
 
@@ -11,11 +11,14 @@ def class_corners(profile: Profile) -> list[RopeMaterial]:
     """At the least density. The first is the shortest, thinnest and softest."""
     rope = profile.cell.rope
     return [
-        RopeMaterial(
-            length_m=length_m,
-            diameter_m=diameter_m,
-            modulus_pa=modulus_pa,
-            density_kg_m3=rope.density_kg_m3[0],
+        of_class(
+            rope,
+            RopeMaterial(
+                length_m=length_m,
+                diameter_m=diameter_m,
+                modulus_pa=modulus_pa,
+                density_kg_m3=rope.density_kg_m3[0],
+            ),
         )
         for length_m, diameter_m, modulus_pa in itertools.product(
             rope.length_m, rope.diameter_m, rope.modulus_pa
@@ -33,13 +36,5 @@ def ropes(profile: Profile) -> dict[str, RopeMaterial]:
     least, *_, most = class_corners(profile)
     found = {"softest rope": least, "stiffest rope": most}
     if calibration := profile.calibration.rope:
-        best, area_m2 = calibration.best, math.pi * least.diameter_m**2 / 4
-        found["calibrated rope"] = RopeMaterial(
-            length_m=least.length_m,
-            diameter_m=least.diameter_m,
-            modulus_pa=best["bending_stiffness_nm2"] / (area_m2 * least.diameter_m**2 / 16),
-            density_kg_m3=best["mass_kg_m"] / area_m2,
-            damping_s=best["damping_s"],
-            twist_stiffness_nm2=best.get("twist_stiffness_nm2"),
-        )
+        found["calibrated rope"] = calibrated(least, calibration.best)
     return found

@@ -7,11 +7,12 @@ import mujoco
 import numpy as np
 
 from hardware_profiles.schema import Cell
+from hardware_profiles.schema.cell import SEGMENTS
 from sim_bridge.plant.scene import Scene
 from sim_bridge.plant.streams import Stream, random_stream
 from sim_bridge.world.cell import TIMESTEP_S, add_table, set_physics
 from sim_bridge.world.health import trouble
-from sim_bridge.world.rope import SEGMENTS, Rope, RopeMaterial, add_rope
+from sim_bridge.world.rope import Rope, RopeMaterial, add_rope
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Array, Pose, heading_rad, yaw_rotation
 

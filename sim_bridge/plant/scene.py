@@ -13,7 +13,7 @@ from hardware_profiles.schema import Camera, Profile
 from sim_bridge.plant.errors import IDEAL, Errors, PlantSpec
 from sim_bridge.plant.streams import Stream, random_stream
 from sim_bridge.world.anchor import Tie
-from sim_bridge.world.calibrated_rope import calibrated
+from sim_bridge.world.calibrated_rope import calibrated, of_class, with_twist
 from sim_bridge.world.rope import RopeMaterial
 from twinloop_types.entities import OBSTACLE, Entity, Poses
 from twinloop_types.errors import InputError
@@ -23,7 +23,7 @@ from twinloop_types.images import MAIN_CAMERA
 CAMERA_ERROR_M = (0.002, 0.005)
 CAMERA_ERROR_RAD = np.radians(0.5)
 SERVO_LAG_S = (0.02, 0.06)
-FINE_SEGMENTS = 32
+_FINER = 1.28
 """Of a rope that has a set: more than the twin's."""
 
 
@@ -100,7 +100,7 @@ def draw_cell(
         modulus_pa=float(np.exp(random.uniform(*np.log(rope_class.modulus_pa)))),
         density_kg_m3=random.uniform(*rope_class.density_kg_m3),
     )
-    pad_friction = random.uniform(*rope_class.pad_friction)
+    rope, pad_friction = of_class(rope_class, rope), random.uniform(*rope_class.pad_friction)
     friction = random.uniform(*table_friction)
     if fitted := profile.calibration.rope:
         values = fitted.draw(random_stream(seed, Stream.CALIBRATED_ROPE))
@@ -108,12 +108,10 @@ def draw_cell(
     errors = plant.draw(seed)
     if errors["rope_curve"] or errors["rope_twist"]:
         rope = replace(
-            rope,
-            segments=FINE_SEGMENTS,
+            with_twist(rope),
+            segments=round(_FINER * rope.segments),
             set_curve_rad_m=errors["rope_curve"],
             set_twist_rad_m=errors["rope_twist"],
-            # As of a round rod whose volume is constant.
-            twist_stiffness_nm2=rope.twist_stiffness_nm2 or 2 / 3 * rope.bending_stiffness_nm2,
         )
 
     random = random_stream(seed, Stream.HARDWARE)

@@ -15,11 +15,11 @@ from sim_bridge.twin.entities import PARKING_M, TwinEntity, parked, undeclared
 from sim_bridge.twin.rope_belief import TABLE_FRICTION, believed_material, without_end_caps
 from sim_bridge.twin.table import FELT_M, TableBelief
 from sim_bridge.world.anchor import Tie, tie, untie
-from sim_bridge.world.calibrated_rope import calibrated
+from sim_bridge.world.calibrated_rope import calibrated, of_class
 from sim_bridge.world.cell import TIMESTEP_S, World
 from sim_bridge.world.health import overflow_as_warning
 from sim_bridge.world.robot import open_position
-from sim_bridge.world.rope import SEGMENTS, RopeMaterial
+from sim_bridge.world.rope import RopeMaterial
 from twinloop_io.entities import unseen
 from twinloop_types import polyline
 from twinloop_types.entities import ANCHOR, TABLE, Entity, Poses, Told
@@ -40,12 +40,13 @@ _PULL_LIFE_S = 0.2
 class TwinModel:
     def __init__(self, profile: Profile) -> None:
         self._cell = cell = profile.cell
-        self._material = RopeMaterial(
+        largest = RopeMaterial(
             length_m=cell.rope.length_m[1],
             diameter_m=cell.rope.diameter_m[1],
             modulus_pa=float(np.sqrt(np.prod(cell.rope.modulus_pa))),
             density_kg_m3=float(np.mean(cell.rope.density_kg_m3)),
         )
+        self._material = of_class(cell.rope, largest)
         self._fitted = fitted = profile.calibration.rope
         if fitted:
             self._material = calibrated(self._material, fitted.best)
@@ -161,8 +162,8 @@ class TwinModel:
         self._unspent_s = 0.0
         self.rope_known = False
         self._pull_left_s = 0.0
-        self._pull_to_m: Array = np.zeros((SEGMENTS, 3))
-        self._pulled: Array = np.zeros((SEGMENTS, 1))
+        self._pull_to_m: Array = np.zeros((self._material.segments, 3))
+        self._pulled: Array = np.zeros((self._material.segments, 1))
 
     @property
     def holds_part(self) -> bool:
@@ -278,7 +279,9 @@ class TwinModel:
             return float("nan")
         centres_m = self.world.rope.centres_m()
         seen_m = without_end_caps(estimate.points_m, self._material.diameter_m)
-        ends = polyline.spread(np.column_stack([seen_m, estimate.visible]), SEGMENTS + 1)
+        ends = polyline.spread(
+            np.column_stack([seen_m, estimate.visible]), self._material.segments + 1
+        )
         middles = (ends[:-1] + ends[1:]) / 2
         # Perception may have taken the rope for a new one since, and started from its other end.
         middles = min(
@@ -301,7 +304,7 @@ class TwinModel:
         stretch_m = (self._pull_to_m - centres_m).clip(-_PULL_REACH_M, _PULL_REACH_M)
         velocity_m_s = (centres_m - last_centres_m) / TIMESTEP_S
         acceleration_m_s2 = _PULL_RAD_S * (_PULL_RAD_S * stretch_m - 2 * velocity_m_s)
-        masses_kg = self._pulled * (self._material.mass_kg / SEGMENTS)
+        masses_kg = self._pulled * (self._material.mass_kg / self._material.segments)
         self.world.data.xfrc_applied[rope.bodies, :3] = masses_kg * acceleration_m_s2
         self._pull_left_s -= TIMESTEP_S
         if self._pull_left_s <= 0:

@@ -69,7 +69,7 @@ def set_physics(spec: mujoco.MjSpec, physics: Physics = _DEFAULT_PHYSICS) -> Non
     # A silent reset would hide a failure, and in the twin its pose would become a command.
     option.disableflags |= mujoco.mjtDisableBit.mjDSBL_AUTORESET
     for geom in spec.geoms:
-        if geom.priority < 2:  # The pads bring their own, firmer, contact.
+        if 0 <= geom.priority < 2:  # The pads and the rope bring their own.
             geom.solref = [physics.contact_time_s, 1]
             geom.solimp = SOLIMP
 
@@ -139,6 +139,8 @@ class World:
         self.robot = Robot(self._profile, model, self.data)
         model.opt.timestep = timestep_s / self._profile.physics.substeps
         self.maybe_rope = Rope(model, self.data) if self._has_rope else None
+        if self.maybe_rope:
+            self.rope.steady(self._profile.cell.rope.max_tension_n)
         self.bodies = {each.name: Body(model, self.data, each) for each in self._entities}
         self.loose = [body for body in self.bodies.values() if not body.entity.fixed]
         self.is_loose = np.isin(model.geom_bodyid, [body.id for body in self.loose])

@@ -21,6 +21,16 @@ def log_warnings() -> None:
     mujoco.set_mju_user_warning(LOG.warning)
 
 
+@contextmanager
+def unlogged() -> Iterator[None]:
+    """For a run whose trouble is reported in better words."""
+    was_quiet, LOG.disabled = LOG.disabled, True
+    try:
+        yield
+    finally:
+        LOG.disabled = was_quiet
+
+
 def trouble(data: mujoco.MjData) -> str | None:
     """What has gone wrong since the last reset, if anything."""
     counts = data.warning.number

@@ -10,7 +10,8 @@ from sim_bridge.batch.backends import open_batch
 from sim_bridge.batch.interface import BufferFullError, DivergedError
 from sim_bridge.batch.tapes import load_tape
 from sim_bridge.gates import check
-from sim_bridge.gates.backends import native, warp
+from sim_bridge.gates.backends import warp
+from sim_bridge.world.steppers import native
 from twinloop_cli.main import main
 
 pytest.importorskip("mujoco_warp")

@@ -5,7 +5,6 @@ import yaml
 
 from hardware_profiles.loading import load_profile
 from sim_bridge.gates import check
-from sim_bridge.gates.backends import native
 from sim_bridge.gates.contact import contact_gates
 from sim_bridge.gates.elastic import elastica_sag
 from sim_bridge.gates.gate import Answer, Gate, Rig
@@ -13,6 +12,7 @@ from sim_bridge.gates.readings import read
 from sim_bridge.gates.specimens import ropes, softest
 from sim_bridge.world.cell import World
 from sim_bridge.world.robot import robot_spec
+from sim_bridge.world.steppers import native
 
 KINDS = "normal load,stick,slip,stopping,impact,buffers,cantilever,twist,stretch,breakaway,tension"
 

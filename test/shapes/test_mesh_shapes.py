@@ -13,8 +13,8 @@ from hardware_profiles.shapes.balance import centre_of_mass_m, settling
 from hardware_profiles.shapes.fidelity import measure_fidelity
 from hardware_profiles.shapes.loading import mesh_shape
 from hardware_profiles.shapes.primitives import box_shape, cylinder_shape
-from sim_bridge.gates.backends import native
 from sim_bridge.gates.check import profile_jobs
+from sim_bridge.world.steppers import native
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import IDENTITY, Pose
 from twinloop_types.shapes import Solid

@@ -12,6 +12,8 @@ from twinloop_runtime.table import DEFAULT_PROFILE
 from twinloop_types.errors import InputError
 
 if TYPE_CHECKING:
+    from hardware_profiles.schema import Profile
+    from sim_bridge.gates.check import Job
     from sim_bridge.gates.readings import Reading
 
 app = Commands("Test the physics against known answers, and time batches of worlds.")
@@ -24,26 +26,31 @@ BackendName = Annotated[
         autocompletion=lambda: ["native", "warp"],
     ),
 ]
+Checked = Annotated[
+    str,
+    typer.Argument(
+        metavar="BACKEND",
+        help="native or warp, as for `speed`. newton: Newton's rod, against a rope's gates alone.",
+        autocompletion=lambda: ["native", "warp", "newton"],
+    ),
+]
 _WORLDS_A_CORE = 4
 _WORLDS_A_GPU = 8192
 """More only take longer to time."""
 
 
 @app.command()
-def check(name: BackendName, profile: ProfileName = DEFAULT_PROFILE) -> Answer:
+def check(name: Checked, profile: ProfileName = DEFAULT_PROFILE) -> Answer:
     """Run the physics gates with a profile's settings, and with coarse ones that must be caught."""
     from tqdm import tqdm
 
     from hardware_profiles.fingerprint import fingerprint
     from hardware_profiles.loading import load_profile
-    from sim_bridge.gates.backends import BACKENDS
-    from sim_bridge.gates.check import batch_jobs, coarse_jobs, profile_jobs, skipped
+    from sim_bridge.gates.check import skipped
 
     loaded = load_profile(profile)
-    device, left_out = _device(name), skipped(loaded)
-    jobs = profile_jobs(loaded, BACKENDS[name]) + coarse_jobs(BACKENDS[name])
-    if name != "native":
-        jobs += batch_jobs(loaded, name)
+    device, jobs = _jobs(name, loaded)
+    left_out = {} if name == "newton" else skipped(loaded)
     rows = [row for job in tqdm(jobs, "gates", leave=False, mininterval=1) for row in job()]
     passes = sum(row.passed for row in rows)
     document = {
@@ -62,7 +69,7 @@ def check(name: BackendName, profile: ProfileName = DEFAULT_PROFILE) -> Answer:
     lines = [
         *_table(rows),
         *(f"Skipped {gates}: {why}." for gates, why in left_out.items()),
-        *(f"{row}. {row.remedy}" for row in misses.values()),
+        *(f"{row}. {row.remedy}" for row in misses.values() if name != "newton"),
         f"{passes} of {len(rows)} passed for {loaded.name} on {name} ({device}).",
     ]
     return Answer(document, "\n".join(lines), 0 if document["passed"] else 1)
@@ -125,6 +132,22 @@ def speed(
         f"peaked at {room.probed_peak_mb:.0f} MB.",
     ]
     return Answer(document, "\n".join(lines))
+
+
+def _jobs(name: str, profile: "Profile") -> "tuple[str, list[Job]]":
+    """And the device that they run on."""
+    from sim_bridge.gates.backends import BACKENDS
+    from sim_bridge.gates.check import batch_jobs, coarse_jobs, profile_jobs, rod_jobs
+
+    if name == "newton":
+        require_extra("newton", "newton")
+        from sim_bridge.rods.vbd import Vbd
+
+        note("This takes about ten minutes. Newton's first run also compiles kernels.")
+        return "cpu", rod_jobs(profile, Vbd())
+    device = _device(name)
+    jobs = profile_jobs(profile, BACKENDS[name]) + coarse_jobs(BACKENDS[name])
+    return device, jobs + (rod_jobs(profile) if name == "native" else batch_jobs(profile, name))
 
 
 def _device(name: str) -> str:

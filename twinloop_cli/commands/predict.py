@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from twinloop_cli.answers import Answer
-from twinloop_cli.arguments import Force, require_extra
+from twinloop_cli.arguments import Force, Held, require_extra
 from twinloop_io.output import note
 from twinloop_io.writing import Output
 from twinloop_types.errors import InputError
@@ -23,14 +23,20 @@ def predict(
     model: Annotated[Path, typer.Argument(help="A calibration, or a surrogate.")],
     recordings: Annotated[list[Path], typer.Argument(help="CSV, as that calibration reads.")],
     out: Annotated[Path, typer.Option(help="A folder for files of the same names and columns.")],
+    held: Held = None,
     force: Force = False,
 ) -> Answer:
     """Replay each recording's commands from its first state, through a model."""
     from sim_bridge.surrogate.document import is_weights
 
     targets = _targets(model, recordings, out, force=force)
-    by_model = _by_surrogate if is_weights(model) else _by_calibration
-    kind, predictions, warnings = by_model(model, recordings)
+    kind, predictions, warnings = (
+        _by_surrogate(model, recordings)
+        if is_weights(model)
+        else _by_calibration(model, recordings, held)
+    )
+    if held is not None and kind != "rope":
+        raise InputError(f"--held is for a rope's tracks, and {model} is of {kind}. Leave it out.")
     for warning in warnings:
         note(f"warning: {warning}")
     files, lines = [], []
@@ -44,13 +50,16 @@ def predict(
     return Answer({"kind": kind, "files": files, "warnings": warnings}, "\n".join(lines))
 
 
-def _by_calibration(model: Path, recordings: list[Path]) -> _Predicted:
+def _by_calibration(model: Path, recordings: list[Path], held: str | None) -> _Predicted:
     from hardware_profiles.calibration.files import read_calibration
     from hardware_profiles.calibration.kinds import KINDS
+    from sim_bridge.calibration.rope.tracks import held_markers
 
     calibration = read_calibration(model, KINDS)
     predictor = importlib.import_module(f"sim_bridge.calibration.{calibration.kind}.prediction")
-    return calibration.kind, [predictor.predict_file(calibration, path) for path in recordings], []
+    given = [held_markers(held)] if calibration.kind == "rope" else []
+    found = [predictor.predict_file(calibration, path, *given) for path in recordings]
+    return calibration.kind, found, [warning for each in found for warning in each.warnings]
 
 
 def _by_surrogate(model: Path, recordings: list[Path]) -> _Predicted:

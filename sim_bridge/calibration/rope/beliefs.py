@@ -16,7 +16,7 @@ DAMPING = Unknown("damping_s", 0.003, 0.3, log=True)
 FRICTION = Unknown("pad_friction", 0.05, 3.0, log=True)
 TWIST = Unknown("twist_stiffness_nm2", 1e-7, 10.0, log=True)
 _SCALE_DOUBT, _DIAMETER_DOUBT = 0.02, 0.03
-_DRAWS = 2000
+DRAWS = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +26,9 @@ class Belief:
     draws: Array
     measured: bool = True
     """If not, it is never called identified, however narrow the class is."""
+
+    def at(self, shares: Array) -> Array:
+        return np.asarray(np.quantile(self.draws, shares))
 
     def allows(self, value: float) -> bool:
         return bool(self.draws.min() <= value <= self.draws.max())
@@ -37,7 +40,7 @@ class Belief:
 
 
 def _shares(random: np.random.Generator) -> Array:
-    return random.permutation((np.arange(_DRAWS) + 0.5) / _DRAWS)
+    return random.permutation((np.arange(DRAWS) + 0.5) / DRAWS)
 
 
 def from_evidence(evidence: Evidence, random: np.random.Generator) -> Belief:
@@ -46,19 +49,21 @@ def from_evidence(evidence: Evidence, random: np.random.Generator) -> Belief:
 
 def from_previous(previous: RopeCalibration, name: str, random: np.random.Generator) -> Belief:
     """With the same range, so that updating again and again never narrows it."""
-    parameter, tail = previous.parameters[name], (1 - previous.coverage) / 2 + 1 / _DRAWS
+    parameter, tail = previous.parameters[name], (1 - previous.coverage) / 2 + 1 / DRAWS
     low, high = parameter.range
     draws = np.interp(_shares(random), [tail, 0.5, 1 - tail], [low, parameter.value, high])
-    unknown = Unknown(name, parameter.searched[0], parameter.searched[1], log=True)
+    unknown = Unknown(
+        name, parameter.searched[0], parameter.searched[1], log=parameter.searched[0] > 0
+    )
     return Belief(unknown, parameter.value, draws, parameter.identified)
 
 
 def from_class(rope: RopeClass, seen_m: list[float], random: np.random.Generator) -> list[Belief]:
     """Of all but the twist. A diameter that was seen narrows the mass."""
-    diameters_m = random.uniform(*rope.diameter_m, _DRAWS)
+    diameters_m = random.uniform(*rope.diameter_m, DRAWS)
     if seen_m:
-        diameters_m = np.median(seen_m) * np.exp(random.normal(0, _DIAMETER_DOUBT, _DRAWS))
-    densities_kg_m3 = random.uniform(*rope.density_kg_m3, _DRAWS)
+        diameters_m = np.median(seen_m) * np.exp(random.normal(0, _DIAMETER_DOUBT, DRAWS))
+    densities_kg_m3 = random.uniform(*rope.density_kg_m3, DRAWS)
     moduli_pa = Unknown("", rope.modulus_pa[0], rope.modulus_pa[1], log=True).at(_shares(random))
     drawn = {
         SAG: np.cbrt(moduli_pa * diameters_m**2 / (16 * GRAVITY_M_S2 * densities_kg_m3)),
@@ -70,7 +75,7 @@ def from_class(rope: RopeClass, seen_m: list[float], random: np.random.Generator
 
 
 def from_scales(mass_kg_m: float, random: np.random.Generator) -> Belief:
-    return Belief(MASS, mass_kg_m, mass_kg_m * np.exp(random.normal(0, _SCALE_DOUBT, _DRAWS)))
+    return Belief(MASS, mass_kg_m, mass_kg_m * np.exp(random.normal(0, _SCALE_DOUBT, DRAWS)))
 
 
 def bending_stiffness(sag: Belief, mass: Belief) -> Belief:
@@ -80,3 +85,9 @@ def bending_stiffness(sag: Belief, mass: Belief) -> Belief:
     unknown = Unknown("bending_stiffness_nm2", low, high, log=True)
     draws = GRAVITY_M_S2 * mass.draws * sag.draws**3
     return Belief(unknown, best, draws, sag.measured and mass.measured)
+
+
+def twist_stiffness(share: Belief, bending: Belief) -> Belief:
+    draws = (share.draws * bending.draws).clip(TWIST.low, TWIST.high)
+    best = float(np.clip(share.best * bending.best, TWIST.low, TWIST.high))
+    return Belief(TWIST, best, draws, bending.measured and not share.is_vague)

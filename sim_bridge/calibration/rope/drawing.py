@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sim_bridge.calibration.rope.loads import Pull, Twist
+from sim_bridge.calibration.rope.replay import Replay
 from sim_bridge.calibration.rope.spans import Span
 from sim_bridge.calibration.rope.swings import Swing
+from twinloop_types.geometry import Array
 
 if TYPE_CHECKING:
     from matplotlib.figure import SubFigure
@@ -16,7 +18,7 @@ _MOST_SHOWN = 4
 
 
 def draw_rope_fit(
-    shown: Sequence[tuple[Any, float]],
+    shown: Sequence[tuple[Any, Any]],
     best: Mapping[str, float],
     before: Mapping[str, float],
     figure: "SubFigure",
@@ -25,7 +27,7 @@ def draw_rope_fit(
 
     kinds = [
         kind
-        for kind in (Span, Swing, Pull, Twist)
+        for kind in (Replay, Span, Swing, Pull, Twist)
         if any(isinstance(test, kind) for test, _ in shown)
     ]
     columns = min(len(kinds), 2)
@@ -33,7 +35,11 @@ def draw_rope_fit(
         axes = figure.add_subplot((len(kinds) + 1) // 2, columns, place)
         tests = [pair for pair in shown if isinstance(pair[0], kind)][:_MOST_SHOWN]
         for index, (test, value) in enumerate(tests):
-            if kind is Span:
+            if kind is Replay:
+                measured, predicted = _liveliest(test, value, index)
+                title = "The marker that moves most, in tracks one above another"
+                axes.set(title=title, xlabel="time (s)", ylabel="along its liveliest axis (m)")
+            elif kind is Span:
                 mirror = [-1 if index % 2 and test.rod.end_m is None else 1, 1]
                 measured = (test.points_m[test.seen] * mirror).T
                 predicted = (test.predicted_m(value) * mirror).T
@@ -68,3 +74,18 @@ def draw_rope_fit(
             axes.plot(*predicted, color=PREDICTED, label=None if index else "predicted")
         if place == 1:
             axes.legend()
+
+
+def _liveliest(
+    replay: Replay, values: Mapping[str, float], index: int
+) -> list[tuple[Array, Array]]:
+    """One coordinate against time: as measured, and as predicted."""
+    track = replay.track
+    spreads_m = np.nan_to_num(np.fmax.reduce(track.points_m) - np.fmin.reduce(track.points_m))
+    spreads_m[list(track.held)] = 0
+    marker, axis = np.unravel_index(spreads_m.argmax(), spreads_m.shape)
+    shift_m = 0.7 * index * replay.length_m - np.nanmean(track.points_m[:, marker, axis])
+    return [
+        (track.times_s - track.times_s[0], each[:, marker, axis] + shift_m)
+        for each in (track.points_m, replay.predicted_m(values))
+    ]

@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from hardware_profiles.calibration.document import Recording
-from hardware_profiles.calibration.rope import RopeCalibration
+from hardware_profiles.calibration.document import Recording, Values
+from hardware_profiles.calibration.rope import FROM_TRACKS, RopeCalibration
 from hardware_profiles.schema.cell import RopeClass
 from sim_bridge.calibration.fit import Fit, Progress
 from sim_bridge.calibration.rope import beliefs, loads
@@ -16,9 +16,14 @@ from sim_bridge.calibration.rope.beliefs import DAMPING, FRICTION, MASS, SAG, TW
 from sim_bridge.calibration.rope.drawing import draw_rope_fit
 from sim_bridge.calibration.rope.measurements import Measurements
 from sim_bridge.calibration.rope.posterior import Evidence, grid
+from sim_bridge.calibration.rope.replay import Replay
 from sim_bridge.calibration.rope.spans import Span
 from sim_bridge.calibration.rope.swings import FINGERS_OFFSETS_S, Swing
+from sim_bridge.calibration.rope.track_fit import TWIST_SHARE, fit_tracks
+from sim_bridge.calibration.rope.upright import check_upright
 from sim_bridge.calibration.spread import Unknown, rounded, spread_fields
+from sim_bridge.rods.chain import Chain
+from sim_bridge.rods.experiment import Engine
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Array
 from twinloop_workers.pool import IN_PROCESS, Pool
@@ -28,7 +33,7 @@ T = TypeVar("T")
 _SHARED_DOUBT = {SAG: 0.01, DAMPING: 0.17, FRICTION: 0.03, TWIST: 0.03}
 """What a sensor's gain and the rod model miss. The first three were set on the plant."""
 _UNWEIGHED = (
-    "a shape gives only stiffness over weight, which is all that free motion depends on; "
+    "shapes and tracks give only stiffness over weight, which is all that free motion depends on; "
     "for the stiffness itself, weigh the rope and give --mass-per-metre"
 )
 
@@ -38,7 +43,7 @@ class _Scores:
     """Of each measurement that was left out, by the error's name."""
 
     errors: dict[str, list[float]] = field(default_factory=dict)
-    shown: list[tuple[Any, float]] = field(default_factory=list)
+    shown: list[tuple[Any, Any]] = field(default_factory=list)
     """Each measurement, with the value that was fitted without it."""
 
     def add(
@@ -61,6 +66,14 @@ class _Scores:
             if before is not None:
                 self.errors.setdefault(f"before_{name}", []).append(error(each, before))
 
+    def add_replays(self, replays: Sequence[tuple[Replay, Values]], before: Values) -> None:
+        self.shown += replays
+        for replay, values in replays:
+            check_upright(replay, values)
+            for name, each in (("track_m", values), ("before_track_m", before)):
+                if len(misses_m := replay.misses_m(each)):
+                    self.errors.setdefault(name, []).append(float(np.abs(misses_m).mean()))
+
 
 def fit_rope(
     fitted: Measurements,
@@ -72,6 +85,7 @@ def fit_rope(
     recordings: Sequence[Recording] = (),
     progress: Progress = lambda _: None,
     pool: Pool = IN_PROCESS,
+    engine: Engine = Chain(),  # noqa: B008
 ) -> Fit:
     """What is not measured keeps its `previous` fit, or else the whole range of the class."""
     random = np.random.default_rng(0)
@@ -94,8 +108,22 @@ def fit_rope(
             known[name] = new
     if mass_kg_m:
         known[MASS.name] = beliefs.from_scales(mass_kg_m, random)
+    left_out: list[tuple[Replay, dict[str, float]]] = []
+    if fitted.tracks:
+        measured = {each.name: known[each.name] for each in (SAG, DAMPING) if evidence[each].curves}
+        moving = fit_tracks(fitted.tracks, measured, engine=engine, pool=pool, progress=progress)
+        known = {name: each for name, each in known.items() if name not in FROM_TRACKS}
+        known |= {each.unknown.name: each for each in moving.beliefs}
+        left_out, warnings = moving.left_out, [*warnings, *moving.warnings]
     stiffness = beliefs.bending_stiffness(known[SAG.name], known[MASS.name])
     known[stiffness.unknown.name] = stiffness
+    if (share := known.pop(TWIST_SHARE.name, None)) and not fitted.twists:
+        known[TWIST.name] = beliefs.twist_stiffness(share, stiffness)
+    best = {name: each.best for name, each in known.items()}
+    replays = [(Replay(track, engine), best) for track in held_out.tracks] or left_out
+    scores.add_replays(replays, before)
+    if fitted.tracks and not replays:
+        scores.shown.append((Replay(fitted.tracks[0], engine), best))
 
     errors = {
         name: rounded(float(np.mean(values)))
@@ -114,7 +142,7 @@ def fit_rope(
             "recordings": recordings,
         }
     )
-    unweighed = bool(fitted.spans) and not known[MASS.name].measured
+    unweighed = bool(fitted.spans or fitted.tracks) and not known[MASS.name].measured
     return Fit(
         calibration,
         _summary(errors, "previously" if previous else "uncalibrated"),
@@ -203,6 +231,7 @@ def _summary(errors: dict[str, float], then: str) -> list[str]:
     forms = {
         "shape_share": ("shapes", "{:.2%} of the length"),
         "swing_m": ("swings", "{:.2g} m"),
+        "track_m": ("a free marker's coordinate", "{:.2g} m"),
         "slip_share": ("the pull that slips", "{:.1%}"),
         "torque_share": ("torque", "{:.1%}"),
     }

@@ -1,10 +1,12 @@
 """Bench measurements of a rope, in CSV. The columns say which kind a file holds."""
 
+from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
 
 import numpy as np
 
+from sim_bridge.calibration.rope import tracks
 from sim_bridge.calibration.rope.elastica import Rod
 from sim_bridge.calibration.rope.loads import Pull, Twist
 from sim_bridge.calibration.rope.measurements import Measurements
@@ -19,6 +21,7 @@ COLUMNS = {
     "swing": ("t", "tip", "free"),
     "pull": ("t", "pull", "grip"),
     "twist": ("twist", "torque", "free"),
+    "track": tracks.COLUMNS,
 }
 MAX_SPANS, MAX_POINTS, MAX_SAMPLES = 100, 300, 3000
 _LENGTH_M = (0.02, 10.0)
@@ -36,10 +39,10 @@ def open_sheet(path: Path) -> tuple[str, Sheet]:
     return kinds[0], sheet
 
 
-def measurements_from(path: Path) -> Measurements:
+def measurements_from(path: Path, held: Sequence[int] = ()) -> Measurements:
     kind, sheet = open_sheet(path)
     found = Measurements()
-    if kind in ("swing", "pull") and (missing := gaps(sheet.times_s())):
+    if kind in ("swing", "pull", "track") and (missing := gaps(sheet.times_s())):
         found.warnings.append(f"{sheet.rows[missing[0]].place}: a gap in time, of {len(missing)}")
     if kind == "shape":
         found.spans = [span for span, _ in spans_in(sheet)]
@@ -47,6 +50,9 @@ def measurements_from(path: Path) -> Measurements:
             _check_hangs(span, sheet)
     elif kind == "swing":
         found.swings = [swing_in(sheet)]
+    elif kind == "track":
+        found.tracks = [tracks.track_in(sheet, held)]
+        found.warnings += found.tracks[0].warnings
     elif kind == "pull":
         found.pulls = [_pull(sheet)]
     else:

@@ -1,9 +1,12 @@
 """What a rope calibration expects of a bench test, from its set-up alone."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from hardware_profiles.calibration.document import Values
 from hardware_profiles.calibration.rope import RopeCalibration
 from sim_bridge.calibration.fit import Prediction
 from sim_bridge.calibration.rope.from_sheets import (
@@ -12,13 +15,19 @@ from sim_bridge.calibration.rope.from_sheets import (
     swing_in,
     twist_rates_rad_m,
 )
+from sim_bridge.calibration.rope.replay import Replay
+from sim_bridge.calibration.rope.tracks import places_m, track_in
+from sim_bridge.calibration.rope.upright import check_upright
 from sim_bridge.calibration.sheets import Sheet
+from sim_bridge.world.steppers import UnsoundError
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Array
 
 
-def predict_file(calibration: RopeCalibration, path: Path) -> Prediction:
+def predict_file(calibration: RopeCalibration, path: Path, held: Sequence[int] = ()) -> Prediction:
     (kind, sheet), best = open_sheet(path), calibration.best
+    if kind == "track":
+        return _track(sheet, best, held)
     if kind == "shape":
         return _shapes(sheet, best["sag_length_m"])
     if kind == "swing":
@@ -31,8 +40,8 @@ def predict_file(calibration: RopeCalibration, path: Path) -> Prediction:
         )
     else:
         raise InputError(
-            f"{path}: this calibration cannot replay a {kind}. Give shapes or swings, or score it "
-            "with `twinloop calibrate rope --held-out`."
+            f"{path}: this calibration cannot replay a {kind}. Give tracks, shapes or swings, "
+            "or score it with `twinloop calibrate rope --held-out`."
         )
     try:
         errors = {
@@ -43,6 +52,28 @@ def predict_file(calibration: RopeCalibration, path: Path) -> Prediction:
     except InputError:  # Only the set-up was given.
         errors = {}
     return Prediction(sheet.with_columns({column: values}), errors)
+
+
+def _track(sheet: Sheet, values: Values, held: Sequence[int]) -> Prediction:
+    track = track_in(sheet, held, start_only=True)
+    try:
+        predicted_m = Replay(track).predicted_m(values)
+    except UnsoundError as error:
+        raise InputError(
+            f"{sheet.path}: {error}. Check --held, and that the grippers never stretch the rope."
+        ) from error
+    errors, seen_m = {}, np.stack([places_m(sheet, each) for each in track.columns], axis=1)
+    seen_m[:, track.held] = track.points_m[:, track.held]
+    if np.isfinite((seen := replace(track, points_m=seen_m)).free_m).any():
+        check_upright(Replay(seen), values)
+        misses_m = np.delete(predicted_m - seen_m, track.held, axis=1)[2:]
+        errors["track_m"] = float(np.nanmean(np.abs(misses_m)))
+    columns = {
+        f"{axis}{column}": predicted_m[:, marker, index]
+        for marker, column in enumerate(track.columns)
+        for index, axis in enumerate("xyz")
+    }
+    return Prediction(sheet.with_columns(columns), errors, track.warnings)
 
 
 def _shapes(sheet: Sheet, sag_length_m: float) -> Prediction:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from twinloop_cli.answers import Answer
-from twinloop_cli.arguments import ProfileName, RayAddress, Workers
+from twinloop_cli.arguments import Held, ProfileName, RayAddress, Workers
 from twinloop_cli.commands.calibrate.fitting import Fitting, fit_and_write
 from twinloop_io.output import note
 from twinloop_runtime.table import DEFAULT_PROFILE
@@ -22,10 +22,12 @@ _LONGEST_NAME = 80
 
 def rope(
     recordings: Annotated[
-        list[Path], typer.Argument(help="Bags of runs, or CSV of shapes, swings, pulls and twists.")
+        list[Path],
+        typer.Argument(help="Bags of runs, or CSV of tracks, shapes, swings, pulls and twists."),
     ],
     options: Fitting,
     profile: ProfileName = DEFAULT_PROFILE,
+    held: Held = None,
     mass_per_metre: Annotated[
         float | None, typer.Option(help="In kg/m, if it was weighed.")
     ] = None,
@@ -35,7 +37,7 @@ def rope(
     workers: Workers = 1,
     ray: RayAddress = None,
 ) -> Answer:
-    """Fit a rope's stiffness, damping, twist and friction on the pads."""
+    """Fit a rope's stiffness, damping, twist, drag and friction."""
     from hardware_profiles.calibration.rope import RopeCalibration
     from hardware_profiles.loading import load_profile
     from sim_bridge.calibration import fit
@@ -52,7 +54,7 @@ def rope(
         raise InputError(f"--specimen is {specimen!r:.60}. Give 1 to {_LONGEST_NAME} characters.")
     loaded, listed = load_profile(profile), fit.recordings(recordings, options.held_out or [])
     before = options.earlier("rope", RopeCalibration)
-    fitted, scored = _read(recordings, loaded), _read(options.held_out or [], loaded)
+    fitted, scored = (_read(each, loaded, held) for each in (recordings, options.held_out or []))
     if fitted.swings and not (fitted.spans or before):
         raise InputError(
             f"{fitted.swings[0].name}: a swing gives the damping only once the stiffness is known. "
@@ -77,10 +79,11 @@ def rope(
         return fit_and_write(fitter, options, recordings, before)
 
 
-def _read(paths: list[Path], profile: "Profile") -> "Measurements":
+def _read(paths: list[Path], profile: "Profile", held: str | None) -> "Measurements":
     from sim_bridge.calibration.rope.from_log import measurements_in
     from sim_bridge.calibration.rope.from_sheets import MAX_SPANS, measurements_from
     from sim_bridge.calibration.rope.measurements import Measurements
+    from sim_bridge.calibration.rope.tracks import held_markers
     from sim_bridge.calibration.rope.trial_log import read_trial_log
     from twinloop_io.bags import is_bag
 
@@ -89,7 +92,7 @@ def _read(paths: list[Path], profile: "Profile") -> "Measurements":
         found.extend(
             measurements_in(read_trial_log(path), profile)
             if is_bag(path)
-            else measurements_from(path)
+            else measurements_from(path, held_markers(held))
         )
         if len(found) > 2 * MAX_SPANS:
             raise InputError(f"{path}: over {2 * MAX_SPANS} measurements so far. Give fewer.")

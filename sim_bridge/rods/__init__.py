@@ -1,0 +1,1 @@
+"""A rope on a bench, away from any robot, in either of two engines."""
