@@ -13,6 +13,7 @@ LIMITS = {
     "pad_friction": (0.01, 5.0),
 }
 FROM_TRACKS = {
+    "twist_share": (0.01, 100.0),
     "air_drag_1_m": (0.0, 10.0),
     "internal_friction_rad_m": (0.0, 100.0),
     "grip_give_m": (1e-4, 1.0),

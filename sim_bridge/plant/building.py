@@ -34,6 +34,7 @@ def build_world(declared: Profile, scene: Scene) -> World:
         _load_and_wear(profile, world, scene.errors)
     decorate(world, profile.cell, scene.seed)
     if world.maybe_rope:
+        world.rope.steady(profile.cell.rope.max_tension_n)  # The wear has reset its constants.
         world.rope.lay(scene.rope_points_m, scene.rope_twists_rad)
     world.robot.place(profile.arm.per_joint("home_rad"), open_position(profile))
     return world

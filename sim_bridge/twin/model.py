@@ -45,6 +45,7 @@ class TwinModel:
             diameter_m=cell.rope.diameter_m[1],
             modulus_pa=float(np.sqrt(np.prod(cell.rope.modulus_pa))),
             density_kg_m3=float(np.mean(cell.rope.density_kg_m3)),
+            stubbiest=cell.rope.diameter_m[1] / cell.rope.length_m[0],
         )
         self._material = of_class(cell.rope, largest)
         self._fitted = fitted = profile.calibration.rope

@@ -6,7 +6,7 @@ import numpy as np
 
 from hardware_profiles.calibration.rope import RopeCalibration
 from hardware_profiles.schema import Cell
-from sim_bridge.world.calibrated_rope import calibrated
+from sim_bridge.world.calibrated_rope import calibrated, with_twist
 from sim_bridge.world.rope import RopeMaterial
 from twinloop_types import polyline
 from twinloop_types.estimates import RopeEstimate
@@ -28,6 +28,14 @@ def without_end_caps(points_m: Array, diameter_m: float) -> Array:
 
 def believed_material(
     estimate: RopeEstimate, cell: Cell, before: RopeMaterial, fitted: RopeCalibration | None = None
+) -> RopeMaterial:
+    """A twist stiffness that nobody measured goes with the bending stiffness."""
+    found = _as_seen(estimate, cell, replace(before, twist_stiffness_nm2=None), fitted)
+    return with_twist(found, wanted=bool(before.twist_stiffness_nm2))
+
+
+def _as_seen(
+    estimate: RopeEstimate, cell: Cell, before: RopeMaterial, fitted: RopeCalibration | None
 ) -> RopeMaterial:
     diameter_m = float(np.clip(estimate.size.diameter_m, *cell.rope.diameter_m))
     length_m = estimate.size.length_m - diameter_m / 2

@@ -28,12 +28,13 @@ def with_twist(rope: RopeMaterial, *, wanted: bool = True) -> RopeMaterial:
 
 def calibrated(size: RopeMaterial, values: Values) -> RopeMaterial:
     """Stiffness and mass were measured whole, so they hold whatever diameter the camera sees."""
+    twist_nm2 = values.get("twist_share", 0) * values["bending_stiffness_nm2"]
     rope = replace(
         size,
         modulus_pa=values["bending_stiffness_nm2"] / (math.pi * size.diameter_m**4 / 64),
         density_kg_m3=values["mass_kg_m"] / (math.pi * size.diameter_m**2 / 4),
         damping_s=values["damping_s"],
-        twist_stiffness_nm2=values.get("twist_stiffness_nm2"),
+        twist_stiffness_nm2=values.get("twist_stiffness_nm2", twist_nm2 or None),
         friction_rad_m=values.get("internal_friction_rad_m", 0.0),
         drag_1_m=values.get("air_drag_1_m", 0.0),
     )

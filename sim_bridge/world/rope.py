@@ -40,6 +40,8 @@ class RopeMaterial:
     drag_1_m: float = 0.0
     """The air's: its deceleration when it moves broadside, over the square of its speed."""
     segments: int = SEGMENTS
+    stubbiest: float = 0.0
+    """The greatest diameter over length that it may be resized to."""
 
     @property
     def segment_m(self) -> float:
@@ -47,7 +49,7 @@ class RopeMaterial:
 
     def overlapped_by(self, segment: int) -> range:
         """Short, thick segments reach earlier ones beyond their neighbour."""
-        reach = int(_APART * self.diameter_m / self.segment_m)
+        reach = int(_APART * max(self.diameter_m / self.length_m, self.stubbiest) * self.segments)
         return range(max(segment - 1 - reach, 0), segment - 1)
 
     @property

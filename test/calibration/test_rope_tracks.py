@@ -10,6 +10,7 @@ import yaml
 from scipy.integrate import solve_ivp
 
 from sim_bridge.calibration.rope.from_sheets import open_sheet
+from sim_bridge.calibration.rope.replay import Replay
 from sim_bridge.calibration.rope.tracks import track_in
 
 SAG_M, DAMPING_S, LENGTH_M, BEADS, ROWS = 0.16, 0.04, 0.6, 31, 101
@@ -77,8 +78,9 @@ def model(tmp_path):
 
 def test_a_fit_finds_the_rope_through_noise_and_predicts_another_swing(command, tmp_path):
     points_m = swung(0) + np.random.default_rng(0).normal(0, 0.0002, swung(0).shape)
+    late_m = changed(0, 4, np.nan)(swung(1).copy())
     points_m[40:50, 3], points_m[60:63, [4, 5]] = np.nan, points_m[60:63, [5, 4]]
-    fitted, other = written(tmp_path / "a.csv", points_m), written(tmp_path / "b.csv", swung(1))
+    fitted, other = written(tmp_path / "a.csv", points_m), written(tmp_path / "b.csv", late_m)
     status, fit = command(
         "calibrate", "rope", fitted, HELD, "--held-out", other, "--out", tmp_path / "rope.yaml"
     )
@@ -135,10 +137,16 @@ def changed(rows, marker, value):
         (lambda each: each * [1, -1, -1], HELD, "as if -z were up"),
         (lambda each: each[:, [0, 2, 1, 3, 4, 5, 6]], HELD, "swapped"),
         (lambda each: each[:, [0, 1, 5, 3, 4, 2, 6]], HELD, "swapped"),
-        (lambda each: each[:, :3], HELD, "3 markers"),
+        (lambda each: each[:, :3], HELD, "3 markers in a row"),
         (changed(slice(20, 60), 1, np.nan), HELD, "held marker 1 is missing for 0.41 s"),
         (changed(30, 0, 5.0), HELD, "a.csv:32: the held marker 0 leaps"),
         (changed(slice(None), 4, np.nan), HELD, "marker 4 was dropped"),
+        (changed(slice(None), 6, 0), HELD, "marker 6 was dropped"),
+        (
+            changed(slice(None), 6, np.linspace([0.74, 0.41, 1], [1.2, 0.6, 1], ROWS)),
+            f"{HELD},6",
+            "cannot join",
+        ),
         (np.copy, "--force", "Say with --held"),
         (np.copy, "--held=0,7", "Say with --held"),
         (np.copy, "--held=first", "--held is 'first'"),
@@ -166,3 +174,20 @@ def test_a_held_marker_that_blinks_is_bridged_and_zeros_are_no_place(tmp_path):
     assert track.points_m[:, :2] == pytest.approx(swung(0)[:, :2], abs=0.001)
     late = replace(track, points_m=changed(slice(50, 55), 3, np.nan)(track.points_m))
     assert [each.times_s[[0, -1]].tolist() for each in late.windows(0.5)] == [[0, 0.5], [0.55, 1]]
+
+
+def test_a_gap_in_the_markers_numbers_is_refused(command, tmp_path, model):
+    path = written(tmp_path / "a.csv", swung(0))
+    path.write_text(path.read_text().replace("x5,y5,z5", "x7,y7,z7"))
+    found = command("predict", model, path, HELD, "--out", tmp_path / "out")[1]
+    assert "5 markers in a row, of 7" in found["error"]
+
+
+@pytest.mark.parametrize("held", [(0, 6), (0, 1, 5, 6)])
+def test_a_limp_rope_between_two_grippers_is_carried_as_a_catenary(tmp_path, held):
+    arcs_m, times_s = np.array([-30, -28, -15, 0, 15, 28, 30]) / 100, np.arange(ROWS) / 100
+    hung_m = np.column_stack([0.2 * np.arcsinh(arcs_m / 0.2), 0 * arcs_m, np.hypot(0.2, arcs_m)])
+    points_m = hung_m + np.outer(times_s, [0.2, 0.3, 0.1])[:, None] + 1
+    track = track_in(open_sheet(written(tmp_path / "a.csv", points_m))[1], held, start_only=True)
+    predicted_m = Replay(track).predicted_m({"sag_length_m": 0.03, "damping_s": 0.1})
+    assert predicted_m == pytest.approx(points_m, abs=0.003)

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -82,6 +83,22 @@ def test_a_rope_that_is_resized_in_place_falls_through_the_air_as_it_should(prof
         world.step()
         heights_m.append(world.rope.centres_m()[:, 2].mean())
     assert (heights_m[-2] - heights_m[-1]) / 0.002 == pytest.approx((GRAVITY_M_S2 / 2) ** 0.5, 0.01)
+
+
+def test_the_twin_takes_on_a_short_thick_rope_without_strain_and_with_its_own_twist(tmp_path):
+    rope = "{length_m: [0.3, 1.0], diameter_m: [0.005, 0.012], segments: 40, twists: true}"
+    twin = TwinModel(load_profile(write_profile(tmp_path, f"cell: {{rope: {rope}}}")))
+    points_m = np.linspace([0.4, -0.2, 0.005], [0.4, 0.15, 0.005], 30)
+    size = SimpleNamespace(length_m=0.35, diameter_m=0.01)
+    twin.sync_rope(
+        SimpleNamespace(points_m=points_m, size=size, visible=np.ones(30, bool), found=True)
+    )
+    twin.world.step()
+    assert twin.world.rope_tension_n() < 0.1
+    _, bending, twisting = twin.world.model.jnt_stiffness[
+        twin.world.model.body("rope_1").jntadr[0] :
+    ][:3]
+    assert twisting / bending == pytest.approx(2 / 3)
 
 
 @pytest.mark.skipif(

@@ -85,9 +85,3 @@ def bending_stiffness(sag: Belief, mass: Belief) -> Belief:
     unknown = Unknown("bending_stiffness_nm2", low, high, log=True)
     draws = GRAVITY_M_S2 * mass.draws * sag.draws**3
     return Belief(unknown, best, draws, sag.measured and mass.measured)
-
-
-def twist_stiffness(share: Belief, bending: Belief) -> Belief:
-    draws = (share.draws * bending.draws).clip(TWIST.low, TWIST.high)
-    best = float(np.clip(share.best * bending.best, TWIST.low, TWIST.high))
-    return Belief(TWIST, best, draws, bending.measured and not share.is_vague)

@@ -9,6 +9,7 @@ from sim_bridge.calibration.rope.loads import Pull, Twist
 from sim_bridge.calibration.rope.replay import Replay
 from sim_bridge.calibration.rope.spans import Span
 from sim_bridge.calibration.rope.swings import Swing
+from sim_bridge.world.steppers import UnsoundError
 from twinloop_types.geometry import Array
 
 if TYPE_CHECKING:
@@ -85,7 +86,11 @@ def _liveliest(
     spreads_m[list(track.held)] = 0
     marker, axis = np.unravel_index(spreads_m.argmax(), spreads_m.shape)
     shift_m = 0.7 * index * replay.length_m - np.nanmean(track.points_m[:, marker, axis])
+    try:
+        predicted_m = replay.predicted_m(values)
+    except UnsoundError:
+        predicted_m = np.nan * track.points_m
     return [
         (track.times_s - track.times_s[0], each[:, marker, axis] + shift_m)
-        for each in (track.points_m, replay.predicted_m(values))
+        for each in (track.points_m, predicted_m)
     ]

@@ -19,11 +19,12 @@ from sim_bridge.calibration.rope.posterior import Evidence, grid
 from sim_bridge.calibration.rope.replay import Replay
 from sim_bridge.calibration.rope.spans import Span
 from sim_bridge.calibration.rope.swings import FINGERS_OFFSETS_S, Swing
-from sim_bridge.calibration.rope.track_fit import TWIST_SHARE, fit_tracks
+from sim_bridge.calibration.rope.track_fit import fit_tracks
 from sim_bridge.calibration.rope.upright import check_upright
 from sim_bridge.calibration.spread import Unknown, rounded, spread_fields
 from sim_bridge.rods.chain import Chain
 from sim_bridge.rods.experiment import Engine
+from sim_bridge.world.steppers import UnsoundError
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Array
 from twinloop_workers.pool import IN_PROCESS, Pool
@@ -66,13 +67,36 @@ class _Scores:
             if before is not None:
                 self.errors.setdefault(f"before_{name}", []).append(error(each, before))
 
-    def add_replays(self, replays: Sequence[tuple[Replay, Values]], before: Values) -> None:
-        self.shown += replays
+    def add_replays(self, replays: Sequence[tuple[Replay, Values]], before: Values) -> list[str]:
+        """Returns warnings."""
+        warnings = []
         for replay, values in replays:
+            try:
+                replay.predicted_m(values)
+            except UnsoundError as error:
+                warnings.append(f"{replay.track.name}: it is not scored, as {error}")
+                continue
             check_upright(replay, values)
+            self.shown.append((replay, values))
             for name, each in (("track_m", values), ("before_track_m", before)):
                 if len(misses_m := replay.misses_m(each)):
                     self.errors.setdefault(name, []).append(float(np.abs(misses_m).mean()))
+        return warnings
+
+    def rescore(self, held_out: Measurements, best: Values) -> None:
+        """Tracks are fitted last, and change the values by which these were scored."""
+        sag_m, damping_s = best[SAG.name], best[DAMPING.name]
+        for name, tests, value, errors in (
+            ("shape_share", held_out.spans, sag_m, [e.error_share(sag_m) for e in held_out.spans]),
+            (
+                "swing_m",
+                held_out.swings,
+                damping_s,
+                [e.error_m(damping_s, sag_m) for e in held_out.swings],
+            ),
+        ):
+            self.errors |= {name: errors} if tests else {}
+            self.shown = [(e, value if any(e is t for t in tests) else v) for e, v in self.shown]
 
 
 def fit_rope(
@@ -117,11 +141,11 @@ def fit_rope(
         left_out, warnings = moving.left_out, [*warnings, *moving.warnings]
     stiffness = beliefs.bending_stiffness(known[SAG.name], known[MASS.name])
     known[stiffness.unknown.name] = stiffness
-    if (share := known.pop(TWIST_SHARE.name, None)) and not fitted.twists:
-        known[TWIST.name] = beliefs.twist_stiffness(share, stiffness)
     best = {name: each.best for name, each in known.items()}
     replays = [(Replay(track, engine), best) for track in held_out.tracks] or left_out
-    scores.add_replays(replays, before)
+    warnings += scores.add_replays(replays, before)
+    if fitted.tracks:
+        scores.rescore(held_out, best)
     if fitted.tracks and not replays:
         scores.shown.append((Replay(fitted.tracks[0], engine), best))
 

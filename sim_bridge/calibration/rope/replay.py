@@ -108,7 +108,7 @@ class Replay:
 
     def _experiment(self, values: Values, arcs_m: Array, nodes_m: Array, down: Array) -> Experiment:
         rope = _material(values, float(np.ptp(nodes_m)))
-        (before_m, start_m), step_s = self.track.points_m[:2], np.ptp(self.track.times_s[:2])
+        (before_m, start_m), steps_s = self.track.points_m[:2], np.diff(self.track.times_s)
         held = [
             min(int((arcs_m[e] - nodes_m[0]) / rope.segment_m), SEGMENTS - 1)
             for e, *_ in self._grips
@@ -141,7 +141,9 @@ class Replay:
             frame_s=STEP_S,
             frames=len(self._times_s),
             points_m=points_m,
-            velocities_m_s=_along(arcs_m, (start_m - before_m) / step_s, nodes_m),
+            velocities_m_s=_along(
+                arcs_m, (start_m - before_m) / max(steps_s[0], np.median(steps_s)), nodes_m
+            ),
             set_rad=values.get("kink_share", 0) * kinks_rad,
             gravity_m_s2=GRAVITY_M_S2 * down,
             clamps=clamps,

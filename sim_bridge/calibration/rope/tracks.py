@@ -3,20 +3,21 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import count, groupby, takewhile
+from itertools import count, groupby, pairwise, takewhile
 from typing import Self
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from sim_bridge.calibration.sheets import Sheet
+from sim_bridge.calibration.sheets import Sheet, column_key
+from twinloop_types import polyline
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Array
 
 COLUMNS = ("t", "x0", "y0", "z0", "x1")
 MAX_MARKERS, MAX_DURATION_S = 100, 600.0
 _LEAST_MARKERS, _LENGTH_M, _APART_M = 4, (0.1, 10.0), 0.001
-_LONGEST_GAP_S, _FASTEST_M_S = 0.2, 50.0
+_LONGEST_GAP_S, _FASTEST_M_S, _MOST_STRETCH = 0.2, 50.0, 1.15
 _UNSEEN = re.compile(r"|nan|n/?a|#n/a|null|none|-", re.IGNORECASE)
 
 
@@ -80,15 +81,18 @@ def track_in(sheet: Sheet, held: Sequence[int], *, start_only: bool = False) -> 
     for marker in range(markers):
         rows = slice(2 if start_only and marker not in gripped else None)
         points_m[rows, marker] = places_m(sheet, marker, rows)
-    whole = np.flatnonzero(np.isfinite(points_m).all(axis=(1, 2)))
-    if len(whole) < 2 or (start_only and whole[1] != 1):
+        if marker not in gripped and not points_m[rows, marker].any():
+            points_m[:, marker] = np.nan
+    seen = np.asarray(np.isfinite(points_m).all(axis=(1, 2)))
+    starts = np.flatnonzero(seen[:-3] & seen[1:-2])
+    if not len(starts) or (start_only and starts[0]):
         row, marker = np.argwhere(np.isnan(points_m[..., 0]))[0]
         cause = f"marker {marker} was dropped, and a replay starts from two rows that have them all"
         raise sheet.refusal(row, cause, "Begin the file at such rows")
-    order, warnings = _order(sheet, points_m[whole[0]], gripped), []
+    order, warnings = _order(sheet, points_m[starts[0]], gripped), []
     if moved := [column for place, column in enumerate(order) if place != column]:
         warnings.append(f"{sheet.path}: markers {moved} are out of order, and were put back")
-    points_m, swaps = _unswapped(points_m[:, order], whole[0])
+    points_m, swaps = _unswapped(points_m[:, order], starts[0])
     if swaps:
         place = sheet.rows[swaps[0]].place
         warnings.append(f"{place}: markers change places, in {len(swaps)} rows, and were put back")
@@ -96,10 +100,11 @@ def track_in(sheet: Sheet, held: Sequence[int], *, start_only: bool = False) -> 
         warnings.append(f"{sheet.path}: {dropped} sightings were dropped, and are not fitted")
     for marker in gripped:
         points_m[:, marker] = _bridged(sheet, times_s, points_m[:, marker], order[marker])
+    _check_slack(sheet, points_m, gripped, starts[0])
     return Track(
         name=str(sheet.path),
-        times_s=times_s,
-        points_m=points_m,
+        times_s=times_s[starts[0] :],
+        points_m=points_m[starts[0] :],
         held=gripped,
         columns=tuple(order),
         warnings=tuple(warnings),
@@ -128,10 +133,11 @@ def places_m(sheet: Sheet, marker: int, rows: slice = slice(None)) -> Array:
 
 
 def _gripped(sheet: Sheet, held: Sequence[int], markers: int) -> tuple[int, ...]:
-    if not _LEAST_MARKERS <= markers <= MAX_MARKERS:
+    numbered = sum(bool(re.fullmatch(r"x\d+", column_key(each))) for each in sheet.headings)
+    if not _LEAST_MARKERS <= markers == numbered <= MAX_MARKERS:
         raise InputError(
-            f"{sheet.path}: {markers} markers. Give {_LEAST_MARKERS} to {MAX_MARKERS}, numbered "
-            "from 0 with none left out."
+            f"{sheet.path}: {markers} markers in a row, of {numbered}. Give {_LEAST_MARKERS} to "
+            f"{MAX_MARKERS}, numbered from 0 with none left out."
         )
     gripped = tuple(sorted({each % markers for each in held}))
     if not held or not all(-markers <= each < markers for each in held) or len(gripped) == markers:
@@ -190,10 +196,19 @@ def _unswapped(points_m: Array, first: int) -> tuple[Array, list[int]]:
     return points_m, swaps
 
 
+def _check_slack(sheet: Sheet, points_m: Array, gripped: tuple[int, ...], start: int) -> None:
+    arcs_m = polyline.arc_lengths_m(points_m[start])
+    for first, last in (pair for pair in pairwise(gripped) if pair[1] > pair[0] + 1):
+        apart_m = np.linalg.norm(points_m[:, last] - points_m[:, first], axis=1)
+        if apart_m.max() > _MOST_STRETCH * (length_m := arcs_m[last] - arcs_m[first]):
+            cause = f"{length_m:.3g} m of rope cannot join grippers {apart_m.max():.3g} m apart"
+            raise sheet.refusal(int(apart_m.argmax()), cause, "Check these cells, and --held")
+
+
 def _bridged(sheet: Sheet, times_s: Array, held_m: Array, marker: int) -> Array:
     rows = np.flatnonzero(np.isfinite(held_m[:, 0]))
     gaps_s = np.diff([times_s[0], *times_s[rows], times_s[-1]])
-    if gaps_s.max() > _LONGEST_GAP_S:
+    if gaps_s.max() > 1.001 * _LONGEST_GAP_S:
         cause = f"the held marker {marker} is missing for {gaps_s.max():.3g} s"
         remedy = f"Give t in seconds, and split the file at any gap over {_LONGEST_GAP_S:g} s"
         raise sheet.refusal(rows[max(int(gaps_s.argmax()) - 1, 0)], cause, remedy)

@@ -43,7 +43,7 @@ def check_all_upright(
         if least_m < share * upright_m:
             raise InputError(
                 f"{starts[0].track.name}: the rope falls as if {axis} were up. Turn the tracks so "
-                "that z is."
+                "that z is, or check --held."
             )
 
 
