@@ -7,7 +7,6 @@ from contextlib import suppress
 from pathlib import Path
 
 _PR_SET_PDEATHSIG = 1
-_FAVOURED_NICENESS = -10
 
 
 def prepare_libraries() -> None:
@@ -24,10 +23,10 @@ def die_with_parent() -> None:
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
 
 
-def ask_for_priority() -> None:
+def ask_for_priority(niceness: int = -10) -> None:
     """Over ordinary processes, where the user may. Call before any thread is started."""
     if os.getpriority(os.PRIO_PROCESS, 0) == 0:  # Any other is somebody's choice.
         with suppress(OSError):
-            os.setpriority(os.PRIO_PROCESS, 0, _FAVOURED_NICENESS)
+            os.setpriority(os.PRIO_PROCESS, 0, niceness)
             if os.getsid(0) == os.getpid():  # Linux may weigh sessions first, and only then theirs.
-                Path("/proc/self/autogroup").write_text(str(_FAVOURED_NICENESS))
+                Path("/proc/self/autogroup").write_text(str(niceness))

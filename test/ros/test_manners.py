@@ -72,11 +72,11 @@ def test_the_nodes_announce_themselves_often(probe, cell):
 
 
 @pytest.mark.skipif(os.geteuid() or os.nice(0), reason="it needs root, at the usual priority")
-def test_only_the_twin_takes_priority(cell):
+def test_the_twin_takes_priority_and_then_the_plant(cell):
     niceness = {
         words[4]: os.getpriority(os.PRIO_PROCESS, pid) for pid, words in cell.family().items()
     }
-    assert {role: value for role, value in niceness.items() if value} == {"twin": -10}
+    assert {role: value for role, value in niceness.items() if value} == {"twin": -10, "plant": -4}
     for pid, words in cell.family().items():
         if (session := Path(f"/proc/{pid}/autogroup")).exists():
             assert int(session.read_text().split()[-1]) == niceness[words[4]]

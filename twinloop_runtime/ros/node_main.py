@@ -57,6 +57,8 @@ def _run(role: str, stopping: Callable[[], bool], robot: str, share: bool) -> No
     gc.enable()
     if role == "twin":  # Its commands must not wait for a browser on the same machine.
         ask_for_priority()
+    elif role == "plant":  # A real robot is never late. Any higher would starve perception.
+        ask_for_priority(-4)
     rclpy.init(signal_handler_options=rclpy.SignalHandlerOptions.NO)
     try:
         node = ManagedNode(role, part_class, stopping)
