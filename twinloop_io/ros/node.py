@@ -64,6 +64,13 @@ class Inbox:
                 return
             yield taken
 
+    @property
+    def matched(self) -> bool:
+        """With every publisher that is known of."""
+        subscription = self._subscription
+        known = self._node.count_publishers(subscription.topic_name)
+        return bool(subscription.get_publisher_count() >= known)
+
     def close(self) -> None:
         self._node.destroy_subscription(self._subscription)
 

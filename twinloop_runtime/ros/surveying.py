@@ -29,7 +29,7 @@ from twinloop_types.outcomes import Outcome, Progress, SkillResult
 
 _GOALS = (names.EXECUTE_SKILL, names.MOVE, names.RUN_TRIAL, names.QUALIFY)
 _RUNNING = (GoalStatus.STATUS_ACCEPTED, GoalStatus.STATUS_EXECUTING, GoalStatus.STATUS_CANCELING)
-_POLL_S, _LONG_TICK_S = 0.004, 0.2
+_POLL_S, _LONG_TICK_S, _LATCHED_S = 0.004, 0.2, 1.0
 RunT = TypeVar("RunT", bound=MeasuringRun)
 
 
@@ -94,7 +94,12 @@ class _Host(Generic[RunT]):
     ) -> SkillResult:
         run, context, cell = self.run, self._context, self._cell
         cell.until(lambda: self._requests.get_subscription_count() > 0, CELL_S, cell.named("twin"))
-        self._hear()
+        # A running goal's status comes only some time after its server has been found.
+        cell.until(
+            lambda: all(e.matched for e in self._goals.values()), CELL_S, cell.named("executor")
+        )
+        for _ in range(round(_LATCHED_S / context.profile.control.period_s)):
+            self._hear()
         if any(self._rivals.values()) or context.twin.mode is TwinMode.MOVING:
             reasons = [*reasons, Fault(FaultCode.BUSY, "another goal is running; wait for it")]
         if reasons:
