@@ -106,9 +106,7 @@ def running_cell(
 
 def timing() -> dict[str, Any]:
     with running_cell("camera: null") as (operator, _, namespace):
-        bare_node = subprocess.Popen(  # A session of its own, as each of the cell's nodes has.
-            [sys.executable, "-m", "benchmarks.bare_node", namespace], start_new_session=True
-        )
+        bare_node = subprocess.Popen([sys.executable, "-m", "benchmarks.bare_node", namespace])
         try:
             operator.swing()
             ours = operator.record(JointTrajectory, operator.profile.arm.command_topic)

@@ -14,7 +14,6 @@ import socket
 import sys
 import tempfile
 import time
-from collections.abc import Callable
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -26,8 +25,7 @@ from twinloop.action import ExecuteSkill
 from twinloop.msg import TwinState
 
 from benchmarks.control import Operator, running_cell
-from twinloop_io.ros import messages, names, qos
-from twinloop_io.ros.node import Inbox
+from twinloop_io.ros import messages, names
 from twinloop_learning.serving import served
 from twinloop_types.geometry import Array
 from twinloop_types.outcomes import Purpose
@@ -72,22 +70,16 @@ def serve(port: int, openpi: Path | None) -> None:
     server(policy, "127.0.0.1", port, {"name": "circle"}).serve_forever()
 
 
-def queued(operator: Operator, kind: type, topic: str) -> Callable[[], list[tuple[float, Any]]]:
-    """What was published since the last call, and when. Meanwhile it takes no processor time."""
-    inbox = Inbox(operator.node, kind, topic, qos.reliable(2000))
-    return lambda: [(info["source_timestamp"] * 1e-9, e) for e, info in inbox.drain_with_info()]
-
-
 def measure(operator: Operator, pack: str, runs: int) -> dict[str, Any]:
     skills = ActionClient(operator.node, ExecuteSkill, names.EXECUTE_SKILL)
-    commands = queued(operator, JointTrajectory, operator.profile.arm.command_topic)
-    states = queued(operator, TwinState, names.TWIN_STATE)
-    operator.until(lambda: states() and skills.server_is_ready(), "the cell")
+    commands = operator.record(JointTrajectory, operator.profile.arm.command_topic)
+    states = operator.record(TwinState, names.TWIN_STATE)
+    operator.until(lambda: states and skills.server_is_ready(), "the cell")
     periods_s: dict[str, list[float]] = {"scripted": [], "policy": []}
     results, speeds_m_s = list[object](), []
 
     def note(kind: str, start_s: float, end_s: float) -> None:
-        periods_s[kind] += np.diff([t for t, _ in commands() if start_s < t < end_s]).tolist()
+        periods_s[kind] += np.diff([t for t, _ in commands if start_s < t < end_s]).tolist()
 
     for _ in range(runs):
         for _ in range(4):
@@ -95,19 +87,18 @@ def measure(operator: Operator, pack: str, runs: int) -> dict[str, Any]:
             results.append(operator.swing())
             note("scripted", started_s, time.time())
             operator.pause(0.1)
-        states()
+        states.clear()
         sent = skills.send_goal_async(messages.skill_goal(pack, {}, Purpose.SERVICE))
         operator.until(sent.done, "the goal to be taken")
         operator.until((ended := sent.result().get_result_async()).done, "the run")
         results.append(messages.result_from_msg(ended.result().result).to_json())
         # From when it has gathered speed until it is told to stop.
-        going = [(t, e.tool.position) for t, e in states() if 1 < e.shielding.ran_s < FOR_S - 0.2]
-        if len(going) <= 5:
-            raise SystemExit(f"The policy did not run: {results[-1]}")
+        going = [(t, e.tool.position) for t, e in states if 1 < e.shielding.ran_s < FOR_S - 0.2]
         note("policy", going[0][0], going[-1][0])
         places = np.array([(t, e.x, e.y, e.z) for t, e in going])
         steps = places[5:] - places[:-5]
         speeds_m_s += (np.linalg.norm(steps[:, 1:], axis=1) / steps[:, 0]).tolist()
+        commands.clear()
     p99_ms = {kind: 1e3 * np.percentile(each, 99) for kind, each in periods_s.items()}
     return {
         "results": results,

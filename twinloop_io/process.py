@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 _PR_SET_PDEATHSIG = 1
+_FAVOURED_NICENESS = -10
 
 
 def prepare_libraries() -> None:
@@ -23,10 +24,16 @@ def die_with_parent() -> None:
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
 
 
-def ask_for_priority(niceness: int = -10) -> None:
+def ask_for_priority() -> None:
     """Over ordinary processes, where the user may. Call before any thread is started."""
     if os.getpriority(os.PRIO_PROCESS, 0) == 0:  # Any other is somebody's choice.
+        with suppress(PermissionError):
+            os.setpriority(os.PRIO_PROCESS, 0, _FAVOURED_NICENESS)
+
+
+def weigh_session() -> None:
+    """Linux may share the processor between sessions first, and a niceness then counts only within
+    one. This gives a session that the process leads its own."""
+    if os.getsid(0) == os.getpid():
         with suppress(OSError):
-            os.setpriority(os.PRIO_PROCESS, 0, niceness)
-            if os.getsid(0) == os.getpid():  # Linux may weigh sessions first, and only then theirs.
-                Path("/proc/self/autogroup").write_text(str(niceness))
+            Path("/proc/self/autogroup").write_text(str(os.getpriority(os.PRIO_PROCESS, 0)))

@@ -15,6 +15,7 @@ from sim_bridge.gates.grasp import QUIET_M_S
 from sim_bridge.rods.experiment import WRIST_N_M, Clamp, Experiment, Motion, Pinch
 from sim_bridge.world.calibrated_rope import with_twist
 from sim_bridge.world.rope import RopeMaterial, frames_along
+from sim_bridge.world.steppers import UnsoundError
 from twinloop_types.geometry import GRAVITY_M_S2, UP, Array
 
 TENSION_N = 20.0
@@ -123,7 +124,12 @@ def _ringing(name: str, rope: RopeMaterial) -> Gate:
         heights_m, times_s = _tips_m(rig.run(swing), piece)[:, 2], _FRAME_S * np.arange(frames)
         late = slice(frames // 8, None)
         guess = size_m, rate_rad_s, decay_1_s, 0
-        return list(curve_fit(wave, times_s[late], heights_m[late], guess, method="trf")[0][1:3])
+        try:
+            return list(
+                curve_fit(wave, times_s[late], heights_m[late], guess, method="trf")[0][1:3]
+            )
+        except RuntimeError as error:
+            raise UnsoundError("its motion is no damped wave") from error
 
     answers = [
         Answer.within(0.03, "frequency", rate_rad_s, "rad/s"),

@@ -1,7 +1,5 @@
 """The controllers that the plant plays, by the names of the drivers that talk to them."""
 
-import time
-from collections import deque
 from collections.abc import Callable
 from typing import Any
 
@@ -15,7 +13,6 @@ from sim_bridge.plant.trajectory_controller import rejection
 from sim_bridge.ros.driver_api import optional_module
 from sim_bridge.ros.drivers import ACTIONS, FrankaHand, driver_class, stock_driver
 from sim_bridge.ros.plant_grippers import FrankaGripper, GripperController
-from sim_bridge.world.cell import TIMESTEP_S
 from twinloop_io.ros import qos, signals
 from twinloop_io.ros.actions import Goal, serve
 from twinloop_io.ros.node import CellNode, Inbox
@@ -35,7 +32,6 @@ class PlantCommands:
         self._node, self._profile, self._plant = node, profile, plant
         self._inboxes: dict[str, tuple[Inbox, bool]] = {}
         self._now_s = 0.0
-        self._waiting: deque[tuple[float, Any, bool]] = deque()
         self._arm_goal: Goal | None = None
         self._gripper: GripperController | FrankaGripper | None = None
         self._deactivated = False
@@ -49,21 +45,15 @@ class PlantCommands:
                 self._inboxes[part.command_topic] = inbox, part is profile.arm
 
     def take(self, now_s: float) -> None:
-        """A plant that is catching up with the wall takes each when its own clock gets there."""
-        self._now_s, node = now_s, self._node
+        self._now_s = now_s
         for inbox, is_arm in self._inboxes.values():
-            for message, info in inbox.drain_with_info():
-                age_s = max(time.time() - 1e-9 * (info["received_timestamp"] or 0), 0)
-                due_s = now_s if node.lockstep or node.sim_time else node.wall_s - age_s
-                self._waiting.append((due_s, message, is_arm))
-        while self._waiting and self._waiting[0][0] <= now_s + TIMESTEP_S:
-            _, message, is_arm = self._waiting.popleft()
-            if isinstance(message, JointTrajectory):
-                self._follow(message)
-            elif isinstance(message, JointState):
-                self._by_name(message)
-            else:
-                self._forward(list(message.data), is_arm)
+            for message in inbox.drain():
+                if isinstance(message, JointTrajectory):
+                    self._follow(message)
+                elif isinstance(message, JointState):
+                    self._by_name(message)
+                else:
+                    self._forward(list(message.data), is_arm)
         if self._arm_goal and (self._arm_goal.cancel_requested or not self._plant().following):
             self._end_arm_goal(preempted=False)
         if self._gripper:

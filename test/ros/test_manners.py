@@ -3,8 +3,9 @@
 import importlib
 import os
 import socket
+import subprocess
+import sys
 from contextlib import suppress
-from pathlib import Path
 
 import pytest
 from diagnostic_msgs.msg import DiagnosticArray
@@ -72,14 +73,11 @@ def test_the_nodes_announce_themselves_often(probe, cell):
 
 
 @pytest.mark.skipif(os.geteuid() or os.nice(0), reason="it needs root, at the usual priority")
-def test_the_twin_takes_priority_and_then_the_plant(cell):
+def test_only_the_twin_takes_priority(cell):
     niceness = {
         words[4]: os.getpriority(os.PRIO_PROCESS, pid) for pid, words in cell.family().items()
     }
-    assert {role: value for role, value in niceness.items() if value} == {"twin": -10, "plant": -4}
-    for pid, words in cell.family().items():
-        if (session := Path(f"/proc/{pid}/autogroup")).exists():
-            assert int(session.read_text().split()[-1]) == niceness[words[4]]
+    assert {role: value for role, value in niceness.items() if value} == {"twin": -10}
 
 
 @pytest.mark.task("thread_rope")
@@ -231,3 +229,12 @@ def test_a_swap_can_bring_another_robot(cell, tmp_path):
     goal_rad = load_profile("gen3_2f85").arm.per_joint("home_rad") + 0.05
     assert twinloop("move", ASIDE)[0] == 2
     assert twinloop("move", "--joints=" + ",".join(map(str, goal_rad)))[0] == 0
+
+
+@pytest.mark.skipif(not os.path.exists("/proc/self/autogroup"), reason="Linux has no autogroups")
+@pytest.mark.skipif(os.geteuid(), reason="others may weigh a session only now and then")
+def test_a_session_is_weighed_as_its_leader_is():
+    code = "import os, twinloop_io.process as p; print(os.nice(3)); p.weigh_session()"
+    code += "; print(open('/proc/self/autogroup').read())"
+    said = subprocess.check_output([sys.executable, "-c", code], start_new_session=True).split()
+    assert said[0] == said[-1]

@@ -143,7 +143,7 @@ def _jobs(name: str, profile: "Profile") -> "tuple[str, list[Job]]":
         require_extra("newton", "newton")
         from sim_bridge.rods.vbd import Vbd
 
-        note("This takes about ten minutes. Newton's first run also compiles kernels.")
+        note("This takes several minutes. Newton's first run also compiles kernels.")
         return "cpu", rod_jobs(profile, Vbd())
     device = _device(name)
     jobs = profile_jobs(profile, BACKENDS[name]) + coarse_jobs(BACKENDS[name])

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable
 
 from twinloop_io.output import explain_error
-from twinloop_io.process import ask_for_priority, prepare_libraries
+from twinloop_io.process import ask_for_priority, prepare_libraries, weigh_session
 from twinloop_runtime.isolation import claim_graph
 from twinloop_runtime.processes import StopFlag
 from twinloop_runtime.ros.announcing import announce_often
@@ -57,11 +57,11 @@ def _run(role: str, stopping: Callable[[], bool], robot: str, share: bool) -> No
     gc.enable()
     if role == "twin":  # Its commands must not wait for a browser on the same machine.
         ask_for_priority()
-    elif role == "plant":  # A real robot is never late. Any higher would starve perception.
-        ask_for_priority(-4)
     rclpy.init(signal_handler_options=rclpy.SignalHandlerOptions.NO)
     try:
         node = ManagedNode(role, part_class, stopping)
+        if role == "twin" and not node.on_plant:  # It would starve a plant on a small machine.
+            weigh_session()
         if (node.robot, node.shares_graph) != (robot, share):
             raise InputError(
                 "robot and share_graph_with_real_robot are read before ROS starts, and were read "
