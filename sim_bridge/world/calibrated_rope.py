@@ -7,6 +7,8 @@ from hardware_profiles.calibration.document import Values
 from hardware_profiles.schema.cell import RopeClass
 from sim_bridge.world.rope import RopeMaterial
 
+ROUND_ROD_TWIST_SHARE = 2 / 3
+
 
 def of_class(rope: RopeClass, size: RopeMaterial) -> RopeMaterial:
     return with_twist(
@@ -23,7 +25,7 @@ def with_twist(rope: RopeMaterial, *, wanted: bool = True) -> RopeMaterial:
     """Unless it has its own, the twist stiffness of a round rod whose volume is constant."""
     if rope.twist_stiffness_nm2 or not wanted:
         return rope
-    return replace(rope, twist_stiffness_nm2=2 / 3 * rope.bending_stiffness_nm2)
+    return replace(rope, twist_stiffness_nm2=ROUND_ROD_TWIST_SHARE * rope.bending_stiffness_nm2)
 
 
 def calibrated(size: RopeMaterial, values: Values) -> RopeMaterial:

@@ -22,8 +22,6 @@ from sim_bridge.calibration.rope.swings import FINGERS_OFFSETS_S, Swing
 from sim_bridge.calibration.rope.track_fit import fit_tracks
 from sim_bridge.calibration.rope.upright import check_upright
 from sim_bridge.calibration.spread import Unknown, rounded, spread_fields
-from sim_bridge.rods.chain import Chain
-from sim_bridge.rods.experiment import Engine
 from sim_bridge.world.steppers import UnsoundError
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Array
@@ -109,7 +107,6 @@ def fit_rope(
     recordings: Sequence[Recording] = (),
     progress: Progress = lambda _: None,
     pool: Pool = IN_PROCESS,
-    engine: Engine = Chain(),  # noqa: B008
 ) -> Fit:
     """What is not measured keeps its `previous` fit, or else the whole range of the class."""
     random = np.random.default_rng(0)
@@ -135,19 +132,19 @@ def fit_rope(
     left_out: list[tuple[Replay, dict[str, float]]] = []
     if fitted.tracks:
         measured = {each.name: known[each.name] for each in (SAG, DAMPING) if evidence[each].curves}
-        moving = fit_tracks(fitted.tracks, measured, engine=engine, pool=pool, progress=progress)
+        moving = fit_tracks(fitted.tracks, measured, pool=pool, progress=progress)
         known = {name: each for name, each in known.items() if name not in FROM_TRACKS}
         known |= {each.unknown.name: each for each in moving.beliefs}
         left_out, warnings = moving.left_out, [*warnings, *moving.warnings]
     stiffness = beliefs.bending_stiffness(known[SAG.name], known[MASS.name])
     known[stiffness.unknown.name] = stiffness
     best = {name: each.best for name, each in known.items()}
-    replays = [(Replay(track, engine), best) for track in held_out.tracks] or left_out
+    replays = [(Replay(track), best) for track in held_out.tracks] or left_out
     warnings += scores.add_replays(replays, before)
     if fitted.tracks:
         scores.rescore(held_out, best)
     if fitted.tracks and not replays:
-        scores.shown.append((Replay(fitted.tracks[0], engine), best))
+        scores.shown.append((Replay(fitted.tracks[0]), best))
 
     errors = {
         name: rounded(float(np.mean(values)))

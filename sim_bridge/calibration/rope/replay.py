@@ -13,7 +13,7 @@ from hardware_profiles.calibration.document import Values
 from sim_bridge.calibration.rope.tracks import Track
 from sim_bridge.rods.chain import Chain
 from sim_bridge.rods.experiment import Clamp, Engine, Experiment, Motion
-from sim_bridge.world.calibrated_rope import calibrated
+from sim_bridge.world.calibrated_rope import ROUND_ROD_TWIST_SHARE, calibrated
 from sim_bridge.world.cell import TIMESTEP_S
 from sim_bridge.world.rope import RopeMaterial, frames_along
 from sim_bridge.world.steppers import UnsoundError
@@ -25,7 +25,6 @@ _MASS_KG_M, _DIAMETER_M = 0.04, 0.006
 """Free motion depends only on stiffnesses over mass, so any rope's will do."""
 _GRIP_RAD_S, _WEIGHTS = 110.0, 25
 """The whole rope's rate on a gripper's spring, and the most that it is pulled with."""
-_ROUND_ROD = 2 / 3
 _SAME_PIECE, _KINK_SEGMENTS, _FIRM_M = 0.07, 1.5, 0.002
 
 
@@ -166,7 +165,7 @@ def _along(arcs_m: Array, values: Array, at_m: Array) -> Array:
 
 def _material(values: Values, length_m: float) -> RopeMaterial:
     stiffness_nm2 = values["sag_length_m"] ** 3 * _MASS_KG_M * GRAVITY_M_S2
-    twist_share = values.get("twist_share", _ROUND_ROD)
+    twist_share = values.get("twist_share", ROUND_ROD_TWIST_SHARE)
     if "twist_stiffness_nm2" in values:
         twist_share = values["twist_stiffness_nm2"] / values["bending_stiffness_nm2"]
     size = RopeMaterial(

@@ -13,7 +13,6 @@ from sim_bridge.calibration.rope.replay import Replay, arcs_m
 from sim_bridge.calibration.rope.tracks import Track
 from sim_bridge.calibration.rope.upright import check_all_upright
 from sim_bridge.calibration.spread import Unknown
-from sim_bridge.rods.experiment import Engine
 from twinloop_types.errors import InputError
 from twinloop_types.geometry import Array
 from twinloop_workers.pool import Pool
@@ -143,7 +142,6 @@ def fit_tracks(
     tracks: Sequence[Track],
     measured: Mapping[str, Belief],
     *,
-    engine: Engine,
     pool: Pool,
     progress: Progress,
 ) -> TrackFit:
@@ -156,7 +154,7 @@ def fit_tracks(
             f"{_LEAST_MOTION:.0%} of the rope's length. Record it while it is swung."
         )
     chosen = np.unique(np.linspace(0, len(moving) - 1, MAX_WINDOWS).round().astype(int))
-    replays, rounds = [Replay(moving[each], engine) for each in chosen], iter(range(1, 99))
+    replays, rounds = [Replay(moving[each]) for each in chosen], iter(range(1, 99))
     length_m = _length_m(moving)
     unknowns = [*_ALWAYS, Unknown("marked_length_m", 0.96 * length_m, 1.04 * length_m)]
     priors = {

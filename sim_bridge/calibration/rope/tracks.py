@@ -153,7 +153,7 @@ def _order(sheet: Sheet, start_m: Array, gripped: tuple[int, ...]) -> list[int]:
     order = list(range(len(start_m)))
 
     def length_m(markers: list[int]) -> float:
-        return float(np.linalg.norm(np.diff(start_m[markers], axis=0), axis=1).sum())
+        return polyline.length_m(start_m[markers])
 
     if not _LENGTH_M[0] <= length_m(order) <= _LENGTH_M[1]:
         unit = "millimetres" if length_m(order) > 250 else "another unit"
